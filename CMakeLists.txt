@@ -1,0 +1,69 @@
+cmake_minimum_required(VERSION 3.20)
+project(gangway VERSION 0.1.0 LANGUAGES C)
+
+option(GANGWAY_TESTS "Build the tests (needs Check)" OFF)
+option(GANGWAY_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(GANGWAY_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+include(GNUInstallDirs)
+
+add_compile_definitions(_GNU_SOURCE GANGWAY_VERSION="${PROJECT_VERSION}")
+# Assertions guard the books, so they stay on in every build type.
+add_compile_options(-UNDEBUG -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes
+                    -Wmissing-prototypes -Wvla -fstack-protector-strong)
+include_directories(${PROJECT_SOURCE_DIR})
+if(GANGWAY_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(GANGWAY_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# Makes the target external::NAME from a header and one of several library names. Several of
+# these libraries ship no pkg-config or CMake file, or have renamed it between releases.
+function(find_external name header)
+  find_path(${name}_INCLUDE_DIR ${header})
+  if(ARGN)
+    find_library(${name}_LIBRARY NAMES ${ARGN})
+  endif()
+  if(NOT ${name}_INCLUDE_DIR OR (ARGN AND NOT ${name}_LIBRARY))
+    message(FATAL_ERROR "${name} is missing. deploy/install-deps.sh installs what the build needs.")
+  endif()
+  add_library(external::${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(external::${name} INTERFACE ${${name}_INCLUDE_DIR})
+  target_link_libraries(external::${name} INTERFACE ${${name}_LIBRARY})
+endfunction()
+
+find_package(Threads REQUIRED)
+find_external(ev ev.h ev)
+find_external(jansson jansson.h jansson)
+find_external(mbedcrypto mbedtls/pk.h mbedcrypto)
+find_external(mbedx509 mbedtls/x509_crt.h mbedx509)
+find_external(msgpack msgpack.h msgpack-c msgpackc)
+find_external(nng nng/nng.h nng)
+find_external(sqlite sqlite3.h sqlite3)
+find_external(uthash uthash.h)
+
+add_subdirectory(common)
+add_subdirectory(protocol)
+add_subdirectory(coordinator)
+add_subdirectory(agent)
+add_subdirectory(client)
+
+if(GANGWAY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,21 @@
+/* The limits that users can meet. docs/cli.md lists them; input past one is refused by name. */
+#pragma once
+
+enum {
+    MAX_BUNDLES = 65536, /* in a group, dropped ones included; also ranks in a job */
+    MAX_BUNDLE_RESOURCES = 64,
+    MAX_NODE_RESOURCES = 256,
+    MAX_NODE_LABELS = 256,
+    MAX_NODE_INSTANCES = 1024,
+    MAX_SELECTORS = 64, /* for a group, and again for each bundle */
+    MAX_SELECTOR_VALUES = 1024,
+    MAX_NAME_BYTES = 128,
+    MAX_PATH_BYTES = 4096,
+    MAX_SENTENCE_BYTES = 4096, /* a reason, or the last lines of a rank's standard error */
+    MAX_MESSAGE_BYTES = 16 << 20,
+    MAX_NODES = 20000,
+    MAX_LIVE_GROUPS = 1000000,
+    MAX_LIVE_JOBS = 1000000,
+    MAX_REMEMBERED = 10000, /* removed groups, ended jobs and dead nodes, each */
+    MAX_DURATION_DAYS = 3650,
+};

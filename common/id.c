@@ -1,0 +1,62 @@
+#include "common/id.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/random.h>
+
+static const char DIGITS[] = "0123456789abcdef";
+
+struct id id_random(void)
+{
+    struct id id;
+    while (getrandom(id.bytes, ID_BYTES, 0) != ID_BYTES)
+        assert(errno == EINTR);
+    return id;
+}
+
+bool id_is_set(struct id id)
+{
+    return !id_equal(id, (struct id){0});
+}
+
+bool id_equal(struct id a, struct id b)
+{
+    return memcmp(a.bytes, b.bytes, ID_BYTES) == 0;
+}
+
+struct short_text id_text(struct id id)
+{
+    struct short_text out = {0};
+    for (size_t i = 0; i < ID_BYTES; i++) {
+        out.text[2 * i] = DIGITS[id.bytes[i] >> 4];
+        out.text[2 * i + 1] = DIGITS[id.bytes[i] & 15];
+    }
+    return out;
+}
+
+struct short_text id_short_text(struct id id)
+{
+    struct short_text out = id_text(id);
+    out.text[ID_SHORT_DIGITS] = '\0';
+    return out;
+}
+
+bool id_parse(const char *text, struct id *id)
+{
+    if (strspn(text, "0123456789abcdefABCDEF") != ID_DIGITS || text[ID_DIGITS])
+        return false;
+    *id = (struct id){0};
+    for (size_t i = 0; i < ID_DIGITS; i++) {
+        long digit = strchr(DIGITS, tolower((unsigned char)text[i])) - DIGITS;
+        id->bytes[i / 2] = (uint8_t)(id->bytes[i / 2] << 4 | digit);
+    }
+    return true;
+}
+
+bool id_has_prefix(struct id id, const char *prefix)
+{
+    return *prefix && strncasecmp(id_text(id).text, prefix, strlen(prefix)) == 0;
+}

@@ -1,0 +1,111 @@
+#include "common/text.h"
+
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+/*
+ * The length of the UTF-8 character at `text`, or 0 if there is none. libc's decoders follow the
+ * locale, which a library may not set.
+ */
+static size_t read_character(const char *text, uint32_t *point)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const uint8_t *bytes = (const uint8_t *)text;
+    *point = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    *point &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *point = *point << 6 | (bytes[i] & 0x3fU);
+    }
+    bool surrogate = *point >= 0xd800 && *point <= 0xdfff;
+    return *point < smallest[length] || *point > 0x10ffff || surrogate ? 0 : length;
+}
+
+static bool is_printable(uint32_t point)
+{
+    bool control = point < 0x20 || (point >= 0x7f && point <= 0x9f);
+    bool breaks_or_turns =
+        (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    return !control && !breaks_or_turns && point != 0xfeff;
+}
+
+/* The offset of the first byte that must be replaced, or of the final NUL. */
+static size_t good_span(const char *text, bool printable)
+{
+    size_t offset = 0;
+    while (text[offset]) {
+        uint32_t point;
+        size_t length = read_character(text + offset, &point);
+        if (!length || (printable && !is_printable(point)))
+            break;
+        offset += length;
+    }
+    return offset;
+}
+
+static void mend(char *text, bool printable)
+{
+    for (text += good_span(text, printable); *text; text += good_span(text, printable))
+        *text = '?';
+}
+
+void text_make_valid(char *text)
+{
+    mend(text, false);
+}
+
+void text_make_printable(char *text)
+{
+    mend(text, true);
+}
+
+bool name_check(const char *name, const char *what, struct error *error)
+{
+    if (!name || !*name)
+        return fail(error, ERROR_INVALID, "a %s cannot be empty", what);
+    if (strnlen(name, MAX_NAME_BYTES + 1) > MAX_NAME_BYTES)
+        return fail(error, ERROR_INVALID, "the %s '%.32s...' is past the limit of %d bytes", what,
+                    name, MAX_NAME_BYTES);
+    if (name[good_span(name, true)])
+        return fail(error, ERROR_INVALID, "the %s '%s' holds a control character or is not UTF-8",
+                    what, name);
+    return true;
+}
+
+bool node_name_check(const char *name, struct error *error)
+{
+    if (!name_check(name, "node name", error))
+        return false;
+    if (name[0] == '.' || strchr(name, '/'))
+        return fail(error, ERROR_INVALID,
+                    "the node name '%s' may not start with a dot or hold a slash", name);
+    return true;
+}
+
+void sentence_add(struct sentence *sentence, const char *format, ...)
+{
+    size_t room = sizeof(sentence->text) - sentence->length;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(sentence->text + sentence->length, room, format, arguments);
+    va_end(arguments);
+    if (length >= 0 && (size_t)length < room) {
+        sentence->length += (size_t)length;
+        return;
+    }
+    sentence->length = sizeof(sentence->text) - 1;
+    memcpy(sentence->text + sentence->length - 3, "...", 4);
+}
+
+const char *plural(long long count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,3 @@
+add_subdirectory(placement)
+add_subdirectory(core)
+add_subdirectory(shell)

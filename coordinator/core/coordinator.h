@@ -1,0 +1,78 @@
+/*
+ * The coordinator's core: a state machine without I/O. Its shell feeds it whatever has arrived and
+ * then calls coordinator_turn once; what must be sent or stored comes out through `coordinator_io`,
+ * and only during a turn. One thread makes all calls.
+ */
+#pragma once
+
+#include "common/clock.h"
+#include "common/id.h"
+#include "common/list.h"
+
+/* Empty bytes delete the record. */
+struct record_change {
+    int64_t key;
+    struct bytes bytes;
+};
+
+enum broadcast {
+    BROADCAST_BEACON,
+    BROADCAST_EVENTS,
+};
+
+/* Bytes are valid during the call. No callback may call the core. */
+struct coordinator_io {
+    void *context;
+    /* Answers the connection's newest request. */
+    void (*send)(void *context, uint32_t connection, struct bytes bytes);
+    void (*publish)(void *context, enum broadcast broadcast, struct bytes bytes);
+    /* The core has forgotten the connection already, and needs no word of its end. */
+    void (*close)(void *context, uint32_t connection);
+    /*
+     * Applies all of the changes or none, and returns true only when they are on disk. After a
+     * failure the core acknowledges nothing, and offers the changes again later.
+     */
+    bool (*store)(void *context, const struct record_change *changes, size_t count,
+                  struct error *error);
+};
+
+struct coordinator_options {
+    struct id new_cluster; /* the cluster's id, if the store turns out to be empty */
+    uint64_t seed;
+    int64_t node_timeout_ms;
+    int64_t owner_timeout_ms;
+    int64_t earmark_limit_ms;
+};
+
+enum {
+    DEFAULT_NODE_TIMEOUT_MS = 30 * 1000,
+    DEFAULT_OWNER_TIMEOUT_MS = 5 * 60 * 1000,
+    DEFAULT_EARMARK_LIMIT_MS = 15 * 60 * 1000,
+    MIN_NODE_TIMEOUT_MS = 1000,
+    MIN_OWNER_TIMEOUT_MS = 2000,
+};
+
+struct coordinator *coordinator_new(const struct coordinator_options *options,
+                                    const struct coordinator_io *io, struct instant now);
+void coordinator_free(struct coordinator *coordinator);
+
+/* Loads one stored record. Give all of them, by rising key, and then call coordinator_begin. */
+bool coordinator_load(struct coordinator *coordinator, int64_t key, struct bytes bytes,
+                      struct error *error);
+
+/* Starts a new epoch. The first turn stores it. */
+void coordinator_begin(struct coordinator *coordinator, struct instant now);
+
+/* A connection is known from its first message, and its number is not used again. */
+void coordinator_receive(struct coordinator *coordinator, struct instant now, uint32_t connection,
+                         struct bytes bytes);
+
+/* `by_peer` is false when the shell closed it for silence, which proves nothing about the peer. */
+void coordinator_disconnected(struct coordinator *coordinator, struct instant now,
+                              uint32_t connection, bool by_peer);
+
+/* Fires timers, schedules, stores and sends. Returns the steady time at which to call it again. */
+int64_t coordinator_turn(struct coordinator *coordinator, struct instant now);
+
+/* True once the cluster was told to shut down and its agents have left or were waited for. */
+bool coordinator_finished(const struct coordinator *coordinator);

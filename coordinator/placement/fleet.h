@@ -1,0 +1,25 @@
+/* The live nodes as placement sees them, indexed so that a usual group does not scan them all. */
+#pragma once
+
+#include "common/labels.h"
+#include "common/ledger.h"
+
+/* The coordinator embeds one in each live node. Fields below `open` belong to the fleet. */
+struct host {
+    int64_t serial; /* unique; breaks ties, so that the same state gives the same placement */
+    const char *name;
+    struct label_list labels;
+    struct ledger ledger; /* what is free may be below zero under an earmark */
+    bool open; /* takes new bundles; a closed host still counts toward what is feasible */
+
+    struct host_entry *entry;
+};
+
+struct fleet *fleet_new(void);
+void fleet_free(struct fleet *fleet);
+
+void fleet_add(struct fleet *fleet, struct host *host);
+void fleet_remove(struct fleet *fleet, struct host *host);
+
+/* Call after any change to the host's ledger or `open`. It is cheap: the index catches up later. */
+void fleet_touch(struct fleet *fleet, struct host *host);

@@ -1,0 +1,13 @@
+# Messages and their codec: no I/O, so the cores and the simulator can link it.
+add_library(protocol STATIC
+  checks.c
+  decode.c
+  encode.c
+  message.c
+  outbox.c
+  schema.c
+  unpack.c
+)
+target_link_libraries(protocol PUBLIC common external::msgpack)
+
+add_subdirectory(transport)

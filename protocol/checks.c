@@ -1,0 +1,163 @@
+#include "protocol/checks.h"
+
+#include "common/clock.h"
+
+#include <string.h>
+
+static bool optional_name_check(const char *name, const char *what, struct error *error)
+{
+    return !name || !*name || name_check(name, what, error);
+}
+
+bool duration_check(int64_t duration_ms, const char *what, struct error *error)
+{
+    if (duration_ms < 0 || duration_ms > MAX_DURATION_MS)
+        return fail(error, ERROR_INVALID, "the %s must be from zero to the limit of %d days", what,
+                    MAX_DURATION_DAYS);
+    return true;
+}
+
+bool node_spec_check(const struct node_spec *spec, struct error *error)
+{
+    if (!node_name_check(spec->name, error) || !labels_check(&spec->labels, error) ||
+        !optional_name_check(spec->address, "node address", error) ||
+        !optional_name_check(spec->head_address, "head address", error))
+        return false;
+    const char *named = labels_get(&spec->labels, NODE_LABEL);
+    if (!named || strcmp(named, spec->name) != 0)
+        return fail(error, ERROR_INVALID, "the label %s is always the node's name", NODE_LABEL);
+    return resources_check_capacity(&spec->capacity, &spec->devices, error);
+}
+
+uint64_t bundle_runs_count(const struct bundle_run_list *runs)
+{
+    uint64_t count = 0;
+    EACH (run, *runs)
+        count += run->count;
+    return count;
+}
+
+/* About what one bundle takes in a message that lists it. */
+static uint64_t listed_bytes(const struct resource_list *resources)
+{
+    uint64_t bytes = 100;
+    EACH (resource, *resources)
+        bytes += strlen(resource->name) + 8;
+    return bytes;
+}
+
+bool bundle_runs_check(const struct bundle_run_list *runs, struct error *error)
+{
+    uint64_t count = bundle_runs_count(runs);
+    if (count == 0)
+        return fail(error, ERROR_INVALID, "a group needs at least one bundle");
+    if (count > MAX_BUNDLES)
+        return fail(error, ERROR_INVALID, "%llu bundles are past the limit of %d a group",
+                    (unsigned long long)count, MAX_BUNDLES);
+
+    uint32_t index = 0;
+    uint64_t bytes = 0;
+    EACH (run, *runs) {
+        if (run->count == 0)
+            return fail(error, ERROR_INVALID, "a count of bundles must be at least 1");
+        if (run->resources.count == 0)
+            return fail(error, ERROR_INVALID,
+                        "bundle %u is empty or all zero: ask for some resource, as in CPU=1",
+                        index);
+        if (!resources_check_request(&run->resources, error) ||
+            !selectors_check(&run->selectors, error))
+            return false;
+        index += run->count;
+        bytes += run->count * listed_bytes(&run->resources);
+    }
+    if (bytes > MAX_LISTED_BYTES)
+        return fail(error, ERROR_INVALID,
+                    "so many bundles with so many resource names are past the limit of %d MiB a "
+                    "message",
+                    MAX_MESSAGE_BYTES >> 20);
+    return true;
+}
+
+bool group_spec_check(const struct group_spec *spec, struct error *error)
+{
+    if (spec->priority < INT32_MIN || spec->priority > INT32_MAX)
+        return fail(error, ERROR_INVALID, "a priority must be from %d to %d", INT32_MIN, INT32_MAX);
+    return optional_name_check(spec->name, "group name", error) &&
+           optional_name_check(spec->user, "user name", error) &&
+           optional_name_check(spec->same, "label key", error) &&
+           selectors_check(&spec->selectors, error) && bundle_runs_check(&spec->bundles, error);
+}
+
+static bool variables_check(const struct text_list *variables, struct error *error)
+{
+    EACH (variable, *variables)
+        if (**variable == '=' || !strchr(*variable, '='))
+            return fail(error, ERROR_INVALID,
+                        "an environment variable must be given as NAME=VALUE");
+    return true;
+}
+
+static bool launch_check(const struct launch *launch, struct error *error)
+{
+    if (schema_clone_size(&launch_schema, launch) > MAX_LAUNCH_BYTES)
+        return fail(error, ERROR_INVALID,
+                    "the command and its environment are past the limit of %d MiB",
+                    MAX_LAUNCH_BYTES >> 20);
+    if ((launch->directory && strlen(launch->directory) > MAX_PATH_BYTES) ||
+        (launch->output && strlen(launch->output) > MAX_PATH_BYTES))
+        return fail(error, ERROR_INVALID, "a path is past the limit of %d bytes", MAX_PATH_BYTES);
+    if (launch->command.count && !*launch->command.items[0])
+        return fail(error, ERROR_INVALID, "the command's name is empty");
+    return variables_check(&launch->environment, error) &&
+           variables_check(&launch->overrides, error) &&
+           duration_check(launch->grace_ms, "grace time", error) &&
+           duration_check(launch->fence_after_ms, "fence time", error);
+}
+
+static bool bundle_indices_check(const struct index_list *indices, struct error *error)
+{
+    uint8_t seen[MAX_BUNDLES / 8] = {0};
+    EACH (index, *indices) {
+        if (*index >= MAX_BUNDLES)
+            return fail(error, ERROR_INVALID, "bundle %u is past the limit of %d a group", *index,
+                        MAX_BUNDLES);
+        if (seen[*index / 8] >> (*index % 8) & 1)
+            return fail(error, ERROR_INVALID, "bundle %u is given twice", *index);
+        seen[*index / 8] |= (uint8_t)(1U << (*index % 8));
+    }
+    return true;
+}
+
+static bool own_group_check(const struct job_spec *spec, struct error *error)
+{
+    if (!group_spec_check(spec->own_group, error))
+        return false;
+    if (spec->whole_bundles || spec->bundle_indices.count ||
+        spec->ranks % bundle_runs_count(&spec->own_group->bundles) != 0)
+        return fail(error, ERROR_INVALID, "a job's ranks must divide evenly among its own bundles");
+    return true;
+}
+
+bool job_spec_check(const struct job_spec *spec, struct error *error)
+{
+    if (!id_is_set(spec->group))
+        return fail(error, ERROR_INVALID, "a job needs a group");
+    if (spec->ranks > MAX_BUNDLES || (spec->ranks == 0 && !spec->whole_bundles))
+        return fail(error, ERROR_INVALID, "a job has from 1 rank to the limit of %d", MAX_BUNDLES);
+    if (spec->whole_bundles && spec->resources.count)
+        return fail(error, ERROR_INVALID, "a rank takes a whole bundle or some amounts, not both");
+    if (spec->max_restarts && spec->launch.fence_after_ms < MIN_FENCE_AFTER_MS)
+        return fail(error, ERROR_INVALID, "a job that may restart needs a fence time of %s or more",
+                    duration_text(MIN_FENCE_AFTER_MS).text);
+    if (!spec->max_restarts && spec->launch.fence_after_ms)
+        return fail(error, ERROR_INVALID, "only a job that may restart is fenced");
+    if (spec->launch.command.count == 0 && (spec->ranks != 1 || spec->max_restarts))
+        return fail(error, ERROR_INVALID, "a job needs a command");
+    return optional_name_check(spec->name, "job name", error) &&
+           optional_name_check(spec->user, "user name", error) &&
+           resources_check_request(&spec->resources, error) &&
+           bundle_indices_check(&spec->bundle_indices, error) &&
+           duration_check(spec->timeout_ms.value, "timeout", error) &&
+           duration_check(spec->time_limit_ms.value, "time limit", error) &&
+           launch_check(&spec->launch, error) && (!spec->own_group || own_group_check(spec, error));
+}

@@ -1,0 +1,24 @@
+/*
+ * What makes a spec acceptable. A client checks before it sends, for a quick and exact refusal; the
+ * coordinator checks again, because it trusts no peer's input.
+ */
+#pragma once
+
+#include "protocol/model.h"
+
+enum {
+    MIN_FENCE_AFTER_MS = 2000,
+    /* A job's command and environment, and a group's bundles as `group show` lists them. */
+    MAX_LAUNCH_BYTES = 4 << 20,
+    MAX_LISTED_BYTES = 12 << 20,
+};
+
+bool node_spec_check(const struct node_spec *spec, struct error *error);
+bool bundle_runs_check(const struct bundle_run_list *runs, struct error *error);
+bool group_spec_check(const struct group_spec *spec, struct error *error);
+bool job_spec_check(const struct job_spec *spec, struct error *error);
+
+/* `what` is, for instance, "timeout". */
+bool duration_check(int64_t duration_ms, const char *what, struct error *error);
+
+uint64_t bundle_runs_count(const struct bundle_run_list *runs);

@@ -1,0 +1,135 @@
+/*
+ * What a client and the coordinator say to each other. The envelope's sender is the client's id,
+ * which owns what it makes unless that is detached.
+ *
+ * Each poll carries any number of calls, which are served in order. The newest poll is parked until
+ * results are ready or CLIENT_HEARTBEAT_MS has passed, and is answered once; so a client that waits
+ * for results polls again when its newest poll has been answered. A connection's calls end with it:
+ * on the next one the client repeats those that have no result, which is always safe.
+ */
+#pragma once
+
+#include "protocol/queries.h"
+#include "protocol/views.h"
+
+enum {
+    CLIENT_HEARTBEAT_MS = 1000,
+    MAX_CALLS_IN_FLIGHT = 1 << 17, /* on one connection, waits included; past it, it is closed */
+};
+
+/* clang-format off */
+/* A name, an id or a unique prefix of one. Calls that change something take only ids. */
+SCHEMA_STRUCT(by_reference, (TEXT, reference, MAX_NAME_BYTES));
+
+/* Where a listing goes on. A zero one is the start, or, in a page, the end. */
+SCHEMA_STRUCT(page_cursor, (INT, serial, ), (ID, id, ));
+
+SCHEMA_STRUCT(listing,
+    (STRUCT, after, page_cursor),
+    (BOOL, all, ),                 /* removed groups and ended jobs too; nodes are always all */
+    (TEXT, state, MAX_NAME_BYTES), /* only this one, ended or not */
+    (TEXT, user, MAX_NAME_BYTES));
+
+SCHEMA_STRUCT(create_group, (ID, id, ), (STRUCT, spec, group_spec));
+
+/* Until CREATED. GONE if it is removed; TIMEOUT, with the reason, if the time runs out. */
+SCHEMA_STRUCT(wait_group,
+    (ID, id, ),
+    (MAYBE_INT, timeout_ms, ),
+    (BOOL, remove_on_timeout, ),
+    (BOOL, grown, ),  /* and until the bundles added by a resize are placed */
+    (BOOL, view, ));  /* give the group, on a refusal too */
+
+SCHEMA_STRUCT(resize_group,
+    (ID, id, ),
+    (ID, change, ), /* chosen by the client, so that a repeat is recognised */
+    (LIST, add, bundle_run),
+    (INDEXES, drop, ));
+
+SCHEMA_STRUCT(submit_job, (ID, id, ), (STRUCT, spec, job_spec));
+
+/* Until the job has ended, or an attempt of at least that number has started. Gives the job. */
+SCHEMA_STRUCT(wait_job, (ID, id, ), (MAYBE_INT, attempt, ), (MAYBE_INT, timeout_ms, ));
+
+/* With no resource and device: the whole node. A resume of the whole node resumes its devices too. */
+SCHEMA_STRUCT(drain_node,
+    (ID, id, ),
+    (TEXT, resource, MAX_NAME_BYTES),
+    (TEXT, device, MAX_NAME_BYTES),
+    (TEXT, reason, MAX_SENTENCE_BYTES),
+    (MAYBE_INT, deadline_ms, )); /* from now */
+
+/* To the live node of that name: GONE if there is none, UNAVAILABLE if it does not answer. */
+SCHEMA_STRUCT(ask_agent, (TEXT, node, MAX_NAME_BYTES), (STRUCT, question, question));
+
+/* The remembered events after `seq`. Without one: none, but where the stream stands. */
+SCHEMA_STRUCT(read_events, (MAYBE_INT, after, ));
+
+SCHEMA_STRUCT(shut_down, (BOOL, force, )); /* without force it is refused while ranks run */
+
+SCHEMA_STRUCT(no_fields, (BOOL, unused, ));
+
+/* After each: the kind of its result, if it has one. */
+SCHEMA_UNION(operation, OPERATION_NONE,
+    (OPERATION_STATUS, status, no_fields),                  /* status */
+    (OPERATION_EVENTS, events, read_events),                /* events */
+    (OPERATION_GOODBYE, goodbye, no_fields),                /* ends what this client owns */
+    (OPERATION_SHUT_DOWN, shut_down, shut_down),
+    (OPERATION_NODE_LIST, node_list, listing),              /* nodes */
+    (OPERATION_NODE_SHOW, node_show, by_reference),         /* node */
+    (OPERATION_NODE_REMOVE, node_remove, by_id),
+    (OPERATION_NODE_DRAIN, node_drain, drain_node),
+    (OPERATION_NODE_RESUME, node_resume, drain_node),
+    (OPERATION_NODE_ASK, node_ask, ask_agent),              /* answer */
+    (OPERATION_GROUP_CREATE, group_create, create_group),
+    (OPERATION_GROUP_LIST, group_list, listing),            /* groups */
+    (OPERATION_GROUP_SHOW, group_show, by_reference),       /* group */
+    (OPERATION_GROUP_EXPLAIN, group_explain, by_reference), /* explanation */
+    (OPERATION_GROUP_WAIT, group_wait, wait_group),         /* group, if asked for */
+    (OPERATION_GROUP_RESIZE, group_resize, resize_group),   /* resized */
+    (OPERATION_GROUP_REMOVE, group_remove, by_id),
+    (OPERATION_JOB_SUBMIT, job_submit, submit_job),
+    (OPERATION_JOB_LIST, job_list, listing),                /* jobs, but no bare leases */
+    (OPERATION_JOB_SHOW, job_show, by_reference),           /* job */
+    (OPERATION_JOB_WAIT, job_wait, wait_job),               /* job, on TIMEOUT too */
+    (OPERATION_JOB_CANCEL, job_cancel, by_id),              /* also gives a bare lease back */
+    (OPERATION_JOB_DETACH, job_detach, by_id));
+
+/*
+ * `since` is the newest revision that the client had seen when it first sent the call. A create,
+ * submit, resize, drain or resume that could be the repeat of one that is no longer remembered is
+ * refused as STALE. A client that has sent it only once knows better, and sends it again with the
+ * revision that came with the refusal.
+ */
+SCHEMA_STRUCT(call, (INT, number, ), (INT, since, ), (STRUCT, operation, operation));
+
+/* A connection's first poll is answered at once, so that the client learns the revision. */
+SCHEMA_STRUCT(client_poll, (INT, number, ), (LIST, calls, call));
+
+SCHEMA_STRUCT(node_page, (LIST, items, node_view), (STRUCT, next, page_cursor));
+SCHEMA_STRUCT(group_page, (LIST, items, group_view), (STRUCT, next, page_cursor));
+SCHEMA_STRUCT(job_page, (LIST, items, job_view), (STRUCT, next, page_cursor));
+
+/* Also what is broadcast to watchers, at least once a heartbeat. */
+SCHEMA_STRUCT(event_page, (LIST, items, event), (INT, newest, ));
+
+SCHEMA_STRUCT(resized, (COUNT, first_added, MAX_BUNDLES));
+
+SCHEMA_UNION(payload, PAYLOAD_NONE,
+    (PAYLOAD_STATUS, status, status_view),
+    (PAYLOAD_EVENTS, events, event_page),
+    (PAYLOAD_NODES, nodes, node_page),
+    (PAYLOAD_NODE, node, node_view),
+    (PAYLOAD_ANSWER, answer, answer),
+    (PAYLOAD_GROUPS, groups, group_page),
+    (PAYLOAD_GROUP, group, group_view),
+    (PAYLOAD_EXPLANATION, explanation, explanation),
+    (PAYLOAD_RESIZED, resized, resized),
+    (PAYLOAD_JOBS, jobs, job_page),
+    (PAYLOAD_JOB, job, job_view));
+
+SCHEMA_STRUCT(result, (INT, number, ), (STRUCT, refusal, refusal), (MAYBE, payload, payload));
+
+/* The answer to a poll. The envelope's sender is the cluster's id. */
+SCHEMA_STRUCT(results, (INT, poll, ), (INT, revision, ), (LIST, items, result));
+/* clang-format on */

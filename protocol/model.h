@@ -1,0 +1,96 @@
+/* What users ask for: nodes, groups and jobs, as they are sent and stored. checks.h judges them. */
+#pragma once
+
+#include "common/labels.h"
+#include "common/resources.h"
+#include "protocol/schema.h"
+
+/* clang-format off */
+#define ERROR_NAME(constant, name) name,
+SCHEMA_NAMES(error_code, ERROR_CODES(ERROR_NAME));
+
+SCHEMA_DESCRIBE(resource, (TEXT, name, MAX_NAME_BYTES), (AMOUNT, amount, ));
+SCHEMA_DESCRIBE(device_set, (TEXT, name, MAX_NAME_BYTES), (TEXTS, ids, MAX_NAME_BYTES));
+SCHEMA_DESCRIBE(label, (TEXT, key, MAX_NAME_BYTES), (TEXT, value, MAX_NAME_BYTES));
+SCHEMA_DESCRIBE(selector,
+    (TEXT, key, MAX_NAME_BYTES),
+    (TEXTS, values, MAX_NAME_BYTES),
+    (BOOL, negated, ));
+
+/* An error as it travels. */
+SCHEMA_STRUCT(refusal, (ENUM, code, error_code), (TEXT, message, MAX_SENTENCE_BYTES));
+
+SCHEMA_STRUCT(by_id, (ID, id, ));
+
+SCHEMA_STRUCT(node_spec,
+    (TEXT, name, MAX_NAME_BYTES),
+    (TEXT, address, MAX_NAME_BYTES),      /* stated, or the agent's end of its connection */
+    (TEXT, head_address, MAX_NAME_BYTES), /* the other end: the head, as this node reaches it */
+    (BOOL, beside_head, ),                /* on the coordinator's machine, with no address stated */
+    (BOOL, head, ),                       /* started with the coordinator */
+    (MAP, labels, label),                 /* NODE_LABEL among them */
+    (MAP, capacity, resource),
+    (MAP, devices, device_set));
+
+SCHEMA_ENUM(strategy,
+    (STRATEGY_PACK, "PACK"),
+    (STRATEGY_SPREAD, "SPREAD"),
+    (STRATEGY_STRICT_PACK, "STRICT_PACK"),
+    (STRATEGY_STRICT_SPREAD, "STRICT_SPREAD"));
+
+SCHEMA_ENUM(on_loss, (ON_LOSS_KEEP, "keep"), (ON_LOSS_YIELD, "yield"));
+
+/* `count` equal bundles with consecutive indices. */
+SCHEMA_STRUCT(bundle_run,
+    (COUNT, count, MAX_BUNDLES),
+    (MAP, resources, resource),
+    (LIST, selectors, selector));
+
+SCHEMA_STRUCT(group_spec,
+    (TEXT, name, MAX_NAME_BYTES),
+    (TEXT, user, MAX_NAME_BYTES),
+    (BOOL, detached, ),
+    (ENUM, strategy, strategy),
+    (LIST, bundles, bundle_run),
+    (LIST, selectors, selector),  /* for every bundle */
+    (TEXT, same, MAX_NAME_BYTES), /* a label whose value all its nodes share */
+    (INT, priority, ),
+    (BOOL, preemptible, ),
+    (ENUM, on_loss, on_loss));
+
+SCHEMA_ENUM(gpu_visibility,
+    (GPU_VISIBILITY_DEFAULT, "default"), /* the coordinator settles it before a start */
+    (GPU_VISIBILITY_OWN, "own"),
+    (GPU_VISIBILITY_PEERS, "peers"));
+
+/* How an agent starts and stops a job's ranks. */
+SCHEMA_STRUCT(launch,
+    (TEXTS, command, MAX_MESSAGE_BYTES),     /* none: a lease without a process */
+    (TEXTS, environment, MAX_MESSAGE_BYTES), /* the caller's, as K=V, less what is local to it */
+    (TEXTS, overrides, MAX_MESSAGE_BYTES),   /* run --env */
+    (TEXT, directory, MAX_PATH_BYTES),
+    (TEXT, output, MAX_PATH_BYTES),          /* run --output */
+    (ENUM, gpu_visibility, gpu_visibility),
+    (BOOL, input, ),                         /* rank 0 reads what write_input sends, not /dev/null */
+    (BOOL, pty, ),                           /* rank 0 gets a terminal, of this size: */
+    (COUNT, rows, UINT16_MAX),
+    (COUNT, columns, UINT16_MAX),
+    (INT, grace_ms, ),
+    (INT, fence_after_ms, ));                /* zero unless the job is fenced */
+
+SCHEMA_STRUCT(job_spec,
+    (TEXT, name, MAX_NAME_BYTES),
+    (TEXT, user, MAX_NAME_BYTES),
+    (BOOL, detached, ),
+    (ID, group, ),
+    /* Made under the id `group` and removed with the job. Its bundles share the ranks evenly. */
+    (MAYBE, own_group, group_spec),
+    (COUNT, ranks, MAX_BUNDLES),  /* with whole_bundles, zero means one for each bundle */
+    (BOOL, whole_bundles, ),      /* each rank takes a bundle, rather than `resources` */
+    (MAP, resources, resource),
+    (INDEXES, bundle_indices, ),  /* none means any */
+    (MAYBE_INT, timeout_ms, ),
+    (MAYBE_INT, time_limit_ms, ),
+    (COUNT, max_restarts, INT32_MAX),
+    (STRUCT, launch, launch));
+/* clang-format on */

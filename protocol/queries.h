@@ -1,0 +1,72 @@
+/*
+ * Questions that a client puts to an agent, and the answers. The coordinator only relays them. They
+ * are not numbered with the commands and may be lost, so each is safe to ask again.
+ */
+#pragma once
+
+#include "protocol/model.h"
+
+enum {
+    MAX_OUTPUT_ANSWER_BYTES = 256 << 10,
+    MAX_QUERY_WAIT_MS = 5000, /* an agent answers by then, if only with nothing */
+};
+
+/* clang-format off */
+SCHEMA_ENUM(stream, (STREAM_OUT, "stdout"), (STREAM_ERR, "stderr"));
+
+SCHEMA_STRUCT(output_cursor, (COUNT, rank, MAX_BUNDLES), (ENUM, stream, stream), (INT, offset, ));
+
+/* What this node's ranks of one attempt wrote. A stream without a cursor is read from its start. */
+SCHEMA_STRUCT(read_output,
+    (ID, job, ),
+    (COUNT, attempt, UINT32_MAX),
+    (MAYBE_INT, rank, ),
+    (LIST, cursors, output_cursor),
+    (BOOL, wait, )); /* hold the answer until there is output or the ranks have ended */
+
+/* Standard input for rank 0. Bytes before the offset that the agent has reached are skipped. */
+SCHEMA_STRUCT(write_input,
+    (ID, job, ),
+    (COUNT, attempt, UINT32_MAX),
+    (INT, offset, ),
+    (BYTES, data, ),
+    (BOOL, end, ),             /* close it after these bytes */
+    (COUNT, rows, UINT16_MAX), /* if not zero, the terminal's new size */
+    (COUNT, columns, UINT16_MAX));
+
+SCHEMA_STRUCT(inspect, (COUNT, most_labels, UINT32_MAX));
+
+SCHEMA_UNION(question, QUESTION_NONE,
+    (QUESTION_INSPECT, inspect, inspect),
+    (QUESTION_READ_OUTPUT, read_output, read_output),
+    (QUESTION_WRITE_INPUT, write_input, write_input));
+
+SCHEMA_STRUCT(output_chunk,
+    (COUNT, rank, MAX_BUNDLES),
+    (ENUM, stream, stream),
+    (INT, offset, ),
+    (BYTES, data, ));
+
+SCHEMA_STRUCT(output,
+    (LIST, chunks, output_chunk),
+    (BOOL, more, ),                        /* more is there to be read at once */
+    (BOOL, finished, ),                    /* the ranks have ended, and this is the last of it */
+    (TEXT, trouble, MAX_SENTENCE_BYTES));  /* why some output could not be kept */
+
+SCHEMA_STRUCT(input_taken,
+    (INT, offset, ),   /* where to go on */
+    (BOOL, closed, )); /* the rank reads no more */
+
+SCHEMA_STRUCT(group_label, (TEXT, name, 2 * MAX_NAME_BYTES), (REAL, total, ), (REAL, available, ));
+
+SCHEMA_STRUCT(agent_view,
+    (MAP, available, resource),
+    (MAP, group_resources, group_label),
+    (COUNT, groups_left_out, UINT32_MAX)); /* whose labels were past most_labels */
+
+SCHEMA_UNION(answer, ANSWER_NONE,
+    (ANSWER_REFUSAL, refusal, refusal),
+    (ANSWER_AGENT, agent, agent_view),
+    (ANSWER_OUTPUT, output, output),
+    (ANSWER_INPUT, input, input_taken));
+/* clang-format on */

@@ -1,0 +1,1 @@
+# Connections, credentials, and how daemons are started and found.

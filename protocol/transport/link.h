@@ -1,0 +1,67 @@
+/*
+ * The dialling end of a connection to the coordinator, for agents and clients. It keeps dialling,
+ * with jitter, until it is closed. Everything here, handlers included, runs on the loop's thread,
+ * and never inside a call to one of these functions. It neither aborts nor prints.
+ */
+#pragma once
+
+#include "common/error.h"
+#include "common/list.h"
+
+#include <ev.h>
+
+enum {
+    DEFAULT_PORT = 6479,
+};
+
+struct address {
+    char host[256];
+    uint16_t port;
+};
+
+/* HOST, HOST:PORT, [IPV6] or [IPV6]:PORT. */
+bool address_parse(const char *text, struct address *address, struct error *error);
+
+struct address_text {
+    char text[272];
+};
+struct address_text address_text(const struct address *address);
+
+/* The key pair and certificate that every member derives from the token. */
+struct credentials;
+struct credentials *credentials_derive(const char *token, struct error *error);
+void credentials_free(struct credentials *credentials);
+
+enum channel {
+    CHANNEL_REQUESTS, /* req/rep */
+    CHANNEL_BEACON,   /* pub/sub, for agents */
+    CHANNEL_EVENTS,   /* pub/sub, for watchers */
+};
+
+/* The IP addresses of a connection's two ends. */
+struct link_ends {
+    char local[64];
+    char remote[64];
+};
+
+struct link_handlers {
+    void (*up)(void *context, const struct link_ends *ends);
+    /* A dial failed, or the connection ended: ERROR_TOKEN or ERROR_UNREACHABLE. */
+    void (*down)(void *context, const struct error *why);
+    /* The bytes are valid during the call. */
+    void (*message)(void *context, struct bytes bytes);
+};
+
+/*
+ * A connection on which nothing has arrived for some seconds is closed and dialled again, so the
+ * user of CHANNEL_REQUESTS must keep polling. `credentials` and `handlers` must outlive the link.
+ */
+struct link *link_open(struct ev_loop *loop, const struct address *address,
+                       const struct credentials *credentials, enum channel channel,
+                       const struct link_handlers *handlers, void *context, struct error *error);
+
+/* Copies and queues a request. It goes out on the present connection, in order, or not at all. */
+void link_send(struct link *link, struct bytes bytes);
+
+/* No handler is called after this, and it may be called from one. Accepts NULL. */
+void link_close(struct link *link);

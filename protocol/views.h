@@ -1,0 +1,228 @@
+/* What the coordinator shows. Through json.h, these are the `--json` output of the commands. */
+#pragma once
+
+#include "protocol/model.h"
+
+/* clang-format off */
+SCHEMA_ENUM(node_state,
+    (NODE_ALIVE, "ALIVE"),
+    (NODE_SUSPECT, "SUSPECT"),
+    (NODE_DRAINING, "DRAINING"),
+    (NODE_DEAD, "DEAD"));
+
+/* One drain of a node's name: the whole node, or one device. */
+SCHEMA_STRUCT(drain,
+    (TEXT, resource, MAX_NAME_BYTES),
+    (TEXT, device, MAX_NAME_BYTES),
+    (TEXT, reason, MAX_SENTENCE_BYTES),
+    (TIME, deadline, ));
+
+SCHEMA_STRUCT(node_view,
+    (ID, id, ),
+    (TEXT, name, MAX_NAME_BYTES),
+    (TEXT, address, MAX_NAME_BYTES),
+    (ENUM, state, node_state),
+    (TEXT, reason, MAX_SENTENCE_BYTES), /* why it is not ALIVE */
+    (BOOL, head, ),
+    (MAP, labels, label),
+    (MAP, total, resource),
+    (MAP, available, resource),
+    (MAP, devices, device_set),
+    (LIST, drains, drain),
+    (COUNT, bundles, UINT32_MAX),
+    (COUNT, leases, UINT32_MAX),
+    (TIME, joined_at, ),
+    (TIME, died_at, ));
+
+SCHEMA_ENUM(group_state,
+    (GROUP_PENDING, "PENDING"),
+    (GROUP_PREPARED, "PREPARED"),
+    (GROUP_CREATED, "CREATED"),
+    (GROUP_RESCHEDULING, "RESCHEDULING"),
+    (GROUP_REMOVED, "REMOVED"));
+
+SCHEMA_ENUM(scheduling_state,
+    (SCHEDULING_QUEUED, "QUEUED"),
+    (SCHEDULING_STARTED, "SCHEDULING_STARTED"),
+    (SCHEDULING_NO_RESOURCES, "NO_RESOURCES"),
+    (SCHEDULING_INFEASIBLE, "INFEASIBLE"),
+    (SCHEDULING_FAILED_TO_COMMIT, "FAILED_TO_COMMIT_RESOURCES"),
+    (SCHEDULING_FINISHED, "FINISHED"),
+    (SCHEDULING_REMOVED, "REMOVED"));
+
+SCHEMA_STRUCT(group_stats,
+    (ENUM, scheduling_state, scheduling_state),
+    (COUNT, scheduling_attempt, UINT32_MAX),
+    (COUNT, highest_retry_delay_ms, UINT32_MAX),
+    (REAL, scheduling_latency_ms, ),
+    (REAL, end_to_end_creation_latency_ms, ));
+
+SCHEMA_STRUCT(bundle_view,
+    (COUNT, index, MAX_BUNDLES),
+    (MAP, resources, resource),
+    (TEXT, node, MAX_NAME_BYTES),
+    (ID, node_id, ),
+    (MAP, devices, device_set));
+
+SCHEMA_STRUCT(group_view,
+    (ID, id, ),
+    (TEXT, name, MAX_NAME_BYTES),
+    (ENUM, state, group_state),
+    (ENUM, strategy, strategy),
+    (INT, priority, ),
+    (BOOL, detached, ),
+    (BOOL, preemptible, ),
+    (ENUM, on_loss, on_loss),
+    (TEXT, selector, MAX_SENTENCE_BYTES),
+    (TEXT, same, MAX_NAME_BYTES),
+    (TEXT, user, MAX_NAME_BYTES),
+    (ID, job, ),                        /* the job that it was made for */
+    (TIME, created_at, ),
+    (TEXT, reason, MAX_SENTENCE_BYTES), /* why it waits, or why it was removed */
+    (LIST, bundles, bundle_view),       /* without the dropped ones */
+    (STRUCT, stats, group_stats));
+
+/* For the bundles of one shape that a group waits for: what became of the live nodes. */
+SCHEMA_STRUCT(shape_explanation,
+    (COUNT, first_index, MAX_BUNDLES),
+    (COUNT, count, MAX_BUNDLES),
+    (MAP, resources, resource),
+    (COUNT, nodes, MAX_NODES),
+    (COUNT, excluded_by_selector, MAX_NODES),
+    (COUNT, too_small, MAX_NODES),
+    (COUNT, unavailable, MAX_NODES), /* SUSPECT or DRAINING */
+    (COUNT, in_use, MAX_NODES),
+    (COUNT, with_room, MAX_NODES),
+    (COUNT, room_for, UINT32_MAX),   /* bundles of this shape that would fit now */
+    (TEXT, nearest_node, MAX_NAME_BYTES),
+    (MAP, nearest_lacks, resource));
+
+SCHEMA_STRUCT(holder_view,
+    (ID, id, ),
+    (TEXT, name, MAX_NAME_BYTES),
+    (TEXT, user, MAX_NAME_BYTES),
+    (INT, priority, ),
+    (MAP, resources, resource)); /* held or earmarked on nodes that the waiting group could use */
+
+SCHEMA_STRUCT(explanation,
+    (ID, id, ),
+    (TEXT, name, MAX_NAME_BYTES),
+    (ENUM, state, group_state),
+    (ENUM, scheduling_state, scheduling_state),
+    (TEXT, reason, MAX_SENTENCE_BYTES),
+    (MAYBE_INT, queue_position, ), /* from 1 */
+    (COUNT, queue_length, UINT32_MAX),
+    (LIST, shapes, shape_explanation),
+    (LIST, held_by, holder_view),  /* the largest few */
+    (COUNT, other_holders, UINT32_MAX),
+    (LIST, earmarked_by, holder_view));
+
+SCHEMA_ENUM(job_state,
+    (JOB_PENDING, "PENDING"),
+    (JOB_RUNNING, "RUNNING"),
+    (JOB_SUCCEEDED, "SUCCEEDED"),
+    (JOB_FAILED, "FAILED"),
+    (JOB_CANCELLED, "CANCELLED"));
+
+SCHEMA_ENUM(rank_state,
+    (RANK_PENDING, "PENDING"),
+    (RANK_RUNNING, "RUNNING"),
+    (RANK_SUCCEEDED, "SUCCEEDED"),
+    (RANK_FAILED, "FAILED"),
+    (RANK_STOPPED, "STOPPED"),
+    (RANK_LOST, "LOST"));
+
+SCHEMA_STRUCT(rank_view,
+    (COUNT, rank, MAX_BUNDLES),
+    (MAYBE_INT, bundle_index, ),
+    (TEXT, node, MAX_NAME_BYTES),
+    (MAP, devices, device_set),
+    (ENUM, state, rank_state),
+    (MAYBE_INT, exit_code, ));
+
+/* The first rank of an attempt to fail. */
+SCHEMA_STRUCT(rank_failure,
+    (COUNT, rank, MAX_BUNDLES),
+    (TEXT, node, MAX_NAME_BYTES),
+    (COUNT, exit_code, 255),
+    (MAYBE_INT, signal, ),
+    (TEXT, stderr_tail, MAX_SENTENCE_BYTES));
+
+/* An attempt that started. Its output is on these nodes, of which the first has rank 0. */
+SCHEMA_STRUCT(attempt_view,
+    (COUNT, attempt, UINT32_MAX),
+    (TEXTS, nodes, MAX_NAME_BYTES),
+    (TEXT, outcome, MAX_SENTENCE_BYTES));
+
+SCHEMA_STRUCT(job_view,
+    (ID, id, ),
+    (TEXT, name, MAX_NAME_BYTES),
+    (TEXT, user, MAX_NAME_BYTES),
+    (TEXTS, command, MAX_MESSAGE_BYTES),
+    (ENUM, state, job_state),
+    (ID, group, ),
+    (BOOL, detached, ),
+    (COUNT, attempt, UINT32_MAX),
+    (COUNT, restarts, UINT32_MAX),      /* used up, of: */
+    (COUNT, max_restarts, UINT32_MAX),
+    (MAYBE_INT, exit_code, ),
+    (TEXT, reason, MAX_SENTENCE_BYTES), /* why it waits, is stopping, or did not succeed */
+    (MAYBE, failure, rank_failure),
+    (TIME, created_at, ),
+    (TIME, started_at, ),
+    (TIME, ended_at, ),
+    (LIST, ranks, rank_view),
+    (LIST, attempts, attempt_view));    /* the newest hundred */
+
+SCHEMA_STRUCT(tally, (TEXT, name, MAX_NAME_BYTES), (INT, count, ));
+
+SCHEMA_STRUCT(resource_usage,
+    (TEXT, name, MAX_NAME_BYTES),
+    (REAL, total, ),
+    (REAL, reserved, ), /* by bundles */
+    (REAL, used, ));    /* by leases */
+
+/* The waiting groups of one shape. */
+SCHEMA_STRUCT(demand,
+    (TEXT, shape, MAX_SENTENCE_BYTES), /* as `group create` takes it */
+    (ENUM, strategy, strategy),
+    (INT, priority, ),
+    (COUNT, count, UINT32_MAX),
+    (ID, first, ),
+    (ENUM, scheduling_state, scheduling_state),
+    (TEXT, reason, MAX_SENTENCE_BYTES));
+
+SCHEMA_STRUCT(node_trouble,
+    (TEXT, name, MAX_NAME_BYTES),
+    (ENUM, state, node_state),
+    (TIME, since, ),
+    (TEXT, reason, MAX_SENTENCE_BYTES));
+
+SCHEMA_STRUCT(status_view,
+    (ID, cluster, ),
+    (TEXT, version, MAX_NAME_BYTES),
+    (TIME, started_at, ),
+    (MAP, nodes, tally),
+    (MAP, groups, tally),
+    (MAP, jobs, tally),
+    (MAP, resources, resource_usage),
+    (LIST, demands, demand),              /* the first few in the queue */
+    (COUNT, other_waiting, UINT32_MAX),   /* groups behind those */
+    (LIST, troubled_nodes, node_trouble), /* a few that are SUSPECT, DRAINING or lately DEAD */
+    (TEXTS, warnings, MAX_SENTENCE_BYTES));
+
+SCHEMA_ENUM(event_kind, (EVENT_NODE, "node"), (EVENT_GROUP, "group"), (EVENT_JOB, "job"));
+
+SCHEMA_STRUCT(moved_bundle, (COUNT, index, MAX_BUNDLES), (TEXT, node, MAX_NAME_BYTES));
+
+SCHEMA_STRUCT(event,
+    (INT, seq, ),                   /* rises by one, but leaps when the coordinator restarts */
+    (TIME, time, ),
+    (ENUM, kind, event_kind),
+    (ID, id, ),
+    (TEXT, name, MAX_NAME_BYTES),
+    (TEXT, state, MAX_NAME_BYTES),
+    (ID, group, ),                  /* a group's own id, or a job's group */
+    (TEXT, reason, MAX_SENTENCE_BYTES),
+    (LIST, bundles, moved_bundle)); /* that were just lost, or just placed again or added */
+/* clang-format on */
