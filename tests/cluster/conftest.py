@@ -1,0 +1,67 @@
+"""Fixtures for tests that drive the built programs.
+
+    GANGWAY_BUILD=build /usr/bin/python3 -m pytest -n 8 tests/cluster
+
+Every test has its own folder, ports and processes, so any number can run at once.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Cluster, Network, processes  # noqa: E402
+from harness.network import why_no_namespaces  # noqa: E402
+
+CLUSTERS = pytest.StashKey()
+
+
+@pytest.fixture(autouse=True)
+def no_process_left():
+    processes.adopt_orphans()
+    yield
+    processes.end_descendants()
+
+
+@pytest.fixture
+def new_cluster(request):
+    """Makes clusters, for a test that needs more than one."""
+    clusters = request.node.stash[CLUSTERS] = []
+
+    def make():
+        # Not pytest's tmp_path, which is too long for a Unix socket's address.
+        clusters.append(Cluster(Path(tempfile.mkdtemp(prefix="gangway-", dir="/tmp"))))
+        return clusters[-1]
+
+    yield make
+    crashes = [crash for cluster in clusters for crash in cluster.crashes()]
+    processes.end_descendants()
+    for cluster in clusters:
+        shutil.rmtree(cluster.folder)
+    if crashes:
+        pytest.fail("\n".join(crashes), pytrace=False)
+
+
+@pytest.fixture
+def cluster(new_cluster):
+    """A cluster with nothing started yet."""
+    return new_cluster()
+
+
+@pytest.fixture
+def network():
+    """A bridge with no hosts yet."""
+    if reason := why_no_namespaces():
+        pytest.skip(reason)
+    return Network()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = (yield).get_result()
+    if report.failed and call.when != "teardown":
+        for cluster in item.stash.get(CLUSTERS, []):
+            report.sections.extend(cluster.evidence())

@@ -1,0 +1,25 @@
+"""Throw-away clusters of the built programs. conftest.py hands them out as fixtures."""
+
+from .cluster import BIN, BUILD, REPOSITORY, Cluster, Node, nodes_of
+from .network import Host, Network
+from .processes import Command, alive, freeze, frozen, kill, thaw
+from .waiting import holds_for, wait_until
+
+__all__ = [
+    "BIN",
+    "BUILD",
+    "REPOSITORY",
+    "Cluster",
+    "Command",
+    "Host",
+    "Network",
+    "Node",
+    "alive",
+    "freeze",
+    "frozen",
+    "holds_for",
+    "kill",
+    "nodes_of",
+    "thaw",
+    "wait_until",
+]

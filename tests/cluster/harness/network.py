@@ -1,0 +1,87 @@
+"""Separate hosts on one machine: network namespaces on a bridge, and partitions between them.
+
+The bridge has a namespace too, so the machine's own network and firewall are never touched and no
+packet can leave. Each namespace is held by a process rather than a name, and ends with the test.
+"""
+
+import os
+import shutil
+import subprocess
+
+FIREWALL = """
+table inet partition {
+    set unheard { type ipv4_addr; }
+    chain input { type filter hook input priority 0; ip saddr @unheard drop; }
+}
+"""
+
+
+def why_no_namespaces():
+    if os.geteuid() != 0:
+        return "network namespaces need root"
+    if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode != 0:
+        return "this container or kernel does not allow new network namespaces"
+    return None
+
+
+class Namespace:
+    def __init__(self):
+        self.holder = subprocess.Popen(
+            ["unshare", "--net", "sh", "-c", "echo; exec cat"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        # Until it has spoken, the holder may still be in the machine's own namespace.
+        assert self.holder.stdout.readline(), "unshare failed"
+        self.prefix = [shutil.which("nsenter"), f"--net=/proc/{self.holder.pid}/ns/net"]
+
+    def execute(self, *arguments, script=None):
+        subprocess.run([*self.prefix, *arguments], input=script, text=True, check=True)
+
+    def ip(self, *commands):
+        self.execute("ip", "-batch", "-", script="\n".join(commands))
+
+
+class Host(Namespace):
+    """One machine. Give it as `host=` to the methods of Cluster."""
+
+    def __init__(self, number, switch):
+        super().__init__()
+        self.name = f"h{number}"
+        self.address = f"10.213.0.{number}"
+        switch.ip(
+            f"link add name {self.name} type veth peer name eth0 netns {self.holder.pid}",
+            f"link set dev {self.name} master lan up",
+        )
+        self.ip(
+            "link set dev lo up", f"address add {self.address}/24 dev eth0", "link set dev eth0 up"
+        )
+        self.execute("nft", "-f", "-", script=FIREWALL)
+
+
+class Network:
+    def __init__(self):
+        self.switch = Namespace()
+        self.switch.ip("link add name lan type bridge", "link set dev lan up")
+        self.hosts = []
+
+    def add_hosts(self, count):
+        for _ in range(count):
+            self.hosts.append(Host(len(self.hosts) + 1, self.switch))
+        return self.hosts[-count:]
+
+    def drop(self, source, destination):
+        """A one-way partition: what `source` sends to `destination` vanishes without a word."""
+        destination.execute("nft", f"add element inet partition unheard {{ {source.address} }}")
+
+    def cut_off(self, *hosts):
+        """A full partition between these hosts and all the others."""
+        for inside in hosts:
+            for outside in self.hosts:
+                if outside not in hosts:
+                    self.drop(inside, outside)
+                    self.drop(outside, inside)
+
+    def heal(self):
+        for host in self.hosts:
+            host.execute("nft", "flush set inet partition unheard")

@@ -1,0 +1,52 @@
+"""The harness's own promises. If these broke, other tests would pass without testing anything."""
+
+import sys
+
+import psutil
+
+from harness import alive, processes, wait_until
+
+LISTEN = """
+import socket
+listener = socket.socket(type=socket.SOCK_DGRAM)
+listener.bind(("", 7000))
+print("listening", flush=True)
+while True:
+    print(listener.recv(100).decode(), flush=True)
+"""
+
+
+def test_clean_up_ends_a_stopped_daemon_in_a_session_of_its_own(cluster):
+    pid = int(cluster.spawn("sh", "-c", "setsid sleep 600 & echo $!").wait().stdout)
+    processes.freeze(pid)
+    assert alive(pid)
+    processes.end_descendants()
+    assert not psutil.pid_exists(pid)
+
+
+def test_a_sanitizer_message_on_standard_error_counts_as_a_crash(cluster):
+    command = cluster.spawn("sh", "-c", "echo 'a.c:1:2: runtime error: overflow' >&2").wait()
+    assert len(cluster.crashes()) == 1
+    command.stderr_path.write_text("")
+
+
+def test_partitions_drop_just_the_directions_that_they_name(cluster, network):
+    a, b = network.add_hosts(2)
+    heard = {host: cluster.spawn(sys.executable, "-c", LISTEN, host=host) for host in (a, b)}
+    wait_until(lambda: heard[a].lines and heard[b].lines)
+
+    def exchange(word):
+        for source, destination in ((a, b), (b, a)):
+            send = f"printf {word} > /dev/udp/{destination.address}/7000"
+            cluster.spawn("bash", "-c", send, host=source).wait()
+
+    exchange("whole")
+    network.drop(a, b)
+    exchange("one-way")
+    network.cut_off(a)
+    exchange("cut")
+    network.heal()
+    exchange("healed")
+    wait_until(lambda: "healed" in heard[a].lines and "healed" in heard[b].lines)
+    assert heard[a].lines == ["listening", "whole", "one-way", "healed"]
+    assert heard[b].lines == ["listening", "whole", "healed"]
