@@ -1,1 +1,23 @@
 # Connections, credentials, and how daemons are started and found.
+add_library(transport STATIC
+  address.c
+  census.c
+  channel.c
+  credentials.c
+  daemon.c
+  daemon_folder.c
+  daemon_log.c
+  dial.c
+  inbox.c
+  link.c
+  server.c
+)
+target_link_libraries(transport PUBLIC
+  protocol external::ev external::nng external::mbedx509 external::mbedcrypto Threads::Threads)
+
+include(CheckSymbolExists)
+set(CMAKE_REQUIRED_LIBRARIES external::nng)
+check_symbol_exists(nng_init_set_parameter nng/nng.h NNG_CAPS_THREADS)
+if(NNG_CAPS_THREADS)
+  target_compile_definitions(transport PRIVATE NNG_CAPS_THREADS)
+endif()

@@ -54,8 +54,9 @@ void daemon_report_failure(const struct error *error);
 
 /*
  * Starts `program` with these settings, inheriting no descriptor, signal mask or ignored signal.
- * `answer` is where its readiness will arrive. A detached one gets a session of its own and
- * /dev/null for its output.
+ * `arguments` follow the program's name and end with NULL; they may be NULL. `answer` is where its
+ * readiness will arrive. A detached one gets a session of its own, / as its directory and /dev/null
+ * for its output.
  */
 struct daemon_child {
     int pid;
@@ -74,6 +75,21 @@ bool daemon_await(struct daemon_child *child, struct readiness *readiness, struc
  * signals: SIGTERM asks it to finish. ERROR_REFUSED, naming the holder, if another has it.
  */
 bool daemon_claim_folder(const char *folder, struct error *error);
+
+enum {
+    DAEMON_IDENTITY_BYTES = 128,
+};
+
+/* Who last claimed a folder. It may have ended since, or be on another machine. */
+struct daemon_record {
+    int pid;
+    char identity[DAEMON_IDENTITY_BYTES];
+    char host[65];
+};
+bool daemon_read_record(const char *folder, struct daemon_record *record);
+
+/* Whether that very process is alive on this machine, so that its pid may be signalled. */
+bool daemon_runs_here(const struct daemon_record *record);
 
 /* Sends log lines, and whatever else is written to standard error, to FOLDER/NAME, with rotation.
  */

@@ -1,0 +1,122 @@
+#include "protocol/transport/channel.h"
+
+#include "common/bounds.h"
+#include "protocol/transport/credentials.h"
+
+#include <nng/protocol/pubsub0/pub.h>
+#include <nng/protocol/pubsub0/sub.h>
+#include <nng/protocol/reqrep0/rep.h>
+#include <nng/protocol/reqrep0/req.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MAX_TASK_THREADS = 8,
+    MAX_HEADER_BYTES = 64,
+};
+
+static void cap_threads(void)
+{
+#ifdef NNG_CAPS_THREADS
+    nng_init_set_parameter(NNG_INIT_MAX_TASK_THREADS, MAX_TASK_THREADS);
+    nng_init_set_parameter(NNG_INIT_MAX_EXPIRE_THREADS, 1);
+    nng_init_set_parameter(NNG_INIT_MAX_POLLER_THREADS, 1);
+#endif
+}
+
+static int open_socket(int (*open)(nng_socket *), nng_socket *socket)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, cap_threads);
+
+    /* The first socket starts nng's threads, which must not take the program's signals. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int result = open(socket);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return result
+               ?: nng_socket_set_size(*socket, NNG_OPT_RECVMAXSZ,
+                                      MAX_MESSAGE_BYTES + MAX_HEADER_BYTES);
+}
+
+int channel_open_listening(enum channel channel, nng_socket *socket)
+{
+    return open_socket(channel == CHANNEL_REQUESTS ? nng_rep0_open_raw : nng_pub0_open, socket)
+               ?: nng_socket_set_int(*socket, NNG_OPT_SENDBUF, MAX_QUEUED_MESSAGES);
+}
+
+int channel_open_dialling(enum channel channel, nng_socket *socket)
+{
+    if (channel == CHANNEL_REQUESTS) {
+        /* Without a receive buffer, word of a connection's end does not pass its last reply. */
+        return open_socket(nng_req0_open_raw, socket)
+                   ?: nng_socket_set_int(*socket, NNG_OPT_SENDBUF, MAX_REQUESTS_IN_FLIGHT)
+                   ?: nng_socket_set_int(*socket, NNG_OPT_RECVBUF, 0);
+    }
+    return open_socket(nng_sub0_open, socket)
+               ?: nng_socket_set_int(*socket, NNG_OPT_RECVBUF, MAX_QUEUED_MESSAGES)
+               ?: nng_socket_set(*socket, NNG_OPT_SUB_SUBSCRIBE, "", 0);
+}
+
+struct channel_url channel_url(enum channel channel, const struct address *address)
+{
+    static const char *const PATHS[CHANNEL_COUNT] = {"requests", "beacon", "events"};
+    struct channel_url url;
+    snprintf(url.text, sizeof(url.text), "wss://%s/%s", address_text(address).text, PATHS[channel]);
+    return url;
+}
+
+int channel_tls(const struct credentials *credentials, nng_tls_mode mode, nng_tls_config **config)
+{
+    int result = nng_tls_config_alloc(config, mode);
+    if (result != 0)
+        return result;
+    result = nng_tls_config_auth_mode(*config, NNG_TLS_AUTH_MODE_REQUIRED)
+                 ?: nng_tls_config_ca_chain(*config, credentials->certificate, NULL)
+                 ?: nng_tls_config_own_cert(*config, credentials->certificate, credentials->key, NULL);
+    if (result == 0 && mode == NNG_TLS_MODE_CLIENT)
+        result = nng_tls_config_server_name(*config, CREDENTIALS_NAME);
+    if (result != 0)
+        nng_tls_config_free(*config);
+    return result;
+}
+
+nng_msg *channel_message(struct bytes bytes)
+{
+    nng_msg *message;
+    if (nng_msg_alloc(&message, bytes.size) != 0)
+        return NULL;
+    if (bytes.size)
+        memcpy(nng_msg_body(message), bytes.data, bytes.size);
+    return message;
+}
+
+struct bytes channel_message_bytes(nng_msg *message)
+{
+    return (struct bytes){nng_msg_body(message), nng_msg_len(message)};
+}
+
+struct endpoint endpoint_of_ipv4(uint32_t ip, uint16_t port)
+{
+    struct endpoint endpoint = {.ip = {[10] = 0xff, [11] = 0xff}, .port = port};
+    memcpy(endpoint.ip + 12, &ip, sizeof(ip));
+    return endpoint;
+}
+
+bool channel_endpoint(nng_pipe pipe, const char *option, struct endpoint *endpoint)
+{
+    nng_sockaddr address;
+    if (nng_pipe_get_addr(pipe, option, &address) != 0)
+        return false;
+    if (address.s_family == NNG_AF_INET) {
+        *endpoint = endpoint_of_ipv4(address.s_in.sa_addr, address.s_in.sa_port);
+    } else {
+        memcpy(endpoint->ip, address.s_in6.sa_addr, sizeof(endpoint->ip));
+        endpoint->port = address.s_in6.sa_port;
+    }
+    return true;
+}

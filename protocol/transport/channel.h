@@ -1,0 +1,47 @@
+/* What the two ends of a channel must agree on, and how either prepares nng. Results are nng's. */
+#pragma once
+
+#include "protocol/transport/link.h"
+
+#include <nng/nng.h>
+#include <nng/supplemental/tls/tls.h>
+
+enum {
+    CHANNEL_COUNT = CHANNEL_EVENTS + 1,
+    /*
+     * Raw REP silently drops replies beyond 64 queued for a connection. So a request's id counts
+     * up, a reply confirms every request up to the id that it carries, and a link keeps at most
+     * this many unconfirmed. A server that has answered none of the last RECEIPT_REQUESTS sends an
+     * empty reply, which only confirms.
+     */
+    MAX_REQUESTS_IN_FLIGHT = 64,
+    RECEIPT_REQUESTS = MAX_REQUESTS_IN_FLIGHT / 2,
+    MAX_QUEUED_MESSAGES = 8192, /* the most that nng allows */
+};
+
+#define REQUEST_ID_MARK UINT32_C(0x80000000)
+
+int channel_open_listening(enum channel channel, nng_socket *socket);
+int channel_open_dialling(enum channel channel, nng_socket *socket);
+
+struct channel_url {
+    char text[320];
+};
+struct channel_url channel_url(enum channel channel, const struct address *address);
+
+/* Demands the cluster's certificate of the peer. The caller frees `config` on success. */
+int channel_tls(const struct credentials *credentials, nng_tls_mode mode, nng_tls_config **config);
+
+/* A message holding a copy of the bytes, or NULL when memory runs out. */
+nng_msg *channel_message(struct bytes bytes);
+struct bytes channel_message_bytes(nng_msg *message);
+
+/* One end of a pipe, with an IPv4 address in its mapped form. It has no padding. */
+struct endpoint {
+    uint8_t ip[16];
+    uint16_t port; /* in network order */
+};
+struct endpoint endpoint_of_ipv4(uint32_t ip, uint16_t port);
+
+/* `option` is NNG_OPT_LOCADDR or NNG_OPT_REMADDR. False if the connection has ended. */
+bool channel_endpoint(nng_pipe pipe, const char *option, struct endpoint *endpoint);

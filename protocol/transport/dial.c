@@ -1,0 +1,227 @@
+#include "protocol/transport/dial.h"
+
+#include "protocol/transport/credentials.h"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* For TCP to connect. nng gives the handshakes that follow two seconds. */
+    DIAL_TIMEOUT_MS = 4000,
+    NEVER_REDIAL_MS = INT32_MAX,
+};
+
+struct dial {
+    struct address address;
+    struct credentials credentials;
+    enum channel channel;
+    nng_socket socket;
+    nng_dialer dialer;
+    nng_aio *deadline;
+    struct inbox inbox;
+    struct dial_outcome outcome;
+    atomic_uint pipe_id;  /* of the one connection */
+    atomic_bool finished; /* the thread has written all that it will */
+    atomic_int holders;   /* the thread and the link */
+};
+
+static void release(struct dial *dial)
+{
+    if (atomic_fetch_sub(&dial->holders, 1) > 1)
+        return;
+    nng_close(dial->socket);
+    inbox_destroy(&dial->inbox);
+    explicit_bzero(&dial->credentials, sizeof(dial->credentials));
+    free(dial);
+}
+
+static void on_pipe_added(nng_pipe pipe, nng_pipe_ev event, void *context)
+{
+    (void)event;
+    struct dial *dial = context;
+    unsigned none = 0;
+    if (!atomic_compare_exchange_strong(&dial->pipe_id, &none, pipe.id))
+        nng_pipe_close(pipe);
+}
+
+static void on_pipe_removed(nng_pipe pipe, nng_pipe_ev event, void *context)
+{
+    (void)event;
+    struct dial *dial = context;
+    /* nng 1.5 may redial at once whatever it was told, and can hang if closed while it does. */
+    if (dial->finished)
+        nng_dialer_close(dial->dialer);
+    inbox_post(&dial->inbox, ARRIVAL_CLOSED, pipe);
+}
+
+static void on_deadline(void *context)
+{
+    struct dial *dial = context;
+    if (nng_aio_result(dial->deadline) == 0)
+        nng_dialer_close(dial->dialer);
+}
+
+static int start_dialer(struct dial *dial)
+{
+    int result = nng_aio_alloc(&dial->deadline, on_deadline, dial);
+    if (result != 0)
+        return result;
+    nng_sleep_aio(DIAL_TIMEOUT_MS, dial->deadline);
+    result = nng_dialer_start(dial->dialer, 0);
+    nng_aio_stop(dial->deadline);
+    nng_aio_free(dial->deadline);
+    return result;
+}
+
+static int connect_to(struct dial *dial, const struct address *ip)
+{
+    nng_tls_config *tls;
+    int result = channel_tls(&dial->credentials, NNG_TLS_MODE_CLIENT, &tls);
+    if (result != 0)
+        return result;
+    result = nng_dialer_create(&dial->dialer, dial->socket, channel_url(dial->channel, ip).text)
+                 ?: nng_dialer_set_ptr(dial->dialer, NNG_OPT_TLS_CONFIG, tls)
+                 ?: nng_dialer_set_bool(dial->dialer, NNG_OPT_TCP_NODELAY, true)
+                 ?: nng_dialer_set_ms(dial->dialer, NNG_OPT_RECONNMINT, NEVER_REDIAL_MS)
+                 ?: start_dialer(dial);
+    if (result != 0)
+        nng_dialer_close(dial->dialer);
+    nng_tls_config_free(tls);
+    return result;
+}
+
+static bool is_tls_failure(int result)
+{
+    return result == NNG_ECRYPTO || result == NNG_EPEERAUTH;
+}
+
+/* nng would try only the first address of a name, and `localhost` often has two. */
+static int connect_to_any(struct dial *dial, const struct addrinfo *candidates)
+{
+    int result = NNG_EADDRINVAL;
+    for (const struct addrinfo *each = candidates; each && dial->holders > 1;
+         each = each->ai_next) {
+        struct address ip = {.port = dial->address.port};
+        getnameinfo(each->ai_addr, each->ai_addrlen, ip.host, sizeof(ip.host), NULL, 0,
+                    NI_NUMERICHOST);
+        result = connect_to(dial, &ip);
+        /* A coordinator that dies in the handshake looks like a wrong token, but only once. */
+        if (is_tls_failure(result))
+            result = connect_to(dial, &ip);
+        if (result == 0 || is_tls_failure(result))
+            break;
+    }
+    return result;
+}
+
+static bool describe_end(nng_pipe pipe, const char *option, char *text, socklen_t size)
+{
+    struct endpoint end;
+    if (!channel_endpoint(pipe, option, &end))
+        return false;
+    struct in6_addr ip;
+    memcpy(&ip, end.ip, sizeof(ip));
+    return IN6_IS_ADDR_V4MAPPED(&ip) ? inet_ntop(AF_INET, end.ip + 12, text, size)
+                                     : inet_ntop(AF_INET6, end.ip, text, size);
+}
+
+static int establish(struct dial *dial, const struct addrinfo *candidates)
+{
+    int result = channel_open_dialling(dial->channel, &dial->socket)
+                     ?: nng_pipe_notify(dial->socket, NNG_PIPE_EV_ADD_PRE, on_pipe_added, dial)
+                     ?: nng_pipe_notify(dial->socket, NNG_PIPE_EV_REM_POST, on_pipe_removed, dial)
+                     ?: inbox_receive(&dial->inbox, dial->socket)
+                     ?: connect_to_any(dial, candidates);
+    struct link_ends *ends = &dial->outcome.ends;
+    nng_pipe pipe = {dial->pipe_id};
+    if (result == 0 && !(describe_end(pipe, NNG_OPT_LOCADDR, ends->local, sizeof(ends->local)) &&
+                         describe_end(pipe, NNG_OPT_REMADDR, ends->remote, sizeof(ends->remote))))
+        return NNG_ECONNRESET;
+    return result;
+}
+
+static void explain(struct dial *dial, int result)
+{
+    struct dial_outcome *outcome = &dial->outcome;
+    struct address_text where = address_text(&dial->address);
+    outcome->costly = result == NNG_ETIMEDOUT || is_tls_failure(result);
+    if (is_tls_failure(result))
+        error_set(&outcome->why, ERROR_TOKEN,
+                  "wrong token for %s, or that is not a coordinator: `gangway token` on the head "
+                  "prints the right one",
+                  where.text);
+    else
+        error_set(
+            &outcome->why, ERROR_UNREACHABLE, "cannot reach the coordinator at %s (%s)", where.text,
+            result == NNG_ECLOSED || result == NNG_ECANCELED ? "No answer" : nng_strerror(result));
+}
+
+static void *run(void *context)
+{
+    struct dial *dial = context;
+    struct addrinfo *candidates;
+    int result = getaddrinfo(dial->address.host, NULL,
+                             &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &candidates);
+    if (result == 0) {
+        result = establish(dial, candidates);
+        freeaddrinfo(candidates);
+        if (result != 0)
+            explain(dial, result);
+    } else {
+        dial->outcome.costly = true; /* to the name server */
+        error_set(&dial->outcome.why, ERROR_UNREACHABLE, "cannot reach the coordinator at %s (%s)",
+                  address_text(&dial->address).text, gai_strerror(result));
+    }
+    dial->outcome.connected = result == 0;
+    dial->finished = true;
+    inbox_wake(&dial->inbox);
+    release(dial);
+    return NULL;
+}
+
+struct dial *dial_start(struct ev_loop *loop, ev_async *wake, const struct address *address,
+                        const struct credentials *credentials, enum channel channel)
+{
+    struct dial *dial = malloc(sizeof(*dial));
+    if (!dial)
+        return NULL;
+    *dial = (struct dial){
+        .address = *address, .credentials = *credentials, .channel = channel, .holders = 2};
+    inbox_init(&dial->inbox, loop, wake);
+
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    int result = pthread_create(&thread, NULL, run, dial);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (result != 0) {
+        free(dial);
+        return NULL;
+    }
+    pthread_detach(thread);
+    return dial;
+}
+
+const struct dial_outcome *dial_outcome(struct dial *dial)
+{
+    return dial->finished ? &dial->outcome : NULL;
+}
+
+struct inbox *dial_inbox(struct dial *dial)
+{
+    return &dial->inbox;
+}
+
+void dial_close(struct dial *dial)
+{
+    if (!dial)
+        return;
+    inbox_detach(&dial->inbox);
+    release(dial);
+}

@@ -1,0 +1,29 @@
+/*
+ * One attempt to connect, and the connection if it succeeds. It has a socket to itself, so nothing
+ * that was queued for one connection can leave on the next. nng tells why a dial failed only when
+ * it blocks, so the dialling is done on a thread of its own.
+ */
+#pragma once
+
+#include "protocol/transport/channel.h"
+#include "protocol/transport/inbox.h"
+
+struct dial_outcome {
+    bool connected;
+    struct link_ends ends;
+    struct error why;
+    bool costly; /* the failure may have cost the coordinator a handshake */
+};
+
+/* `wake` is sent when the outcome is known, and after that for arrivals. NULL without resources. */
+struct dial *dial_start(struct ev_loop *loop, ev_async *wake, const struct address *address,
+                        const struct credentials *credentials, enum channel channel);
+
+/* NULL while it is dialling. */
+const struct dial_outcome *dial_outcome(struct dial *dial);
+
+/* Once connected: messages, and ARRIVAL_CLOSED at the end. It names the socket to send on. */
+struct inbox *dial_inbox(struct dial *dial);
+
+/* Does not wait for a dial in progress, which ends by itself within seconds. Accepts NULL. */
+void dial_close(struct dial *dial);

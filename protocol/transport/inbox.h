@@ -1,0 +1,55 @@
+/*
+ * Carries what nng's threads see to the loop's thread, in order. While it holds too much it stops
+ * receiving, so that TCP pushes back on the senders.
+ */
+#pragma once
+
+#include "common/chain.h"
+
+#include <ev.h>
+#include <nng/nng.h>
+#include <pthread.h>
+
+enum arrival_kind {
+    ARRIVAL_OPENED,
+    ARRIVAL_MESSAGE,
+    ARRIVAL_CLOSED,
+};
+
+struct arrival {
+    struct chain_link link;
+    enum arrival_kind kind;
+    nng_pipe pipe;
+    nng_msg *message;
+};
+
+struct inbox {
+    nng_socket socket;
+    nng_aio *receive;
+    pthread_mutex_t mutex; /* guards the rest */
+    struct ev_loop *loop;
+    ev_async *wake;
+    struct chain arrivals;
+    size_t size;
+    bool paused;
+    bool incomplete; /* memory ran out, and an arrival was lost */
+};
+
+void inbox_init(struct inbox *inbox, struct ev_loop *loop, ev_async *wake);
+
+/* Starts receiving from the socket. The result is nng's. */
+int inbox_receive(struct inbox *inbox, nng_socket socket);
+
+/* These two are for any thread. */
+void inbox_post(struct inbox *inbox, enum arrival_kind kind, nng_pipe pipe);
+void inbox_wake(struct inbox *inbox);
+
+/* Moves all that has arrived to `arrivals`. False if something was lost. */
+bool inbox_take(struct inbox *inbox, struct chain *arrivals);
+void arrivals_free(struct chain *arrivals);
+
+/* After this the loop is left alone. */
+void inbox_detach(struct inbox *inbox);
+
+/* The socket must have been closed. */
+void inbox_destroy(struct inbox *inbox);

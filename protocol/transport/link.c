@@ -1,0 +1,247 @@
+/* A link is waiting (no dial), dialling, or up. One timer serves the wait and the watchdog. */
+#include "protocol/transport/link.h"
+
+#include "common/id.h"
+#include "common/random.h"
+#include "protocol/transport/dial.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* Counted in ticks, so that a pause of this process is not taken for the peer's silence. */
+    SILENCE_TICKS = 10,
+    TICK_MS = 1000,
+    FIRST_REDIAL_MS = 20,
+    MAX_REDIAL_MS = 400,
+    MAX_COSTLY_REDIAL_MS = 8000, /* thousands of agents must not keep a busy coordinator busy */
+};
+
+struct request {
+    struct chain_link link;
+    nng_msg *message;
+};
+
+struct link {
+    struct ev_loop *loop;
+    struct address address;
+    const struct credentials *credentials;
+    enum channel channel;
+    const struct link_handlers *handlers;
+    void *context;
+    ev_async wake;
+    ev_timer timer;
+    uint64_t random;
+    int64_t redial_ms;
+    bool in_handler;
+    bool closed;
+
+    struct dial *dial;
+    bool up;
+    const char *fault; /* why the connection must be dropped */
+    int silent_ticks;
+    uint32_t sent_id;
+    uint32_t confirmed_id;
+    struct chain waiting;
+};
+
+static void hang_up(struct link *link)
+{
+    ev_timer_stop(link->loop, &link->timer);
+    dial_close(link->dial);
+    link->dial = NULL;
+    link->up = false;
+    link->fault = NULL;
+    link->silent_ticks = 0;
+    link->sent_id = link->confirmed_id = 0;
+    EACH_IN_CHAIN (request, link->waiting, struct request, link) {
+        nng_msg_free(request->message);
+        free(request);
+    }
+    link->waiting = (struct chain){0};
+}
+
+static void start_timer(struct link *link, int64_t after_ms, int64_t repeat_ms)
+{
+    ev_timer_set(&link->timer, (double)after_ms / 1000, (double)repeat_ms / 1000);
+    ev_timer_start(link->loop, &link->timer);
+}
+
+static void go_down(struct link *link, struct error why, bool costly)
+{
+    hang_up(link);
+    int64_t most_ms = costly ? MAX_COSTLY_REDIAL_MS : MAX_REDIAL_MS;
+    link->redial_ms = link->redial_ms * 2 < most_ms ? link->redial_ms * 2 : most_ms;
+    start_timer(link, random_between(&link->random, link->redial_ms / 4, link->redial_ms), 0);
+    link->handlers->down(link->context, &why);
+}
+
+static void drop(struct link *link, const char *cause)
+{
+    struct error why;
+    error_set(&why, ERROR_UNREACHABLE, "lost the connection to the coordinator at %s (%s)",
+              address_text(&link->address).text, cause);
+    go_down(link, why, false);
+}
+
+/* Handlers are not called from link_send, so the loop is woken to do it. */
+static void note_fault(struct link *link, const char *fault)
+{
+    link->fault = fault;
+    ev_async_send(link->loop, &link->wake);
+}
+
+static void send_waiting(struct link *link)
+{
+    EACH_IN_CHAIN (request, link->waiting, struct request, link) {
+        uint32_t in_flight = (link->sent_id - link->confirmed_id) & ~REQUEST_ID_MARK;
+        if (link->fault || in_flight >= MAX_REQUESTS_IN_FLIGHT)
+            return;
+        if (nng_msg_header_append_u32(request->message, ++link->sent_id | REQUEST_ID_MARK) ||
+            nng_sendmsg(dial_inbox(link->dial)->socket, request->message, NNG_FLAG_NONBLOCK)) {
+            note_fault(link, "a request could not be sent");
+            return;
+        }
+        chain_remove(&link->waiting, &request->link);
+        free(request);
+    }
+}
+
+void link_send(struct link *link, struct bytes bytes)
+{
+    if (!link->up || link->fault)
+        return;
+    if (link->waiting.count >= MAX_QUEUED_MESSAGES) {
+        note_fault(link, "it does not take requests");
+        return;
+    }
+    struct request *request = calloc(1, sizeof(*request));
+    if (!request || !(request->message = channel_message(bytes))) {
+        free(request);
+        note_fault(link, "out of memory");
+        return;
+    }
+    chain_append(&link->waiting, &request->link);
+    send_waiting(link);
+}
+
+static void deliver(struct link *link, nng_msg *message)
+{
+    link->silent_ticks = 0;
+    link->redial_ms = FIRST_REDIAL_MS / 2;
+    if (link->channel == CHANNEL_REQUESTS) {
+        nng_msg_header_chop_u32(message, &link->confirmed_id);
+        send_waiting(link);
+    }
+    if (nng_msg_len(message) > 0)
+        link->handlers->message(link->context, channel_message_bytes(message));
+}
+
+static void deliver_arrivals(struct link *link)
+{
+    struct chain arrivals;
+    if (!inbox_take(dial_inbox(link->dial), &arrivals)) {
+        arrivals_free(&arrivals);
+        link->fault = "out of memory";
+    }
+    EACH_IN_CHAIN (arrival, arrivals, struct arrival, link) {
+        if (arrival->kind == ARRIVAL_CLOSED)
+            link->fault = "it was closed";
+        else if (!link->closed)
+            deliver(link, arrival->message);
+    }
+    arrivals_free(&arrivals);
+    if (link->fault && !link->closed)
+        drop(link, link->fault);
+}
+
+static void advance(struct link *link)
+{
+    const struct dial_outcome *outcome = link->dial ? dial_outcome(link->dial) : NULL;
+    if (!outcome)
+        return;
+    if (!outcome->connected) {
+        go_down(link, outcome->why, outcome->costly);
+        return;
+    }
+    if (!link->up) {
+        link->up = true;
+        start_timer(link, TICK_MS, TICK_MS);
+        struct link_ends ends = outcome->ends;
+        link->handlers->up(link->context, &ends);
+    }
+    if (!link->closed)
+        deliver_arrivals(link);
+}
+
+static void tick(struct link *link)
+{
+    if (link->up) {
+        ev_timer_again(link->loop, &link->timer); /* ticks missed in a pause are not made up */
+        if (++link->silent_ticks > SILENCE_TICKS)
+            drop(link, "it fell silent");
+        return;
+    }
+    link->dial =
+        dial_start(link->loop, &link->wake, &link->address, link->credentials, link->channel);
+    if (!link->dial)
+        go_down(link, (struct error){ERROR_UNREACHABLE, "cannot dial: out of threads or memory"},
+                true);
+}
+
+/* A handler may close the link, which is then freed here. */
+static void run_step(struct link *link, void (*step)(struct link *))
+{
+    link->in_handler = true;
+    step(link);
+    link->in_handler = false;
+    if (link->closed)
+        free(link);
+}
+
+static void on_wake(struct ev_loop *loop, ev_async *wake, int events)
+{
+    (void)loop, (void)events;
+    run_step(CONTAINER_OF(wake, struct link, wake), advance);
+}
+
+static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)events;
+    run_step(CONTAINER_OF(timer, struct link, timer), tick);
+}
+
+struct link *link_open(struct ev_loop *loop, const struct address *address,
+                       const struct credentials *credentials, enum channel channel,
+                       const struct link_handlers *handlers, void *context, struct error *error)
+{
+    struct link *link = malloc(sizeof(*link));
+    if (!link) {
+        error_set(error, ERROR_NO_MEMORY, "out of memory");
+        return NULL;
+    }
+    *link = (struct link){.loop = loop,
+                          .address = *address,
+                          .credentials = credentials,
+                          .channel = channel,
+                          .handlers = handlers,
+                          .context = context,
+                          .redial_ms = FIRST_REDIAL_MS / 2};
+    memcpy(&link->random, id_random().bytes, sizeof(link->random));
+    ev_async_init(&link->wake, on_wake);
+    ev_async_start(loop, &link->wake);
+    ev_init(&link->timer, on_timer);
+    start_timer(link, 0, 0);
+    return link;
+}
+
+void link_close(struct link *link)
+{
+    if (!link)
+        return;
+    hang_up(link);
+    ev_async_stop(link->loop, &link->wake);
+    link->closed = true;
+    if (!link->in_handler)
+        free(link);
+}

@@ -1,0 +1,322 @@
+#include "protocol/transport/server.h"
+
+#include "protocol/transport/census.h"
+#include "protocol/transport/inbox.h"
+
+#include <netdb.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+#include <uthash.h>
+
+enum {
+    /* One that has hung up is left for a sweep, in case nng is still reading what it sent. */
+    ABSENT_SWEEPS = 2,
+};
+
+struct connection {
+    uint32_t id; /* nng's, for the pipe */
+    struct endpoint peer;
+    bool subscriber;
+    bool announced; /* the handlers know of it */
+    uint32_t request_id;
+    uint32_t unanswered; /* requests since the last reply */
+    /* Time is counted in sweeps, so that a pause of this process is not held against a peer. */
+    int silent_sweeps;
+    int absent_sweeps;
+    UT_hash_handle by_id;
+    UT_hash_handle by_peer;
+};
+
+struct server {
+    const struct server_handlers *handlers;
+    void *context;
+    uint16_t port;
+    nng_socket sockets[CHANNEL_COUNT];
+    struct inbox inbox;
+    ev_async wake;
+    ev_timer sweep;
+    struct connection *by_id;
+    struct connection *by_peer;
+    struct census strangers; /* sockets that had no pipe at the last sweep, by inode */
+};
+
+static struct connection *find(const struct server *server, uint32_t id)
+{
+    struct connection *connection;
+    HASH_FIND(by_id, server->by_id, &id, sizeof(id), connection);
+    return connection;
+}
+
+static void admit(struct server *server, nng_pipe pipe)
+{
+    struct endpoint peer;
+    if (!channel_endpoint(pipe, NNG_OPT_REMADDR, &peer)) {
+        nng_pipe_close(pipe);
+        return;
+    }
+    struct connection *connection = NEW(struct connection);
+    connection->id = pipe.id;
+    connection->peer = peer;
+    connection->subscriber = nng_pipe_socket(pipe).id != server->sockets[CHANNEL_REQUESTS].id;
+    HASH_ADD(by_id, server->by_id, id, sizeof(connection->id), connection);
+    HASH_ADD(by_peer, server->by_peer, peer, sizeof(peer), connection);
+}
+
+static void forget(struct server *server, struct connection *connection)
+{
+    nng_pipe_close((nng_pipe){connection->id});
+    HASH_DELETE(by_id, server->by_id, connection);
+    HASH_DELETE(by_peer, server->by_peer, connection);
+    free(connection);
+}
+
+static void end(struct server *server, struct connection *connection, bool by_peer)
+{
+    uint32_t id = connection->id;
+    bool announced = connection->announced;
+    forget(server, connection);
+    if (announced)
+        server->handlers->closed(server->context, id, by_peer);
+}
+
+void server_disconnect(struct server *server, uint32_t connection)
+{
+    struct connection *found = find(server, connection);
+    if (found)
+        forget(server, found);
+}
+
+/* This waits only for nng to sort its queue by pipe, never for a peer. */
+static void send_message(nng_socket socket, nng_msg *message)
+{
+    if (!message || nng_sendmsg(socket, message, 0) != 0)
+        out_of_memory();
+}
+
+static void reply(struct server *server, struct connection *connection, struct bytes bytes)
+{
+    nng_msg *message = channel_message(bytes);
+    if (!message || nng_msg_header_append_u32(message, connection->id) ||
+        nng_msg_header_append_u32(message, connection->request_id))
+        out_of_memory();
+    connection->unanswered = 0;
+    send_message(server->sockets[CHANNEL_REQUESTS], message);
+}
+
+void server_answer(struct server *server, uint32_t connection, struct bytes bytes)
+{
+    struct connection *found = find(server, connection);
+    if (found && found->unanswered > 0)
+        reply(server, found, bytes);
+}
+
+void server_publish(struct server *server, enum channel channel, struct bytes bytes)
+{
+    send_message(server->sockets[channel], channel_message(bytes));
+}
+
+static void take_request(struct server *server, struct connection *connection, nng_msg *message)
+{
+    if (connection->unanswered >= RECEIPT_REQUESTS)
+        reply(server, connection, (struct bytes){0});
+    nng_msg_header_chop_u32(message, &connection->request_id);
+    connection->unanswered++;
+    connection->silent_sweeps = 0;
+    connection->announced = true;
+    server->handlers->request(server->context, connection->id, channel_message_bytes(message));
+}
+
+static void on_wake(struct ev_loop *loop, ev_async *wake, int events)
+{
+    (void)loop, (void)events;
+    struct server *server = CONTAINER_OF(wake, struct server, wake);
+    struct chain arrivals;
+    if (!inbox_take(&server->inbox, &arrivals))
+        out_of_memory();
+    EACH_IN_CHAIN (arrival, arrivals, struct arrival, link) {
+        struct connection *connection = find(server, arrival->pipe.id);
+        if (arrival->kind == ARRIVAL_OPENED)
+            admit(server, arrival->pipe);
+        else if (connection && arrival->kind == ARRIVAL_MESSAGE)
+            take_request(server, connection, arrival->message);
+        else if (connection)
+            end(server, connection, true);
+    }
+    arrivals_free(&arrivals);
+}
+
+static void on_pipe_event(nng_pipe pipe, nng_pipe_ev event, void *context)
+{
+    inbox_post(context, event == NNG_PIPE_EV_ADD_PRE ? ARRIVAL_OPENED : ARRIVAL_CLOSED, pipe);
+}
+
+static int compare_inodes(const void *a, const void *b)
+{
+    return COMPARE(((const struct accepted *)a)->inode, ((const struct accepted *)b)->inode);
+}
+
+/* Marks the connections that the kernel still has, and ends sockets that stay without a pipe. */
+static void match_sockets(struct server *server, const struct census *census)
+{
+    struct census strangers = {0};
+    EACH (socket, census->sockets) {
+        struct connection *connection;
+        HASH_FIND(by_peer, server->by_peer, &socket->peer, sizeof(socket->peer), connection);
+        if (connection)
+            connection->absent_sweeps = 0;
+        else if (server->strangers.sockets.count > 0 &&
+                 bsearch(socket, server->strangers.sockets.items, server->strangers.sockets.count,
+                         sizeof(*socket), compare_inodes))
+            census_shut_down(socket);
+        else
+            VECTOR_PUSH(strangers.sockets, *socket);
+    }
+    SORT(strangers.sockets, compare_inodes);
+    VECTOR_FREE(server->strangers.sockets);
+    server->strangers = strangers;
+}
+
+static void on_sweep(struct ev_loop *loop, ev_timer *sweep, int events)
+{
+    (void)events;
+    struct server *server = CONTAINER_OF(sweep, struct server, sweep);
+    ev_timer_again(loop, sweep); /* sweeps missed in a pause are not made up */
+    struct census census = {0};
+    bool counted = census_take(server->port, &census);
+    match_sockets(server, &census);
+    VECTOR_FREE(census.sockets);
+
+    /* A handler may disconnect others, so the table is not walked while they are called. */
+    VECTOR(uint32_t) ended = {0};
+    for (struct connection *each = server->by_id; each; each = each->by_id.next) {
+        each->absent_sweeps += counted;
+        each->silent_sweeps += !each->subscriber;
+        if (each->absent_sweeps > ABSENT_SWEEPS || each->silent_sweeps > SILENT_SWEEPS)
+            VECTOR_PUSH(ended, each->id);
+    }
+    EACH (id, ended) {
+        struct connection *connection = find(server, *id);
+        if (connection)
+            end(server, connection, connection->absent_sweeps > ABSENT_SWEEPS);
+    }
+    VECTOR_FREE(ended);
+}
+
+/* Whether a socket bound to :: would serve IPv4 too, and nng's resolver lets it be named. */
+static bool has_dual_stack(void)
+{
+    struct addrinfo *found;
+    if (getaddrinfo("::", NULL, &(struct addrinfo){.ai_flags = AI_ADDRCONFIG}, &found) != 0)
+        return false;
+    freeaddrinfo(found);
+    int probe = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return false;
+    int only_ipv6 = 1;
+    getsockopt(probe, IPPROTO_IPV6, IPV6_V6ONLY, &only_ipv6, &(socklen_t){sizeof(only_ipv6)});
+    close(probe);
+    return !only_ipv6;
+}
+
+/* nng serves only requests addressed to the host that it was given, and links dial numbers. */
+static bool make_numeric(struct address *address, struct error *error)
+{
+    const char *host = address->host[0] ? address->host : has_dual_stack() ? "::" : "0.0.0.0";
+    struct addrinfo *found;
+    int result = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (result != 0)
+        return fail(error, ERROR_FAILED, "cannot listen on %s (%s): check --bind", host,
+                    gai_strerror(result));
+    getnameinfo(found->ai_addr, found->ai_addrlen, address->host, sizeof(address->host), NULL, 0,
+                NI_NUMERICHOST);
+    freeaddrinfo(found);
+    return true;
+}
+
+static int open_channel(struct server *server, enum channel channel, const struct address *address,
+                        nng_listener *listener)
+{
+    nng_socket *socket = &server->sockets[channel];
+    return channel_open_listening(channel, socket)
+               ?: nng_pipe_notify(*socket, NNG_PIPE_EV_ADD_PRE, on_pipe_event, &server->inbox)
+               ?: nng_pipe_notify(*socket, NNG_PIPE_EV_REM_POST, on_pipe_event, &server->inbox)
+               ?: nng_listener_create(listener, *socket, channel_url(channel, address).text);
+}
+
+/* Listeners of one host and port share one TLS server, which the first of them sets up. */
+static int listen_first(struct server *server, const struct credentials *credentials,
+                        struct address *address)
+{
+    nng_listener listener;
+    nng_tls_config *tls;
+    int result = open_channel(server, CHANNEL_REQUESTS, address, &listener)
+                     ?: channel_tls(credentials, NNG_TLS_MODE_SERVER, &tls);
+    if (result != 0)
+        return result;
+    int port = address->port;
+    result = nng_listener_set_ptr(listener, NNG_OPT_TLS_CONFIG, tls)
+                 ?: nng_listener_set_bool(listener, NNG_OPT_TCP_NODELAY, true)
+                 ?: nng_listener_start(listener, 0)
+                 ?: nng_listener_get_int(listener, NNG_OPT_TCP_BOUND_PORT, &port);
+    nng_tls_config_free(tls);
+    server->port = address->port = (uint16_t)port;
+    return result;
+}
+
+static int listen_also(struct server *server, enum channel channel, const struct address *address)
+{
+    nng_listener listener;
+    return open_channel(server, channel, address, &listener) ?: nng_listener_start(listener, 0);
+}
+
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+struct server *server_open(struct ev_loop *loop, const struct server_options *options,
+                           const struct server_handlers *handlers, void *context,
+                           struct error *error)
+{
+    struct address address = options->address;
+    if (!make_numeric(&address, error))
+        return NULL;
+    raise_descriptor_limit();
+    struct server *server = NEW(struct server);
+    server->handlers = handlers;
+    server->context = context;
+    ev_async_init(&server->wake, on_wake);
+    ev_async_start(loop, &server->wake);
+    inbox_init(&server->inbox, loop, &server->wake);
+
+    int result = listen_first(server, options->credentials, &address)
+                     ?: listen_also(server, CHANNEL_BEACON, &address)
+                     ?: listen_also(server, CHANNEL_EVENTS, &address)
+                     ?: inbox_receive(&server->inbox, server->sockets[CHANNEL_REQUESTS]);
+    if (result != 0) {
+        /* nng's sockets keep pointing at the server, which is therefore left as it is. */
+        inbox_detach(&server->inbox);
+        ev_async_stop(loop, &server->wake);
+        error_set(error, ERROR_FAILED, "cannot listen on %s (%s): %s", address_text(&address).text,
+                  nng_strerror(result),
+                  result == NNG_EADDRINUSE
+                      ? "stop what uses the port, or choose another with --port (0 picks one)"
+                      : "check --bind and --port");
+        return NULL;
+    }
+    census_tune_listener(server->port, options->sweep_ms * SILENT_SWEEPS);
+    double sweep_seconds = options->sweep_ms / 1000.0;
+    ev_timer_init(&server->sweep, on_sweep, sweep_seconds, sweep_seconds);
+    ev_timer_start(loop, &server->sweep);
+    return server;
+}
+
+uint16_t server_port(const struct server *server)
+{
+    return server->port;
+}

@@ -1,0 +1,42 @@
+/*
+ * The coordinator's end of all connections: one port with mutual TLS, serving the three channels.
+ * Everything here, handlers included, runs on the loop's thread, and never inside a call to one of
+ * these functions. A server lasts as long as its process, since nng 1.5 cannot safely close one.
+ */
+#pragma once
+
+#include "protocol/transport/link.h"
+
+enum {
+    DEFAULT_SWEEP_MS = 5000,
+    SILENT_SWEEPS = 12, /* after so many, a connection that sends or reads nothing is closed */
+};
+
+struct server_options {
+    struct address address; /* an empty host is every interface, and port zero any free one */
+    const struct credentials *credentials;
+    int sweep_ms; /* a connection has between one and two sweeps to finish its handshakes */
+};
+
+struct server_handlers {
+    /* The bytes are valid during the call. */
+    void (*request)(void *context, uint32_t connection, struct bytes bytes);
+    /* For a connection that has made a request. `by_peer` is false if it was closed for silence. */
+    void (*closed)(void *context, uint32_t connection, bool by_peer);
+};
+
+/* Raises the process's limit on descriptors. `handlers` must outlive the server. */
+struct server *server_open(struct ev_loop *loop, const struct server_options *options,
+                           const struct server_handlers *handlers, void *context,
+                           struct error *error);
+
+uint16_t server_port(const struct server *server);
+
+/* Answers the connection's newest request, unless that has been answered. Bytes are not empty. */
+void server_answer(struct server *server, uint32_t connection, struct bytes bytes);
+
+/* To every subscriber of the channel. One that is too far behind loses the oldest. */
+void server_publish(struct server *server, enum channel channel, struct bytes bytes);
+
+/* No handler hears of the connection again. */
+void server_disconnect(struct server *server, uint32_t connection);

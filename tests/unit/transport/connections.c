@@ -1,0 +1,218 @@
+#include "tests/unit/transport/rig.h"
+
+#include "common/bounds.h"
+#include "protocol/transport/channel.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    QUICK_SWEEP_MS = 150,
+};
+
+static struct host host;
+static struct guest guest;
+
+static struct sockaddr_in loopback(uint16_t port)
+{
+    return (struct sockaddr_in){
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+}
+
+/* A port that refuses connections, and that nobody else is given while the socket is open. */
+static int hold_port(uint16_t *port)
+{
+    int held = socket(AF_INET, SOCK_STREAM, 0);
+    struct sockaddr_in name = loopback(0);
+    ck_assert_int_eq(bind(held, (struct sockaddr *)&name, sizeof(name)), 0);
+    ck_assert_int_eq(getsockname(held, (struct sockaddr *)&name, &(socklen_t){sizeof(name)}), 0);
+    *port = ntohs(name.sin_port);
+    return held;
+}
+
+static void connect_to_new_host(bool echoes, int sweep_ms)
+{
+    host.echoes = echoes;
+    host_open(&host, "127.0.0.1", 0, sweep_ms);
+    guest_connect(&guest, &host, CHANNEL_REQUESTS);
+}
+
+TEST_REPEATED(a_request_is_answered_by_number_or_name, 2)
+{
+    host.echoes = true;
+    host_open(&host, "127.0.0.1", 0, DEFAULT_SWEEP_MS);
+    guest_open(&guest, _i ? "localhost" : "127.0.0.1", server_port(host.server), TOKEN,
+               CHANNEL_REQUESTS);
+    RUN_UNTIL(guest.ups);
+    ck_assert_str_eq(guest.ends.local, "127.0.0.1");
+    ck_assert_str_eq(guest.ends.remote, "127.0.0.1");
+    link_send(guest.link, bytes_of("hello"));
+    RUN_UNTIL(guest.messages);
+    ck_assert_str_eq(guest.last, "hello");
+    link_close(guest.link);
+    RUN_UNTIL(host.closed_by_peer);
+}
+
+TEST(only_the_newest_request_is_answered_and_once)
+{
+    connect_to_new_host(false, DEFAULT_SWEEP_MS);
+    link_send(guest.link, bytes_of("older"));
+    link_send(guest.link, bytes_of("newer"));
+    RUN_UNTIL(host.requests == 2);
+    server_answer(host.server, host.connection, bytes_of("first"));
+    server_answer(host.server, host.connection, bytes_of("unasked"));
+    link_send(guest.link, bytes_of("again"));
+    RUN_UNTIL(host.requests == 3);
+    server_answer(host.server, host.connection, bytes_of("second"));
+    RUN_UNTIL(strcmp(guest.last, "second") == 0);
+    ck_assert_int_eq(guest.messages, 2);
+}
+
+TEST_REPEATED(a_burst_past_the_window_loses_nothing, 2)
+{
+    enum {
+        BURST = 30 * MAX_REQUESTS_IN_FLIGHT
+    };
+    connect_to_new_host(_i, DEFAULT_SWEEP_MS);
+    char text[16];
+    for (int i = 1; i <= BURST; i++) {
+        snprintf(text, sizeof(text), "%d", i);
+        link_send(guest.link, bytes_of(text));
+    }
+    RUN_UNTIL(guest.downs || (host.requests == BURST && guest.messages == (_i ? BURST : 0)));
+    ck_assert_int_eq(guest.downs, 0);
+    ck_assert_str_eq(host.last, text);
+}
+
+TEST(the_largest_message_passes_and_a_larger_one_ends_the_connection)
+{
+    connect_to_new_host(true, DEFAULT_SWEEP_MS);
+    uint8_t *data = must_allocate(MAX_MESSAGE_BYTES + 1024, 1);
+    link_send(guest.link, (struct bytes){data, MAX_MESSAGE_BYTES});
+    RUN_UNTIL(guest.messages);
+    ck_assert_uint_eq(guest.last_size, MAX_MESSAGE_BYTES);
+    link_send(guest.link, (struct bytes){data, MAX_MESSAGE_BYTES + 1024});
+    RUN_UNTIL(guest.downs);
+    ck_assert_int_eq(host.requests, 1);
+    free(data);
+}
+
+TEST(a_wrong_token_is_told_from_an_unreachable_address)
+{
+    host_open(&host, "127.0.0.1", 0, DEFAULT_SWEEP_MS);
+    guest_open(&guest, "127.0.0.1", server_port(host.server), "another", CHANNEL_REQUESTS);
+    guest.closes_in_handler = true;
+    RUN_UNTIL(guest.downs);
+    ck_assert_int_eq(guest.why.code, ERROR_TOKEN);
+    ck_assert_int_eq(guest.ups, 0);
+
+    uint16_t port;
+    hold_port(&port);
+    guest_open(&guest, "127.0.0.1", port, TOKEN, CHANNEL_REQUESTS);
+    RUN_UNTIL(guest.downs);
+    ck_assert_int_eq(guest.why.code, ERROR_UNREACHABLE);
+    assert_contains(guest.why.message, "refused");
+}
+
+TEST(a_link_finds_a_server_that_starts_late)
+{
+    uint16_t port;
+    int held = hold_port(&port);
+    guest_open(&guest, "127.0.0.1", port, TOKEN, CHANNEL_REQUESTS);
+    RUN_UNTIL(guest.downs >= 3);
+    link_send(guest.link, bytes_of("too early"));
+    close(held);
+    host_open(&host, "127.0.0.1", port, DEFAULT_SWEEP_MS);
+    RUN_UNTIL(guest.ups);
+    link_send(guest.link, bytes_of("in time"));
+    RUN_UNTIL(host.requests);
+    ck_assert_str_eq(host.last, "in time");
+}
+
+TEST(a_disconnected_link_comes_back_as_a_new_connection)
+{
+    connect_to_new_host(false, DEFAULT_SWEEP_MS);
+    for (int round = 1; round <= 10; round++) {
+        uint32_t before = host.connection;
+        link_send(guest.link, bytes_of("hello"));
+        RUN_UNTIL(host.requests == round);
+        ck_assert_uint_ne(host.connection, before);
+        server_disconnect(host.server, host.connection);
+        RUN_UNTIL(guest.ups > round);
+    }
+    ck_assert_int_eq(host.closed_by_peer + host.closed_for_silence, 0);
+}
+
+TEST(the_server_closes_a_silent_connection)
+{
+    connect_to_new_host(false, QUICK_SWEEP_MS);
+    link_send(guest.link, bytes_of("last words"));
+    RUN_UNTIL(guest.downs);
+    ck_assert_int_eq(host.closed_for_silence, 1);
+    ck_assert_int_eq(host.closed_by_peer, 0);
+}
+
+TEST(a_link_leaves_a_silent_server)
+{
+    connect_to_new_host(false, DEFAULT_SWEEP_MS);
+    RUN_UNTIL(guest.downs);
+    assert_contains(guest.why.message, "silent");
+    RUN_UNTIL(guest.ups == 2);
+}
+
+TEST(a_connection_without_a_handshake_is_ended)
+{
+    host_open(&host, "127.0.0.1", 0, QUICK_SWEEP_MS);
+    int before = count_descriptors();
+    int mute = socket(AF_INET, SOCK_STREAM, 0);
+    struct sockaddr_in name = loopback(server_port(host.server));
+    ck_assert_int_eq(connect(mute, (struct sockaddr *)&name, sizeof(name)), 0);
+    char byte;
+    RUN_UNTIL(recv(mute, &byte, 1, MSG_DONTWAIT) >= 0 || errno != EAGAIN);
+    RUN_UNTIL(count_descriptors() == before + 1);
+}
+
+TEST(broadcasts_reach_only_their_channel_and_a_burst_arrives_whole)
+{
+    enum {
+        BURST = 2000
+    };
+    static struct guest watcher;
+    host_open(&host, "127.0.0.1", 0, DEFAULT_SWEEP_MS);
+    guest_connect(&guest, &host, CHANNEL_BEACON);
+    guest_connect(&watcher, &host, CHANNEL_EVENTS);
+    while (!watcher.messages) {
+        server_publish(host.server, CHANNEL_EVENTS, bytes_of("are you there"));
+        turn();
+    }
+    server_publish(host.server, CHANNEL_EVENTS, bytes_of("start"));
+    RUN_UNTIL(strcmp(watcher.last, "start") == 0);
+    watcher.messages = 0;
+    for (int i = 0; i < BURST; i++)
+        server_publish(host.server, CHANNEL_EVENTS, bytes_of(i < BURST - 1 ? "event" : "end"));
+    RUN_UNTIL(strcmp(watcher.last, "end") == 0);
+    ck_assert_int_eq(watcher.messages, BURST);
+    ck_assert_int_eq(guest.messages, 0);
+}
+
+TEST(links_closed_at_any_moment_leave_nothing_behind)
+{
+    host.echoes = true;
+    host_open(&host, "127.0.0.1", 0, 1000);
+    int before = count_descriptors();
+    for (int round = 0; round < 60; round++) {
+        guest_open(&guest, "127.0.0.1", server_port(host.server), TOKEN, CHANNEL_REQUESTS);
+        for (int i = 0; i < round % 20; i++)
+            turn();
+        link_send(guest.link, bytes_of("hello"));
+        link_close(guest.link);
+    }
+    guest_connect(&guest, &host, CHANNEL_REQUESTS);
+    guest.closes_in_handler = true;
+    link_send(guest.link, bytes_of("one"));
+    link_send(guest.link, bytes_of("two"));
+    RUN_UNTIL(count_descriptors() == before);
+    ck_assert_int_eq(guest.messages, 1);
+}

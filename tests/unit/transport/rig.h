@@ -1,0 +1,48 @@
+/* A real server and real links on one loop, over loopback. Each test has a process to itself. */
+#pragma once
+
+#include "common/memory.h"
+#include "protocol/transport/server.h"
+#include "tests/unit/test.h"
+
+struct host {
+    struct server *server;
+    bool echoes;
+    int requests;
+    uint32_t connection; /* of the newest request */
+    char last[64];
+    int closed_by_peer;
+    int closed_for_silence;
+};
+
+struct guest {
+    struct link *link;
+    int ups;
+    int downs;
+    int messages;
+    size_t last_size;
+    char last[64];
+    struct link_ends ends;
+    struct error why;
+    bool closes_in_handler;
+};
+
+extern const char TOKEN[];
+
+void host_open(struct host *host, const char *bind, uint16_t port, int sweep_ms);
+void guest_open(struct guest *guest, const char *host, uint16_t port, const char *token,
+                enum channel channel);
+
+/* Over 127.0.0.1 with the right token; returns when it is up. */
+void guest_connect(struct guest *guest, const struct host *host, enum channel channel);
+
+struct bytes bytes_of(const char *text);
+int count_descriptors(void);
+
+/* Runs the loop for at most a few milliseconds. */
+void turn(void);
+
+/* A condition that never comes ends the test by its timeout. */
+#define RUN_UNTIL(condition) \
+    while (!(condition))     \
+    turn()
