@@ -11,3 +11,7 @@ add_library(protocol STATIC
 target_link_libraries(protocol PUBLIC common external::msgpack)
 
 add_subdirectory(transport)
+
+# Apart from the codec, so that agents need no Jansson.
+add_library(protocol_json STATIC json.c)
+target_link_libraries(protocol_json PUBLIC protocol external::jansson)

@@ -1,0 +1,104 @@
+/*
+ * What every command is built from: its entry in the table, its flags, and how it fails. A command
+ * is a short-lived process, so these helpers end it on an error instead of returning one.
+ */
+#pragma once
+
+#include "client/include/gangway.h"
+#include "common/arena.h"
+#include "common/error.h"
+#include "common/memory.h"
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_REFUSED = 1,
+    EXIT_INVALID = 2,
+    EXIT_UNREACHABLE = 3,
+    EXIT_TIMED_OUT = 124,
+    EXIT_LOST = 125,
+};
+
+enum {
+    MAX_FLAG_SETS = 6,
+    MANY_OPERANDS = INT32_MAX,
+};
+
+/* A set of flags is an array that ends with {0}. */
+struct flag {
+    const char *name;  /* without the dashes */
+    const char *value; /* what help calls its value; NULL for a switch */
+    const char *help;
+    bool repeats; /* otherwise a second value is refused */
+    char letter;
+};
+
+#define FLAG(name_, value_, ...)                            \
+    {                                                       \
+        .name = name_, .value = value_, .help = __VA_ARGS__ \
+    }
+
+extern const struct flag cluster_flags[]; /* --address, --token-file */
+extern const struct flag json_flags[];    /* --json */
+
+struct given_flag {
+    const struct flag *flag;
+    const char *value;
+};
+
+struct invocation {
+    const struct command *command;
+    struct text_list operands; /* a NULL follows them */
+    VECTOR(struct given_flag) flags;
+    struct arena arena; /* lasts as long as the command */
+};
+
+struct command {
+    const char *name;     /* one word or two: "status", "group create" */
+    const char *operands; /* as help shows them, or NULL */
+    uint32_t least_operands;
+    uint32_t most_operands;
+    bool operands_end_flags; /* what follows the first operand is not ours to read */
+    const char *summary;     /* one line */
+    const char *details;     /* for its own help, or NULL */
+    const char *example;     /* one or more lines */
+    const struct flag *flags[MAX_FLAG_SETS];
+    int (*run)(struct invocation *invocation); /* gives the exit status */
+};
+
+/* `arguments` start after the command's name. --help prints the help and exits. */
+void invocation_parse(struct invocation *invocation, int count, char **arguments);
+
+/* `name` must be one of the command's flags. */
+bool flag_given(const struct invocation *invocation, const char *name);
+const char *flag_text(const struct invocation *invocation, const char *name); /* or NULL */
+struct text_list flag_texts(struct invocation *invocation, const char *name); /* a NULL follows */
+
+/* Each gives `absent` if the flag was not given. */
+int64_t flag_integer(struct invocation *invocation, const char *name, int64_t low, int64_t high,
+                     int64_t absent);
+int64_t flag_duration_ms(struct invocation *invocation, const char *name, int64_t absent);
+int64_t flag_amount(struct invocation *invocation, const char *name, const char *resource,
+                    int64_t absent);
+
+/* Refuses the two flags together. */
+void flags_exclude(const struct invocation *invocation, const char *one, const char *other);
+
+void print_command_help(const struct command *command);
+
+/* Writes "gangway: ..." and a newline to standard error, made printable. */
+void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* These complain and exit, with the status that belongs to the error. */
+_Noreturn void quit(const struct error *error);
+_Noreturn void quit_with(enum exit_status status, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* For `require(parse_x(..., &error), &error)`. */
+static inline void require(bool done, const struct error *error)
+{
+    if (!done)
+        quit(error);
+}
+
+/* Gives up what the command owns in the cluster, checks that its output was written, and exits. */
+_Noreturn void leave(int status);

@@ -1,0 +1,58 @@
+/* How a command complains and ends. */
+#include "client/cli/cluster.h"
+#include "common/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+__attribute__((format(printf, 1, 0))) static void complain_about(const char *format,
+                                                                 va_list arguments)
+{
+    char text[2 * MAX_SENTENCE_BYTES];
+    vsnprintf(text, sizeof(text), format, arguments);
+    text_make_printable(text);
+    fflush(stdout);
+    fprintf(stderr, "gangway: %s\n", text);
+}
+
+void complain(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain_about(format, arguments);
+    va_end(arguments);
+}
+
+void leave(int status)
+{
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE) {
+        complain("cannot write to standard output: %m");
+        status = EXIT_REFUSED;
+    }
+    cluster_disconnect();
+    exit(status);
+}
+
+void quit_with(enum exit_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    complain_about(format, arguments);
+    va_end(arguments);
+    leave((int)status);
+}
+
+void quit(const struct error *error)
+{
+    switch (error->code) {
+    case ERROR_INVALID:
+        quit_with(EXIT_INVALID, "%s", error->message);
+    case ERROR_UNREACHABLE:
+    case ERROR_TOKEN:
+        quit_with(EXIT_UNREACHABLE, "%s", error->message);
+    case ERROR_TIMEOUT:
+        quit_with(EXIT_TIMED_OUT, "%s", error->message);
+    default:
+        quit_with(EXIT_REFUSED, "%s", error->message);
+    }
+}

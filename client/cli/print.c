@@ -1,0 +1,191 @@
+#include "client/cli/print.h"
+
+#include "protocol/json.h"
+
+#include <assert.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+#include <wchar.h>
+
+enum {
+    MAX_COLUMNS = 12,
+    COLUMN_GAP = 2,
+    LABEL_WIDTH = 12,
+};
+
+static bool shows_colour(void)
+{
+    static int shows = -1;
+    if (shows < 0) {
+        const char *refusal = getenv("NO_COLOR");
+        const char *terminal = getenv("TERM");
+        shows = isatty(STDOUT_FILENO) && !(refusal && *refusal) &&
+                !(terminal && strcmp(terminal, "dumb") == 0);
+    }
+    return shows;
+}
+
+static void put_coloured(enum colour colour, const char *text, size_t size)
+{
+    static const int codes[] = {[COLOUR_BOLD] = 1,
+                                [COLOUR_FAINT] = 2,
+                                [COLOUR_GREEN] = 32,
+                                [COLOUR_YELLOW] = 33,
+                                [COLOUR_RED] = 31};
+    if (colour != COLOUR_NONE && shows_colour())
+        printf("\033[%dm%.*s\033[0m", codes[colour], (int)size, text);
+    else
+        fwrite(text, 1, size, stdout);
+}
+
+__attribute__((format(printf, 1, 0))) static char *printable(const char *format, va_list arguments)
+{
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        out_of_memory();
+    text_make_printable(text);
+    return text;
+}
+
+void print_coloured(enum colour colour, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = printable(format, arguments);
+    va_end(arguments);
+    put_coloured(colour, text, strlen(text));
+    free(text);
+}
+
+void print_line(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = printable(format, arguments);
+    va_end(arguments);
+    puts(text);
+    free(text);
+}
+
+void print_field(const char *label, enum colour colour, const char *value)
+{
+    if (!*value)
+        return;
+    print_coloured(COLOUR_BOLD, "%-*s", LABEL_WIDTH, label);
+    print_coloured(colour, "%s", value);
+    putchar('\n');
+}
+
+void print_json(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_DUMP_FLAGS | JSON_INDENT(2));
+    putchar('\n');
+}
+
+enum colour state_colour(const char *state)
+{
+    static const struct cell states[] = {
+        {"ALIVE", COLOUR_GREEN},     {"CREATED", COLOUR_GREEN},  {"RUNNING", COLOUR_GREEN},
+        {"SUCCEEDED", COLOUR_GREEN}, {"DEAD", COLOUR_RED},       {"FAILED", COLOUR_RED},
+        {"LOST", COLOUR_RED},        {"INFEASIBLE", COLOUR_RED}, {"REMOVED", COLOUR_FAINT},
+        {"CANCELLED", COLOUR_FAINT}, {"STOPPED", COLOUR_FAINT},
+    };
+    for (size_t i = 0; i < COUNT_OF(states); i++)
+        if (strcmp(states[i].text, state) == 0)
+            return states[i].colour;
+    return COLOUR_YELLOW;
+}
+
+struct table table_begin(const char *headings)
+{
+    struct table table = {0};
+    for (const char *next = headings; *next; next += *next == '\t') {
+        size_t length = strcspn(next, "\t");
+        VECTOR_PUSH(table.cells,
+                    (struct cell){arena_copy(&table.arena, next, length), COLOUR_BOLD});
+        next += length;
+    }
+    table.columns = table.cells.count;
+    assert(table.columns && table.columns <= MAX_COLUMNS);
+    return table;
+}
+
+void table_add(struct table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = printable(format, arguments);
+    va_end(arguments);
+    VECTOR_PUSH(table->cells, (struct cell){.text = arena_copy(&table->arena, text, strlen(text))});
+    free(text);
+}
+
+void table_add_state(struct table *table, const char *state)
+{
+    table_add(table, "%s", state);
+    table->cells.items[table->cells.count - 1].colour = state_colour(state);
+}
+
+/* How many terminal columns the start of `text` takes, up to `most`, and in how many bytes. */
+static size_t measure(const char *text, size_t most, size_t *size)
+{
+    size_t width = 0;
+    mbstate_t state = {0};
+    for (*size = 0; text[*size];) {
+        wchar_t character = L'?';
+        size_t length = mbrtowc(&character, text + *size, MB_LEN_MAX, &state);
+        size_t columns = (size_t)abs(wcwidth(character));
+        if (width + columns > most)
+            break;
+        width += columns;
+        *size += length > MB_LEN_MAX ? 1 : length;
+    }
+    return width;
+}
+
+static void print_row(const struct table *table, const struct cell *row, const size_t *widths)
+{
+    size_t most = table->most_width ? table->most_width : SIZE_MAX;
+    size_t start = 0;
+    size_t reached = 0;
+    for (uint32_t column = 0; column < table->columns && start < most; column++) {
+        if (widths[column] == 0)
+            continue;
+        const char *text = *row[column].text ? row[column].text : "-";
+        size_t size;
+        printf("%*s", (int)(start - reached), "");
+        reached = start + measure(text, most - start, &size);
+        put_coloured(row[column].colour, text, size);
+        start += widths[column] + COLUMN_GAP;
+    }
+    putchar('\n');
+}
+
+static void print_rows(const struct table *table)
+{
+    size_t widths[MAX_COLUMNS] = {0};
+    /* Headings come last, so that they widen only the columns that hold something. */
+    for (uint32_t i = table->cells.count; i-- > 0;) {
+        size_t size;
+        size_t width = measure(table->cells.items[i].text, SIZE_MAX, &size);
+        size_t *widest = &widths[i % table->columns];
+        if (i >= table->columns || *widest)
+            *widest = MAX(*widest, width);
+    }
+    for (uint32_t i = 0; i < table->cells.count; i += table->columns)
+        print_row(table, &table->cells.items[i], widths);
+}
+
+void table_end(struct table *table, const char *empty)
+{
+    assert(table->columns && table->cells.count % table->columns == 0);
+    if (table->cells.count > table->columns)
+        print_rows(table);
+    else if (empty)
+        print_line("%s", empty);
+    VECTOR_FREE(table->cells);
+    arena_clear(&table->arena);
+}

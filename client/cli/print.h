@@ -1,0 +1,53 @@
+/* Output for people and for scripts. Every text that passes through here is made printable. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/memory.h"
+#include "common/text.h"
+
+#include <jansson.h>
+
+enum colour {
+    COLOUR_NONE,
+    COLOUR_BOLD,
+    COLOUR_FAINT,
+    COLOUR_GREEN,
+    COLOUR_YELLOW,
+    COLOUR_RED,
+};
+
+/* Adds no newline. There is colour only on a terminal, and never with NO_COLOR. */
+void print_coloured(enum colour colour, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* One line on standard output. */
+void print_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* One line of a record: its label, and its value unless that is empty. */
+void print_field(const char *label, enum colour colour, const char *value);
+
+void print_json(const json_t *value);
+
+/* The colour of a node's, group's, job's or rank's state. */
+enum colour state_colour(const char *state);
+
+struct cell {
+    const char *text;
+    enum colour colour;
+};
+
+/* Cells are added from left to right, row after row. */
+struct table {
+    uint32_t columns;
+    uint32_t most_width; /* if not zero, longer lines are cut */
+    VECTOR(struct cell) cells;
+    struct arena arena;
+};
+
+/* `headings` are separated by tabs. */
+struct table table_begin(const char *headings);
+void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void table_add_state(struct table *table, const char *state);
+
+/* Prints and frees it. A column with nothing in it is left out. With no rows it prints `empty`. */
+void table_end(struct table *table, const char *empty);

@@ -1,0 +1,176 @@
+#include "client/home.h"
+
+#include "client/parse/span.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SAVED "auto"
+
+/* An empty variable is the same as an unset one. */
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static bool path_add(struct path *path, const char *part, struct error *error)
+{
+    size_t length = strlen(path->text);
+    size_t room = sizeof(path->text) - length;
+    const char *slash = length && *part && path->text[length - 1] != '/' ? "/" : "";
+    if ((size_t)snprintf(path->text + length, room, "%s%s", slash, part) >= room)
+        return fail(error, ERROR_INVALID, "the path '%.60s...' is past the limit of %d bytes",
+                    path->text, MAX_PATH_BYTES);
+    return true;
+}
+
+static bool add_login_folder(struct path *path, struct error *error)
+{
+    if (variable("HOME"))
+        return path_add(path, variable("HOME"), error);
+    char buffer[4096];
+    struct passwd entry;
+    struct passwd *found = NULL;
+    getpwuid_r(geteuid(), &entry, buffer, sizeof(buffer), &found);
+    return found ? path_add(path, found->pw_dir, error)
+                 : fail(error, ERROR_FAILED, "this user has no home folder: set GANGWAY_HOME");
+}
+
+bool home_path(const char *name, struct path *path, struct error *error)
+{
+    const char *home = variable("GANGWAY_HOME");
+    const char *state = variable("XDG_STATE_HOME");
+    path->text[0] = '\0';
+    if (home && home[0] != '/' && !getcwd(path->text, sizeof(path->text)))
+        return fail(error, ERROR_FAILED, "cannot tell where GANGWAY_HOME=%s is: %m", home);
+    if (home)
+        return path_add(path, home, error) && path_add(path, name, error);
+    bool found = state && state[0] == '/'
+                     ? path_add(path, state, error)
+                     : add_login_folder(path, error) && path_add(path, ".local/state", error);
+    return found && path_add(path, "gangway", error) && path_add(path, name, error);
+}
+
+bool folder_create(const char *folder, struct error *error)
+{
+    struct path path = {0};
+    if (!path_add(&path, folder, error))
+        return false;
+    for (char *end = path.text; *end;) {
+        end = strchrnul(end + 1, '/');
+        char next = *end;
+        *end = '\0';
+        if (mkdir(path.text, 0700) != 0 && errno != EEXIST)
+            return fail(error, ERROR_FAILED, "cannot make the folder %s: %m", path.text);
+        *end = next;
+    }
+    return true;
+}
+
+/* Reads up to `size` - 1 bytes and adds a NUL. Leaves the cause of a failure in errno. */
+static bool read_start(const char *path, char *text, size_t size)
+{
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+    if (!file)
+        return false;
+    text[fread(text, 1, size - 1, file)] = '\0';
+    int cause = ferror(file) ? errno : 0;
+    if (file != stdin)
+        fclose(file);
+    errno = cause;
+    return cause == 0;
+}
+
+static bool read_saved_address(struct address *address, struct error *error)
+{
+    struct path path;
+    char text[sizeof(struct address_text) + 16];
+    if (!home_path(HOME_ADDRESS, &path, error))
+        return false;
+    if (!read_start(path.text, text, sizeof(text)))
+        return errno == ENOENT
+                   ? fail(error, ERROR_UNREACHABLE,
+                          "no cluster is known here: start one with 'gangway start --head', or "
+                          "name one with 'gangway connect HOST' or --address")
+                   : fail(error, ERROR_UNREACHABLE, "cannot read %s: %m", path.text);
+    struct span line = span_trim(span_past_mark(span_of(text)));
+    text[span_end(line) - text] = '\0';
+    return address_parse(line.start, address, error) ||
+           fail(error, ERROR_INVALID, "%s: %s", path.text, error->message);
+}
+
+bool home_find_address(const char *stated, struct address *address, struct error *error)
+{
+    const char *text = stated ? stated : variable("GANGWAY_ADDRESS");
+    if (!text || strcmp(text, SAVED) == 0)
+        return read_saved_address(address, error);
+    return address_parse(text, address, error);
+}
+
+bool token_from_text(const char *text, const char *source, struct token *token, struct error *error)
+{
+    struct span word = span_trim(span_past_mark(span_of(text)));
+    if (word.size == 0)
+        return fail(error, ERROR_TOKEN, "%s is empty: 'gangway token' on the head prints the token",
+                    source);
+    bool plain = word.size <= MAX_TOKEN_BYTES;
+    for (size_t i = 0; i < word.size; i++)
+        plain = plain && word.start[i] > ' ' && word.start[i] <= '~';
+    if (!plain)
+        return fail(error, ERROR_TOKEN,
+                    "%s is not a token, which is one word of plain ASCII: 'gangway token' on the "
+                    "head prints it",
+                    source);
+    memcpy(token->text, word.start, word.size);
+    token->text[word.size] = '\0';
+    return true;
+}
+
+static bool read_token(const char *path, struct token *token, struct error *error)
+{
+    char text[2 * MAX_TOKEN_BYTES];
+    if (!read_start(path, text, sizeof(text)))
+        return fail(error, ERROR_TOKEN,
+                    "cannot read the token file %s: %m; run 'gangway token' on the head, and give "
+                    "what it prints by --token-file or GANGWAY_TOKEN",
+                    path);
+    return token_from_text(text, path, token, error);
+}
+
+bool home_find_token(const char *stated_file, struct token *token, struct error *error)
+{
+    if (!stated_file && variable("GANGWAY_TOKEN"))
+        return token_from_text(variable("GANGWAY_TOKEN"), "GANGWAY_TOKEN", token, error);
+    const char *file = stated_file ? stated_file : variable("GANGWAY_TOKEN_FILE");
+    if (file && strcmp(file, SAVED) != 0)
+        return read_token(file, token, error);
+    struct path saved;
+    return home_path(HOME_TOKEN, &saved, error) && read_token(saved.text, token, error);
+}
+
+bool home_save(const char *name, const char *line, struct error *error)
+{
+    struct path draft;
+    struct path path;
+    if (!home_path("", &draft, error) || !folder_create(draft.text, error) ||
+        !path_add(&draft, ".draft-XXXXXX", error) || !home_path(name, &path, error))
+        return false;
+    int file = mkostemp(draft.text, O_CLOEXEC);
+    if (file < 0)
+        return fail(error, ERROR_FAILED, "cannot write %s: %m", path.text);
+    bool saved =
+        dprintf(file, "%s\n", line) > 0 && fsync(file) == 0 && rename(draft.text, path.text) == 0;
+    if (!saved) {
+        error_set(error, ERROR_FAILED, "cannot write %s: %m", path.text);
+        unlink(draft.text);
+    }
+    close(file);
+    return saved;
+}

@@ -1,0 +1,149 @@
+/* Whole numbers, durations, amounts and ranges of indices. */
+#include "client/parse/span.h"
+#include "client/parse/values.h"
+#include "common/clock.h"
+
+#include <errno.h>
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+static bool read_integer(struct span text, int64_t low, int64_t high, int64_t *value)
+{
+    char *end;
+    errno = 0;
+    *value = strtoll(text.start, &end, 10);
+    return text.size && end == span_end(text) && errno == 0 && *value >= low && *value <= high;
+}
+
+bool parse_integer(const char *text, const char *what, int64_t low, int64_t high, int64_t *value,
+                   struct error *error)
+{
+    return read_integer(span_trim(span_of(text)), low, high, value) ||
+           fail(error, ERROR_INVALID,
+                "%s must be a whole number from %lld to the limit of %lld, not '%.60s'", what,
+                (long long)low, (long long)high, text);
+}
+
+/* Takes a decimal number, and the space after it, off `rest`. strtod alone would take 0x1 too. */
+static bool take_number(struct span *rest, double *number)
+{
+    char *end;
+    errno = 0;
+    *number = strtod(rest->start, &end);
+    size_t size = (size_t)(end - rest->start);
+    if (size == 0 || size > rest->size || size > strspn(rest->start, "0123456789.eE+-"))
+        return false;
+    if (errno == ERANGE && *number == 0)
+        *number = DBL_MIN; /* tiny is not the same as none */
+    *rest = span_trim((struct span){end, rest->size - size});
+    return true;
+}
+
+/* The unit in milliseconds, or zero. */
+static double take_time_unit(struct span *rest)
+{
+    static const struct {
+        const char *name;
+        double milliseconds;
+    } units[] = {{"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (span_skip(rest, units[i].name))
+            return units[i].milliseconds;
+    return 0;
+}
+
+static bool read_duration(struct span rest, double *total_ms)
+{
+    *total_ms = 0;
+    for (bool first = true; first || rest.size; first = false) {
+        double number;
+        if (!take_number(&rest, &number) || number < 0)
+            return false;
+        double unit_ms = first && rest.size == 0 ? 1e3 : take_time_unit(&rest);
+        if (unit_ms == 0)
+            return false;
+        *total_ms += number * unit_ms;
+        rest = span_trim(rest);
+    }
+    return true;
+}
+
+bool parse_duration(const char *text, const char *what, int64_t *duration_ms, struct error *error)
+{
+    double total_ms;
+    if (!read_duration(span_trim(span_of(text)), &total_ms))
+        return fail(error, ERROR_INVALID,
+                    "%s must be a duration such as 500ms, 30s, 5m or 2h, not '%.60s'", what, text);
+    if (total_ms > (double)MAX_DURATION_MS)
+        return fail(error, ERROR_INVALID, "%s %.60s is past the limit of %d days", what, text,
+                    MAX_DURATION_DAYS);
+    *duration_ms = total_ms > 0 && total_ms < 1 ? 1 : llround(total_ms);
+    return true;
+}
+
+static double take_size_unit(struct span *rest)
+{
+    static const char *const prefixes[] = {"K", "M", "G", "T"};
+    double bytes = 1;
+    for (size_t i = 0; i < COUNT_OF(prefixes) && bytes == 1; i++) {
+        if (span_skip(rest, prefixes[i])) {
+            bytes = ldexp(1, 10 * (int)(i + 1));
+            span_skip(rest, "i");
+        }
+    }
+    span_skip(rest, "B");
+    return bytes;
+}
+
+bool parse_amount(const char *resource, const char *text, int64_t *amount, struct error *error)
+{
+    bool is_memory = strcmp(resource, RESOURCE_MEMORY) == 0;
+    struct span rest = span_trim(span_of(text));
+    double number;
+    bool read = take_number(&rest, &number);
+    if (read && is_memory)
+        number *= take_size_unit(&rest);
+    if (!read || rest.size)
+        return fail(error, ERROR_INVALID,
+                    "the amount of %.128s is not a number ('%.60s'): write it as in %s", resource,
+                    text, is_memory ? "512M or 4G" : "2 or 0.5");
+    return amount_from_number(resource, number, amount, error);
+}
+
+/* Counts the indices, and stores them if there is room for that. */
+static bool read_ranges(const char *text, const char *what, struct index_list *indices,
+                        struct error *error)
+{
+    struct span rest = span_of(text);
+    indices->count = 0;
+    for (size_t ranges = span_count(rest, ',') + 1; ranges; ranges--) {
+        struct span range = span_cut(&rest, ',');
+        bool single = span_count(range, '-') == 0;
+        struct span low = span_cut(&range, '-');
+        int64_t first;
+        int64_t last;
+        if (!read_integer(low, 0, INT64_MAX, &first) ||
+            !read_integer(single ? low : span_trim(range), first, INT64_MAX, &last))
+            return fail(error, ERROR_INVALID,
+                        "%s must be indices and rising ranges, as in 0-15,20, not '%.60s'", what,
+                        text);
+        if (last >= MAX_BUNDLES || indices->count + (last - first) >= MAX_BUNDLES)
+            return fail(error, ERROR_INVALID, "%s %.60s is past the limit of %d bundles a group",
+                        what, text, MAX_BUNDLES);
+        for (int64_t index = first; indices->items && index <= last; index++)
+            indices->items[indices->count + (index - first)] = (uint32_t)index;
+        indices->count += (uint32_t)(last - first + 1);
+    }
+    return true;
+}
+
+bool parse_indices(const char *text, const char *what, struct arena *arena,
+                   struct index_list *indices, struct error *error)
+{
+    *indices = (struct index_list){0};
+    if (!read_ranges(text, what, indices, error))
+        return false;
+    indices->items = ARENA_NEW(arena, uint32_t, indices->count);
+    return read_ranges(text, what, indices, error);
+}
