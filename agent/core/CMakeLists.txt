@@ -1,0 +1,11 @@
+add_library(agent_core STATIC
+  agent.c
+  bundles.c
+  environment.c
+  group_labels.c
+  identity.c
+  inquiries.c
+  leases.c
+  uplink.c
+)
+target_link_libraries(agent_core PUBLIC protocol)

@@ -1,0 +1,348 @@
+/*
+ * Leases, and the ranks that run on them.
+ *
+ *     lease -> HELD -> start -> RUNNING -> its processes are gone -> ENDED -> forget -> dropped
+ *
+ * A lease without a process ends the moment it is stopped.
+ */
+#include "agent/core/state.h"
+
+#include "common/memory.h"
+
+#include <assert.h>
+
+enum {
+    /* So that a start of many ranks does not hold a heartbeat up. */
+    MAX_STARTS_PER_TURN = 16,
+    EXIT_CANNOT_START = 126,
+};
+
+struct attempt_key {
+    struct id job;
+    uint32_t attempt;
+};
+
+/* Counts the leases of one attempt that have not ended. Withdrawn rounds share its number. */
+struct live_attempt {
+    struct attempt_key key;
+    uint32_t leases;
+    UT_hash_handle hh;
+};
+
+static struct live_attempt *find_attempt(const struct agent *agent, struct id job, uint32_t number)
+{
+    struct attempt_key key = {job, number};
+    struct live_attempt *attempt;
+    HASH_FIND(hh, agent->attempts, &key, sizeof(key), attempt);
+    return attempt;
+}
+
+bool held_attempt_is_live(const struct agent *agent, struct id job, uint32_t attempt)
+{
+    return find_attempt(agent, job, attempt) != NULL;
+}
+
+static void count_in(struct agent *agent, const struct lease_command *terms)
+{
+    struct live_attempt *attempt = find_attempt(agent, terms->key.job, terms->attempt);
+    if (!attempt) {
+        attempt = NEW(struct live_attempt);
+        attempt->key = (struct attempt_key){terms->key.job, terms->attempt};
+        HASH_ADD(hh, agent->attempts, key, sizeof(attempt->key), attempt);
+    }
+    attempt->leases++;
+}
+
+/* True if that was the attempt's last. */
+static bool count_out(struct agent *agent, const struct lease_command *terms)
+{
+    struct live_attempt *attempt = find_attempt(agent, terms->key.job, terms->attempt);
+    assert(attempt);
+    if (--attempt->leases)
+        return false;
+    HASH_DEL(agent->attempts, attempt);
+    free(attempt);
+    return true;
+}
+
+static struct held_round *find_round(const struct agent *agent, const struct round_key *key)
+{
+    struct held_round *round;
+    HASH_FIND(hh, agent->rounds, key, sizeof(*key), round);
+    return round;
+}
+
+static struct held_lease *find_lease(const struct agent *agent, struct rank_key key)
+{
+    struct held_lease *lease;
+    HASH_FIND(hh, agent->leases, &key, sizeof(key), lease);
+    return lease;
+}
+
+static void report(struct agent *agent, const struct held_lease *lease)
+{
+    if (!lease->forgotten)
+        agent_report(agent, &(struct report){REPORT_LEASE, .lease = lease->report});
+}
+
+static void leave_starts(struct agent *agent, struct held_lease *lease)
+{
+    if (!chain_holds(&agent->starts, &lease->in_starts))
+        return;
+    chain_remove(&agent->starts, &lease->in_starts);
+    if (--lease->round->unstarted == 0) {
+        arena_clear(&lease->round->start_arena);
+        lease->round->start = NULL;
+    }
+}
+
+static void free_lease(struct agent *agent, struct held_lease *lease)
+{
+    struct held_round *round = lease->round;
+    chain_remove(&round->leases, &lease->in_round);
+    if (round->leases.count == 0) {
+        HASH_DEL(agent->rounds, round);
+        free(round);
+    }
+    HASH_DEL(agent->leases, lease);
+    free((char *)lease->report.detail);
+    free(lease->terms);
+    free(lease);
+}
+
+void held_leases_free_all(struct agent *agent)
+{
+    while (agent->leases) {
+        struct held_lease *lease = agent->leases;
+        leave_starts(agent, lease);
+        if (lease->bundle)
+            count_out(agent, lease->terms);
+        free_lease(agent, lease);
+    }
+}
+
+static void end_lease(struct agent *agent, struct held_lease *lease,
+                      const struct rank_outcome *outcome)
+{
+    struct held_bundle *bundle = lease->bundle;
+    assert(bundle && !lease->has_process);
+    leave_starts(agent, lease);
+    ledger_give(&bundle->ledger, &lease->terms->resources, &lease->terms->picks);
+    chain_remove(&bundle->leases, &lease->in_bundle);
+    lease->bundle = NULL;
+    if (lease->report.port)
+        agent->io.give_port(agent->io.context, (uint16_t)lease->report.port);
+    if (count_out(agent, lease->terms))
+        agent_streams_moved(agent, lease->key.round.job);
+
+    lease->report.status = LEASE_ENDED;
+    if (!lease->stopping)
+        lease->report.end = outcome->end;
+    lease->report.exit_code = outcome->exit_code;
+    lease->report.signal = outcome->signal;
+    lease->report.detail = outcome->detail ? must_copy_text(outcome->detail) : NULL;
+    report(agent, lease);
+    if (lease->forgotten)
+        free_lease(agent, lease);
+    held_bundle_settle(agent, bundle);
+}
+
+void agent_rank_ended(struct agent *agent, struct rank_key key, const struct rank_outcome *outcome)
+{
+    struct held_lease *lease = find_lease(agent, key);
+    assert(lease && lease->has_process);
+    lease->has_process = false;
+    agent->processes--;
+    end_lease(agent, lease, outcome);
+}
+
+static struct held_lease *add_lease(struct agent *agent, struct held_bundle *bundle,
+                                    const struct lease_command *terms, uint16_t port)
+{
+    struct held_round *round = find_round(agent, &terms->key);
+    if (!round) {
+        round = NEW(struct held_round);
+        round->key = terms->key;
+        HASH_ADD(hh, agent->rounds, key, sizeof(round->key), round);
+    }
+    struct held_lease *lease = NEW(struct held_lease);
+    lease->key = (struct rank_key){terms->key, terms->rank};
+    lease->terms = schema_must_clone(&lease_command_schema, terms);
+    lease->round = round;
+    lease->bundle = bundle;
+    lease->report = (struct lease_report){
+        .key = terms->key, .rank = terms->rank, .status = LEASE_HELD, .port = port};
+    chain_append(&round->leases, &lease->in_round);
+    chain_append(&bundle->leases, &lease->in_bundle);
+    HASH_ADD(hh, agent->leases, key, sizeof(lease->key), lease);
+    count_in(agent, terms);
+    return lease;
+}
+
+/* NULL after taking the lease's resources and port, or else why not. */
+static const char *take(struct agent *agent, struct held_bundle *bundle,
+                        const struct lease_command *terms, uint16_t *port)
+{
+    if (agent->leaving)
+        return "the node is stopping";
+    if (!bundle || bundle->status != BUNDLE_COMMITTED)
+        return "the bundle is not committed on this node";
+    if (bundle->leases.count == PHANTOM_TOTAL * LEASES_PER_PHANTOM_UNIT ||
+        !resources_check_request(&terms->resources, NULL) ||
+        !ledger_take(&bundle->ledger, &terms->resources, &terms->picks))
+        return "the bundle has no room for it";
+    *port = terms->wants_port ? agent->io.take_port(agent->io.context) : 0;
+    if (terms->wants_port && !*port) {
+        ledger_give(&bundle->ledger, &terms->resources, &terms->picks);
+        return "the node has no free port for MASTER_PORT";
+    }
+    return NULL;
+}
+
+void held_lease_grant(struct agent *agent, const struct lease_command *terms)
+{
+    const struct held_lease *known = find_lease(agent, (struct rank_key){terms->key, terms->rank});
+    if (known && !known->forgotten) {
+        report(agent, known);
+        return;
+    }
+    struct held_bundle *bundle = held_bundle_find(agent, &terms->bundle);
+    uint16_t port = 0;
+    const char *refusal = known ? "its round is over" : take(agent, bundle, terms, &port);
+    if (refusal)
+        agent_report(agent, &(struct report){REPORT_LEASE, .lease = {.key = terms->key,
+                                                                     .rank = terms->rank,
+                                                                     .status = LEASE_ENDED,
+                                                                     .end = END_REFUSED,
+                                                                     .detail = refusal}});
+    else
+        report(agent, add_lease(agent, bundle, terms, port));
+}
+
+void held_lease_stop(struct agent *agent, struct held_lease *lease, enum lease_end why,
+                     bool at_once)
+{
+    if (lease->report.status == LEASE_ENDED || (lease->stopping && !at_once))
+        return;
+    if (!lease->stopping)
+        lease->report.end = why;
+    lease->stopping = true;
+    if (lease->has_process)
+        agent->io.stop(agent->io.context, lease->key, at_once);
+    else
+        end_lease(agent, lease, &(struct rank_outcome){0});
+}
+
+void held_leases_stop_all(struct agent *agent, bool at_once)
+{
+    struct held_lease *lease, *next;
+    HASH_ITER (hh, agent->leases, lease, next)
+        held_lease_stop(agent, lease, END_LOST, at_once);
+}
+
+void held_round_stop(struct agent *agent, const struct round_key *key, bool forget)
+{
+    const struct held_round *round = find_round(agent, key);
+    if (!round)
+        return;
+    EACH_IN_CHAIN (lease, round->leases, struct held_lease, in_round) {
+        lease->forgotten |= forget;
+        if (lease->report.status != LEASE_ENDED)
+            held_lease_stop(agent, lease, END_STOPPED, false);
+        else if (forget)
+            free_lease(agent, lease);
+        else
+            report(agent, lease);
+    }
+}
+
+static int64_t fence_us(const struct agent *agent, const struct launch *launch)
+{
+    if (launch->fence_after_ms <= 0 || launch->fence_after_ms > MAX_DURATION_MS)
+        return NEVER_US;
+    return agent->contact_us + launch->fence_after_ms * MILLISECOND_US;
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return COMPARE((*(struct held_lease *const *)a)->key.rank,
+                   (*(struct held_lease *const *)b)->key.rank);
+}
+
+/* Keeps what the ranks' environments share, and queues their processes. */
+static void queue_starts(struct agent *agent, struct held_round *round,
+                         const struct start_command *start, struct held_lease **leases,
+                         uint32_t count)
+{
+    struct arena *arena = &round->start_arena;
+    void *block = arena_allocate(arena, schema_clone_size(&start_command_schema, start), 1);
+    round->start = schema_clone_into(&start_command_schema, start, block);
+    round->local_size = count;
+    round->unstarted += count;
+    round->peer_gpus = rank_peer_gpus(agent, leases, count, arena);
+    round->interface = agent->io.interface(agent->io.context, start->node_address, arena);
+    for (uint32_t i = 0; i < count; i++) {
+        leases[i]->local_rank = i;
+        chain_append(&agent->starts, &leases[i]->in_starts);
+    }
+}
+
+void held_round_start(struct agent *agent, struct instant now, const struct start_command *start)
+{
+    struct held_round *round = find_round(agent, &start->key);
+    if (!round)
+        return;
+    bool fenced_off = now.steady_us >= fence_us(agent, &start->launch);
+    VECTOR(struct held_lease *) starting = {0};
+    EACH_IN_CHAIN (lease, round->leases, struct held_lease, in_round) {
+        if (lease->report.status == LEASE_HELD && fenced_off) {
+            held_lease_stop(agent, lease, END_FENCED, true);
+            continue;
+        }
+        if (lease->report.status == LEASE_HELD) {
+            lease->report.status = LEASE_RUNNING;
+            VECTOR_PUSH(starting, lease);
+        }
+        report(agent, lease);
+    }
+    SORT(starting, compare_ranks);
+    if (starting.count && start->launch.command.count)
+        queue_starts(agent, round, start, starting.items, starting.count);
+    VECTOR_FREE(starting);
+}
+
+static void launch(struct agent *agent, struct instant now, struct held_lease *lease)
+{
+    const struct launch *launch = &lease->round->start->launch;
+    struct rank_start start = {.key = lease->key,
+                               .attempt = lease->terms->attempt,
+                               .cluster = agent->identity.seen.cluster,
+                               .launch = launch,
+                               .fence_us = fence_us(agent, launch)};
+    if (now.steady_us >= start.fence_us) {
+        held_lease_stop(agent, lease, END_FENCED, true);
+        return;
+    }
+    struct arena arena = {0};
+    struct error error;
+    start.environment = rank_environment(agent, lease, &arena);
+    lease->has_process = agent->io.start(agent->io.context, &start, &error);
+    arena_clear(&arena);
+    if (launch->input && lease->key.rank == 0)
+        agent_streams_moved(agent, lease->key.round.job);
+    leave_starts(agent, lease);
+    if (lease->has_process)
+        agent->processes++;
+    else
+        end_lease(agent, lease,
+                  &(struct rank_outcome){
+                      .end = END_EXITED, .exit_code = EXIT_CANNOT_START, .detail = error.message});
+}
+
+void held_leases_launch(struct agent *agent, struct instant now)
+{
+    if (agent->starts.count)
+        identity_save_mark(agent);
+    for (int i = 0; i < MAX_STARTS_PER_TURN && agent->starts.count; i++)
+        launch(agent, now, CHAIN_ITEM(agent->starts.first, struct held_lease, in_starts));
+}
