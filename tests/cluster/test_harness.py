@@ -4,7 +4,7 @@ import sys
 
 import psutil
 
-from harness import alive, processes, wait_until
+from harness import Witnesses, alive, processes, wait_until
 
 LISTEN = """
 import socket
@@ -50,3 +50,20 @@ def test_partitions_drop_just_the_directions_that_they_name(cluster, network):
     wait_until(lambda: "healed" in heard[a].lines and "healed" in heard[b].lines)
     assert heard[a].lines == ["listening", "whole", "one-way", "healed"]
     assert heard[b].lines == ["listening", "whole", "healed"]
+
+
+def test_witnesses_see_a_shared_gpu_a_repeated_rank_and_overlapping_attempts(cluster):
+    witnesses = Witnesses(cluster)
+    names = ("GANGWAY_JOB_ID", "GANGWAY_ATTEMPT", "RANK", "GANGWAY_DEVICES_GPU")
+    ranks = ["a 1 0 0", "a 1 1 1", "b 0 0 1", "a 1 0 2", "a 2 0 3", "b 1 0 4", "b 0 1 5"]
+    for count, rank in enumerate(ranks, 1):
+        env = dict(zip(names, rank.split()), GANGWAY_NODE="n")
+        cluster.spawn(*witnesses.command[1:], env=env)
+        wait_until(lambda count=count: len(witnesses.starts()) == count)
+    assert witnesses.overlaps() == [
+        "b 0 0 n: GPU 1 is in use",
+        "a 1 0 n: this rank already runs",
+        "a 2 0 n: an earlier attempt still runs",
+        "b 1 0 n: an earlier attempt still runs",
+        "b 0 1 n: a later attempt already runs",
+    ]

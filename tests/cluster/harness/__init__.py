@@ -3,6 +3,7 @@
 from .cluster import BIN, BUILD, REPOSITORY, Cluster, Node, nodes_of
 from .network import Host, Network
 from .processes import Command, alive, freeze, frozen, kill, thaw
+from .ranks import Ranks, Witnesses
 from .waiting import holds_for, wait_until
 
 __all__ = [
@@ -14,6 +15,8 @@ __all__ = [
     "Host",
     "Network",
     "Node",
+    "Ranks",
+    "Witnesses",
     "alive",
     "freeze",
     "frozen",

@@ -147,6 +147,12 @@ class Cluster:
         """Joins equal nodes, named n1, n2 and so on after those that there are."""
         return [self.add_node(f"n{len(self.nodes) + 1}", line, **options) for _ in range(count)]
 
+    def start_on_hosts(self, network, count, head="", **options):
+        """Starts a coordinator on a host of its own, and a node on each of `count` others."""
+        first, *others = network.add_hosts(count + 1)
+        self.start_head(head, host=first)
+        return [self.add_nodes(1, host=host, **options)[0] for host in others]
+
     def restart_node(self, name):
         """Starts a node that was stopped or killed again, from the same folder."""
         node = self.nodes[name]
@@ -178,6 +184,10 @@ class Cluster:
         """`run --detach`. Returns the job's id."""
         return self.json(f"run --detach {line}", *words, **options)["id"]
 
+    def occupy(self, line=""):
+        """Starts a job that runs until it is stopped, and returns it once it is RUNNING."""
+        return self.wait_for("job", self.submit(f"{line} -- sleep 600"), "RUNNING")
+
     def group(self, name):
         return self.json("group show", name)
 
@@ -198,6 +208,16 @@ class Cluster:
             return view
 
         return wait_until(reached, f"{kind} {name} to have {wanted}", timeout)
+
+    def wait_blocked(self, group, scheduling_state):
+        """Returns the group once the scheduler has tried it and left it waiting in this way."""
+
+        def judged():
+            view = self.group(group)
+            assert view["stats"]["scheduling_state"] == scheduling_state, view
+            return view
+
+        return wait_until(judged, f"group {group} to be {scheduling_state}")
 
     def check_books(self):
         """Waits until each live node's agent holds just what the coordinator says that it does."""

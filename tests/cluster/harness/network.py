@@ -11,7 +11,12 @@ import subprocess
 FIREWALL = """
 table inet partition {
     set unheard { type ipv4_addr; }
-    chain input { type filter hook input priority 0; ip saddr @unheard drop; }
+    set refused { type ipv4_addr; }
+    chain input {
+        type filter hook input priority 0;
+        ip saddr @unheard drop;
+        ip saddr @refused reject with tcp reset;
+    }
 }
 """
 
@@ -74,6 +79,10 @@ class Network:
         """A one-way partition: what `source` sends to `destination` vanishes without a word."""
         destination.execute("nft", f"add element inet partition unheard {{ {source.address} }}")
 
+    def reset(self, source, destination):
+        """Every TCP segment from `source` to `destination` is answered with a reset."""
+        destination.execute("nft", f"add element inet partition refused {{ {source.address} }}")
+
     def cut_off(self, *hosts):
         """A full partition between these hosts and all the others."""
         for inside in hosts:
@@ -84,4 +93,6 @@ class Network:
 
     def heal(self):
         for host in self.hosts:
-            host.execute("nft", "flush set inet partition unheard")
+            host.execute(
+                "nft", "flush set inet partition unheard; flush set inet partition refused"
+            )

@@ -1,0 +1,85 @@
+"""docs/examples/train.py on real PyTorch, on three hosts: one would hide address faults."""
+
+import re
+import sys
+
+import pytest
+
+from harness import REPOSITORY, kill, nodes_of, processes, wait_until
+
+pytestmark = [pytest.mark.heavy, pytest.mark.timeout(300)]
+
+TRAIN = ["--", sys.executable, REPOSITORY / "docs/examples/train.py"]
+TRAINING_S = 120
+
+
+@pytest.fixture(autouse=True)
+def three_hosts(cluster, network):
+    head, *others = network.add_hosts(3)
+    cluster.start_head("--node-name n1 --num-cpus 4 --resources n1=1", host=head)
+    for name, host in zip(("n2", "n3"), others):
+        cluster.add_node(name, f"--resources {name}=1", host=host)
+
+
+def check_trained(run):
+    *_, last = run.wait(timeout=TRAINING_S).lines
+    assert float(last.removeprefix("finished with loss ")) < 0.001
+
+
+def ranks_of(job):
+    """The environment of each running rank, by pid."""
+    trainers = [p for p in processes.descendants() if p.cmdline()[:1] == [sys.executable]]
+    environments = {process.pid: process.environ() for process in trainers}
+    return {pid: env for pid, env in environments.items() if env["GANGWAY_JOB_ID"] == job["id"]}
+
+
+def test_two_jobs_train_at_once_with_rank_0_on_the_head_and_off_it(cluster):
+    runs = []
+    for first in ("n1", "n2"):
+        group = cluster.reserve(f"CPU=1,{first}=1 3:CPU=1 --strategy SPREAD")
+        assert nodes_of(group)[0] == first
+        assert set(nodes_of(group)) == {"n1", "n2", "n3"}
+        options = ["--steps", 300, "--checkpoint", f"{first}.pt"]
+        runs.append(cluster.background(f"run --group {group['id']}", *TRAIN, *options))
+    for run in runs:
+        check_trained(run)
+        assert run.lines[0] == "4 ranks start after step 0"
+
+
+def test_two_jobs_whose_rank_0_share_a_node_get_different_ports(cluster):
+    cluster.reserve("CPU=2,n3=1 CPU=2,n1=1 --name g")
+    run = "run --group g --bundle-index 0-1 -n 2 --cpus 1"
+    runs = [
+        cluster.background(f"{run} --name {name}", *TRAIN, "--steps", 300, "--checkpoint", name)
+        for name in ("a", "b")
+    ]
+    meeting_points = set()
+    for name in ("a", "b"):
+        job = cluster.wait_for("job", name, "RUNNING")
+        for env in wait_until(lambda job=job: ranks_of(job)).values():
+            meeting_points.add((env["MASTER_ADDR"], env["MASTER_PORT"]))
+    assert [address for address, _ in meeting_points] == [cluster.nodes["n3"].host.address] * 2
+    for run in runs:
+        check_trained(run)
+
+
+def test_training_resumes_after_a_killed_rank_and_after_a_killed_agent(cluster):
+    run = cluster.background("run -n 4 --strategy SPREAD --max-restarts 2 --name train", *TRAIN)
+
+    def checkpointed(attempt):
+        outputs = run.stdout.split("4 ranks start")[1:]
+        return len(outputs) > attempt and "saved step" in outputs[attempt]
+
+    wait_until(lambda: checkpointed(0), "the first checkpoint", TRAINING_S)
+    job = cluster.job("train")
+    assert set(nodes_of(job)) == {"n1", "n2", "n3"}
+    kill(*(pid for pid, env in ranks_of(job).items() if env["RANK"] == "2"))
+    wait_until(lambda: checkpointed(1), "a checkpoint of the second attempt", TRAINING_S)
+    kill(cluster.nodes["n3"].pid)
+
+    check_trained(run)
+    first, second, third = map(int, re.findall(r"4 ranks start after step (\d+)", run.stdout))
+    assert 0 == first < second < third
+    job = cluster.job("train")
+    assert (job["state"], job["attempt"]) == ("SUCCEEDED", 2)
+    assert set(nodes_of(job)) == {"n1", "n2"}

@@ -1,0 +1,111 @@
+"""Owners that vanish, jobs that restart, and the fence that keeps two attempts apart."""
+
+import time
+
+import pytest
+
+from harness import Ranks, Witnesses, freeze, frozen, holds_for, kill, nodes_of, wait_until
+
+pytestmark = pytest.mark.sanitized
+
+
+def test_killing_an_attached_run_frees_its_group_after_ten_seconds(cluster):
+    cluster.start_head()
+    cluster.add_node("n1")
+    ranks = Ranks(cluster)
+    owner = cluster.background("run --name j", *ranks.command)
+    ranks.wait_started()
+    kill(owner.pid)
+    holds_for(8, ranks.running, "the rank waiting for its owner to come back")
+    job = cluster.wait_for("job", "j", "CANCELLED", timeout=15)
+    assert cluster.group(job["group"])["state"] == "REMOVED"
+    assert not ranks.running()
+    cluster.check_all_free()
+
+
+def test_a_silent_owner_loses_its_job_after_the_owner_timeout_and_is_told(cluster):
+    cluster.start_head("--owner-timeout 4s")
+    cluster.add_node("n1")
+    ranks = Ranks(cluster)
+    owner = cluster.background("run --name j", *ranks.command)
+    ranks.wait_started()
+    holds_for(6, ranks.running, "an idle owner keeping its job")
+    with frozen(owner.pid):
+        cluster.wait_for("job", "j", "CANCELLED")
+        cluster.check_all_free()
+    owner.wait(code=125)
+
+
+def test_restarts_back_off_get_a_new_port_and_run_out(cluster):
+    cluster.start_head()
+    cluster.add_node("n1")
+    fail = "echo $GANGWAY_ATTEMPT $MASTER_PORT $(date +%s.%N); exit 5"
+    ran = cluster.run("run --name j --max-restarts 2 -- sh -c", fail, code=5)
+    attempts, ports, times = zip(*map(str.split, ran.lines))
+    assert attempts == ("0", "1", "2")
+    assert ports[0] != ports[1] != ports[2]
+    assert float(times[1]) - float(times[0]) >= 1
+    assert float(times[2]) - float(times[1]) >= 1.5
+    cluster.wait_for("job", "j", "FAILED", attempt=2, restarts=2, exit_code=5)
+    cluster.check_all_free()
+
+
+def test_a_proven_death_restarts_a_job_without_waiting_for_the_fence(cluster):
+    cluster.start_head()
+    cluster.add_nodes(3)
+    ranks = Ranks(cluster)
+    caller = cluster.background("run -n 2 --strategy SPREAD --max-restarts 1", *ranks.command)
+    survivor, victim = ranks.wait_started(2)
+    kill(cluster.nodes[victim.node].pid)
+    again = ranks.wait_started(2, attempt=1)
+    assert again[0].node == survivor.node
+    assert again[1].node != victim.node
+    assert ranks.running() == again
+    ranks.finish()
+    caller.wait()
+
+
+def test_an_outage_fences_only_a_restartable_job_and_uses_up_no_restart(cluster):
+    cluster.start_head()
+    cluster.add_node("n1")
+    fenced, plain = Ranks(cluster, "fenced", setup="trap '' TERM"), Ranks(cluster, "plain")
+    job = cluster.submit("--max-restarts 1 --fence-after 5s", *fenced.command)
+    cluster.submit("", *plain.command)
+    fenced.wait_started()
+    running = plain.wait_started()
+    holds_for(7, fenced.running, "contact keeping the fence away")
+
+    cluster.kill_coordinator()
+    killed_at = time.monotonic()
+    wait_until(lambda: not fenced.running(), "the fence")
+    assert time.monotonic() - killed_at < 6
+    cluster.restart_head()
+    fenced.wait_started(attempt=1)
+    assert cluster.job(job)["restarts"] == 0
+    assert plain.running() == running
+
+
+@pytest.mark.parametrize("fault", ["cut_off", "unheard", "deaf", "frozen"])
+def test_the_next_attempt_waits_until_an_unreachable_rank_is_fenced(cluster, network, fault):
+    # The node is declared dead long before its fence, so only the wait keeps the attempts apart.
+    cluster.start_on_hosts(network, 3, "--node-timeout 2s", gpus=1)
+    witnesses = Witnesses(cluster)
+    flags = "-n 2 --gpus 1 --max-restarts 1 --fence-after 10s --grace 200ms"
+    job = cluster.submit(flags, *witnesses.command)
+    wait_until(lambda: len(witnesses.starts()) == 2)
+    victim = cluster.nodes[nodes_of(cluster.job(job))[1]]
+
+    if fault == "cut_off":
+        network.cut_off(victim.host)
+    elif fault == "unheard":
+        network.drop(victim.host, cluster.head_host)
+    elif fault == "deaf":
+        network.drop(cluster.head_host, victim.host)
+    else:
+        freeze(victim.pid, victim.sentinel_pid)
+
+    wait_until(lambda: len(witnesses.starts()) == 4, "the next attempt", timeout=45)
+    assert witnesses.overlaps() == []
+    assert victim.name not in nodes_of(cluster.job(job))
+    witnesses.finish()
+    cluster.run("job wait", job)

@@ -1,0 +1,18 @@
+"""Adds up the JUnit reports of ctest and pytest that are named as arguments."""
+
+import collections
+import sys
+from xml.etree import ElementTree
+
+
+def outcome(case):
+    # ctest calls a test whose program is missing "skipped", but with the status "notrun".
+    parts = {part.tag for part in case}
+    if parts & {"failure", "error"} or case.get("status") == "notrun":
+        return "failed"
+    return "skipped" if "skipped" in parts else "passed"
+
+
+cases = [case for path in sys.argv[1:] for case in ElementTree.parse(path).iter("testcase")]
+counts = collections.Counter(map(outcome, cases))
+print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
