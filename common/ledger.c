@@ -77,6 +77,34 @@ struct ledger ledger_for_bundle(const struct ledger *node, const struct resource
     return ledger;
 }
 
+struct ledger ledger_copy(const struct ledger *ledger, struct arena *arena)
+{
+    struct ledger copy = {ARENA_NEW(arena, struct account, ledger->count), 0};
+    EACH (account, *ledger) {
+        struct account *twin = &copy.items[copy.count++];
+        *twin = *account;
+        if (account->instances.count == 0)
+            continue;
+        twin->instances.items = ARENA_NEW(arena, struct instance, account->instances.count);
+        memcpy(twin->instances.items, account->instances.items,
+               account->instances.count * sizeof(struct instance));
+    }
+    return copy;
+}
+
+struct ledger ledger_copy_empty(const struct ledger *ledger, struct arena *arena)
+{
+    struct ledger copy = ledger_copy(ledger, arena);
+    EACH (account, copy) {
+        account->free = account->total;
+        EACH (instance, account->instances) {
+            instance->free = instance->total;
+            instance->closed = false;
+        }
+    }
+    return copy;
+}
+
 void ledger_free(struct ledger *ledger)
 {
     free(ledger->items);
@@ -109,24 +137,38 @@ static struct instance *find_instance(const struct account *account, uint32_t in
     return NULL;
 }
 
+/* The first of the fullest open instances that have `amount` free, or NULL. */
+static struct instance *fullest_with_room(const struct account *account, int64_t amount)
+{
+    struct instance *fullest = NULL;
+    EACH (instance, account->instances) {
+        if (instance->closed || instance->free < amount)
+            continue;
+        if (instance->free == amount)
+            return instance;
+        if (!fullest || instance->free < fullest->free)
+            fullest = instance;
+    }
+    return fullest;
+}
+
 static bool pick_instances(const struct account *account, int64_t amount, struct index_list *picks)
 {
-    struct split split = split_amount(amount);
-    const struct instance *fullest = NULL;
-    EACH (instance, account->instances) {
-        if (instance->closed || instance->free < split.each)
-            continue;
-        if (split.each == AMOUNT_ONE) {
-            picks->items[picks->count++] = instance->index;
-            if (--split.count == 0)
-                return true;
-        } else if (!fullest || instance->free < fullest->free) {
-            fullest = instance;
-        }
+    if (amount < AMOUNT_ONE) {
+        const struct instance *fullest = fullest_with_room(account, amount);
+        if (fullest)
+            picks->items[picks->count++] = fullest->index;
+        return fullest != NULL;
     }
-    if (fullest)
-        picks->items[picks->count++] = fullest->index;
-    return fullest != NULL;
+    EACH (instance, account->instances) {
+        if (instance->closed || instance->free < AMOUNT_ONE)
+            continue;
+        picks->items[picks->count++] = instance->index;
+        amount -= AMOUNT_ONE;
+        if (amount == 0)
+            return true;
+    }
+    return false;
 }
 
 bool ledger_plan(const struct ledger *ledger, const struct resource_list *request,
@@ -241,6 +283,23 @@ bool ledger_take(struct ledger *ledger, const struct resource_list *request,
         return false;
     adjust(ledger, request, picks, -1);
     return true;
+}
+
+void ledger_take_copies(struct ledger *ledger, const struct resource_list *request, uint32_t copies)
+{
+    EACH (resource, *request) {
+        struct account *account = ledger_account(ledger, resource->name);
+        assert(account);
+        account->free -= resource->amount * copies;
+        struct split split = split_amount(resource->amount);
+        for (int64_t parts = account->instances.count ? split.count * copies : 0; parts > 0;) {
+            struct instance *instance = fullest_with_room(account, split.each);
+            assert(instance);
+            int64_t here = MIN(parts, instance->free / split.each);
+            instance->free -= here * split.each;
+            parts -= here;
+        }
+    }
 }
 
 void ledger_overdraw(struct ledger *ledger, const struct resource_list *request,

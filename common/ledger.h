@@ -48,6 +48,12 @@ struct ledger ledger_for_node(const struct resource_list *capacity,
 struct ledger ledger_for_bundle(const struct ledger *node, const struct resource_list *request,
                                 const struct index_list *picks);
 
+/* A copy to try plans on. It goes with the arena, not by ledger_free. */
+struct ledger ledger_copy(const struct ledger *ledger, struct arena *arena);
+
+/* The same, with everything free and open. */
+struct ledger ledger_copy_empty(const struct ledger *ledger, struct arena *arena);
+
 void ledger_free(struct ledger *ledger);
 
 /* NULL if there is none of that resource. */
@@ -67,6 +73,10 @@ uint32_t ledger_room_when_empty(const struct ledger *ledger, const struct resour
 /* Takes all of an allocation or none. The picks may come from a peer: wrong ones are refused. */
 bool ledger_take(struct ledger *ledger, const struct resource_list *request,
                  const struct index_list *picks);
+
+/* Takes `copies` of a request, at most its room, as that many plans and takes would. */
+void ledger_take_copies(struct ledger *ledger, const struct resource_list *request,
+                        uint32_t copies);
 
 /*
  * Takes a planned allocation whether or not it is free now. What is free may go below zero, which

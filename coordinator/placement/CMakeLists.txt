@@ -1,0 +1,20 @@
+add_library(placement STATIC
+  arrange.c
+  explain.c
+  fleet.c
+  footprint.c
+  index.c
+  load.c
+  matching.c
+  pack.c
+  placement.c
+  problem.c
+  search.c
+  seating.c
+  shortlist.c
+  spread.c
+  survey.c
+  tree.c
+  waitlist.c
+)
+target_link_libraries(placement PUBLIC protocol common)

@@ -16,8 +16,11 @@ struct host {
 };
 
 struct fleet *fleet_new(void);
+
+/* Hosts that are still in it must not have been freed. */
 void fleet_free(struct fleet *fleet);
 
+/* While a host is in the fleet, its serial, labels and totals stay as they are. */
 void fleet_add(struct fleet *fleet, struct host *host);
 void fleet_remove(struct fleet *fleet, struct host *host);
 

@@ -4,17 +4,9 @@
  */
 #pragma once
 
+#include "coordinator/placement/footprint.h"
 #include "coordinator/placement/placement.h"
-
-enum {
-    /* CPU, GPU and memory have one each; other resources share the rest by a hash of their name. */
-    FOOTPRINT_SLOTS = 8,
-};
-
-/* A lossy summary of amounts: a bundle fits a host only if its footprint fits the host's. */
-struct footprint {
-    int64_t slots[FOOTPRINT_SLOTS];
-};
+#include "coordinator/placement/tree.h"
 
 /* What a host must have free to take any one of the wanted bundles. */
 struct footprint footprint_of_request(const struct placement_request *request);
@@ -37,15 +29,14 @@ struct waiter {
     struct footprint need;
     bool awake; /* to be looked at whatever the room */
 
-    struct waiter *left;
-    struct waiter *right;
+    struct tree_node node;
     struct footprint least; /* over its subtree */
     bool any_awake;
 };
 
 /* A zeroed one is empty. */
 struct waitlist {
-    struct waiter *root;
+    struct tree_node *root;
 };
 
 void waitlist_insert(struct waitlist *waitlist, struct waiter *waiter);

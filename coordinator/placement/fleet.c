@@ -1,0 +1,149 @@
+/* Which hosts there are, and which pools their labels put them in. */
+#include "common/memory.h"
+#include "coordinator/placement/index.h"
+
+struct fleet *fleet_new(void)
+{
+    return NEW(struct fleet);
+}
+
+void fleet_free(struct fleet *fleet)
+{
+    if (!fleet)
+        return;
+    EACH_IN_CHAIN (member, fleet->all.members, struct member, link)
+        fleet_remove(fleet, member->entry->host);
+    free(fleet);
+}
+
+static struct label_key *find_key(const struct fleet *fleet, const char *name)
+{
+    struct label_key *key;
+    HASH_FIND_STR(fleet->keys, name, key);
+    return key;
+}
+
+struct pool *fleet_pools(const struct fleet *fleet, const char *key)
+{
+    const struct label_key *found = find_key(fleet, key);
+    return found ? found->pools : NULL;
+}
+
+struct pool *fleet_pool(const struct fleet *fleet, const char *key, const char *value)
+{
+    struct pool *pools = fleet_pools(fleet, key);
+    struct pool *pool;
+    HASH_FIND_STR(pools, value, pool);
+    return pool;
+}
+
+static struct pool *pool_for_label(struct fleet *fleet, const struct label *label)
+{
+    struct pool *pool = fleet_pool(fleet, label->key, label->value);
+    if (pool)
+        return pool;
+    struct label_key *key = find_key(fleet, label->key);
+    if (!key) {
+        key = NEW(struct label_key);
+        key->name = must_copy_text(label->key);
+        HASH_ADD_KEYPTR(hh, fleet->keys, key->name, strlen(key->name), key);
+    }
+    pool = NEW(struct pool);
+    pool->key = key;
+    pool->value = must_copy_text(label->value);
+    HASH_ADD_KEYPTR(hh, key->pools, pool->value, strlen(pool->value), pool);
+    return pool;
+}
+
+static void drop_pool(struct fleet *fleet, struct pool *pool)
+{
+    struct label_key *key = pool->key;
+    HASH_DEL(key->pools, pool);
+    free(pool->value);
+    free(pool);
+    if (key->pools)
+        return;
+    HASH_DEL(fleet->keys, key);
+    free(key->name);
+    free(key);
+}
+
+static void join_pool(struct host_entry *entry, struct pool *pool)
+{
+    struct member *member = &entry->members.items[entry->members.count++];
+    *member = (struct member){.entry = entry, .pool = pool};
+    chain_append(&pool->members, &member->link);
+    member_changed(member, VIEW_EMPTY);
+}
+
+void fleet_add(struct fleet *fleet, struct host *host)
+{
+    struct host_entry *entry = NEW(struct host_entry);
+    host->entry = entry;
+    entry->host = host;
+    entry->empty = ledger_copy_empty(&host->ledger, &entry->arena);
+    entry->standings[VIEW_EMPTY] = standing_of(host, &entry->empty, true);
+    entry->members.items = ARENA_NEW(&entry->arena, struct member, host->labels.count + 1);
+    join_pool(entry, &fleet->all);
+    EACH (label, host->labels)
+        join_pool(entry, pool_for_label(fleet, label));
+    fleet_touch(fleet, host);
+}
+
+void fleet_remove(struct fleet *fleet, struct host *host)
+{
+    struct host_entry *entry = host->entry;
+    EACH (member, entry->members) {
+        member_leave(member);
+        if (member->pool->key && member->pool->members.count == 0)
+            drop_pool(fleet, member->pool);
+    }
+    chain_remove(&fleet->touched, &entry->touched);
+    arena_clear(&entry->arena);
+    free(entry);
+    host->entry = NULL;
+}
+
+void fleet_touch(struct fleet *fleet, struct host *host)
+{
+    chain_append(&fleet->touched, &host->entry->touched);
+}
+
+void fleet_catch_up(struct fleet *fleet)
+{
+    EACH_IN_CHAIN (entry, fleet->touched, struct host_entry, touched) {
+        chain_remove(&fleet->touched, &entry->touched);
+        struct standing *known = &entry->standings[VIEW_NOW];
+        struct standing now = standing_of(entry->host, &entry->host->ledger, entry->host->open);
+        /* A what-if that was undone leaves the trees alone. */
+        bool unchanged = now.listed == known->listed && standing_compare(&now, known) == 0 &&
+                         now.offer.gpu_piece == known->offer.gpu_piece;
+        if (unchanged)
+            continue;
+        *known = now;
+        EACH (member, entry->members)
+            member_changed(member, VIEW_NOW);
+    }
+}
+
+void fleet_narrow(const struct fleet *fleet, const struct selector_list *selectors,
+                  struct pool_list *pools, struct arena *arena)
+{
+    EACH (selector, *selectors) {
+        if (selector->negated)
+            continue;
+        struct pool_list named = {.items = ARENA_NEW(arena, struct pool *, selector->values.count)};
+        EACH (value, selector->values) {
+            struct pool *pool = fleet_pool(fleet, selector->key, *value);
+            for (uint32_t i = 0; pool && i < named.count; i++)
+                if (named.items[i] == pool)
+                    pool = NULL;
+            if (!pool)
+                continue;
+            named.items[named.count++] = pool;
+            named.hosts += pool->members.count;
+        }
+        if (named.hosts < pools->hosts)
+            *pools = named;
+    }
+}
