@@ -15,7 +15,13 @@
 #include <unistd.h>
 
 enum {
-    STAT_FIELDS_BEFORE_START = 19, /* in /proc/PID/stat, from the state on */
+    /* Fields of /proc/PID/stat, as proc(5) numbers them. */
+    STAT_STATE = 3,
+    STAT_THREADS = 20,
+    STAT_START_TIME = 22,
+    /* A holder that was just killed, or is saying goodbye, is waited for. */
+    CLAIM_PATIENCE_MS = 3000,
+    CLAIM_RETRY_MS = 10,
 };
 
 static int open_in(const char *folder, const char *name, int flags)
@@ -39,7 +45,16 @@ static bool read_text(const char *folder, const char *name, char *text, size_t s
     return length > 0;
 }
 
-/* False if there is no such process, or only its zombie. */
+/* The second field is the program's name, which may hold anything. */
+static const char *stat_field(const char *status, int number)
+{
+    const char *space = strrchr(status, ')');
+    for (int field = 2; space && field < number; field++)
+        space = strchr(space + 1, ' ');
+    return space ? space + 1 : "";
+}
+
+/* False if there is no such process, or only a zombie whose threads have all ended. */
 static bool identify(int pid, char identity[static DAEMON_IDENTITY_BYTES])
 {
     char name[32];
@@ -51,22 +66,18 @@ static bool identify(int pid, char identity[static DAEMON_IDENTITY_BYTES])
         !read_text("/proc", "sys/kernel/random/boot_id", boot, sizeof(boot)) ||
         readlink("/proc/self/ns/pid", namespace, sizeof(namespace) - 1) < 0)
         return false;
-    const char *field = strrchr(status, ')');
-    if (!field || field[2] == 'Z' || field[2] == 'X')
-        return false;
-    for (int i = 0; field && i <= STAT_FIELDS_BEFORE_START; i++)
-        field = strchr(field + 1, ' ');
-    if (!field)
+    if (strchr("ZX", *stat_field(status, STAT_STATE)) &&
+        strtol(stat_field(status, STAT_THREADS), NULL, 10) <= 1)
         return false;
     snprintf(identity, DAEMON_IDENTITY_BYTES, "%.36s/%s/%llu", boot, namespace,
-             strtoull(field, NULL, 10));
+             strtoull(stat_field(status, STAT_START_TIME), NULL, 10));
     return true;
 }
 
-bool daemon_read_record(const char *folder, struct daemon_record *record)
+bool daemon_read_record(const char *folder, const char *name, struct daemon_record *record)
 {
     char text[512];
-    if (!read_text(folder, "record", text, sizeof(text)))
+    if (!read_text(folder, name, text, sizeof(text)))
         return false;
     char *rest;
     long pid = strtol(text, &rest, 10);
@@ -82,24 +93,25 @@ bool daemon_runs_here(const struct daemon_record *record)
 }
 
 /* Written over the last one in place, which works on a full disk. */
-static bool write_record(const char *folder)
+bool daemon_write_record(const char *folder, const char *name, int pid, struct error *error)
 {
-    struct daemon_record record = {.pid = getpid()};
+    struct daemon_record record = {0};
     gethostname(record.host, sizeof(record.host) - 1);
-    if (!identify(record.pid, record.identity))
-        return false;
-    int file = open_in(folder, "record", O_WRONLY | O_CREAT);
-    if (file < 0)
-        return false;
-    int length = dprintf(file, "%d %s %s\n", record.pid, record.identity, record.host);
-    bool written = length > 0 && ftruncate(file, length) == 0;
-    return close(file) == 0 && written;
+    if (!identify(pid, record.identity))
+        return fail(error, ERROR_FAILED, "cannot find process %d in /proc", pid);
+    int file = open_in(folder, name, O_WRONLY | O_CREAT);
+    int length = file < 0 ? -1 : dprintf(file, "%d %s %s\n", pid, record.identity, record.host);
+    bool written = (length > 0 && ftruncate(file, length) == 0) ||
+                   fail(error, ERROR_FAILED, "cannot write %s/%s: %m", folder, name);
+    if (file >= 0)
+        close(file);
+    return written;
 }
 
 static bool refuse_claim(const char *folder, struct error *error)
 {
     struct daemon_record holder;
-    if (!daemon_read_record(folder, &holder))
+    if (!daemon_read_record(folder, RECORD_HOLDER, &holder))
         return fail(error, ERROR_REFUSED, "%s is in use by a daemon that is already running",
                     folder);
     return fail(error, ERROR_REFUSED,
@@ -107,22 +119,27 @@ static bool refuse_claim(const char *folder, struct error *error)
                 folder, holder.pid, holder.host);
 }
 
+static bool take_lock(int lock, const char *folder, struct error *error)
+{
+    for (int waited_ms = 0; flock(lock, LOCK_EX | LOCK_NB) != 0; waited_ms += CLAIM_RETRY_MS) {
+        if (errno != EWOULDBLOCK)
+            return fail(error, ERROR_FAILED, "cannot lock %s (%m): give --data-dir a local disk",
+                        folder);
+        if (waited_ms >= CLAIM_PATIENCE_MS)
+            return refuse_claim(folder, error);
+        usleep(CLAIM_RETRY_MS * 1000);
+    }
+    return true;
+}
+
 bool daemon_claim_folder(const char *folder, struct error *error)
 {
     int lock = open_in(folder, "lock", O_RDWR | O_CREAT);
     if (lock < 0)
         return fail(error, ERROR_FAILED, "cannot open %s/lock: %m", folder);
-    if (flock(lock, LOCK_EX | LOCK_NB) != 0) {
-        if (errno == EWOULDBLOCK)
-            refuse_claim(folder, error);
-        else
-            error_set(error, ERROR_FAILED, "cannot lock %s (%m): give --data-dir a local disk",
-                      folder);
-    } else if (write_record(folder)) {
+    if (take_lock(lock, folder, error) &&
+        daemon_write_record(folder, RECORD_HOLDER, getpid(), error))
         return true;
-    } else {
-        error_set(error, ERROR_FAILED, "cannot write %s/record: %m", folder);
-    }
     close(lock);
     return false;
 }

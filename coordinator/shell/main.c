@@ -1,0 +1,254 @@
+/*
+ * gangway-coordinator: the shell around the core. It owns the loop, the port and the store. All
+ * that arrives in one turn of the loop is given to the core, which then takes one turn of its own
+ * just before the loop would sleep. Anything else that joins this loop may read the core's state.
+ */
+#include "common/log.h"
+#include "common/memory.h"
+#include "coordinator/core/coordinator.h"
+#include "coordinator/shell/store.h"
+#include "coordinator/shell/store_files.h"
+#include "protocol/transport/daemon.h"
+#include "protocol/transport/server.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    PARTING_MS = 100, /* nng cannot tell when the last answers have left */
+};
+
+struct shell {
+    struct ev_loop *loop;
+    struct coordinator_io io;
+    struct coordinator *core;
+    struct server *server;
+    struct store *store;
+    struct error store_error; /* of the newest failed write */
+    bool turn_due;
+    ev_prepare before_sleep;
+    ev_timer alarm;
+    ev_signal stop_signals[2];
+};
+
+static void on_request(void *context, uint32_t connection, struct bytes bytes)
+{
+    struct shell *shell = context;
+    coordinator_receive(shell->core, clock_now(), connection, bytes);
+    shell->turn_due = true;
+}
+
+static void on_closed(void *context, uint32_t connection, bool by_peer)
+{
+    struct shell *shell = context;
+    coordinator_disconnected(shell->core, clock_now(), connection, by_peer);
+    shell->turn_due = true;
+}
+
+static void send_answer(void *context, uint32_t connection, struct bytes bytes)
+{
+    struct shell *shell = context;
+    server_answer(shell->server, connection, bytes);
+}
+
+static void publish(void *context, enum broadcast broadcast, struct bytes bytes)
+{
+    struct shell *shell = context;
+    server_publish(shell->server, broadcast == BROADCAST_BEACON ? CHANNEL_BEACON : CHANNEL_EVENTS,
+                   bytes);
+}
+
+static void close_connection(void *context, uint32_t connection)
+{
+    struct shell *shell = context;
+    server_disconnect(shell->server, connection);
+}
+
+static bool write_records(void *context, const struct record_change *changes, size_t count,
+                          struct error *error)
+{
+    struct shell *shell = context;
+    return store_apply(shell->store, changes, count, &shell->store_error) ||
+           fail(error, shell->store_error.code, "%s", shell->store_error.message);
+}
+
+static bool load_record(void *context, int64_t key, struct bytes bytes, struct error *error)
+{
+    return coordinator_load(context, key, bytes, error);
+}
+
+static void take_turn(struct shell *shell)
+{
+    shell->turn_due = false;
+    int64_t next_us = coordinator_turn(shell->core, clock_now());
+    if (coordinator_finished(shell->core)) {
+        log_info("stopping: the cluster was shut down");
+        ev_sleep(PARTING_MS / 1000.0);
+        ev_break(shell->loop, EVBREAK_ALL);
+    }
+    ev_timer_stop(shell->loop, &shell->alarm);
+    if (next_us == NEVER_US)
+        return;
+    ev_now_update(shell->loop);
+    ev_timer_set(&shell->alarm, (double)(next_us - clock_now().steady_us) / SECOND_US, 0);
+    ev_timer_start(shell->loop, &shell->alarm);
+}
+
+static void on_before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
+{
+    (void)loop, (void)events;
+    struct shell *shell = CONTAINER_OF(watcher, struct shell, before_sleep);
+    if (shell->turn_due)
+        take_turn(shell);
+}
+
+static void on_alarm(struct ev_loop *loop, ev_timer *alarm, int events)
+{
+    (void)loop, (void)events;
+    CONTAINER_OF(alarm, struct shell, alarm)->turn_due = true;
+}
+
+static void on_stop_signal(struct ev_loop *loop, ev_signal *watcher, int events)
+{
+    (void)events;
+    log_info("stopping on SIG%s; agents and their ranks run on", sigabbrev_np(watcher->signum));
+    ev_break(loop, EVBREAK_ALL);
+}
+
+static void watch(struct shell *shell, bool foreground)
+{
+    ev_prepare_init(&shell->before_sleep, on_before_sleep);
+    ev_prepare_start(shell->loop, &shell->before_sleep);
+    ev_init(&shell->alarm, on_alarm);
+    ev_signal_init(&shell->stop_signals[0], on_stop_signal, SIGTERM);
+    ev_signal_init(&shell->stop_signals[1], on_stop_signal, SIGINT);
+    ev_signal_start(shell->loop, &shell->stop_signals[0]);
+    /* A terminal signals `start --block` too, which lets the agent say goodbye first. */
+    if (foreground)
+        signal(SIGINT, SIG_IGN);
+    else
+        ev_signal_start(shell->loop, &shell->stop_signals[1]);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a failed write is the store's to report */
+}
+
+/* It is kept beside the store, so that agents also find a head that was started with --fresh. */
+static uint16_t remembered_port(const char *folder)
+{
+    char text[16] = "";
+    FILE *file = fopen(path_in(folder, "port").text, "re");
+    if (file) {
+        text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
+        fclose(file);
+    }
+    unsigned long port = strtoul(text, NULL, 10);
+    return port > 0 && port <= UINT16_MAX ? (uint16_t)port : DEFAULT_PORT;
+}
+
+static bool remember_port(const char *folder, uint16_t port, struct error *error)
+{
+    if (port == remembered_port(folder))
+        return true;
+    struct path path = path_in(folder, "port");
+    FILE *file = fopen(path.text, "we");
+    bool written =
+        file && fprintf(file, "%u\n", port) > 0 && fflush(file) == 0 && fsync(fileno(file)) == 0;
+    if (!written)
+        error_set(error, ERROR_FAILED, "cannot write %s: %m", path.text);
+    if (file)
+        fclose(file);
+    return written && sync_folder(folder, error);
+}
+
+static bool start_listening(struct shell *shell, const struct coordinator_settings *settings,
+                            struct error *error)
+{
+    static const struct server_handlers HANDLERS = {.request = on_request, .closed = on_closed};
+    struct credentials *credentials = credentials_derive(settings->token, error);
+    if (!credentials)
+        return false;
+    struct server_options options = {
+        .address.port =
+            settings->port.set ? (uint16_t)settings->port.value : remembered_port(settings->folder),
+        .credentials = credentials,
+        .sweep_ms = DEFAULT_SWEEP_MS,
+    };
+    snprintf(options.address.host, sizeof(options.address.host), "%s", settings->bind);
+    shell->server = server_open(shell->loop, &options, &HANDLERS, shell, error);
+    credentials_free(credentials);
+    return shell->server;
+}
+
+static bool start_core(struct shell *shell, const struct coordinator_settings *settings,
+                       struct error *error)
+{
+    struct coordinator_options options = {
+        .new_cluster = id_random(),
+        .node_timeout_ms = settings->node_timeout_ms,
+        .owner_timeout_ms = settings->owner_timeout_ms,
+        .earmark_limit_ms = settings->earmark_limit_ms,
+    };
+    memcpy(&options.seed, id_random().bytes, sizeof(options.seed));
+    shell->io = (struct coordinator_io){.context = shell,
+                                        .send = send_answer,
+                                        .publish = publish,
+                                        .close = close_connection,
+                                        .store = write_records};
+    shell->core = coordinator_new(&options, &shell->io, clock_now());
+    if (settings->fresh && !store_set_aside(settings->folder, error))
+        return false;
+    shell->store = store_open(settings->folder, load_record, shell->core, error);
+    if (!shell->store)
+        return false;
+    coordinator_begin(shell->core, clock_now());
+    take_turn(shell);
+    return shell->store_error.code == ERROR_NONE ||
+           fail(error, shell->store_error.code, "%s", shell->store_error.message);
+}
+
+/* The port comes before the store: a busy one then changes nothing, and handshakes overlap the
+ * load. */
+static bool start(struct shell *shell, const struct coordinator_settings *settings,
+                  struct error *error)
+{
+    shell->loop = ev_default_loop(0);
+    if (!shell->loop)
+        return fail(error, ERROR_FAILED, "cannot make an event loop: %m");
+    watch(shell, settings->foreground);
+    return daemon_claim_folder(settings->folder, error) &&
+           daemon_open_log(settings->folder, "coordinator.log", settings->foreground, error) &&
+           start_listening(shell, settings, error) && start_core(shell, settings, error) &&
+           remember_port(settings->folder, server_port(shell->server), error);
+}
+
+int main(void)
+{
+    static struct shell shell; /* nng's threads use its server until the process has ended */
+    struct arena arena = {0};
+    struct coordinator_settings settings;
+    struct error error;
+    umask(077);
+    if (!daemon_read_settings(&coordinator_settings_schema, &arena, &settings, &error)) {
+        fprintf(stderr, "%s\n", error.message);
+        return 2;
+    }
+    bool started = start(&shell, &settings, &error);
+    arena_clear(&arena);
+    if (started) {
+        uint16_t port = server_port(shell.server);
+        log_info("coordinator " GANGWAY_VERSION " is ready: process %d, port %u", getpid(), port);
+        daemon_report(&(struct readiness){.pid = getpid(), .port = port});
+        ev_run(shell.loop, 0);
+    } else {
+        log_error("%s", error.message);
+        daemon_report_failure(&error);
+    }
+    store_close(shell.store);
+    if (shell.core)
+        coordinator_free(shell.core);
+    return started ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,318 @@
+/*
+ * SQLite checks the structure of its file but not the contents. So each record has a checksum, and
+ * their sum is kept in the same transaction, which shows a record that is missing or out of date.
+ */
+#include "coordinator/shell/store.h"
+
+#include "common/memory.h"
+#include "common/random.h"
+#include "coordinator/shell/store_files.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    APPLICATION_ID = 0x47414e47, /* "GANG" */
+    FORMAT_VERSION = 1,
+};
+
+enum statement {
+    STATEMENT_BEGIN,
+    STATEMENT_COMMIT,
+    STATEMENT_CHECKSUM,
+    STATEMENT_PUT,
+    STATEMENT_DELETE,
+    STATEMENT_TOTAL,
+    STATEMENT_COUNT,
+};
+
+static const char *const STATEMENTS[STATEMENT_COUNT] = {
+    [STATEMENT_BEGIN] = "BEGIN",
+    [STATEMENT_COMMIT] = "COMMIT",
+    [STATEMENT_CHECKSUM] = "SELECT checksum FROM records WHERE key = ?",
+    [STATEMENT_PUT] = "REPLACE INTO records (key, checksum, bytes) VALUES (?, ?, ?)",
+    [STATEMENT_DELETE] = "DELETE FROM records WHERE key = ?",
+    [STATEMENT_TOTAL] = "UPDATE total SET checksum = ?",
+};
+
+/* Exclusive before anything else: the log then needs no shared memory, and so works on NFS. */
+#define SETTINGS                                                  \
+    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL;" \
+    "PRAGMA journal_size_limit = 8388608;"
+
+struct store {
+    struct path path;
+    sqlite3 *database;
+    sqlite3_stmt *statements[STATEMENT_COUNT];
+    uint64_t total;
+};
+
+/* Each step can be undone, so a change within one word always shows. */
+static uint64_t checksum_of(int64_t key, struct bytes bytes)
+{
+    uint64_t sum = random_next(&(uint64_t){(uint64_t)key}) ^ bytes.size;
+    for (size_t at = 0; at < bytes.size; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, bytes.data + at,
+               bytes.size - at < sizeof(word) ? bytes.size - at : sizeof(word));
+        sum = random_next(&sum) ^ le64toh(word);
+    }
+    return random_next(&sum);
+}
+
+static bool damaged(const struct store *store, const char *how, struct error *error)
+{
+    return fail(error, ERROR_FAILED,
+                "the store %s is damaged (%s) and was left untouched: restore a backup, or start "
+                "with --fresh, which moves it aside",
+                store->path.text, how);
+}
+
+/* SQLite's words for an I/O error say little without the system's. */
+static bool cannot(const char *verb, const char *path, sqlite3 *database, struct error *error)
+{
+    int code = sqlite3_errcode(database);
+    int cause =
+        code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(database) : 0;
+    return fail(error, ERROR_FAILED, "cannot %s the store %s (%s%s%s): %s", verb, path,
+                sqlite3_errmsg(database), cause ? ": " : "", cause ? strerror(cause) : "",
+                code == SQLITE_FULL ? "make room on its disk" : "check the file and its disk");
+}
+
+static bool unreadable(const struct store *store, struct error *error)
+{
+    switch (sqlite3_errcode(store->database)) {
+    case SQLITE_BUSY:
+        return fail(error, ERROR_REFUSED,
+                    "the store %s is in use: stop the program that has it open", store->path.text);
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+    case SQLITE_ERROR: /* our tables are not there */
+        return damaged(store, sqlite3_errmsg(store->database), error);
+    default:
+        return cannot("read", store->path.text, store->database, error);
+    }
+}
+
+/* It gets its name only when it is whole, so an empty or partial store.db is always damage. */
+static bool create(const char *folder, struct error *error)
+{
+    struct path draft = path_in(folder, STORE_NAME ".new");
+    int file = open(draft.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (file < 0)
+        return fail(error, ERROR_FAILED, "cannot make %s: %m", draft.text);
+    close(file);
+
+    char *script = sqlite3_mprintf(
+        SETTINGS "PRAGMA journal_mode = MEMORY; BEGIN;"
+                 "PRAGMA application_id = %d; PRAGMA user_version = %d;"
+                 "CREATE TABLE records (key INTEGER PRIMARY KEY, checksum INTEGER, bytes BLOB);"
+                 "CREATE TABLE total (checksum INTEGER); INSERT INTO total VALUES (0);"
+                 "COMMIT; PRAGMA journal_mode = WAL;",
+        APPLICATION_ID, FORMAT_VERSION);
+    if (!script)
+        out_of_memory();
+    sqlite3 *database;
+    bool made = (sqlite3_open(draft.text, &database) == SQLITE_OK &&
+                 sqlite3_exec(database, script, NULL, NULL, NULL) == SQLITE_OK) ||
+                cannot("make", draft.text, database, error);
+    sqlite3_close(database);
+    sqlite3_free(script);
+    if (made && rename(draft.text, path_in(folder, STORE_NAME).text) != 0)
+        return fail(error, ERROR_FAILED, "cannot rename %s: %m", draft.text);
+    return made && sync_folder(folder, error);
+}
+
+/* What SQLite would pass over, or even tidy away. */
+static bool check_files(const struct store *store, const char *folder, struct error *error)
+{
+    struct stat status;
+    if (stat(store->path.text, &status) != 0) {
+        if (errno != ENOENT)
+            return fail(error, ERROR_FAILED, "cannot read the store %s: %m", store->path.text);
+        return store_set_aside(folder, error) && create(folder, error);
+    }
+    if (status.st_size < 512 || status.st_size % 512 != 0)
+        return damaged(store, "it is not a whole number of pages", error);
+    if (wal_is_damaged(path_in(folder, WAL_NAME).text))
+        return damaged(store, "in its log " WAL_NAME, error);
+    return true;
+}
+
+static bool query_number(struct store *store, const char *query, int64_t *number,
+                         struct error *error)
+{
+    sqlite3_stmt *statement;
+    int result =
+        sqlite3_prepare_v2(store->database, query, -1, &statement, NULL) ?: sqlite3_step(statement);
+    bool found = result == SQLITE_ROW;
+    if (found)
+        *number = sqlite3_column_int64(statement, 0);
+    else if (result == SQLITE_DONE)
+        damaged(store, "a row is missing", error);
+    else
+        unreadable(store, error);
+    sqlite3_finalize(statement);
+    return found;
+}
+
+static bool check_format(struct store *store, struct error *error)
+{
+    int64_t application;
+    int64_t version;
+    int64_t sound;
+    if (!query_number(store, "PRAGMA application_id", &application, error) ||
+        !query_number(store, "PRAGMA user_version", &version, error))
+        return false;
+    if (application != APPLICATION_ID || version < 1)
+        return damaged(store, "it is not a Gangway store", error);
+    if (version > FORMAT_VERSION)
+        return fail(error, ERROR_FAILED,
+                    "the store %s is from a newer Gangway (format %lld; this one reads %d) and was "
+                    "left untouched: upgrade, or start with --fresh, which moves it aside",
+                    store->path.text, (long long)version, FORMAT_VERSION);
+    return query_number(store, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound,
+                        error) &&
+           (sound || damaged(store, "its pages do not fit together", error));
+}
+
+static bool read_record(struct store *store, sqlite3_stmt *row, store_reader *read, void *context,
+                        struct error *error)
+{
+    int64_t key = sqlite3_column_int64(row, 0);
+    uint64_t checksum = (uint64_t)sqlite3_column_int64(row, 1);
+    struct bytes bytes = {.data = sqlite3_column_blob(row, 2)};
+    bytes.size = (size_t)sqlite3_column_bytes(row, 2);
+    store->total += checksum;
+    struct error cause;
+    if (checksum != checksum_of(key, bytes))
+        error_set(&cause, ERROR_FAILED, "its checksum is wrong");
+    else if (read(context, key, bytes, &cause))
+        return true;
+    error_set(&cause, ERROR_FAILED, "record %lld: %.400s", (long long)key, cause.message);
+    return damaged(store, cause.message, error);
+}
+
+static bool read_records(struct store *store, store_reader *read, void *context,
+                         struct error *error)
+{
+    sqlite3_stmt *rows;
+    if (sqlite3_prepare_v2(store->database, "SELECT key, checksum, bytes FROM records ORDER BY key",
+                           -1, &rows, NULL) != SQLITE_OK)
+        return unreadable(store, error);
+    int result = sqlite3_step(rows);
+    while (result == SQLITE_ROW && read_record(store, rows, read, context, error))
+        result = sqlite3_step(rows);
+    if (result != SQLITE_ROW && result != SQLITE_DONE)
+        unreadable(store, error);
+    sqlite3_finalize(rows);
+    int64_t total;
+    return result == SQLITE_DONE &&
+           query_number(store, "SELECT checksum FROM total", &total, error) &&
+           ((uint64_t)total == store->total ||
+            damaged(store, "records are missing or out of date", error));
+}
+
+/* Until the store is accepted, closing must not fold the log into it. */
+static bool open_database(struct store *store, struct error *error)
+{
+    return (sqlite3_open_v2(store->path.text, &store->database,
+                            SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK &&
+            sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL) ==
+                SQLITE_OK &&
+            sqlite3_exec(store->database, SETTINGS, NULL, NULL, NULL) == SQLITE_OK) ||
+           unreadable(store, error);
+}
+
+/* A restored copy may have lost its mode or its journal. The log takes the database's mode. */
+static bool accept_for_writing(struct store *store, struct error *error)
+{
+    chmod(store->path.text, 0600);
+    chmod(sqlite3_filename_wal(sqlite3_db_filename(store->database, "main")), 0600);
+    int result = sqlite3_exec(store->database, "PRAGMA journal_mode = WAL", NULL, NULL, NULL);
+    for (int i = 0; i < STATEMENT_COUNT && result == SQLITE_OK; i++)
+        result =
+            sqlite3_prepare_v2(store->database, STATEMENTS[i], -1, &store->statements[i], NULL);
+    if (result != SQLITE_OK)
+        return unreadable(store, error);
+    sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    return true;
+}
+
+struct store *store_open(const char *folder, store_reader *read, void *context, struct error *error)
+{
+    struct store *store = NEW(struct store);
+    store->path = path_in(folder, STORE_NAME);
+    struct path wal = path_in(folder, WAL_NAME);
+    bool had_wal = access(wal.text, F_OK) == 0;
+    if (check_files(store, folder, error) && open_database(store, error) &&
+        check_format(store, error) && read_records(store, read, context, error) &&
+        accept_for_writing(store, error))
+        return store;
+    store_close(store);
+    if (!had_wal)
+        unlink(wal.text); /* reading made an empty one */
+    return NULL;
+}
+
+static bool run(sqlite3_stmt *statement)
+{
+    sqlite3_step(statement);
+    return sqlite3_reset(statement) == SQLITE_OK;
+}
+
+static bool apply_change(struct store *store, const struct record_change *change, uint64_t *total)
+{
+    sqlite3_stmt *old = store->statements[STATEMENT_CHECKSUM];
+    sqlite3_bind_int64(old, 1, change->key);
+    if (sqlite3_step(old) == SQLITE_ROW)
+        *total -= (uint64_t)sqlite3_column_int64(old, 0);
+    if (sqlite3_reset(old) != SQLITE_OK)
+        return false;
+
+    sqlite3_stmt *write = store->statements[change->bytes.size ? STATEMENT_PUT : STATEMENT_DELETE];
+    sqlite3_bind_int64(write, 1, change->key);
+    if (change->bytes.size) {
+        uint64_t checksum = checksum_of(change->key, change->bytes);
+        *total += checksum;
+        sqlite3_bind_int64(write, 2, (int64_t)checksum);
+        if (sqlite3_bind_blob64(write, 3, change->bytes.data, change->bytes.size, SQLITE_STATIC))
+            return false;
+    }
+    return run(write);
+}
+
+bool store_apply(struct store *store, const struct record_change *changes, size_t count,
+                 struct error *error)
+{
+    uint64_t total = store->total;
+    bool applied = run(store->statements[STATEMENT_BEGIN]);
+    for (size_t i = 0; applied && i < count; i++)
+        applied = apply_change(store, &changes[i], &total);
+    if (applied &&
+        sqlite3_bind_int64(store->statements[STATEMENT_TOTAL], 1, (int64_t)total) == SQLITE_OK &&
+        run(store->statements[STATEMENT_TOTAL]) && run(store->statements[STATEMENT_COMMIT])) {
+        store->total = total;
+        return true;
+    }
+    cannot("write", store->path.text, store->database, error);
+    if (!sqlite3_get_autocommit(store->database))
+        sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
+    return false;
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    for (int i = 0; i < STATEMENT_COUNT; i++)
+        sqlite3_finalize(store->statements[i]);
+    sqlite3_close(store->database);
+    free(store);
+}

@@ -1,0 +1,394 @@
+/* Each test runs in a process and a folder of its own. */
+#include "coordinator/shell/store.h"
+
+#include "common/memory.h"
+#include "common/random.h"
+#include "tests/unit/test.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <glob.h>
+#include <signal.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    RECORDS = 200,
+    PAGE_BYTES = 4096,
+    WAL_HEADER_BYTES = 32,
+    FRAME_BYTES = 24 + PAGE_BYTES,
+};
+
+#define DATABASE "store.db"
+#define WAL "store.db-wal"
+
+static char folder[] = "/tmp/gangway-store-XXXXXX";
+static struct error error;
+static int loaded;
+static int64_t last_key;
+static int64_t unloadable_key = -1;
+static bool syncs_fail;
+
+/* Takes the place of libc's, which is what SQLite calls. */
+__attribute__((visibility("default"))) int fdatasync(int fildes)
+{
+    errno = EIO;
+    return syncs_fail ? -1 : fsync(fildes);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *where)
+{
+    (void)status, (void)kind, (void)where;
+    return remove(path);
+}
+
+static void remove_folder(void)
+{
+    nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static void enter_new_folder(void)
+{
+    ck_assert(mkdtemp(folder) && chdir(folder) == 0);
+    atexit(remove_folder);
+}
+
+struct content {
+    char text[128];
+};
+
+static struct content content_of(int64_t key)
+{
+    struct content content = {0};
+    snprintf(content.text, sizeof(content.text), "record <%lld> %0100d", (long long)key, 0);
+    return content;
+}
+
+static bool read_record(void *context, int64_t key, struct bytes bytes, struct error *why)
+{
+    (void)context;
+    if (key == unloadable_key) {
+        error_set(why, ERROR_INVALID, "no such kind of record");
+        return false;
+    }
+    struct content content = content_of(key);
+    ck_assert(bytes.size == sizeof(content) && memcmp(bytes.data, &content, bytes.size) == 0);
+    loaded++;
+    last_key = key;
+    return true;
+}
+
+static struct store *try_open(void)
+{
+    loaded = 0;
+    return store_open(folder, read_record, NULL, &error);
+}
+
+static struct store *must_open(void)
+{
+    struct store *store = try_open();
+    ck_assert_msg(store, "%s", error.message);
+    return store;
+}
+
+static int count_records(void)
+{
+    store_close(must_open());
+    return loaded;
+}
+
+static bool put(struct store *store, int64_t first, size_t count)
+{
+    struct content *contents = must_allocate(count, sizeof(*contents));
+    struct record_change *changes = must_allocate(count, sizeof(*changes));
+    for (size_t i = 0; i < count; i++) {
+        contents[i] = content_of(first + (int64_t)i);
+        changes[i] = (struct record_change){first + (int64_t)i,
+                                            {(uint8_t *)&contents[i], sizeof(contents[i])}};
+    }
+    bool applied = store_apply(store, changes, count, &error);
+    free(changes);
+    free(contents);
+    return applied;
+}
+
+static void make_closed_store(void)
+{
+    enter_new_folder();
+    struct store *store = must_open();
+    ck_assert(put(store, 1, RECORDS));
+    store_close(store);
+}
+
+/* Everything is then in the log, a transaction for each record. */
+static void make_killed_store(void)
+{
+    enter_new_folder();
+    pid_t writer = fork();
+    if (writer == 0) {
+        struct store *store = must_open();
+        for (int key = 1; key <= RECORDS; key++)
+            put(store, key, 1);
+        raise(SIGKILL);
+    }
+    waitpid(writer, NULL, 0);
+}
+
+struct file {
+    uint8_t *data; /* NULL if it does not exist */
+    size_t size;
+};
+
+static struct file read_file(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return (struct file){0};
+    struct file file = {must_allocate((size_t)status.st_size, 1), (size_t)status.st_size};
+    int descriptor = open(path, O_RDONLY);
+    ck_assert_int_eq(read(descriptor, file.data, file.size), status.st_size);
+    close(descriptor);
+    return file;
+}
+
+static void overwrite(const char *path, size_t offset, const void *data, size_t size)
+{
+    int descriptor = open(path, O_WRONLY | O_CREAT, 0600);
+    ck_assert_int_eq(pwrite(descriptor, data, size, (off_t)offset), (ssize_t)size);
+    close(descriptor);
+}
+
+static void flip_bit(const char *path, size_t offset, int bit)
+{
+    struct file file = read_file(path);
+    ck_assert(file.data && offset < file.size);
+    overwrite(path, offset, &(uint8_t){file.data[offset] ^ (1U << bit)}, 1);
+    free(file.data);
+}
+
+static void assert_file_is(const char *path, struct file expected)
+{
+    struct file found = read_file(path);
+    ck_assert_msg(!found.data == !expected.data && found.size == expected.size &&
+                      (!found.size || memcmp(found.data, expected.data, found.size) == 0),
+                  "%s was changed", path);
+    free(found.data);
+    free(expected.data);
+}
+
+static void assert_refused_untouched(const char *words)
+{
+    struct file database = read_file(DATABASE);
+    struct file wal = read_file(WAL);
+    ck_assert_ptr_null(try_open());
+    assert_contains(error.message, words);
+    assert_contains(error.message, "--fresh");
+    assert_file_is(DATABASE, database);
+    assert_file_is(WAL, wal);
+}
+
+static void run_sql(const char *script)
+{
+    sqlite3 *database;
+    ck_assert_int_eq(sqlite3_open(DATABASE, &database), SQLITE_OK);
+    ck_assert_int_eq(sqlite3_exec(database, script, NULL, NULL, NULL), SQLITE_OK);
+    sqlite3_close(database);
+}
+
+TEST(records_are_put_replaced_and_deleted)
+{
+    enter_new_folder();
+    struct store *store = must_open();
+    ck_assert_int_eq(loaded, 0);
+    struct record_change changes[] = {{3, {(const uint8_t *)"old", 3}}, {.key = 9}, {.key = 77}};
+    ck_assert(put(store, 5, 5) && store_apply(store, changes, 3, &error) && put(store, 1, 4));
+    store_close(store);
+    ck_assert_int_eq(count_records(), 8);
+    ck_assert_int_eq(last_key, 8);
+}
+
+TEST(only_the_owner_can_read_the_files)
+{
+    umask(0);
+    enter_new_folder();
+    struct store *store = must_open();
+    ck_assert(put(store, 1, 1));
+    struct stat status;
+    ck_assert(stat(DATABASE, &status) == 0 && (status.st_mode & 0777) == 0600);
+    ck_assert(stat(WAL, &status) == 0 && (status.st_mode & 0777) == 0600);
+    store_close(store);
+}
+
+TEST(a_killed_writer_leaves_all_that_it_committed)
+{
+    make_killed_store();
+    ck_assert_int_eq(count_records(), RECORDS);
+}
+
+TEST(a_torn_last_transaction_is_no_damage)
+{
+    make_killed_store();
+    struct stat status;
+    ck_assert_int_eq(stat(WAL, &status), 0);
+    flip_bit(WAL, (size_t)status.st_size - FRAME_BYTES - 100, 0);
+    ck_assert_int_eq(count_records(), RECORDS - 1);
+}
+
+TEST_REPEATED(damage_inside_the_log_is_refused, 4)
+{
+    static const size_t OFFSETS[] = {17, WAL_HEADER_BYTES + 9, WAL_HEADER_BYTES + 2000,
+                                     WAL_HEADER_BYTES + 50 * FRAME_BYTES + 20};
+    make_killed_store();
+    flip_bit(WAL, OFFSETS[_i], 3);
+    assert_refused_untouched("damaged");
+}
+
+TEST_REPEATED(a_truncated_store_is_refused, 4)
+{
+    static const off_t SIZES[] = {0, 100, PAGE_BYTES, 5 * PAGE_BYTES};
+    make_closed_store();
+    ck_assert_int_eq(truncate(DATABASE, SIZES[_i]), 0);
+    assert_refused_untouched("damaged");
+}
+
+TEST(an_emptied_database_does_not_cost_its_log)
+{
+    make_killed_store();
+    ck_assert_int_eq(truncate(DATABASE, 0), 0);
+    assert_refused_untouched("damaged");
+}
+
+TEST_REPEATED(an_overwritten_page_is_refused, 6)
+{
+    make_closed_store();
+    uint8_t noise[PAGE_BYTES];
+    memset(noise, 'x', sizeof(noise));
+    overwrite(DATABASE, (size_t)_i * PAGE_BYTES, noise, sizeof(noise));
+    assert_refused_untouched("damaged");
+}
+
+/* read_record checks the contents of whatever is loaded. */
+TEST(no_flipped_bit_changes_what_is_loaded)
+{
+    make_closed_store();
+    struct file sound = read_file(DATABASE);
+    uint64_t random = 1;
+    int refused = 0;
+    for (int round = 0; round < 400; round++) {
+        size_t offset = round < 100 ? (size_t)round : random_next(&random) % sound.size;
+        flip_bit(DATABASE, offset, (int)random_between(&random, 0, 7));
+        struct store *store = try_open();
+        ck_assert_msg(!store || loaded == RECORDS, "a flip at %zu lost records", offset);
+        refused += !store;
+        store_close(store);
+        overwrite(DATABASE, 0, sound.data, sound.size);
+    }
+    ck_assert_int_gt(refused, 150);
+    free(sound.data);
+}
+
+TEST(a_missing_record_is_noticed)
+{
+    make_closed_store();
+    run_sql("DELETE FROM records WHERE key = 7");
+    assert_refused_untouched("missing");
+}
+
+TEST(a_record_that_cannot_be_loaded_is_named)
+{
+    make_killed_store();
+    unloadable_key = 42;
+    assert_refused_untouched("record 42: no such kind of record");
+}
+
+TEST(a_newer_store_is_refused)
+{
+    make_closed_store();
+    run_sql("PRAGMA user_version = 2");
+    assert_refused_untouched("newer");
+}
+
+TEST(another_programs_database_is_refused)
+{
+    enter_new_folder();
+    run_sql("CREATE TABLE recipes (name)");
+    assert_refused_untouched("not a Gangway store");
+}
+
+TEST(an_open_store_is_not_opened_again)
+{
+    make_closed_store();
+    struct store *store = must_open();
+    ck_assert_ptr_null(try_open());
+    ck_assert_int_eq(error.code, ERROR_REFUSED);
+    ck_assert(put(store, RECORDS + 1, 1));
+    store_close(store);
+    ck_assert_int_eq(count_records(), RECORDS + 1);
+}
+
+TEST(a_failed_write_changes_nothing_and_the_next_one_works)
+{
+    make_closed_store();
+    struct store *store = must_open();
+    struct rlimit before;
+    getrlimit(RLIMIT_FSIZE, &before);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){20 * PAGE_BYTES, before.rlim_max});
+    bool applied = put(store, 1000, 5000);
+    setrlimit(RLIMIT_FSIZE, &before);
+    ck_assert(!applied);
+    assert_contains(error.message, "cannot write the store");
+    ck_assert(put(store, RECORDS + 1, 1));
+    store_close(store);
+    ck_assert_int_eq(count_records(), RECORDS + 1);
+}
+
+TEST(a_failed_sync_is_not_success)
+{
+    make_closed_store();
+    struct store *store = must_open();
+    ck_assert(put(store, 1, 1));
+    syncs_fail = true;
+    ck_assert(!put(store, 1000, 500));
+    ck_assert(!put(store, 2000, 100));
+    syncs_fail = false;
+    ck_assert(put(store, RECORDS + 1, 1));
+
+    /* As a crash would leave them, with the frames of the failed writes still in the log. */
+    struct file database = read_file(DATABASE);
+    struct file wal = read_file(WAL);
+    store_close(store);
+    overwrite(DATABASE, 0, database.data, database.size);
+    overwrite(WAL, 0, wal.data, wal.size);
+    ck_assert_int_eq(count_records(), RECORDS + 1);
+    free(database.data);
+    free(wal.data);
+}
+
+TEST(setting_aside_keeps_every_byte)
+{
+    make_killed_store();
+    struct file database = read_file(DATABASE);
+    struct file wal = read_file(WAL);
+    ck_assert(store_set_aside(folder, &error));
+    ck_assert_int_eq(count_records(), 0);
+    glob_t found;
+    ck_assert(glob("set-aside-*/*", 0, NULL, &found) == 0 && found.gl_pathc == 2);
+    assert_file_is(found.gl_pathv[0], database);
+    assert_file_is(found.gl_pathv[1], wal);
+    globfree(&found);
+}
+
+TEST(a_hundred_thousand_records_come_back)
+{
+    enter_new_folder();
+    struct store *store = must_open();
+    ck_assert(put(store, 1, 100000));
+    store_close(store);
+    ck_assert_int_eq(count_records(), 100000);
+}
