@@ -1,0 +1,126 @@
+/*
+ * CUDA_VISIBLE_DEVICES, read as CUDA reads it. It lists indices, or UUIDs that may be cut short;
+ * the first entry settles which. The list ends before the first entry that names no device, and a
+ * list that names a device twice shows none.
+ */
+#include "agent/hardware/gpus.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool has_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* A slice of a GPU has a UUID of its own, which is not among those of whole GPUs. */
+static bool is_slice(const char *id)
+{
+    return has_prefix(id, "MIG-");
+}
+
+static bool is_uuid(const char *id)
+{
+    return has_prefix(id, "GPU-") || is_slice(id);
+}
+
+/* -1 unless the text starts with an index. */
+static long index_of(const char *text)
+{
+    char *end;
+    long index = strtol(text, &end, 10);
+    return end == text || index < 0 ? -1 : index;
+}
+
+static const struct gpu *find(const struct gpu_list *present, const char *id)
+{
+    if (!is_uuid(id)) {
+        long index = index_of(id);
+        return index >= 0 && index < present->count ? &present->items[index] : NULL;
+    }
+    const struct gpu *found = NULL;
+    EACH (gpu, *present) {
+        if (!has_prefix(gpu->uuid, id))
+            continue;
+        if (found)
+            return NULL;
+        found = gpu;
+    }
+    return found;
+}
+
+static struct text_list first_indices(uint32_t count, struct arena *arena)
+{
+    struct text_list ids = {ARENA_NEW(arena, const char *, count), count};
+    for (uint32_t i = 0; i < count; i++)
+        ids.items[i] = arena_format(arena, "%u", i);
+    return ids;
+}
+
+static bool repeats(const struct text_list *ids, const char *id)
+{
+    EACH (earlier, *ids)
+        if (is_uuid(id) ? has_prefix(*earlier, id) || has_prefix(id, *earlier)
+                        : strcmp(*earlier, id) == 0)
+            return true;
+    return false;
+}
+
+/* With `present` NULL, every well-formed entry is taken to name a device. */
+static struct text_list parse(const struct gpu_list *present, const char *variable,
+                              struct arena *arena)
+{
+    struct text_list ids = {ARENA_NEW(arena, const char *, MAX_NODE_INSTANCES), 0};
+    char *rest = arena_copy(arena, variable, strlen(variable));
+    for (char *entry; ids.count < MAX_NODE_INSTANCES && (entry = strsep(&rest, ","));) {
+        entry += strspn(entry, " \t");
+        entry[strcspn(entry, " \t\r\n")] = '\0';
+        bool by_uuid = is_uuid(ids.count ? ids.items[0] : entry);
+        if (by_uuid ? !is_uuid(entry) : index_of(entry) < 0)
+            break;
+        const char *id = by_uuid ? entry : arena_format(arena, "%ld", index_of(entry));
+        if (present && (is_slice(id) ? present->count == 0 : !find(present, id)))
+            break;
+        if (repeats(&ids, id))
+            return (struct text_list){0};
+        ids.items[ids.count++] = id;
+    }
+    return ids;
+}
+
+struct text_list gpus_visible(const struct gpu_list *present, const char *visible_devices,
+                              struct arena *arena)
+{
+    return visible_devices ? parse(present, visible_devices, arena)
+                           : first_indices(present->count, arena);
+}
+
+bool gpus_stated(int64_t amount, const char *visible_devices, struct arena *arena,
+                 struct text_list *ids, struct error *error)
+{
+    if (amount < 0 || amount % AMOUNT_ONE || amount / AMOUNT_ONE > MAX_NODE_INSTANCES)
+        return fail(error, ERROR_INVALID,
+                    "--num-gpus must be a whole number, up to the limit of %d instances a node",
+                    MAX_NODE_INSTANCES);
+    uint32_t count = (uint32_t)(amount / AMOUNT_ONE);
+    *ids = visible_devices ? parse(NULL, visible_devices, arena) : first_indices(count, arena);
+    if (ids->count < count)
+        return fail(error, ERROR_INVALID,
+                    "--num-gpus is %u, but CUDA_VISIBLE_DEVICES='%s' shows %u: lower the one, or "
+                    "change or unset the other",
+                    count, visible_devices, ids->count);
+    ids->count = count;
+    return true;
+}
+
+const char *gpus_model(const struct gpu_list *present, const struct text_list *ids)
+{
+    const char *model = NULL;
+    EACH (id, *ids) {
+        const struct gpu *gpu = find(present, *id);
+        if (!gpu || !*gpu->model || (model && strcmp(model, gpu->model) != 0))
+            return NULL;
+        model = gpu->model;
+    }
+    return model;
+}

@@ -1,0 +1,19 @@
+/* What a node offers: what its settings state is believed, and the rest is detected. */
+#pragma once
+
+#include "protocol/transport/daemon.h"
+
+#define GPU_MODEL_LABEL "gangway/gpu-model"
+#define NVML_LIBRARY "libnvidia-ml.so.1"
+
+/* Where to look. */
+struct hardware_sources {
+    const char *root; /* put before /proc and the cgroup mounts; "" for this machine's */
+    const char *nvml_library;
+    const char *visible_devices; /* CUDA_VISIBLE_DEVICES, or NULL if it is not set */
+};
+
+/* A checked spec, which points into `arena` and the settings. */
+bool hardware_describe(const struct agent_settings *settings,
+                       const struct hardware_sources *sources, struct arena *arena,
+                       struct node_spec *spec, struct error *error);

@@ -1,0 +1,11 @@
+/* The file `identity` in a node folder. */
+#pragma once
+
+#include "agent/core/agent.h"
+
+/* A folder without one has an empty identity. */
+bool identity_file_load(const char *folder, struct arena *arena, struct node_identity *identity,
+                        struct error *error);
+
+bool identity_file_save(const char *folder, const struct node_identity *identity,
+                        struct error *error);

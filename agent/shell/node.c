@@ -1,0 +1,325 @@
+#include "agent/shell/node.h"
+
+#include "agent/hardware/hardware.h"
+#include "agent/shell/identity_file.h"
+#include "agent/shell/network.h"
+#include "agent/shell/ranks.h"
+#include "agent/shell/sentinel.h"
+#include "common/log.h"
+#include "protocol/transport/link.h"
+
+#include <string.h>
+#include <unistd.h>
+
+struct node {
+    const struct agent_settings *settings;
+    struct arena arena;
+    struct ev_loop *loop;
+    struct agent *core;
+    struct ranks *ranks;
+    struct output_store output;
+    struct ports ports;
+
+    struct address address;
+    struct credentials *credentials;
+    struct link *requests;
+    struct link *beacon;
+    struct link_ends ends;
+    const char *stated_ip;   /* what the stated node address resolves to */
+    struct error link_error; /* why there is no connection */
+    struct error failure;    /* why the shell gave up */
+
+    ev_prepare turn;
+    ev_timer wake;
+    ev_timer patience;
+    ev_io lifeline;
+    ev_signal stop_signals[2];
+};
+
+static void io_send(void *context, struct bytes bytes)
+{
+    link_send(((struct node *)context)->requests, bytes);
+}
+
+static struct id io_new_id(void *context)
+{
+    (void)context;
+    return id_random();
+}
+
+static bool io_save(void *context, const struct node_identity *identity, struct error *error)
+{
+    return identity_file_save(((struct node *)context)->settings->folder, identity, error);
+}
+
+static bool io_start(void *context, const struct rank_start *start, struct error *error)
+{
+    return ranks_start(((struct node *)context)->ranks, start, error);
+}
+
+static void io_stop(void *context, struct rank_key key, bool at_once)
+{
+    ranks_stop(((struct node *)context)->ranks, key, at_once);
+}
+
+static void io_contact(void *context, int64_t poll_sent_us)
+{
+    ranks_move_fences(((struct node *)context)->ranks, poll_sent_us);
+}
+
+static uint16_t io_take_port(void *context)
+{
+    return ports_take(&((struct node *)context)->ports);
+}
+
+static void io_give_port(void *context, uint16_t port)
+{
+    ports_give(&((struct node *)context)->ports, port);
+}
+
+/* Behind address translation no interface has the address: the way to the head is the best guess.
+ */
+static const char *io_interface(void *context, const char *address, struct arena *arena)
+{
+    const struct node *node = context;
+    if (node->stated_ip && strcmp(address, node->settings->node_address) == 0)
+        address = node->stated_ip;
+    const char *name = network_interface(address, arena);
+    if (name)
+        return name;
+    name = network_interface(node->ends.local, arena);
+    return name && strcmp(name, "lo") != 0 ? name : NULL;
+}
+
+static struct output io_read_output(void *context, struct id cluster,
+                                    const struct read_output *read, struct arena *arena)
+{
+    struct node *node = context;
+    if (read->wait)
+        ranks_want_output(node->ranks, read->job);
+    return output_read(&node->output, cluster, read, arena);
+}
+
+static struct input_taken io_write_input(void *context, const struct write_input *write)
+{
+    return ranks_write_input(((struct node *)context)->ranks, write);
+}
+
+static struct by_id_list io_list_kept(void *context, struct id cluster, struct arena *arena)
+{
+    return output_list_jobs(&((struct node *)context)->output, cluster, arena);
+}
+
+static void io_purge(void *context, struct id cluster, struct id job)
+{
+    output_purge(&((struct node *)context)->output, cluster, job);
+}
+
+static void on_rank_ended(void *context, struct rank_key key, const struct rank_outcome *outcome)
+{
+    agent_rank_ended(((struct node *)context)->core, key, outcome);
+}
+
+static void on_streams_moved(void *context, struct id job)
+{
+    agent_streams_moved(((struct node *)context)->core, job);
+}
+
+static void give_up(struct node *node, const struct error *why)
+{
+    if (node->failure.code == ERROR_NONE)
+        node->failure = *why;
+    agent_leave(node->core, "it could not join", false);
+}
+
+static void on_link_up(void *context, const struct link_ends *ends)
+{
+    struct node *node = context;
+    node->ends = *ends;
+    node->link_error.code = ERROR_NONE;
+    agent_link_up(node->core, ends->local, ends->remote);
+}
+
+static void on_link_down(void *context, const struct error *why)
+{
+    struct node *node = context;
+    if (why->code != node->link_error.code)
+        log_warning("no connection, so dialling on: %s", why->message);
+    node->link_error = *why;
+    link_close(node->beacon);
+    node->beacon = NULL;
+    agent_link_down(node->core);
+    if (why->code == ERROR_TOKEN && !agent_status(node->core)->was_alive)
+        give_up(node, why);
+}
+
+static void on_message(void *context, struct bytes bytes)
+{
+    agent_receive(((struct node *)context)->core, clock_now(), bytes);
+}
+
+static void on_beacon_up(void *context, const struct link_ends *ends)
+{
+    (void)context, (void)ends;
+}
+
+static void on_beacon_down(void *context, const struct error *why)
+{
+    (void)context, (void)why;
+}
+
+/* Only now, so that this second handshake delays no one's join. It may fail: beacons are hints. */
+static void subscribe(struct node *node)
+{
+    static const struct link_handlers handlers = {on_beacon_up, on_beacon_down, on_message};
+    struct error error;
+    node->beacon = link_open(node->loop, &node->address, node->credentials, CHANNEL_BEACON,
+                             &handlers, node, &error);
+}
+
+static void on_turn(struct ev_loop *loop, ev_prepare *turn, int events)
+{
+    (void)events;
+    struct node *node = CONTAINER_OF(turn, struct node, turn);
+    int64_t due_us = agent_turn(node->core, clock_now());
+    const struct agent_status *status = agent_status(node->core);
+    if (status->finished)
+        ev_break(loop, EVBREAK_ALL);
+    if (status->alive && !node->beacon) {
+        daemon_report(&(struct readiness){.pid = getpid(), .node = status->node});
+        ev_timer_stop(loop, &node->patience);
+        subscribe(node);
+    }
+    ev_timer_stop(loop, &node->wake);
+    if (due_us == NEVER_US)
+        return;
+    int64_t now_us = clock_now().steady_us;
+    ev_now_update(loop);
+    ev_timer_set(&node->wake, due_us > now_us ? (double)(due_us - now_us) / SECOND_US : 0, 0);
+    ev_timer_start(loop, &node->wake);
+}
+
+/* A turn follows every wake-up. */
+static void on_wake(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)timer, (void)events;
+}
+
+static void on_patience_over(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)events;
+    struct node *node = CONTAINER_OF(timer, struct node, patience);
+    struct error why;
+    error_set(&why, ERROR_UNREACHABLE, "the node could not join %s within %d s: %s",
+              node->settings->address, JOIN_PATIENCE_S,
+              node->link_error.code ? node->link_error.message
+                                    : "the coordinator did not admit it");
+    give_up(node, &why);
+}
+
+static void on_sentinel_gone(struct ev_loop *loop, ev_io *lifeline, int events)
+{
+    (void)events;
+    ev_io_stop(loop, lifeline);
+    agent_leave(CONTAINER_OF(lifeline, struct node, lifeline)->core, "its sentinel died", true);
+}
+
+static void on_stop_signal(struct ev_loop *loop, ev_signal *signal, int events)
+{
+    (void)loop, (void)events;
+    agent_leave(((struct node *)signal->data)->core, "it was stopped", false);
+}
+
+static void start_watchers(struct node *node, int lifeline)
+{
+    ev_prepare_init(&node->turn, on_turn);
+    ev_prepare_start(node->loop, &node->turn);
+    ev_init(&node->wake, on_wake);
+    ev_timer_init(&node->patience, on_patience_over, JOIN_PATIENCE_S, 0);
+    if (!node->settings->foreground)
+        ev_timer_start(node->loop, &node->patience);
+    ev_io_init(&node->lifeline, on_sentinel_gone, lifeline, EV_READ);
+    ev_io_start(node->loop, &node->lifeline);
+    for (size_t i = 0; i < COUNT_OF(node->stop_signals); i++) {
+        ev_signal_init(&node->stop_signals[i], on_stop_signal, i ? SIGINT : SIGTERM);
+        node->stop_signals[i].data = node;
+        ev_signal_start(node->loop, &node->stop_signals[i]);
+    }
+    sigset_t held = sentinel_signals();
+    pthread_sigmask(SIG_UNBLOCK, &held, NULL);
+}
+
+static bool make_core(struct node *node, struct error *error)
+{
+    const struct agent_settings *settings = node->settings;
+    struct hardware_sources sources = {"", NVML_LIBRARY, getenv("CUDA_VISIBLE_DEVICES")};
+    struct agent_options options = {.environment = settings->environment,
+                                    .coordinator_address = settings->address,
+                                    .token_file = settings->token_file,
+                                    .token = settings->token};
+    if (!hardware_describe(settings, &sources, &node->arena, &options.spec, error) ||
+        !identity_file_load(settings->folder, &node->arena, &options.identity, error))
+        return false;
+    struct sentence capacity = {0};
+    resources_describe(&options.spec.capacity, &capacity);
+    log_info("node %s offers %s", settings->name, capacity.text);
+
+    node->core = agent_new(&options, &(struct agent_io){.context = node,
+                                                        .send = io_send,
+                                                        .new_id = io_new_id,
+                                                        .save = io_save,
+                                                        .start = io_start,
+                                                        .stop = io_stop,
+                                                        .contact = io_contact,
+                                                        .take_port = io_take_port,
+                                                        .give_port = io_give_port,
+                                                        .interface = io_interface,
+                                                        .read_output = io_read_output,
+                                                        .write_input = io_write_input,
+                                                        .list_kept = io_list_kept,
+                                                        .purge = io_purge});
+    return true;
+}
+
+static bool set_up(struct node *node, struct error *error)
+{
+    static const struct link_handlers handlers = {on_link_up, on_link_down, on_message};
+    const struct agent_settings *settings = node->settings;
+    node->output.folder = settings->folder;
+    if (*settings->node_address)
+        node->stated_ip = network_resolve(settings->node_address, &node->arena);
+    if (!address_parse(settings->address, &node->address, error) || !make_core(node, error))
+        return false;
+    node->loop = ev_default_loop(0);
+    if (!node->loop)
+        return fail(error, ERROR_FAILED, "cannot make an event loop");
+    node->ranks = ranks_new(node->loop, &node->output,
+                            &(struct rank_handlers){node, on_rank_ended, on_streams_moved}, error);
+    node->credentials = node->ranks ? credentials_derive(settings->token, error) : NULL;
+    if (node->credentials)
+        node->requests = link_open(node->loop, &node->address, node->credentials, CHANNEL_REQUESTS,
+                                   &handlers, node, error);
+    return node->requests != NULL;
+}
+
+bool node_run(const struct agent_settings *settings, int lifeline)
+{
+    /* It is never freed: other threads use parts of it until the process exits. */
+    static struct node node;
+    node.settings = settings;
+    if (set_up(&node, &node.failure)) {
+        start_watchers(&node, lifeline);
+        ev_run(node.loop, 0);
+        if (node.failure.code == ERROR_NONE)
+            node.failure = agent_status(node.core)->failure;
+    }
+    if (node.failure.code != ERROR_NONE) {
+        log_error("%s", node.failure.message);
+        daemon_report_failure(&node.failure);
+        return false;
+    }
+    log_info("the node has stopped");
+    error_set(&node.failure, ERROR_FAILED, "the node was stopped before it had joined");
+    daemon_report_failure(&node.failure);
+    return true;
+}

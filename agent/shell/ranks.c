@@ -1,0 +1,369 @@
+#include "agent/shell/ranks.h"
+
+#include "agent/shell/input.h"
+#include "agent/shell/rank_locks.h"
+#include "agent/supervisor/board.h"
+#include "agent/supervisor/process_tree.h"
+#include "common/chain.h"
+#include "common/log.h"
+
+#include <assert.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <uthash.h>
+
+#define FIRST_SWEEP_S 0.005
+#define MAX_SWEEP_S 1.0
+
+enum {
+    SIGNAL_EXIT_BASE = 128,
+};
+
+struct rank {
+    struct ranks *ranks;
+    struct rank_key key;
+    struct attempt_name name;
+    pid_t supervisor;
+    struct board *board;
+    ev_io socket;
+    struct input input;
+    int64_t fence_after_us; /* zero unless it is fenced */
+    int lost_status;        /* how its supervisor died, if that was before the rank */
+    struct chain_link in_lost;
+    UT_hash_handle by_key;
+    UT_hash_handle by_supervisor;
+};
+
+struct ranks {
+    struct ev_loop *loop;
+    struct output_store *output;
+    struct rank_handlers handlers;
+    char program[PATH_MAX + sizeof(SUPERVISOR_PROGRAM)];
+    int64_t open_files;
+    struct chain lost; /* their supervisors are dead, and their processes may not be */
+    struct rank *by_key;
+    struct rank *by_supervisor;
+    ev_child children;
+    ev_timer sweep;
+};
+
+static struct rank *find_supervised(const struct ranks *ranks, pid_t supervisor)
+{
+    struct rank *rank;
+    HASH_FIND(by_supervisor, ranks->by_supervisor, &supervisor, sizeof(supervisor), rank);
+    return rank;
+}
+
+static void note_trouble(const struct rank *rank)
+{
+    if (rank->board->troubled)
+        output_note_trouble(rank->ranks->output, &rank->name, rank->board->trouble);
+}
+
+static void finish(struct rank *rank, const struct rank_outcome *outcome)
+{
+    struct ranks *ranks = rank->ranks;
+    note_trouble(rank);
+    ranks->handlers.ended(ranks->handlers.context, rank->key, outcome);
+    if (rank->input.pipe >= 0)
+        ranks->handlers.streams_moved(ranks->handlers.context, rank->name.job);
+    ev_io_stop(ranks->loop, &rank->socket);
+    close(rank->socket.fd);
+    input_close(&rank->input, ranks->loop);
+    board_close(rank->board);
+    HASH_DELETE(by_key, ranks->by_key, rank);
+    free(rank);
+}
+
+static void finish_as_reported(struct rank *rank)
+{
+    struct board *board = rank->board;
+    text_make_valid(board->last_lines);
+    finish(rank, &(struct rank_outcome){board->end, board->exit_code, board->signal,
+                                        board->exit_code ? board->last_lines : NULL});
+}
+
+static void finish_as_lost(struct rank *rank)
+{
+    struct arena arena = {0};
+    int status = rank->lost_status;
+    const char *detail =
+        WIFSIGNALED(status)
+            ? arena_format(&arena, "its supervisor was killed by signal %d", WTERMSIG(status))
+            : arena_format(&arena, "its supervisor failed with code %d", WEXITSTATUS(status));
+    log_warning("rank %u of job %s is lost: %s", rank->key.rank, id_short_text(rank->name.job).text,
+                detail);
+    unlink(rank_lock_path(rank->ranks->output->folder, rank->name.job, rank->name.attempt,
+                          rank->key.rank, &arena));
+    chain_remove(&rank->ranks->lost, &rank->in_lost);
+    finish(rank, &(struct rank_outcome){END_LOST, SIGNAL_EXIT_BASE + SIGKILL, SIGKILL, detail});
+    arena_clear(&arena);
+}
+
+static bool is_supervisor(void *ranks, pid_t child)
+{
+    return find_supervised(ranks, child) != NULL;
+}
+
+/* Orphans do not say whose they were, so the lost ranks all end when there is none. */
+static void on_sweep(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)events;
+    struct ranks *ranks = CONTAINER_OF(timer, struct ranks, sweep);
+    if (tree_signal(SIGKILL, (struct tree_selection){.spare = is_supervisor, .context = ranks})) {
+        timer->repeat = 2 * timer->repeat < MAX_SWEEP_S ? 2 * timer->repeat : MAX_SWEEP_S;
+        ev_timer_again(loop, timer);
+        return;
+    }
+    ev_timer_stop(loop, timer);
+    EACH_IN_CHAIN (rank, ranks->lost, struct rank, in_lost)
+        finish_as_lost(rank);
+}
+
+static void on_child(struct ev_loop *loop, ev_child *child, int events)
+{
+    (void)events;
+    struct ranks *ranks = CONTAINER_OF(child, struct ranks, children);
+    struct rank *rank = find_supervised(ranks, child->rpid);
+    if (!rank)
+        return;
+    HASH_DELETE(by_supervisor, ranks->by_supervisor, rank);
+    if (rank->board->ended) {
+        finish_as_reported(rank);
+        return;
+    }
+    rank->lost_status = child->rstatus;
+    chain_append(&ranks->lost, &rank->in_lost);
+    ev_timer_stop(loop, &ranks->sweep);
+    ev_timer_set(&ranks->sweep, 0, FIRST_SWEEP_S);
+    ev_timer_start(loop, &ranks->sweep);
+}
+
+static void on_nudge(struct ev_loop *loop, ev_io *socket, int events)
+{
+    (void)events;
+    struct rank *rank = CONTAINER_OF(socket, struct rank, socket);
+    if (!board_take_nudges(socket->fd)) {
+        ev_io_stop(loop, socket);
+        return;
+    }
+    note_trouble(rank);
+    rank->ranks->handlers.streams_moved(rank->ranks->handlers.context, rank->name.job);
+}
+
+static void on_input_room(struct ev_loop *loop, ev_io *room, int events)
+{
+    (void)events;
+    const struct rank *rank = CONTAINER_OF(room, struct rank, input.room);
+    ev_io_stop(loop, room);
+    rank->ranks->handlers.streams_moved(rank->ranks->handlers.context, rank->name.job);
+}
+
+static bool find_program(struct ranks *ranks, struct error *error)
+{
+    char own[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", own, sizeof(own) - 1) < 0)
+        return fail(error, ERROR_FAILED, "cannot read /proc/self/exe: %m");
+    snprintf(ranks->program, sizeof(ranks->program), "%s/" SUPERVISOR_PROGRAM, dirname(own));
+    return access(ranks->program, X_OK) == 0 ||
+           fail(error, ERROR_FAILED, "cannot run %s (%m): install Gangway again", ranks->program);
+}
+
+struct ranks *ranks_new(struct ev_loop *loop, struct output_store *output,
+                        const struct rank_handlers *handlers, struct error *error)
+{
+    struct ranks *ranks = NEW(struct ranks);
+    *ranks = (struct ranks){.loop = loop, .output = output, .handlers = *handlers};
+    if (!find_program(ranks, error)) {
+        free(ranks);
+        return NULL;
+    }
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    ranks->open_files = (int64_t)limit.rlim_cur;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    ev_child_init(&ranks->children, on_child, 0, 0);
+    ev_child_start(loop, &ranks->children);
+    ev_init(&ranks->sweep, on_sweep);
+    return ranks;
+}
+
+/* What a supervisor is handed, in the order of its descriptors. -1 is none. */
+struct handed {
+    int socket;
+    int board;
+    int input;
+};
+
+/* The descriptors go by way of unused numbers, since one may stand where another has to go. */
+static void hand_over(posix_spawn_file_actions_t *actions, const struct handed *handed)
+{
+    int sources[] = {handed->socket, handed->board, handed->input};
+    int count = handed->input < 0 ? 2 : 3;
+    int spare = SUPERVISOR_DESCRIPTORS_END;
+    for (int i = 0; i < count; i++)
+        spare = sources[i] >= spare ? sources[i] + 1 : spare;
+    for (int i = 0; i < count; i++)
+        posix_spawn_file_actions_adddup2(actions, sources[i], spare + i);
+    for (int i = 0; i < count; i++)
+        posix_spawn_file_actions_adddup2(actions, spare + i, SUPERVISOR_SOCKET_DESCRIPTOR + i);
+    posix_spawn_file_actions_addclosefrom_np(actions, SUPERVISOR_SOCKET_DESCRIPTOR + count);
+    posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+}
+
+/* In a session of its own, so that Ctrl-C reaches only the agent, which gives ranks their grace. */
+static bool spawn(struct rank *rank, const struct handed *handed, struct error *error)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    hand_over(&actions, handed);
+    sigset_t all;
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
+
+    char *program = rank->ranks->program;
+    int result = posix_spawn(&rank->supervisor, program, &actions, &attributes,
+                             (char *[]){program, NULL}, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return result == 0 ||
+           fail(error, ERROR_FAILED, "cannot start %s: %s", program, strerror(result));
+}
+
+static bool make_board(struct rank *rank, const struct rank_start *start, int *descriptor,
+                       struct error *error)
+{
+    struct arena arena = {0};
+    const struct ranks *ranks = rank->ranks;
+    struct rank_orders orders = {
+        .launch = *start->launch,
+        .job = rank->name.job,
+        .attempt = start->attempt,
+        .rank = start->key.rank,
+        .lock_file = rank_lock_path(ranks->output->folder, rank->name.job, start->attempt,
+                                    start->key.rank, &arena),
+        .output_folder = output_folder(ranks->output, &rank->name, &arena),
+        .open_files = ranks->open_files,
+    };
+    orders.launch.environment = start->environment;
+    orders.launch.overrides = (struct text_list){0};
+    orders.launch.input &= start->key.rank == 0;
+    orders.launch.pty &= start->key.rank == 0;
+    rank->board = board_create(&orders, descriptor, error);
+    arena_clear(&arena);
+    if (!rank->board)
+        return false;
+    rank->board->fence_us = start->fence_us;
+    /* A reader may be waiting already. */
+    rank->board->output_wanted = true;
+    return true;
+}
+
+static void close_if_open(int descriptor)
+{
+    if (descriptor >= 0)
+        close(descriptor);
+}
+
+static bool launch(struct rank *rank, const struct rank_start *start, struct error *error)
+{
+    struct handed handed = {-1, -1, -1};
+    int ends[2] = {-1, -1};
+    if (!make_board(rank, start, &handed.board, error))
+        return false;
+    bool launched = (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ||
+                     fail(error, ERROR_FAILED, "cannot make a socket for a supervisor: %m")) &&
+                    (!start->launch->input || start->key.rank != 0 ||
+                     input_open(&rank->input, &handed.input, error));
+    handed.socket = ends[1];
+    launched = launched && spawn(rank, &handed, error);
+    close_if_open(handed.socket);
+    close_if_open(handed.board);
+    close_if_open(handed.input);
+    if (launched) {
+        ev_io_init(&rank->socket, on_nudge, ends[0], EV_READ);
+        return true;
+    }
+    close_if_open(ends[0]);
+    input_close(&rank->input, rank->ranks->loop);
+    board_close(rank->board);
+    return false;
+}
+
+bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct error *error)
+{
+    struct rank *rank = NEW(struct rank);
+    rank->ranks = ranks;
+    rank->key = start->key;
+    rank->name = (struct attempt_name){start->cluster, start->key.round.job, start->attempt};
+    rank->input.pipe = -1;
+    ev_init(&rank->input.room, on_input_room);
+    if (start->fence_us != NEVER_US)
+        rank->fence_after_us = start->launch->fence_after_ms * MILLISECOND_US;
+    if (!launch(rank, start, error)) {
+        free(rank);
+        return false;
+    }
+    ev_io_start(ranks->loop, &rank->socket);
+    HASH_ADD(by_key, ranks->by_key, key, sizeof(rank->key), rank);
+    HASH_ADD(by_supervisor, ranks->by_supervisor, supervisor, sizeof(rank->supervisor), rank);
+    return true;
+}
+
+void ranks_stop(struct ranks *ranks, struct rank_key key, bool at_once)
+{
+    struct rank *rank;
+    HASH_FIND(by_key, ranks->by_key, &key, sizeof(key), rank);
+    assert(rank);
+    if (rank->board->stop != STOP_AT_ONCE)
+        rank->board->stop = at_once ? STOP_AT_ONCE : STOP_WITH_GRACE;
+    board_nudge(rank->socket.fd);
+    /* Someone may have frozen the supervisor along with its rank. */
+    if (!chain_holds(&ranks->lost, &rank->in_lost))
+        kill(rank->supervisor, SIGCONT);
+}
+
+void ranks_move_fences(struct ranks *ranks, int64_t contact_us)
+{
+    for (struct rank *rank = ranks->by_key; rank; rank = rank->by_key.next)
+        if (rank->fence_after_us)
+            rank->board->fence_us = contact_us + rank->fence_after_us;
+}
+
+void ranks_want_output(struct ranks *ranks, struct id job)
+{
+    for (struct rank *rank = ranks->by_key; rank; rank = rank->by_key.next)
+        if (id_equal(rank->name.job, job))
+            rank->board->output_wanted = true;
+}
+
+struct input_taken ranks_write_input(struct ranks *ranks, const struct write_input *request)
+{
+    struct rank *rank = ranks->by_key;
+    while (rank && (rank->key.rank != 0 || rank->name.attempt != request->attempt ||
+                    !id_equal(rank->name.job, request->job)))
+        rank = rank->by_key.next;
+    /* Either it has yet to start, and has taken nothing; or it took something, and has ended. */
+    if (!rank)
+        return (struct input_taken){request->offset, request->offset > 0};
+    if (request->rows && request->columns) {
+        rank->board->rows = (uint16_t)request->rows;
+        rank->board->columns = (uint16_t)request->columns;
+        board_nudge(rank->socket.fd);
+    }
+    return input_write(&rank->input, ranks->loop, request);
+}

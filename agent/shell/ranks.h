@@ -1,0 +1,30 @@
+/*
+ * The agent's side of its supervisors. The agent is a child subreaper too: if a supervisor is
+ * killed, what is left of its rank comes to the agent, which kills it before the lease may end.
+ */
+#pragma once
+
+#include "agent/core/agent.h"
+#include "agent/shell/output.h"
+
+#include <ev.h>
+
+/* They run from the loop, and never inside a call to one of these functions. */
+struct rank_handlers {
+    void *context;
+    void (*ended)(void *context, struct rank_key key, const struct rank_outcome *outcome);
+    void (*streams_moved)(void *context, struct id job);
+};
+
+/* `loop` is the default loop. It raises this process's limit on open files, but not the ranks'. */
+struct ranks *ranks_new(struct ev_loop *loop, struct output_store *output,
+                        const struct rank_handlers *handlers, struct error *error);
+
+/* These are as `agent_io` describes. */
+bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct error *error);
+void ranks_stop(struct ranks *ranks, struct rank_key key, bool at_once);
+void ranks_move_fences(struct ranks *ranks, int64_t contact_us);
+struct input_taken ranks_write_input(struct ranks *ranks, const struct write_input *request);
+
+/* Call it before reading: output that the read misses will then lead to `streams_moved`. */
+void ranks_want_output(struct ranks *ranks, struct id job);

@@ -1,0 +1,16 @@
+# What the agent and the supervisor share.
+add_library(supervision STATIC
+  board.c
+  process_tree.c
+)
+target_link_libraries(supervision PUBLIC protocol)
+
+# One runs beside each rank, so it links as little as it can.
+add_executable(gangway-supervisor
+  command.c
+  files.c
+  main.c
+  pump.c
+)
+target_link_libraries(gangway-supervisor PRIVATE supervision Threads::Threads util)
+install(TARGETS gangway-supervisor)

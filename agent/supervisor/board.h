@@ -1,0 +1,70 @@
+/*
+ * How an agent and the supervisor of one rank talk. They share a board, which is a little memory
+ * with the rank's orders at its end, and a socket on which either nudges the other to look at it.
+ * So neither ever waits for the other, and each can read the other's last words. The end of the
+ * socket tells a supervisor that its agent is dead.
+ */
+#pragma once
+
+#include "protocol/agent_messages.h"
+
+#include <stdatomic.h>
+
+#define SUPERVISOR_PROGRAM "gangway-supervisor"
+
+enum {
+    SUPERVISOR_SOCKET_DESCRIPTOR = 3,
+    SUPERVISOR_BOARD_DESCRIPTOR,
+    SUPERVISOR_INPUT_DESCRIPTOR, /* a pipe, if the launch has `input` */
+    SUPERVISOR_DESCRIPTORS_END,
+};
+
+/* clang-format off */
+SCHEMA_STRUCT(rank_orders,
+    (STRUCT, launch, launch),               /* with the whole environment, for this rank alone */
+    (ID, job, ),
+    (COUNT, attempt, UINT32_MAX),
+    (COUNT, rank, MAX_BUNDLES),
+    (TEXT, lock_file, MAX_MESSAGE_BYTES),
+    (TEXT, output_folder, MAX_MESSAGE_BYTES), /* gets <rank>.stdout and <rank>.stderr */
+    (INT, open_files, ));                   /* the soft limit that the agent was started with */
+/* clang-format on */
+
+enum stop_request {
+    STOP_NOT_ASKED,
+    STOP_WITH_GRACE,
+    STOP_AT_ONCE,
+};
+
+struct board {
+    /* From the agent. */
+    _Atomic int64_t fence_us; /* needs no nudge: it only rises, and is read again when it is due */
+    _Atomic enum stop_request stop;
+    _Atomic uint16_t rows;
+    _Atomic uint16_t columns;
+    atomic_bool output_wanted; /* the supervisor clears it, and nudges, when it has written more */
+
+    /* From the supervisor. A flag is set after the fields that follow it. */
+    atomic_bool troubled;
+    char trouble[512];
+    atomic_bool ended; /* every process of the rank is gone */
+    enum lease_end end;
+    uint32_t exit_code;
+    uint32_t signal;
+    char last_lines[2048]; /* of standard error */
+
+    size_t orders_size;
+};
+
+/* The agent's side: a board, and a descriptor for it that the caller closes. */
+struct board *board_create(const struct rank_orders *orders, int *descriptor, struct error *error);
+void board_close(struct board *board);
+
+/* The supervisor's side. */
+struct board *board_attach(int descriptor, struct arena *arena, struct rank_orders *orders,
+                           struct error *error);
+
+void board_nudge(int socket);
+
+/* Reads the nudges that have come. False if the other side is gone. */
+bool board_take_nudges(int socket);

@@ -1,0 +1,23 @@
+/* Starts a rank's first process. */
+#pragma once
+
+#include "agent/supervisor/board.h"
+
+#include <sys/types.h>
+
+enum {
+    EXIT_CANNOT_START = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+struct command_process {
+    pid_t pid;      /* it leads a session and a process group */
+    int streams[2]; /* to read, by enum stream; a terminal is the first, and there is no second */
+};
+
+/*
+ * Forks, and never waits for the user's paths: a command that cannot start says why on its own
+ * standard error and exits with 126 or 127. The caller must not have started a thread yet.
+ */
+bool command_start(const struct rank_orders *orders, const char *copy_path,
+                   struct command_process *process, struct error *error);

@@ -1,0 +1,248 @@
+/*
+ * gangway-supervisor runs one rank, and exits when every process of that rank is gone.
+ *
+ * It is a child subreaper, so no descendant can leave it. It ends them all when the first process
+ * exits, the agent asks, the agent dies, or the fence passes; for the last two it needs nothing
+ * from the agent. It holds a lock on the rank's file all the while, which tells others that the
+ * rank's room is still taken.
+ */
+#include "agent/supervisor/files.h"
+#include "agent/supervisor/process_tree.h"
+#include "agent/supervisor/pump.h"
+#include "common/clock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    /* What a rank leaves behind may be about to finish, like a `tee` that it wrote through. */
+    LEFTOVER_LINGER_MS = 100,
+    MAX_LEFTOVER_GRACE_MS = 2000,
+    FIRST_SWEEP_MS = 2,
+    MAX_SWEEP_MS = 1000,
+    SIGNAL_EXIT_BASE = 128,
+};
+
+struct supervisor {
+    struct rank_orders orders;
+    struct board *board;
+    struct command_process first;
+    bool first_reaped;
+    int signals;
+    int timer;
+    int socket; /* -1 once the agent is gone */
+
+    bool ending; /* the board says why */
+    int64_t terminate_us;
+    int64_t kill_us;
+    int64_t sweep_pause_us; /* zero until SIGKILL has been sent */
+};
+
+/* The first cause is the one that is reported. A later one can only bring SIGKILL forward. */
+static void begin_end(struct supervisor *supervisor, enum lease_end why, int64_t terminate_us,
+                      int64_t grace_ms)
+{
+    if (!supervisor->ending) {
+        supervisor->ending = true;
+        supervisor->board->end = why;
+        supervisor->terminate_us = grace_ms ? terminate_us : NEVER_US;
+    }
+    if (!supervisor->sweep_pause_us)
+        supervisor->kill_us = MIN(supervisor->kill_us, terminate_us + grace_ms * MILLISECOND_US);
+}
+
+static int64_t grace_ms(const struct supervisor *supervisor)
+{
+    return MIN(MAX(supervisor->orders.launch.grace_ms, 0), MAX_DURATION_MS);
+}
+
+static void note_exit(struct supervisor *supervisor, int status, int64_t now_us)
+{
+    struct board *board = supervisor->board;
+    supervisor->first_reaped = true;
+    board->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    board->exit_code =
+        board->signal ? SIGNAL_EXIT_BASE + board->signal : (uint32_t)WEXITSTATUS(status);
+    if (!supervisor->ending)
+        begin_end(supervisor, END_EXITED, now_us + LEFTOVER_LINGER_MS * MILLISECOND_US,
+                  MIN(grace_ms(supervisor), MAX_LEFTOVER_GRACE_MS));
+}
+
+/* False when no process is left. */
+static bool reap(struct supervisor *supervisor, int64_t now_us)
+{
+    int status;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
+        if (pid == supervisor->first.pid && !supervisor->first_reaped)
+            note_exit(supervisor, status, now_us);
+    return pid == 0;
+}
+
+static void heed_agent(struct supervisor *supervisor, int64_t now_us)
+{
+    const struct board *board = supervisor->board;
+    if (supervisor->socket >= 0 && !board_take_nudges(supervisor->socket)) {
+        supervisor->socket = -1;
+        begin_end(supervisor, END_LOST, now_us, 0);
+    }
+    if (now_us >= board->fence_us)
+        begin_end(supervisor, END_FENCED, now_us, 0);
+    enum stop_request stop = board->stop;
+    if (stop != STOP_NOT_ASKED)
+        begin_end(supervisor, END_STOPPED, now_us, stop == STOP_AT_ONCE ? 0 : grace_ms(supervisor));
+}
+
+static void heed_signals(struct supervisor *supervisor, int64_t now_us)
+{
+    struct signalfd_siginfo signal;
+    while (read(supervisor->signals, &signal, sizeof(signal)) > 0)
+        if (signal.ssi_signo == SIGTERM)
+            begin_end(supervisor, END_LOST, now_us, grace_ms(supervisor));
+}
+
+static void resize_terminal(const struct supervisor *supervisor)
+{
+    struct winsize size = {.ws_row = supervisor->board->rows, .ws_col = supervisor->board->columns};
+    if (supervisor->orders.launch.pty && size.ws_row && size.ws_col)
+        ioctl(supervisor->first.streams[STREAM_OUT], TIOCSWINSZ, &size);
+}
+
+static void terminate(struct supervisor *supervisor)
+{
+    supervisor->terminate_us = NEVER_US;
+    tree_signal(SIGTERM, (struct tree_selection){.group = supervisor->first.pid});
+    /* An interactive shell ignores SIGTERM. */
+    if (supervisor->orders.launch.pty && !supervisor->first_reaped)
+        kill(supervisor->first.pid, SIGHUP);
+}
+
+/* Killing the process group is nearly always enough, and far cheaper than a look at /proc. */
+static void sweep(struct supervisor *supervisor, int64_t now_us)
+{
+    if (supervisor->sweep_pause_us || supervisor->first_reaped ||
+        kill(-supervisor->first.pid, SIGKILL) != 0)
+        tree_signal(SIGKILL, (struct tree_selection){.group = supervisor->first.pid});
+    supervisor->sweep_pause_us =
+        MIN(MAX(2 * supervisor->sweep_pause_us, FIRST_SWEEP_MS * MILLISECOND_US),
+            MAX_SWEEP_MS * MILLISECOND_US);
+    supervisor->kill_us = now_us + supervisor->sweep_pause_us;
+    supervisor->terminate_us = NEVER_US;
+}
+
+/* The timer counts time spent suspended, as the timeout of poll does not. */
+static void sleep_until(const struct supervisor *supervisor, int64_t due_us)
+{
+    struct itimerspec when = {0};
+    if (due_us != NEVER_US)
+        when.it_value = (struct timespec){due_us / SECOND_US, due_us % SECOND_US * 1000};
+    timerfd_settime(supervisor->timer, TFD_TIMER_ABSTIME, &when, NULL);
+    struct pollfd waits[] = {{supervisor->socket, POLLIN, 0},
+                             {supervisor->signals, POLLIN, 0},
+                             {supervisor->timer, POLLIN, 0}};
+    poll(waits, COUNT_OF(waits), -1);
+}
+
+static void supervise(struct supervisor *supervisor)
+{
+    for (;;) {
+        int64_t now_us = clock_now().steady_us;
+        heed_signals(supervisor, now_us);
+        heed_agent(supervisor, now_us);
+        if (!reap(supervisor, now_us))
+            return;
+        resize_terminal(supervisor);
+        if (now_us >= supervisor->kill_us)
+            sweep(supervisor, now_us);
+        if (now_us >= supervisor->terminate_us)
+            terminate(supervisor);
+        int64_t fence_us = supervisor->sweep_pause_us ? NEVER_US : supervisor->board->fence_us;
+        sleep_until(supervisor, MIN(fence_us, MIN(supervisor->terminate_us, supervisor->kill_us)));
+    }
+}
+
+/* A full disk stops no rank. The lock then matters only if the sentinel dies with the agent. */
+static bool take_lock(const struct supervisor *supervisor, struct error *error)
+{
+    const char *path = supervisor->orders.lock_file;
+    int lock = files_open_to_append(path, 0600);
+    if (lock >= 0 && flock(lock, LOCK_EX) == 0)
+        return true;
+    return errno == ENOSPC || errno == EDQUOT ||
+           fail(error, ERROR_FAILED, "cannot lock %s: %m", path);
+}
+
+/* Every signal was blocked before this program began, so none but SIGKILL can end it early. */
+static bool prepare(struct supervisor *supervisor, struct error *error)
+{
+    sigset_t heeded;
+    sigemptyset(&heeded);
+    sigaddset(&heeded, SIGCHLD);
+    sigaddset(&heeded, SIGTERM);
+    supervisor->signals = signalfd(-1, &heeded, SFD_CLOEXEC | SFD_NONBLOCK);
+    supervisor->timer = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
+    if (supervisor->signals < 0 || supervisor->timer < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
+        return fail(error, ERROR_FAILED, "cannot set a supervisor up: %m");
+    return take_lock(supervisor, error);
+}
+
+static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct error *error)
+{
+    if (!prepare(supervisor, error))
+        return false;
+    /* Asked with the lock held: if the agent is alive now, its successor will find the lock. */
+    heed_agent(supervisor, clock_now().steady_us);
+    if (supervisor->ending)
+        return true;
+
+    const char *copy_path = files_copy_path(&supervisor->orders, arena);
+    if (!command_start(&supervisor->orders, copy_path, &supervisor->first, error))
+        return false;
+    struct pump *pump =
+        pump_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first, error);
+    if (!pump)
+        begin_end(supervisor, END_EXITED, clock_now().steady_us, 0);
+    supervise(supervisor);
+    if (pump)
+        pump_finish(pump);
+    return pump != NULL;
+}
+
+int main(void)
+{
+    struct supervisor supervisor = {
+        .socket = SUPERVISOR_SOCKET_DESCRIPTOR, .terminate_us = NEVER_US, .kill_us = NEVER_US};
+    struct arena arena = {0};
+    struct error error;
+    struct board *board =
+        board_attach(SUPERVISOR_BOARD_DESCRIPTOR, &arena, &supervisor.orders, &error);
+    if (!board) {
+        fprintf(stderr, SUPERVISOR_PROGRAM ": %s\n", error.message);
+        _exit(EXIT_FAILURE);
+    }
+    supervisor.board = board;
+    for (int i = SUPERVISOR_SOCKET_DESCRIPTOR; i < SUPERVISOR_DESCRIPTORS_END; i++)
+        fcntl(i, F_SETFD, FD_CLOEXEC);
+
+    if (!run_rank(&supervisor, &arena, &error)) {
+        board->end = END_EXITED;
+        board->exit_code = EXIT_CANNOT_START;
+        board->signal = 0;
+        snprintf(board->last_lines, sizeof(board->last_lines), "gangway: %s", error.message);
+    }
+    board->ended = true;
+    unlink(supervisor.orders.lock_file);
+    /* The pump's thread may be stuck in a write. */
+    _exit(EXIT_SUCCESS);
+}

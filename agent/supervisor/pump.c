@@ -1,0 +1,225 @@
+#include "agent/supervisor/pump.h"
+
+#include "agent/supervisor/files.h"
+#include "common/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+#include <termios.h>
+#include <unistd.h>
+
+enum {
+    READ_BYTES = 64 << 10,
+    /* More than a pipe holds. A process outside the tree may have been handed it, and write on. */
+    MAX_DRAINED_BYTES = 4 << 20,
+    DRAIN_PATIENCE_S = 10,
+    MAX_LAST_LINES = 10,
+    TAIL_BYTES = sizeof(((struct board *)NULL)->last_lines) - 1,
+};
+
+/* A file that is opened when there is something to write. */
+struct sink {
+    const char *path;
+    unsigned mode;
+    int file;
+};
+
+struct pump {
+    struct board *board;
+    uint32_t rank;
+    pthread_t thread;
+    int finish; /* an eventfd */
+    int sources[2];
+    struct sink kept[2];
+    struct sink copy;
+    enum stream errors; /* the stream that has the rank's standard error */
+    char tail[TAIL_BYTES];
+    size_t tail_size;
+
+    int input; /* -1 unless there is a terminal to type into */
+    char typed[1024];
+    size_t typed_size;
+    bool mid_line;
+
+    char buffer[READ_BYTES];
+    struct arena arena;
+};
+
+void pump_report_trouble(struct board *board, const struct error *trouble)
+{
+    if (board->troubled)
+        return;
+    snprintf(board->trouble, sizeof(board->trouble), "%.*s", (int)sizeof(board->trouble) - 1,
+             trouble->message);
+    board->troubled = true;
+    board_nudge(SUPERVISOR_SOCKET_DESCRIPTOR);
+}
+
+/* What cannot be written is dropped, so that the rank runs on. Later bytes are tried again. */
+static void write_to(struct pump *pump, struct sink *sink, const char *data, size_t size)
+{
+    if (sink->file < 0)
+        sink->file = files_open_to_append(sink->path, sink->mode);
+    while (size) {
+        ssize_t written = sink->file < 0 ? -1 : write(sink->file, data, size);
+        if (written < 0) {
+            struct error trouble;
+            error_set(&trouble, ERROR_FAILED, "%m: some output of rank %u is missing from %s",
+                      pump->rank, sink->path);
+            pump_report_trouble(pump->board, &trouble);
+            return;
+        }
+        data += written;
+        size -= (size_t)written;
+    }
+}
+
+static void keep_tail(struct pump *pump, const char *data, size_t size)
+{
+    size_t added = MIN(size, (size_t)TAIL_BYTES);
+    size_t kept = MIN(pump->tail_size, TAIL_BYTES - added);
+    memmove(pump->tail, pump->tail + pump->tail_size - kept, kept);
+    memcpy(pump->tail + kept, data + size - added, added);
+    pump->tail_size = kept + added;
+}
+
+static void post_last_lines(struct pump *pump)
+{
+    const char *tail = pump->tail;
+    size_t end = pump->tail_size;
+    while (end && (tail[end - 1] == '\n' || tail[end - 1] == '\r'))
+        end--;
+    size_t start = end;
+    for (int lines = 1; start; start--)
+        if (tail[start - 1] == '\n' && lines++ == MAX_LAST_LINES)
+            break;
+    for (char *out = pump->board->last_lines; start < end; start++)
+        *out++ = (char)(tail[start] ? tail[start] : '?');
+}
+
+/* Returns how many bytes there were. */
+static size_t move_output(struct pump *pump, enum stream stream)
+{
+    if (pump->sources[stream] < 0)
+        return 0;
+    ssize_t count = read(pump->sources[stream], pump->buffer, sizeof(pump->buffer));
+    if (count <= 0) {
+        /* It is not closed: that would hang a terminal up. */
+        if (count == 0 || errno != EAGAIN)
+            pump->sources[stream] = -1;
+        return 0;
+    }
+    size_t size = (size_t)count;
+    if (stream == pump->errors)
+        keep_tail(pump, pump->buffer, size);
+    write_to(pump, &pump->kept[stream], pump->buffer, size);
+    if (atomic_exchange(&pump->board->output_wanted, false))
+        board_nudge(SUPERVISOR_SOCKET_DESCRIPTOR);
+    if (pump->copy.path)
+        write_to(pump, &pump->copy, pump->buffer, size);
+    return size;
+}
+
+/* The end of the input is typed as Ctrl-D. After half a line, the first one only sends that. */
+static void read_input(struct pump *pump)
+{
+    ssize_t count = read(pump->input, pump->typed, sizeof(pump->typed));
+    if (count > 0) {
+        pump->typed_size = (size_t)count;
+        pump->mid_line = pump->typed[count - 1] != '\n';
+        return;
+    }
+    pump->typed_size = pump->mid_line ? 2 : 1;
+    memset(pump->typed, CEOF, pump->typed_size);
+    pump->input = -1;
+}
+
+static void type_input(struct pump *pump)
+{
+    ssize_t count = write(pump->sources[STREAM_OUT], pump->typed, pump->typed_size);
+    if (count > 0) {
+        pump->typed_size -= (size_t)count;
+        memmove(pump->typed, pump->typed + count, pump->typed_size);
+    }
+}
+
+/* False once it is told to finish. */
+static bool pump_once(struct pump *pump)
+{
+    struct pollfd waits[] = {
+        {pump->sources[STREAM_OUT], pump->typed_size ? POLLIN | POLLOUT : POLLIN, 0},
+        {pump->sources[STREAM_ERR], POLLIN, 0},
+        {pump->typed_size ? -1 : pump->input, POLLIN, 0},
+        {pump->finish, POLLIN, 0},
+    };
+    poll(waits, COUNT_OF(waits), -1);
+    if (waits[0].revents & POLLOUT)
+        type_input(pump);
+    if (waits[0].revents & ~POLLOUT)
+        move_output(pump, STREAM_OUT);
+    if (waits[1].revents)
+        move_output(pump, STREAM_ERR);
+    if (waits[2].revents)
+        read_input(pump);
+    return !waits[3].revents;
+}
+
+static void *run(void *context)
+{
+    struct pump *pump = context;
+    while (pump_once(pump))
+        continue;
+    for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++)
+        for (size_t total = 0, size = 1; size && total < MAX_DRAINED_BYTES; total += size)
+            size = move_output(pump, stream);
+    post_last_lines(pump);
+    return NULL;
+}
+
+struct pump *pump_start(const struct rank_orders *orders, struct board *board,
+                        const char *copy_path, const struct command_process *process,
+                        struct error *error)
+{
+    struct pump *pump = NEW(struct pump);
+    pump->board = board;
+    pump->rank = orders->rank;
+    pump->copy = (struct sink){copy_path, 0666, -1};
+    pump->errors = orders->launch.pty ? STREAM_OUT : STREAM_ERR;
+    pump->input = orders->launch.pty && orders->launch.input ? SUPERVISOR_INPUT_DESCRIPTOR : -1;
+    for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
+        const char *path = arena_format(&pump->arena, "%s/%u.%s", orders->output_folder,
+                                        orders->rank, stream_names.items[stream]);
+        pump->kept[stream] = (struct sink){path, 0600, -1};
+        pump->sources[stream] = process->streams[stream];
+        if (pump->sources[stream] >= 0)
+            fcntl(pump->sources[stream], F_SETFL, O_NONBLOCK);
+    }
+    pump->finish = eventfd(0, EFD_CLOEXEC);
+    int result = pump->finish < 0 ? errno : pthread_create(&pump->thread, NULL, run, pump);
+    if (result == 0)
+        return pump;
+    error_set(error, ERROR_FAILED, "cannot start a thread for the output: %s", strerror(result));
+    arena_clear(&pump->arena);
+    free(pump);
+    return NULL;
+}
+
+void pump_finish(struct pump *pump)
+{
+    eventfd_write(pump->finish, 1);
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += DRAIN_PATIENCE_S;
+    if (pthread_timedjoin_np(pump->thread, NULL, &deadline) == 0)
+        return;
+    struct error trouble;
+    error_set(&trouble, ERROR_TIMEOUT, "the last output of rank %u was not written within %d s",
+              pump->rank, DRAIN_PATIENCE_S);
+    pump_report_trouble(pump->board, &trouble);
+}

@@ -1,0 +1,20 @@
+/*
+ * Moves a rank's output to its files, and input to its terminal. It has a thread of its own, since
+ * a write can hang, and a rank must still be stopped or fenced on time.
+ */
+#pragma once
+
+#include "agent/supervisor/command.h"
+
+struct pump *pump_start(const struct rank_orders *orders, struct board *board,
+                        const char *copy_path, const struct command_process *process,
+                        struct error *error);
+
+/*
+ * Once the rank is gone: waits, for a bounded time, until what it wrote is in its files and the
+ * board has its last lines.
+ */
+void pump_finish(struct pump *pump);
+
+/* Puts on the board why something could not be kept, unless an earlier reason is there. */
+void pump_report_trouble(struct board *board, const struct error *trouble);
