@@ -1,7 +1,6 @@
-add_executable(gangway-agent
+add_library(agent_shell STATIC
   identity_file.c
   input.c
-  main.c
   network.c
   node.c
   output.c
@@ -10,7 +9,10 @@ add_executable(gangway-agent
   ranks.c
   sentinel.c
 )
-target_link_libraries(gangway-agent PRIVATE agent_core agent_hardware supervision transport
-                                            external::ev Threads::Threads)
+target_link_libraries(agent_shell PUBLIC agent_core agent_hardware supervision transport
+                                         external::ev Threads::Threads)
+
+add_executable(gangway-agent main.c)
+target_link_libraries(gangway-agent PRIVATE agent_shell)
 add_dependencies(gangway-agent gangway-supervisor)
 install(TARGETS gangway-agent)
