@@ -1,6 +1,7 @@
 add_library(common STATIC
   amount.c
   arena.c
+  chain.c
   clock.c
   error.c
   id.c

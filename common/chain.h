@@ -51,6 +51,9 @@ static inline void chain_remove(struct chain *chain, struct chain_link *link)
     chain->count--;
 }
 
+/* Reorders the chain by rising key. Aborts when memory runs out. */
+void chain_sort(struct chain *chain, int64_t (*key)(struct chain_link *link));
+
 static inline void *chain_item(struct chain_link *link, size_t offset)
 {
     return link ? (char *)link - offset : NULL;

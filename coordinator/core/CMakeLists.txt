@@ -1,0 +1,36 @@
+add_library(coordinator_core STATIC
+  calls.c
+  catalog.c
+  claims.c
+  coordinator.c
+  drains.c
+  earmarks.c
+  events.c
+  eviction.c
+  explain.c
+  groups.c
+  holders.c
+  holds.c
+  job_queue.c
+  jobs.c
+  journal.c
+  leases.c
+  lineage.c
+  liveness.c
+  nodes.c
+  owners.c
+  peers.c
+  queue.c
+  reconcile.c
+  resize.c
+  restore.c
+  round_commands.c
+  rounds.c
+  sessions.c
+  status.c
+  timers.c
+  two_phase_commit.c
+  views.c
+  waits.c
+)
+target_link_libraries(coordinator_core PUBLIC placement protocol)

@@ -42,6 +42,7 @@ struct coordinator_options {
     int64_t node_timeout_ms;
     int64_t owner_timeout_ms;
     int64_t earmark_limit_ms;
+    uint32_t remembered; /* ended things of each kind; zero means MAX_REMEMBERED */
 };
 
 enum {

@@ -1,0 +1,316 @@
+#include "coordinator/core/calls.h"
+
+#include "coordinator/core/core.h"
+#include "coordinator/core/views.h"
+#include "protocol/checks.h"
+
+/* One call as it is being served. A handler that returns true has filled in `payload`, if any. */
+struct serving {
+    struct coordinator *core;
+    struct caller caller;
+    const struct operation *operation;
+    int64_t since;
+    bool first_sending; /* it cannot be a repeat */
+    bool deferred;      /* a wait will give the result */
+    struct payload payload;
+    struct error *error;
+};
+
+/* Refuses a call that may be a repeat from before the change at `revision`. */
+static bool is_recent(const struct serving *call, int64_t revision)
+{
+    return call->first_sending || call->since >= revision ||
+           fail(call->error, ERROR_STALE,
+                "this may repeat a request too old to be recognised, so it was not run again");
+}
+
+static bool check_new_id(const struct serving *call, struct id id)
+{
+    if (!id_is_set(id))
+        return fail(call->error, ERROR_INVALID, "an id is missing");
+    return is_recent(call, call->core->counters.forgotten_revision);
+}
+
+static bool serve_status(struct serving *call)
+{
+    call->payload = (struct payload){PAYLOAD_STATUS, .status = view_status(call->core)};
+    return true;
+}
+
+static bool serve_events(struct serving *call)
+{
+    struct maybe_int after = call->operation->events.after;
+    call->payload = (struct payload){
+        PAYLOAD_EVENTS, .events = events_after(call->core, after.set ? after.value : INT64_MAX)};
+    return true;
+}
+
+static bool serve_goodbye(struct serving *call)
+{
+    owner_end(call->core, call->caller.peer->owner, "left");
+    return true;
+}
+
+static bool serve_shut_down(struct serving *call)
+{
+    return is_recent(call, call->core->loaded_revision + 1) &&
+           core_shut_down(call->core, call->operation->shut_down.force, call->error);
+}
+
+static bool serve_node_list(struct serving *call)
+{
+    return view_page(call->core, &call->core->nodes.catalog, &call->operation->node_list,
+                     &call->payload, call->error);
+}
+
+static bool serve_node_show(struct serving *call)
+{
+    struct entry *node = catalog_resolve(&call->core->nodes.catalog,
+                                         call->operation->node_show.reference, call->error);
+    if (node)
+        call->payload =
+            (struct payload){PAYLOAD_NODE, .node = view_node(call->core, AS_NODE(node))};
+    return node;
+}
+
+static struct node *get_node(const struct serving *call, struct id id)
+{
+    return AS_NODE(catalog_get(&call->core->nodes.catalog, id, call->error));
+}
+
+static bool serve_node_remove(struct serving *call)
+{
+    struct node *node = get_node(call, call->operation->node_remove.id);
+    if (node)
+        node_remove(call->core, node);
+    return node;
+}
+
+static bool serve_drain_or_resume(struct serving *call)
+{
+    bool drain = call->operation->kind == OPERATION_NODE_DRAIN;
+    const struct drain_node *terms =
+        drain ? &call->operation->node_drain : &call->operation->node_resume;
+    struct node *node = get_node(call, terms->id);
+    return node && is_recent(call, call->core->counters.drained_revision) &&
+           (drain ? drain_begin : drain_end)(call->core, node, terms, call->error);
+}
+
+static bool serve_node_ask(struct serving *call)
+{
+    call->deferred =
+        wait_for_answer(call->core, call->caller, &call->operation->node_ask, call->error);
+    return call->deferred;
+}
+
+static bool serve_group_create(struct serving *call)
+{
+    struct coordinator *core = call->core;
+    const struct create_group *create = &call->operation->group_create;
+    if (catalog_find(&core->groups.catalog, create->id))
+        return true;
+    if (!check_new_id(call, create->id) || !group_check_new(core, &create->spec, call->error))
+        return false;
+    struct group *group = group_create(core, create->id, &create->spec);
+    if (!create->spec.detached)
+        owner_adopt(call->caller.peer->owner, &group->entry);
+    return true;
+}
+
+static bool serve_group_list(struct serving *call)
+{
+    return view_page(call->core, &call->core->groups.catalog, &call->operation->group_list,
+                     &call->payload, call->error);
+}
+
+static struct group *resolve_group(const struct serving *call, const struct by_reference *by)
+{
+    return AS_GROUP(catalog_resolve(&call->core->groups.catalog, by->reference, call->error));
+}
+
+static struct group *get_group(const struct serving *call, struct id id)
+{
+    return AS_GROUP(catalog_get(&call->core->groups.catalog, id, call->error));
+}
+
+static bool serve_group_show(struct serving *call)
+{
+    struct group *group = resolve_group(call, &call->operation->group_show);
+    if (group)
+        call->payload = (struct payload){PAYLOAD_GROUP, .group = view_group(call->core, group)};
+    return group;
+}
+
+static bool serve_group_explain(struct serving *call)
+{
+    struct group *group = resolve_group(call, &call->operation->group_explain);
+    if (group)
+        call->payload = (struct payload){PAYLOAD_EXPLANATION,
+                                         .explanation = view_explanation(call->core, group)};
+    return group;
+}
+
+static bool serve_group_wait(struct serving *call)
+{
+    const struct wait_group *terms = &call->operation->group_wait;
+    struct group *group = get_group(call, terms->id);
+    call->deferred = group && duration_check(terms->timeout_ms.value, "timeout", call->error);
+    if (call->deferred)
+        wait_for_group(call->core, call->caller, &group->entry, terms);
+    return call->deferred;
+}
+
+static bool serve_group_resize(struct serving *call)
+{
+    const struct resize_group *resize = &call->operation->group_resize;
+    struct group *group = get_group(call, resize->id);
+    if (!group)
+        return false;
+    bool repeat =
+        id_is_set(resize->change) && id_equal(resize->change, group->progress.last_resize);
+    if (!repeat && !(is_recent(call, group->progress.resized_revision) &&
+                     group_resize(call->core, group, resize, call->error)))
+        return false;
+    call->payload = (struct payload){PAYLOAD_RESIZED, .resized = {group->progress.first_added}};
+    return true;
+}
+
+static bool serve_group_remove(struct serving *call)
+{
+    struct group *group = get_group(call, call->operation->group_remove.id);
+    if (group)
+        group_remove(call->core, group, NULL);
+    return group;
+}
+
+static bool serve_job_submit(struct serving *call)
+{
+    const struct submit_job *submit = &call->operation->job_submit;
+    return job_find(call->core, submit->id) ||
+           (check_new_id(call, submit->id) &&
+            job_submit(call->core, call->caller.peer->owner, submit, call->error));
+}
+
+static bool serve_job_list(struct serving *call)
+{
+    return view_page(call->core, &call->core->jobs.catalog, &call->operation->job_list,
+                     &call->payload, call->error);
+}
+
+static struct job *get_job(const struct serving *call, struct id id)
+{
+    struct job *job = job_find(call->core, id);
+    return job ? job : AS_JOB(catalog_get(&call->core->jobs.catalog, id, call->error));
+}
+
+static bool serve_job_show(struct serving *call)
+{
+    const char *reference = call->operation->job_show.reference;
+    struct id id;
+    struct job *job = id_parse(reference, &id) ? job_find(call->core, id) : NULL;
+    if (!job)
+        job = AS_JOB(catalog_resolve(&call->core->jobs.catalog, reference, call->error));
+    if (job)
+        call->payload = (struct payload){PAYLOAD_JOB, .job = view_job(call->core, job)};
+    return job;
+}
+
+static bool serve_job_wait(struct serving *call)
+{
+    const struct wait_job *terms = &call->operation->job_wait;
+    struct job *job = get_job(call, terms->id);
+    call->deferred = job && duration_check(terms->timeout_ms.value, "timeout", call->error);
+    if (call->deferred)
+        wait_for_job(call->core, call->caller, &job->entry, terms);
+    return call->deferred;
+}
+
+static bool serve_job_cancel(struct serving *call)
+{
+    struct job *job = get_job(call, call->operation->job_cancel.id);
+    if (job)
+        job_stop(call->core, job, STOP_CANCELLED, EXIT_LOST, "it was cancelled");
+    return job;
+}
+
+static bool serve_job_detach(struct serving *call)
+{
+    struct job *job = get_job(call, call->operation->job_detach.id);
+    if (job)
+        job_detach(call->core, job);
+    return job;
+}
+
+static const struct handler {
+    bool (*serve)(struct serving *call);
+    bool shows; /* so whatever can be scheduled is scheduled first */
+} HANDLERS[] = {
+    [OPERATION_STATUS] = {serve_status, true},
+    [OPERATION_EVENTS] = {serve_events, false},
+    [OPERATION_GOODBYE] = {serve_goodbye, false},
+    [OPERATION_SHUT_DOWN] = {serve_shut_down, false},
+    [OPERATION_NODE_LIST] = {serve_node_list, true},
+    [OPERATION_NODE_SHOW] = {serve_node_show, true},
+    [OPERATION_NODE_REMOVE] = {serve_node_remove, false},
+    [OPERATION_NODE_DRAIN] = {serve_drain_or_resume, false},
+    [OPERATION_NODE_RESUME] = {serve_drain_or_resume, false},
+    [OPERATION_NODE_ASK] = {serve_node_ask, false},
+    [OPERATION_GROUP_CREATE] = {serve_group_create, false},
+    [OPERATION_GROUP_LIST] = {serve_group_list, true},
+    [OPERATION_GROUP_SHOW] = {serve_group_show, true},
+    [OPERATION_GROUP_EXPLAIN] = {serve_group_explain, true},
+    [OPERATION_GROUP_WAIT] = {serve_group_wait, false},
+    [OPERATION_GROUP_RESIZE] = {serve_group_resize, false},
+    [OPERATION_GROUP_REMOVE] = {serve_group_remove, false},
+    [OPERATION_JOB_SUBMIT] = {serve_job_submit, false},
+    [OPERATION_JOB_LIST] = {serve_job_list, true},
+    [OPERATION_JOB_SHOW] = {serve_job_show, true},
+    [OPERATION_JOB_WAIT] = {serve_job_wait, false},
+    [OPERATION_JOB_CANCEL] = {serve_job_cancel, false},
+    [OPERATION_JOB_DETACH] = {serve_job_detach, false},
+};
+
+static bool serve(struct serving *call)
+{
+    enum operation_kind kind = call->operation->kind;
+    if (kind == OPERATION_NONE)
+        return fail(call->error, ERROR_INVALID, "the call has no operation");
+    if (journal_is_failing(call->core) && kind != OPERATION_STATUS)
+        return fail(call->error, ERROR_UNAVAILABLE, "%s", call->core->journal.failure.message);
+    if (HANDLERS[kind].shows)
+        core_schedule(call->core);
+    else
+        groups_settle(call->core);
+    return HANDLERS[kind].serve(call);
+}
+
+void calls_serve(struct coordinator *core, struct peer *peer, struct id client,
+                 const struct client_poll *poll)
+{
+    bool is_first = !peer->owner;
+    bool is_new = is_first || poll->number > peer->poll;
+    owner_heard(core, client, peer);
+    if (poll->calls.count + peer->waits.count + peer->results.items.count > MAX_CALLS_IN_FLIGHT) {
+        peer_close(core, peer);
+        return;
+    }
+    if (is_new)
+        peer->poll = poll->number;
+    peer_park(core, peer, is_first ? 0 : CLIENT_HEARTBEAT_MS * MILLISECOND_US);
+
+    EACH (call, poll->calls) {
+        struct error error;
+        /* A client repeats a call only on a new connection, and that closes the one before. */
+        struct serving serving = {.core = core,
+                                  .caller = {peer, call->number},
+                                  .operation = &call->operation,
+                                  .since = call->since,
+                                  .first_sending = is_new && call->since >= peer->opened_revision,
+                                  .error = &error};
+        if (!serve(&serving))
+            peer_reply(core, serving.caller, &error, NULL);
+        else if (!serving.deferred)
+            peer_reply(core, serving.caller, NULL, serving.payload.kind ? &serving.payload : NULL);
+        arena_clear(&core->scratch);
+    }
+}

@@ -1,0 +1,202 @@
+#include "coordinator/core/core.h"
+#include "protocol/checks.h"
+
+static struct drains *find(const struct coordinator *core, const char *name)
+{
+    struct drains *drains;
+    HASH_FIND(hh, core->drains, name, strlen(name), drains);
+    return drains;
+}
+
+struct drain_list drains_of(const struct coordinator *core, const struct node *node)
+{
+    const struct drains *drains = find(core, node->spec->name);
+    return drains ? drains->record->drains : (struct drain_list){0};
+}
+
+static bool is_of_whole_node(const struct drain *drain)
+{
+    return !*drain->resource;
+}
+
+/* Its position among the node's devices of that resource, or -1. */
+static int find_device(const struct node *node, const char *resource, const char *device)
+{
+    const struct device_set *set = devices_find(&node->spec->devices, resource);
+    for (uint32_t i = 0; set && i < set->ids.count; i++)
+        if (strcmp(set->ids.items[i], device) == 0)
+            return (int)i;
+    return -1;
+}
+
+/* Closes what the drains cover; with a time, only those whose deadline has passed by then. */
+static void close_drained(struct node *node, struct drain_list drains, int64_t overdue_at)
+{
+    node->drained = false;
+    EACH (account, node->host.ledger)
+        EACH (instance, account->instances)
+            instance->closed = false;
+    EACH (drain, drains) {
+        if (overdue_at && (!drain->deadline || drain->deadline > overdue_at))
+            continue;
+        int device = find_device(node, drain->resource, drain->device);
+        if (is_of_whole_node(drain))
+            node->drained = true;
+        else if (device >= 0)
+            ledger_account(&node->host.ledger, drain->resource)->instances.items[device].closed =
+                true;
+    }
+}
+
+void drains_apply(struct coordinator *core, struct node *node)
+{
+    close_drained(node, drains_of(core, node), 0);
+    fleet_touch(core->nodes.fleet, &node->host);
+    claims_drop_on(core, node, NULL);
+    node_refresh(core, node);
+    queue_room_freed(core, node);
+    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node)
+        if (hold->group)
+            group_touch(core, hold->group);
+}
+
+static void set_record(struct coordinator *core, struct drains *drains,
+                       const struct drains_record *record)
+{
+    drains->record = schema_must_clone(&drains_record_schema, record);
+    HASH_ADD_KEYPTR(hh, core->drains, drains->record->node, strlen(record->node), drains);
+}
+
+void drains_restore(struct coordinator *core, int64_t serial, const struct drains_record *record)
+{
+    struct drains *drains = NEW(struct drains);
+    drains->stored = (struct stored){.kind = RECORD_DRAINS, .serial = serial};
+    set_record(core, drains, record);
+}
+
+static void destroy(struct coordinator *core, struct drains *drains)
+{
+    HASH_DELETE(hh, core->drains, drains);
+    free(drains->record);
+    free(drains);
+}
+
+static void replace(struct coordinator *core, const char *name, struct drain_list list)
+{
+    struct drains *previous = find(core, name);
+    if (list.count) {
+        struct drains *drains = NEW(struct drains);
+        drains->stored = (struct stored){.kind = RECORD_DRAINS, .serial = ++core->counters.serial};
+        set_record(core, drains, &(struct drains_record){name, list});
+        journal_change(core, &drains->stored);
+    }
+    if (previous) {
+        journal_delete(core, &previous->stored);
+        destroy(core, previous);
+    }
+    core->counters.drained_revision = journal_next_revision(core);
+    core->journal.urgent = true;
+    struct node *node = AS_NODE(catalog_find_live_name(&core->nodes.catalog, name));
+    if (node)
+        drains_apply(core, node);
+}
+
+/* The node's drains of anything but what `terms` names, with room for one more. */
+static struct drain_list other_drains(struct coordinator *core, const struct node *node,
+                                      const struct drain_node *terms)
+{
+    struct drain_list all = drains_of(core, node);
+    struct drain_list others = {ARENA_NEW(&core->scratch, struct drain, all.count + 1), 0};
+    EACH (drain, all)
+        if (strcmp(drain->resource, terms->resource) != 0 ||
+            strcmp(drain->device, terms->device) != 0)
+            others.items[others.count++] = *drain;
+    return others;
+}
+
+static bool names_device(const struct drain_node *terms)
+{
+    return *terms->resource || *terms->device;
+}
+
+static bool check_device(const struct node *node, const struct drain_node *terms,
+                         struct error *error)
+{
+    if (names_device(terms) && find_device(node, terms->resource, terms->device) < 0)
+        return fail(error, ERROR_NOT_FOUND,
+                    "node %s has no device %s=%s: `gangway node show` lists those it has",
+                    node->spec->name, terms->resource, terms->device);
+    return true;
+}
+
+bool drain_begin(struct coordinator *core, const struct node *node, const struct drain_node *terms,
+                 struct error *error)
+{
+    if (!check_device(node, terms, error) ||
+        !duration_check(terms->deadline_ms.value, "deadline", error))
+        return false;
+    char *reason = SCRATCH_TEXT(core, "%s", terms->reason);
+    text_make_printable(reason);
+    int64_t deadline = terms->deadline_ms.set ? core->now.wall_ms + terms->deadline_ms.value : 0;
+    struct drain_list drains = other_drains(core, node, terms);
+    drains.items[drains.count++] = (struct drain){terms->resource, terms->device, reason, deadline};
+    replace(core, node->spec->name, drains);
+    return true;
+}
+
+bool drain_end(struct coordinator *core, const struct node *node, const struct drain_node *terms,
+               struct error *error)
+{
+    struct drain_list drains = other_drains(core, node, terms);
+    bool was_drained = drains.count < drains_of(core, node).count;
+    if (!was_drained && !check_device(node, terms, error))
+        return false;
+    replace(core, node->spec->name, names_device(terms) ? drains : (struct drain_list){0});
+    return true;
+}
+
+const char *drains_reason(struct coordinator *core, const struct node *node)
+{
+    struct drain_list drains = drains_of(core, node);
+    EACH (drain, drains)
+        if (is_of_whole_node(drain) && *drain->reason)
+            return drain->reason;
+    return "it was drained by an operator";
+}
+
+static void enforce_deadlines(struct coordinator *core, struct node *node, struct drain_list drains)
+{
+    VECTOR(struct hold *) overdue = {0};
+    close_drained(node, drains, core->now.wall_ms);
+    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node) {
+        if (!hold->group || !hold_is_drained(hold))
+            continue;
+        /* One that is moving away is about to go, and one that is just arriving is next. */
+        if (!hold->group->bundles.items[hold->terms->key.index].next)
+            VECTOR_PUSH(overdue, hold);
+    }
+    close_drained(node, drains, 0);
+    EACH (hold, overdue)
+        group_lose_hold(
+            core, *hold, STOP_DISPLACED,
+            SCRATCH_TEXT(core, "the deadline for draining node %s passed", node->entry.name));
+    VECTOR_FREE(overdue);
+}
+
+void drains_enforce_deadlines(struct coordinator *core)
+{
+    for (const struct drains *drains = core->drains; drains; drains = drains->hh.next) {
+        bool overdue = false;
+        EACH (drain, drains->record->drains)
+            overdue |= drain->deadline && drain->deadline <= core->now.wall_ms;
+        struct entry *node = catalog_find_live_name(&core->nodes.catalog, drains->record->node);
+        if (overdue && node)
+            enforce_deadlines(core, AS_NODE(node), drains->record->drains);
+    }
+}
+
+void drains_free(struct coordinator *core)
+{
+    while (core->drains)
+        destroy(core, core->drains);
+}

@@ -1,0 +1,424 @@
+#include "coordinator/core/core.h"
+#include "coordinator/core/leases.h"
+#include "coordinator/core/sessions.h"
+#include "coordinator/core/views.h"
+#include "protocol/checks.h"
+
+#define FIRST_RESTART_DELAY_US SECOND_US
+#define WITHDRAWAL_DELAY_US (100 * MILLISECOND_US)
+
+enum {
+    MOST_RESTART_DOUBLINGS = 6,
+    KEPT_ATTEMPTS = 100,
+};
+
+static bool is_bare_lease(const struct job_spec *spec)
+{
+    return spec->launch.command.count == 0;
+}
+
+static struct catalog *catalog_of(struct coordinator *core, const struct job_spec *spec)
+{
+    return is_bare_lease(spec) ? &core->jobs.bare_leases : &core->jobs.catalog;
+}
+
+static void destroy(struct coordinator *core, struct entry *entry)
+{
+    struct job *job = AS_JOB(entry);
+    core->jobs.counts[job->progress.state] -= !is_bare_lease(job->spec);
+    round_free(job->round);
+    free(job->history);
+    free(job->spec);
+    free(job);
+}
+
+void jobs_init(struct jobs *jobs)
+{
+    jobs->catalog = (struct catalog){.noun = "job", .kind = RECORD_JOB, .destroy = destroy};
+    jobs->bare_leases = jobs->catalog;
+    jobs->bare_leases.noun = "lease";
+}
+
+struct job *job_find(const struct coordinator *core, struct id id)
+{
+    struct entry *entry = catalog_find(&core->jobs.catalog, id);
+    return AS_JOB(entry ? entry : catalog_find(&core->jobs.bare_leases, id));
+}
+
+bool job_has_active_round(const struct job *job)
+{
+    return job->round && !job->round->record->over;
+}
+
+bool job_has_started(const struct job *job, int64_t attempt)
+{
+    const struct attempt_view_list *attempts = &job->history->attempts;
+    return attempts->count && attempts->items[attempts->count - 1].attempt >= attempt;
+}
+
+static void set_state(struct coordinator *core, struct job *job, enum job_state state)
+{
+    enum job_state previous = job->progress.state;
+    job->progress.state = state;
+    journal_change(core, &job->entry.stored);
+    if (!is_bare_lease(job->spec)) {
+        core->jobs.counts[previous]--;
+        core->jobs.counts[state]++;
+        event_add(core, &job->entry,
+                  (struct event){.kind = EVENT_JOB,
+                                 .state = job_state_names.items[state],
+                                 .group = job->spec->group,
+                                 .reason = job->entry.note});
+    }
+    waits_check(core, &job->entry);
+}
+
+static void set_history(struct job *job, const struct job_history *history)
+{
+    struct job_history *previous = job->history;
+    job->history = schema_must_clone(&job_history_schema, history);
+    free(previous);
+}
+
+static void set_spec(struct job *job, const struct job_spec *spec)
+{
+    struct job_spec *previous = job->spec;
+    job->spec = schema_must_clone(&job_spec_schema, spec);
+    free(previous);
+}
+
+static void limit_passed(struct coordinator *core, struct timer *timer)
+{
+    struct job *job = CONTAINER_OF(timer, struct job, limit);
+    const struct job_spec *spec = job->spec;
+    job_stop(core, job, STOP_FAILED, EXIT_TIMED_OUT,
+             job->progress.started_at ? SCRATCH_TEXT(core, "it reached its time limit of %s",
+                                                     duration_text(spec->time_limit_ms.value).text)
+                                      : SCRATCH_TEXT(core, "it did not start within %s: %s",
+                                                     duration_text(spec->timeout_ms.value).text,
+                                                     view_job_reason(core, job)));
+}
+
+static void set_limit(struct coordinator *core, struct job *job)
+{
+    struct maybe_int limit_ms = job->spec->timeout_ms;
+    int64_t from = job->progress.created_at;
+    if (job->progress.started_at) {
+        limit_ms = job->spec->time_limit_ms;
+        limit_ms.set &= job->progress.state == JOB_RUNNING && job->progress.cause == STOP_NONE;
+        from = job->round->record->started_at;
+    }
+    if (limit_ms.set)
+        timer_set(&core->timers, &job->limit, core_steady_us(core, from + limit_ms.value),
+                  limit_passed);
+    else
+        timer_cancel(&core->timers, &job->limit);
+}
+
+static struct job *job_new(struct coordinator *core, const struct job_spec *spec,
+                           const struct job_progress *progress, const struct job_history *history)
+{
+    struct job *job = NEW(struct job);
+    set_spec(job, spec);
+    set_history(job, history);
+    job->progress = *progress;
+    core->jobs.counts[progress->state] += !is_bare_lease(spec);
+    return job;
+}
+
+static void join_group(struct coordinator *core, struct job *job, struct group *group)
+{
+    job->group = group;
+    chain_append(&group->jobs, &job->of_group);
+    jobs_wake(core, group);
+}
+
+static void leave_group(struct coordinator *core, struct job *job)
+{
+    struct group *group = job->group;
+    job->group = NULL;
+    if (!group)
+        return;
+    chain_remove(&group->jobs, &job->of_group);
+    if (!group->jobs.count)
+        chain_remove(&core->jobs.leasing, &group->leasing);
+    if (id_equal(group->progress.job, job->entry.id))
+        group_remove(core, group, "its job ended");
+}
+
+/* The group that the job will run in, which for a job with its own is made here. */
+static struct group *find_group(struct coordinator *core, struct job_spec *spec,
+                                struct error *error)
+{
+    if (spec->own_group) {
+        if (catalog_find(&core->groups.catalog, spec->group)) {
+            error_set(error, ERROR_INVALID, "the id of the job's own group is taken");
+            return NULL;
+        }
+        spec->own_group->detached = spec->detached;
+        bool possible =
+            group_check_new(core, spec->own_group, error) && leases_check_own_group(spec, error);
+        return possible ? group_create(core, spec->group, spec->own_group) : NULL;
+    }
+    struct group *group = AS_GROUP(catalog_get(&core->groups.catalog, spec->group, error));
+    if (group && !entry_is_live(&group->entry)) {
+        error_set(error, ERROR_GONE, "group %s was removed", entry_title(&group->entry).text);
+        return NULL;
+    }
+    return group && leases_check_possible(spec, group, error) ? group : NULL;
+}
+
+bool job_submit(struct coordinator *core, struct owner *owner, const struct submit_job *submit,
+                struct error *error)
+{
+    struct job_spec spec = submit->spec;
+    struct catalog *catalog = catalog_of(core, &spec);
+    if (!job_spec_check(&spec, error) || !nodes_check_instances(core, &spec.resources, error) ||
+        !catalog_admits(catalog, spec.name, MAX_LIVE_JOBS, error))
+        return false;
+    struct group *group = find_group(core, &spec, error);
+    if (!group)
+        return false;
+    if (spec.own_group)
+        group->progress.job = submit->id;
+
+    struct job *job = job_new(core, &spec, &(struct job_progress){.created_at = core->now.wall_ms},
+                              &(struct job_history){0});
+    catalog_add(core, catalog, &job->entry, submit->id, spec.name);
+    if (!spec.detached)
+        owner_adopt(owner, &job->entry);
+    join_group(core, job, group);
+    set_limit(core, job);
+    set_state(core, job, JOB_PENDING);
+    return true;
+}
+
+struct job *job_restore(struct coordinator *core, int64_t serial, const struct job_record *record)
+{
+    struct job *job = job_new(core, &record->spec, &record->progress, &record->history);
+    catalog_restore(core, catalog_of(core, job->spec), &job->entry, serial, &record->entry,
+                    job->spec->name);
+    if (record->round)
+        round_restore(core, job, record->round);
+    if (!entry_is_live(&job->entry))
+        return job;
+    struct entry *group = catalog_find(&core->groups.catalog, job->spec->group);
+    if (group && entry_is_live(group))
+        join_group(core, job, AS_GROUP(group));
+    set_limit(core, job);
+    return job;
+}
+
+void job_detach(struct coordinator *core, struct job *job)
+{
+    if (!entry_is_live(&job->entry))
+        return;
+    job->spec->detached = true;
+    owner_release(&job->entry);
+    journal_change(core, &job->entry.stored);
+    if (job->group && job->spec->own_group) {
+        job->group->spec->detached = true;
+        journal_change(core, &job->group->entry.stored);
+    }
+}
+
+static void end(struct coordinator *core, struct job *job, enum job_state state)
+{
+    timer_cancel(&core->timers, &job->wake);
+    timer_cancel(&core->timers, &job->limit);
+    job->progress.ended_at = core->now.wall_ms;
+    catalog_end(core, catalog_of(core, job->spec), &job->entry);
+    leave_group(core, job);
+
+    /* An environment may hold secrets, and is not kept longer than it is needed. */
+    struct job_spec spec = *job->spec;
+    spec.launch.environment = spec.launch.overrides = (struct text_list){0};
+    set_spec(job, &spec);
+    set_state(core, job, state);
+}
+
+static void end_as_stopped(struct coordinator *core, struct job *job)
+{
+    end(core, job, job->progress.cause == STOP_CANCELLED ? JOB_CANCELLED : JOB_FAILED);
+}
+
+void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, int exit_code,
+              const char *reason)
+{
+    struct job_progress *progress = &job->progress;
+    if (cause == STOP_FAILURE && progress->state != JOB_RUNNING)
+        cause = STOP_DISPLACED;
+    if (!entry_is_live(&job->entry) || cause <= progress->cause)
+        return;
+    bool was_stopping = progress->cause != STOP_NONE;
+    progress->cause = cause;
+    progress->exit_code = (struct maybe_int){true, exit_code};
+    entry_set_note(&job->entry, reason);
+    journal_change(core, &job->entry.stored);
+    set_limit(core, job);
+    if (!job_has_active_round(job))
+        end_as_stopped(core, job);
+    else if (!was_stopping)
+        round_stop(core, job->round);
+}
+
+void job_record_failure(struct job *job, const struct rank_failure *failure)
+{
+    set_history(job, &(struct job_history){job->history->attempts, (struct rank_failure *)failure});
+}
+
+void job_round_started(struct coordinator *core, struct job *job)
+{
+    const struct site_record_list *sites = &job->round->record->sites;
+    struct attempt_view attempt = {
+        .attempt = job->progress.attempt,
+        .nodes = {ARENA_NEW(&core->scratch, const char *, sites->count)}};
+    EACH (site, *sites)
+        attempt.nodes.items[attempt.nodes.count++] = site->name;
+
+    const struct attempt_view_list *past = &job->history->attempts;
+    struct attempt_view_list attempts = {
+        ARENA_NEW(&core->scratch, struct attempt_view, KEPT_ATTEMPTS), 0};
+    for (uint32_t i = past->count - MIN(past->count, KEPT_ATTEMPTS - 1U); i < past->count; i++)
+        attempts.items[attempts.count++] = past->items[i];
+    attempts.items[attempts.count++] = attempt;
+    set_history(job, &(struct job_history){.attempts = attempts});
+
+    if (!job->progress.started_at)
+        job->progress.started_at = core->now.wall_ms;
+    entry_set_note(&job->entry, NULL);
+    set_state(core, job, JOB_RUNNING);
+    set_limit(core, job);
+}
+
+static void record_outcome(struct job *job)
+{
+    struct attempt_view_list *attempts = &job->history->attempts;
+    attempts->items[attempts->count - 1].outcome =
+        job->entry.note ? job->entry.note : "it succeeded";
+    set_history(job, job->history);
+}
+
+static bool may_go_again(const struct job *job)
+{
+    const struct job_progress *progress = &job->progress;
+    if (progress->last_attempt || (is_bare_lease(job->spec) && progress->state == JOB_RUNNING))
+        return false;
+    return progress->cause == STOP_DISPLACED ||
+           (progress->cause == STOP_FAILURE && progress->restarts < job->spec->max_restarts);
+}
+
+static void check_it_can_fit(struct coordinator *core, struct job *job)
+{
+    struct error error;
+    if (!job->spec->own_group && !leases_check_possible(job->spec, job->group, &error))
+        job_stop(core, job, STOP_FAILED, EXIT_LOST, error.message);
+}
+
+static void go_again(struct coordinator *core, struct job *job)
+{
+    struct job_progress *progress = &job->progress;
+    bool ran = progress->state == JOB_RUNNING;
+    int64_t delay_us = ran ? 0 : WITHDRAWAL_DELAY_US;
+    if (progress->cause == STOP_FAILURE) {
+        delay_us = FIRST_RESTART_DELAY_US
+                   << MIN(progress->restarts, (uint32_t)MOST_RESTART_DOUBLINGS);
+        progress->restarts++;
+    }
+    job->not_before_us = core->now.steady_us + delay_us;
+    progress->cause = STOP_NONE;
+    progress->exit_code = (struct maybe_int){0};
+    if (ran) {
+        progress->attempt++;
+        set_state(core, job, JOB_PENDING);
+    }
+    jobs_wake(core, job->group);
+    check_it_can_fit(core, job);
+}
+
+void job_round_over(struct coordinator *core, struct job *job)
+{
+    /* Ranks that all finished by themselves have done their work, even if a stop was on its way. */
+    bool succeeded = job->progress.cause <= STOP_DISPLACED && round_succeeded(job->round);
+    if (succeeded)
+        entry_set_note(&job->entry, NULL);
+    if (job->progress.state == JOB_RUNNING)
+        record_outcome(job);
+    journal_change(core, &job->entry.stored);
+
+    if (succeeded) {
+        job->progress.exit_code = (struct maybe_int){true, 0};
+        end(core, job, JOB_SUCCEEDED);
+    } else if (may_go_again(job)) {
+        go_again(core, job);
+    } else {
+        end_as_stopped(core, job);
+    }
+}
+
+void jobs_lose_hold(struct coordinator *core, const struct hold *hold, enum stop_cause cause,
+                    const char *reason)
+{
+    if (!hold->leases)
+        return;
+    EACH_IN_CHAIN (job, hold->group->jobs, struct job, of_group) {
+        bool stopping = job->progress.cause != STOP_NONE;
+        if ((!stopping || cause >= STOP_FAILED) && job_has_active_round(job) &&
+            round_uses(job->round, hold))
+            job_stop(core, job, cause, EXIT_LOST, reason);
+    }
+}
+
+void jobs_lose_group(struct coordinator *core, struct group *group)
+{
+    const char *note = group->entry.note;
+    EACH_IN_CHAIN (job, group->jobs, struct job, of_group) {
+        leave_group(core, job);
+        job_stop(
+            core, job, STOP_CANCELLED, EXIT_LOST,
+            SCRATCH_TEXT(core, "its group was removed%s%s", note ? ": " : "", note ? note : ""));
+    }
+}
+
+void jobs_check_they_can_fit(struct coordinator *core, struct group *group)
+{
+    EACH_IN_CHAIN (job, group->jobs, struct job, of_group)
+        if (!job_has_active_round(job))
+            check_it_can_fit(core, job);
+}
+
+void jobs_write_off(struct coordinator *core, const char *reason)
+{
+    struct catalog *catalogs[] = {&core->jobs.catalog, &core->jobs.bare_leases};
+    for (size_t i = 0; i < COUNT_OF(catalogs); i++) {
+        for (struct entry *entry = catalogs[i]->by_id; entry; entry = entry->by_id.next) {
+            if (!entry_is_live(entry) || entry->stored.serial > core->loaded_serial)
+                continue;
+            AS_JOB(entry)->progress.last_attempt = true;
+            journal_change(core, &entry->stored);
+            if (AS_JOB(entry)->progress.state == JOB_PENDING)
+                job_stop(core, AS_JOB(entry), STOP_FAILED, EXIT_LOST, reason);
+        }
+    }
+}
+
+static void purge_output(struct coordinator *core, const struct job *job)
+{
+    EACH (attempt, job->history->attempts) {
+        EACH (name, attempt->nodes) {
+            struct entry *node = catalog_find_live_name(&core->nodes.catalog, *name);
+            if (node)
+                session_command(core, AS_NODE(node),
+                                &(struct command){COMMAND_PURGE, .purge = {job->entry.id}});
+        }
+    }
+}
+
+void jobs_forget_surplus(struct coordinator *core)
+{
+    for (struct entry *job; (job = catalog_surplus(core, &core->jobs.catalog));) {
+        purge_output(core, AS_JOB(job));
+        catalog_forget(core, &core->jobs.catalog, job);
+    }
+    catalog_forget_surplus(core, &core->jobs.bare_leases);
+}

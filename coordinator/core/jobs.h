@@ -1,0 +1,85 @@
+/*
+ * A job's life: waiting, a round of leases (rounds.h), and what follows when that is over.
+ *
+ *     PENDING <-> RUNNING -> SUCCEEDED, FAILED or CANCELLED
+ *
+ * A job ends, or starts another round, only when the last one is over; and it starts one only when
+ * the ranks of the last are also known to be gone. A lease without a process is a job with no
+ * command.
+ */
+#pragma once
+
+#include "coordinator/core/groups.h"
+
+enum {
+    EXIT_TIMED_OUT = 124,
+    EXIT_LOST = 125,
+};
+
+struct job {
+    struct entry entry; /* its note says why it is stopping, or stopped last */
+    struct job_spec *spec;
+    struct job_progress progress;
+    struct job_history *history;
+    struct round *round; /* the newest, which may be over; or NULL */
+    struct group *group; /* until one of the two ends */
+
+    int64_t not_before_us; /* back-off */
+    struct timer wake;
+    struct timer limit; /* on the wait to start, then on each attempt */
+    struct chain_link of_group;
+};
+
+#define AS_JOB(pointer) ((struct job *)(void *)(pointer))
+
+struct jobs {
+    struct catalog catalog;
+    struct catalog bare_leases; /* apart, so that they do not push jobs out of memory */
+    uint32_t counts[JOB_CANCELLED + 1];
+    struct chain leasing; /* groups in which a waiting job may be able to start */
+    bool wake_all;
+};
+
+void jobs_init(struct jobs *jobs);
+
+struct job *job_find(const struct coordinator *core, struct id id);
+
+bool job_submit(struct coordinator *core, struct owner *owner, const struct submit_job *submit,
+                struct error *error);
+struct job *job_restore(struct coordinator *core, int64_t serial, const struct job_record *record);
+void job_detach(struct coordinator *core, struct job *job);
+
+/* Stops its ranks; `cause` decides what follows. A weaker cause than it has already is ignored. */
+void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, int exit_code,
+              const char *reason);
+
+void job_record_failure(struct job *job, const struct rank_failure *failure);
+
+/* From its round. */
+void job_round_started(struct coordinator *core, struct job *job);
+void job_round_over(struct coordinator *core, struct job *job);
+
+bool job_has_active_round(const struct job *job);
+bool job_has_started(const struct job *job, int64_t attempt);
+
+/* Until when something other than room keeps a waiting job from starting, and, if asked, what. */
+int64_t job_held_until_us(struct coordinator *core, const struct job *job, struct sentence *why);
+
+void jobs_lose_hold(struct coordinator *core, const struct hold *hold, enum stop_cause cause,
+                    const char *reason);
+void jobs_lose_group(struct coordinator *core, struct group *group);
+
+/* After bundles were dropped: ends the waiting jobs that can no longer fit. */
+void jobs_check_they_can_fit(struct coordinator *core, struct group *group);
+
+/* The loaded store is an old one: none of its unfinished jobs is run again. */
+void jobs_write_off(struct coordinator *core, const char *reason);
+
+void jobs_wake(struct coordinator *core, struct group *group);
+void jobs_wake_all(struct coordinator *core);
+
+/* Starts a round for each woken job that has room, in the order they came. */
+void jobs_serve(struct coordinator *core);
+
+/* Forgets the oldest ended jobs, and has their output deleted. */
+void jobs_forget_surplus(struct coordinator *core);

@@ -1,0 +1,38 @@
+/* Which records have changed, and the one transaction of a turn that stores them. */
+#pragma once
+
+#include "common/chain.h"
+#include "coordinator/core/records.h"
+#include "coordinator/core/timers.h"
+
+/* Embedded in whatever has a record. */
+struct stored {
+    enum record_kind kind;
+    int64_t serial;
+    struct chain_link changed;
+};
+
+struct journal {
+    struct chain changed;
+    VECTOR(int64_t) deleted;
+    bool urgent;        /* nothing but a prepare may be sent before the next transaction */
+    struct timer delay; /* until changes that are not urgent are stored, or a failure is retried */
+    struct error failure; /* of the last transaction */
+};
+
+/* A change that must be on disk before anyone hears of it. */
+void journal_change(struct coordinator *core, struct stored *stored);
+
+/* A change that could be lost without harm. It goes with the next transaction, or within a second.
+ */
+void journal_note(struct coordinator *core, struct stored *stored);
+
+void journal_delete(struct coordinator *core, struct stored *stored);
+
+/* The revision that will hold what changes now. */
+int64_t journal_next_revision(const struct coordinator *core);
+
+bool journal_is_failing(const struct coordinator *core);
+
+/* Stores what is urgent. False while that cannot be done. */
+bool journal_commit(struct coordinator *core);

@@ -1,0 +1,148 @@
+#include "coordinator/core/core.h"
+
+#define USUAL_HEARTBEAT_US (500 * MILLISECOND_US)
+#define BEACON_PERIOD_US (2 * SECOND_US)
+
+/* Clients give up on a connection after some seconds, and we may learn that only after a pause. */
+#define LONG_PAUSE_US (3 * SECOND_US)
+
+enum {
+    BEATS_TO_PAUSE = 2,
+    BEATS_TO_SUSPECT = 4,
+    LEAST_BEATS_TO_DEATH = 8,
+    MOST_SILENT_FACTOR = 10,
+};
+
+static int64_t node_timeout_us(const struct coordinator *core)
+{
+    int64_t factor = core->liveness.doubt == DOUBT_MOST_SILENT ? MOST_SILENT_FACTOR : 1;
+    return factor * core->options.node_timeout_ms * MILLISECOND_US;
+}
+
+int64_t liveness_silence_us(const struct coordinator *core, int64_t heard_us)
+{
+    return core->now.steady_us - MAX(heard_us, core->liveness.counting_from_us);
+}
+
+/* Marks the nodes that have fallen silent, and weighs how many they are. */
+static enum doubt find_silent_nodes(struct coordinator *core)
+{
+    int64_t suspect_us = BEATS_TO_SUSPECT * core->liveness.heartbeat_us;
+    uint32_t others = 0;
+    uint32_t silent = 0;
+    EACH_LIVE_NODE(node, core)
+    {
+        if (node->other_version)
+            liveness_heard(core, node);
+        if (!node->silent && core->now.steady_us - node->heard_us >= suspect_us) {
+            node->silent = true;
+            node_refresh(core, node);
+        }
+        others += !node->spec->head;
+        silent += !node->spec->head && node->silent;
+    }
+    if (silent < 2 || 2 * silent <= others)
+        return DOUBT_NONE;
+    return silent == others ? DOUBT_ALL_SILENT : DOUBT_MOST_SILENT;
+}
+
+static void sweep(struct coordinator *core, struct timer *timer)
+{
+    struct liveness *liveness = &core->liveness;
+    timer_set(&core->timers, timer, core->now.steady_us + liveness->heartbeat_us / 2, sweep);
+    liveness->doubt = find_silent_nodes(core);
+    if (liveness->doubt == DOUBT_ALL_SILENT) {
+        liveness->counting_from_us = core->now.steady_us;
+        owners_forgive(core);
+    }
+
+    int64_t timeout_us = node_timeout_us(core);
+    EACH_LIVE_NODE(node, core)
+    {
+        node->away |= node->silent && liveness->doubt != DOUBT_NONE;
+        if (liveness_silence_us(core, node->heard_us) >= timeout_us)
+            node_die(core, node, false,
+                     SCRATCH_TEXT(core, "it was silent for %s",
+                                  duration_text(timeout_us / MILLISECOND_US).text));
+    }
+    owners_judge(core, liveness->doubt == DOUBT_NONE ? 0 : timeout_us);
+    drains_enforce_deadlines(core);
+}
+
+void liveness_begin(struct coordinator *core)
+{
+    int64_t heartbeat_us = MIN(USUAL_HEARTBEAT_US, node_timeout_us(core) / LEAST_BEATS_TO_DEATH);
+    core->liveness.heartbeat_us = heartbeat_us;
+    core->liveness.counting_from_us = core->now.steady_us;
+    timer_set(&core->timers, &core->liveness.sweep, core->now.steady_us + heartbeat_us / 2, sweep);
+}
+
+void liveness_check_for_pause(struct coordinator *core, struct instant now)
+{
+    int64_t gap_us = now.steady_us - core->now.steady_us;
+    if (gap_us <= BEATS_TO_PAUSE * core->liveness.heartbeat_us)
+        return;
+    log_warning("the coordinator did not run for %s; its timeouts start afresh",
+                duration_text(gap_us / MILLISECOND_US).text);
+    core->liveness.counting_from_us = now.steady_us;
+    if (gap_us >= LONG_PAUSE_US)
+        core->liveness.long_pause_until_us = now.steady_us + LONG_PAUSE_US;
+    owners_forgive(core);
+    EACH_LIVE_NODE(node, core)
+    {
+        node->away = true;
+        if (!node->silent)
+            node->heard_us = now.steady_us;
+    }
+}
+
+void liveness_heard(struct coordinator *core, struct node *node)
+{
+    /* While known nodes are coming back, the others may be just behind them. */
+    if (node->away && node->silent)
+        core->liveness.counting_from_us = core->now.steady_us;
+    node->heard_us = core->now.steady_us;
+    node->away = node->silent = false;
+    node_refresh(core, node);
+}
+
+void liveness_set_incompatible(struct coordinator *core, struct id id, int64_t version)
+{
+    struct node *node = node_find(core, id);
+    if (!node || !entry_is_live(&node->entry) || node->session.peer)
+        return;
+    bool news = version && version != node->other_version;
+    node->other_version = version;
+    if (news)
+        log_warning("node %s is refused: %s", node->entry.name, node_reason(core, node));
+}
+
+const char *liveness_warning(struct coordinator *core)
+{
+    if (core->liveness.doubt == DOUBT_ALL_SILENT)
+        return "no other node is heard, so the head itself may be cut off: nothing is declared "
+               "dead "
+               "until one is. If they are really gone, use `gangway node remove`";
+    if (core->liveness.doubt == DOUBT_MOST_SILENT)
+        return SCRATCH_TEXT(
+            core,
+            "most nodes are silent, so the network may be at fault: the node timeout "
+            "is %s for now",
+            duration_text(node_timeout_us(core) / MILLISECOND_US).text);
+    return NULL;
+}
+
+void liveness_publish_beacon(struct coordinator *core)
+{
+    struct liveness *liveness = &core->liveness;
+    if (core->now.steady_us < liveness->beacon_us)
+        return;
+    liveness->beacon_us = core->now.steady_us + BEACON_PERIOD_US;
+    struct message message = {MESSAGE_BEACON,
+                              .beacon = {.number = ++liveness->beacons,
+                                         .mark = core_mark(core),
+                                         .heartbeat_ms = liveness->heartbeat_us / MILLISECOND_US,
+                                         .shut_down = core->exit_us != 0}};
+    if (message_encode(core->cluster->id, &message, &core->encoded, NULL))
+        core->io.publish(core->io.context, BROADCAST_BEACON, buffer_bytes(&core->encoded));
+}

@@ -1,0 +1,41 @@
+/*
+ * When silence becomes a verdict. A false death destroys running work, so the coordinator doubts
+ * itself first: its own pauses are no evidence, nor is the silence of most nodes at once.
+ */
+#pragma once
+
+#include "coordinator/core/nodes.h"
+
+enum doubt {
+    DOUBT_NONE,
+    DOUBT_MOST_SILENT, /* the timeout is ten times as long */
+    DOUBT_ALL_SILENT,  /* there is no verdict */
+};
+
+struct liveness {
+    int64_t heartbeat_us;
+    int64_t counting_from_us;    /* earlier silence does not count */
+    int64_t long_pause_until_us; /* until then, a closed connection may be our own doing */
+    enum doubt doubt;
+    struct timer sweep;
+    int64_t beacons;
+    int64_t beacon_us;
+};
+
+void liveness_begin(struct coordinator *core);
+
+/* Call before the core's time moves on to `now`. */
+void liveness_check_for_pause(struct coordinator *core, struct instant now);
+
+void liveness_heard(struct coordinator *core, struct node *node);
+
+/* A node that speaks another protocol version is not silent. Zero: that connection has closed. */
+void liveness_set_incompatible(struct coordinator *core, struct id id, int64_t version);
+
+/* How much of the time since `heard_us` counts. */
+int64_t liveness_silence_us(const struct coordinator *core, int64_t heard_us);
+
+/* What `status` says of the coordinator's doubt, or NULL. */
+const char *liveness_warning(struct coordinator *core);
+
+void liveness_publish_beacon(struct coordinator *core);

@@ -1,0 +1,99 @@
+/* Membership: which nodes there are, the state of each, and what a death sets off. */
+#pragma once
+
+#include "coordinator/core/catalog.h"
+#include "coordinator/placement/fleet.h"
+#include "protocol/outbox.h"
+
+/* The coordinator's end of a session; protocol/agent_messages.h has the rules. */
+struct session {
+    struct peer *peer; /* NULL between sessions */
+    int64_t number;
+    bool reconciled; /* until then no command is kept: reconciliation works them out */
+    int64_t next_report;
+    int64_t next_command;
+    int64_t poll;
+    int64_t poll_sent_us;
+    int64_t last_query;
+    struct outbox commands;
+    struct outbox queries;
+    bool only_prepares; /* among the commands */
+};
+
+struct node {
+    struct entry entry; /* its note says why it died */
+    struct node_spec *spec;
+    struct node_progress progress;
+    char address[MAX_NAME_BYTES + 1]; /* these two as of its newest join */
+    char head_address[MAX_NAME_BYTES + 1];
+    enum node_state state;
+    int64_t state_since;
+
+    struct host host; /* while it lives */
+    struct chain holds;
+    struct chain sites;
+    uint32_t leases;
+    bool drained;
+    struct session session;
+
+    int64_t heard_us;
+    int64_t answered_us; /* fences count from before this */
+    bool silent;
+    bool away;             /* it went unheard at a time when that was no evidence */
+    bool awaited;          /* it was stored, and has not been back in this epoch */
+    int64_t other_version; /* the protocol that it speaks, if that is not ours */
+
+    uint32_t claimed;        /* spots of claims */
+    struct chain_link freed; /* in the queue's chain */
+};
+
+#define AS_NODE(pointer) ((struct node *)(void *)(pointer))
+#define NODE_OF_HOST(pointer) CONTAINER_OF(pointer, struct node, host)
+
+struct nodes {
+    struct catalog catalog;
+    struct fleet *fleet;
+    int64_t generation; /* rises when one joins or dies */
+    uint32_t awaited;
+    int64_t forgotten_answered_us;         /* no forgotten node was answered later */
+    char head_address[MAX_NAME_BYTES + 1]; /* as the last node to join from elsewhere dialled it */
+};
+
+void nodes_init(struct nodes *nodes);
+
+struct node *node_find(const struct coordinator *core, struct id id);
+
+/* The spec has been checked, and the name is free. */
+struct node *node_add(struct coordinator *core, struct id id, const struct node_spec *spec);
+struct node *node_restore(struct coordinator *core, int64_t serial,
+                          const struct node_record *record);
+
+/* It has joined again, maybe from another address. */
+void node_returned(struct coordinator *core, struct node *node, const struct node_spec *spec);
+
+/* True if it is heard and reconciled. */
+bool node_is_reachable(const struct node *node);
+
+/* Call after any change to its session, silence or drains. */
+void node_refresh(struct coordinator *core, struct node *node);
+
+/*
+ * Declares it dead, or adds to what is known of a dead one. `vacated` means that its processes are
+ * known to be gone.
+ */
+void node_die(struct coordinator *core, struct node *node, bool vacated, const char *reason);
+
+/* An operator's word that it is gone for good. */
+void node_remove(struct coordinator *core, struct node *node);
+
+void nodes_forget_surplus(struct coordinator *core);
+
+/* Why it is not ALIVE, or "". */
+const char *node_reason(struct coordinator *core, const struct node *node);
+
+/* Refuses a fraction above one of what some live node counts in instances. */
+bool nodes_check_instances(const struct coordinator *core, const struct resource_list *request,
+                           struct error *error);
+
+#define EACH_LIVE_NODE(node, core) \
+    EACH_IN_CHAIN (node, (core)->nodes.catalog.live, struct node, entry.in_catalog)

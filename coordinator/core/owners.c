@@ -1,0 +1,103 @@
+#include "coordinator/core/core.h"
+
+#define RECONNECT_TIME_US (10 * SECOND_US)
+
+/* A client that could not reach us closes its connection to dial again, and has not left. */
+#define RECENT_CONTACT_US (5 * SECOND_US)
+
+struct owner *owner_get(struct coordinator *core, struct id id)
+{
+    struct owner *owner;
+    HASH_FIND(hh, core->owners, &id, sizeof(id), owner);
+    if (owner)
+        return owner;
+    owner = NEW(struct owner);
+    *owner = (struct owner){.id = id, .heard_us = core->now.steady_us, .closed_us = NEVER_US};
+    HASH_ADD(hh, core->owners, id, sizeof(id), owner);
+    return owner;
+}
+
+static void destroy(struct coordinator *core, struct owner *owner)
+{
+    HASH_DELETE(hh, core->owners, owner);
+    free(owner);
+}
+
+void owner_adopt(struct owner *owner, struct entry *entry)
+{
+    entry->owner = owner;
+    chain_append(&owner->owned, &entry->owned);
+}
+
+void owner_release(struct entry *entry)
+{
+    if (entry->owner)
+        chain_remove(&entry->owner->owned, &entry->owned);
+    entry->owner = NULL;
+}
+
+void owner_heard(struct coordinator *core, struct id id, struct peer *peer)
+{
+    struct owner *owner = peer->owner ? peer->owner : owner_get(core, id);
+    if (owner->peer && owner->peer != peer) {
+        owner->peer->owner = NULL;
+        peer_close(core, owner->peer);
+    }
+    owner->peer = peer;
+    peer->owner = owner;
+    owner->heard_us = core->now.steady_us;
+    owner->closed_us = NEVER_US;
+}
+
+void owner_disconnected(struct coordinator *core, struct owner *owner, bool closed_by_peer)
+{
+    int64_t now_us = core->now.steady_us;
+    owner->peer = NULL;
+    if (!owner->owned.count)
+        destroy(core, owner);
+    else if (closed_by_peer && now_us - owner->heard_us < RECENT_CONTACT_US &&
+             now_us >= core->liveness.long_pause_until_us)
+        owner->closed_us = now_us;
+}
+
+void owner_end(struct coordinator *core, struct owner *owner, const char *why)
+{
+    const char *reason = SCRATCH_TEXT(core, "its owner %s", why);
+    while (owner->owned.first) {
+        struct entry *entry = CONTAINER_OF(owner->owned.first, struct entry, owned);
+        owner_release(entry);
+        if (entry->stored.kind == RECORD_GROUP)
+            group_remove(core, AS_GROUP(entry), reason);
+        else
+            job_stop(core, AS_JOB(entry), STOP_CANCELLED, EXIT_LOST, reason);
+    }
+}
+
+void owners_judge(struct coordinator *core, int64_t least_us)
+{
+    int64_t now_us = core->now.steady_us;
+    int64_t timeout_us = MAX(core->options.owner_timeout_ms * MILLISECOND_US, least_us);
+    for (struct owner *owner = core->owners, *next; owner; owner = next) {
+        next = owner->hh.next;
+        if (owner->closed_us <= now_us - MAX(RECONNECT_TIME_US, least_us))
+            owner_end(core, owner, "closed its connection and did not come back");
+        else if (owner->owned.count && liveness_silence_us(core, owner->heard_us) >= timeout_us)
+            owner_end(core, owner,
+                      SCRATCH_TEXT(core, "was silent for %s",
+                                   duration_text(timeout_us / MILLISECOND_US).text));
+        if (!owner->peer && !owner->owned.count)
+            destroy(core, owner);
+    }
+}
+
+void owners_forgive(struct coordinator *core)
+{
+    for (struct owner *owner = core->owners; owner; owner = owner->hh.next)
+        owner->closed_us = NEVER_US;
+}
+
+void owners_free(struct coordinator *core)
+{
+    while (core->owners)
+        destroy(core, core->owners);
+}

@@ -1,0 +1,77 @@
+/* Connections, and the one message that each is sent in a turn. */
+#pragma once
+
+#include "coordinator/core/timers.h"
+#include "protocol/message.h"
+#include "protocol/outbox.h"
+
+#include <uthash.h>
+
+struct peer {
+    uint32_t connection;
+    bool parked;            /* its newest request has not been answered */
+    bool due;               /* and is to be answered even if there is nothing to say */
+    struct timer beat;      /* until it is due */
+    struct message *notice; /* an answer that is all ready: a welcome or a dismissal */
+
+    struct node *node;      /* whose session this carries */
+    struct id incompatible; /* the sender, if it speaks another protocol version */
+
+    struct owner *owner; /* the client, if it is one */
+    int64_t poll;        /* the client's newest */
+    int64_t opened_revision;
+    struct outbox results;
+    struct chain waits;
+
+    UT_hash_handle hh;
+    struct chain_link active;
+};
+
+struct peers {
+    struct peer *by_connection;
+    struct chain active; /* those that may have something to be sent */
+    VECTOR(uint32_t) closing;
+};
+
+/* Where the result of a client's call goes. */
+struct caller {
+    struct peer *peer;
+    int64_t number;
+};
+
+struct peer *peer_find(const struct coordinator *core, uint32_t connection);
+struct peer *peer_get(struct coordinator *core, uint32_t connection);
+
+/* Forgets a connection that has ended, or ends one. */
+void peer_forget(struct coordinator *core, struct peer *peer, bool closed_by_peer);
+void peer_close(struct coordinator *core, struct peer *peer);
+
+/* True if it was closed in this turn, so that what still arrives on it is too late. */
+bool peer_is_closing(const struct coordinator *core, uint32_t connection);
+
+/* Parks a request, to be answered within the time given. */
+void peer_park(struct coordinator *core, struct peer *peer, int64_t within_us);
+
+/* It has something to be sent. */
+void peer_wake(struct coordinator *core, struct peer *peer);
+
+/* Answers its request with this, once what has changed is stored. */
+void peer_notify(struct coordinator *core, struct peer *peer, const struct message *notice);
+
+/* Sends now. False if the message is too large. */
+bool peer_answer(struct coordinator *core, struct peer *peer, const struct message *message);
+
+/* Either of `error` and `payload` may be NULL. */
+void peer_reply(struct coordinator *core, struct caller caller, const struct error *error,
+                const struct payload *payload);
+
+/* Before the store: answers the agents that have only prepares waiting. */
+void peers_send_prepares(struct coordinator *core);
+
+/* After it. While it fails, only heartbeats and refusals go out. */
+void peers_send(struct coordinator *core, bool stored);
+
+/* Results that were waiting for a transaction that failed are not to be given. */
+void peers_drop_results(struct coordinator *core);
+
+void peers_free(struct coordinator *core);

@@ -1,0 +1,93 @@
+#include "coordinator/core/reconcile.h"
+
+#include "coordinator/core/core.h"
+#include "coordinator/core/sessions.h"
+
+void reconcile_begin(struct node *node)
+{
+    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node)
+        hold->listed = BUNDLE_GONE;
+    rounds_expect_inventory(node);
+}
+
+static void list_bundle(struct coordinator *core, struct node *node, struct hold *hold,
+                        const struct bundle_report *report)
+{
+    if (!hold)
+        hold = hold_adopt_orphan(core, node, report);
+    hold->listed = report->status;
+}
+
+static void take_bundle_report(struct coordinator *core, struct hold *hold,
+                               enum bundle_status status)
+{
+    if (hold->state == HOLD_RELEASING) {
+        if (status == BUNDLE_GONE)
+            hold_gone(core, hold);
+    } else if (status == BUNDLE_PREPARED) {
+        attempt_prepared(core, hold);
+    } else if (status == BUNDLE_COMMITTED) {
+        attempt_committed(core, hold);
+    } else if (hold->state == HOLD_PREPARING || hold->state == HOLD_PREPARED) {
+        attempt_abort(core, hold->group, hold->node, "refused to prepare a bundle");
+    } else {
+        group_lose_hold(core, hold, STOP_FAILURE,
+                        SCRATCH_TEXT(core, "node %s refused bundle %u", hold->node->entry.name,
+                                     hold->terms->key.index));
+    }
+}
+
+/* A placement that was stored counts as committed, so whatever the agent lacks of it is sent again.
+ */
+static void restore_hold(struct coordinator *core, struct hold *hold)
+{
+    if (hold->listed == BUNDLE_COMMITTED || hold->listed == BUNDLE_RELEASING) {
+        take_bundle_report(core, hold, hold->listed);
+        return;
+    }
+    if (hold->listed != BUNDLE_PREPARED)
+        hold_send_prepare(core, hold);
+    hold_commit(core, hold);
+}
+
+static void finish_inventory(struct coordinator *core, struct node *node)
+{
+    node->session.reconciled = true;
+    /* Releases go first: what is prepared again may need their room. */
+    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node) {
+        if (hold->state == HOLD_RELEASING && hold->listed == BUNDLE_GONE)
+            hold_gone(core, hold);
+        else if (hold->state == HOLD_RELEASING)
+            session_command(core, node,
+                            &(struct command){COMMAND_RELEASE, .release = hold->terms->key});
+    }
+    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node)
+        if (hold->state != HOLD_RELEASING)
+            restore_hold(core, hold);
+    rounds_reconcile(core, node);
+    node_refresh(core, node);
+}
+
+void reconcile_report(struct coordinator *core, struct node *node, const struct report *report)
+{
+    bool inventory = !node->session.reconciled;
+    if (report->kind == REPORT_BUNDLE) {
+        struct hold *hold = hold_find(core, &report->bundle.key);
+        if (hold && hold->node != node)
+            return;
+        if (inventory)
+            list_bundle(core, node, hold, &report->bundle);
+        else if (hold)
+            take_bundle_report(core, hold, report->bundle.status);
+    } else if (report->kind == REPORT_LEASE) {
+        if (!round_take_report(core, node, &report->lease) && inventory)
+            session_push(core, node,
+                         &(struct command){COMMAND_FORGET, .forget = report->lease.key});
+    } else if (report->kind == REPORT_KEPT) {
+        /* A store that was once behind never knew some jobs, and leaves their output alone. */
+        if (!job_find(core, report->kept.id) && !core->cluster->disowned_epoch)
+            session_push(core, node, &(struct command){COMMAND_PURGE, .purge = report->kept});
+    } else if (report->kind == REPORT_LISTED && inventory) {
+        finish_inventory(core, node);
+    }
+}

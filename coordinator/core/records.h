@@ -1,0 +1,140 @@
+/*
+ * What is stored. A record's key is its kind and its serial, so that loading by rising key meets
+ * nodes before groups and groups before jobs, each in the order they came.
+ *
+ * Every later version must read these. A field may be added if its zero keeps the old meaning;
+ * anything else needs a new store format and a migration.
+ */
+#pragma once
+
+#include "protocol/agent_messages.h"
+#include "protocol/views.h"
+
+enum record_kind {
+    RECORD_CLUSTER,
+    RECORD_COUNTERS,
+    RECORD_DRAINS,
+    RECORD_NODE,
+    RECORD_GROUP,
+    RECORD_JOB,
+};
+
+enum {
+    RECORD_SERIAL_BITS = 56,
+};
+
+/* clang-format off */
+SCHEMA_STRUCT(past_epoch, (INT, epoch, ), (INT, last_revision, ));
+
+SCHEMA_STRUCT(cluster_record,
+    (ID, id, ),
+    (INT, epoch, ),
+    (LIST, past_epochs, past_epoch),
+    (INT, disowned_epoch, )); /* agents that last saw this or an earlier one knew a lost store */
+
+/* Written with every transaction. */
+SCHEMA_STRUCT(counters,
+    (INT, revision, ),
+    (INT, serial, ),             /* the last one given out; it orders arrivals, placements and ends */
+    (INT, event, ),
+    (INT, forgotten_revision, ), /* the newest at which something now forgotten was made */
+    (INT, drained_revision, ));
+
+SCHEMA_STRUCT(drains_record, (TEXT, node, MAX_NAME_BYTES), (LIST, drains, drain));
+
+SCHEMA_STRUCT(entry_record,
+    (ID, id, ),
+    (ID, owner, ),
+    (INT, made_revision, ),
+    (INT, ended_serial, ),
+    (TEXT, note, MAX_SENTENCE_BYTES));
+
+SCHEMA_STRUCT(node_progress,
+    (TIME, joined_at, ),
+    (TIME, died_at, ),
+    (BOOL, vacated, ),  /* dead, and its processes are known to be gone */
+    (BOOL, removed, ));
+
+SCHEMA_STRUCT(node_record,
+    (STRUCT, entry, entry_record),
+    (STRUCT, spec, node_spec),
+    (STRUCT, progress, node_progress));
+
+SCHEMA_STRUCT(group_progress,
+    (TIME, created_at, ),
+    (ID, job, ),
+    (BOOL, was_committed, ),
+    (BOOL, recovering, ),     /* it lost bundles, and goes before new groups */
+    (BOOL, long_lived, ),     /* it outlasted an earmark, and no other waits for it */
+    (INT, queued_serial, ),   /* when it began to wait */
+    (INT, placed_serial, ),   /* when it was last placed */
+    (COUNT, expired_earmarks, UINT32_MAX),
+    (INT, resized_revision, ),
+    (ID, last_resize, ),
+    (COUNT, first_added, MAX_BUNDLES),
+    (STRUCT, stats, group_stats));
+
+SCHEMA_STRUCT(placed_bundle,
+    (COUNT, index, MAX_BUNDLES),
+    (INT, node, ), /* its serial */
+    (INT, epoch, ),
+    (COUNT, number, UINT32_MAX),
+    (INDEXES, picks, ));
+
+SCHEMA_STRUCT(group_record,
+    (STRUCT, entry, entry_record),
+    (STRUCT, spec, group_spec),
+    (STRUCT, progress, group_progress),
+    (LIST, placed, placed_bundle),
+    (INDEXES, added, ),
+    (INDEXES, dropped, ));
+
+/* Why a round is being stopped, which decides what follows it. A later one overrides an earlier. */
+SCHEMA_ENUM(stop_cause,
+    (STOP_NONE, "none"),
+    (STOP_FAILURE, "failure"),     /* a restart, if there is one left */
+    (STOP_DISPLACED, "displaced"), /* fenced, drained, preempted or never started: a free one */
+    (STOP_FAILED, "failed"),       /* the job ends FAILED */
+    (STOP_CANCELLED, "cancelled"));
+
+SCHEMA_STRUCT(job_progress,
+    (ENUM, state, job_state),
+    (ENUM, cause, stop_cause),
+    (MAYBE_INT, exit_code, ),
+    (COUNT, rounds, UINT32_MAX),
+    (COUNT, attempt, UINT32_MAX),
+    (COUNT, restarts, UINT32_MAX),
+    (BOOL, last_attempt, ), /* whatever happens, it is not run again */
+    (TIME, created_at, ),
+    (TIME, started_at, ),
+    (TIME, ended_at, ));
+
+/* One node's part in a round. */
+SCHEMA_STRUCT(site_record,
+    (ID, node, ),
+    (TEXT, name, MAX_NAME_BYTES),
+    (BOOL, unaccounted, )); /* it died in silence while ranks ran there */
+
+SCHEMA_STRUCT(rank_record,
+    (COUNT, site, MAX_BUNDLES),
+    (STRUCT, bundle, bundle_key),
+    (INDEXES, picks, ),
+    (ENUM, state, rank_state), /* it holds its lease while PENDING or RUNNING */
+    (MAYBE_INT, exit_code, ));
+
+SCHEMA_STRUCT(round_record,
+    (TIME, started_at, ),
+    (BOOL, over, ),
+    (COUNT, port, UINT16_MAX),
+    (LIST, sites, site_record),
+    (LIST, ranks, rank_record));
+
+SCHEMA_STRUCT(job_history, (LIST, attempts, attempt_view), (MAYBE, failure, rank_failure));
+
+SCHEMA_STRUCT(job_record,
+    (STRUCT, entry, entry_record),
+    (STRUCT, spec, job_spec),
+    (STRUCT, progress, job_progress),
+    (STRUCT, history, job_history),
+    (MAYBE, round, round_record));
+/* clang-format on */

@@ -1,0 +1,151 @@
+/*
+ * Loading the store. A stored placement counts as committed. A record that does not square with
+ * those before it is refused, for books that are wrong could give one GPU to two jobs.
+ */
+#include "coordinator/core/core.h"
+#include "protocol/checks.h"
+
+static bool contradicts(struct error *error)
+{
+    return fail(error, ERROR_INVALID, "it contradicts other records");
+}
+
+static bool is_new(const struct catalog *catalog, const struct entry_record *entry,
+                   struct error *error)
+{
+    return (id_is_set(entry->id) && !catalog_find(catalog, entry->id)) || contradicts(error);
+}
+
+static bool load_node(struct coordinator *core, int64_t serial, const struct node_record *record,
+                      struct error *error)
+{
+    if (!node_spec_check(&record->spec, error) ||
+        !is_new(&core->nodes.catalog, &record->entry, error))
+        return false;
+    struct node *node = node_restore(core, serial, record);
+    if (entry_is_live(&node->entry))
+        VECTOR_PUSH(core->loaded_nodes, node);
+    return true;
+}
+
+static int compare_node_serial(const void *serial, const void *node)
+{
+    return COMPARE(*(const int64_t *)serial, (*(struct node *const *)node)->entry.stored.serial);
+}
+
+static bool place_bundle(struct coordinator *core, struct group *group,
+                         const struct placed_bundle *placed)
+{
+    if (placed->index >= group->bundles.count || !core->loaded_nodes.count)
+        return false;
+    struct node **node = bsearch(&placed->node, core->loaded_nodes.items, core->loaded_nodes.count,
+                                 sizeof(struct node *), compare_node_serial);
+    struct bundle *bundle = &group->bundles.items[placed->index];
+    if (!node || bundle->hold)
+        return false;
+    struct prepare_command terms = {{group->entry.id, placed->epoch, placed->number, placed->index},
+                                    bundle_run(group, bundle)->resources,
+                                    placed->picks};
+    bundle->hold = hold_new(core, *node, group, &terms);
+    if (bundle->hold)
+        bundle->hold->state = HOLD_COMMITTING;
+    return bundle->hold;
+}
+
+static bool is_unplaced(const struct group *group, uint32_t index)
+{
+    return index < group->bundles.count && !group->bundles.items[index].hold;
+}
+
+static bool load_group(struct coordinator *core, int64_t serial, const struct group_record *record,
+                       struct error *error)
+{
+    if (!group_spec_check(&record->spec, error) ||
+        !is_new(&core->groups.catalog, &record->entry, error))
+        return false;
+    struct group *group = group_restore(core, serial, record);
+    EACH (placed, record->placed)
+        if (!entry_is_live(&group->entry) || !place_bundle(core, group, placed))
+            return contradicts(error);
+    EACH (index, record->added) {
+        if (!is_unplaced(group, *index))
+            return contradicts(error);
+        group->bundles.items[*index].added = true;
+    }
+    EACH (index, record->dropped) {
+        if (!is_unplaced(group, *index))
+            return contradicts(error);
+        group->bundles.items[*index].dropped = true;
+    }
+    return true;
+}
+
+static bool round_is_sound(const struct job_record *record)
+{
+    const struct round_record *round = record->round;
+    if (!round)
+        return !record->progress.started_at && record->progress.state != JOB_RUNNING;
+    EACH (rank, round->ranks)
+        if (rank->site >= round->sites.count)
+            return false;
+    return round->ranks.count == record->spec.ranks &&
+           (record->progress.state != JOB_RUNNING || record->history.attempts.count);
+}
+
+static bool load_job(struct coordinator *core, int64_t serial, const struct job_record *record,
+                     struct error *error)
+{
+    if (!job_spec_check(&record->spec, error))
+        return false;
+    if (job_find(core, record->entry.id) || !round_is_sound(record))
+        return contradicts(error);
+    struct job *job = job_restore(core, serial, record);
+    return !entry_is_live(&job->entry) || job->group || job->progress.cause >= STOP_FAILED ||
+           contradicts(error);
+}
+
+static bool load(struct coordinator *core, enum record_kind kind, int64_t serial,
+                 struct bytes bytes, struct error *error)
+{
+    static const struct schema *const schemas[] = {
+        [RECORD_CLUSTER] = &cluster_record_schema, [RECORD_COUNTERS] = &counters_schema,
+        [RECORD_DRAINS] = &drains_record_schema,   [RECORD_NODE] = &node_record_schema,
+        [RECORD_GROUP] = &group_record_schema,     [RECORD_JOB] = &job_record_schema,
+    };
+    void *record = arena_allocate(&core->scratch, 1, schemas[kind]->size);
+    if (!codec_decode(schemas[kind], bytes, &core->scratch, record, error))
+        return false;
+    if ((kind == RECORD_CLUSTER) != (core->cluster == NULL) || serial > core->counters.serial)
+        return contradicts(error);
+
+    switch (kind) {
+    case RECORD_CLUSTER:
+        core->cluster = schema_must_clone(&cluster_record_schema, record);
+        return true;
+    case RECORD_COUNTERS:
+        core->counters = *(struct counters *)record;
+        return true;
+    case RECORD_DRAINS:
+        drains_restore(core, serial, record);
+        return true;
+    case RECORD_NODE:
+        return load_node(core, serial, record, error);
+    case RECORD_GROUP:
+        return load_group(core, serial, record, error);
+    default:
+        return load_job(core, serial, record, error);
+    }
+}
+
+bool coordinator_load(struct coordinator *core, int64_t key, struct bytes bytes,
+                      struct error *error)
+{
+    int64_t kind = key >> RECORD_SERIAL_BITS;
+    int64_t serial = key & ((INT64_C(1) << RECORD_SERIAL_BITS) - 1);
+    if (kind < 0 || kind > RECORD_JOB)
+        return fail(error, ERROR_INVALID, "a record is of an unknown kind");
+    bool loaded = load(core, (enum record_kind)kind, serial, bytes, error);
+    arena_clear(&core->scratch);
+    return loaded || fail(error, ERROR_INVALID, "record %lld cannot be used: %s", (long long)serial,
+                          error->message);
+}
