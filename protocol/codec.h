@@ -21,7 +21,10 @@ void buffer_free(struct buffer *buffer);
 bool codec_encode(const struct schema *schema, const void *value, struct buffer *out,
                   struct error *error);
 
-/* Any bytes are safe to decode. What `value` points to afterwards is all in `arena`. */
+/*
+ * Any bytes are safe to decode, in memory proportional to their number: a stored record is never
+ * too large to be read. What `value` points to afterwards is all in `arena`.
+ */
 bool codec_decode(const struct schema *schema, struct bytes bytes, struct arena *arena, void *value,
                   struct error *error);
 
@@ -30,6 +33,7 @@ msgpack_packer codec_begin(struct buffer *out);
 void codec_pack(msgpack_packer *packer, const struct schema *schema, const void *value);
 
 /* On success the caller destroys `unpacked`, which points into `bytes`. */
-bool codec_unpack(struct bytes bytes, msgpack_unpacked *unpacked, struct error *error);
-bool codec_read(const struct schema *schema, const msgpack_object *object, struct arena *arena,
-                void *value, struct error *error);
+bool codec_unpack(struct bytes bytes, size_t most_parts, msgpack_unpacked *unpacked,
+                  struct error *error);
+bool codec_read(const struct schema *schema, const msgpack_object *object, size_t most_bytes,
+                struct arena *arena, void *value, struct error *error);

@@ -4,11 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    /* An empty map is one byte and can stand for a struct of hundreds. */
-    MAX_DECODED_BYTES = 128 << 20,
-};
-
 struct reader {
     struct arena *arena;
     size_t budget;
@@ -248,10 +243,10 @@ static bool read_field(struct reader *reader, const struct field *field,
     }
 }
 
-bool codec_read(const struct schema *schema, const msgpack_object *object, struct arena *arena,
-                void *value, struct error *error)
+bool codec_read(const struct schema *schema, const msgpack_object *object, size_t most_bytes,
+                struct arena *arena, void *value, struct error *error)
 {
-    struct reader reader = {arena, MAX_DECODED_BYTES, error};
+    struct reader reader = {arena, most_bytes, error};
     memset(value, 0, schema->size);
     return read_struct(&reader, schema, object, value);
 }
@@ -260,9 +255,9 @@ bool codec_decode(const struct schema *schema, struct bytes bytes, struct arena 
                   struct error *error)
 {
     msgpack_unpacked unpacked;
-    if (!codec_unpack(bytes, &unpacked, error))
+    if (!codec_unpack(bytes, bytes.size, &unpacked, error))
         return false;
-    bool read = codec_read(schema, &unpacked.data, arena, value, error);
+    bool read = codec_read(schema, &unpacked.data, SIZE_MAX, arena, value, error);
     msgpack_unpacked_destroy(&unpacked);
     return read;
 }

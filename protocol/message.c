@@ -3,6 +3,13 @@
 
 #include <string.h>
 
+enum {
+    /* One byte can be an empty map that stands for a struct of hundreds, so size is no bound
+     * enough. */
+    MAX_MESSAGE_PARTS = 4 << 20,
+    MAX_DECODED_BYTES = 128 << 20,
+};
+
 static bool check_size(size_t size, struct error *error)
 {
     return size <= MAX_MESSAGE_BYTES ||
@@ -39,14 +46,14 @@ static bool read_envelope(const msgpack_object *object, struct arena *arena,
             "on %s",
             (int)envelope->version, PROTOCOL_VERSION,
             envelope->version > PROTOCOL_VERSION ? "this machine" : "the head");
-    return codec_read(&message_schema, &parts[2], arena, &envelope->body, error);
+    return codec_read(&message_schema, &parts[2], MAX_DECODED_BYTES, arena, &envelope->body, error);
 }
 
 bool message_decode(struct bytes bytes, struct arena *arena, struct envelope *envelope,
                     struct error *error)
 {
     msgpack_unpacked unpacked;
-    if (!check_size(bytes.size, error) || !codec_unpack(bytes, &unpacked, error))
+    if (!check_size(bytes.size, error) || !codec_unpack(bytes, MAX_MESSAGE_PARTS, &unpacked, error))
         return false;
     bool read = read_envelope(&unpacked.data, arena, envelope, error);
     msgpack_unpacked_destroy(&unpacked);

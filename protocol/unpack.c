@@ -4,10 +4,6 @@
  */
 #include "protocol/codec.h"
 
-enum {
-    MAX_OBJECTS = 4 << 20,
-};
-
 /* What follows a first byte from 0xc0 up. */
 struct format {
     uint8_t length_bytes; /* the size of a big-endian number n */
@@ -25,12 +21,12 @@ static const struct format FORMATS[0x20] = {
     [0x1c] = {2, 0, 1},  [0x1d] = {4, 0, 1}, [0x1e] = {2, 0, 2}, [0x1f] = {4, 0, 2},
 };
 
-static bool is_one_whole_object(struct bytes bytes)
+static bool is_one_whole_object(struct bytes bytes, size_t most_parts)
 {
     uint64_t offset = 0;
     uint64_t declared = 1;
     for (uint64_t seen = 0; seen < declared; seen++) {
-        if (offset >= bytes.size || declared > MAX_OBJECTS)
+        if (offset >= bytes.size || declared > most_parts)
             return false;
         uint8_t first = bytes.data[offset++];
         struct format format = {0};
@@ -53,11 +49,12 @@ static bool is_one_whole_object(struct bytes bytes)
     return offset == bytes.size;
 }
 
-bool codec_unpack(struct bytes bytes, msgpack_unpacked *unpacked, struct error *error)
+bool codec_unpack(struct bytes bytes, size_t most_parts, msgpack_unpacked *unpacked,
+                  struct error *error)
 {
-    if (!is_one_whole_object(bytes))
-        return fail(error, ERROR_INVALID, "not one whole msgpack value of at most %d parts",
-                    MAX_OBJECTS);
+    if (!is_one_whole_object(bytes, most_parts))
+        return fail(error, ERROR_INVALID, "not one whole msgpack value of at most %zu parts",
+                    most_parts);
     msgpack_unpacked_init(unpacked);
     if (msgpack_unpack_next(unpacked, (const char *)bytes.data, bytes.size, NULL) ==
         MSGPACK_UNPACK_SUCCESS)

@@ -49,7 +49,7 @@ struct entry_record entry_to_record(const struct entry *entry)
 {
     return (struct entry_record){
         .id = entry->id,
-        .owner = entry->owner ? entry->owner->id : (struct id){0},
+        .owner = entry->owner ? entry->owner->id : (struct id){{0}},
         .made_revision = entry->made_revision,
         .ended_serial = entry->ended_serial,
         .note = entry->note,

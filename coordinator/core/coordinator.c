@@ -7,9 +7,6 @@
 /* Agents have their ranks' grace time and this much more to say goodbye. */
 #define SHUT_DOWN_PATIENCE_US (10 * SECOND_US)
 
-/* Time for the last answers to leave before the process does. */
-#define LINGER_US (200 * MILLISECOND_US)
-
 struct bytes core_encode(struct coordinator *core, const struct schema *schema, const void *value)
 {
     if (!codec_encode(schema, value, &core->encoded, NULL))
@@ -204,7 +201,7 @@ static void exit_once_agents_have_left(struct coordinator *core)
     EACH_LIVE_NODE(node, core)
     if (!node->silent)
         return;
-    core->exit_us = MIN(core->exit_us, core->now.steady_us + LINGER_US);
+    core->exit_us = core->now.steady_us;
 }
 
 bool coordinator_finished(const struct coordinator *core)
