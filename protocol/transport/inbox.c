@@ -9,15 +9,18 @@ enum {
 
 void inbox_init(struct inbox *inbox, struct ev_loop *loop, ev_async *wake)
 {
-    *inbox = (struct inbox){.mutex = PTHREAD_MUTEX_INITIALIZER, .loop = loop, .wake = wake};
+    *inbox = (struct inbox){.loop_mutex = PTHREAD_MUTEX_INITIALIZER,
+                            .loop = loop,
+                            .wake = wake,
+                            .mutex = PTHREAD_MUTEX_INITIALIZER};
 }
 
 void inbox_wake(struct inbox *inbox)
 {
-    pthread_mutex_lock(&inbox->mutex);
+    pthread_mutex_lock(&inbox->loop_mutex);
     if (inbox->loop)
         ev_async_send(inbox->loop, inbox->wake);
-    pthread_mutex_unlock(&inbox->mutex);
+    pthread_mutex_unlock(&inbox->loop_mutex);
 }
 
 /* Returns whether there is room for more. Only a message pauses the receiving. */
@@ -93,9 +96,9 @@ void arrivals_free(struct chain *arrivals)
 
 void inbox_detach(struct inbox *inbox)
 {
-    pthread_mutex_lock(&inbox->mutex);
+    pthread_mutex_lock(&inbox->loop_mutex);
     inbox->loop = NULL;
-    pthread_mutex_unlock(&inbox->mutex);
+    pthread_mutex_unlock(&inbox->loop_mutex);
 }
 
 void inbox_destroy(struct inbox *inbox)
@@ -104,4 +107,5 @@ void inbox_destroy(struct inbox *inbox)
     nng_aio_free(inbox->receive);
     arrivals_free(&inbox->arrivals);
     pthread_mutex_destroy(&inbox->mutex);
+    pthread_mutex_destroy(&inbox->loop_mutex);
 }

@@ -26,9 +26,10 @@ struct arrival {
 struct inbox {
     nng_socket socket;
     nng_aio *receive;
-    pthread_mutex_t mutex; /* guards the rest */
+    pthread_mutex_t loop_mutex; /* its own, so that a woken loop does not wait for its waker */
     struct ev_loop *loop;
     ev_async *wake;
+    pthread_mutex_t mutex; /* guards the rest */
     struct chain arrivals;
     size_t size;
     bool paused;

@@ -3,6 +3,7 @@
 #include "protocol/transport/census.h"
 #include "protocol/transport/inbox.h"
 
+#include <malloc.h>
 #include <netdb.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -12,6 +13,7 @@
 enum {
     /* One that has hung up is left for a sweep, in case nng is still reading what it sent. */
     ABSENT_SWEEPS = 2,
+    TRIM_SOCKETS = 16,
 };
 
 struct connection {
@@ -39,6 +41,7 @@ struct server {
     struct connection *by_id;
     struct connection *by_peer;
     struct census strangers; /* sockets that had no pipe at the last sweep, by inode */
+    uint32_t most_sockets;   /* since memory was last given back */
 };
 
 static struct connection *find(const struct server *server, uint32_t id)
@@ -177,6 +180,17 @@ static void match_sockets(struct server *server, const struct census *census)
     server->strangers = strangers;
 }
 
+/* A connection takes 50 kB, which malloc would keep after a crowd has left. */
+static void give_back_memory(struct server *server, uint32_t sockets)
+{
+    if (sockets > server->most_sockets)
+        server->most_sockets = sockets;
+    if (sockets + TRIM_SOCKETS <= server->most_sockets) {
+        malloc_trim(0);
+        server->most_sockets = sockets;
+    }
+}
+
 static void on_sweep(struct ev_loop *loop, ev_timer *sweep, int events)
 {
     (void)events;
@@ -185,6 +199,7 @@ static void on_sweep(struct ev_loop *loop, ev_timer *sweep, int events)
     struct census census = {0};
     bool counted = census_take(server->port, &census);
     match_sockets(server, &census);
+    give_back_memory(server, census.sockets.count);
     VECTOR_FREE(census.sockets);
 
     /* A handler may disconnect others, so the table is not walked while they are called. */
