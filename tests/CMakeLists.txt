@@ -3,3 +3,4 @@ pkg_check_modules(check REQUIRED IMPORTED_TARGET GLOBAL check)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_subdirectory(unit)
+add_subdirectory(bench)

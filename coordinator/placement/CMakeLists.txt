@@ -4,6 +4,7 @@ add_library(placement STATIC
   fleet.c
   footprint.c
   index.c
+  levels.c
   load.c
   matching.c
   pack.c

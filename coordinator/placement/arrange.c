@@ -61,8 +61,12 @@ static void describe_bin(struct problem *problem, const struct bin *bin, struct 
     }
 }
 
-static void describe_problem(struct problem *problem, struct puzzle *puzzle)
+static bool describe_shapes(const struct problem *problem, uint32_t bins, struct puzzle *puzzle,
+                            struct arena *arena)
 {
+    if (effort_exhausted(&problem->search) || effort_exhausted(&problem->scan) ||
+        !puzzle_init(puzzle, problem->shapes.count, bins, problem->load.count, arena))
+        return false;
     for (uint32_t kind = 0; kind < puzzle->kind_count; kind++) {
         const struct shape *shape = &problem->shapes.items[kind];
         int64_t *size = &puzzle->sizes[(size_t)kind * puzzle->dimension_count];
@@ -71,8 +75,7 @@ static void describe_problem(struct problem *problem, struct puzzle *puzzle)
             size[load_need(&problem->load, resource->name) - problem->load.items] =
                 resource->amount;
     }
-    for (uint32_t i = 0; i < puzzle->bin_count; i++)
-        describe_bin(problem, problem->shortlist.items[i], puzzle, &puzzle->bins[i]);
+    return true;
 }
 
 static void read_answer(const struct problem *problem, const struct puzzle *puzzle,
@@ -91,9 +94,7 @@ enum placement_outcome arrange(struct problem *problem, uint32_t open_limit, int
 {
     struct arena arena = {0};
     struct puzzle puzzle;
-    if (effort_exhausted(&problem->search) || effort_exhausted(&problem->scan) ||
-        !puzzle_init(&puzzle, problem->shapes.count, problem->shortlist.count, problem->load.count,
-                     &arena))
+    if (!describe_shapes(problem, problem->shortlist.count, &puzzle, &arena))
         return PLACEMENT_GAVE_UP;
     puzzle.open_limit = MIN(open_limit, puzzle.bin_count);
     puzzle.spread_below = spread_below;
@@ -101,7 +102,8 @@ enum placement_outcome arrange(struct problem *problem, uint32_t open_limit, int
     /* Of equal bins, the search uses the first. */
     SORT(problem->shortlist, bins_compare_preference);
     struct layout answer = layout_begin(problem);
-    describe_problem(problem, &puzzle);
+    for (uint32_t i = 0; i < puzzle.bin_count; i++)
+        describe_bin(problem, problem->shortlist.items[i], &puzzle, &puzzle.bins[i]);
 
     enum placement_outcome outcome = puzzle_solve(&puzzle, &problem->search);
     if (outcome == PLACEMENT_FOUND) {
@@ -110,4 +112,69 @@ enum placement_outcome arrange(struct problem *problem, uint32_t open_limit, int
     }
     arena_clear(&arena);
     return outcome;
+}
+
+static uint32_t slices_of(const struct bin *bin)
+{
+    const struct account *gpus = ledger_account(&bin->start, RESOURCE_GPU);
+    return gpus ? gpus->instances.count : 1;
+}
+
+/* One GPU of a host, with an equal part of everything else. */
+static void describe_slice(struct problem *problem, const struct bin *bin, uint32_t slice,
+                           const struct puzzle *puzzle, struct puzzle_bin *out)
+{
+    EACH (account, bin->start) {
+        const struct need *need = load_need(&problem->load, account->name);
+        if (!need)
+            continue;
+        int64_t capacity = account_usable(account).sum / slices_of(bin);
+        if (strcmp(account->name, RESOURCE_GPU) == 0) {
+            const struct instance *gpu = &account->instances.items[slice];
+            capacity = gpu->closed ? 0 : MAX(gpu->free, 0);
+        }
+        out->capacity[need - problem->load.items] = MIN(capacity, need->total);
+    }
+    for (uint32_t kind = 0; kind < puzzle->kind_count; kind++)
+        out->room[kind] = bin_room(problem, bin, &problem->shapes.items[kind]);
+}
+
+/* Adds up what the slices of each host took. False if a host does not take that as a whole. */
+static bool join_slices(struct problem *problem, const struct puzzle *sliced, struct arena *arena,
+                        struct layout *layout)
+{
+    struct puzzle joined;
+    if (!puzzle_init(&joined, sliced->kind_count, problem->shortlist.count, 0, arena))
+        return false;
+    joined.context = problem;
+    const struct puzzle_bin *slice = sliced->bins;
+    for (uint32_t i = 0; i < joined.bin_count; i++) {
+        for (uint32_t left = slices_of(problem->shortlist.items[i]); left > 0; left--, slice++)
+            for (uint32_t kind = 0; kind < joined.kind_count; kind++)
+                joined.bins[i].taken[kind] += slice->taken[kind];
+        if (devices_admit(&joined, i) != PLACEMENT_FOUND)
+            return false;
+    }
+    read_answer(problem, &joined, layout);
+    return true;
+}
+
+bool arrange_by_gpu(struct problem *problem, struct layout *layout)
+{
+    uint32_t slices = 0;
+    EACH (bin, problem->shortlist)
+        slices += slices_of(*bin);
+    struct arena arena = {0};
+    struct puzzle puzzle;
+    if (!describe_shapes(problem, slices, &puzzle, &arena))
+        return false;
+    *layout = layout_begin(problem);
+    struct puzzle_bin *out = puzzle.bins;
+    EACH (bin, problem->shortlist)
+        for (uint32_t slice = 0; slice < slices_of(*bin); slice++)
+            describe_slice(problem, *bin, slice, &puzzle, out++);
+    bool found = puzzle_solve(&puzzle, &problem->search) == PLACEMENT_FOUND &&
+                 join_slices(problem, &puzzle, &arena, layout);
+    arena_clear(&arena);
+    return found;
 }

@@ -127,7 +127,8 @@ static void add_fragments(struct inquiry *inquiry, const struct shape *shape)
     EACH (resource, *shape->resources) {
         struct stock stock =
             survey_stock(&inquiry->problem, all_hosts(inquiry), shape, resource->name);
-        if (stock.greatest_piece >= resource->amount || stock.sum < resource->amount)
+        if (!stock.divided || stock.greatest_piece >= resource->amount ||
+            stock.sum < resource->amount)
             continue;
         sentence_add(inquiry->reason, ": the free ");
         add_amount(inquiry->reason, resource->name, stock.sum);

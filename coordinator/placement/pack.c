@@ -120,7 +120,13 @@ enum placement_outcome pack_shortlist(struct problem *problem, struct layout *la
 {
     if (fit_first(problem, layout))
         return PLACEMENT_FOUND;
-    return problem->shapes.count == 1 ? PLACEMENT_NONE : arrange(problem, UINT32_MAX, 0, layout);
+    if (problem->shapes.count == 1)
+        return PLACEMENT_NONE;
+    const struct need *gpus = load_need(&problem->load, RESOURCE_GPU);
+    uint64_t limit = problem_ration(problem, 3);
+    bool found = gpus && gpus->fractions.count > 1 && arrange_by_gpu(problem, layout);
+    problem->search.limit = limit;
+    return found ? PLACEMENT_FOUND : arrange(problem, UINT32_MAX, 0, layout);
 }
 
 /* The hosts that a layout adds to the group's. They are marked with a new visit. */
@@ -144,18 +150,27 @@ static struct opened count_opened(struct problem *problem, const struct layout *
     return opened;
 }
 
+/* The largest hosts usually do, which spares looking at all that might. */
+static bool pack_within(struct problem *problem, uint32_t opens, struct layout *layout)
+{
+    uint64_t limit = problem_ration(problem, IMPROVEMENT_PARTS);
+    shortlist_begin(problem);
+    shortlist_add_largest(problem, opens);
+    enum placement_outcome outcome = arrange(problem, opens, 0, layout);
+    problem->search.limit = limit;
+    if (outcome == PLACEMENT_FOUND)
+        return true;
+    shortlist_add_large(problem, opens);
+    return arrange(problem, opens, 0, layout) == PLACEMENT_FOUND;
+}
+
 static void use_fewer_hosts(struct problem *problem, struct layout *layout)
 {
     uint32_t fewest = problem->homes.count ? 0 : 2;
     uint32_t hosts = count_opened(problem, layout).hosts;
     uint64_t limit = problem_ration(problem, IMPROVEMENT_PARTS);
-    while (hosts > fewest) {
-        shortlist_begin(problem);
-        shortlist_add_large(problem, hosts - 1);
-        if (arrange(problem, hosts - 1, 0, layout) != PLACEMENT_FOUND)
-            break;
+    while (hosts > fewest && pack_within(problem, hosts - 1, layout))
         hosts = count_opened(problem, layout).hosts;
-    }
     problem->search.limit = limit;
 }
 
@@ -220,8 +235,13 @@ static void refit_remainders(struct problem *problem, struct layout *layout)
         portion->bin->visit = problem->visit;
     }
     uint32_t count = MIN(opened.count, problem->shapes.count == 1 ? 1 : REFITTED_BINS);
-    for (uint32_t i = opened.count - count; i < opened.count; i++)
-        refit(problem, layout, opened.items[i]);
+    if (count == 0)
+        return;
+    /* The fullest move first, so that the hosts they leave are there for the others. */
+    struct bin_list last = {.items = &opened.items[opened.count - count], .count = count};
+    SORT(last, bins_compare_preference);
+    EACH (bin, last)
+        refit(problem, layout, *bin);
 }
 
 enum placement_outcome place_pack(struct problem *problem, struct layout *layout)

@@ -172,6 +172,9 @@ void shortlist_add_fullest(struct problem *problem);
 /* Adds the fewest hosts that hold each shape, taken alone. False if a shape cannot be held. */
 bool shortlist_add_roomiest(struct problem *problem);
 
+/* Adds about `opens` hosts that are nearly the largest in all that the group asks for. */
+void shortlist_add_largest(struct problem *problem, uint32_t opens);
+
 /* Adds every host that could be one of at most `opens` new hosts that hold the group. */
 void shortlist_add_large(struct problem *problem, uint32_t opens);
 
@@ -184,6 +187,12 @@ uint32_t shortlist_window(const struct problem *problem);
 /* arrange.c: the exact search on the shortlist. The limits are those of a puzzle. */
 enum placement_outcome arrange(struct problem *problem, uint32_t open_limit, int64_t spread_below,
                                struct layout *layout);
+
+/*
+ * The search with each GPU as a bin of its own. It finds tight packings of fractions, on which the
+ * search by hosts spends its time in vain; but failing proves nothing.
+ */
+bool arrange_by_gpu(struct problem *problem, struct layout *layout);
 
 /* pack.c */
 enum placement_outcome place_strict_pack(struct problem *problem, struct layout *layout);

@@ -7,242 +7,20 @@
  * 3. Of equal bins, the first takes the most of the first waiting kind.
  * 4. A state that has been seen, by whatever path, has failed.
  */
-#include "coordinator/placement/search.h"
+#include "coordinator/placement/levels.h"
 
-#include "common/memory.h"
 #include "common/random.h"
 
-#include <string.h>
-#include <sys/param.h>
+#include <math.h>
 
 enum {
-    MAX_TABLE_CELLS = 1 << 19,
     MAX_DEPTH = 6000,
     SMALLEST_MEMO = 1 << 8,
     LARGEST_MEMO = 1 << 16,
+    THRIFTY_PARTS = 2,
+    PROBES = 16,
+    PROBE_TICKS = 60000,
 };
-
-/* More than any sum of squares of loads, so that using one more bin beats any evenness. */
-#define SHARING_COST (INT64_C(1) << 36)
-#define UNREACHABLE_COST (INT64_C(1) << 60)
-
-/* The sum and the greatest of one figure, over a bin and all bins after it. */
-struct supply {
-    int64_t inhabited; /* bins with residents, which the open limit does not count */
-    int64_t vacant;
-    int64_t greatest_vacant;
-};
-
-/* A kind that is waiting and that the bin at hand could take. */
-struct option {
-    uint32_t kind;
-    uint32_t least;
-};
-
-/* A bin at its place in the order of the search. One more stands after the last. */
-struct level {
-    const struct puzzle *puzzle;
-    struct puzzle_bin *bin;
-    double weight;
-    struct level *next_class; /* the first after it that is not its equal */
-    uint32_t vacant_bins;     /* from here on */
-    struct supply *capacity;  /* for each dimension */
-    struct supply *room;      /* for each kind */
-    int64_t *spread_floor;    /* for each number of items: the least that they cost from here on */
-
-    /* While it is being filled: */
-    uint32_t opens; /* left for the bins after it */
-    int64_t cost;   /* of the bins before it */
-    uint32_t load;
-    int64_t *free;
-    int64_t *waste; /* the most that may stay free */
-    struct option *options;
-    uint32_t option_count;
-    int64_t *reach; /* for each option, each dimension: the size of it and all later options */
-};
-
-struct search {
-    const struct puzzle *puzzle;
-    struct effort *effort;
-    struct arena arena;
-    struct level *levels;
-    uint32_t *waiting; /* for each kind */
-    uint32_t waiting_count;
-    uint64_t *memo;
-    uint32_t memo_size;
-    uint32_t memo_writes;
-    uint32_t depth;
-    bool in_doubt; /* some branch was cut short, so failure proves nothing */
-};
-
-bool puzzle_init(struct puzzle *puzzle, uint32_t kinds, uint32_t bins, uint32_t dimensions,
-                 struct arena *arena)
-{
-    if (((uint64_t)kinds + dimensions) * bins > MAX_TABLE_CELLS ||
-        (uint64_t)kinds * dimensions > MAX_TABLE_CELLS)
-        return false;
-    *puzzle = (struct puzzle){
-        .kind_count = kinds,
-        .bin_count = bins,
-        .dimension_count = dimensions,
-        .sizes = ARENA_NEW(arena, int64_t, (size_t)kinds * dimensions),
-        .counts = ARENA_NEW(arena, uint32_t, kinds),
-        .bins = ARENA_NEW(arena, struct puzzle_bin, bins),
-        .open_limit = bins,
-    };
-    for (uint32_t i = 0; i < bins; i++) {
-        puzzle->bins[i].capacity = ARENA_NEW(arena, int64_t, dimensions);
-        puzzle->bins[i].room = ARENA_NEW(arena, uint32_t, kinds);
-        puzzle->bins[i].taken = ARENA_NEW(arena, uint32_t, kinds);
-    }
-    return true;
-}
-
-int64_t spread_cost(uint32_t residents, uint32_t added)
-{
-    int64_t load = (int64_t)residents + added;
-    int64_t sharing = residents == 0 && added > 0 ? added - 1 : added;
-    return sharing * SHARING_COST + load * load - (int64_t)residents * residents;
-}
-
-static const int64_t *size_of(const struct puzzle *puzzle, uint32_t kind)
-{
-    return &puzzle->sizes[(size_t)kind * puzzle->dimension_count];
-}
-
-static int64_t waiting_size(const struct search *search, uint32_t dimension)
-{
-    int64_t sum = 0;
-    for (uint32_t kind = 0; kind < search->puzzle->kind_count; kind++)
-        sum += search->waiting[kind] * size_of(search->puzzle, kind)[dimension];
-    return sum;
-}
-
-/* Zero for equal bins. */
-static int compare_bins(const struct level *a, const struct level *b)
-{
-    const struct puzzle *puzzle = a->puzzle;
-    if (a->bin->residents != b->bin->residents)
-        return COMPARE(b->bin->residents, a->bin->residents);
-    if (a->weight != b->weight)
-        return COMPARE(a->weight, b->weight);
-    if (a->bin->flavor != b->bin->flavor)
-        return COMPARE(a->bin->flavor, b->bin->flavor);
-    int order =
-        memcmp(a->bin->capacity, b->bin->capacity, puzzle->dimension_count * sizeof(int64_t));
-    return order ? order
-                 : memcmp(a->bin->room, b->bin->room, puzzle->kind_count * sizeof(uint32_t));
-}
-
-static int compare_levels(const void *first, const void *second)
-{
-    const struct level *a = first;
-    const struct level *b = second;
-    int order = compare_bins(a, b);
-    return order ? order : COMPARE(a->bin, b->bin);
-}
-
-static void order_levels(struct search *search, bool largest_first)
-{
-    const struct puzzle *puzzle = search->puzzle;
-    for (uint32_t i = 0; i < puzzle->bin_count; i++)
-        search->levels[i] = (struct level){.puzzle = puzzle, .bin = &puzzle->bins[i]};
-    for (uint32_t d = 0; d < puzzle->dimension_count; d++) {
-        int64_t wanted = waiting_size(search, d);
-        for (uint32_t i = 0; wanted && i < puzzle->bin_count; i++) {
-            double share = (double)MIN(puzzle->bins[i].capacity[d], wanted) / (double)wanted;
-            search->levels[i].weight += largest_first ? -share : share;
-        }
-    }
-    qsort(search->levels, puzzle->bin_count, sizeof(struct level), compare_levels);
-}
-
-static struct supply add_supply(struct supply supply, const struct puzzle_bin *bin, int64_t amount)
-{
-    if (bin->residents) {
-        supply.inhabited += amount;
-    } else {
-        supply.vacant += amount;
-        supply.greatest_vacant = MAX(supply.greatest_vacant, amount);
-    }
-    return supply;
-}
-
-static int64_t supply_within(const struct supply *supply, uint32_t opens)
-{
-    return supply->inhabited + MIN(supply->vacant, supply->greatest_vacant * opens);
-}
-
-static void sum_supplies(struct search *search)
-{
-    const struct puzzle *puzzle = search->puzzle;
-    struct level *end = &search->levels[puzzle->bin_count];
-    for (uint32_t i = puzzle->bin_count + 1; i-- > 0;) {
-        struct level *level = &search->levels[i];
-        level->capacity = ARENA_NEW(&search->arena, struct supply, puzzle->dimension_count);
-        level->room = ARENA_NEW(&search->arena, struct supply, puzzle->kind_count);
-        if (level == end)
-            continue;
-        struct level *next = level + 1;
-        const struct puzzle_bin *bin = level->bin;
-        level->next_class = next != end && compare_bins(level, next) == 0 ? next->next_class : next;
-        level->vacant_bins = next->vacant_bins + (bin->residents == 0);
-        for (uint32_t d = 0; d < puzzle->dimension_count; d++)
-            level->capacity[d] = add_supply(next->capacity[d], bin, bin->capacity[d]);
-        for (uint32_t kind = 0; kind < puzzle->kind_count; kind++)
-            level->room[kind] = add_supply(next->room[kind], bin, bin->room[kind]);
-    }
-}
-
-/* No fewer than the items that a bin can hold at once. */
-static uint32_t most_items(const struct puzzle *puzzle, const struct puzzle_bin *bin)
-{
-    int64_t most = 0;
-    for (uint32_t kind = 0; kind < puzzle->kind_count; kind++)
-        most += MIN(bin->room[kind], puzzle->counts[kind]);
-    for (uint32_t d = 0; d < puzzle->dimension_count; d++) {
-        int64_t smallest = INT64_MAX;
-        int64_t weightless = 0;
-        for (uint32_t kind = 0; kind < puzzle->kind_count; kind++) {
-            int64_t size = size_of(puzzle, kind)[d];
-            if (size == 0)
-                weightless += MIN(bin->room[kind], puzzle->counts[kind]);
-            else if (bin->room[kind])
-                smallest = MIN(smallest, size);
-        }
-        most = MIN(most, weightless + bin->capacity[d] / smallest);
-    }
-    return (uint32_t)most;
-}
-
-/* Each further item costs a bin more than the last, so the cheapest next item is always right. */
-static bool find_spread_floors(struct search *search)
-{
-    const struct puzzle *puzzle = search->puzzle;
-    uint32_t items = search->waiting_count;
-    if ((uint64_t)items * puzzle->bin_count > MAX_TABLE_CELLS)
-        return false;
-    search->effort->spent += (uint64_t)items * puzzle->bin_count;
-    int64_t *later = ARENA_NEW(&search->arena, int64_t, items + 1);
-    for (uint32_t count = 1; count <= items; count++)
-        later[count] = UNREACHABLE_COST;
-    search->levels[puzzle->bin_count].spread_floor = later;
-
-    for (uint32_t i = puzzle->bin_count; i-- > 0;) {
-        const struct puzzle_bin *bin = search->levels[i].bin;
-        int64_t *floor = ARENA_NEW(&search->arena, int64_t, items + 1);
-        uint32_t most = most_items(puzzle, bin);
-        for (uint32_t count = 1, here = 0; count <= items; count++) {
-            int64_t as_is = spread_cost(bin->residents, here) + later[count - here];
-            int64_t one_more = spread_cost(bin->residents, here + 1) + later[count - here - 1];
-            bool adds = here < most && one_more < as_is;
-            here += adds;
-            floor[count] = MIN(adds ? one_more : as_is, UNREACHABLE_COST);
-        }
-        search->levels[i].spread_floor = later = floor;
-    }
-    return true;
-}
 
 /* Rule 4. The table forgets, which costs only time; it grows once a search proves long. */
 static bool seen_before(struct search *search, const struct level *level, uint32_t opens,
@@ -284,7 +62,8 @@ static bool could_hold(const struct search *search, const struct level *level, u
 static void list_options(const struct search *search, struct level *level)
 {
     level->option_count = 0;
-    for (uint32_t kind = 0; kind < search->puzzle->kind_count; kind++) {
+    for (uint32_t i = 0; i < search->puzzle->kind_count; i++) {
+        uint32_t kind = search->kinds[i];
         int64_t waiting = search->waiting[kind];
         if (waiting == 0 || level->bin->room[kind] == 0)
             continue;
@@ -295,6 +74,17 @@ static void list_options(const struct search *search, struct level *level)
         }
         level->options[level->option_count++] = (struct option){kind, (uint32_t)MAX(least, 0)};
     }
+}
+
+static int64_t allowed_waste(const struct search *search, const struct level *level,
+                             uint32_t dimension)
+{
+    int64_t here = level->bin->capacity[dimension];
+    int64_t all = here + supply_within(&level[1].capacity[dimension], level->opens);
+    int64_t slack = all - waiting_size(search, dimension);
+    if (!search->thrifty || all == 0)
+        return slack;
+    return MIN(slack, (int64_t)ceil(THRIFTY_PARTS * (double)slack * (double)here / (double)all));
 }
 
 static void begin_level(struct search *search, struct level *level)
@@ -310,8 +100,7 @@ static void begin_level(struct search *search, struct level *level)
     list_options(search, level);
     for (uint32_t d = 0; d < dimensions; d++) {
         level->free[d] = level->bin->capacity[d];
-        level->waste[d] = level->free[d] + supply_within(&level[1].capacity[d], level->opens) -
-                          waiting_size(search, d);
+        level->waste[d] = allowed_waste(search, level, d);
         int64_t reach = level->reach[level->option_count * dimensions + d] = 0;
         for (uint32_t i = level->option_count; i-- > 0;) {
             uint32_t kind = level->options[i].kind;
@@ -456,24 +245,16 @@ static bool solve_from(struct search *search, struct level *level, uint32_t open
     return false;
 }
 
-enum placement_outcome puzzle_solve(struct puzzle *puzzle, struct effort *effort)
+static enum placement_outcome solve_variant(const struct puzzle *puzzle, struct effort *effort,
+                                            uint32_t variant)
 {
     if (effort_exhausted(effort))
         return PLACEMENT_GAVE_UP;
-    struct search search = {.puzzle = puzzle, .effort = effort};
-    search.levels = ARENA_NEW(&search.arena, struct level, puzzle->bin_count + 1);
-    search.waiting = ARENA_NEW(&search.arena, uint32_t, puzzle->kind_count);
-    for (uint32_t kind = 0; kind < puzzle->kind_count; kind++) {
-        search.waiting[kind] = puzzle->counts[kind];
-        search.waiting_count += puzzle->counts[kind];
-    }
-    effort->spent += puzzle->bin_count * (30 + puzzle->kind_count + puzzle->dimension_count);
-    /* Small bins have few fillings, so they go first, unless only a few bins may be chosen. */
-    order_levels(&search, puzzle->open_limit < puzzle->bin_count);
-    sum_supplies(&search);
-
+    bool thrifty = variant % 2 == 1;
+    struct search search = {
+        .puzzle = puzzle, .effort = effort, .thrifty = thrifty, .in_doubt = thrifty};
     enum placement_outcome outcome = PLACEMENT_GAVE_UP;
-    if (!puzzle->spread_below || find_spread_floors(&search)) {
+    if (levels_prepare(&search, variant)) {
         if (solve_from(&search, search.levels, puzzle->open_limit, 0))
             outcome = PLACEMENT_FOUND;
         else if (!search.in_doubt)
@@ -481,4 +262,22 @@ enum placement_outcome puzzle_solve(struct puzzle *puzzle, struct effort *effort
     }
     arena_clear(&search.arena);
     return outcome;
+}
+
+/*
+ * An early mistake can cost a search all its time where another order succeeds at once, so short
+ * probes in several orders come before the long search.
+ */
+enum placement_outcome puzzle_solve(struct puzzle *puzzle, struct effort *effort)
+{
+    uint64_t limit = effort->limit;
+    bool small = (uint64_t)puzzle->bin_count * puzzle->kind_count < PROBE_TICKS / PROBES;
+    for (uint32_t variant = 0; small && !puzzle->spread_below && variant < PROBES; variant++) {
+        effort->limit = MIN(limit, effort->spent + PROBE_TICKS);
+        enum placement_outcome outcome = solve_variant(puzzle, effort, variant);
+        effort->limit = limit;
+        if (outcome != PLACEMENT_GAVE_UP)
+            return outcome;
+    }
+    return solve_variant(puzzle, effort, 0);
 }

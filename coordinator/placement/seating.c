@@ -184,6 +184,29 @@ static void leave_gpu_hosts(struct seating *seating)
     }
 }
 
+/* Those moves may leave a bundle alone on a GPU host, which PACK can then trade for any other. */
+static void trade_gpu_hosts(struct seating *seating)
+{
+    struct problem *problem = seating->problem;
+    problem->without_gpus = true;
+    problem->visit++;
+    EACH (seat, *seating)
+        seat->bin->visit = problem->visit;
+    EACH (seat, *seating) {
+        if (seat->shape->wants_gpus || !seat->bin->standing->has_gpus ||
+            seat->bin->survivors + seat->bin->load > 1 || effort_exhausted(&problem->scan))
+            continue;
+        struct layout alone = {&(struct portion){.shape = seat->shape, .count = 1}, 1};
+        struct load load = load_of(&alone, &problem->scratch);
+        struct bin *other;
+        if (find_one_host(problem, &alone, &load, &other) == PLACEMENT_FOUND) {
+            move_seat(seating, seat, other);
+            other->visit = problem->visit;
+        }
+    }
+    problem->without_gpus = false;
+}
+
 /* Within a shape: the hosts with the most bundles first, and on a host by rising devices. */
 static int compare_seats(const void *first, const void *second)
 {
@@ -216,6 +239,8 @@ struct spot *seat_layout(struct problem *problem, struct layout *layout, struct 
     assert(seating.count == count);
     if (problem->request->strategy != STRATEGY_STRICT_PACK)
         leave_gpu_hosts(&seating);
+    if (problem->request->strategy == STRATEGY_PACK && problem->shapes.count > 1)
+        trade_gpu_hosts(&seating);
 
     SORT(seating, compare_seats);
     struct spot *spots = ARENA_NEW(arena, struct spot, count);

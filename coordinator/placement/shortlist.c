@@ -91,8 +91,9 @@ static bool visit_one_host(struct walk *walk, struct host_entry *entry)
 {
     struct one_host_walk *query = CONTAINER_OF(walk, struct one_host_walk, walk);
     struct problem *problem = query->problem;
-    struct bin *bin = candidate(problem, entry);
-    if (!bin || bin->visit == problem->visit)
+    bool in_use = entry->bin && entry->bin->visit == problem->visit;
+    struct bin *bin = in_use ? NULL : candidate(problem, entry);
+    if (!bin)
         return true;
     /* Shapes with selectors come first. */
     EACH (portion, *query->contents) {
@@ -288,19 +289,42 @@ bool shortlist_add_roomiest(struct problem *problem)
     return true;
 }
 
-void shortlist_add_large(struct problem *problem, uint32_t opens)
+/* What each of `opens` hosts must have free if all the others are as large as any. */
+static struct footprint least_share(const struct problem *problem, const struct footprint *most,
+                                    uint32_t opens)
 {
-    if (opens == 0)
-        return;
-    struct pool_list pools = pools_for(problem, NULL);
-    struct footprint most = greatest_offer(problem, &pools).sum;
     struct footprint least = load_offer(&problem->load).sum;
     for (int slot = 0; slot < FOOTPRINT_SLOTS; slot++) {
-        least.slots[slot] -= most.slots[slot] * (opens - 1);
+        least.slots[slot] -= most->slots[slot] * (opens - 1);
         EACH (home, problem->homes)
             least.slots[slot] -= (*home)->standing->offer.sum.slots[slot];
     }
-    add_all(problem, least);
+    return least;
+}
+
+void shortlist_add_largest(struct problem *problem, uint32_t opens)
+{
+    struct pool_list pools = pools_for(problem, NULL);
+    struct footprint most = greatest_offer(problem, &pools).sum;
+    struct footprint least = least_share(problem, &most, opens);
+    struct footprint wanted = load_offer(&problem->load).sum;
+    footprint_lower_to(&most, &wanted);
+    struct room_walk query = {.problem = problem, .enough = opens, .enlists = true};
+    for (int eighths = 8; opens > 0 && eighths >= 4; eighths--) {
+        for (int slot = 0; slot < FOOTPRINT_SLOTS; slot++)
+            query.walk.least.sum.slots[slot] =
+                MAX(least.slots[slot], most.slots[slot] * eighths / 8);
+        if (walk_rooms(query, &pools))
+            return;
+    }
+}
+
+void shortlist_add_large(struct problem *problem, uint32_t opens)
+{
+    struct pool_list pools = pools_for(problem, NULL);
+    struct footprint most = greatest_offer(problem, &pools).sum;
+    if (opens > 0)
+        add_all(problem, least_share(problem, &most, opens));
 }
 
 struct bin_list shortlist_for(struct problem *problem, const struct shape *shape)
