@@ -1,1 +1,6 @@
 add_subdirectory(parse)
+
+add_library(home STATIC home.c)
+target_link_libraries(home PUBLIC transport)
+
+add_subdirectory(lib)

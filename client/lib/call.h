@@ -1,0 +1,100 @@
+/* One call, from its start to its result. */
+#pragma once
+
+#include "client/include/gangway.h"
+#include "common/chain.h"
+#include "protocol/client_messages.h"
+
+#include <jansson.h>
+#include <stdatomic.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+/* Where a call is kept: in one chain at a time, or in none. */
+struct seat {
+    struct chain *chain;
+    struct chain_link link;
+};
+
+/* A result, or one page of a listing. */
+struct part {
+    struct chain_link link;
+    const struct schema *schema;
+    char value[];
+};
+
+struct piece {
+    struct chain_link link;
+    struct gangway_piece shown;
+    char bytes[];
+};
+
+/* Runs on the background thread with the lock held. It finishes the call, or sends it again. */
+typedef void result_handler(gangway_call *call, const struct result *result);
+
+struct gangway_call {
+    gangway_client *client; /* NULL for one made in a forked child */
+    struct short_text id;
+    struct chain_link unfinished;
+    struct seat place;  /* where it waits to be served */
+    struct seat record; /* among the finished calls, or the errands of a streams */
+
+    struct operation *operation;
+    result_handler *on_result;
+    int64_t made_us;
+    int64_t number; /* not zero while it is in flight */
+    UT_hash_handle hh;
+    int64_t since;
+    bool may_have_run;  /* it was sent on a connection that was lost */
+    int64_t broadcasts; /* the connection's count when it was sent */
+    bool abandoned;     /* nobody holds it, so it is freed when it finishes */
+    bool watched;
+    void *context;
+
+    /* Set last, so that whoever sees it finished may read the rest without the lock. */
+    _Atomic enum gangway_code code;
+    char *message;
+    bool is_listing;
+    struct chain parts;
+    struct piece *piece; /* that was read, or is to be written */
+    _Atomic(char *) json;
+    _Atomic(json_t *) tree;
+};
+
+enum gangway_code public_code(enum error_code code);
+
+/* False, after filling `to` unless that is NULL. */
+bool publish_error(struct gangway_error *to, const struct error *from);
+
+/*
+ * These take the lock, and give NULL when memory runs out. A call that is started has a copy of
+ * `operation`; `made` is the id of what it makes, or NULL.
+ */
+gangway_call *call_start(gangway_client *client, const struct operation *operation,
+                         result_handler *on_result, const struct id *made);
+gangway_call *call_refuse(gangway_client *client, const struct error *error);
+
+/* The rest need the lock held. A new call has failed already if the client has. */
+gangway_call *call_new(gangway_client *client);
+void call_move(struct seat *seat, struct chain *chain);
+bool call_set_operation(gangway_call *call, const struct operation *operation);
+void call_queue(gangway_call *call);
+void call_land(gangway_call *call); /* it is no longer in flight */
+
+/* Each of these frees an abandoned call. */
+void call_finish(gangway_call *call, enum gangway_code code, const char *message);
+void call_finish_with(gangway_call *call, const struct schema *schema, const void *value);
+void call_run_out_of_memory(gangway_call *call);
+
+/* Adds a copy to the call's result. */
+bool call_keep(gangway_call *call, const struct schema *schema, const void *value);
+
+/* The plain handler: finishes the call with the result's refusal and payload. */
+result_handler call_take_result;
+
+/* The payload of a result that should have this kind; otherwise NULL, with the call failed. */
+const struct payload *call_expect(gangway_call *call, const struct result *result,
+                                  enum payload_kind kind);
+
+bool operation_changes(const struct operation *operation);

@@ -1,0 +1,89 @@
+/*
+ * A client's state. Callers' threads queue calls; one background thread owns the connection, sends
+ * them and takes their results. `lock` guards everything but the parts marked otherwise.
+ */
+#pragma once
+
+#include "client/home.h"
+#include "client/lib/call.h"
+#include "protocol/codec.h"
+
+#include <pthread.h>
+
+/* The background thread's alone. */
+struct connection {
+    struct credentials *credentials;
+    struct link *link;
+    struct link *subscription; /* opened by the first wait for events */
+    ev_timer tick;
+    struct buffer encoded;
+    bool up;
+    bool answered; /* on this connection, so `revision` is this coordinator's */
+    int64_t newest_poll;
+    int64_t answered_poll;
+    struct id cluster; /* unset until the first answer ever */
+    int64_t revision;
+    int64_t newest_call;
+    int64_t overtakers_end; /* calls up to this one may have passed one that was refused as STALE */
+    int64_t broadcasts;     /* how many have arrived, and the newest event that they told of */
+    int64_t newest_event;
+};
+
+struct gangway_client {
+    /* Fixed once it is open. */
+    struct id id;
+    struct address address;
+    struct address_text address_text;
+    struct token token;
+    char user[MAX_NAME_BYTES + 1];
+    int64_t opened_us;
+    int64_t connect_timeout_ms;
+    int descriptor;
+    struct ev_loop *loop;
+    ev_async wake;
+    pthread_t thread;
+
+    atomic_int holders;      /* the caller, and each call and streams */
+    pthread_mutex_t leaving; /* held through gangway_disconnect */
+    bool left;               /* guarded by that */
+    struct connection connection;
+
+    pthread_mutex_t lock;
+    pthread_cond_t progress;
+    struct gangway_error failure; /* once set, every new call fails with it */
+    bool stopping;
+    bool owns;
+    bool heard;
+    int silent_ticks;
+    struct error outage; /* why it is not heard */
+
+    struct chain unfinished; /* every such call; each is also in one of these places: */
+    struct chain queued;
+    struct chain repeats;    /* sent ahead of the queued ones */
+    struct chain delayed;    /* queued again at the next tick */
+    struct chain listening;  /* for events */
+    gangway_call *in_flight; /* by number, in the order they were sent */
+
+    struct chain finished; /* watched calls that have not been handed out */
+};
+
+/* True in a child forked after a client was opened, where no lock may be taken and nng aborts. */
+bool in_forked_child(void);
+#define FORKED_MESSAGE                                                                          \
+    "this process was forked after Gangway was opened, and cannot use it: start a new program " \
+    "instead (in Python, the 'spawn' start method)"
+
+void client_release(gangway_client *client);
+
+/* Fails every unfinished call and every later one, and lets the background thread end. */
+void client_stop(gangway_client *client, enum gangway_code code, const char *message);
+
+/* connection.c: the background thread, and its handler for `wake`. */
+void *connection_run(void *context);
+void connection_wake(struct ev_loop *loop, ev_async *wake, int events);
+
+/* exchange.c, with the lock held. */
+void exchange_send(gangway_client *client);
+void exchange_take(gangway_client *client, struct id cluster, const struct results *results);
+void exchange_hang_up(gangway_client *client);
+void exchange_expire_waits(gangway_client *client);

@@ -1,0 +1,153 @@
+/* The background thread: its loop, its link to the coordinator, and the verdict on silence. */
+#include "client/lib/client.h"
+#include "common/clock.h"
+#include "protocol/message.h"
+
+enum {
+    TICK_MS = 200,
+    /* In ticks, so that a pause of this process is not taken for the coordinator's. */
+    SILENCE_TICKS = 3 * CLIENT_HEARTBEAT_MS / TICK_MS,
+    CONNECT_TIMEOUT_MS = 9000,
+    /* Long enough for a coordinator to restart; short enough for someone who forgot to start it. */
+    REFUSED_TIMEOUT_MS = 1000,
+};
+
+static bool ever_answered(const gangway_client *client)
+{
+    return id_is_set(client->connection.cluster);
+}
+
+static void give_up(gangway_client *client, const struct error *error)
+{
+    client_stop(client, public_code(error->code), error->message);
+}
+
+/* Every handler ends with this, so whatever it queued leaves in one message. */
+static void send_and_unlock(gangway_client *client)
+{
+    if (client->stopping)
+        ev_break(client->loop, EVBREAK_ALL);
+    else
+        exchange_send(client);
+    pthread_mutex_unlock(&client->lock);
+}
+
+static void note_no_answer(gangway_client *client)
+{
+    client->heard = false;
+    error_set(&client->outage, ERROR_UNREACHABLE, "the coordinator at %s does not answer",
+              client->address_text.text);
+}
+
+static void judge_first_connection(gangway_client *client)
+{
+    int64_t timeout_ms = client->connect_timeout_ms;
+    if (timeout_ms == 0)
+        timeout_ms = strstr(client->outage.message, "Connection refused") ? REFUSED_TIMEOUT_MS
+                                                                          : CONNECT_TIMEOUT_MS;
+    int64_t waited_ms = (clock_now().steady_us - client->opened_us) / MILLISECOND_US;
+    if (timeout_ms < 0 || waited_ms < timeout_ms)
+        return;
+    if (!client->outage.code)
+        note_no_answer(client);
+    struct error error;
+    error_set(&error, ERROR_UNREACHABLE,
+              "%s: check the address, and that 'gangway start --head' has been run there",
+              client->outage.message);
+    give_up(client, &error);
+}
+
+static void on_tick(struct ev_loop *loop, ev_timer *tick, int events)
+{
+    (void)events;
+    gangway_client *client = CONTAINER_OF(tick, gangway_client, connection.tick);
+    ev_timer_again(loop, tick);
+    pthread_mutex_lock(&client->lock);
+    EACH_IN_CHAIN (call, client->delayed, gangway_call, place.link)
+        call_move(&call->place, &client->queued);
+    if (client->heard && ++client->silent_ticks > SILENCE_TICKS)
+        note_no_answer(client);
+    if (!ever_answered(client))
+        judge_first_connection(client);
+    else if (!client->heard)
+        exchange_expire_waits(client);
+    send_and_unlock(client);
+}
+
+void connection_wake(struct ev_loop *loop, ev_async *wake, int events)
+{
+    (void)loop, (void)events;
+    gangway_client *client = CONTAINER_OF(wake, gangway_client, wake);
+    pthread_mutex_lock(&client->lock);
+    send_and_unlock(client);
+}
+
+static void on_up(void *context, const struct link_ends *ends)
+{
+    (void)ends;
+    gangway_client *client = context;
+    pthread_mutex_lock(&client->lock);
+    client->connection.up = true;
+    note_no_answer(client);
+    send_and_unlock(client);
+}
+
+static void on_down(void *context, const struct error *why)
+{
+    gangway_client *client = context;
+    pthread_mutex_lock(&client->lock);
+    client->heard = false;
+    client->outage = *why;
+    exchange_hang_up(client);
+    if (why->code == ERROR_TOKEN && !ever_answered(client))
+        give_up(client, why);
+    send_and_unlock(client);
+}
+
+static void on_message(void *context, struct bytes bytes)
+{
+    gangway_client *client = context;
+    struct arena arena = {.fallible = true};
+    struct envelope envelope;
+    struct error error;
+    bool understood = message_decode(bytes, &arena, &envelope, &error) &&
+                      (envelope.body.kind == MESSAGE_RESULTS ||
+                       fail(&error, ERROR_FAILED, "the coordinator sent no results"));
+    pthread_mutex_lock(&client->lock);
+    if (understood) {
+        client->heard = true;
+        client->silent_ticks = 0;
+        exchange_take(client, envelope.sender, &envelope.body.results);
+    } else {
+        /* Results were lost with it, and asking again would bring the same. */
+        give_up(client, &error);
+    }
+    send_and_unlock(client);
+    arena_clear(&arena);
+}
+
+void *connection_run(void *context)
+{
+    static const struct link_handlers handlers = {on_up, on_down, on_message};
+    gangway_client *client = context;
+    struct connection *connection = &client->connection;
+    struct error error;
+    connection->credentials = credentials_derive(client->token.text, &error);
+    if (connection->credentials)
+        connection->link = link_open(client->loop, &client->address, connection->credentials,
+                                     CHANNEL_REQUESTS, &handlers, client, &error);
+    if (!connection->link) {
+        pthread_mutex_lock(&client->lock);
+        give_up(client, &error);
+        pthread_mutex_unlock(&client->lock);
+    } else {
+        ev_timer_init(&connection->tick, on_tick, 0, TICK_MS / 1000.0);
+        ev_timer_again(client->loop, &connection->tick);
+        ev_run(client->loop, 0);
+    }
+    link_close(connection->subscription);
+    link_close(connection->link);
+    credentials_free(connection->credentials);
+    buffer_free(&connection->encoded);
+    return NULL;
+}

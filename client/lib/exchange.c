@@ -1,0 +1,247 @@
+/*
+ * Calls into polls, and results back to their calls. A call is repeated in two cases: its
+ * connection was lost, or a call was refused as STALE that cannot have run before. Either way the
+ * repeats go first, in their old order.
+ */
+#include "client/lib/client.h"
+#include "common/clock.h"
+#include "protocol/message.h"
+#include "protocol/outbox.h"
+
+#include <sys/param.h>
+
+enum {
+    /* While this many are unanswered, calls gather for the next one. */
+    MAX_OPEN_POLLS = 4,
+    MAX_BATCH_CALLS = 2048,
+    /* Waits may never be answered, so they leave room for the calls that would end them. */
+    MAX_WAITS_IN_FLIGHT = MAX_CALLS_IN_FLIGHT - 8 * MAX_BATCH_CALLS,
+    /* A wait that is sent this soon keeps its whole timeout, which the refusal may quote. */
+    PROMPT_MS = 250,
+};
+
+static bool needs_revision(const struct operation *operation)
+{
+    enum operation_kind kind = operation->kind;
+    return kind == OPERATION_GROUP_CREATE || kind == OPERATION_GROUP_RESIZE ||
+           kind == OPERATION_JOB_SUBMIT || kind == OPERATION_NODE_DRAIN ||
+           kind == OPERATION_NODE_RESUME;
+}
+
+static bool is_wait(const struct operation *operation)
+{
+    return operation->kind == OPERATION_GROUP_WAIT || operation->kind == OPERATION_JOB_WAIT;
+}
+
+/* The field that counts from when the call was made, or NULL. */
+static struct maybe_int *countdown_of(struct operation *operation)
+{
+    struct maybe_int *countdown = NULL;
+    if (operation->kind == OPERATION_GROUP_WAIT)
+        countdown = &operation->group_wait.timeout_ms;
+    else if (operation->kind == OPERATION_JOB_WAIT)
+        countdown = &operation->job_wait.timeout_ms;
+    else if (operation->kind == OPERATION_JOB_SUBMIT)
+        countdown = &operation->job_submit.spec.timeout_ms;
+    else if (operation->kind == OPERATION_NODE_DRAIN)
+        countdown = &operation->node_drain.deadline_ms;
+    return countdown && countdown->set ? countdown : NULL;
+}
+
+static int64_t age_ms(const gangway_call *call, int64_t now_us)
+{
+    return (now_us - call->made_us) / MILLISECOND_US;
+}
+
+/* The next call that can be sent now, or NULL. */
+static gangway_call *next_to_send(gangway_client *client)
+{
+    for (;;) {
+        struct chain_link *first = client->repeats.first ?: client->queued.first;
+        gangway_call *call = CHAIN_ITEM(first, gangway_call, place.link);
+        unsigned in_flight = HASH_COUNT(client->in_flight);
+        if (!call || in_flight + MAX_OPEN_POLLS >= MAX_CALLS_IN_FLIGHT ||
+            (needs_revision(call->operation) && !client->connection.answered))
+            return NULL;
+        if (call->abandoned && !call->record.chain && !operation_changes(call->operation)) {
+            call_finish(call, GANGWAY_OK, "");
+        } else if (is_wait(call->operation) && !call->record.chain &&
+                   in_flight >= MAX_WAITS_IN_FLIGHT) {
+            struct error error;
+            error_set(&error, ERROR_REFUSED, "this wait is past the limit of %d at once a client",
+                      MAX_WAITS_IN_FLIGHT);
+            call_finish(call, GANGWAY_REFUSED, error.message);
+        } else {
+            return call;
+        }
+    }
+}
+
+static bool take_off(gangway_call *call, int64_t now_us, struct call *sent)
+{
+    gangway_client *client = call->client;
+    call->number = ++client->connection.newest_call;
+    HASH_ADD(hh, client->in_flight, number, sizeof(call->number), call);
+    if (!call->hh.tbl) {
+        call->number = 0;
+        call_run_out_of_memory(call);
+        return false;
+    }
+    call_move(&call->place, NULL);
+    call->broadcasts = client->connection.broadcasts;
+    if (!call->may_have_run)
+        call->since = client->connection.revision;
+    *sent = (struct call){call->number, call->since, *call->operation};
+    struct maybe_int *countdown = countdown_of(&sent->operation);
+    if (countdown && age_ms(call, now_us) > PROMPT_MS)
+        countdown->value = MAX(0, countdown->value - age_ms(call, now_us));
+    return true;
+}
+
+static void fill_batch(gangway_client *client, uint32_t most, struct call_list *batch)
+{
+    int64_t now_us = clock_now().steady_us;
+    size_t bytes = 0;
+    for (gangway_call *call; batch->count < most && (call = next_to_send(client));) {
+        bytes += schema_clone_size(&operation_schema, call->operation);
+        if (batch->count && bytes > BATCH_BYTES)
+            return;
+        batch->count += take_off(call, now_us, &batch->items[batch->count]);
+    }
+}
+
+static gangway_call *find_in_flight(const gangway_client *client, int64_t number)
+{
+    gangway_call *call;
+    HASH_FIND(hh, client->in_flight, &number, sizeof(number), call);
+    return call;
+}
+
+static void deliver(gangway_call *call, const struct result *result)
+{
+    call_land(call);
+    call->on_result(call, result);
+}
+
+static bool send_poll(gangway_client *client, struct call_list batch)
+{
+    struct connection *connection = &client->connection;
+    struct message poll = {MESSAGE_CLIENT_POLL,
+                           .client_poll = {connection->newest_poll + 1, batch}};
+    struct error error;
+    if (message_encode(client->id, &poll, &connection->encoded, &error)) {
+        connection->newest_poll++;
+        link_send(connection->link, buffer_bytes(&connection->encoded));
+        return true;
+    }
+    EACH (sent, batch) {
+        gangway_call *call = find_in_flight(client, sent->number);
+        if (call)
+            deliver(call, &(struct result){.refusal = {error.code, error.message}});
+    }
+    return false;
+}
+
+void exchange_send(gangway_client *client)
+{
+    struct connection *connection = &client->connection;
+    while (connection->up) {
+        int64_t open_polls = connection->newest_poll - connection->answered_poll;
+        if (open_polls >= MAX_OPEN_POLLS || (open_polls && !next_to_send(client)))
+            return;
+        uint32_t most = MIN(client->repeats.count + client->queued.count, MAX_BATCH_CALLS);
+        struct call_list batch = {.items = malloc((most + 1) * sizeof(struct call))};
+        if (!batch.items)
+            return;
+        fill_batch(client, most, &batch);
+        /* The last poll must not stay parked with only waits in it, so it asks for something. */
+        if (open_polls == MAX_OPEN_POLLS - 1)
+            batch.items[batch.count++] = (struct call){.number = ++connection->newest_call,
+                                                       .operation.kind = OPERATION_EVENTS};
+        bool sent = send_poll(client, batch);
+        free(batch.items);
+        if (!sent)
+            return;
+    }
+}
+
+/* Could this result have been different, had an earlier create not been turned back as STALE? */
+static bool may_have_overtaken(const gangway_call *call, const struct result *result)
+{
+    enum operation_kind kind = call->operation->kind;
+    return call->number <= call->client->connection.overtakers_end &&
+           (result->refusal.code == ERROR_NOT_FOUND || kind == OPERATION_GROUP_REMOVE ||
+            kind == OPERATION_JOB_CANCEL || kind == OPERATION_GOODBYE ||
+            (!operation_changes(call->operation) && !is_wait(call->operation) &&
+             kind != OPERATION_NODE_ASK));
+}
+
+static void take_result(gangway_call *call, const struct result *result)
+{
+    gangway_client *client = call->client;
+    bool turned_back = result->refusal.code == ERROR_STALE && !call->may_have_run;
+    if (turned_back)
+        client->connection.overtakers_end = client->connection.newest_call;
+    if (turned_back || may_have_overtaken(call, result)) {
+        call_land(call);
+        call_move(&call->place, &client->repeats);
+    } else {
+        deliver(call, result);
+    }
+}
+
+/* A coordinator with another store would take a repeat for something new. */
+static void refuse_repeats(gangway_client *client)
+{
+    EACH_IN_CHAIN (call, client->repeats, gangway_call, place.link)
+        if (call->may_have_run && needs_revision(call->operation))
+            call_finish(call, GANGWAY_STALE,
+                        "the coordinator came back with a new store, and cannot tell whether it "
+                        "did this before");
+}
+
+void exchange_take(gangway_client *client, struct id cluster, const struct results *results)
+{
+    struct connection *connection = &client->connection;
+    if (!id_equal(cluster, connection->cluster))
+        refuse_repeats(client);
+    connection->cluster = cluster;
+    connection->answered = true;
+    connection->revision = results->revision;
+    connection->answered_poll =
+        MIN(MAX(connection->answered_poll, results->poll), connection->newest_poll);
+    EACH (result, results->items) {
+        gangway_call *call = find_in_flight(client, result->number);
+        if (call)
+            take_result(call, result);
+    }
+}
+
+void exchange_hang_up(gangway_client *client)
+{
+    struct connection *connection = &client->connection;
+    connection->up = connection->answered = false;
+    connection->answered_poll = connection->newest_poll;
+    while (client->in_flight) {
+        gangway_call *call = client->in_flight;
+        call_land(call);
+        call->may_have_run = true;
+        call_move(&call->place, &client->repeats);
+    }
+}
+
+void exchange_expire_waits(gangway_client *client)
+{
+    int64_t now_us = clock_now().steady_us;
+    struct error error;
+    error_set(&error, ERROR_TIMEOUT, "the time ran out during an outage: %s",
+              client->outage.message);
+    EACH_IN_CHAIN (call, client->unfinished, gangway_call, unfinished) {
+        /* One that removes its group when the time is up has to reach the coordinator. */
+        if (!call->operation || operation_changes(call->operation))
+            continue;
+        const struct maybe_int *countdown = countdown_of(call->operation);
+        if (countdown && age_ms(call, now_us) > countdown->value)
+            call_finish(call, GANGWAY_TIMEOUT, error.message);
+    }
+}

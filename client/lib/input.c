@@ -1,0 +1,99 @@
+/*
+ * Sending a job's input to the node of rank 0, one question at a time. Each carries its offset, so
+ * a repeat adds nothing. What one attempt did not take is kept for the next.
+ */
+#include "client/lib/streams.h"
+
+#include <sys/param.h>
+
+enum {
+    MAX_WRITE_BYTES = 256 << 10,
+};
+
+static gangway_call *first_write(const gangway_streams *streams)
+{
+    return CHAIN_ITEM(streams->input.writes.first, gangway_call, place.link);
+}
+
+static void finish_write(gangway_streams *streams, gangway_call *write, enum gangway_code code)
+{
+    streams->input.first_taken = 0;
+    free(write->piece);
+    write->piece = NULL;
+    call_finish(write, code, "the job reads no more input");
+}
+
+static void take_receipt(gangway_streams *streams, const struct write_input *sent,
+                         const struct input_taken *receipt)
+{
+    size_t taken = 0;
+    if (receipt->offset > sent->offset)
+        taken = MIN((size_t)(receipt->offset - sent->offset), sent->data.size);
+    streams->input.offset += (int64_t)taken;
+    streams->input.first_taken += taken;
+    streams->input.closed = receipt->closed || sent->end;
+    gangway_call *write = first_write(streams);
+    if (write && taken && streams->input.first_taken == write->piece->shown.size)
+        finish_write(streams, write, GANGWAY_OK);
+}
+
+static void on_receipt(gangway_call *errand, const struct result *result)
+{
+    gangway_streams *streams = errand_streams(errand);
+    if (!streams)
+        return;
+    const struct write_input *sent = &errand->operation->node_ask.question.write_input;
+    struct refusal refusal;
+    const struct answer *answer = answer_in(result, ANSWER_INPUT, &refusal);
+    bool current = !streams->over && sent->attempt == streams->attempt->attempt;
+    if (current && !answer && refusal.code == ERROR_UNAVAILABLE) {
+        errand_retry(errand);
+        return;
+    }
+    streams->input.asked = false;
+    if (current)
+        take_receipt(streams, sent,
+                     answer ? &answer->input : &(struct input_taken){.closed = true});
+    errand_finish(streams, errand);
+}
+
+void input_begin_attempt(gangway_streams *streams)
+{
+    streams->input.offset = 0;
+    streams->input.closed = streams->attempt->nodes.count == 0;
+    streams->input.resized = streams->input.rows != 0;
+}
+
+static void send_input(gangway_streams *streams, const gangway_call *write)
+{
+    struct write_input sent = {.job = streams->job,
+                               .attempt = streams->attempt->attempt,
+                               .offset = streams->input.offset,
+                               .end = streams->input.ended,
+                               .rows = streams->input.resized ? streams->input.rows : 0,
+                               .columns = streams->input.resized ? streams->input.columns : 0};
+    if (write)
+        sent.data = (struct bytes){
+            (const uint8_t *)write->piece->bytes + streams->input.first_taken,
+            MIN(write->piece->shown.size - streams->input.first_taken, MAX_WRITE_BYTES)};
+    struct operation ask = {OPERATION_NODE_ASK,
+                            .node_ask = {streams->attempt->nodes.items[0],
+                                         {QUESTION_WRITE_INPUT, .write_input = sent}}};
+    streams->input.resized = false;
+    streams->input.asked = errand_start(streams, &ask, on_receipt, NULL) != NULL;
+}
+
+void input_advance(gangway_streams *streams)
+{
+    gangway_call *write;
+    while ((write = first_write(streams))) {
+        bool is_end = write->piece->shown.size == 0;
+        if (!is_end && !streams->over && !streams->input.ended)
+            break;
+        streams->input.ended |= is_end;
+        finish_write(streams, write, is_end ? GANGWAY_OK : GANGWAY_GONE);
+    }
+    bool has_news = write || streams->input.ended || streams->input.resized;
+    if (has_news && streams->sources.count && !streams->input.asked && !streams->input.closed)
+        send_input(streams, write);
+}

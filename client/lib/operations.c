@@ -1,0 +1,101 @@
+/* The shared forms, and the operations on the cluster as a whole. */
+#include "client/lib/operations.h"
+
+#include "client/parse/values.h"
+
+gangway_call *start_by_id(gangway_client *client, enum operation_kind kind, const char *what,
+                          const char *id)
+{
+    struct operation operation = {.kind = kind};
+    struct error error;
+    /* Variants of one type share their place in the union. */
+    if (!convert_id(id, what, &operation.group_remove.id, &error))
+        return call_refuse(client, &error);
+    return call_start(client, &operation, call_take_result, NULL);
+}
+
+gangway_call *start_by_reference(gangway_client *client, enum operation_kind kind,
+                                 const char *reference)
+{
+    struct error error;
+    if (!name_check(reference, "name or id", &error))
+        return call_refuse(client, &error);
+    struct operation operation = {kind, .group_show.reference = reference};
+    return call_start(client, &operation, call_take_result, NULL);
+}
+
+static void on_page(gangway_call *call, const struct result *result)
+{
+    enum operation_kind kind = call->operation->kind;
+    enum payload_kind expected = PAYLOAD_JOBS;
+    if (kind != OPERATION_JOB_LIST)
+        expected = kind == OPERATION_GROUP_LIST ? PAYLOAD_GROUPS : PAYLOAD_NODES;
+    call->is_listing = true;
+    const struct payload *payload = call_expect(call, result, expected);
+    if (!payload)
+        return;
+    /* The three pages differ only in what their lists point to. */
+    const struct schema *schema = schema_fields_in_use(&payload_schema, payload).items->schema;
+    struct page_cursor next = payload->groups.next;
+    if (!call_keep(call, schema, &payload->groups)) {
+        call_run_out_of_memory(call);
+    } else if (next.serial || id_is_set(next.id)) {
+        call->operation->group_list.after = next;
+        call_queue(call);
+    } else {
+        call_finish(call, GANGWAY_OK, "");
+    }
+}
+
+gangway_call *start_listing(gangway_client *client, enum operation_kind kind,
+                            const struct gangway_filter *filter, const struct text_list *states)
+{
+    struct listing listing = {.all = filter && filter->all,
+                              .user = filter && filter->mine ? client->user : NULL};
+    if (filter && filter->state) {
+        struct error error;
+        int state;
+        if (!parse_choice(filter->state, "the state", states, &state, &error))
+            return call_refuse(client, &error);
+        listing.state = states->items[state];
+    }
+    return call_start(client, &(struct operation){kind, .group_list = listing}, on_page, NULL);
+}
+
+const struct answer *answer_in(const struct result *result, enum answer_kind kind,
+                               struct refusal *refusal)
+{
+    bool answered = result->payload && result->payload->kind == PAYLOAD_ANSWER;
+    const struct answer *answer = answered ? &result->payload->answer : NULL;
+    if (result->refusal.code)
+        *refusal = result->refusal;
+    else if (answer && answer->kind == kind)
+        return answer;
+    else if (answer && answer->kind == ANSWER_REFUSAL && answer->refusal.code)
+        *refusal = answer->refusal;
+    else
+        *refusal = (struct refusal){ERROR_FAILED, "the agent answered another question"};
+    return NULL;
+}
+
+static void on_pong(gangway_call *call, const struct result *result)
+{
+    call_finish(call, public_code(result->refusal.code), result->refusal.message);
+}
+
+gangway_call *gangway_ping(gangway_client *client)
+{
+    return call_start(client, &(struct operation){.kind = OPERATION_EVENTS}, on_pong, NULL);
+}
+
+gangway_call *gangway_status(gangway_client *client)
+{
+    return call_start(client, &(struct operation){.kind = OPERATION_STATUS}, call_take_result,
+                      NULL);
+}
+
+gangway_call *gangway_shut_down(gangway_client *client, bool force)
+{
+    struct operation operation = {OPERATION_SHUT_DOWN, .shut_down.force = force};
+    return call_start(client, &operation, call_take_result, NULL);
+}

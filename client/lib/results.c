@@ -1,0 +1,135 @@
+/* Reading a finished call. Its JSON is made when first asked for, on the thread that asks. */
+#include "client/lib/call.h"
+#include "protocol/json.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static bool is_finished(const gangway_call *call)
+{
+    return call && call->code != GANGWAY_PENDING;
+}
+
+const char *gangway_call_message(const gangway_call *call)
+{
+    if (call && (call->code == GANGWAY_OK || call->code == GANGWAY_PENDING))
+        return "";
+    return call && call->message ? call->message : "out of memory";
+}
+
+const char *gangway_call_id(const gangway_call *call)
+{
+    return call ? call->id.text : "";
+}
+
+const struct gangway_piece *gangway_call_piece(const gangway_call *call)
+{
+    return call && call->code == GANGWAY_OK && call->piece ? &call->piece->shown : NULL;
+}
+
+static bool dump(const struct schema *schema, const void *value, FILE *out)
+{
+    json_t *json = schema_to_json(schema, value);
+    bool dumped = json && json_dumpf(json, out, JSON_DUMP_FLAGS) == 0;
+    json_decref(json);
+    return dumped;
+}
+
+/* Item by item, since a Jansson value takes ten times the memory of its text. */
+static bool dump_listing(const gangway_call *call, FILE *out)
+{
+    bool empty = true;
+    fputs("[", out);
+    EACH_IN_CHAIN (page, call->parts, struct part, link) {
+        const struct field *field = &page->schema->fields[0];
+        struct any_list items;
+        memcpy(&items, page->value + field->offset, sizeof(items));
+        for (size_t i = 0; i < items.count; i++, empty = false) {
+            fputs(empty ? "\n" : ",\n", out);
+            if (!dump(field->schema, items.items + i * field->schema->size, out))
+                return false;
+        }
+    }
+    return fputs(empty ? "]" : "\n]", out) >= 0;
+}
+
+static char *render(const gangway_call *call)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return NULL;
+    const struct part *part = CHAIN_ITEM(call->parts.first, struct part, link);
+    bool rendered;
+    if (!part || (call->is_listing && call->code != GANGWAY_OK))
+        rendered = fputs("null", out) >= 0;
+    else
+        rendered =
+            call->is_listing ? dump_listing(call, out) : dump(part->schema, part->value, out);
+    rendered = rendered && !ferror(out);
+    if (fclose(out) == 0 && rendered)
+        return text;
+    free(text);
+    return NULL;
+}
+
+const char *gangway_call_json(gangway_call *call)
+{
+    if (!is_finished(call))
+        return call ? "null" : NULL;
+    if (!call->json) {
+        char *none = NULL;
+        char *text = render(call);
+        if (!atomic_compare_exchange_strong(&call->json, &none, text))
+            free(text);
+    }
+    return call->json;
+}
+
+static json_t *value_at(gangway_call *call, const char *path)
+{
+    if (!is_finished(call))
+        return NULL;
+    if (!call->tree) {
+        json_t *none = NULL;
+        json_t *tree = json_loads(gangway_call_json(call), JSON_DECODE_ANY, NULL);
+        if (!atomic_compare_exchange_strong(&call->tree, &none, tree))
+            json_decref(tree);
+    }
+    json_t *value = call->tree;
+    while (value && *path) {
+        /* The last key may hold dots, as labels and resource names do. */
+        json_t *last = json_object_get(value, path);
+        if (last)
+            return last;
+        char step[2 * MAX_NAME_BYTES];
+        int length = (int)strcspn(path, ".");
+        snprintf(step, sizeof(step), "%.*s", length, path);
+        char *end;
+        size_t index = strtoul(step, &end, 10);
+        value = json_is_array(value) && length && !*end ? json_array_get(value, index)
+                                                        : json_object_get(value, step);
+        path += length + (path[length] == '.');
+    }
+    return value;
+}
+
+const char *gangway_call_text(gangway_call *call, const char *path)
+{
+    return json_string_value(value_at(call, path));
+}
+
+double gangway_call_number(gangway_call *call, const char *path)
+{
+    json_t *value = value_at(call, path);
+    if (json_is_boolean(value))
+        return json_is_true(value);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+size_t gangway_call_count(gangway_call *call, const char *path)
+{
+    json_t *value = value_at(call, path);
+    return json_is_array(value) ? json_array_size(value) : json_object_size(value);
+}

@@ -1,0 +1,193 @@
+/* The caller's side of a job's streams, and the errands that serve them. */
+#include "client/lib/streams.h"
+
+struct piece *piece_new(struct gangway_piece piece)
+{
+    struct piece *copy = malloc(sizeof(*copy) + piece.size + 1);
+    if (!copy)
+        return NULL;
+    *copy = (struct piece){.shown = piece};
+    if (piece.size)
+        memcpy(copy->bytes, piece.data, piece.size);
+    copy->bytes[piece.size] = '\0';
+    copy->shown.data = copy->bytes;
+    return copy;
+}
+
+void streams_end(gangway_streams *streams, enum error_code code, const char *message)
+{
+    if (!streams->over)
+        error_set(&streams->ending, code, "%s", message);
+    streams->over = true;
+}
+
+void streams_add(gangway_streams *streams, enum gangway_piece_kind kind, uint32_t rank,
+                 const void *data, size_t size)
+{
+    if (streams->over)
+        return;
+    struct piece *piece =
+        piece_new((struct gangway_piece){kind, streams->attempt->attempt, rank, data, size});
+    if (!piece) {
+        streams_end(streams, ERROR_NO_MEMORY, "out of memory");
+        return;
+    }
+    chain_append(&streams->pieces, &piece->link);
+    streams->pieces_bytes += sizeof(*piece) + size;
+}
+
+static void serve_reads(gangway_streams *streams)
+{
+    EACH_IN_CHAIN (read, streams->reads, gangway_call, place.link) {
+        struct piece *piece = CHAIN_ITEM(streams->pieces.first, struct piece, link);
+        if (read->abandoned) {
+            call_finish(read, GANGWAY_OK, "");
+        } else if (piece) {
+            chain_remove(&streams->pieces, &piece->link);
+            streams->pieces_bytes -= sizeof(*piece) + piece->shown.size;
+            read->piece = piece;
+            call_finish(read, GANGWAY_OK, "");
+        } else if (streams->over) {
+            call_finish(read, public_code(streams->ending.code), streams->ending.message);
+        }
+    }
+}
+
+void streams_advance(gangway_streams *streams)
+{
+    serve_reads(streams);
+    output_advance(streams);
+    input_advance(streams);
+    /* Starting an errand can fail, which ends the streams. */
+    serve_reads(streams);
+}
+
+gangway_call *errand_start(gangway_streams *streams, const struct operation *operation,
+                           result_handler *on_result, void *context)
+{
+    if (streams->over || streams->client->failure.code)
+        return NULL;
+    gangway_call *errand = call_new(streams->client);
+    if (errand) {
+        errand->abandoned = true;
+        errand->on_result = on_result;
+        errand->context = context;
+        if (call_set_operation(errand, operation)) {
+            call_move(&errand->record, &streams->errands);
+            call_queue(errand);
+            return errand;
+        }
+        call_run_out_of_memory(errand);
+    }
+    streams_end(streams, ERROR_NO_MEMORY, "out of memory");
+    return NULL;
+}
+
+gangway_streams *errand_streams(gangway_call *errand)
+{
+    if (errand->record.chain)
+        return CONTAINER_OF(errand->record.chain, gangway_streams, errands);
+    call_finish(errand, GANGWAY_OK, "");
+    return NULL;
+}
+
+void errand_finish(gangway_streams *streams, gangway_call *errand)
+{
+    call_finish(errand, GANGWAY_OK, "");
+    streams_advance(streams);
+}
+
+void errand_retry(gangway_call *errand)
+{
+    call_move(&errand->place, &errand->client->delayed);
+}
+
+gangway_streams *gangway_streams_open(gangway_client *client, const char *job_id, int32_t rank,
+                                      int32_t attempt, unsigned flags)
+{
+    gangway_streams *streams = malloc(sizeof(*streams));
+    if (!streams)
+        return NULL;
+    *streams = (gangway_streams){.client = client,
+                                 .rank = {rank >= 0, rank},
+                                 .flags = flags,
+                                 .sought = attempt < 0 ? GANGWAY_NEWEST : attempt};
+    if (in_forked_child())
+        return streams;
+    client->holders++;
+    streams->over = !convert_id(job_id, "job", &streams->job, &streams->ending);
+    pthread_mutex_lock(&client->lock);
+    output_seek(streams);
+    pthread_mutex_unlock(&client->lock);
+    return streams;
+}
+
+/* Takes over `piece`, which is what a write sends. */
+static gangway_call *start_waiting(gangway_streams *streams, struct chain *chain,
+                                   struct piece *piece)
+{
+    pthread_mutex_lock(&streams->client->lock);
+    gangway_call *call = call_new(streams->client);
+    if (call && call->code == GANGWAY_PENDING) {
+        call->piece = piece;
+        call_move(&call->place, chain);
+        streams_advance(streams);
+    } else {
+        free(piece);
+    }
+    pthread_mutex_unlock(&streams->client->lock);
+    return call;
+}
+
+gangway_call *gangway_streams_read(gangway_streams *streams)
+{
+    if (!streams)
+        return NULL;
+    return in_forked_child() ? call_refuse(NULL, NULL)
+                             : start_waiting(streams, &streams->reads, NULL);
+}
+
+gangway_call *gangway_streams_write(gangway_streams *streams, const void *data, size_t size)
+{
+    if (!streams)
+        return NULL;
+    if (in_forked_child())
+        return call_refuse(NULL, NULL);
+    struct piece *piece = piece_new((struct gangway_piece){.data = data, .size = size});
+    return piece ? start_waiting(streams, &streams->input.writes, piece) : NULL;
+}
+
+void gangway_streams_resize(gangway_streams *streams, uint16_t rows, uint16_t columns)
+{
+    if (!streams || !rows || !columns || in_forked_child())
+        return;
+    pthread_mutex_lock(&streams->client->lock);
+    streams->input.rows = rows;
+    streams->input.columns = columns;
+    streams->input.resized = true;
+    streams_advance(streams);
+    pthread_mutex_unlock(&streams->client->lock);
+}
+
+void gangway_streams_close(gangway_streams *streams)
+{
+    static const char message[] = "the streams were closed";
+    if (!streams || in_forked_child())
+        return;
+    gangway_client *client = streams->client;
+    pthread_mutex_lock(&client->lock);
+    EACH_IN_CHAIN (errand, streams->errands, gangway_call, record.link)
+        call_move(&errand->record, NULL);
+    EACH_IN_CHAIN (read, streams->reads, gangway_call, place.link)
+        call_finish(read, GANGWAY_CLOSED, message);
+    EACH_IN_CHAIN (write, streams->input.writes, gangway_call, place.link)
+        call_finish(write, GANGWAY_CLOSED, message);
+    pthread_mutex_unlock(&client->lock);
+
+    EACH_IN_CHAIN (piece, streams->pieces, struct piece, link)
+        free(piece);
+    output_drop_sources(streams);
+    free(streams->attempt);
+    free(streams);
+    client_release(client);
+}
