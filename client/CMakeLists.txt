@@ -4,3 +4,4 @@ add_library(home STATIC home.c)
 target_link_libraries(home PUBLIC transport)
 
 add_subdirectory(lib)
+add_subdirectory(cli)

@@ -17,12 +17,6 @@ enum exit_status status_for(enum gangway_code code);
 /* Waits for a call that is answered at once. Quits if the coordinator stays away for long. */
 enum gangway_code await_answer(gangway_call *call);
 
-/* Waits for a call that may take any time. An outage is reported, and ridden out. */
-enum gangway_code await_outcome(gangway_call *call);
-
-/* For a loop that waits by itself: a sentence when an outage begins or ends, else NULL. */
-const char *outage_news(void);
-
 /* Quits with a finished call's failure, if it has one. */
 void require_success(gangway_call *call);
 
@@ -45,9 +39,9 @@ const char *resolve(struct invocation *invocation, operation_on *show, const cha
 /* The ids of what the operands name. If any is unknown it quits, before anything is changed. */
 struct text_list resolve_operands(struct invocation *invocation, operation_on *show);
 
-/*
- * Makes the change to what each operand names, and prints "DONE NAME" for each, or with --json an
- * array of them as they are afterwards.
- */
+/* Prints the only item of `results` as JSON, or else the array. Releases it. */
+void print_results(json_t *results);
+
+/* Makes the change to what each operand names, and prints "DONE NAME", or with --json shows it. */
 int change_operands(struct invocation *invocation, operation_on *show, operation_on *change,
                     const char *done);

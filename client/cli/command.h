@@ -32,9 +32,9 @@ struct flag {
     char letter;
 };
 
-#define FLAG(name_, value_, ...)                            \
-    {                                                       \
-        .name = name_, .value = value_, .help = __VA_ARGS__ \
+#define FLAG(name_, value_, ...)                                \
+    {                                                           \
+        .name = (name_), .value = (value_), .help = __VA_ARGS__ \
     }
 
 extern const struct flag cluster_flags[]; /* --address, --token-file */
@@ -64,6 +64,10 @@ struct command {
     const struct flag *flags[MAX_FLAG_SETS];
     int (*run)(struct invocation *invocation); /* gives the exit status */
 };
+
+#define ONE_OPERAND(shown) .operands = (shown), .least_operands = 1, .most_operands = 1
+#define SOME_OPERANDS(shown) \
+    .operands = (shown), .least_operands = 1, .most_operands = MANY_OPERANDS
 
 /* `arguments` start after the command's name. --help prints the help and exits. */
 void invocation_parse(struct invocation *invocation, int count, char **arguments);

@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 
 __attribute__((format(printf, 1, 0))) static void complain_about(const char *format,
                                                                  va_list arguments)
@@ -30,7 +31,8 @@ void leave(int status)
         status = EXIT_REFUSED;
     }
     cluster_disconnect();
-    exit(status);
+    /* Other threads may still be at work, so nothing is torn down under them. */
+    _exit(status);
 }
 
 void quit_with(enum exit_status status, const char *format, ...)

@@ -96,7 +96,7 @@ gangway_client *gangway_open(const struct gangway_options *options, struct gangw
 /* The coordinator's HOST:PORT. */
 const char *gangway_address(const gangway_client *client);
 
-/* Whether the coordinator answers at present, and if not, why. */
+/* Whether the coordinator answers at present, and if not, why: at first, GANGWAY_PENDING. */
 bool gangway_connected(gangway_client *client, struct gangway_error *why);
 
 /*

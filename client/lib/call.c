@@ -77,6 +77,7 @@ gangway_call *call_new(gangway_client *client)
     client->holders++;
     call->client = client;
     call->code = GANGWAY_PENDING;
+    call->serial = client->calls_made++;
     call->made_us = clock_now().steady_us;
     chain_append(&client->unfinished, &call->unfinished);
     if (client->failure.code)

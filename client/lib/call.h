@@ -43,6 +43,7 @@ struct gangway_call {
     struct operation *operation;
     result_handler *on_result;
     int64_t made_us;
+    int64_t serial; /* the order in which calls were made */
     int64_t number; /* not zero while it is in flight */
     UT_hash_handle hh;
     int64_t since;

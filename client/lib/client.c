@@ -155,10 +155,10 @@ bool gangway_connected(gangway_client *client, struct gangway_error *why)
     if (!forked) {
         pthread_mutex_lock(&client->lock);
         cause = client->failure;
-        if (!cause.code && !client->heard) {
+        if (!cause.code && !client->ever_heard)
+            cause = (struct gangway_error){GANGWAY_PENDING, "the first connection is being made"};
+        else if (!cause.code && !client->heard)
             publish_error(&cause, &client->outage);
-            cause.code = cause.code ? cause.code : GANGWAY_PENDING;
-        }
         pthread_mutex_unlock(&client->lock);
     }
     if (why)

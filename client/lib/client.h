@@ -51,9 +51,11 @@ struct gangway_client {
     pthread_mutex_t lock;
     pthread_cond_t progress;
     struct gangway_error failure; /* once set, every new call fails with it */
+    int64_t calls_made;
     bool stopping;
     bool owns;
     bool heard;
+    bool ever_heard;
     int silent_ticks;
     struct error outage; /* why it is not heard */
 

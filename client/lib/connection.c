@@ -12,11 +12,6 @@ enum {
     REFUSED_TIMEOUT_MS = 1000,
 };
 
-static bool ever_answered(const gangway_client *client)
-{
-    return id_is_set(client->connection.cluster);
-}
-
 static void give_up(gangway_client *client, const struct error *error)
 {
     client_stop(client, public_code(error->code), error->message);
@@ -67,7 +62,7 @@ static void on_tick(struct ev_loop *loop, ev_timer *tick, int events)
         call_move(&call->place, &client->queued);
     if (client->heard && ++client->silent_ticks > SILENCE_TICKS)
         note_no_answer(client);
-    if (!ever_answered(client))
+    if (!client->ever_heard)
         judge_first_connection(client);
     else if (!client->heard)
         exchange_expire_waits(client);
@@ -99,7 +94,7 @@ static void on_down(void *context, const struct error *why)
     client->heard = false;
     client->outage = *why;
     exchange_hang_up(client);
-    if (why->code == ERROR_TOKEN && !ever_answered(client))
+    if (why->code == ERROR_TOKEN && !client->ever_heard)
         give_up(client, why);
     send_and_unlock(client);
 }
@@ -115,7 +110,7 @@ static void on_message(void *context, struct bytes bytes)
                        fail(&error, ERROR_FAILED, "the coordinator sent no results"));
     pthread_mutex_lock(&client->lock);
     if (understood) {
-        client->heard = true;
+        client->heard = client->ever_heard = true;
         client->silent_ticks = 0;
         exchange_take(client, envelope.sender, &envelope.body.results);
     } else {

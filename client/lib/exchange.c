@@ -165,6 +165,17 @@ void exchange_send(gangway_client *client)
     }
 }
 
+static void repeat(gangway_call *call)
+{
+    struct chain *repeats = &call->client->repeats;
+    struct chain_link *previous = repeats->last;
+    while (previous && CHAIN_ITEM(previous, gangway_call, place.link)->serial > call->serial)
+        previous = previous->previous;
+    call_land(call);
+    call->place.chain = repeats;
+    chain_insert(repeats, previous, &call->place.link);
+}
+
 /* Could this result have been different, had an earlier create not been turned back as STALE? */
 static bool may_have_overtaken(const gangway_call *call, const struct result *result)
 {
@@ -182,12 +193,10 @@ static void take_result(gangway_call *call, const struct result *result)
     bool turned_back = result->refusal.code == ERROR_STALE && !call->may_have_run;
     if (turned_back)
         client->connection.overtakers_end = client->connection.newest_call;
-    if (turned_back || may_have_overtaken(call, result)) {
-        call_land(call);
-        call_move(&call->place, &client->repeats);
-    } else {
+    if (turned_back || may_have_overtaken(call, result))
+        repeat(call);
+    else
         deliver(call, result);
-    }
 }
 
 /* A coordinator with another store would take a repeat for something new. */
@@ -223,10 +232,8 @@ void exchange_hang_up(gangway_client *client)
     connection->up = connection->answered = false;
     connection->answered_poll = connection->newest_poll;
     while (client->in_flight) {
-        gangway_call *call = client->in_flight;
-        call_land(call);
-        call->may_have_run = true;
-        call_move(&call->place, &client->repeats);
+        client->in_flight->may_have_run = true;
+        repeat(client->in_flight);
     }
 }
 

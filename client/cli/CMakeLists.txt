@@ -1,0 +1,32 @@
+# Apart from the program, for its unit tests.
+add_library(merge STATIC merge.c)
+target_link_libraries(merge PUBLIC common)
+
+add_executable(gangway
+  attach.c
+  cluster.c
+  events.c
+  exit.c
+  flags.c
+  group.c
+  group_view.c
+  job.c
+  job_view.c
+  main.c
+  node.c
+  policy.c
+  print.c
+  relay.c
+  run.c
+  status.c
+  terminal.c
+  view.c
+  waiting.c
+)
+target_link_libraries(gangway PRIVATE libgangway home merge parse transport)
+
+file(RELATIVE_PATH library_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(gangway PROPERTIES
+  INSTALL_RPATH $ORIGIN/${library_from_program}
+  BUILD_RPATH_USE_ORIGIN ON)
+install(TARGETS gangway)

@@ -1,0 +1,147 @@
+#include "client/cli/attach.h"
+
+#include "client/cli/job_view.h"
+#include "client/cli/relay.h"
+#include "client/cli/terminal.h"
+#include "client/cli/view.h"
+#include "common/clock.h"
+#include "common/id.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    ANSWER_PATIENCE_MS = 2000,
+    /* After a signal and the ranks' grace, for an absent coordinator or a reader that has stopped.
+     */
+    ENDING_PATIENCE_MS = 20000,
+};
+
+struct attachment {
+    struct relay relay;
+    struct gangway_job_spec spec;
+    struct short_text id;
+    sigset_t signals;
+};
+
+static void tell(const char *sentence)
+{
+    terminal_restore();
+    /* After the terminal's echo of ^C. */
+    fputs(isatty(STDERR_FILENO) ? "\n" : "", stderr);
+    complain("%s", sentence);
+}
+
+/* Gives a signal that asks us to end, or zero at the deadline. Passes on resizes meanwhile. */
+static int await_signal(const struct attachment *attachment, int64_t deadline_us)
+{
+    while (clock_now().steady_us < deadline_us) {
+        int number = sigtimedwait(&attachment->signals, NULL, &(struct timespec){.tv_sec = 1});
+        if (number == SIGWINCH && attachment->spec.pty) {
+            uint16_t rows;
+            uint16_t columns;
+            terminal_size(&rows, &columns);
+            gangway_streams_resize(attachment->relay.streams, rows, columns);
+        } else if (number > 0 && number != SIGWINCH) {
+            return number;
+        }
+    }
+    return 0;
+}
+
+/* Cancels the job at the first signal, and leaves it to the main thread to report its end. */
+static void *handle_signals(void *context)
+{
+    const struct attachment *attachment = context;
+    gangway_client *client = attachment->relay.client;
+    int number = await_signal(attachment, NEVER_US);
+
+    gangway_call *show = gangway_job_show(client, attachment->id.text);
+    bool known = gangway_call_wait(show, ANSWER_PATIENCE_MS) == GANGWAY_OK;
+    if (known && gangway_call_number(show, "detached") == 1) {
+        tell("the job was detached, so it runs on");
+        leave(128 + number);
+    }
+    gangway_call_free(show);
+    /* If it is not known, leaving ends the job all the same, unless it was detached. */
+    if (known) {
+        gangway_call_free(gangway_job_cancel(client, attachment->id.text));
+        if (number == SIGINT)
+            tell("cancelling the job; another Ctrl-C leaves without waiting for it to end");
+        int64_t patience_ms = attachment->spec.grace_ms + ENDING_PATIENCE_MS;
+        await_signal(attachment, clock_now().steady_us + patience_ms * MILLISECOND_US);
+    }
+    terminal_restore();
+    leave(EXIT_LOST);
+}
+
+static void block_signals(sigset_t *signals)
+{
+    struct sigaction hang_up;
+    sigaction(SIGHUP, NULL, &hang_up);
+    sigemptyset(signals);
+    sigaddset(signals, SIGINT);
+    sigaddset(signals, SIGTERM);
+    sigaddset(signals, SIGWINCH);
+    if (hang_up.sa_handler != SIG_IGN) /* as under nohup */
+        sigaddset(signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+static void on_start(struct relay *relay)
+{
+    const struct attachment *attachment = CONTAINER_OF(relay, struct attachment, relay);
+    if (attachment->spec.input)
+        input_forward(relay->streams, attachment->spec.pty, !relay->alone);
+}
+
+static bool has_one_rank(const struct gangway_job_spec *spec)
+{
+    if (spec->ranks)
+        return spec->ranks == 1;
+    return spec->resources ? spec->ranks_per_node <= 1 : spec->bundle_indices_count == 1;
+}
+
+int run_attached(struct invocation *invocation, const struct gangway_job_spec *spec)
+{
+    /* Other threads use it until the process ends. */
+    static struct attachment attachment;
+    gangway_client *client = cluster_client(invocation);
+    block_signals(&attachment.signals);
+    gangway_call *submit = gangway_job_submit(client, spec);
+    snprintf(attachment.id.text, sizeof(attachment.id.text), "%s", gangway_call_id(submit));
+    const char *id = attachment.id.text;
+    gangway_call *ending = gangway_job_wait(client, id, GANGWAY_FOREVER);
+    attachment.spec = *spec;
+    attachment.relay = (struct relay){
+        .client = client,
+        .job = id,
+        .streams = gangway_streams_open(client, id, GANGWAY_ANY, 0,
+                                        GANGWAY_STREAMS_FOLLOW | GANGWAY_STREAMS_RESTARTS),
+        .follows = true,
+        .alone = has_one_rank(spec),
+        .tagged = flag_given(invocation, "tag-output"),
+        .spares_stdout = flag_given(invocation, "json"),
+        .on_start = on_start,
+    };
+    thread_start(handle_signals, &attachment);
+    await_outcome(submit, (struct waiting){.client = client});
+    confirm(submit);
+
+    relay_output(&attachment.relay);
+    await_outcome(ending, (struct waiting){.client = client});
+    json_t *job = fetch(ending);
+    if (attachment.relay.left_line_open && strcmp(text_at(job, "state"), "SUCCEEDED") != 0)
+        fputc('\n', stderr);
+    /* A lone rank's last lines are on the screen just above. */
+    bool shown = json_array_size(json_object_get(job, "ranks")) == 1 &&
+                 (attachment.relay.wrote_stderr || spec->pty);
+    int status = report_ending(job, !shown);
+    if (flag_given(invocation, "json"))
+        print_json(job);
+    json_decref(job);
+    return status;
+}

@@ -1,0 +1,251 @@
+/* `gangway group ...` */
+#include "client/parse/group.h"
+#include "client/cli/commands.h"
+#include "client/cli/group_view.h"
+#include "client/cli/policy.h"
+#include "client/cli/view.h"
+#include "client/cli/waiting.h"
+#include "protocol/views.h"
+
+#include <stdio.h>
+
+static void read_group_file(struct invocation *invocation, const char *path,
+                            struct gangway_group_spec *spec)
+{
+    bool is_input = strcmp(path, "-") == 0;
+    const char *shown = is_input ? "standard input" : path;
+    FILE *file = is_input ? stdin : fopen(path, "re");
+    /* One byte more than the limit shows that it is passed. Untouched pages cost nothing. */
+    char *text = must_allocate(MAX_MESSAGE_BYTES + 2, 1);
+    size_t size = file ? fread(text, 1, MAX_MESSAGE_BYTES + 1, file) : 0;
+    if (!file || ferror(file))
+        quit_with(EXIT_INVALID, "cannot read %s: %m", shown);
+    if (!is_input)
+        fclose(file);
+    struct error error;
+    if (!parse_group_file((struct span){text, size}, &invocation->arena, spec, &error))
+        quit_with(EXIT_INVALID, "%s: %s", shown, error.message);
+    free(text);
+}
+
+static void check_group(const struct gangway_group_spec *spec)
+{
+    struct gangway_error error;
+    if (!gangway_group_check(spec, &error))
+        quit_with(status_for(error.code), "%s", error.message);
+}
+
+static struct gangway_group_spec spec_from_flags(struct invocation *invocation)
+{
+    struct gangway_group_spec spec = {.detached = true};
+    struct error error;
+    const char *path = flag_text(invocation, "file");
+    if (path && invocation->operands.count)
+        quit_with(EXIT_INVALID, "give the bundles as arguments or with --file, not both");
+    if (!path && !invocation->operands.count)
+        quit_with(EXIT_INVALID, "a group needs at least one bundle: give some, as in "
+                                "8:CPU=4,GPU=1, or a --file");
+    if (path)
+        read_group_file(invocation, path, &spec);
+    else
+        require(parse_bundles(&invocation->operands, &invocation->arena, &spec, &error), &error);
+    spec.name = flag_text(invocation, "name") ?: spec.name;
+    policy_from_flags(invocation, &spec.policy);
+    check_group(&spec);
+    return spec;
+}
+
+static int show_group(struct invocation *invocation, const char *reference)
+{
+    return print_view(invocation, fetch(gangway_group_show(cluster_client(invocation), reference)),
+                      print_group);
+}
+
+/* Prints the group as the wait left it; a person is only told why when the wait failed. */
+static int finish_wait(struct invocation *invocation, gangway_call *wait, const char *id)
+{
+    struct waiting waiting = {
+        .client = cluster_client(invocation), .show = gangway_group_explain, .id = id};
+    enum gangway_code code = await_outcome(wait, waiting);
+    if (gangway_call_text(wait, "id") && (code == GANGWAY_OK || flag_given(invocation, "json")))
+        print_view(invocation, result_of(wait), print_group);
+    require_success(wait);
+    gangway_call_free(wait);
+    return EXIT_DONE;
+}
+
+/* Shows the group once the change is stored, or, if the flags say so, once it is placed. */
+static int finish_change(struct invocation *invocation, gangway_call *change, const char *id,
+                         int64_t timeout_ms, unsigned wait_flags)
+{
+    if (!flag_given(invocation, "wait") && timeout_ms == GANGWAY_FOREVER) {
+        confirm(change);
+        return show_group(invocation, id);
+    }
+    gangway_client *client = cluster_client(invocation);
+    gangway_call *wait = gangway_group_wait(client, id, timeout_ms, GANGWAY_WAIT_VIEW | wait_flags);
+    await_outcome(change, (struct waiting){.client = client});
+    confirm(change);
+    return finish_wait(invocation, wait, id);
+}
+
+static int run_create(struct invocation *invocation)
+{
+    int64_t timeout_ms = flag_duration_ms(invocation, "timeout", GANGWAY_FOREVER);
+    struct gangway_group_spec spec = spec_from_flags(invocation);
+    gangway_call *create = gangway_group_create(cluster_client(invocation), &spec);
+    const char *id = arena_format(&invocation->arena, "%s", gangway_call_id(create));
+    return finish_change(invocation, create, id, timeout_ms,
+                         timeout_ms == GANGWAY_FOREVER ? 0 : GANGWAY_WAIT_REMOVE);
+}
+
+static int run_resize(struct invocation *invocation)
+{
+    int64_t timeout_ms = flag_duration_ms(invocation, "timeout", GANGWAY_FOREVER);
+    struct text_list adds = flag_texts(invocation, "add");
+    struct text_list drops = flag_texts(invocation, "drop");
+    if (!adds.count && !drops.count)
+        quit_with(EXIT_INVALID, "say what to change, with --add BUNDLES or --drop INDEX");
+    struct error error;
+    struct gangway_group_spec added = {0};
+    require(parse_bundles(&adds, &invocation->arena, &added, &error), &error);
+    if (adds.count)
+        check_group(&added);
+    VECTOR(uint32_t) dropped = {0};
+    EACH (text, drops) {
+        struct index_list indices;
+        require(parse_indices(*text, "--drop", &invocation->arena, &indices, &error), &error);
+        EACH (index, indices)
+            VECTOR_PUSH(dropped, *index);
+        if (dropped.count > MAX_BUNDLES)
+            quit_with(EXIT_INVALID, "--drop is past the limit of %d bundles a group", MAX_BUNDLES);
+    }
+
+    const char *id = resolve(invocation, gangway_group_show, invocation->operands.items[0]);
+    gangway_call *resize = gangway_group_resize(cluster_client(invocation), id, added.bundles,
+                                                added.bundles_count, dropped.items, dropped.count);
+    VECTOR_FREE(dropped);
+    return finish_change(invocation, resize, id, timeout_ms, GANGWAY_WAIT_GROWN);
+}
+
+static int run_wait(struct invocation *invocation)
+{
+    int64_t timeout_ms = flag_duration_ms(invocation, "timeout", GANGWAY_FOREVER);
+    const char *id = resolve(invocation, gangway_group_show, invocation->operands.items[0]);
+    gangway_call *wait =
+        gangway_group_wait(cluster_client(invocation), id, timeout_ms, GANGWAY_WAIT_VIEW);
+    return finish_wait(invocation, wait, id);
+}
+
+static int run_list(struct invocation *invocation)
+{
+    struct gangway_filter filter = filter_from_flags(invocation, &group_state_names);
+    return print_listing(invocation, gangway_group_list(cluster_client(invocation), &filter),
+                         GROUP_HEADINGS, add_group_row, "No groups.");
+}
+
+static int run_show(struct invocation *invocation)
+{
+    return show_group(invocation, invocation->operands.items[0]);
+}
+
+static int run_explain(struct invocation *invocation)
+{
+    gangway_call *call =
+        gangway_group_explain(cluster_client(invocation), invocation->operands.items[0]);
+    return print_view(invocation, fetch(call), print_explanation);
+}
+
+static int run_remove(struct invocation *invocation)
+{
+    return change_operands(invocation, gangway_group_show, gangway_group_remove, "Removed group");
+}
+
+static const struct flag create_flags[] = {
+    FLAG("file", "FILE", "read the group from a JSON file, or with - from standard input"),
+    FLAG("name", "NAME", "a name, unique among groups that are not removed"),
+    FLAG("wait", NULL, "wait until it is CREATED"),
+    FLAG("timeout", "DURATION", "wait at most this long, and then remove it"),
+    {0},
+};
+
+const struct command group_create_command = {
+    .name = "group create",
+    .operands = "BUNDLES...",
+    .most_operands = MANY_OPERANDS,
+    .summary = "Reserve a group of bundles, all or nothing",
+    .details = "BUNDLES is [COUNT:]LIST, as in 8:CPU=4,GPU=1,memory=16G, or a JSON array of "
+               "objects.\nThe group lasts until 'gangway group remove'.",
+    .example = "gangway group create 2:CPU=2,GPU=1 --strategy STRICT_SPREAD --name train --wait",
+    .flags = {create_flags, policy_flags, json_flags, cluster_flags},
+    .run = run_create,
+};
+
+const struct command group_list_command = {
+    .name = "group list",
+    .summary = "List the groups",
+    .example = "gangway group list --state PENDING",
+    .flags = {filter_flags, json_flags, cluster_flags},
+    .run = run_list,
+};
+
+const struct command group_show_command = {
+    .name = "group show",
+    ONE_OPERAND("GROUP"),
+    .summary = "Show a group and where its bundles are",
+    .example = "gangway group show train",
+    .flags = {json_flags, cluster_flags},
+    .run = run_show,
+};
+
+const struct command group_explain_command = {
+    .name = "group explain",
+    ONE_OPERAND("GROUP"),
+    .summary = "Say, in numbers, why a group waits",
+    .example = "gangway group explain train",
+    .flags = {json_flags, cluster_flags},
+    .run = run_explain,
+};
+
+static const struct flag wait_flags[] = {
+    FLAG("timeout", "DURATION", "give up after this long, and leave the group waiting"),
+    {0},
+};
+
+const struct command group_wait_command = {
+    .name = "group wait",
+    ONE_OPERAND("GROUP"),
+    .summary = "Wait until a group is CREATED",
+    .example = "gangway group wait train --timeout 5m",
+    .flags = {wait_flags, json_flags, cluster_flags},
+    .run = run_wait,
+};
+
+static const struct flag resize_flags[] = {
+    FLAG("add", "BUNDLES", "add these, all or nothing", .repeats = true),
+    FLAG("drop", "INDEX", "drop these, as in 3 or 4-7, and stop what runs in them",
+         .repeats = true),
+    FLAG("wait", NULL, "wait until the added bundles are placed"),
+    FLAG("timeout", "DURATION", "wait at most this long, and leave them waiting"),
+    {0},
+};
+
+const struct command group_resize_command = {
+    .name = "group resize",
+    ONE_OPERAND("GROUP"),
+    .summary = "Add bundles to a group, or drop some",
+    .details = "The group stays usable meanwhile. Indices never shift and are not used again.",
+    .example = "gangway group resize train --add 2:CPU=2,GPU=1 --drop 0 --wait",
+    .flags = {resize_flags, json_flags, cluster_flags},
+    .run = run_resize,
+};
+
+const struct command group_remove_command = {
+    .name = "group remove",
+    SOME_OPERANDS("GROUP..."),
+    .summary = "Remove groups, and stop what runs in them",
+    .details = "Their resources return when those processes are gone.",
+    .example = "gangway group remove train",
+    .flags = {json_flags, cluster_flags},
+    .run = run_remove,
+};

@@ -1,0 +1,168 @@
+/* `gangway job ...` */
+#include "client/cli/commands.h"
+#include "client/cli/job_view.h"
+#include "client/cli/relay.h"
+#include "client/cli/view.h"
+#include "protocol/views.h"
+
+static int run_list(struct invocation *invocation)
+{
+    struct gangway_filter filter = filter_from_flags(invocation, &job_state_names);
+    return print_listing(
+        invocation, gangway_job_list(cluster_client(invocation), &filter), JOB_HEADINGS,
+        add_job_row, filter.all ? "No jobs." : "No jobs. With --all, ended ones are listed too.");
+}
+
+static int run_show(struct invocation *invocation)
+{
+    gangway_call *call =
+        gangway_job_show(cluster_client(invocation), invocation->operands.items[0]);
+    return print_view(invocation, fetch(call), print_job);
+}
+
+static int run_logs(struct invocation *invocation)
+{
+    int32_t rank = (int32_t)flag_integer(invocation, "rank", 0, MAX_BUNDLES - 1, GANGWAY_ANY);
+    int32_t attempt = (int32_t)flag_integer(invocation, "attempt", 0, INT32_MAX, GANGWAY_NEWEST);
+    unsigned flags = 0;
+    if (flag_given(invocation, "follow"))
+        flags = GANGWAY_STREAMS_FOLLOW | (attempt == GANGWAY_NEWEST ? GANGWAY_STREAMS_RESTARTS : 0);
+    gangway_client *client = cluster_client(invocation);
+    json_t *job = fetch(gangway_job_show(client, invocation->operands.items[0]));
+    const char *id = text_at(job, "id");
+    struct relay relay = {
+        .client = client,
+        .job = id,
+        .streams = gangway_streams_open(client, id, rank, attempt, flags),
+        .follows = flags != 0,
+        .alone = rank != GANGWAY_ANY || json_array_size(json_object_get(job, "ranks")) == 1,
+        .tagged = flag_given(invocation, "tag-output"),
+    };
+    relay_output(&relay);
+    if (!relay.started)
+        complain("job %s has not started, so it has no output: %s", title_of(job).text,
+                 text_at(job, "reason"));
+    gangway_streams_close(relay.streams);
+    json_decref(job);
+    return relay.incomplete ? EXIT_REFUSED : EXIT_DONE;
+}
+
+/* Gives the status that this job calls for, and adds it to `results` unless that is NULL. */
+static int finish_wait(gangway_client *client, gangway_call *wait, const char *id, json_t *results)
+{
+    enum gangway_code code =
+        await_outcome(wait, (struct waiting){.client = client, .show = gangway_job_show, .id = id});
+    if (!gangway_call_text(wait, "id"))
+        require_success(wait);
+    json_t *job = result_of(wait);
+    int status = code == GANGWAY_OK ? report_ending(job, true) : (int)status_for(code);
+    if (code != GANGWAY_OK)
+        complain("%s", gangway_call_message(wait));
+    if (results)
+        json_array_append(results, job);
+    else if (status == EXIT_DONE)
+        print_line("Job %s SUCCEEDED", title_of(job).text);
+    json_decref(job);
+    gangway_call_free(wait);
+    return status;
+}
+
+static int run_wait(struct invocation *invocation)
+{
+    int64_t timeout_ms = flag_duration_ms(invocation, "timeout", GANGWAY_FOREVER);
+    struct text_list ids = resolve_operands(invocation, gangway_job_show);
+    gangway_client *client = cluster_client(invocation);
+    gangway_call **waits = ARENA_NEW(&invocation->arena, gangway_call *, ids.count);
+    for (uint32_t i = 0; i < ids.count; i++)
+        waits[i] = gangway_job_wait(client, ids.items[i], timeout_ms);
+    json_t *results = flag_given(invocation, "json") ? json_array() : NULL;
+    int first_failure = EXIT_DONE;
+    for (uint32_t i = 0; i < ids.count; i++) {
+        int status = finish_wait(client, waits[i], ids.items[i], results);
+        first_failure = first_failure ?: status;
+    }
+    if (results)
+        print_results(results);
+    return first_failure;
+}
+
+static int run_cancel(struct invocation *invocation)
+{
+    return change_operands(invocation, gangway_job_show, gangway_job_cancel, "Cancelled job");
+}
+
+static int run_detach(struct invocation *invocation)
+{
+    return change_operands(invocation, gangway_job_show, gangway_job_detach, "Detached job");
+}
+
+const struct command job_list_command = {
+    .name = "job list",
+    .summary = "List the jobs",
+    .example = "gangway job list --all --mine",
+    .flags = {filter_flags, json_flags, cluster_flags},
+    .run = run_list,
+};
+
+const struct command job_show_command = {
+    .name = "job show",
+    ONE_OPERAND("JOB"),
+    .summary = "Show a job and its ranks",
+    .example = "gangway job show sweep-3",
+    .flags = {json_flags, cluster_flags},
+    .run = run_show,
+};
+
+static const struct flag logs_flags[] = {
+    FLAG("rank", "RANK", "only this rank's"),
+    FLAG("attempt", "N", "this attempt's, counted from 0 (default: the latest)"),
+    FLAG("follow", NULL, "go on until the job, or the --attempt, has ended", .letter = 'f'),
+    FLAG("tag-output", NULL, "begin each line with its rank"),
+    {0},
+};
+
+const struct command job_logs_command = {
+    .name = "job logs",
+    ONE_OPERAND("JOB"),
+    .summary = "Print a job's standard output and error",
+    .details =
+        "They are read from the nodes that ran it. If some cannot be had, the exit code is 1.",
+    .example = "gangway job logs sweep-3 --rank 0 --follow",
+    .flags = {logs_flags, cluster_flags},
+    .run = run_logs,
+};
+
+static const struct flag wait_flags[] = {
+    FLAG("timeout", "DURATION", "give up after this long, and leave the jobs running"),
+    {0},
+};
+
+const struct command job_wait_command = {
+    .name = "job wait",
+    SOME_OPERANDS("JOB..."),
+    .summary = "Wait until jobs have ended",
+    .details = "It exits as 'gangway run' would have for the first of them that did not succeed.",
+    .example = "gangway job wait sweep-3 sweep-4 --timeout 2h",
+    .flags = {wait_flags, json_flags, cluster_flags},
+    .run = run_wait,
+};
+
+const struct command job_cancel_command = {
+    .name = "job cancel",
+    SOME_OPERANDS("JOB..."),
+    .summary = "Stop jobs",
+    .details = "Their ranks get SIGTERM, and SIGKILL after the grace time. 'gangway job wait' "
+               "waits for that.",
+    .example = "gangway job cancel sweep-3",
+    .flags = {json_flags, cluster_flags},
+    .run = run_cancel,
+};
+
+const struct command job_detach_command = {
+    .name = "job detach",
+    ONE_OPERAND("JOB"),
+    .summary = "Let a job outlive the 'gangway run' that started it",
+    .example = "gangway job detach sweep-3",
+    .flags = {json_flags, cluster_flags},
+    .run = run_detach,
+};

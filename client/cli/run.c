@@ -1,0 +1,194 @@
+/* `gangway run`: from flags to a job. */
+#include "client/cli/attach.h"
+#include "client/cli/cluster.h"
+#include "client/cli/commands.h"
+#include "client/cli/policy.h"
+#include "client/cli/print.h"
+#include "client/cli/terminal.h"
+#include "client/parse/group.h"
+
+#include <sys/param.h>
+
+static const struct {
+    const char *flag;
+    const char *resource;
+} amount_flags[] = {{"cpus", RESOURCE_CPU}, {"gpus", RESOURCE_GPU}, {"memory", RESOURCE_MEMORY}};
+
+/* NULL if a rank takes a whole bundle. */
+static const struct gangway_resource *resources_from_flags(struct invocation *invocation)
+{
+    struct arena *arena = &invocation->arena;
+    const char *list = flag_text(invocation, "resources");
+    struct resource_list listed = {0};
+    struct error error;
+    if (list && !parse_resources(list, arena, &listed, &error))
+        quit_with(EXIT_INVALID, "--resources: %s", error.message);
+
+    struct resource_list all = {
+        .items = ARENA_NEW(arena, struct resource, listed.count + COUNT_OF(amount_flags))};
+    EACH (resource, listed)
+        all.items[all.count++] = *resource;
+    for (size_t i = 0; i < COUNT_OF(amount_flags); i++) {
+        const char *name = amount_flags[i].resource;
+        if (flag_given(invocation, amount_flags[i].flag))
+            all.items[all.count++] =
+                (struct resource){name, flag_amount(invocation, amount_flags[i].flag, name, 0)};
+    }
+    if (flag_given(invocation, "group"))
+        return list || all.count ? public_resources(&all, arena) : NULL;
+    if (!flag_given(invocation, "cpus") && !resources_get(&listed, RESOURCE_CPU))
+        all.items[all.count++] = (struct resource){RESOURCE_CPU, AMOUNT_ONE};
+    return public_resources(&all, arena);
+}
+
+/* In a spec, zero stands for the default, so a stated zero becomes the shortest time there is. */
+static int64_t spec_duration_ms(struct invocation *invocation, const char *name)
+{
+    return flag_given(invocation, name) ? MAX(flag_duration_ms(invocation, name, 0), 1) : 0;
+}
+
+static enum gangway_gpu_visibility visibility_from_flags(const struct invocation *invocation)
+{
+    static const char *names[] = {"own", "peers"};
+    const char *text = flag_text(invocation, "gpu-visibility");
+    if (!text)
+        return GANGWAY_GPUS_DEFAULT;
+    struct error error;
+    int choice;
+    struct text_list choices = {names, COUNT_OF(names)};
+    require(parse_choice(text, "--gpu-visibility", &choices, &choice, &error), &error);
+    return choice == 0 ? GANGWAY_GPUS_OWN : GANGWAY_GPUS_PEERS;
+}
+
+static void refuse_conflicts(const struct invocation *invocation)
+{
+    for (const struct flag *flag = policy_flags; flag->name; flag++)
+        flags_exclude(invocation, flag->name, "group");
+    flags_exclude(invocation, "ranks-per-node", "group");
+    flags_exclude(invocation, "pty", "detach");
+    flags_exclude(invocation, "pty", "no-input");
+    flags_exclude(invocation, "tag-output", "detach");
+    if (flag_given(invocation, "bundle-index") && !flag_given(invocation, "group"))
+        quit_with(EXIT_INVALID, "--bundle-index needs --group");
+}
+
+static void place_from_flags(struct invocation *invocation, struct gangway_job_spec *spec)
+{
+    const char *ranges = flag_text(invocation, "bundle-index");
+    struct index_list indices = {0};
+    struct error error;
+    require(!ranges ||
+                parse_indices(ranges, "--bundle-index", &invocation->arena, &indices, &error),
+            &error);
+    spec->group_id = flag_text(invocation, "group");
+    spec->bundle_indices = indices.items;
+    spec->bundle_indices_count = indices.count;
+    spec->ranks = (uint32_t)flag_integer(invocation, "ranks", 1, MAX_BUNDLES, 0);
+    spec->ranks_per_node = (uint32_t)flag_integer(invocation, "ranks-per-node", 1, MAX_BUNDLES, 0);
+    spec->resources = resources_from_flags(invocation);
+    policy_from_flags(invocation, &spec->policy);
+    if (spec->ranks_per_node && flag_given(invocation, "strategy") &&
+        spec->policy.strategy != GANGWAY_STRICT_SPREAD)
+        quit_with(EXIT_INVALID, "--ranks-per-node means STRICT_SPREAD: leave --strategy out");
+}
+
+static struct gangway_job_spec spec_from_flags(struct invocation *invocation)
+{
+    refuse_conflicts(invocation);
+    struct gangway_job_spec spec = {
+        .name = flag_text(invocation, "name"),
+        .command = invocation->operands.items,
+        .overrides = flag_texts(invocation, "env").items,
+        .directory = flag_text(invocation, "cwd"),
+        .output = flag_text(invocation, "output"),
+        .gpu_visibility = visibility_from_flags(invocation),
+        .pty = flag_given(invocation, "pty"),
+        .timeout_ms = spec_duration_ms(invocation, "timeout"),
+        .time_limit_ms = spec_duration_ms(invocation, "time-limit"),
+        .grace_ms = spec_duration_ms(invocation, "grace"),
+        .max_restarts = (uint32_t)flag_integer(invocation, "max-restarts", 0, INT32_MAX, 0),
+        .fence_after_ms = spec_duration_ms(invocation, "fence-after"),
+        .detached = flag_given(invocation, "detach"),
+    };
+    if (spec.fence_after_ms && !spec.max_restarts)
+        quit_with(EXIT_INVALID,
+                  "--fence-after needs --max-restarts: only a job that may restart is "
+                  "fenced");
+    spec.input = spec.pty || (!spec.detached && !flag_given(invocation, "no-input") &&
+                              input_is_worth_sending());
+    terminal_size(&spec.rows, &spec.columns);
+    place_from_flags(invocation, &spec);
+    return spec;
+}
+
+static int run_detached(struct invocation *invocation, const struct gangway_job_spec *spec)
+{
+    gangway_client *client = cluster_client(invocation);
+    gangway_call *submit = gangway_job_submit(client, spec);
+    const char *id = arena_format(&invocation->arena, "%s", gangway_call_id(submit));
+    confirm(submit);
+    if (flag_given(invocation, "json")) {
+        json_t *job = fetch(gangway_job_show(client, id));
+        print_json(job);
+        json_decref(job);
+    } else {
+        print_line("%s", id);
+    }
+    return EXIT_DONE;
+}
+
+static int run_job(struct invocation *invocation)
+{
+    struct gangway_job_spec spec = spec_from_flags(invocation);
+    struct gangway_error error;
+    if (!gangway_job_check(&spec, &error))
+        quit_with(status_for(error.code), "%s", error.message);
+    if (spec.group_id)
+        spec.group_id = resolve(invocation, gangway_group_show, spec.group_id);
+    return spec.detached ? run_detached(invocation, &spec) : run_attached(invocation, &spec);
+}
+
+static const struct flag size_flags[] = {
+    FLAG("ranks", "N", "how many ranks (default: 1, or one for each whole bundle)", .letter = 'n'),
+    FLAG("ranks-per-node", "K", "exactly this many on each node"),
+    FLAG("cpus", "AMOUNT", "for each rank (default: 1, or with --group none)"),
+    FLAG("gpus", "AMOUNT", "for each rank: whole devices, or a fraction of one"),
+    FLAG("memory", "SIZE", "for each rank, as in 4G"),
+    FLAG("resources", "LIST", "other resources for each rank, as in licence=1"),
+    FLAG("group", "GROUP", "run in this group, instead of making one"),
+    FLAG("bundle-index", "INDICES", "only in these bundles of it, as in 0-15,20"),
+    {0},
+};
+
+static const struct flag job_flags[] = {
+    FLAG("name", "NAME", "a name, unique among jobs that have not ended"),
+    FLAG("detach", NULL, "print the job's id and return", .letter = 'd'),
+    FLAG("timeout", "DURATION", "fail if it has not started by then"),
+    FLAG("time-limit", "DURATION", "fail if an attempt runs longer"),
+    FLAG("grace", "DURATION", "from SIGTERM to SIGKILL (default: 10s)"),
+    FLAG("max-restarts", "N", "start it again after a failure, this many times"),
+    FLAG("fence-after", "DURATION", "with restarts: kill ranks cut off this long (default: 5m)"),
+    FLAG("env", "NAME=VALUE", "set this in each rank's environment", .repeats = true),
+    FLAG("cwd", "FOLDER", "where the ranks run (default: the current folder)"),
+    FLAG("gpu-visibility", "own|peers", "what CUDA_VISIBLE_DEVICES holds"),
+    FLAG("output", "PATTERN", "also write output to this file: %j job, %a attempt, %r rank"),
+    FLAG("tag-output", NULL, "begin each line with its rank"),
+    FLAG("pty", NULL, "give rank 0 a terminal"),
+    FLAG("no-input", NULL, "leave standard input unread"),
+    {0},
+};
+
+const struct command run_command = {
+    .name = "run",
+    SOME_OPERANDS("-- COMMAND [ARGUMENT...]"),
+    .operands_end_flags = true,
+    .summary = "Run a command as one or more ranks, all or none",
+    .details = "Without --group, a group of one bundle for each rank is made, and removed when the "
+               "job ends.\nWith --group and no amounts, each rank takes a whole bundle. Amounts "
+               "are reserved, not enforced.\nThe exit code is that of the first rank to fail. "
+               "Ctrl-C cancels the job.",
+    .example = "gangway run -n 8 --gpus 1 -- python train.py\n"
+               "gangway run --group train --bundle-index 0 --pty -- bash",
+    .flags = {size_flags, policy_flags, job_flags, json_flags, cluster_flags},
+    .run = run_job,
+};

@@ -1,0 +1,77 @@
+#include "client/cli/waiting.h"
+
+#include "common/clock.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    /* Reasons hold numbers that keep changing, so they are asked for less and less often. */
+    FIRST_INTERVAL_MS = 200,
+    LONGEST_INTERVAL_MS = 30000,
+    /* A restart that is over sooner is not worth a word. */
+    QUIET_OUTAGE_MS = 2000,
+};
+
+static void look_for_outage(struct waiting *waiting, int64_t now_us)
+{
+    struct gangway_error why;
+    if (gangway_connected(waiting->client, &why) || why.code == GANGWAY_PENDING) {
+        if (waiting->told_away)
+            sentence_add(&waiting->news, "the coordinator is back");
+        waiting->away_since_us = 0;
+        waiting->told_away = false;
+    } else if (!waiting->away_since_us) {
+        waiting->away_since_us = now_us;
+    } else if (!waiting->told_away &&
+               now_us - waiting->away_since_us > QUIET_OUTAGE_MS * MILLISECOND_US) {
+        sentence_add(&waiting->news, "%s; waiting for it to come back", why.message);
+        waiting->told_away = true;
+    }
+}
+
+static void look_for_reason(struct waiting *waiting, int64_t now_us)
+{
+    if (!waiting->asking && now_us >= waiting->ask_us)
+        waiting->asking = waiting->show(waiting->client, waiting->id);
+    if (!waiting->asking || gangway_call_wait(waiting->asking, 0) == GANGWAY_PENDING)
+        return;
+    const char *reason = gangway_call_text(waiting->asking, "reason");
+    bool waits = reason && strcmp(gangway_call_text(waiting->asking, "state"), "REMOVED") != 0 &&
+                 !gangway_call_text(waiting->asking, "ended_at");
+    if (waits && strcmp(reason, waiting->reason.text) != 0) {
+        waiting->reason.length = 0;
+        sentence_add(&waiting->reason, "%s", reason);
+        sentence_add(&waiting->news, "waiting: %s", reason);
+    }
+    gangway_call_free(waiting->asking);
+    waiting->asking = NULL;
+    waiting->interval_ms = MIN(2 * waiting->interval_ms, LONGEST_INTERVAL_MS);
+    waiting->ask_us = now_us + waiting->interval_ms * MILLISECOND_US;
+}
+
+const char *waiting_news(struct waiting *waiting)
+{
+    int64_t now_us = clock_now().steady_us;
+    if (!waiting->interval_ms) {
+        waiting->interval_ms = FIRST_INTERVAL_MS;
+        waiting->ask_us = now_us + FIRST_INTERVAL_MS * MILLISECOND_US;
+    }
+    waiting->news.length = 0;
+    look_for_outage(waiting, now_us);
+    if (waiting->show && !waiting->news.length)
+        look_for_reason(waiting, now_us);
+    return waiting->news.length ? waiting->news.text : NULL;
+}
+
+enum gangway_code await_outcome(gangway_call *call, struct waiting waiting)
+{
+    enum gangway_code code;
+    while ((code = gangway_call_wait(call, NEWS_EVERY_MS)) == GANGWAY_PENDING) {
+        const char *news = waiting_news(&waiting);
+        if (news)
+            complain("%s", news);
+    }
+    gangway_call_free(waiting.asking);
+    return code;
+}
