@@ -17,6 +17,7 @@ add_library(coordinator_core STATIC
   leases.c
   lineage.c
   liveness.c
+  metrics.c
   nodes.c
   owners.c
   peers.c

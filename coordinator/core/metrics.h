@@ -1,0 +1,38 @@
+/* What /metrics shows: totals, in Prometheus's text format, that name no node, group, job or user.
+ */
+#pragma once
+
+#include <stdint.h>
+
+struct coordinator;
+
+enum {
+    HISTOGRAM_BUCKETS = 18,
+};
+
+struct histogram {
+    uint64_t counts[HISTOGRAM_BUCKETS]; /* not cumulative; the last bucket has no upper bound */
+    double sum_seconds;
+};
+
+/* Since the coordinator started. Nothing is decided by these, and they are not stored. */
+struct metrics {
+    struct histogram group_creation;
+    struct histogram group_wait;
+    struct histogram job_wait;
+    uint64_t reschedules;
+    uint64_t failed_attempts;
+};
+
+/* What only the shell can measure. */
+struct process_metrics {
+    struct histogram store_sync;
+    int64_t open_descriptors;
+    int64_t descriptor_limit;
+    int64_t resident_bytes;
+};
+
+void histogram_add(struct histogram *histogram, int64_t duration_us);
+
+/* For free(). Call it after a turn. */
+char *metrics_text(struct coordinator *core, const struct process_metrics *process);
