@@ -46,7 +46,7 @@ struct ranks {
     struct ev_loop *loop;
     struct output_store *output;
     struct rank_handlers handlers;
-    char program[PATH_MAX + sizeof(SUPERVISOR_PROGRAM)];
+    char program[48];
     int64_t open_files;
     struct chain lost; /* their supervisors are dead, and their processes may not be */
     struct rank *by_key;
@@ -167,14 +167,22 @@ static void on_input_room(struct ev_loop *loop, ev_io *room, int events)
     rank->ranks->handlers.streams_moved(rank->ranks->handlers.context, rank->name.job);
 }
 
+/*
+ * The program is held open and run by its descriptor. So the agent goes on starting supervisors of
+ * its own version, whose board it knows, when Gangway is upgraded or moved under it.
+ */
 static bool find_program(struct ranks *ranks, struct error *error)
 {
     char own[PATH_MAX] = "";
     if (readlink("/proc/self/exe", own, sizeof(own) - 1) < 0)
         return fail(error, ERROR_FAILED, "cannot read /proc/self/exe: %m");
-    snprintf(ranks->program, sizeof(ranks->program), "%s/" SUPERVISOR_PROGRAM, dirname(own));
-    return access(ranks->program, X_OK) == 0 ||
-           fail(error, ERROR_FAILED, "cannot run %s (%m): install Gangway again", ranks->program);
+    char path[PATH_MAX + sizeof(SUPERVISOR_PROGRAM)];
+    snprintf(path, sizeof(path), "%s/" SUPERVISOR_PROGRAM, dirname(own));
+    int program = access(path, X_OK) == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (program < 0)
+        return fail(error, ERROR_FAILED, "cannot run %s (%m): install Gangway again", path);
+    snprintf(ranks->program, sizeof(ranks->program), "/proc/%d/fd/%d", getpid(), program);
+    return true;
 }
 
 struct ranks *ranks_new(struct ev_loop *loop, struct output_store *output,
@@ -235,13 +243,12 @@ static bool spawn(struct rank *rank, const struct handed *handed, struct error *
     posix_spawnattr_setsigmask(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
 
-    char *program = rank->ranks->program;
-    int result = posix_spawn(&rank->supervisor, program, &actions, &attributes,
-                             (char *[]){program, NULL}, environ);
+    int result = posix_spawn(&rank->supervisor, rank->ranks->program, &actions, &attributes,
+                             (char *[]){SUPERVISOR_PROGRAM, NULL}, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return result == 0 ||
-           fail(error, ERROR_FAILED, "cannot start %s: %s", program, strerror(result));
+           fail(error, ERROR_FAILED, "cannot start a supervisor: %s", strerror(result));
 }
 
 static bool make_board(struct rank *rank, const struct rank_start *start, int *descriptor,

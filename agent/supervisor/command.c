@@ -117,7 +117,7 @@ static _Noreturn void become_rank(const struct rank_orders *orders, const char *
                 errno == ENOENT
                     ? "there is no such directory; make it there, or choose one with --cwd"
                     : strerror(errno));
-    if (copy_path && files_open_to_append(copy_path, 0666) < 0)
+    if (copy_path && files_open_to_append(copy_path, 0666) < 0 && !files_disk_is_full())
         give_up(EXIT_CANNOT_START, "cannot write the --output file", copy_path, strerror(errno));
     restore_open_files(orders->open_files);
     char **arguments = null_terminated(&launch->command);

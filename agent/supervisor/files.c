@@ -36,6 +36,11 @@ int files_open_to_append(const char *path, unsigned mode)
     return file;
 }
 
+bool files_disk_is_full(void)
+{
+    return errno == ENOSPC || errno == EDQUOT;
+}
+
 static void expand(FILE *out, const struct rank_orders *orders)
 {
     for (const char *at = orders->launch.output; *at; at++) {

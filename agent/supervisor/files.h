@@ -6,5 +6,8 @@
 /* Opens a file to append to, making it and the folders above it. Returns -1 and errno otherwise. */
 int files_open_to_append(const char *path, unsigned mode);
 
+/* Whether errno says so. That stops no rank. */
+bool files_disk_is_full(void);
+
 /* Where `run --output` wants this rank's output, or NULL. */
 const char *files_copy_path(const struct rank_orders *orders, struct arena *arena);

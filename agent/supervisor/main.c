@@ -11,7 +11,6 @@
 #include "agent/supervisor/pump.h"
 #include "common/clock.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
@@ -179,8 +178,7 @@ static bool take_lock(const struct supervisor *supervisor, struct error *error)
     int lock = files_open_to_append(path, 0600);
     if (lock >= 0 && flock(lock, LOCK_EX) == 0)
         return true;
-    return errno == ENOSPC || errno == EDQUOT ||
-           fail(error, ERROR_FAILED, "cannot lock %s: %m", path);
+    return files_disk_is_full() || fail(error, ERROR_FAILED, "cannot lock %s: %m", path);
 }
 
 /* Every signal was blocked before this program began, so none but SIGKILL can end it early. */
@@ -232,6 +230,8 @@ int main(void)
         _exit(EXIT_FAILURE);
     }
     supervisor.board = board;
+    /* It was started by way of a descriptor, whose number `ps` would show. */
+    prctl(PR_SET_NAME, SUPERVISOR_PROGRAM);
     for (int i = SUPERVISOR_SOCKET_DESCRIPTOR; i < SUPERVISOR_DESCRIPTORS_END; i++)
         fcntl(i, F_SETFD, FD_CLOEXEC);
 

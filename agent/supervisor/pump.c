@@ -51,7 +51,8 @@ struct pump {
     struct arena arena;
 };
 
-void pump_report_trouble(struct board *board, const struct error *trouble)
+/* Only the first reason is kept. */
+static void report_trouble(struct board *board, const struct error *trouble)
 {
     if (board->troubled)
         return;
@@ -72,7 +73,7 @@ static void write_to(struct pump *pump, struct sink *sink, const char *data, siz
             struct error trouble;
             error_set(&trouble, ERROR_FAILED, "%m: some output of rank %u is missing from %s",
                       pump->rank, sink->path);
-            pump_report_trouble(pump->board, &trouble);
+            report_trouble(pump->board, &trouble);
             return;
         }
         data += written;
@@ -221,5 +222,5 @@ void pump_finish(struct pump *pump)
     struct error trouble;
     error_set(&trouble, ERROR_TIMEOUT, "the last output of rank %u was not written within %d s",
               pump->rank, DRAIN_PATIENCE_S);
-    pump_report_trouble(pump->board, &trouble);
+    report_trouble(pump->board, &trouble);
 }

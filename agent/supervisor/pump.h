@@ -15,6 +15,3 @@ struct pump *pump_start(const struct rank_orders *orders, struct board *board,
  * board has its last lines.
  */
 void pump_finish(struct pump *pump);
-
-/* Puts on the board why something could not be kept, unless an earlier reason is there. */
-void pump_report_trouble(struct board *board, const struct error *trouble);
