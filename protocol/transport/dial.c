@@ -218,6 +218,12 @@ struct inbox *dial_inbox(struct dial *dial)
     return &dial->inbox;
 }
 
+bool dial_was_reset(const struct dial *dial)
+{
+    struct endpoint peer;
+    return !channel_endpoint((nng_pipe){dial->pipe_id}, NNG_OPT_REMADDR, &peer);
+}
+
 void dial_close(struct dial *dial)
 {
     if (!dial)

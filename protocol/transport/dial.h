@@ -25,5 +25,8 @@ const struct dial_outcome *dial_outcome(struct dial *dial);
 /* Once connected: messages, and ARRIVAL_CLOSED at the end. It names the socket to send on. */
 struct inbox *dial_inbox(struct dial *dial);
 
+/* Asks the kernel. nng misses the end of some busy connections. */
+bool dial_was_reset(const struct dial *dial);
+
 /* Does not wait for a dial in progress, which ends by itself within seconds. Accepts NULL. */
 void dial_close(struct dial *dial);

@@ -12,6 +12,7 @@ enum {
     /* Counted in ticks, so that a pause of this process is not taken for the peer's silence. */
     SILENCE_TICKS = 10,
     TICK_MS = 1000,
+    RESET_CHECK_MS = 100, /* after a request, which a dead peer answers with a reset */
     FIRST_REDIAL_MS = 20,
     MAX_REDIAL_MS = 400,
     MAX_COSTLY_REDIAL_MS = 8000, /* thousands of agents must not keep a busy coordinator busy */
@@ -31,6 +32,7 @@ struct link {
     void *context;
     ev_async wake;
     ev_timer timer;
+    ev_timer reset_check;
     uint64_t random;
     int64_t redial_ms;
     bool in_handler;
@@ -48,6 +50,7 @@ struct link {
 static void hang_up(struct link *link)
 {
     ev_timer_stop(link->loop, &link->timer);
+    ev_timer_stop(link->loop, &link->reset_check);
     dial_close(link->dial);
     link->dial = NULL;
     link->up = false;
@@ -123,6 +126,10 @@ void link_send(struct link *link, struct bytes bytes)
     }
     chain_append(&link->waiting, &request->link);
     send_waiting(link);
+    if (!ev_is_active(&link->reset_check)) {
+        ev_timer_set(&link->reset_check, RESET_CHECK_MS / 1000.0, 0);
+        ev_timer_start(link->loop, &link->reset_check);
+    }
 }
 
 static void deliver(struct link *link, nng_msg *message)
@@ -174,12 +181,21 @@ static void advance(struct link *link)
         deliver_arrivals(link);
 }
 
+/* What has arrived is still delivered first. */
+static void check_for_reset(struct link *link)
+{
+    if (dial_was_reset(link->dial))
+        note_fault(link, "it was closed");
+}
+
 static void tick(struct link *link)
 {
     if (link->up) {
         ev_timer_again(link->loop, &link->timer); /* ticks missed in a pause are not made up */
         if (++link->silent_ticks > SILENCE_TICKS)
             drop(link, "it fell silent");
+        else
+            check_for_reset(link);
         return;
     }
     link->dial =
@@ -211,6 +227,12 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
     run_step(CONTAINER_OF(timer, struct link, timer), tick);
 }
 
+static void on_reset_check(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)events;
+    check_for_reset(CONTAINER_OF(timer, struct link, reset_check));
+}
+
 struct link *link_open(struct ev_loop *loop, const struct address *address,
                        const struct credentials *credentials, enum channel channel,
                        const struct link_handlers *handlers, void *context, struct error *error)
@@ -231,6 +253,7 @@ struct link *link_open(struct ev_loop *loop, const struct address *address,
     ev_async_init(&link->wake, on_wake);
     ev_async_start(loop, &link->wake);
     ev_init(&link->timer, on_timer);
+    ev_init(&link->reset_check, on_reset_check);
     start_timer(link, 0, 0);
     return link;
 }
