@@ -5,6 +5,8 @@ target_link_libraries(merge PUBLIC common)
 add_executable(gangway
   attach.c
   cluster.c
+  connect.c
+  daemon_folders.c
   events.c
   exit.c
   flags.c
@@ -14,11 +16,16 @@ add_executable(gangway
   job_view.c
   main.c
   node.c
+  own_address.c
   policy.c
   print.c
   relay.c
   run.c
+  start.c
+  start_children.c
+  start_settings.c
   status.c
+  stop.c
   terminal.c
   view.c
   waiting.c

@@ -3,6 +3,8 @@
 
 #include "client/cli/command.h"
 
+extern const struct command start_command, stop_command, connect_command, token_command;
+
 extern const struct command status_command, events_command, version_command;
 
 extern const struct command node_list_command, node_show_command, node_remove_command,

@@ -11,6 +11,10 @@
 
 /* clang-format off */
 static const struct command *const commands[] = {
+    &start_command,
+    &stop_command,
+    &connect_command,
+    &token_command,
     &status_command,
     &events_command,
     &version_command,

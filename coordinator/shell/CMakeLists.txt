@@ -1,8 +1,6 @@
 add_library(store STATIC store.c store_files.c wal.c)
 target_link_libraries(store PUBLIC common external::sqlite)
 
-if(TARGET coordinator_core)
 add_executable(gangway-coordinator main.c)
 target_link_libraries(gangway-coordinator PRIVATE coordinator_core store transport)
 install(TARGETS gangway-coordinator)
-endif()

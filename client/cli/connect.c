@@ -1,0 +1,135 @@
+/* `gangway connect` and `gangway token`. */
+#include "client/cli/connect.h"
+
+#include "client/cli/cluster.h"
+#include "client/cli/commands.h"
+#include "client/cli/print.h"
+#include "common/id.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/*
+ * A link never replaces a file, and is atomic on NFS too. So when several make a token at once, all
+ * end up reading the same one.
+ */
+static void make_token_unless_saved(void)
+{
+    struct path saved;
+    struct path draft;
+    struct error error;
+    require(home_path(HOME_TOKEN, &saved, &error), &error);
+    if (access(saved.text, F_OK) == 0)
+        return;
+    char name[64];
+    char token[2 * ID_DIGITS + 1];
+    snprintf(name, sizeof(name), ".token-%s", id_text(id_random()).text);
+    snprintf(token, sizeof(token), "%.32s%.32s", id_text(id_random()).text,
+             id_text(id_random()).text);
+    require(home_path(name, &draft, &error) && home_save(name, token, &error), &error);
+    int cause = link(draft.text, saved.text) == 0 ? 0 : errno;
+    unlink(draft.text);
+    if (cause != 0 && cause != EEXIST)
+        quit_with(EXIT_REFUSED, "cannot write %s: %s", saved.text, strerror(cause));
+}
+
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value;
+}
+
+static struct token find_token(const char *stated_file)
+{
+    struct token token;
+    struct error error;
+    require(home_find_token(stated_file, &token, &error), &error);
+    return token;
+}
+
+struct token find_or_make_token(const char *stated_file)
+{
+    if (!stated_file && !is_set("GANGWAY_TOKEN") && !is_set("GANGWAY_TOKEN_FILE"))
+        make_token_unless_saved();
+    return find_token(stated_file);
+}
+
+/* What is saved already is not written again: many may share the home, and its disk may be full. */
+bool save_cluster(const char *address, const struct token *token, struct error *error)
+{
+    struct token saved_token;
+    struct address saved_address;
+    bool same_token =
+        home_find_token("auto", &saved_token, error) && strcmp(saved_token.text, token->text) == 0;
+    bool same_address = home_find_address("auto", &saved_address, error) &&
+                        strcmp(address_text(&saved_address).text, address) == 0;
+    return (same_token || home_save(HOME_TOKEN, token->text, error)) &&
+           (same_address || home_save(HOME_ADDRESS, address, error));
+}
+
+static int run_connect(struct invocation *invocation)
+{
+    struct address address;
+    struct error error;
+    require(home_find_address(invocation->operands.items[0], &address, &error), &error);
+    struct address_text where = address_text(&address);
+    struct token token = find_token(flag_text(invocation, "token-file"));
+    confirm(gangway_ping(
+        cluster_open(&(struct gangway_options){.address = where.text, .token = token.text})));
+    require(save_cluster(where.text, &token, &error), &error);
+    if (flag_given(invocation, "json")) {
+        json_t *result = json_pack("{s:s}", "address", where.text);
+        print_json(result);
+        json_decref(result);
+    } else {
+        print_line("Connected to %s. Later commands will use it: try 'gangway status'.",
+                   where.text);
+    }
+    return EXIT_DONE;
+}
+
+static const struct flag connect_flags[] = {
+    FLAG("token-file", "FILE", "the cluster's token, or - to read it from standard input"),
+    {0},
+};
+
+const struct command connect_command = {
+    .name = "connect",
+    ONE_OPERAND("HOST[:PORT]"),
+    .summary = "Use a cluster from this machine, without joining it as a node",
+    .details = "Checks the address and the token, and then saves both for later commands.",
+    .example = "ssh head gangway token | gangway connect head --token-file -",
+    .flags = {connect_flags, json_flags},
+    .run = run_connect,
+};
+
+static int run_token(struct invocation *invocation)
+{
+    struct token token =
+        flag_given(invocation, "create") ? find_or_make_token(NULL) : find_token(NULL);
+    if (flag_given(invocation, "json")) {
+        json_t *result = json_pack("{s:s}", "token", token.text);
+        print_json(result);
+        json_decref(result);
+    } else {
+        print_line("%s", token.text);
+    }
+    return EXIT_DONE;
+}
+
+static const struct flag token_flags[] = {
+    FLAG("create", NULL, "make one if there is none, to hand it out before the head starts"),
+    {0},
+};
+
+const struct command token_command = {
+    .name = "token",
+    .summary = "Print the cluster's token",
+    .details =
+        "Whoever holds the token can run commands on every node. Keep it as you would a key.",
+    .example = "gangway token | ssh node2 gangway start --address head --token-file -",
+    .flags = {token_flags, json_flags},
+    .run = run_token,
+};

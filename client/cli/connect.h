@@ -1,0 +1,11 @@
+/* What `start` shares with `connect` and `token`: the saved token and address. */
+#pragma once
+
+#include "client/cli/command.h"
+#include "client/home.h"
+
+/* As home_find_token, but where none is given or saved it makes one and saves it. */
+struct token find_or_make_token(const char *stated_file);
+
+/* Makes this the cluster that later commands talk to. */
+bool save_cluster(const char *address, const struct token *token, struct error *error);

@@ -1,0 +1,108 @@
+#include "client/cli/daemon_folders.h"
+
+#include "client/home.h"
+#include "common/id.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DATA_DIRS "data-dirs"
+
+static const char *in_home(const char *name, struct arena *arena)
+{
+    struct path path;
+    struct error error;
+    require(home_path(name, &path, &error), &error);
+    return arena_format(arena, "%s", path.text);
+}
+
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+struct text_list folder_entries(const char *folder, struct arena *arena)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_visible, versionsort);
+    if (count < 0 && errno != ENOENT && errno != ENOTDIR)
+        quit_with(EXIT_REFUSED, "cannot read the folder %s: %m", folder);
+    if (count < 0)
+        return (struct text_list){0};
+    struct text_list paths = {ARENA_NEW(arena, const char *, (size_t)count), (uint32_t)count};
+    for (int i = 0; i < count; i++) {
+        paths.items[i] = arena_format(arena, "%s/%s", folder, entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    return paths;
+}
+
+static bool holds(const struct text_list *texts, const char *text)
+{
+    EACH (each, *texts)
+        if (strcmp(*each, text) == 0)
+            return true;
+    return false;
+}
+
+/* A link may lead nowhere on this machine, if the home is shared. */
+struct text_list data_roots(struct arena *arena)
+{
+    struct text_list links = folder_entries(in_home(DATA_DIRS, arena), arena);
+    struct text_list roots = {ARENA_NEW(arena, const char *, links.count + 1), 1};
+    char real[PATH_MAX];
+    roots.items[0] = in_home("", arena);
+    if (realpath(roots.items[0], real))
+        roots.items[0] = arena_format(arena, "%s", real);
+    EACH (link, links)
+        if (realpath(*link, real) && !holds(&roots, real))
+            roots.items[roots.count++] = arena_format(arena, "%s", real);
+    return roots;
+}
+
+static const char *remember_root(const char *data_dir, struct arena *arena)
+{
+    struct error error;
+    char real[PATH_MAX];
+    if (!*data_dir)
+        quit_with(EXIT_INVALID, "--data-dir is empty: name a folder");
+    require(folder_create(data_dir, &error), &error);
+    if (!realpath(data_dir, real))
+        quit_with(EXIT_REFUSED, "cannot use --data-dir %s: %m", data_dir);
+    struct text_list roots = data_roots(arena);
+    if (!holds(&roots, real)) {
+        const char *links = in_home(DATA_DIRS, arena);
+        require(folder_create(links, &error), &error);
+        if (symlink(real, arena_format(arena, "%s/%s", links, id_short_text(id_random()).text)))
+            quit_with(EXIT_REFUSED, "cannot make a link in %s: %m", links);
+    }
+    return arena_format(arena, "%s", real);
+}
+
+static const char *root_that_has(const char *name, struct arena *arena)
+{
+    struct text_list roots = data_roots(arena);
+    const char *found = NULL;
+    EACH (root, roots) {
+        if (access(arena_format(arena, "%s/%s", *root, name), F_OK) != 0)
+            continue;
+        if (found)
+            quit_with(EXIT_INVALID, "both %s and %s hold a folder %s: choose with --data-dir",
+                      found, *root, name);
+        found = *root;
+    }
+    return found ? found : roots.items[0];
+}
+
+const char *daemon_folder(const char *data_dir, const char *name, struct arena *arena)
+{
+    const char *root = data_dir ? remember_root(data_dir, arena) : root_that_has(name, arena);
+    const char *folder = arena_format(arena, "%s/%s", root, name);
+    struct error error;
+    require(folder_create(folder, &error), &error);
+    return folder;
+}

@@ -1,0 +1,261 @@
+/*
+ * `gangway start`. All input is checked before anything runs, and the address and token are saved
+ * only when everything does. A failure in between stops what was started.
+ */
+#include "client/cli/commands.h"
+#include "client/cli/connect.h"
+#include "client/cli/daemon_folders.h"
+#include "client/cli/own_address.h"
+#include "client/cli/print.h"
+#include "client/cli/start_children.h"
+#include "client/cli/start_settings.h"
+#include "common/clock.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MIN_TOKEN_CHARACTERS = 22, /* 128 bits in base 64 */
+    REJOIN_PATIENCE_MS = 10000,
+    REJOIN_POLL_US = 10000,
+};
+
+struct start {
+    struct invocation *invocation;
+    bool head;
+    bool node;
+    struct coordinator_settings coordinator;
+    struct agent_settings agent;
+    struct token token;
+    struct address address; /* the coordinator's, for other machines and later commands */
+    struct children children;
+    int coordinator_pid;
+    int agent_pid;
+    bool agent_ran_already;
+};
+
+static void read_flags(struct start *start)
+{
+    struct invocation *invocation = start->invocation;
+    flags_exclude(invocation, "head", "address");
+    start->head = flag_given(invocation, "head");
+    start->node = !flag_given(invocation, "no-agent");
+    if (start->head)
+        start->coordinator = read_head_flags(invocation);
+    else
+        refuse_flags(invocation, head_flags, "is for the head: add --head, or leave it out");
+    if (start->node)
+        start->agent = read_node_flags(invocation);
+    else
+        refuse_flags(invocation, node_flags, "describes a node, and --no-agent starts none");
+}
+
+static void find_cluster(struct start *start)
+{
+    const char *address = flag_text(start->invocation, "address");
+    const char *token_file = flag_text(start->invocation, "token-file");
+    struct error error;
+    if (start->head) {
+        start->token = find_or_make_token(token_file);
+        if (strlen(start->token.text) < MIN_TOKEN_CHARACTERS)
+            quit_with(EXIT_INVALID,
+                      "the token is so short that it could be guessed: give one of at least %d "
+                      "random characters, or none, and Gangway makes one",
+                      MIN_TOKEN_CHARACTERS);
+    } else if (!address && !getenv("GANGWAY_ADDRESS")) {
+        quit_with(EXIT_INVALID,
+                  "'start' needs --head to begin a cluster, or --address HOST to join "
+                  "one ('auto' is the saved one)");
+    } else {
+        require(home_find_address(address, &start->address, &error) &&
+                    home_find_token(token_file, &start->token, &error),
+                &error);
+    }
+}
+
+static void make_folders(struct start *start)
+{
+    struct arena *arena = &start->invocation->arena;
+    const char *data_dir = flag_text(start->invocation, "data-dir");
+    if (start->head)
+        start->coordinator.folder = daemon_folder(data_dir, COORDINATOR_FOLDER, arena);
+    if (!start->node)
+        return;
+    const char *name = arena_format(arena, NODES_FOLDER "/%s", start->agent.name);
+    start->agent.folder = daemon_folder(data_dir, name, arena);
+    struct path token_file;
+    struct error error;
+    require(home_path(HOME_TOKEN, &token_file, &error), &error);
+    start->agent.token_file = arena_format(arena, "%s", token_file.text);
+}
+
+static bool listens_everywhere(const char *bind)
+{
+    return !bind || strcmp(bind, "0.0.0.0") == 0 || strcmp(bind, "::") == 0;
+}
+
+static bool start_coordinator(struct start *start, struct error *error)
+{
+    struct readiness ready;
+    start->coordinator.token = start->token.text;
+    if (!children_start(&start->children, CHILD_COORDINATOR, &start->coordinator, &ready, error))
+        return false;
+    start->coordinator_pid = ready.pid;
+    start->address.port = (uint16_t)ready.port;
+    const char *bind = start->coordinator.bind;
+    const char *stated = listens_everywhere(bind) ? start->agent.node_address : bind;
+    if (stated)
+        snprintf(start->address.host, sizeof(start->address.host), "%s", stated);
+    else
+        guess_own_address(&start->address);
+    return true;
+}
+
+/* The head's own agent uses loopback, which no change of the machine's address can break. */
+static const char *agents_way_to_coordinator(const struct start *start)
+{
+    struct address address = start->address;
+    if (start->head && listens_everywhere(start->coordinator.bind))
+        snprintf(address.host, sizeof(address.host), "127.0.0.1");
+    return arena_format(&start->invocation->arena, "%s", address_text(&address).text);
+}
+
+static int running_agent(const char *folder)
+{
+    struct daemon_record sentinel;
+    struct daemon_record agent;
+    bool runs = daemon_read_record(folder, RECORD_HOLDER, &sentinel) &&
+                daemon_runs_here(&sentinel) && daemon_read_record(folder, RECORD_AGENT, &agent) &&
+                daemon_runs_here(&agent);
+    return runs ? agent.pid : 0;
+}
+
+static bool has_rejoined(gangway_client *client, const char *name)
+{
+    gangway_call *show = gangway_node_show(client, name);
+    const char *state = gangway_call_wait(show, REJOIN_PATIENCE_MS) == GANGWAY_OK
+                            ? gangway_call_text(show, "state")
+                            : NULL;
+    bool rejoined = state && (strcmp(state, "ALIVE") == 0 || strcmp(state, "DRAINING") == 0);
+    gangway_call_free(show);
+    return rejoined;
+}
+
+/* The head's agent outlived its coordinator, and comes back by itself. */
+static void await_rejoining(const struct start *start)
+{
+    gangway_client *client = gangway_open(
+        &(struct gangway_options){.address = start->agent.address, .token = start->token.text},
+        NULL);
+    int64_t deadline_us = clock_now().steady_us + REJOIN_PATIENCE_MS * MILLISECOND_US;
+    bool rejoined = false;
+    while (client && !(rejoined = has_rejoined(client, start->agent.name)) &&
+           clock_now().steady_us < deadline_us)
+        usleep(REJOIN_POLL_US);
+    gangway_close(client);
+    if (!rejoined)
+        complain("node %s was already running and has not rejoined yet: see %s/agent.log",
+                 start->agent.name, start->agent.folder);
+}
+
+static bool start_agent(struct start *start, struct error *error)
+{
+    start->agent.token = start->token.text;
+    start->agent.address = agents_way_to_coordinator(start);
+    start->agent_pid = running_agent(start->agent.folder);
+    start->agent_ran_already = start->agent_pid != 0;
+    if (start->agent_ran_already && !start->head)
+        return fail(error, ERROR_REFUSED,
+                    "node %s is already running on this machine: name another with --node-name, or "
+                    "stop it with 'gangway stop --node-name %s'",
+                    start->agent.name, start->agent.name);
+    if (start->agent_ran_already) {
+        await_rejoining(start);
+        return true;
+    }
+    struct readiness ready;
+    if (!children_start(&start->children, CHILD_AGENT, &start->agent, &ready, error))
+        return false;
+    start->agent_pid = ready.pid;
+    return daemon_write_record(start->agent.folder, RECORD_AGENT, start->agent_pid, error);
+}
+
+static json_t *pid_or_null(int pid)
+{
+    return pid ? json_integer(pid) : json_null();
+}
+
+static void print_as_json(const struct start *start, const char *address)
+{
+    json_t *result =
+        json_pack("{s:s,s:s?,s:o,s:o,s:n}", "address", address, "node", start->agent.name,
+                  "coordinator_pid", pid_or_null(start->coordinator_pid), "agent_pid",
+                  pid_or_null(start->agent_pid), "metrics_url");
+    print_json(result);
+    json_decref(result);
+}
+
+static void print_for_people(const struct start *start, const char *address)
+{
+    if (start->head)
+        print_line("The coordinator is running at %s.", address);
+    if (start->agent_ran_already)
+        print_line("Node %s was already running, and keeps the flags that it was started with.",
+                   start->agent.name);
+    else if (start->node)
+        print_line("Node %s has joined the cluster at %s.", start->agent.name, address);
+    if (start->head)
+        printf("\nTo join another machine, run this here:\n"
+               "  gangway token | ssh MACHINE gangway start --address %s --token-file -\n",
+               address);
+    printf("\nNext, try:\n"
+           "  gangway status\n"
+           "  gangway run -- hostname\n"
+           "  gangway stop\n");
+}
+
+static int run_start(struct invocation *invocation)
+{
+    struct start start = {.invocation = invocation};
+    read_flags(&start);
+    find_cluster(&start);
+    make_folders(&start);
+
+    struct error error;
+    start.children = children_begin(flag_given(invocation, "block"));
+    if ((start.head && !start_coordinator(&start, &error)) ||
+        (start.node && !start_agent(&start, &error)) ||
+        !save_cluster(address_text(&start.address).text, &start.token, &error)) {
+        children_stop(&start.children);
+        quit(&error);
+    }
+    if (flag_given(invocation, "json"))
+        print_as_json(&start, address_text(&start.address).text);
+    else
+        print_for_people(&start, address_text(&start.address).text);
+    if (!start.children.foreground)
+        return EXIT_DONE;
+    fflush(stdout);
+    return children_supervise(&start.children);
+}
+
+static const struct flag start_flags[] = {
+    FLAG("head", NULL, "start the coordinator, and a node beside it"),
+    FLAG("address", "HOST[:PORT]", "join the cluster of this head; 'auto' is the saved one"),
+    FLAG("token-file", "FILE", "the cluster's token, or - to read it from standard input"),
+    FLAG("data-dir", "DIR", "keep the store, logs and output here, best on a local disk"),
+    FLAG("block", NULL, "stay in the foreground, and keep trying to reach the head"),
+    {0},
+};
+
+const struct command start_command = {
+    .name = "start",
+    .summary = "Start a head, or join this machine to one",
+    .details = "Returns when the node is ALIVE. A head resumes its stored state and its port.\n"
+               "A node whose head is not up yet keeps trying for 60 s.",
+    .example = "gangway start --head\n"
+               "gangway start --address head --token-file token.txt --labels rack=r1",
+    .flags = {start_flags, head_flags, node_flags, json_flags},
+    .run = run_start,
+};

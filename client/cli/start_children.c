@@ -1,0 +1,126 @@
+#include "client/cli/start_children.h"
+
+#include "client/cli/command.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const struct {
+    const char *program;
+    const struct schema *settings;
+} KINDS[CHILD_COUNT] = {
+    [CHILD_AGENT] = {"gangway-agent", &agent_settings_schema},
+    [CHILD_COORDINATOR] = {"gangway-coordinator", &coordinator_settings_schema},
+};
+
+struct children children_begin(bool foreground)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGCHLD);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* otherwise it runs under nohup */
+        sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    int descriptor = signalfd(-1, &signals, SFD_CLOEXEC);
+    if (descriptor < 0)
+        quit_with(EXIT_REFUSED, "cannot watch for signals: %m");
+    return (struct children){.foreground = foreground, .signals = descriptor};
+}
+
+static int next_signal(const struct children *children)
+{
+    struct signalfd_siginfo info;
+    return read(children->signals, &info, sizeof(info)) > 0 ? (int)info.ssi_signo : SIGCHLD;
+}
+
+void children_stop(struct children *children)
+{
+    for (int child = 0; child < CHILD_COUNT; child++) {
+        if (children->pids[child] == 0)
+            continue;
+        kill(children->pids[child], SIGTERM);
+        waitpid(children->pids[child], NULL, 0);
+        children->pids[child] = 0;
+    }
+}
+
+static bool find_program(const char *name, char path[static PATH_MAX], struct error *error)
+{
+    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - strlen(name) - 1);
+    char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
+    if (!slash)
+        return fail(error, ERROR_FAILED, "cannot find %s: /proc must be mounted", name);
+    memcpy(slash + 1, name, strlen(name) + 1);
+    return true;
+}
+
+static void await_answer_or_signal(struct children *children, const struct daemon_child *child)
+{
+    struct pollfd watched[] = {{.fd = child->answer, .events = POLLIN},
+                               {.fd = children->signals, .events = POLLIN}};
+    while (!watched[0].revents) {
+        int number = poll(watched, COUNT_OF(watched), -1) > 0 && watched[1].revents
+                         ? next_signal(children)
+                         : SIGCHLD;
+        if (number != SIGCHLD) {
+            children_stop(children);
+            leave(children->foreground ? EXIT_DONE : 128 + number);
+        }
+    }
+}
+
+bool children_start(struct children *children, enum child child, const void *settings,
+                    struct readiness *readiness, struct error *error)
+{
+    char program[PATH_MAX];
+    struct daemon_child spawned;
+    if (!find_program(KINDS[child].program, program, error) ||
+        !daemon_spawn(program, NULL, KINDS[child].settings, settings, !children->foreground,
+                      &spawned, error))
+        return false;
+    children->pids[child] = spawned.pid;
+    await_answer_or_signal(children, &spawned);
+    return daemon_await(&spawned, readiness, error);
+}
+
+/* True if it has ended, and badly. */
+static bool reap_failure(struct children *children, enum child child)
+{
+    int status;
+    if (children->pids[child] == 0 || waitpid(children->pids[child], &status, WNOHANG) <= 0)
+        return false;
+    children->pids[child] = 0;
+    if (WIFSIGNALED(status))
+        complain("%s was killed by signal %d", KINDS[child].program, WTERMSIG(status));
+    else if (status != 0)
+        complain("%s exited with status %d", KINDS[child].program, WEXITSTATUS(status));
+    return status != 0;
+}
+
+int children_supervise(struct children *children)
+{
+    bool failed = false;
+    for (;;) {
+        failed |= reap_failure(children, CHILD_AGENT);
+        /* Whoever restarts this command must learn of it, yet an outage stops no rank. */
+        if (reap_failure(children, CHILD_COORDINATOR)) {
+            if (children->pids[CHILD_AGENT])
+                complain("the agent and its ranks run on: start the head again, or 'gangway stop'");
+            return EXIT_REFUSED;
+        }
+        if (!children->pids[CHILD_AGENT] && !children->pids[CHILD_COORDINATOR])
+            return failed ? EXIT_REFUSED : EXIT_DONE;
+        if (next_signal(children) != SIGCHLD) {
+            children_stop(children);
+            return EXIT_DONE;
+        }
+    }
+}

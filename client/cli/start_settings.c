@@ -1,0 +1,171 @@
+#include "client/cli/start_settings.h"
+
+#include "client/parse/values.h"
+#include "common/clock.h"
+#include "coordinator/core/coordinator.h"
+#include "protocol/transport/link.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+const struct flag head_flags[] = {
+    FLAG("port", "PORT", "the head's port; 0 picks a free one (default: the last one, or 6479)"),
+    FLAG("bind", "ADDR", "the address that the head listens on (default: all)"),
+    FLAG("no-agent", NULL, "start only the coordinator: the head is not a node"),
+    FLAG("fresh", NULL, "move the head's stored state aside, and start empty"),
+    FLAG("node-timeout", "T", "the silence after which a node is DEAD (default: 30s)"),
+    FLAG("owner-timeout", "T", "the silence after which a client's groups go (default: 5m)"),
+    FLAG("earmark-limit", "T", "how long a big group may hold up later ones (default: 15m)"),
+    {0},
+};
+
+const struct flag node_flags[] = {
+    FLAG("node-name", "NAME", "the node's name (default: the host name)"),
+    FLAG("node-ip-address", "IP", "where other nodes' ranks reach this one"),
+    FLAG("num-cpus", "N", "CPUs to offer (default: detected)"),
+    FLAG("num-gpus", "N", "GPUs to offer (default: detected)"),
+    FLAG("memory", "SIZE", "memory to offer, such as 64G (default: detected)"),
+    FLAG("resources", "LIST", "other resources, such as licence=2,scratch=500"),
+    FLAG("devices", "NAME=ID,ID,...", "a resource made of instances", .repeats = true),
+    FLAG("labels", "K=V,...", "labels for selectors and --same"),
+    FLAG("env", "K=V", "a variable for every rank on this node", .repeats = true),
+    {0},
+};
+
+void refuse_flags(const struct invocation *invocation, const struct flag *set, const char *why)
+{
+    for (const struct flag *flag = set; flag->name; flag++)
+        if (flag_given(invocation, flag->name))
+            quit_with(EXIT_INVALID, "--%s %s", flag->name, why);
+}
+
+/* A host without a port, and without brackets if it had them. NULL if the flag was not given. */
+static const char *flag_host(struct invocation *invocation, const char *name)
+{
+    const char *text = flag_text(invocation, name);
+    struct address address;
+    if (!text)
+        return NULL;
+    if (!address_parse(text, &address, NULL) || strlen(address.host) > MAX_NAME_BYTES ||
+        (strcmp(text, address.host) != 0 && text[strlen(text) - 1] != ']'))
+        quit_with(EXIT_INVALID, "--%s takes an IP address or a host name, without a port: not '%s'",
+                  name, text);
+    return arena_format(&invocation->arena, "%s", address.host);
+}
+
+static int64_t flag_time_limit(struct invocation *invocation, const char *name, int64_t least_ms,
+                               int64_t absent)
+{
+    int64_t duration_ms = flag_duration_ms(invocation, name, absent);
+    if (duration_ms < least_ms)
+        quit_with(EXIT_INVALID, "--%s must be at least %s", name, duration_text(least_ms).text);
+    return duration_ms;
+}
+
+struct coordinator_settings read_head_flags(struct invocation *invocation)
+{
+    return (struct coordinator_settings){
+        .foreground = flag_given(invocation, "block"),
+        .bind = flag_host(invocation, "bind"),
+        .port = {flag_given(invocation, "port"),
+                 flag_integer(invocation, "port", 0, UINT16_MAX, 0)},
+        .fresh = flag_given(invocation, "fresh"),
+        .node_timeout_ms = flag_time_limit(invocation, "node-timeout", MIN_NODE_TIMEOUT_MS,
+                                           DEFAULT_NODE_TIMEOUT_MS),
+        .owner_timeout_ms = flag_time_limit(invocation, "owner-timeout", MIN_OWNER_TIMEOUT_MS,
+                                            DEFAULT_OWNER_TIMEOUT_MS),
+        .earmark_limit_ms =
+            flag_time_limit(invocation, "earmark-limit", 1, DEFAULT_EARMARK_LIMIT_MS),
+    };
+}
+
+static const char *read_name(struct invocation *invocation)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof(host) - 1);
+    const char *stated = flag_text(invocation, "node-name");
+    struct error error;
+    if (!node_name_check(stated ? stated : host, &error))
+        quit_with(EXIT_INVALID, "%s; choose one with --node-name", error.message);
+    return stated ? stated : arena_format(&invocation->arena, "%s", host);
+}
+
+/* CPU, GPU and memory have flags of their own, but may also be named in --resources. */
+static struct maybe_int take_amount(struct invocation *invocation, const char *flag,
+                                    const char *name, struct resource_list *resources)
+{
+    struct maybe_int amount = {flag_given(invocation, flag),
+                               flag_amount(invocation, flag, name, 0)};
+    uint32_t kept = 0;
+    EACH (resource, *resources) {
+        if (strcmp(resource->name, name) != 0)
+            resources->items[kept++] = *resource;
+        else if (amount.set)
+            quit_with(EXIT_INVALID, "%s is given twice: by --%s and in --resources", name, flag);
+        else
+            amount = (struct maybe_int){true, resource->amount};
+    }
+    resources->count = kept;
+    return amount;
+}
+
+static void read_resources(struct invocation *invocation, struct agent_settings *settings)
+{
+    const char *text = flag_text(invocation, "resources");
+    struct error error;
+    if (text && !parse_resources(text, &invocation->arena, &settings->resources, &error))
+        quit_with(EXIT_INVALID, "--resources: %s", error.message);
+    settings->cpus = take_amount(invocation, "num-cpus", RESOURCE_CPU, &settings->resources);
+    settings->gpus = take_amount(invocation, "num-gpus", RESOURCE_GPU, &settings->resources);
+    settings->memory = take_amount(invocation, "memory", RESOURCE_MEMORY, &settings->resources);
+    if (settings->gpus.value % AMOUNT_ONE != 0)
+        quit_with(EXIT_INVALID, "--num-gpus must be a whole number");
+    if (settings->gpus.value > MAX_NODE_INSTANCES * AMOUNT_ONE)
+        quit_with(EXIT_INVALID, "--num-gpus is past the limit of %d instances a node",
+                  MAX_NODE_INSTANCES);
+}
+
+static void read_devices(struct invocation *invocation, struct agent_settings *settings)
+{
+    struct text_list texts = flag_texts(invocation, "devices");
+    struct device_set_list *devices = &settings->devices;
+    devices->items = ARENA_NEW(&invocation->arena, struct device_set, texts.count);
+    EACH (text, texts) {
+        struct device_set set;
+        struct error error;
+        if (!parse_devices(*text, &invocation->arena, &set, &error))
+            quit_with(EXIT_INVALID, "--devices: %s", error.message);
+        if (devices_find(devices, set.name) || resources_get(&settings->resources, set.name))
+            quit_with(EXIT_INVALID, "%s is given twice: --devices alone says how many there are",
+                      set.name);
+        if (strcmp(set.name, RESOURCE_GPU) == 0 && settings->gpus.set &&
+            settings->gpus.value != set.ids.count * AMOUNT_ONE)
+            quit_with(EXIT_INVALID, "--devices names %u GPU%s, but --num-gpus is %s", set.ids.count,
+                      plural(set.ids.count), amount_text(RESOURCE_GPU, settings->gpus.value).text);
+        devices->items[devices->count++] = set;
+    }
+}
+
+struct agent_settings read_node_flags(struct invocation *invocation)
+{
+    struct agent_settings settings = {
+        .foreground = flag_given(invocation, "block"),
+        .name = read_name(invocation),
+        .node_address = flag_host(invocation, "node-ip-address"),
+        .head = flag_given(invocation, "head"),
+        .environment = flag_texts(invocation, "env"),
+    };
+    read_resources(invocation, &settings);
+    read_devices(invocation, &settings);
+    const char *labels = flag_text(invocation, "labels");
+    struct error error;
+    if (labels && !parse_labels(labels, &invocation->arena, &settings.labels, &error))
+        quit_with(EXIT_INVALID, "--labels: %s", error.message);
+    if (labels_get(&settings.labels, NODE_LABEL))
+        quit_with(EXIT_INVALID, "the label " NODE_LABEL " is the node's name: use --node-name");
+    EACH (variable, settings.environment)
+        if (**variable == '=' || !strchr(*variable, '='))
+            quit_with(EXIT_INVALID, "--env takes NAME=VALUE");
+    return settings;
+}
