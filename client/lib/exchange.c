@@ -25,7 +25,7 @@ static bool needs_revision(const struct operation *operation)
     enum operation_kind kind = operation->kind;
     return kind == OPERATION_GROUP_CREATE || kind == OPERATION_GROUP_RESIZE ||
            kind == OPERATION_JOB_SUBMIT || kind == OPERATION_NODE_DRAIN ||
-           kind == OPERATION_NODE_RESUME;
+           kind == OPERATION_NODE_RESUME || kind == OPERATION_SHUT_DOWN;
 }
 
 static bool is_wait(const struct operation *operation)

@@ -1,0 +1,166 @@
+/* A client without its thread, and with this file in the place of its link and coordinator. */
+#include "client/lib/client.h"
+#include "common/clock.h"
+#include "protocol/message.h"
+#include "tests/unit/test.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+static gangway_client client;
+static struct arena arena;
+static struct client_poll polled; /* the newest */
+static struct id cluster = {{1}};
+
+void link_send(struct link *link, struct bytes bytes)
+{
+    (void)link;
+    struct envelope envelope;
+    ck_assert(message_decode(bytes, &arena, &envelope, NULL));
+    polled = envelope.body.client_poll;
+}
+
+struct link *link_open(struct ev_loop *loop, const struct address *address,
+                       const struct credentials *credentials, enum channel channel,
+                       const struct link_handlers *handlers, void *context, struct error *error)
+{
+    (void)loop, (void)address, (void)credentials, (void)channel, (void)handlers, (void)context;
+    (void)error;
+    ck_abort_msg("these tests open no link");
+    return NULL;
+}
+
+void link_close(struct link *link)
+{
+    ck_assert_ptr_null(link);
+}
+
+static void answer(int64_t revision, struct result *items, uint32_t count)
+{
+    exchange_take(&client, cluster, &(struct results){polled.number, revision, {items, count}});
+    exchange_send(&client);
+}
+
+static void connect_at(int64_t revision)
+{
+    exchange_hang_up(&client);
+    client.connection.up = true;
+    exchange_send(&client);
+    answer(revision, NULL, 0);
+}
+
+static void begin(void)
+{
+    client = (gangway_client){.holders = 1, .loop = ev_loop_new(0), .descriptor = eventfd(0, 0)};
+    connect_at(7);
+}
+
+static gangway_call *create(void)
+{
+    struct gangway_bundles bundles = {1, GANGWAY_RESOURCES({"CPU", 1}), NULL};
+    return gangway_group_create(
+        &client, &(struct gangway_group_spec){.bundles = &bundles, .bundles_count = 1});
+}
+
+static struct result result_for(uint32_t index, enum error_code code)
+{
+    return (struct result){.number = polled.calls.items[index].number, .refusal = {code, "why"}};
+}
+
+TEST(calls_made_in_a_row_share_a_message_and_are_repeated_in_order_with_less_time)
+{
+    begin();
+    gangway_call *made = create();
+    gangway_call *wait = gangway_group_wait(&client, gangway_call_id(made), 60000, 0);
+    exchange_send(&client);
+    ck_assert_uint_eq(polled.calls.count, 2);
+    ck_assert_int_eq(polled.calls.items[1].operation.group_wait.timeout_ms.value, 60000);
+
+    wait->made_us -= 45 * SECOND_US;
+    connect_at(9);
+    ck_assert_uint_eq(polled.calls.count, 2);
+    ck_assert_int_eq(polled.calls.items[0].operation.kind, OPERATION_GROUP_CREATE);
+    ck_assert_int_eq(polled.calls.items[0].since, 7);
+    ck_assert_int_le(polled.calls.items[1].operation.group_wait.timeout_ms.value, 15000);
+}
+
+TEST(a_stale_first_sending_goes_again_and_so_does_what_passed_it)
+{
+    begin();
+    gangway_call *made = create();
+    gangway_call *removal = gangway_group_remove(&client, gangway_call_id(made));
+    exchange_send(&client);
+    answer(20, (struct result[]){result_for(0, ERROR_STALE), result_for(1, ERROR_NOT_FOUND)}, 2);
+    ck_assert_uint_eq(polled.calls.count, 2);
+    ck_assert_int_eq(polled.calls.items[0].since, 20);
+    ck_assert_int_eq(polled.calls.items[1].operation.kind, OPERATION_GROUP_REMOVE);
+    answer(21, (struct result[]){result_for(0, ERROR_NONE), result_for(1, ERROR_NONE)}, 2);
+    ck_assert_int_eq(gangway_finish(made, 0, NULL), GANGWAY_OK);
+    ck_assert_int_eq(gangway_finish(removal, 0, NULL), GANGWAY_OK);
+}
+
+TEST(a_stale_repeat_is_not_run_again)
+{
+    begin();
+    gangway_call *made = create();
+    exchange_send(&client);
+    connect_at(20);
+    answer(20, (struct result[]){result_for(0, ERROR_STALE)}, 1);
+    ck_assert_uint_eq(polled.calls.count, 0);
+    ck_assert_int_eq(gangway_finish(made, 0, NULL), GANGWAY_STALE);
+}
+
+TEST(nothing_is_repeated_to_a_coordinator_with_another_store)
+{
+    begin();
+    gangway_call *made = create();
+    exchange_send(&client);
+    cluster.bytes[0]++;
+    connect_at(1);
+    ck_assert_uint_eq(polled.calls.count, 0);
+    ck_assert_int_eq(gangway_finish(made, 0, NULL), GANGWAY_STALE);
+}
+
+TEST(a_wait_runs_out_during_an_outage_unless_it_must_remove_its_group)
+{
+    begin();
+    const struct short_text id = id_text(cluster);
+    gangway_call *plain = gangway_group_wait(&client, id.text, 10, 0);
+    gangway_call *removing = gangway_group_wait(&client, id.text, 10, GANGWAY_WAIT_REMOVE);
+    plain->made_us = removing->made_us -= SECOND_US;
+    exchange_hang_up(&client);
+    exchange_expire_waits(&client);
+    ck_assert_int_eq(gangway_finish(plain, 0, NULL), GANGWAY_TIMEOUT);
+    ck_assert_int_eq(gangway_call_wait(removing, 0), GANGWAY_PENDING);
+}
+
+static bool is_readable(void)
+{
+    return poll(&(struct pollfd){.fd = gangway_descriptor(&client), .events = POLLIN}, 1, 0) == 1;
+}
+
+TEST(a_listing_gathers_its_pages_and_then_makes_the_descriptor_readable)
+{
+    begin();
+    gangway_call *list = gangway_group_list(&client, NULL);
+    gangway_call_watch(list, &cluster);
+    exchange_send(&client);
+    struct group_view group = {.name = "first"};
+    struct payload page = {PAYLOAD_GROUPS, .groups = {{&group, 1}, .next.serial = 5}};
+    answer(7, &(struct result){polled.calls.items[0].number, .payload = &page}, 1);
+    ck_assert_int_eq(polled.calls.items[0].operation.group_list.after.serial, 5);
+    ck_assert(!is_readable());
+
+    group.name = "second";
+    page.groups.next.serial = 0;
+    answer(7, &(struct result){polled.calls.items[0].number, .payload = &page}, 1);
+    ck_assert(is_readable());
+    void *context;
+    ck_assert_ptr_eq(gangway_next_finished(&client, &context), list);
+    ck_assert_ptr_eq(context, &cluster);
+    ck_assert(!is_readable());
+    ck_assert_uint_eq(gangway_call_count(list, ""), 2);
+    ck_assert_pstr_eq(gangway_call_text(list, "1.name"), "second");
+    ck_assert_ptr_null(gangway_call_text(list, "2.name"));
+    gangway_call_free(list);
+}
