@@ -4,3 +4,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_subdirectory(unit)
 add_subdirectory(bench)
+
+add_executable(library-user cluster/library_user.c)
+target_link_libraries(library-user PRIVATE libgangway Threads::Threads)

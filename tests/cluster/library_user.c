@@ -85,8 +85,8 @@ static void lease(void)
     gangway_call *made = create("leased", GANGWAY_RESOURCES({"GPU", 1}));
     const char *group = gangway_call_id(made);
     const struct gangway_resource *most = GANGWAY_RESOURCES({"GPU", 0.75});
-    gangway_call *held =
-        expect(gangway_lease_acquire(client, group, most, GANGWAY_ANY, GANGWAY_FOREVER), GANGWAY_OK);
+    gangway_call *held = expect(
+        gangway_lease_acquire(client, group, most, GANGWAY_ANY, GANGWAY_FOREVER), GANGWAY_OK);
     done(gangway_lease_acquire(client, group, most, 0, 50), GANGWAY_TIMEOUT);
     gangway_call *lost = gangway_lease_watch(client, gangway_call_id(held));
     gangway_call_watch(lost, NULL);
@@ -113,7 +113,8 @@ static void fork_a_child(void)
     int status;
     check(waitpid(child, &status, 0) == child && status == 0, "the child ended well");
     gangway_call *group = expect(gangway_group_show(client, "parents"), GANGWAY_OK);
-    done(gangway_group_wait(client, gangway_call_text(group, "id"), GANGWAY_FOREVER, 0), GANGWAY_OK);
+    done(gangway_group_wait(client, gangway_call_text(group, "id"), GANGWAY_FOREVER, 0),
+         GANGWAY_OK);
     gangway_call_free(group);
 }
 
@@ -143,7 +144,8 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } parts[] = {{"churn", churn}, {"lease", lease}, {"fork", fork_a_child}, {"filter", run_a_filter}};
+    } parts[] = {
+        {"churn", churn}, {"lease", lease}, {"fork", fork_a_child}, {"filter", run_a_filter}};
     setvbuf(stdout, NULL, _IOLBF, 0);
     struct gangway_error error;
     client = gangway_open(NULL, &error);

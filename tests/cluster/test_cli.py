@@ -12,6 +12,7 @@ import subprocess
 import termios
 
 import pytest
+
 from harness import BIN, REPOSITORY, frozen, wait_until
 
 

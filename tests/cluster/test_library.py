@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+
 from harness import BUILD, REPOSITORY, kill, wait_until
 
 USER = BUILD / "tests" / "library-user"
@@ -72,7 +73,8 @@ def test_the_installed_library_is_found_by_pkg_config_and_by_cmake(one_node):
     flags = output_of("pkg-config", "--cflags", "--libs", "gangway", env=environment).split()
     output_of("cc", SOURCE, *flags, f"-Wl,-rpath,{packages.parent}", "-o", work / "by-pkg-config")
     (work / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.20)\nproject(user C)\nfind_package(gangway 0.1 REQUIRED)\n"
+        "cmake_minimum_required(VERSION 3.20)\nproject(user C)\n"
+        "find_package(gangway 0.1 REQUIRED)\n"
         f"add_executable(by-cmake {SOURCE})\ntarget_link_libraries(by-cmake gangway::gangway)\n"
     )
     output_of("cmake", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={work}/prefix", ".", cwd=work)
