@@ -1,0 +1,165 @@
+"""What ranks write is kept on their nodes, and reaches any reader unchanged."""
+
+import os
+import random
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from harness import holds_for, kill, wait_until
+
+MIB = 1 << 20
+
+
+@pytest.fixture
+def node(cluster):
+    cluster.start_head()
+    return cluster.add_node("n1")
+
+
+def wait_for_file(name):
+    return f"until [ -e {name} ]; do sleep 0.02; done"
+
+
+@pytest.mark.sanitized
+def test_binary_output_arrives_unchanged_on_both_streams(cluster, node):
+    data = random.Random(1).randbytes(MIB) + b"\0\r\xff no newline"
+    (cluster.work / "data").write_bytes(data)
+    run = cluster.run("run --name binary -- sh -c", "cat data; cat data >&2")
+    logs = cluster.run("job logs binary")
+    assert run.stdout_bytes == logs.stdout_bytes == data
+    assert data in run.stderr_path.read_bytes()
+    assert logs.stderr_path.read_bytes() == data
+
+
+def test_lines_of_ten_megabytes_from_two_ranks_are_not_mixed(cluster, node):
+    program = "import os; print(os.environ['RANK'] * 10_000_000)"
+    lines = cluster.run("run -n 2 --", sys.executable, "-c", program).lines
+    assert sorted((len(line), *set(line)) for line in lines) == [(10**7, "0"), (10**7, "1")]
+
+
+@pytest.mark.sanitized
+def test_a_progress_bar_shows_while_its_line_is_unfinished(cluster, node):
+    script = f"printf '10%%\\r'; {wait_for_file('more')}; printf '90%%\\r'; {wait_for_file('end')}"
+    run = cluster.background("run -- sh -c", script)
+    wait_until(lambda: run.stdout_bytes == b"10%\r", "the first step")
+    (cluster.work / "more").touch()
+    # Sooner than a parked read would time out, so the write must have woken it.
+    wait_until(lambda: run.stdout_bytes == b"10%\r90%\r", "the second step", timeout=3)
+    (cluster.work / "end").touch()
+    run.wait()
+
+
+def test_following_a_quiet_job_costs_the_agent_next_to_nothing(cluster, node):
+    run = cluster.background("run -- sh -c", "echo ready; sleep 600")
+    wait_until(lambda: run.lines == ["ready"], "the rank to start")
+    agent = psutil.Process(node.pid)
+    before = agent.num_ctx_switches().voluntary
+    holds_for(2, lambda: agent.num_ctx_switches().voluntary - before < 50, "the agent to sleep")
+
+
+@pytest.mark.heavy
+def test_a_gigabyte_to_a_slow_reader_grows_no_daemon_and_delays_no_heartbeat(cluster, node):
+    daemons = [psutil.Process(pid) for pid in (node.pid, cluster.coordinator_pid)]
+    before = [daemon.memory_info().rss for daemon in daemons]
+    events = cluster.background("events --json")
+    script = f"head -c {1024 * MIB} /dev/zero; touch written"
+    run = cluster.background("run -- sh -c", script, stdout=subprocess.PIPE)
+    wait_until((cluster.work / "written").exists, "the rank to finish unread", timeout=90)
+    total = 0
+    while chunk := run.process.stdout.read(MIB):
+        total += len(chunk)
+        for daemon, size in zip(daemons, before, strict=True):
+            assert daemon.memory_info().rss < size + 32 * MIB, daemon
+    run.wait()
+    assert total == 1024 * MIB
+    assert "SUSPECT" not in events.stdout
+
+
+def test_output_is_kept_for_each_rank_and_attempt(cluster, node):
+    script = "echo $GANGWAY_ATTEMPT.$RANK; [ $GANGWAY_ATTEMPT = 1 ] && exit; touch up$RANK; "
+    script += f"{wait_for_file('up0')}; {wait_for_file('up1')}; exit 1"
+    job = cluster.submit("-n 2 --max-restarts 1 --output logs/%j/%a-%r%%.log -- sh -c", script)
+    cluster.run("job wait", job)
+    assert "1.1" in cluster.run("job logs --rank 1", job).lines
+    assert "1.0" not in cluster.run("job logs --rank 1", job).lines
+    (kept,) = node.folder.glob(f"output/*/{job}")
+    for attempt, rank in [(0, 0), (0, 1), (1, 0), (1, 1)]:
+        copy = cluster.work / "logs" / job / f"{attempt}-{rank}%.log"
+        original = kept / str(attempt) / f"{rank}.stdout"
+        assert copy.read_text() == original.read_text() == f"{attempt}.{rank}\n"
+
+
+def test_ranks_that_share_an_output_file_add_to_it(cluster, node):
+    file = cluster.work / "all.log"
+    file.write_text("earlier\n")
+    cluster.run("run -n 2 --output all.log -- sh -c", "echo out$RANK; echo err$RANK >&2")
+    assert sorted(file.read_text().split()) == ["earlier", "err0", "err1", "out0", "out1"]
+
+
+def test_an_output_file_that_hangs_holds_up_neither_the_agent_nor_a_cancel(cluster, node):
+    os.mkfifo(cluster.work / "stuck")
+    reader = os.open(cluster.work / "stuck", os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        job = cluster.submit("--output stuck -- sh -c", "echo $$ > pid; exec yes")
+        wait_until(lambda: cluster.run("job logs", job).stdout, "the rank to write")
+        rank = psutil.Process(int((cluster.work / "pid").read_text()))
+        cluster.run("run -- true")
+        cluster.background("job cancel", job)
+        wait_until(lambda: not rank.is_running(), "the rank to be stopped")
+    finally:
+        os.close(reader)
+    cluster.check_all_free()
+
+
+@pytest.mark.sanitized
+def test_output_survives_the_death_of_its_agent(cluster, node):
+    job = cluster.submit("-- sh -c", "echo last words; sleep 600")
+    wait_until(lambda: cluster.run("job logs", job).stdout, "the rank to write")
+    kill(node.pid)
+    cluster.restart_node("n1")
+    assert cluster.run("job logs", job).lines == ["last words"]
+
+
+def test_output_of_a_job_that_the_coordinator_does_not_know_is_deleted(cluster, node):
+    cluster.run("run --name known -- echo kept")
+    (known,) = node.folder.glob("output/*/*")
+    forgotten = known.with_name("ab" * 16)
+    (forgotten / "0").mkdir(parents=True)
+    (forgotten / "0" / "0.stdout").write_text("old")
+    cluster.restart_head()
+    wait_until(lambda: not forgotten.exists(), "the output to be purged")
+    assert cluster.run("job logs known").lines == ["kept"]
+
+
+def test_a_process_outside_the_rank_that_holds_its_output_does_not_hold_the_job(cluster, node):
+    run = cluster.background("run -- sh -c", f"echo $$; {wait_for_file('end')}")
+    pid = int(wait_until(lambda: run.stdout, "the rank's pid"))
+    held = os.open(f"/proc/{pid}/fd/1", os.O_WRONLY)
+    try:
+        (cluster.work / "end").touch()
+        run.wait()
+    finally:
+        os.close(held)
+
+
+@pytest.mark.sanitized
+def test_a_full_disk_is_reported_and_kills_neither_daemon_nor_rank(cluster):
+    disk = cluster.folder / "disk"
+    disk.mkdir()
+    if cluster.spawn("unshare", "--map-root-user", "--mount", "true").wait(None).code:
+        pytest.skip("a small disk needs a mount namespace, which this user cannot make")
+    cluster.start_head()
+    script = 'mount -t tmpfs -o size=1m tmpfs "$0" && gangway start --data-dir "$0" "$@"'
+    flags = ["--node-name", "n1", "--num-cpus", "1", "--address", cluster.address]
+    cluster.spawn("unshare", "--map-root-user", "--mount", "sh", "-c", script, disk, *flags).wait()
+
+    run = cluster.run("run -- sh -c", f"head -c {4 * MIB} /dev/zero && touch survived")
+    assert (cluster.work / "survived").exists()
+    assert 0 < len(run.stdout_bytes) < MIB
+    assert "No space left on device" in run.stderr
+    again = cluster.run("run -- sh -c", "echo the cause >&2; exit 3", code=3)
+    assert "the cause" in again.stderr
+    assert cluster.node("n1")["state"] == "ALIVE"
