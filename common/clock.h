@@ -8,6 +8,7 @@
 #define MILLISECOND_US INT64_C(1000)
 #define SECOND_US INT64_C(1000000)
 #define NEVER_US INT64_MAX
+#define MAX_TIME_MS (INT64_C(1) << 47) /* in the year 6429 */
 #define MAX_DURATION_MS (MAX_DURATION_DAYS * INT64_C(86400000))
 
 struct instant {

@@ -92,6 +92,8 @@ bool node_name_check(const char *name, struct error *error)
 
 void sentence_add(struct sentence *sentence, const char *format, ...)
 {
+    if (sentence->cut)
+        return;
     size_t room = sizeof(sentence->text) - sentence->length;
     va_list arguments;
     va_start(arguments, format);
@@ -101,8 +103,12 @@ void sentence_add(struct sentence *sentence, const char *format, ...)
         sentence->length += (size_t)length;
         return;
     }
-    sentence->length = sizeof(sentence->text) - 1;
-    memcpy(sentence->text + sentence->length - 3, "...", 4);
+    size_t end = sizeof(sentence->text) - sizeof("...");
+    while (end > 0 && ((uint8_t)sentence->text[end] & 0xc0) == 0x80)
+        end--;
+    memcpy(sentence->text + end, "...", sizeof("..."));
+    sentence->length = end + strlen("...");
+    sentence->cut = true;
 }
 
 const char *plural(long long count)

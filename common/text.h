@@ -21,6 +21,7 @@ void text_make_printable(char *text);
 /* Text built piece by piece. A zeroed one is empty; one that grows too long ends in "...". */
 struct sentence {
     size_t length;
+    bool cut;
     char text[MAX_SENTENCE_BYTES];
 };
 

@@ -36,7 +36,7 @@ SCHEMA_STRUCT(create_group, (ID, id, ), (STRUCT, spec, group_spec));
 SCHEMA_STRUCT(wait_group,
     (ID, id, ),
     (MAYBE_INT, timeout_ms, ),
-    (BOOL, remove_on_timeout, ),
+    (BOOL, remove_on_timeout, ), /* unless it has ever been CREATED, and so may be in use */
     (BOOL, grown, ),  /* and until the bundles added by a resize are placed */
     (BOOL, view, ));  /* give the group, on a refusal too */
 

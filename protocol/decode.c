@@ -1,6 +1,8 @@
 /* msgpack objects to structs, with every type and bound checked. */
 #include "protocol/codec.h"
 
+#include "common/clock.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -207,6 +209,8 @@ static bool read_scalar(const struct field *field, const msgpack_object *object,
         return true;
     case FIELD_ENUM:
         return read_enum(field, object, value);
+    case FIELD_TIME:
+        return read_int(object, value) && object->via.u64 <= MAX_TIME_MS;
     default:
         return read_int(object, value);
     }

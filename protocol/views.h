@@ -198,10 +198,14 @@ SCHEMA_STRUCT(node_trouble,
     (TIME, since, ),
     (TEXT, reason, MAX_SENTENCE_BYTES));
 
+/* Where the coordinator listens for HTTP, as its own machine sees it. */
+SCHEMA_STRUCT(dashboard_address, (TEXT, host, MAX_NAME_BYTES), (COUNT, port, UINT16_MAX));
+
 SCHEMA_STRUCT(status_view,
     (ID, cluster, ),
     (TEXT, version, MAX_NAME_BYTES),
     (TIME, started_at, ),
+    (STRUCT, dashboard, dashboard_address),
     (MAP, nodes, tally),
     (MAP, groups, tally),
     (MAP, jobs, tally),

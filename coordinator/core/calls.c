@@ -92,8 +92,11 @@ static bool serve_drain_or_resume(struct serving *call)
     const struct drain_node *terms =
         drain ? &call->operation->node_drain : &call->operation->node_resume;
     struct node *node = get_node(call, terms->id);
-    return node && is_recent(call, call->core->counters.drained_revision) &&
-           (drain ? drain_begin : drain_end)(call->core, node, terms, call->error);
+    if (!node)
+        return false;
+    if (!is_recent(call, call->core->counters.drained_revision))
+        return drain_is_done(call->core, node, terms, drain);
+    return (drain ? drain_begin : drain_end)(call->core, node, terms, call->error);
 }
 
 static bool serve_node_ask(struct serving *call)

@@ -43,6 +43,10 @@ struct coordinator_options {
     int64_t owner_timeout_ms;
     int64_t earmark_limit_ms;
     uint32_t remembered; /* ended things of each kind; zero means MAX_REMEMBERED */
+
+    /* Where the shell serves HTTP, for `status` to tell. The text outlives the core. */
+    const char *dashboard_host;
+    uint16_t dashboard_port;
 };
 
 enum {

@@ -17,6 +17,7 @@
 #include "coordinator/core/holds.h"
 #include "coordinator/core/jobs.h"
 #include "coordinator/core/liveness.h"
+#include "coordinator/core/metrics.h"
 #include "coordinator/core/nodes.h"
 #include "coordinator/core/owners.h"
 #include "coordinator/core/peers.h"
@@ -59,6 +60,7 @@ struct coordinator {
     struct claims claims;
     struct jobs jobs;
     struct events events;
+    struct metrics metrics;
 
     int64_t exit_us; /* zero until the cluster is told to shut down */
 };

@@ -101,6 +101,12 @@ static void replace(struct coordinator *core, const char *name, struct drain_lis
         drains_apply(core, node);
 }
 
+static bool is_named(const struct drain *drain, const struct drain_node *terms)
+{
+    return strcmp(drain->resource, terms->resource) == 0 &&
+           strcmp(drain->device, terms->device) == 0;
+}
+
 /* The node's drains of anything but what `terms` names, with room for one more. */
 static struct drain_list other_drains(struct coordinator *core, const struct node *node,
                                       const struct drain_node *terms)
@@ -108,8 +114,7 @@ static struct drain_list other_drains(struct coordinator *core, const struct nod
     struct drain_list all = drains_of(core, node);
     struct drain_list others = {ARENA_NEW(&core->scratch, struct drain, all.count + 1), 0};
     EACH (drain, all)
-        if (strcmp(drain->resource, terms->resource) != 0 ||
-            strcmp(drain->device, terms->device) != 0)
+        if (!is_named(drain, terms))
             others.items[others.count++] = *drain;
     return others;
 }
@@ -153,6 +158,17 @@ bool drain_end(struct coordinator *core, const struct node *node, const struct d
         return false;
     replace(core, node->spec->name, names_device(terms) ? drains : (struct drain_list){0});
     return true;
+}
+
+bool drain_is_done(struct coordinator *core, const struct node *node,
+                   const struct drain_node *terms, bool drain)
+{
+    struct drain_list drains = drains_of(core, node);
+    EACH (present, drains)
+        if (is_named(present, terms))
+            return drain && terms->deadline_ms.set == (present->deadline != 0) &&
+                   strcmp(present->reason, terms->reason) == 0;
+    return !drain && (names_device(terms) || !drains.count);
 }
 
 const char *drains_reason(struct coordinator *core, const struct node *node)

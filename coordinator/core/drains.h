@@ -15,6 +15,10 @@ bool drain_begin(struct coordinator *core, const struct node *node, const struct
 bool drain_end(struct coordinator *core, const struct node *node, const struct drain_node *terms,
                struct error *error);
 
+/* True if things stand as this drain, or else resume, would leave them. */
+bool drain_is_done(struct coordinator *core, const struct node *node,
+                   const struct drain_node *terms, bool drain);
+
 void drains_restore(struct coordinator *core, int64_t serial, const struct drains_record *record);
 
 struct drain_list drains_of(const struct coordinator *core, const struct node *node);

@@ -53,8 +53,10 @@ static void expire(struct coordinator *core, struct timer *timer)
 
 static void earmark(struct coordinator *core, struct group *group, const struct spot *spots)
 {
-    if (core->claims.earmark)
+    if (core->claims.earmark) {
+        core->claims.earmark->group->earmark_until_us = 0;
         claim_drop(core, core->claims.earmark->group);
+    }
     core->claims.earmark = claim_new(core, group, spots);
     /* An earmark that was only moved, as when a node fell silent, keeps its deadline. */
     if (group->earmark_until_us <= core->now.steady_us)

@@ -15,7 +15,7 @@ enum scheduling_state view_scheduling_state(struct coordinator *core, const stru
 {
     if (group->state == GROUP_REMOVED)
         return SCHEDULING_REMOVED;
-    if (group->want == WANT_NOTHING || group->want == WANT_MOVE)
+    if (group->want == WANT_NOTHING || (group->want == WANT_MOVE && group->state == GROUP_CREATED))
         return SCHEDULING_FINISHED;
     if (group->phase != ATTEMPT_NONE)
         return SCHEDULING_STARTED;

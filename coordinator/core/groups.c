@@ -68,6 +68,7 @@ static void set_state(struct coordinator *core, struct group *group, enum group_
 {
     core->groups.counts[group->state]--;
     core->groups.counts[state]++;
+    core->metrics.reschedules += state == GROUP_RESCHEDULING && group->state != state;
     group->state = state;
 }
 
@@ -230,17 +231,12 @@ bool bundle_is_wanted(const struct bundle *bundle, enum want want)
     return !bundle->hold && bundle->added == (want == WANT_ADDED);
 }
 
-static bool group_wants(const struct group *group, enum want want)
+bool group_wants(const struct group *group, enum want want)
 {
     EACH (bundle, group->bundles)
         if (bundle_is_wanted(bundle, want))
             return true;
     return false;
-}
-
-bool group_is_growing(const struct group *group)
-{
-    return group_wants(group, WANT_ADDED);
 }
 
 static enum group_state derive_state(const struct group *group)
@@ -269,6 +265,7 @@ static void settle(struct coordinator *core, struct group *group)
 {
     enum group_state state = derive_state(group);
     if (state == GROUP_CREATED) {
+        group->progress.was_created = true;
         group->progress.recovering = false;
         if (!group->retry_delay_ms)
             entry_set_note(&group->entry, NULL);
@@ -307,7 +304,8 @@ struct queue_order group_order(const struct group *group)
                                 group->entry.stored.serial};
 }
 
-struct placement_request group_request(const struct group *group, struct arena *arena)
+static struct placement_request make_request(const struct group *group, const struct bundle *only,
+                                             struct arena *arena)
 {
     struct placement_request request = {
         .strategy = group->spec->strategy,
@@ -319,7 +317,7 @@ struct placement_request group_request(const struct group *group, struct arena *
     for (uint32_t index = 0; index < group->bundles.count; index++) {
         const struct bundle *bundle = &group->bundles.items[index];
         const struct bundle_run *run = bundle_run(group, bundle);
-        if (bundle_is_wanted(bundle, group->want))
+        if (only ? bundle == only : bundle_is_wanted(bundle, group->want))
             request.wanted.items[request.wanted.count++] =
                 (struct wanted_bundle){index, &run->resources, &run->selectors};
         else if (bundle->hold)
@@ -327,4 +325,15 @@ struct placement_request group_request(const struct group *group, struct arena *
                 &bundle->hold->node->host, &run->resources, bundle->hold->terms->picks};
     }
     return request;
+}
+
+struct placement_request group_request(const struct group *group, struct arena *arena)
+{
+    return make_request(group, NULL, arena);
+}
+
+struct placement_request group_request_move(const struct group *group, const struct bundle *bundle,
+                                            struct arena *arena)
+{
+    return make_request(group, bundle, arena);
 }

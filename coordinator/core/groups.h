@@ -116,11 +116,13 @@ void group_announce(struct coordinator *core, struct group *group);
 
 bool bundle_is_wanted(const struct bundle *bundle, enum want want);
 const struct bundle_run *bundle_run(const struct group *group, const struct bundle *bundle);
-bool group_is_growing(const struct group *group);
+bool group_wants(const struct group *group, enum want want);
 struct queue_order group_order(const struct group *group);
 
-/* What placement is asked for the bundles that it wants. */
+/* What placement is asked for the bundles that it wants, or in order to move just one. */
 struct placement_request group_request(const struct group *group, struct arena *arena);
+struct placement_request group_request_move(const struct group *group, const struct bundle *bundle,
+                                            struct arena *arena);
 
 /* resize.c */
 

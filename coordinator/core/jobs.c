@@ -5,10 +5,10 @@
 #include "protocol/checks.h"
 
 #define FIRST_RESTART_DELAY_US SECOND_US
-#define WITHDRAWAL_DELAY_US (100 * MILLISECOND_US)
+#define FIRST_WITHDRAWAL_DELAY_US (100 * MILLISECOND_US)
 
 enum {
-    MOST_RESTART_DOUBLINGS = 6,
+    MOST_DOUBLINGS = 6,
     KEPT_ATTEMPTS = 100,
 };
 
@@ -284,8 +284,13 @@ void job_round_started(struct coordinator *core, struct job *job)
     attempts.items[attempts.count++] = attempt;
     set_history(job, &(struct job_history){.attempts = attempts});
 
-    if (!job->progress.started_at)
+    if (!job->progress.started_at) {
         job->progress.started_at = core->now.wall_ms;
+        if (!is_bare_lease(job->spec))
+            histogram_add(&core->metrics.job_wait,
+                          (core->now.wall_ms - job->progress.created_at) * MILLISECOND_US);
+    }
+    job->withdrawals = 0;
     entry_set_note(&job->entry, NULL);
     set_state(core, job, JOB_RUNNING);
     set_limit(core, job);
@@ -315,16 +320,20 @@ static void check_it_can_fit(struct coordinator *core, struct job *job)
         job_stop(core, job, STOP_FAILED, EXIT_LOST, error.message);
 }
 
+static int64_t doubled_us(int64_t first_us, uint32_t times)
+{
+    return first_us << MIN(times, (uint32_t)MOST_DOUBLINGS);
+}
+
 static void go_again(struct coordinator *core, struct job *job)
 {
     struct job_progress *progress = &job->progress;
     bool ran = progress->state == JOB_RUNNING;
-    int64_t delay_us = ran ? 0 : WITHDRAWAL_DELAY_US;
-    if (progress->cause == STOP_FAILURE) {
-        delay_us = FIRST_RESTART_DELAY_US
-                   << MIN(progress->restarts, (uint32_t)MOST_RESTART_DOUBLINGS);
-        progress->restarts++;
-    }
+    int64_t delay_us = 0;
+    if (!ran)
+        delay_us = doubled_us(FIRST_WITHDRAWAL_DELAY_US, job->withdrawals++);
+    else if (progress->cause == STOP_FAILURE)
+        delay_us = doubled_us(FIRST_RESTART_DELAY_US, progress->restarts++);
     job->not_before_us = core->now.steady_us + delay_us;
     progress->cause = STOP_NONE;
     progress->exit_code = (struct maybe_int){0};

@@ -24,6 +24,7 @@ struct job {
     struct round *round; /* the newest, which may be over; or NULL */
     struct group *group; /* until one of the two ends */
 
+    uint32_t withdrawals;  /* rounds in a row that never started */
     int64_t not_before_us; /* back-off */
     struct timer wake;
     struct timer limit; /* on the wait to start, then on each attempt */

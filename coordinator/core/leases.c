@@ -78,9 +78,12 @@ bool leases_check_possible(struct job_spec *spec, const struct group *group, str
         const struct bundle *bundle = choice(spec, group, i);
         if (bundle->dropped)
             continue;
-        ranks += spec->whole_bundles
-                     ? 1
-                     : capacity(&bundle_run(group, bundle)->resources, &spec->resources);
+        if (spec->whole_bundles)
+            ranks++;
+        else if (bundle->hold)
+            ranks += ledger_room_when_empty(hold_ledger(bundle->hold), &spec->resources);
+        else
+            ranks += capacity(&bundle_run(group, bundle)->resources, &spec->resources);
         in_use += !bundle->added || spec->bundle_indices.count;
     }
     if (spec->ranks == 0)

@@ -42,8 +42,9 @@ static void write_off(struct coordinator *core, int64_t seen_epoch)
 {
     const char *reason = "the coordinator was started on a store that is behind the cluster";
     log_error("%s: its nodes and unfinished jobs are written off", reason);
-    int64_t epoch = MIN(seen_epoch, INT64_MAX / 2);
+    int64_t epoch = MIN(seen_epoch, MAX_TIME_MS);
     core->cluster->disowned_epoch = MAX(epoch, core->cluster->epoch - 1);
+    core->cluster->past_epochs.count = 0;
     journal_change(core, &core->cluster_stored);
     core->written_off = true;
     jobs_write_off(core, reason);
@@ -59,12 +60,9 @@ bool lineage_accepts(struct coordinator *core, const struct store_mark *seen, st
         return true;
     if (!id_equal(seen->cluster, cluster->id))
         return fail(error, ERROR_REFUSED, "the coordinator has a new store, of another cluster");
-    if (seen->epoch == cluster->epoch)
+    if (seen->epoch == cluster->epoch || has_reached(cluster, seen))
         return true;
-    if (seen->epoch > cluster->disowned_epoch) {
-        if (has_reached(cluster, seen))
-            return true;
+    if (seen->epoch > cluster->disowned_epoch)
         write_off(core, seen->epoch);
-    }
     return fail(error, ERROR_REFUSED, "the coordinator's store is behind what this node has seen");
 }

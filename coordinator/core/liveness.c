@@ -51,7 +51,8 @@ static void sweep(struct coordinator *core, struct timer *timer)
     struct liveness *liveness = &core->liveness;
     timer_set(&core->timers, timer, core->now.steady_us + liveness->heartbeat_us / 2, sweep);
     liveness->doubt = find_silent_nodes(core);
-    if (liveness->doubt == DOUBT_ALL_SILENT) {
+    /* While the store fails no one can be welcomed back, and so no one can be heard. */
+    if (liveness->doubt == DOUBT_ALL_SILENT || journal_is_failing(core)) {
         liveness->counting_from_us = core->now.steady_us;
         owners_forgive(core);
     }

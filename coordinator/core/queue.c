@@ -9,6 +9,7 @@ enum {
     STEPS_PER_JUDGEMENT = 50,
     COSTLY_STEPS = 100000,
     MOST_REST_DOUBLINGS = 8,
+    MOST_SINGLE_MOVES = 8,
     /* With more freed nodes than this, the summary of their room is not narrowed as they fill. */
     FEW_FREED_NODES = 32,
 };
@@ -77,7 +78,9 @@ static struct line *line_new(struct queue *queue, const struct group *group, str
     struct line *line = must_allocate(1, sizeof(*line) + shape.size);
     struct arena arena = {0};
     struct placement_request request = group_request(group, &arena);
-    line->need = footprint_of_request(&request);
+    /* Any one idle bundle on a drained node may move, whatever else the group waits for. */
+    if (!group_wants(group, WANT_MOVE))
+        line->need = footprint_of_request(&request);
     arena_clear(&arena);
     line->feasible_generation = -1;
     line->shape_size = shape.size;
@@ -226,19 +229,38 @@ static struct placement find_room(struct coordinator *core, const struct group *
                                   const struct placement_request *request, struct arena *arena)
 {
     claims_keep_off(core, group);
-    struct placement placement;
     if (group->refusers.count) {
         shun_refusers(core, group, true);
-        placement = queue_place(core, request, arena);
+        struct placement placement = queue_place(core, request, arena);
         shun_refusers(core, group, false);
         if (placement.outcome == PLACEMENT_FOUND)
             return placement;
     }
-    placement = queue_place(core, request, arena);
-    if (placement.outcome == PLACEMENT_GAVE_UP &&
-        (placement.spots = claim_ready_spots(group, arena)))
-        placement.outcome = PLACEMENT_FOUND;
-    return placement;
+    return queue_place(core, request, arena);
+}
+
+/* When not all that the group wants fits, one idle bundle of some shape may still get off its node.
+ */
+static bool find_single_move(struct coordinator *core, const struct group *group,
+                             struct placement_request *request, struct placement *placement,
+                             struct arena *arena)
+{
+    uint32_t tries = 0;
+    uint32_t tried_run = UINT32_MAX;
+    EACH (bundle, group->bundles) {
+        if (bundle->run == tried_run || !bundle_is_wanted(bundle, WANT_MOVE))
+            continue;
+        tried_run = bundle->run;
+        *request = group_request_move(group, bundle, arena);
+        struct placement move = find_room(core, group, request, arena);
+        if (move.outcome == PLACEMENT_FOUND) {
+            *placement = move;
+            return true;
+        }
+        if (++tries == MOST_SINGLE_MOVES)
+            break;
+    }
+    return false;
 }
 
 static void rest_passed(struct coordinator *core, struct timer *timer)
@@ -267,6 +289,12 @@ static void judge(struct coordinator *core, struct line *line)
     struct arena arena = {0};
     struct placement_request request = group_request(group, &arena);
     struct placement placement = find_room(core, group, &request, &arena);
+    if (placement.outcome == PLACEMENT_GAVE_UP &&
+        (placement.spots = claim_ready_spots(group, &arena)))
+        placement.outcome = PLACEMENT_FOUND;
+    bool moves = placement.outcome != PLACEMENT_FOUND &&
+                 find_single_move(core, group, &request, &placement, &arena);
+
     if (placement.outcome != PLACEMENT_FOUND) {
         put_to_sleep(core, line, placement);
     } else if (queue_next_line(core, NULL) != line && claims_review(core, line)) {
@@ -275,6 +303,8 @@ static void judge(struct coordinator *core, struct line *line)
     } else {
         line->waiter.awake = true;
         line->rests = 0;
+        if (moves)
+            group->want = WANT_MOVE;
         claims_make_way(core, group, placement.spots, request.wanted.count);
         attempt_start(core, group, &request, placement.spots);
     }

@@ -30,7 +30,7 @@ SCHEMA_STRUCT(cluster_record,
     (ID, id, ),
     (INT, epoch, ),
     (LIST, past_epochs, past_epoch),
-    (INT, disowned_epoch, )); /* agents that last saw this or an earlier one knew a lost store */
+    (INT, disowned_epoch, )); /* up to this, an epoch not listed above was of a lost store */
 
 /* Written with every transaction. */
 SCHEMA_STRUCT(counters,
@@ -64,6 +64,7 @@ SCHEMA_STRUCT(group_progress,
     (TIME, created_at, ),
     (ID, job, ),
     (BOOL, was_committed, ),
+    (BOOL, was_created, ),
     (BOOL, recovering, ),     /* it lost bundles, and goes before new groups */
     (BOOL, long_lived, ),     /* it outlasted an earmark, and no other waits for it */
     (INT, queued_serial, ),   /* when it began to wait */

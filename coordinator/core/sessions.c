@@ -206,8 +206,10 @@ void session_answer(struct coordinator *core, struct node *node, bool with_comma
     struct query_list *queries = &message.orders.queries;
     commands->items = outbox_peek(&session->commands, &command_schema,
                                   with_commands ? UINT32_MAX : 0, &core->scratch, &commands->count);
-    queries->items =
-        outbox_peek(&session->queries, &query_schema, UINT32_MAX, &core->scratch, &queries->count);
+    /* A question about a rank must not overtake the command that starts it. */
+    bool caught_up = commands->count == session->commands.items.count;
+    queries->items = outbox_peek(&session->queries, &query_schema, caught_up ? UINT32_MAX : 0,
+                                 &core->scratch, &queries->count);
     if (!commands->count && !queries->count && !session->peer->due)
         return;
 

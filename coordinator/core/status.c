@@ -177,6 +177,7 @@ struct status_view view_status(struct coordinator *core)
         .cluster = core->cluster->id,
         .version = GANGWAY_VERSION,
         .started_at = core->started.wall_ms,
+        .dashboard = {core->options.dashboard_host, core->options.dashboard_port},
         .groups = tallies(core, &group_state_names, core->groups.counts),
         .jobs = tallies(core, &job_state_names, core->jobs.counts),
         .resources = sum_resources(core),

@@ -79,8 +79,11 @@ static void finish(struct coordinator *core, struct group *group)
             VECTOR_PUSH(group->changed, bundle->next->terms->key.index);
         *bundle = (struct bundle){.hold = bundle->next, .run = bundle->run};
     }
-    if (!progress->was_committed)
+    if (!progress->was_committed) {
         progress->stats.end_to_end_creation_latency_ms = elapsed_ms(core, group->created_us);
+        histogram_add(&core->metrics.group_creation, core->now.steady_us - group->created_us);
+        histogram_add(&core->metrics.group_wait, group->attempt_us - group->created_us);
+    }
     progress->stats.scheduling_latency_ms = elapsed_ms(core, group->attempt_us);
     progress->was_committed = true;
     progress->expired_earmarks = 0;
@@ -135,6 +138,7 @@ void attempt_abort(struct coordinator *core, struct group *group, const struct n
 {
     assert(group->phase == ATTEMPT_PREPARING);
     attempt_cancel(core, group);
+    core->metrics.failed_attempts++;
     entry_set_note(&group->entry, SCRATCH_TEXT(core, "node %s %s", node->entry.name, what));
     if (group->refusers.count == KEPT_REFUSERS)
         memmove(group->refusers.items, group->refusers.items + 1,

@@ -90,7 +90,7 @@ static const struct resource_list *rank_resources(const struct coordinator *core
     if (!job->spec->whole_bundles)
         return &job->spec->resources;
     const struct group *group = AS_GROUP(catalog_find(&core->groups.catalog, job->spec->group));
-    if (!group || group->entry.stored.serial > job->entry.stored.serial)
+    if (!group || rank->bundle.index >= group->bundles.count)
         return NULL;
     return &bundle_run(group, &group->bundles.items[rank->bundle.index])->resources;
 }

@@ -57,7 +57,7 @@ static bool finish_if_ready(struct coordinator *core, struct wait *wait)
                   target->note ? ": " : "", target->note ? target->note : "");
         error = &gone;
     } else if (AS_GROUP(target)->state != GROUP_CREATED ||
-               (wait->group.grown && group_is_growing(AS_GROUP(target)))) {
+               (wait->group.grown && group_wants(AS_GROUP(target), WANT_ADDED))) {
         return false;
     }
     finish(core, wait, error);
@@ -81,7 +81,8 @@ static void time_out_group(struct coordinator *core, struct wait *wait)
                                       view_group_reason(core, group));
     struct error error;
     error_set(&error, ERROR_TIMEOUT, "group %s %s", entry_title(&group->entry).text, waited);
-    if (wait->group.remove_on_timeout && !journal_is_failing(core)) {
+    if (wait->group.remove_on_timeout && !group->progress.was_created &&
+        !journal_is_failing(core)) {
         /* This wait is told of the timeout; only the others are told of the removal. */
         chain_remove(&group->entry.waits, &wait->of_target);
         group_remove(core, group, SCRATCH_TEXT(core, "it %s", waited));
