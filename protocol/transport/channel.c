@@ -3,6 +3,7 @@
 #include "common/bounds.h"
 #include "protocol/transport/credentials.h"
 
+#include <endian.h>
 #include <nng/protocol/pubsub0/pub.h>
 #include <nng/protocol/pubsub0/sub.h>
 #include <nng/protocol/reqrep0/rep.h>
@@ -13,7 +14,6 @@
 #include <string.h>
 
 enum {
-    MAX_TASK_THREADS = 8,
     MAX_HEADER_BYTES = 64,
 };
 
@@ -85,14 +85,25 @@ int channel_tls(const struct credentials *credentials, nng_tls_mode mode, nng_tl
     return result;
 }
 
-nng_msg *channel_message(struct bytes bytes)
+static nng_msg *message_of(const void *head, size_t head_size, struct bytes bytes)
 {
     nng_msg *message;
-    if (nng_msg_alloc(&message, bytes.size) != 0)
+    if (nng_msg_alloc(&message, head_size + bytes.size) != 0)
         return NULL;
+    uint8_t *rest = mempcpy(nng_msg_body(message), head, head_size);
     if (bytes.size)
-        memcpy(nng_msg_body(message), bytes.data, bytes.size);
+        memcpy(rest, bytes.data, bytes.size);
     return message;
+}
+
+nng_msg *channel_server_message(uint32_t spread_ms, struct bytes bytes)
+{
+    return message_of(&(uint32_t){htobe32(spread_ms)}, sizeof(uint32_t), bytes);
+}
+
+nng_msg *channel_request(struct bytes bytes)
+{
+    return message_of("", 0, bytes);
 }
 
 struct bytes channel_message_bytes(nng_msg *message)

@@ -16,6 +16,7 @@ enum {
      */
     MAX_REQUESTS_IN_FLIGHT = 64,
     RECEIPT_REQUESTS = MAX_REQUESTS_IN_FLIGHT / 2,
+    MAX_TASK_THREADS = 8,
     MAX_QUEUED_MESSAGES = 8192, /* the most that nng allows */
 };
 
@@ -32,8 +33,12 @@ struct channel_url channel_url(enum channel channel, const struct address *addre
 /* Demands the cluster's certificate of the peer. The caller frees `config` on success. */
 int channel_tls(const struct credentials *credentials, nng_tls_mode mode, nng_tls_config **config);
 
-/* A message holding a copy of the bytes, or NULL when memory runs out. */
-nng_msg *channel_message(struct bytes bytes);
+/*
+ * Before its bytes, every message from the server has four more: the milliseconds that it would
+ * take to shake hands with all of its peers again. Links spread their redials over that time.
+ */
+nng_msg *channel_server_message(uint32_t spread_ms, struct bytes bytes);
+nng_msg *channel_request(struct bytes bytes); /* both are NULL when memory runs out */
 struct bytes channel_message_bytes(nng_msg *message);
 
 /* One end of a pipe, with an IPv4 address in its mapped form. It has no padding. */

@@ -19,7 +19,6 @@ struct dial {
     struct address address;
     struct credentials credentials;
     enum channel channel;
-    nng_socket socket;
     nng_dialer dialer;
     nng_aio *deadline;
     struct inbox inbox;
@@ -33,8 +32,7 @@ static void release(struct dial *dial)
 {
     if (atomic_fetch_sub(&dial->holders, 1) > 1)
         return;
-    nng_close(dial->socket);
-    inbox_destroy(&dial->inbox);
+    inbox_close(&dial->inbox);
     explicit_bzero(&dial->credentials, sizeof(dial->credentials));
     free(dial);
 }
@@ -83,7 +81,7 @@ static int connect_to(struct dial *dial, const struct address *ip)
     int result = channel_tls(&dial->credentials, NNG_TLS_MODE_CLIENT, &tls);
     if (result != 0)
         return result;
-    result = nng_dialer_create(&dial->dialer, dial->socket, channel_url(dial->channel, ip).text)
+    result = nng_dialer_create(&dial->dialer, dial->inbox.socket, channel_url(dial->channel, ip).text)
                  ?: nng_dialer_set_ptr(dial->dialer, NNG_OPT_TLS_CONFIG, tls)
                  ?: nng_dialer_set_bool(dial->dialer, NNG_OPT_TCP_NODELAY, true)
                  ?: nng_dialer_set_ms(dial->dialer, NNG_OPT_RECONNMINT, NEVER_REDIAL_MS)
@@ -131,10 +129,10 @@ static bool describe_end(nng_pipe pipe, const char *option, char *text, socklen_
 
 static int establish(struct dial *dial, const struct addrinfo *candidates)
 {
-    int result = channel_open_dialling(dial->channel, &dial->socket)
-                     ?: nng_pipe_notify(dial->socket, NNG_PIPE_EV_ADD_PRE, on_pipe_added, dial)
-                     ?: nng_pipe_notify(dial->socket, NNG_PIPE_EV_REM_POST, on_pipe_removed, dial)
-                     ?: inbox_receive(&dial->inbox, dial->socket)
+    int result = channel_open_dialling(dial->channel, &dial->inbox.socket)
+                     ?: nng_pipe_notify(dial->inbox.socket, NNG_PIPE_EV_ADD_PRE, on_pipe_added, dial)
+                     ?: nng_pipe_notify(dial->inbox.socket, NNG_PIPE_EV_REM_POST, on_pipe_removed, dial)
+                     ?: inbox_receive(&dial->inbox)
                      ?: connect_to_any(dial, candidates);
     struct link_ends *ends = &dial->outcome.ends;
     nng_pipe pipe = {dial->pipe_id};
@@ -148,7 +146,10 @@ static void explain(struct dial *dial, int result)
 {
     struct dial_outcome *outcome = &dial->outcome;
     struct address_text where = address_text(&dial->address);
-    outcome->costly = result == NNG_ETIMEDOUT || is_tls_failure(result);
+    if (result == NNG_ETIMEDOUT || is_tls_failure(result))
+        outcome->failure = DIAL_HANDSHAKE_FAILED;
+    else if (result == NNG_ECONNREFUSED)
+        outcome->failure = DIAL_REFUSED;
     if (is_tls_failure(result))
         error_set(&outcome->why, ERROR_TOKEN,
                   "wrong token for %s, or that is not a coordinator: `gangway token` on the head "
@@ -172,7 +173,7 @@ static void *run(void *context)
         if (result != 0)
             explain(dial, result);
     } else {
-        dial->outcome.costly = true; /* to the name server */
+        dial->outcome.failure = DIAL_REFUSED;
         error_set(&dial->outcome.why, ERROR_UNREACHABLE, "cannot reach the coordinator at %s (%s)",
                   address_text(&dial->address).text, gai_strerror(result));
     }

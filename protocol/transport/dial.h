@@ -8,11 +8,17 @@
 #include "protocol/transport/channel.h"
 #include "protocol/transport/inbox.h"
 
+enum dial_failure {
+    DIAL_UNANSWERED,       /* perhaps only this machine is cut off */
+    DIAL_REFUSED,          /* by the head or the name server, as every other member is */
+    DIAL_HANDSHAKE_FAILED, /* at a cost to the coordinator, which may be overloaded */
+};
+
 struct dial_outcome {
     bool connected;
     struct link_ends ends;
     struct error why;
-    bool costly; /* the failure may have cost the coordinator a handshake */
+    enum dial_failure failure;
 };
 
 /* `wake` is sent when the outcome is known, and after that for arrivals. NULL without resources. */

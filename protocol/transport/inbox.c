@@ -61,12 +61,11 @@ static void on_received(void *context)
         nng_recv_aio(inbox->socket, inbox->receive);
 }
 
-int inbox_receive(struct inbox *inbox, nng_socket socket)
+int inbox_receive(struct inbox *inbox)
 {
-    inbox->socket = socket;
     int result = nng_aio_alloc(&inbox->receive, on_received, inbox);
     if (result == 0)
-        nng_recv_aio(socket, inbox->receive);
+        nng_recv_aio(inbox->socket, inbox->receive);
     return result;
 }
 
@@ -101,9 +100,11 @@ void inbox_detach(struct inbox *inbox)
     pthread_mutex_unlock(&inbox->loop_mutex);
 }
 
-void inbox_destroy(struct inbox *inbox)
+void inbox_close(struct inbox *inbox)
 {
+    /* In this order: nng 1.5 lets a receive queue on a closing socket, and then frees the queue. */
     nng_aio_stop(inbox->receive);
+    nng_close(inbox->socket);
     nng_aio_free(inbox->receive);
     arrivals_free(&inbox->arrivals);
     pthread_mutex_destroy(&inbox->mutex);

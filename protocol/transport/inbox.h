@@ -38,8 +38,8 @@ struct inbox {
 
 void inbox_init(struct inbox *inbox, struct ev_loop *loop, ev_async *wake);
 
-/* Starts receiving from the socket. The result is nng's. */
-int inbox_receive(struct inbox *inbox, nng_socket socket);
+/* Starts receiving from `socket`, which the owner has opened by now. The result is nng's. */
+int inbox_receive(struct inbox *inbox);
 
 /* These two are for any thread. */
 void inbox_post(struct inbox *inbox, enum arrival_kind kind, nng_pipe pipe);
@@ -52,5 +52,5 @@ void arrivals_free(struct chain *arrivals);
 /* After this the loop is left alone. */
 void inbox_detach(struct inbox *inbox);
 
-/* The socket must have been closed. */
-void inbox_destroy(struct inbox *inbox);
+/* Closes the socket too. */
+void inbox_close(struct inbox *inbox);

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     /* Counted in ticks, so that a pause of this process is not taken for the peer's silence. */
@@ -15,7 +16,8 @@ enum {
     RESET_CHECK_MS = 100, /* after a request, which a dead peer answers with a reset */
     FIRST_REDIAL_MS = 20,
     MAX_REDIAL_MS = 400,
-    MAX_COSTLY_REDIAL_MS = 8000, /* thousands of agents must not keep a busy coordinator busy */
+    MAX_STRANGER_REDIAL_MS = 8000,
+    MAX_SPREAD_MS = 60000,
 };
 
 struct request {
@@ -35,6 +37,8 @@ struct link {
     ev_timer reset_check;
     uint64_t random;
     int64_t redial_ms;
+    bool known; /* the coordinator has been heard, and has said: */
+    uint32_t spread_ms;
     bool in_handler;
     bool closed;
 
@@ -70,12 +74,24 @@ static void start_timer(struct link *link, int64_t after_ms, int64_t repeat_ms)
     ev_timer_start(link->loop, &link->timer);
 }
 
-static void go_down(struct link *link, struct error why, bool costly)
+/*
+ * A member must be back before it is missed, so its wait stays short unless the whole cluster may
+ * be dialling. One that the coordinator does not know has nothing to lose, and backs off further.
+ */
+static int64_t longest_wait_ms(struct link *link, enum error_code code, enum dial_failure failure)
+{
+    bool stranger = failure == DIAL_HANDSHAKE_FAILED && (!link->known || code == ERROR_TOKEN);
+    link->redial_ms = MIN(link->redial_ms * 2, stranger ? MAX_STRANGER_REDIAL_MS : MAX_REDIAL_MS);
+    if (failure == DIAL_UNANSWERED)
+        return link->redial_ms;
+    return MAX(link->redial_ms, MIN(link->spread_ms, MAX_SPREAD_MS));
+}
+
+static void go_down(struct link *link, struct error why, enum dial_failure failure)
 {
     hang_up(link);
-    int64_t most_ms = costly ? MAX_COSTLY_REDIAL_MS : MAX_REDIAL_MS;
-    link->redial_ms = link->redial_ms * 2 < most_ms ? link->redial_ms * 2 : most_ms;
-    start_timer(link, random_between(&link->random, link->redial_ms / 4, link->redial_ms), 0);
+    int64_t longest_ms = longest_wait_ms(link, why.code, failure);
+    start_timer(link, random_between(&link->random, FIRST_REDIAL_MS / 4, longest_ms), 0);
     link->handlers->down(link->context, &why);
 }
 
@@ -84,7 +100,7 @@ static void drop(struct link *link, const char *cause)
     struct error why;
     error_set(&why, ERROR_UNREACHABLE, "lost the connection to the coordinator at %s (%s)",
               address_text(&link->address).text, cause);
-    go_down(link, why, false);
+    go_down(link, why, DIAL_UNANSWERED);
 }
 
 /* Handlers are not called from link_send, so the loop is woken to do it. */
@@ -119,7 +135,7 @@ void link_send(struct link *link, struct bytes bytes)
         return;
     }
     struct request *request = calloc(1, sizeof(*request));
-    if (!request || !(request->message = channel_message(bytes))) {
+    if (!request || !(request->message = channel_request(bytes))) {
         free(request);
         note_fault(link, "out of memory");
         return;
@@ -136,6 +152,7 @@ static void deliver(struct link *link, nng_msg *message)
 {
     link->silent_ticks = 0;
     link->redial_ms = FIRST_REDIAL_MS / 2;
+    link->known = nng_msg_trim_u32(message, &link->spread_ms) == 0;
     if (link->channel == CHANNEL_REQUESTS) {
         nng_msg_header_chop_u32(message, &link->confirmed_id);
         send_waiting(link);
@@ -168,7 +185,7 @@ static void advance(struct link *link)
     if (!outcome)
         return;
     if (!outcome->connected) {
-        go_down(link, outcome->why, outcome->costly);
+        go_down(link, outcome->why, outcome->failure);
         return;
     }
     if (!link->up) {
@@ -202,7 +219,7 @@ static void tick(struct link *link)
         dial_start(link->loop, &link->wake, &link->address, link->credentials, link->channel);
     if (!link->dial)
         go_down(link, (struct error){ERROR_UNREACHABLE, "cannot dial: out of threads or memory"},
-                true);
+                DIAL_UNANSWERED);
 }
 
 /* A handler may close the link, which is then freed here. */

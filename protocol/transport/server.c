@@ -6,7 +6,9 @@
 #include <malloc.h>
 #include <netdb.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 #include <uthash.h>
 
@@ -14,6 +16,7 @@ enum {
     /* One that has hung up is left for a sweep, in case nng is still reading what it sent. */
     ABSENT_SWEEPS = 2,
     TRIM_SOCKETS = 16,
+    HANDSHAKE_MS = 14, /* of processor time at this end, with mbedTLS 2.28 */
 };
 
 struct connection {
@@ -34,6 +37,7 @@ struct server {
     const struct server_handlers *handlers;
     void *context;
     uint16_t port;
+    uint32_t processors; /* that can work on handshakes */
     nng_socket sockets[CHANNEL_COUNT];
     struct inbox inbox;
     ev_async wake;
@@ -90,6 +94,11 @@ void server_disconnect(struct server *server, uint32_t connection)
         forget(server, found);
 }
 
+static uint32_t spread_ms(const struct server *server)
+{
+    return HASH_CNT(by_id, server->by_id) * HANDSHAKE_MS / server->processors;
+}
+
 /* This waits only for nng to sort its queue by pipe, never for a peer. */
 static void send_message(nng_socket socket, nng_msg *message)
 {
@@ -99,7 +108,7 @@ static void send_message(nng_socket socket, nng_msg *message)
 
 static void reply(struct server *server, struct connection *connection, struct bytes bytes)
 {
-    nng_msg *message = channel_message(bytes);
+    nng_msg *message = channel_server_message(spread_ms(server), bytes);
     if (!message || nng_msg_header_append_u32(message, connection->id) ||
         nng_msg_header_append_u32(message, connection->request_id))
         out_of_memory();
@@ -116,7 +125,7 @@ void server_answer(struct server *server, uint32_t connection, struct bytes byte
 
 void server_publish(struct server *server, enum channel channel, struct bytes bytes)
 {
-    send_message(server->sockets[channel], channel_message(bytes));
+    send_message(server->sockets[channel], channel_server_message(spread_ms(server), bytes));
 }
 
 static void take_request(struct server *server, struct connection *connection, nng_msg *message)
@@ -275,6 +284,7 @@ static int listen_first(struct server *server, const struct credentials *credent
                  ?: nng_listener_start(listener, 0)
                  ?: nng_listener_get_int(listener, NNG_OPT_TCP_BOUND_PORT, &port);
     nng_tls_config_free(tls);
+    server->inbox.socket = server->sockets[CHANNEL_REQUESTS];
     server->port = address->port = (uint16_t)port;
     return result;
 }
@@ -305,6 +315,7 @@ struct server *server_open(struct ev_loop *loop, const struct server_options *op
     struct server *server = NEW(struct server);
     server->handlers = handlers;
     server->context = context;
+    server->processors = (uint32_t)MIN(get_nprocs(), MAX_TASK_THREADS);
     ev_async_init(&server->wake, on_wake);
     ev_async_start(loop, &server->wake);
     inbox_init(&server->inbox, loop, &server->wake);
@@ -312,7 +323,7 @@ struct server *server_open(struct ev_loop *loop, const struct server_options *op
     int result = listen_first(server, options->credentials, &address)
                      ?: listen_also(server, CHANNEL_BEACON, &address)
                      ?: listen_also(server, CHANNEL_EVENTS, &address)
-                     ?: inbox_receive(&server->inbox, server->sockets[CHANNEL_REQUESTS]);
+                     ?: inbox_receive(&server->inbox);
     if (result != 0) {
         /* nng's sockets keep pointing at the server, which is therefore left as it is. */
         inbox_detach(&server->inbox);
@@ -324,7 +335,9 @@ struct server *server_open(struct ev_loop *loop, const struct server_options *op
                       : "check --bind and --port");
         return NULL;
     }
-    census_tune_listener(server->port, options->sweep_ms * SILENT_SWEEPS);
+    /* For subscribers. It must come well after a verdict of silence, or it would look like a close.
+     */
+    census_tune_listener(server->port, 2 * SILENT_SWEEPS * options->sweep_ms);
     double sweep_seconds = options->sweep_ms / 1000.0;
     ev_timer_init(&server->sweep, on_sweep, sweep_seconds, sweep_seconds);
     ev_timer_start(loop, &server->sweep);

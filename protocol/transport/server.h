@@ -9,7 +9,7 @@
 
 enum {
     DEFAULT_SWEEP_MS = 5000,
-    SILENT_SWEEPS = 12, /* after so many, a connection that sends or reads nothing is closed */
+    SILENT_SWEEPS = 12, /* ends a connection without requests; twice as many, a stuck subscriber */
 };
 
 struct server_options {

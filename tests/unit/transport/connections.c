@@ -5,7 +5,9 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -195,6 +197,42 @@ TEST(broadcasts_reach_only_their_channel_and_a_burst_arrives_whole)
     RUN_UNTIL(strcmp(watcher.last, "end") == 0);
     ck_assert_int_eq(watcher.messages, BURST);
     ck_assert_int_eq(guest.messages, 0);
+}
+
+TEST(a_subscriber_that_has_stopped_reading_is_dropped)
+{
+    uint16_t port;
+    int held = hold_port(&port);
+    pid_t reader = fork(); /* before nng has started its threads */
+    close(held);
+    if (reader == 0) {
+        guest_open(&guest, "127.0.0.1", port, TOKEN, CHANNEL_EVENTS);
+        RUN_UNTIL(guest.ups);
+        raise(SIGSTOP);
+    }
+    host_open(&host, "127.0.0.1", port, QUICK_SWEEP_MS);
+    RUN_UNTIL(waitpid(reader, NULL, WUNTRACED | WNOHANG) == reader);
+    int connected = count_descriptors();
+    static uint8_t event[32 << 10];
+    while (count_descriptors() >= connected) {
+        server_publish(host.server, CHANNEL_EVENTS, (struct bytes){event, sizeof(event)});
+        turn();
+    }
+    ck_assert_int_eq(kill(reader, SIGKILL), 0);
+}
+
+TEST(a_link_can_be_closed_while_messages_pour_in)
+{
+    host.echoes = true;
+    host_open(&host, "127.0.0.1", 0, DEFAULT_SWEEP_MS);
+    for (int round = 1; round <= 40; round++) {
+        guest_connect(&guest, &host, CHANNEL_REQUESTS);
+        for (int i = 0; i < MAX_REQUESTS_IN_FLIGHT; i++)
+            link_send(guest.link, bytes_of("hello"));
+        RUN_UNTIL(guest.messages);
+        link_close(guest.link);
+    }
+    ck_assert_int_eq(host.closed_for_silence, 0);
 }
 
 TEST(links_closed_at_any_moment_leave_nothing_behind)
