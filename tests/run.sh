@@ -11,8 +11,8 @@ readonly python=/usr/bin/python3
 # Most cluster tests wait rather than compute, so many share a processor.
 readonly waiting_tests_at_once=8
 
-deploy/install-deps.sh check iproute2 nftables ninja-build pkg-config python3-psutil \
-    python3-pytest python3-pytest-timeout python3-pytest-xdist python3-torch
+deploy/install-deps.sh check iproute2 nftables ninja-build openssl pkg-config python3-msgpack \
+    python3-psutil python3-pytest python3-pytest-timeout python3-pytest-xdist python3-torch
 
 build() {
     local folder=$1
