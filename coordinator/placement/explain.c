@@ -4,6 +4,7 @@
  */
 #include "coordinator/placement/survey.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 
 enum {
@@ -24,6 +25,16 @@ static struct pool *all_hosts(struct inquiry *inquiry)
 static void add_amount(struct sentence *reason, const char *resource, int64_t amount)
 {
     sentence_add(reason, "%s %s", amount_text(resource, amount).text, resource);
+}
+
+/* For an amount below `wanted`. Memory is shown rounded, which could make the two look equal. */
+static struct short_text lesser_text(const char *resource, int64_t amount, int64_t wanted)
+{
+    struct short_text text = amount_text(resource, amount);
+    if (strcmp(text.text, amount_text(resource, wanted).text) == 0)
+        snprintf(text.text, sizeof(text.text), "%lld byte%s less", (long long)(wanted - amount),
+                 plural(wanted - amount));
+    return text;
 }
 
 static void add_count(struct sentence *reason, const char **separator, uint32_t count,
@@ -117,7 +128,7 @@ static bool explain_size(struct inquiry *inquiry, const struct shape *shape,
         sentence_add(reason, ", which are devices: ask for whole ones, or for a fraction of one");
     } else {
         sentence_add(reason, " on one node and the largest%s has %s", matching,
-                     amount_text(name, stock.greatest_piece).text);
+                     lesser_text(name, stock.greatest_piece, resource->amount).text);
     }
     return true;
 }
@@ -205,7 +216,7 @@ static void explain_strict_pack(struct inquiry *inquiry)
         add_amount(inquiry->reason, need->name, need->total);
         sentence_add(inquiry->reason, " on one node and the %s %s",
                      inquiry->now ? "most that one has free is" : "largest has",
-                     amount_text(need->name, stock.greatest_sum).text);
+                     lesser_text(need->name, stock.greatest_sum, need->total).text);
         return;
     }
     sentence_add(inquiry->reason, "STRICT_PACK needs one node for all %u bundles, and none has %s",
@@ -270,7 +281,8 @@ static bool explain_totals(struct inquiry *inquiry)
         add_amount(inquiry->reason, need->name, need->total);
         sentence_add(inquiry->reason, " in all and the %u node%s that it can use %s %s%s",
                      stock.hosts, plural(stock.hosts), stock.hosts == 1 ? "has" : "have",
-                     amount_text(need->name, stock.sum).text, inquiry->now ? " free" : "");
+                     lesser_text(need->name, stock.sum, need->total).text,
+                     inquiry->now ? " free" : "");
         return true;
     }
     return false;

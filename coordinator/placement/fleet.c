@@ -135,14 +135,14 @@ void fleet_narrow(const struct fleet *fleet, const struct selector_list *selecto
         struct pool_list named = {.items = ARENA_NEW(arena, struct pool *, selector->values.count)};
         EACH (value, selector->values) {
             struct pool *pool = fleet_pool(fleet, selector->key, *value);
-            for (uint32_t i = 0; pool && i < named.count; i++)
-                if (named.items[i] == pool)
-                    pool = NULL;
-            if (!pool)
+            if (!pool || pool->named)
                 continue;
+            pool->named = true;
             named.items[named.count++] = pool;
             named.hosts += pool->members.count;
         }
+        EACH (pool, named)
+            (*pool)->named = false;
         if (named.hosts < pools->hosts)
             *pools = named;
     }

@@ -65,6 +65,7 @@ struct pool_view {
 struct pool {
     struct label_key *key; /* NULL for the pool of all hosts */
     char *value;
+    bool named; /* only within fleet_narrow, since a selector may repeat a value */
     struct chain members;
     struct pool_view views[VIEW_COUNT];
     UT_hash_handle hh;

@@ -169,8 +169,15 @@ static void use_fewer_hosts(struct problem *problem, struct layout *layout)
     uint32_t fewest = problem->homes.count ? 0 : 2;
     uint32_t hosts = count_opened(problem, layout).hosts;
     uint64_t limit = problem_ration(problem, IMPROVEMENT_PARTS);
-    while (hosts > fewest && pack_within(problem, hosts - 1, layout))
-        hosts = count_opened(problem, layout).hosts;
+    /* First fit is usually right, which one try shows. If it is not, it may be far off. */
+    for (uint32_t aim = hosts - 1; hosts > fewest; aim = (fewest + hosts - 1) / 2) {
+        uint64_t whole = problem_ration(problem, aim == hosts - 1 ? 1 : 2);
+        if (pack_within(problem, aim, layout))
+            hosts = count_opened(problem, layout).hosts;
+        else
+            fewest = aim + 1;
+        problem->search.limit = whole;
+    }
     problem->search.limit = limit;
 }
 
@@ -183,6 +190,9 @@ static enum placement_outcome pack_several(struct problem *problem, struct layou
         return pack_shortlist(problem, layout);
     shortlist_add_fullest(problem);
     enum placement_outcome outcome = pack_shortlist(problem, layout);
+    /* Shapes that complement each other fit when each is dealt out over all hosts. */
+    if (outcome == PLACEMENT_GAVE_UP && spread_shortlist(problem, layout))
+        outcome = PLACEMENT_FOUND;
     if (outcome == PLACEMENT_FOUND && problem_wants_best(problem))
         use_fewer_hosts(problem, layout);
     return outcome;

@@ -7,7 +7,7 @@ enum {
     SEARCH_TICKS = 6000000,
     SCAN_TICKS = 3000000,
     SCAN_TICKS_PER_SHAPE = 200,
-    ROOM_TICKS = 2, /* for each resource or selector */
+    ROOM_TICKS = 2, /* for each resource */
 };
 
 const char *request_domain(const struct placement_request *request)
@@ -187,6 +187,14 @@ uint64_t problem_ration(struct problem *problem, uint32_t parts)
     return limit;
 }
 
+bool problem_matches(struct problem *problem, const struct selector_list *selectors,
+                     const struct host *host)
+{
+    EACH (selector, *selectors)
+        problem->scan.spent += 1 + (selector->values.count + host->labels.count) / 2;
+    return selectors_match(selectors, &host->labels);
+}
+
 struct bin *problem_bin(struct problem *problem, struct host_entry *entry)
 {
     if (!entry->bin) {
@@ -219,8 +227,8 @@ int bins_compare_preference(const void *a, const void *b)
 
 uint32_t bin_room(struct problem *problem, const struct bin *bin, const struct shape *shape)
 {
-    problem->scan.spent += ROOM_TICKS * (shape->resources->count + shape->selectors->count);
-    if (!selectors_match(shape->selectors, &bin->entry->host->labels))
+    problem->scan.spent += ROOM_TICKS * shape->resources->count;
+    if (!problem_matches(problem, shape->selectors, bin->entry->host))
         return 0;
     uint32_t room = ledger_room(&bin->work, shape->resources);
     return MIN(room, shape->members.count);

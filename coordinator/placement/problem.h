@@ -117,6 +117,10 @@ static inline bool problem_wants_best(const struct problem *problem)
 /* Lets the search spend one in `parts` of what it has left. Returns the limit to put back. */
 uint64_t problem_ration(struct problem *problem, uint32_t parts);
 
+/* selectors_match, with its cost counted. */
+bool problem_matches(struct problem *problem, const struct selector_list *selectors,
+                     const struct host *host);
+
 struct bin *problem_bin(struct problem *problem, struct host_entry *entry);
 void bins_append(struct problem *problem, struct bin_list *bins, struct bin *bin);
 int bins_compare_preference(const void *a, const void *b);
@@ -156,7 +160,7 @@ enum placement_outcome need_fits(const struct need *need, const struct account *
 bool domain_could_hold(struct problem *problem);
 
 /* Whether a survivor's host may be given more. */
-bool home_is_usable(const struct problem *problem, const struct bin *home);
+bool home_is_usable(struct problem *problem, const struct bin *home);
 
 /* The fullest host that takes all of `contents`, other than homes and bins of the present visit. */
 enum placement_outcome find_one_host(struct problem *problem, const struct layout *contents,
@@ -203,6 +207,9 @@ enum placement_outcome pack_shortlist(struct problem *problem, struct layout *la
 
 /* spread.c */
 enum placement_outcome place_spread(struct problem *problem, struct layout *layout);
+
+/* Pours each shape into the bins that hold the fewest. For one shape, nothing does better. */
+bool spread_shortlist(struct problem *problem, struct layout *layout);
 
 /* matching.c */
 enum placement_outcome place_strict_spread(struct problem *problem, struct layout *layout);

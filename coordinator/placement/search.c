@@ -19,7 +19,8 @@ enum {
     LARGEST_MEMO = 1 << 16,
     THRIFTY_PARTS = 2,
     PROBES = 16,
-    PROBE_TICKS = 60000,
+    PROBE_TICKS = 50000,
+    PROBE_TICKS_PER_CELL = 20,
 };
 
 /* Rule 4. The table forgets, which costs only time; it grows once a search proves long. */
@@ -271,9 +272,10 @@ static enum placement_outcome solve_variant(const struct puzzle *puzzle, struct 
 enum placement_outcome puzzle_solve(struct puzzle *puzzle, struct effort *effort)
 {
     uint64_t limit = effort->limit;
-    bool small = (uint64_t)puzzle->bin_count * puzzle->kind_count < PROBE_TICKS / PROBES;
-    for (uint32_t variant = 0; small && !puzzle->spread_below && variant < PROBES; variant++) {
-        effort->limit = MIN(limit, effort->spent + PROBE_TICKS);
+    uint64_t probe_ticks =
+        PROBE_TICKS + (uint64_t)puzzle->bin_count * (puzzle->kind_count + 4) * PROBE_TICKS_PER_CELL;
+    for (uint32_t variant = 0; !puzzle->spread_below && variant < PROBES; variant++) {
+        effort->limit = MIN(limit, effort->spent + probe_ticks);
         enum placement_outcome outcome = solve_variant(puzzle, effort, variant);
         effort->limit = limit;
         if (outcome != PLACEMENT_GAVE_UP)

@@ -185,9 +185,10 @@ static void leave_gpu_hosts(struct seating *seating)
 }
 
 /* Those moves may leave a bundle alone on a GPU host, which PACK can then trade for any other. */
-static void trade_gpu_hosts(struct seating *seating)
+static bool trade_gpu_hosts(struct seating *seating)
 {
     struct problem *problem = seating->problem;
+    bool traded = false;
     problem->without_gpus = true;
     problem->visit++;
     EACH (seat, *seating)
@@ -202,9 +203,11 @@ static void trade_gpu_hosts(struct seating *seating)
         if (find_one_host(problem, &alone, &load, &other) == PLACEMENT_FOUND) {
             move_seat(seating, seat, other);
             other->visit = problem->visit;
+            traded = true;
         }
     }
     problem->without_gpus = false;
+    return traded;
 }
 
 /* Within a shape: the hosts with the most bundles first, and on a host by rising devices. */
@@ -239,8 +242,8 @@ struct spot *seat_layout(struct problem *problem, struct layout *layout, struct 
     assert(seating.count == count);
     if (problem->request->strategy != STRATEGY_STRICT_PACK)
         leave_gpu_hosts(&seating);
-    if (problem->request->strategy == STRATEGY_PACK && problem->shapes.count > 1)
-        trade_gpu_hosts(&seating);
+    while (problem->request->strategy == STRATEGY_PACK && trade_gpu_hosts(&seating))
+        leave_gpu_hosts(&seating);
 
     SORT(seating, compare_seats);
     struct spot *spots = ARENA_NEW(arena, struct spot, count);

@@ -21,7 +21,7 @@ static struct pool_list pools_for(struct problem *problem, const struct shape *s
     return pools;
 }
 
-static bool serves_group(const struct problem *problem, const struct host *host)
+static bool serves_group(struct problem *problem, const struct host *host)
 {
     const struct pool *domain = problem->domain;
     if (domain->key) {
@@ -29,10 +29,10 @@ static bool serves_group(const struct problem *problem, const struct host *host)
         if (!value || strcmp(value, domain->value) != 0)
             return false;
     }
-    return selectors_match(problem->request->selectors, &host->labels);
+    return problem_matches(problem, problem->request->selectors, host);
 }
 
-bool home_is_usable(const struct problem *problem, const struct bin *home)
+bool home_is_usable(struct problem *problem, const struct bin *home)
 {
     return home->standing->listed && serves_group(problem, home->entry->host);
 }
@@ -95,12 +95,16 @@ static bool visit_one_host(struct walk *walk, struct host_entry *entry)
     struct bin *bin = in_use ? NULL : candidate(problem, entry);
     if (!bin)
         return true;
+    problem->scan.spent += query->contents->count;
+    if (query->contents->count > 1 && effort_exhausted(&problem->scan)) {
+        query->in_doubt = true;
+        return false;
+    }
     /* Shapes with selectors come first. */
     EACH (portion, *query->contents) {
         if (portion->shape->selectors->count == 0)
             break;
-        problem->scan.spent += VISIT_TICKS;
-        if (!selectors_match(portion->shape->selectors, &entry->host->labels))
+        if (!problem_matches(problem, portion->shape->selectors, entry->host))
             return true;
     }
     enum placement_outcome outcome = load_fits(query->load, &bin->start, &problem->search);
@@ -331,7 +335,8 @@ struct bin_list shortlist_for(struct problem *problem, const struct shape *shape
 {
     if (problem->shapes.count <= MANY_SHAPES || shape->selectors->count == 0)
         return problem->shortlist;
-    struct pool_list pools = pools_for(problem, shape);
+    struct pool_list pools = {.hosts = UINT32_MAX};
+    fleet_narrow(problem->fleet, shape->selectors, &pools, &problem->scratch);
     if (pools.hosts > FEW_HOSTS || pools.hosts >= problem->shortlist.count)
         return problem->shortlist;
     struct bin_list bins = {0};

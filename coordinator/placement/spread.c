@@ -70,8 +70,7 @@ static bool find_openings(struct problem *problem, const struct shape *shape, ui
     return all_room >= shape->members.count;
 }
 
-/* Pours each shape into the bins that hold the fewest. For one shape, nothing does better. */
-static bool pour(struct problem *problem, struct layout *layout)
+bool spread_shortlist(struct problem *problem, struct layout *layout)
 {
     SORT(problem->shortlist, bins_compare_preference);
     *layout = layout_begin(problem);
@@ -124,14 +123,14 @@ enum placement_outcome place_spread(struct problem *problem, struct layout *layo
     shortlist_begin(problem);
     shortlist_add_fullest(problem);
     if (problem->shapes.count == 1)
-        return pour(problem, layout) ? PLACEMENT_FOUND : PLACEMENT_NONE;
+        return spread_shortlist(problem, layout) ? PLACEMENT_FOUND : PLACEMENT_NONE;
 
     uint64_t limit = problem_ration(problem, IMPROVEMENT_PARTS);
     enum placement_outcome outcome = match_shortlist(problem, layout);
     problem->search.limit = limit;
     if (outcome == PLACEMENT_FOUND)
         return outcome;
-    outcome = pour(problem, layout) ? PLACEMENT_FOUND : pack_shortlist(problem, layout);
+    outcome = spread_shortlist(problem, layout) ? PLACEMENT_FOUND : pack_shortlist(problem, layout);
     if (outcome == PLACEMENT_FOUND)
         spread_further(problem, layout);
     return outcome;

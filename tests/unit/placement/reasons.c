@@ -44,6 +44,14 @@ TEST(p8_a_resource_that_is_nearly_spelt_right)
                      "bundle 0 needs 1 GPU and no node has any");
 }
 
+TEST(memory_that_rounds_to_the_same_text_is_told_apart)
+{
+    struct cluster *cluster = fresh_cluster();
+    add_host(cluster, "memory=1073741824", "");
+    ck_assert_str_eq(why(cluster, STRATEGY_PACK, "memory=1073741924"),
+                     "bundle 0 needs 1G memory on one node and the largest has 100 bytes less");
+}
+
 TEST(a_cluster_without_nodes)
 {
     ck_assert_str_eq(why(fresh_cluster(), STRATEGY_SPREAD, "CPU=1"),

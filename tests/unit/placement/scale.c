@@ -72,6 +72,20 @@ TEST(equal_bundles_and_equal_hosts_are_classes)
     ck_assert_uint_eq(must_place(cluster, &request), 200);
 }
 
+TEST(shapes_that_complement_each_other_are_mixed)
+{
+    static const uint32_t sizes[][2] = {{10, 20}, {100, 200}, {1000, 1000}, {4000, 4000}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        uint32_t needed = sizes[i][0];
+        struct cluster *cluster = fresh_cluster();
+        add_hosts(cluster, sizes[i][1], "CPU=64,disk=64", "");
+        const char *bundles = arena_format(&cluster->arena, "%u:CPU=8,disk=1 %u:CPU=1,disk=8",
+                                           7 * needed, 7 * needed);
+        struct placement_request request = make_request(cluster, STRATEGY_PACK, bundles);
+        ck_assert_uint_eq(must_place(cluster, &request), needed);
+    }
+}
+
 TEST(thousands_of_equal_bundles_fill_the_cluster)
 {
     struct cluster *cluster = fresh_cluster();
@@ -94,6 +108,21 @@ TEST(the_most_bundles_all_different_are_placed_when_that_is_easy)
     ck_assert_uint_eq(must_place(cluster, &request), 1000);
     request = different_bundles(cluster, STRATEGY_STRICT_SPREAD, 1000);
     ck_assert_uint_eq(must_place(cluster, &request), 1000);
+}
+
+TEST(very_many_different_bundles_that_do_not_fit_are_bounded_too)
+{
+    struct cluster *cluster = fresh_cluster();
+    add_hosts(cluster, 6000, "CPU=2,memory=3e9", "");
+    for (int strategy = 0; strategy <= STRATEGY_STRICT_SPREAD; strategy++) {
+        struct placement_request request = different_bundles(cluster, strategy, 5000);
+        /* The last few all need the same node. */
+        for (uint32_t i = 4990; i < 5000; i++)
+            request.wanted.items[i].selectors = parse_selectors(cluster, NODE_LABEL "=n1");
+        struct placement placement = find(cluster, &request);
+        ck_assert_int_ne(placement.outcome, PLACEMENT_FOUND);
+        ck_assert_uint_lt(placement.steps, STEP_BOUND);
+    }
 }
 
 TEST(thousands_of_bundles_each_pinned_to_its_node)
