@@ -13,10 +13,9 @@
 #include <unistd.h>
 
 enum {
-    ANSWER_PATIENCE_MS = 2000,
     /* After a signal and the ranks' grace, for an absent coordinator or a reader that has stopped.
      */
-    ENDING_PATIENCE_MS = 20000,
+    ENDING_PATIENCE_MS = 30000,
 };
 
 struct attachment {
@@ -59,20 +58,24 @@ static void *handle_signals(void *context)
     int number = await_signal(attachment, NEVER_US);
 
     gangway_call *show = gangway_job_show(client, attachment->id.text);
-    bool known = gangway_call_wait(show, ANSWER_PATIENCE_MS) == GANGWAY_OK;
-    if (known && gangway_call_number(show, "detached") == 1) {
+    while (gangway_call_wait(show, NEWS_EVERY_MS) == GANGWAY_PENDING &&
+           gangway_connected(client, NULL))
+        continue;
+    if (gangway_call_wait(show, 0) != GANGWAY_OK) {
+        tell("leaving without an answer; the coordinator ends the job once it misses this command");
+        leave(EXIT_LOST);
+    }
+    if (gangway_call_number(show, "detached") == 1) {
         tell("the job was detached, so it runs on");
         leave(128 + number);
     }
     gangway_call_free(show);
-    /* If it is not known, leaving ends the job all the same, unless it was detached. */
-    if (known) {
-        gangway_call_free(gangway_job_cancel(client, attachment->id.text));
-        if (number == SIGINT)
-            tell("cancelling the job; another Ctrl-C leaves without waiting for it to end");
-        int64_t patience_ms = attachment->spec.grace_ms + ENDING_PATIENCE_MS;
-        await_signal(attachment, clock_now().steady_us + patience_ms * MILLISECOND_US);
-    }
+
+    gangway_call_free(gangway_job_cancel(client, attachment->id.text));
+    if (number == SIGINT)
+        tell("cancelling the job; another Ctrl-C leaves without waiting for it to end");
+    int64_t patience_ms = attachment->spec.grace_ms + ENDING_PATIENCE_MS;
+    await_signal(attachment, clock_now().steady_us + patience_ms * MILLISECOND_US);
     terminal_restore();
     leave(EXIT_LOST);
 }

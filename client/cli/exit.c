@@ -2,6 +2,7 @@
 #include "client/cli/cluster.h"
 #include "common/text.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -24,8 +25,16 @@ void complain(const char *format, ...)
     va_end(arguments);
 }
 
+/* The first thread to leave decides the status. Any other waits here for the end. */
+static void claim_exit(void)
+{
+    static pthread_mutex_t leaving = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    pthread_mutex_lock(&leaving);
+}
+
 void leave(int status)
 {
+    claim_exit();
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_DONE) {
         complain("cannot write to standard output: %m");
         status = EXIT_REFUSED;
@@ -37,6 +46,7 @@ void leave(int status)
 
 void quit_with(enum exit_status status, const char *format, ...)
 {
+    claim_exit();
     va_list arguments;
     va_start(arguments, format);
     complain_about(format, arguments);

@@ -4,8 +4,7 @@
 
 const struct flag policy_flags[] = {
     FLAG("strategy", "STRATEGY", "PACK (default), SPREAD, STRICT_PACK or STRICT_SPREAD"),
-    FLAG("selector", "SELECTOR", "only nodes with KEY=V, KEY=!V, KEY=in(A,B) or KEY=!in(A,B)",
-         .repeats = true),
+    FLAG("selector", "SELECTOR", "KEY=V, KEY=!V, KEY=in(A,B) or KEY=!in(A,B)", .repeats = true),
     FLAG("same", "LABEL", "only nodes that share one value of this label"),
     FLAG("priority", "N", "higher goes first (default: 0)"),
     FLAG("preemptible", NULL, "a group of higher priority may evict it"),

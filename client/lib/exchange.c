@@ -187,16 +187,28 @@ static bool may_have_overtaken(const gangway_call *call, const struct result *re
              kind != OPERATION_NODE_ASK));
 }
 
+/* A coordinator that cannot serve for now, as on a full disk, is to a wait just another outage. */
+static bool should_wait_on(gangway_call *call, const struct result *result)
+{
+    const struct maybe_int *countdown = countdown_of(call->operation);
+    return result->refusal.code == ERROR_UNAVAILABLE && is_wait(call->operation) &&
+           (!countdown || age_ms(call, clock_now().steady_us) < countdown->value);
+}
+
 static void take_result(gangway_call *call, const struct result *result)
 {
     gangway_client *client = call->client;
     bool turned_back = result->refusal.code == ERROR_STALE && !call->may_have_run;
     if (turned_back)
         client->connection.overtakers_end = client->connection.newest_call;
-    if (turned_back || may_have_overtaken(call, result))
+    if (turned_back || may_have_overtaken(call, result)) {
         repeat(call);
-    else
+    } else if (should_wait_on(call, result)) {
+        call_land(call);
+        call_move(&call->place, &client->delayed);
+    } else {
         deliver(call, result);
+    }
 }
 
 /* A coordinator with another store would take a repeat for something new. */

@@ -134,6 +134,19 @@ TEST(a_wait_runs_out_during_an_outage_unless_it_must_remove_its_group)
     ck_assert_int_eq(gangway_call_wait(removing, 0), GANGWAY_PENDING);
 }
 
+TEST(a_wait_outlasts_a_coordinator_that_cannot_serve_but_a_change_is_told)
+{
+    begin();
+    gangway_call *wait = gangway_job_wait(&client, id_text(cluster).text, GANGWAY_FOREVER);
+    gangway_call *made = create();
+    exchange_send(&client);
+    struct result results[] = {result_for(0, ERROR_UNAVAILABLE), result_for(1, ERROR_UNAVAILABLE)};
+    answer(7, results, COUNT_OF(results));
+    ck_assert_int_eq(gangway_call_wait(wait, 0), GANGWAY_PENDING);
+    ck_assert_uint_eq(client.delayed.count, 1);
+    ck_assert_int_eq(gangway_finish(made, 0, NULL), GANGWAY_UNAVAILABLE);
+}
+
 static bool is_readable(void)
 {
     return poll(&(struct pollfd){.fd = gangway_descriptor(&client), .events = POLLIN}, 1, 0) == 1;
