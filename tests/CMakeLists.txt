@@ -3,6 +3,7 @@ pkg_check_modules(check REQUIRED IMPORTED_TARGET GLOBAL check)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_subdirectory(unit)
+add_subdirectory(sim)
 add_subdirectory(bench)
 
 add_executable(library-user cluster/library_user.c)

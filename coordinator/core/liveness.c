@@ -6,6 +6,9 @@
 /* Clients give up on a connection after some seconds, and we may learn that only after a pause. */
 #define LONG_PAUSE_US (3 * SECOND_US)
 
+/* A peer whose connection died unnoticed in an outage needs its watchdog's time to dial again. */
+#define REDIAL_US (15 * SECOND_US)
+
 enum {
     BEATS_TO_PAUSE = 2,
     BEATS_TO_SUSPECT = 4,
@@ -21,7 +24,10 @@ static int64_t node_timeout_us(const struct coordinator *core)
 
 int64_t liveness_silence_us(const struct coordinator *core, int64_t heard_us)
 {
-    return core->now.steady_us - MAX(heard_us, core->liveness.counting_from_us);
+    const struct liveness *liveness = &core->liveness;
+    if (heard_us <= liveness->outage_us && core->now.steady_us < liveness->outage_us + REDIAL_US)
+        return 0;
+    return core->now.steady_us - MAX(heard_us, liveness->counting_from_us);
 }
 
 /* Marks the nodes that have fallen silent, and weighs how many they are. */
@@ -53,7 +59,7 @@ static void sweep(struct coordinator *core, struct timer *timer)
     liveness->doubt = find_silent_nodes(core);
     /* While the store fails no one can be welcomed back, and so no one can be heard. */
     if (liveness->doubt == DOUBT_ALL_SILENT || journal_is_failing(core)) {
-        liveness->counting_from_us = core->now.steady_us;
+        liveness->counting_from_us = liveness->outage_us = core->now.steady_us;
         owners_forgive(core);
     }
 
@@ -74,7 +80,7 @@ void liveness_begin(struct coordinator *core)
 {
     int64_t heartbeat_us = MIN(USUAL_HEARTBEAT_US, node_timeout_us(core) / LEAST_BEATS_TO_DEATH);
     core->liveness.heartbeat_us = heartbeat_us;
-    core->liveness.counting_from_us = core->now.steady_us;
+    core->liveness.counting_from_us = core->liveness.outage_us = core->now.steady_us;
     timer_set(&core->timers, &core->liveness.sweep, core->now.steady_us + heartbeat_us / 2, sweep);
 }
 
@@ -86,8 +92,10 @@ void liveness_check_for_pause(struct coordinator *core, struct instant now)
     log_warning("the coordinator did not run for %s; its timeouts start afresh",
                 duration_text(gap_us / MILLISECOND_US).text);
     core->liveness.counting_from_us = now.steady_us;
-    if (gap_us >= LONG_PAUSE_US)
+    if (gap_us >= LONG_PAUSE_US) {
+        core->liveness.outage_us = now.steady_us;
         core->liveness.long_pause_until_us = now.steady_us + LONG_PAUSE_US;
+    }
     owners_forgive(core);
     EACH_LIVE_NODE(node, core)
     {

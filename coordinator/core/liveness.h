@@ -15,6 +15,7 @@ enum doubt {
 struct liveness {
     int64_t heartbeat_us;
     int64_t counting_from_us;    /* earlier silence does not count */
+    int64_t outage_us;           /* when the coordinator was last down, long paused, or cut off */
     int64_t long_pause_until_us; /* until then, a closed connection may be our own doing */
     enum doubt doubt;
     struct timer sweep;

@@ -81,12 +81,12 @@ void reconcile_report(struct coordinator *core, struct node *node, const struct 
             take_bundle_report(core, hold, report->bundle.status);
     } else if (report->kind == REPORT_LEASE) {
         if (!round_take_report(core, node, &report->lease) && inventory)
-            session_push(core, node,
-                         &(struct command){COMMAND_FORGET, .forget = report->lease.key});
+            session_command(core, node,
+                            &(struct command){COMMAND_FORGET, .forget = report->lease.key});
     } else if (report->kind == REPORT_KEPT) {
         /* A store that was once behind never knew some jobs, and leaves their output alone. */
         if (!job_find(core, report->kept.id) && !core->cluster->disowned_epoch)
-            session_push(core, node, &(struct command){COMMAND_PURGE, .purge = report->kept});
+            session_command(core, node, &(struct command){COMMAND_PURGE, .purge = report->kept});
     } else if (report->kind == REPORT_LISTED && inventory) {
         finish_inventory(core, node);
     }

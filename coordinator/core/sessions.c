@@ -170,19 +170,17 @@ void session_goodbye(struct coordinator *core, struct peer *peer, struct id id,
     dismiss(core, peer, (struct dismissal){.node = id, .verdict = VERDICT_DEAD, .reason = reason});
 }
 
-void session_push(struct coordinator *core, struct node *node, const struct command *command)
+void session_command(struct coordinator *core, struct node *node, const struct command *command)
 {
     struct session *session = &node->session;
+    /* These two are worked out as the inventory comes in, so its item may have gone by already. */
+    bool tidies = command->kind == COMMAND_FORGET || command->kind == COMMAND_PURGE;
+    if (tidies ? !session->peer : !session->reconciled)
+        return;
     session->only_prepares = command->kind == COMMAND_PREPARE &&
                              (session->only_prepares || !session->commands.items.count);
     outbox_push(&session->commands, &command_schema, command);
     peer_wake(core, session->peer);
-}
-
-void session_command(struct coordinator *core, struct node *node, const struct command *command)
-{
-    if (node->session.reconciled)
-        session_push(core, node, command);
 }
 
 bool session_has_only_prepares(const struct node *node)

@@ -17,11 +17,8 @@ void session_end(struct coordinator *core, struct node *node);
 /* Ends the session of a node that has just been declared dead, and tells its agent so. */
 void session_dismiss_dead(struct coordinator *core, struct node *node);
 
-/* For a command that reconciliation would work out again. It is dropped until that has run. */
+/* Dropped if reconciliation is still to come, for that works out what the node needs. */
 void session_command(struct coordinator *core, struct node *node, const struct command *command);
-
-/* For a command that answers an item of the inventory. */
-void session_push(struct coordinator *core, struct node *node, const struct command *command);
 
 bool session_has_only_prepares(const struct node *node);
 

@@ -1,0 +1,20 @@
+add_executable(simulator
+  client.c
+  faults.c
+  head.c
+  machine.c
+  main.c
+  network.c
+  rest.c
+  rules.c
+  workload.c
+  world.c
+)
+target_link_libraries(simulator PRIVATE agent_core coordinator_core protocol_json)
+
+# The two builds take different seeds.
+if(GANGWAY_SANITIZE)
+  add_test(NAME simulator COMMAND simulator --seed 1000000 --count 300)
+else()
+  add_test(NAME simulator COMMAND simulator --seed 1 --count 2000)
+endif()

@@ -1,0 +1,141 @@
+/* What goes wrong, at random, while there is chaos. */
+#include "tests/sim/sim.h"
+
+/* Mostly short of the node timeout or around it, sometimes far past it. */
+static int64_t fault_end_us(void)
+{
+    int64_t longest_us = chance(75) ? SECONDS(3) : SECONDS(10);
+    return MIN(world.now_us + between(1000, longest_us), world.plan.chaos_us);
+}
+
+static void cut_off(struct place *place, int64_t until_us, bool mute, bool deaf)
+{
+    trace(place, "is CUT OFF (%s%s) until %.3f", mute ? "mute" : "", deaf ? " deaf" : "",
+          (double)until_us / SECOND_US);
+    if (mute)
+        place->mute_until_us = MAX(place->mute_until_us, until_us);
+    if (deaf)
+        place->deaf_until_us = MAX(place->deaf_until_us, until_us);
+}
+
+static void partition(struct place *place)
+{
+    int64_t ways = between(1, 3);
+    cut_off(place, fault_end_us(), ways & 1, ways & 2);
+}
+
+static void pause_place(struct place *place)
+{
+    int64_t until_us = fault_end_us();
+    place->paused_until_us = MAX(place->paused_until_us, until_us);
+    trace(place, "is PAUSED until %.3f", (double)place->paused_until_us / SECOND_US);
+}
+
+static void isolate_head(void)
+{
+    int64_t until_us = fault_end_us();
+    EACH (machine, world.machines)
+        if (!machine->spec->head)
+            cut_off(&machine->place, until_us, true, true);
+    EACH (client, world.clients)
+        cut_off(&client->place, until_us, true, true);
+}
+
+static void harm_head(void)
+{
+    struct head *head = &world.head;
+    int64_t roll = between(0, 99);
+    if (roll < 45) {
+        head->effects_until_crash = between(1, 12);
+    } else if (roll < 55) {
+        head_crash();
+    } else if (roll < 70) {
+        pause_place(&head->place);
+    } else if (roll < 85) {
+        head->disk_full_until_us = fault_end_us();
+        trace(&head->place, "has a FULL DISK until %.3f",
+              (double)head->disk_full_until_us / SECOND_US);
+    } else if (roll < 95 && world.machines.count >= 3) {
+        isolate_head();
+    } else if (world.plan.may_wipe) {
+        head_crash();
+        head_lose_store(false);
+    }
+}
+
+static void remove_node(const struct machine *machine)
+{
+    struct client *client = PICK(world.clients);
+    if (!client->alive || client->leaving)
+        return;
+    VECTOR_PUSH(world.removed_nodes, machine->last_node);
+    client_call(client, NULL,
+                &(struct operation){OPERATION_NODE_REMOVE, .node_remove = {machine->last_node}});
+}
+
+static void harm_machine(struct machine *machine)
+{
+    int64_t roll = between(0, 99);
+    if (roll < 35)
+        partition(&machine->place);
+    else if (roll < 50)
+        pause_place(&machine->place);
+    else if (roll < 65)
+        machine_kill_agent(machine);
+    else if (roll < 75)
+        machine_lose_power(machine);
+    else if (roll < 82)
+        machine_stop_agent(machine);
+    else if (roll < 86)
+        remove_node(machine);
+    else if (roll < 90)
+        machine->refuses_ports = !machine->refuses_ports;
+    else
+        dialer_reset(&machine->dialer);
+}
+
+static void harm_client(struct client *client)
+{
+    int64_t roll = between(0, 99);
+    if (roll < 25)
+        partition(&client->place);
+    else if (roll < 40)
+        pause_place(&client->place);
+    else if (roll < 70)
+        client_vanish(client, chance(50));
+    else
+        dialer_reset(&client->dialer);
+}
+
+static void strike(void *subject, int64_t detail)
+{
+    if (!world.chaos)
+        return;
+    /* Often right after the last, so that faults meet the recovery from others. */
+    int64_t longest_us = chance(30) ? 20000 : 2 * world.plan.fault_period_us;
+    after(between(0, longest_us), NULL, strike, subject, detail);
+    int64_t roll = between(0, 99);
+    if (roll < 30 || world.plan.head_faults_only)
+        harm_head();
+    else if (roll < 85)
+        harm_machine(PICK(world.machines));
+    else
+        harm_client(PICK(world.clients));
+}
+
+void faults_begin(void)
+{
+    after(between(SECONDS(0.3), SECONDS(2)), NULL, strike, NULL, 0);
+}
+
+void faults_end(void)
+{
+    trace(NULL, "the faults end");
+    world.chaos = false;
+    world.head.effects_until_crash = -1;
+    head_start();
+    EACH (machine, world.machines) {
+        machine->refuses_ports = false;
+        machine_start(machine);
+    }
+}

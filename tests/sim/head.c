@@ -1,0 +1,186 @@
+/* The coordinator's shell and disk. A crash can come between any two of a turn's effects. */
+#include "tests/sim/sim.h"
+
+static struct head *const head = &world.head;
+
+static void disk_free(struct disk *disk)
+{
+    EACH (record, disk->records)
+        free((void *)record->bytes.data);
+    VECTOR_FREE(disk->records);
+}
+
+static void disk_write(struct disk *disk, int64_t key, struct bytes bytes)
+{
+    uint32_t at = disk->records.count;
+    while (at > 0 && disk->records.items[at - 1].key >= key)
+        at--;
+    if (at == disk->records.count || disk->records.items[at].key != key) {
+        VECTOR_PUSH(disk->records, (struct disk_record){0});
+        struct disk_record *slot = &disk->records.items[at];
+        memmove(slot + 1, slot, (disk->records.count - 1 - at) * sizeof(*slot));
+        *slot = (struct disk_record){.key = key};
+    }
+    struct disk_record *record = &disk->records.items[at];
+    free((void *)record->bytes.data);
+    if (bytes.size)
+        record->bytes = (struct bytes){memcpy(must_allocate(bytes.size, 1), bytes.data, bytes.size),
+                                       bytes.size};
+    else
+        memmove(record, record + 1, (--disk->records.count - at) * sizeof(*record));
+}
+
+static bool has_crashed(void)
+{
+    return head->effects_until_crash == 0;
+}
+
+/* False if the crash comes before this effect. */
+static bool survives(void)
+{
+    if (head->effects_until_crash > 0)
+        head->effects_until_crash--;
+    return !has_crashed();
+}
+
+static void send_bytes(void *context, uint32_t connection, struct bytes bytes)
+{
+    (void)context;
+    if (survives())
+        network_answer(connection, bytes);
+}
+
+static void publish(void *context, enum broadcast broadcast, struct bytes bytes)
+{
+    (void)context;
+    if (broadcast == BROADCAST_BEACON && survives())
+        network_broadcast(bytes);
+}
+
+static void close_connection(void *context, uint32_t connection)
+{
+    (void)context;
+    if (survives())
+        network_close(connection);
+}
+
+static bool store(void *context, const struct record_change *changes, size_t count,
+                  struct error *error)
+{
+    (void)context;
+    if (!survives() || head->disk_full_until_us > world.now_us)
+        return fail(error, ERROR_FAILED, "the disk is full");
+    for (size_t i = 0; i < count; i++) {
+        check_stored(changes[i].key, changes[i].bytes);
+        disk_write(&head->disk, changes[i].key, changes[i].bytes);
+    }
+    return true;
+}
+
+static void start_again(void *subject, int64_t incarnation)
+{
+    (void)subject;
+    if (incarnation == head->incarnation)
+        head_start();
+}
+
+void head_crash(void)
+{
+    if (!head->core)
+        return;
+    trace(&head->place, "CRASHES");
+    coverage.head_crashes++;
+    EACH (item, world.items)
+        item->coming_key = 0;
+    coordinator_free(head->core);
+    head->core = NULL;
+    head->place.turn_us = NEVER_US;
+    network_lose_head(!world.chaos || chance(80));
+    int64_t longest_us = chance(70) ? SECONDS(0.3) : SECONDS(6);
+    after(between(1000, longest_us), NULL, start_again, NULL, ++head->incarnation);
+}
+
+static void turn(void *subject, int64_t planned_us)
+{
+    if (planned_us != head->place.turn_us)
+        return;
+    head->place.turn_us = NEVER_US;
+    note_coming_keys();
+    int64_t next_us = coordinator_turn(head->core, place_now(&head->place));
+    if (has_crashed()) {
+        head_crash();
+        return;
+    }
+    head->resumes_at_once = next_us <= place_now(&head->place).steady_us;
+    check_coordinator();
+    place_turn_by(&head->place, place_world_us(&head->place, next_us), turn, subject);
+}
+
+/* Not always at once, so that a turn may have several inputs. */
+static void turn_soon(void)
+{
+    place_turn_by(&head->place, world.now_us + between(0, 500), turn, NULL);
+}
+
+void head_start(void)
+{
+    static const struct coordinator_io io = {NULL, send_bytes, publish, close_connection, store};
+    if (head->core)
+        return;
+    trace(&head->place, "starts, with %u records", head->disk.records.count);
+    head->incarnation++;
+    head->effects_until_crash = -1;
+    head->place.paused_until_us = 0;
+    struct coordinator_options options = world.plan.options;
+    options.new_cluster = new_id();
+    options.seed = (uint64_t)between(0, INT32_MAX);
+    head->core = coordinator_new(&options, &io, place_now(&head->place));
+    struct error error;
+    EACH (record, head->disk.records)
+        require(coordinator_load(head->core, record->key, record->bytes, &error),
+                "rule 4: the store does not load: %s", error.message);
+    coordinator_begin(head->core, place_now(&head->place));
+    turn_soon();
+}
+
+void head_receive(uint32_t connection, struct bytes bytes)
+{
+    coordinator_receive(head->core, place_now(&head->place), connection, bytes);
+    turn_soon();
+}
+
+void head_disconnected(uint32_t connection, bool by_peer)
+{
+    coordinator_disconnected(head->core, place_now(&head->place), connection, by_peer);
+    turn_soon();
+}
+
+void head_take_backup(void)
+{
+    trace(&head->place, "is backed up");
+    disk_free(&head->backup);
+    EACH (record, head->disk.records)
+        disk_write(&head->backup, record->key, record->bytes);
+}
+
+void head_lose_store(bool restore_backup)
+{
+    trace(&head->place, "%s", restore_backup ? "gets its BACKUP back" : "has its store WIPED");
+    head->store_is_lost = true;
+    disk_free(&head->disk);
+    if (restore_backup) {
+        head->disk = head->backup;
+        head->backup = (struct disk){0};
+    }
+    EACH (item, world.items)
+        item->lost = true;
+    EACH (client, world.clients)
+        client_drop_calls(client);
+}
+
+void head_free(void)
+{
+    coordinator_free(head->core);
+    disk_free(&head->disk);
+    disk_free(&head->backup);
+}

@@ -1,0 +1,377 @@
+/* A machine: an agent's shell, its sentinel, its disk, and the supervisors of its ranks. */
+#include "tests/sim/sim.h"
+
+#define SENTINEL_PATIENCE_US SECONDS(1)
+
+static int64_t processes_started;
+
+static void turn_soon(struct machine *machine);
+static void start_later(struct machine *machine);
+
+static struct process *find_process(const struct machine *machine, int64_t number)
+{
+    EACH_IN_CHAIN (process, machine->processes, struct process, link)
+        if (process->number == number)
+            return process;
+    return NULL;
+}
+
+static void forget_process(struct machine *machine, struct process *process)
+{
+    chain_remove(&machine->processes, &process->link);
+
+    free(process);
+}
+
+static void tell_agent(void *subject, int64_t number)
+{
+    struct machine *machine = subject;
+    struct process *process = find_process(machine, number);
+    if (!process)
+        return;
+    struct rank_outcome outcome = {process->fenced ? END_FENCED : END_EXITED, process->exit_code, 0,
+                                   NULL};
+    struct rank_key key = process->key;
+    bool orphaned = process->orphaned;
+    forget_process(machine, process);
+    if (orphaned)
+        return;
+    agent_rank_ended(machine->agent, key, &outcome);
+    turn_soon(machine);
+}
+
+/* A supervisor acts even while its agent is frozen. */
+static void supervise(void *subject, int64_t number)
+{
+    struct machine *machine = subject;
+    struct process *process = find_process(machine, number);
+    if (!process || process->gone)
+        return;
+    int64_t fence_us = place_world_us(&machine->place, process->fence_us);
+    int64_t next_us = MIN(process->end_us, fence_us);
+    if (next_us > world.now_us) {
+        if (next_us != NEVER_US)
+            after(next_us - world.now_us, NULL, supervise, machine, number);
+        return;
+    }
+    process->gone = true;
+    process->fenced = fence_us < process->end_us;
+    coverage.ranks_fenced += process->fenced;
+    trace(&machine->place, "rank %u of job %s %s", process->key.rank,
+          id_short_text(process->key.round.job).text, process->fenced ? "is fenced" : "ends");
+    after(0, &machine->place, tell_agent, machine, number);
+}
+
+static void end_within(struct machine *machine, struct process *process, int64_t longest_us)
+{
+    int64_t end_us = world.now_us + between(0, longest_us);
+    process->end_us = MIN(process->end_us, end_us);
+    after(0, NULL, supervise, machine, process->number);
+}
+
+static bool start_rank(void *context, const struct rank_start *start, struct error *error)
+{
+    struct machine *machine = context;
+    if (world.chaos && chance(1))
+        return fail(error, ERROR_FAILED, "no such program");
+    trace(&machine->place, "starts rank %u of job %s, attempt %u", start->key.rank,
+          id_short_text(start->key.round.job).text, start->attempt);
+    check_process_start(machine, start);
+    struct process *process = NEW(struct process);
+    *process = (struct process){.key = start->key,
+                                .attempt = start->attempt,
+                                .node = machine->last_node,
+                                .grace_us = start->launch->grace_ms * MILLISECOND_US,
+                                .fence_after_us = start->launch->fence_after_ms * MILLISECOND_US,
+                                .fence_us = start->fence_us,
+                                .number = ++processes_started};
+    process->end_us = chance(50) ? NEVER_US : world.now_us + between(0, SECONDS(3));
+    process->exit_code = chance(20);
+    chain_append(&machine->processes, &process->link);
+    after(0, NULL, supervise, machine, process->number);
+    return true;
+}
+
+static void stop_rank(void *context, struct rank_key key, bool at_once)
+{
+    struct machine *machine = context;
+    require(!world.restoring || !world.head.core->written_off,
+            "rule 7: a rank was stopped for the sake of a backup");
+    EACH_IN_CHAIN (process, machine->processes, struct process, link)
+        if (memcmp(&process->key, &key, sizeof(key)) == 0)
+            end_within(machine, process, at_once || chance(50) ? 5000 : process->grace_us);
+}
+
+static void contact(void *context, int64_t poll_sent_us)
+{
+    struct machine *machine = context;
+    EACH_IN_CHAIN (process, machine->processes, struct process, link)
+        if (process->fence_after_us && !process->orphaned)
+            process->fence_us = poll_sent_us + process->fence_after_us;
+}
+
+static void send_bytes(void *context, struct bytes bytes)
+{
+    dialer_send(&((struct machine *)context)->dialer, bytes);
+}
+
+static struct id new_node_id(void *context)
+{
+    return ((struct machine *)context)->last_node = new_id();
+}
+
+static bool save(void *context, const struct node_identity *identity, struct error *error)
+{
+    (void)error;
+    struct machine *machine = context;
+    free(machine->identity);
+    machine->identity = schema_must_clone(&node_identity_schema, identity);
+    return true;
+}
+
+static uint16_t take_port(void *context)
+{
+    struct machine *machine = context;
+    return machine->refuses_ports ? 0 : (uint16_t)(20000 + ++machine->ports);
+}
+
+static void give_port(void *context, uint16_t port)
+{
+    (void)port;
+    ((struct machine *)context)->ports--;
+}
+
+static const char *interface(void *context, const char *address, struct arena *arena)
+{
+    (void)context, (void)address, (void)arena;
+    return "eth0";
+}
+
+static struct output read_output(void *context, struct id cluster, const struct read_output *read,
+                                 struct arena *arena)
+{
+    (void)context, (void)cluster, (void)read, (void)arena;
+    return (struct output){0};
+}
+
+static struct input_taken write_input(void *context, const struct write_input *write)
+{
+    (void)context;
+    return (struct input_taken){write->offset, true};
+}
+
+static struct by_id_list list_kept(void *context, struct id cluster, struct arena *arena)
+{
+    (void)context, (void)cluster, (void)arena;
+    return (struct by_id_list){0};
+}
+
+static void purge(void *context, struct id cluster, struct id job)
+{
+    (void)context, (void)cluster;
+    const struct item *item = item_find(job);
+    require(item && (item->forgotten || item->lost),
+            "the output of a job that is remembered was deleted");
+}
+
+static void lose_agent(struct machine *machine, bool says_so)
+{
+    agent_free(machine->agent);
+    machine->agent = NULL;
+    machine->ports = 0;
+    machine->place.turn_us = NEVER_US;
+    machine->place.paused_until_us = 0;
+    dialer_stop(&machine->dialer, says_so);
+    EACH_IN_CHAIN (process, machine->processes, struct process, link) {
+        process->orphaned = true;
+        end_within(machine, process, says_so ? 50000 : 0);
+    }
+    start_later(machine);
+}
+
+static void turn(void *subject, int64_t planned_us)
+{
+    struct machine *machine = subject;
+    if (planned_us != machine->place.turn_us)
+        return;
+    machine->place.turn_us = NEVER_US;
+    int64_t next_us = agent_turn(machine->agent, place_now(&machine->place));
+    check_machine(machine);
+    if (!agent_status(machine->agent)->finished) {
+        place_turn_by(&machine->place, place_world_us(&machine->place, next_us), turn, machine);
+        return;
+    }
+    trace(&machine->place, "exits %s", agent_status(machine->agent)->failure.message);
+    require(!machine->processes.count, "an agent exited before its ranks");
+    lose_agent(machine, true);
+}
+
+static void turn_soon(struct machine *machine)
+{
+    place_turn_by(&machine->place, world.now_us + between(0, 300), turn, machine);
+}
+
+static void link_is_up(struct dialer *dialer)
+{
+    struct machine *machine = CONTAINER_OF(dialer, struct machine, dialer);
+    agent_link_up(machine->agent, machine->place.name, "head");
+    turn_soon(machine);
+}
+
+static void link_is_down(struct dialer *dialer)
+{
+    struct machine *machine = CONTAINER_OF(dialer, struct machine, dialer);
+    agent_link_down(machine->agent);
+    turn_soon(machine);
+}
+
+static void receive(struct dialer *dialer, struct bytes bytes)
+{
+    struct machine *machine = CONTAINER_OF(dialer, struct machine, dialer);
+    agent_receive(machine->agent, place_now(&machine->place), bytes);
+    turn_soon(machine);
+}
+
+static void say_goodbye(struct dialer *dialer)
+{
+    const struct machine *machine = CONTAINER_OF(dialer, struct machine, sentinel);
+    dialer_send_message(dialer, machine->last_node,
+                        &(struct message){MESSAGE_GOODBYE, .goodbye = {"its agent died"}});
+}
+
+static void sentinel_exits(struct dialer *dialer)
+{
+    dialer_stop(dialer, true);
+}
+
+static void sentinel_is_answered(struct dialer *dialer, struct bytes bytes)
+{
+    (void)bytes;
+    sentinel_exits(dialer);
+}
+
+static void sentinel_gives_up(void *subject, int64_t dials)
+{
+    struct dialer *sentinel = subject;
+    if (sentinel->dials == dials)
+        sentinel_exits(sentinel);
+}
+
+static void sentinel_acts(void *subject, int64_t detail)
+{
+    struct machine *machine = subject;
+    if (machine->processes.count && !machine->agent) {
+        after(10000, NULL, sentinel_acts, machine, detail);
+    } else if (!machine->agent) {
+        dialer_start(&machine->sentinel);
+        after(SENTINEL_PATIENCE_US, NULL, sentinel_gives_up, &machine->sentinel,
+              machine->sentinel.dials);
+    }
+}
+
+void machine_start(struct machine *machine)
+{
+    if (machine->agent)
+        return;
+    if (machine->processes.count || machine->sentinel.wanted) {
+        start_later(machine);
+        return;
+    }
+    trace(&machine->place, "starts its agent");
+    struct agent_io io = {machine,     send_bytes,  new_node_id, save,      start_rank,
+                          stop_rank,   contact,     take_port,   give_port, interface,
+                          read_output, write_input, list_kept,   purge};
+    struct agent_options options = {.spec = *machine->spec};
+    if (machine->identity)
+        options.identity = *machine->identity;
+    machine->agent = agent_new(&options, &io);
+    dialer_start(&machine->dialer);
+}
+
+static void start_now(void *subject, int64_t detail)
+{
+    (void)detail;
+    struct machine *machine = subject;
+    machine->starting = false;
+    machine_start(machine);
+}
+
+static void start_later(struct machine *machine)
+{
+    if (machine->starting)
+        return;
+    machine->starting = true;
+    int64_t longest_us = world.chaos && chance(50) ? SECONDS(8) : SECONDS(0.5);
+    after(between(60000, longest_us), NULL, start_now, machine, 0);
+}
+
+void machine_kill_agent(struct machine *machine)
+{
+    if (!machine->agent)
+        return;
+    trace(&machine->place, "has its agent KILLED");
+    lose_agent(machine, true);
+    after(0, NULL, sentinel_acts, machine, 0);
+}
+
+void machine_lose_power(struct machine *machine)
+{
+    if (!machine->agent)
+        return;
+    trace(&machine->place, "LOSES POWER");
+    lose_agent(machine, false);
+}
+
+void machine_stop_agent(struct machine *machine)
+{
+    if (!machine->agent)
+        return;
+    trace(&machine->place, "is told to STOP");
+    agent_leave(machine->agent, "it was stopped", false);
+    turn_soon(machine);
+}
+
+void machine_end_ranks(struct machine *machine)
+{
+    EACH_IN_CHAIN (process, machine->processes, struct process, link)
+        end_within(machine, process, SECONDS(0.5));
+}
+
+struct machine *machine_of(struct id node)
+{
+    EACH (machine, world.machines)
+        if (machine->agent && id_equal(machine->last_node, node))
+            return machine;
+    return NULL;
+}
+
+void machine_init(struct machine *machine, uint32_t number)
+{
+    static const char *ids[] = {"0", "1", "2", "3"};
+    place_init(&machine->place, "n", number);
+    machine->dialer =
+        (struct dialer){&machine->place, link_is_up, link_is_down, receive, .wanted = false};
+    machine->sentinel = (struct dialer){&machine->place, say_goodbye, sentinel_exits,
+                                        sentinel_is_answered, .wanted = false};
+
+    uint32_t gpus = chance(20) ? 0 : (uint32_t)between(1, COUNT_OF(ids));
+    struct resource capacity[] = {{RESOURCE_CPU, between(2, 6) * AMOUNT_ONE},
+                                  {RESOURCE_GPU, gpus * AMOUNT_ONE}};
+    struct device_set devices = {RESOURCE_GPU, {ids, gpus}};
+    struct label labels[] = {{NODE_LABEL, machine->place.name}, {"rack", chance(50) ? "r1" : "r2"}};
+    struct node_spec spec = {.name = machine->place.name,
+                             .head = number == 1 && chance(50),
+                             .labels = {labels, 2},
+                             .capacity = {capacity, gpus ? 2 : 1},
+                             .devices = {&devices, gpus ? 1 : 0}};
+    machine->spec = schema_must_clone(&node_spec_schema, &spec);
+}
+
+void machine_free(struct machine *machine)
+{
+    agent_free(machine->agent);
+    EACH_IN_CHAIN (process, machine->processes, struct process, link)
+        forget_process(machine, process);
+    free(machine->identity);
+    free(machine->spec);
+}

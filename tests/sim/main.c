@@ -1,0 +1,211 @@
+/* Runs seeds. When one breaks a rule or crashes, it is run again with its trace. */
+#include "tests/sim/sim.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PATIENCE_US SECONDS(120)
+#define LOOK_PERIOD_US SECONDS(0.25)
+
+static void take_log_line(enum log_level level, const char *line)
+{
+    (void)level;
+    trace(NULL, "log: %s", line);
+    if (strncmp(line, "group ", strlen("group ")) == 0) {
+        coverage.groups_created += strstr(line, " is CREATED") != NULL;
+        coverage.groups_damaged += strstr(line, " is RESCHEDULING") != NULL;
+        coverage.preemptions += strstr(line, " is RESCHEDULING: it was preempted") != NULL;
+        coverage.yields += strstr(line, " is RESCHEDULING: it yielded") != NULL;
+        coverage.earmarks_expired += strstr(line, " gives up its earmark") != NULL;
+    } else if (strncmp(line, "node ", strlen("node ")) == 0) {
+        coverage.nodes_died += strstr(line, " is DEAD") != NULL;
+    }
+}
+
+static void choose_plan(struct plan *plan)
+{
+    plan->options.node_timeout_ms = between(2000, 4000);
+    plan->options.owner_timeout_ms = between(6000, 12000);
+    plan->options.earmark_limit_ms = between(300, 4000);
+    plan->options.remembered = chance(40) ? (uint32_t)between(1, 4) : 0;
+    plan->chaos_us = between(SECONDS(4), SECONDS(20));
+    plan->fault_period_us = between(SECONDS(0.3), SECONDS(2.5));
+    plan->drains = chance(50);
+    plan->restores_backup = chance(8);
+    plan->head_faults_only = !plan->restores_backup && chance(15);
+    if (plan->head_faults_only)
+        return;
+    plan->may_wipe = !plan->restores_backup && chance(25);
+    plan->loss_per_mille = chance(50) ? (int)between(1, 50) : 0;
+    plan->repeat_per_mille = chance(50) ? (int)between(1, 100) : 0;
+    plan->delay_per_mille = chance(50) ? (int)between(1, 100) : 0;
+}
+
+/* An agent that knew another store joins only when its ranks have ended. */
+static void end_foreign_ranks(void)
+{
+    EACH (machine, world.machines)
+        if (world.head.store_is_lost && machine->agent && !agent_status(machine->agent)->alive)
+            machine_end_ranks(machine);
+}
+
+static void run_until(const char *(*lacking)(void), void (*meanwhile)(void))
+{
+    int64_t deadline_us = world.now_us + PATIENCE_US;
+    for (const char *what; (what = lacking()); run_for(LOOK_PERIOD_US)) {
+        require(world.now_us < deadline_us, "long after the last fault, %s", what);
+        end_foreign_ranks();
+        if (meanwhile)
+            meanwhile();
+    }
+}
+
+static void go_back_to_backup(void)
+{
+    /* Agents can tell only if they have heard of a revision that the backup lacks. */
+    run_for(SECONDS(1.5));
+    run_until(unsettled, NULL);
+    head_crash();
+    head_lose_store(true);
+    head_start();
+    world.restoring = true;
+    run_for(SECONDS(1.5));
+    coverage.stores_written_off += world.head.core->written_off;
+    world.restoring = false;
+    run_until(unsettled, NULL);
+}
+
+static void simulate(uint64_t seed)
+{
+    world = (struct world){.random = seed, .chaos = true};
+    choose_plan(&world.plan);
+    place_init(&world.head.place, "head", 0);
+    head_start();
+    world.machines.count = (uint32_t)between(2, MOST_MACHINES);
+    for (uint32_t i = 0; i < world.machines.count; i++) {
+        machine_init(&world.machines.items[i], i + 1);
+        machine_start(&world.machines.items[i]);
+    }
+    world.clients.count = (uint32_t)between(1, MOST_CLIENTS);
+    for (uint32_t i = 0; i < world.clients.count; i++)
+        client_init(&world.clients.items[i], i + 1);
+    workload_begin();
+    faults_begin();
+
+    run_for(world.plan.chaos_us / 2);
+    head_take_backup();
+    run_for(world.plan.chaos_us - world.now_us);
+    faults_end();
+    run_until(unsettled, NULL);
+    if (world.plan.restores_backup)
+        go_back_to_backup();
+    trace(NULL, "everything is ended");
+    run_until(not_empty, workload_end_everything);
+
+    coverage.steps += world.steps;
+    head_free();
+    EACH (machine, world.machines)
+        machine_free(machine);
+    EACH (client, world.clients)
+        client_drop_calls(client);
+    network_free();
+    world_clear_agenda();
+    VECTOR_FREE(world.removed_nodes);
+    VECTOR_FREE(world.stored_keys);
+}
+
+/* False if these seeds never got to something, which from a few thousand means a fault in the
+ * workload. */
+static bool report_coverage(void)
+{
+    const struct {
+        uint64_t count;
+        const char *what;
+    } lines[] = {
+        {coverage.steps, "steps"},
+        {coverage.head_crashes, "coordinator crashes"},
+        {coverage.nodes_died, "node deaths"},
+        {coverage.groups_created, "groups made whole"},
+        {coverage.groups_damaged, "groups damaged"},
+        {coverage.preemptions, "preemptions"},
+        {coverage.yields, "yields"},
+        {coverage.earmarks_expired, "earmarks expired"},
+        {coverage.ranks_started, "ranks started"},
+        {coverage.ranks_fenced, "ranks fenced"},
+        {coverage.jobs_restarted, "jobs run again"},
+        {coverage.stale_refusals, "stale calls refused"},
+        {coverage.stores_written_off, "backups found to be behind"},
+    };
+    bool complete = true;
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        printf("%12llu %s\n", (unsigned long long)lines[i].count, lines[i].what);
+        complete &= lines[i].count > 0;
+    }
+    return complete;
+}
+
+/* In a child, so that a crash too is traced to its seed. `*seed` is shared with it. */
+static bool run_seeds(uint64_t *seed, uint64_t count)
+{
+    enum {
+        ENOUGH_FOR_EVERYTHING = 300
+    };
+    fflush(stdout);
+    pid_t child = fork();
+    if (child == 0) {
+        for (uint64_t end = *seed + count; *seed < end; ++*seed)
+            simulate(*seed);
+        exit(tracing || report_coverage() || count < ENOUGH_FOR_EVERYTHING ? EXIT_SUCCESS
+                                                                           : EXIT_FAILURE);
+    }
+    int status;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {{"seed", required_argument, NULL, 's'},
+                                            {"count", required_argument, NULL, 'c'},
+                                            {"trace", no_argument, NULL, 't'},
+                                            {0}};
+    uint64_t first = 1;
+    uint64_t count = 1;
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        if (option == '?') {
+            fprintf(stderr, "usage: %s [--seed FIRST] [--count SEEDS] [--trace]\n", argv[0]);
+            return 2;
+        }
+        if (option == 't')
+            tracing = true;
+        else
+            *(option == 's' ? &first : &count) = strtoull(optarg, NULL, 10);
+    }
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    log_set_sink(take_log_line);
+    uint64_t *seed =
+        mmap(NULL, sizeof(*seed), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (seed == MAP_FAILED)
+        return EXIT_FAILURE;
+    *seed = first;
+    if (run_seeds(seed, count)) {
+        printf("%llu seeds from %llu kept every rule\n", (unsigned long long)count,
+               (unsigned long long)first);
+        return EXIT_SUCCESS;
+    }
+
+    uint64_t failed = *seed;
+    if (failed == first + count) {
+        printf("every seed kept the rules, but memory leaked or something was never exercised\n");
+        return EXIT_FAILURE;
+    }
+    if (!tracing) {
+        tracing = true;
+        run_seeds(seed, 1);
+    }
+    printf("seed %llu failed; to see it again: %s --seed %llu --trace\n",
+           (unsigned long long)failed, argv[0], (unsigned long long)failed);
+    return EXIT_FAILURE;
+}

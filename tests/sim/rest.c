@@ -1,0 +1,99 @@
+/* What must come true once the faults have ended. */
+#include "coordinator/core/leases.h"
+#include "coordinator/core/views.h"
+#include "tests/sim/sim.h"
+
+static const char *unsettled_machine(const struct machine *machine)
+{
+    const struct node *node =
+        machine->agent ? node_find(world.head.core, machine->last_node) : NULL;
+    if (!node || !node_is_reachable(node) || !agent_status(machine->agent)->alive)
+        return "a machine has not joined";
+    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node)
+        if (hold->state != HOLD_COMMITTED)
+            return "rule 6: a bundle is neither committed nor gone";
+    return NULL;
+}
+
+static bool could_have_leases(const struct job *job)
+{
+    struct arena arena = {0};
+    const struct lease *leases = leases_take(job->spec, job->group, &arena);
+    arena_clear(&arena);
+    return leases != NULL;
+}
+
+static const char *unsettled_job(struct coordinator *core, const struct job *job)
+{
+    if (job_has_active_round(job))
+        return job->progress.state == JOB_RUNNING && job->progress.cause == STOP_NONE
+                   ? NULL
+                   : "a job has neither started nor stopped";
+    if (job_held_until_us(core, job, NULL) > core->now.steady_us)
+        return "a job is held back";
+    require(!could_have_leases(job), "rule 9: job %s has room and still waits",
+            id_short_text(job->entry.id).text);
+    require(*view_job_reason(core, job), "rule 9: a waiting job does not say why");
+    return NULL;
+}
+
+static const char *unsettled_item(struct coordinator *core, const struct item *item)
+{
+    struct entry *entry = item_entry(item);
+    require(entry || !item->key || item->forgotten || item->lost,
+            "rule 4: %s is on disk and not in the books", id_short_text(item->id).text);
+    if (!entry || !entry_is_live(entry))
+        return NULL;
+    if (item->abandoned && !item->may_be_detached)
+        return "something has outlived its owner";
+    if (item->is_job)
+        return unsettled_job(core, AS_JOB(entry));
+
+    const struct group *group = AS_GROUP(entry);
+    if (group->want == WANT_NOTHING)
+        return NULL;
+    if (!group->line)
+        return "rule 9: a group's attempts do not succeed";
+    require(strpbrk(view_group_reason(core, group), "0123456789"),
+            "rule 9: a waiting group gives no numbers: %s", view_group_reason(core, group));
+    return NULL;
+}
+
+const char *unsettled(void)
+{
+    struct coordinator *core = world.head.core;
+    if (!core || journal_is_failing(core) || world.head.place.turn_us <= world.now_us + 1000)
+        return "the coordinator is not at rest";
+    const char *what = core->nodes.catalog.live.count == world.machines.count
+                           ? NULL
+                           : "a node is neither back nor dead";
+    EACH (machine, world.machines)
+        what = what ? what : unsettled_machine(machine);
+    EACH (client, world.clients)
+        what = what || (client->alive && !client->pending.count) ? what : "a call has no result";
+    EACH (item, world.items)
+        what = what ? what : unsettled_item(core, item);
+    return what;
+}
+
+const char *not_empty(void)
+{
+    const char *what = unsettled();
+    if (what)
+        return what;
+    const struct coordinator *core = world.head.core;
+    if (core->groups.catalog.live.count || core->jobs.catalog.live.count ||
+        core->jobs.bare_leases.live.count)
+        return "a group or job has not ended";
+    if (core->holds.by_key || core->queue.length || core->claims.all.count ||
+        core->groups.placed.count)
+        return "rule 6: the coordinator's books are not empty";
+    EACH (machine, world.machines) {
+        struct arena arena = {0};
+        struct agent_books books = agent_books(machine->agent, &arena);
+        if (books.bundles.count || books.leases.count || machine->processes.count || machine->ports)
+            what = "rule 6: an agent's books are not empty";
+        arena_clear(&arena);
+    }
+    return what;
+}

@@ -1,0 +1,314 @@
+/*
+ * A deterministic simulator. It runs the real coordinator and agent cores, through the real codec,
+ * on a fake clock, network, disk and process table. One seed decides everything: the cluster, the
+ * workload, the faults and every delay. The rules are checked after each step.
+ */
+#pragma once
+
+#include "agent/core/agent.h"
+#include "common/memory.h"
+#include "coordinator/core/core.h"
+
+enum {
+    MOST_MACHINES = 5,
+    MOST_CLIENTS = 3,
+    MOST_ITEMS = 96,
+    MOST_GROUP_BUNDLES = 32,
+};
+
+#define SECONDS(count) ((int64_t)((count)*SECOND_US))
+
+/* Anything with a clock of its own, which can be paused or cut off from the head. */
+struct place {
+    char name[16];
+    int64_t clock_offset_us;
+    int64_t drift_ppm;
+    int64_t paused_until_us;
+    int64_t mute_until_us; /* what it sends does not arrive */
+    int64_t deaf_until_us; /* what it is sent does not arrive */
+    int64_t turn_us;       /* when its core is next turned */
+};
+
+/* The dialling end of connections: an agent, a sentinel or a client. */
+struct dialer {
+    struct place *place;
+    void (*up)(struct dialer *dialer);
+    void (*down)(struct dialer *dialer);
+    void (*receive)(struct dialer *dialer, struct bytes bytes);
+    bool wanted;
+    uint32_t connection; /* zero without one */
+    int64_t dials;       /* a timer of an earlier one is stale */
+    int64_t heard_us;
+};
+
+struct process {
+    struct rank_key key;
+    uint32_t attempt;
+    struct id node;
+
+    int64_t grace_us;
+    int64_t fence_after_us;
+    int64_t fence_us; /* on the machine's clock */
+    int64_t end_us;
+    uint32_t exit_code;
+    bool gone; /* but its agent has not heard so yet */
+    bool fenced;
+    bool orphaned; /* its agent is dead */
+    int64_t number;
+    struct chain_link link;
+};
+
+struct machine {
+    struct place place;
+    struct dialer dialer;
+    struct dialer sentinel;
+    struct node_spec *spec;
+    struct node_identity *identity; /* on its disk */
+    struct agent *agent;            /* NULL while there is none */
+    struct id last_node;
+    struct chain processes;
+    uint32_t ports;
+    bool refuses_ports;
+    bool starting;
+    bool was_drained;
+};
+
+struct disk_record {
+    int64_t key;
+    struct bytes bytes;
+};
+
+struct disk {
+    VECTOR(struct disk_record) records; /* by key */
+};
+
+struct head {
+    struct place place;
+    struct coordinator *core; /* NULL while it is down */
+    struct disk disk;
+    struct disk backup;
+    int64_t incarnation;
+    int64_t effects_until_crash; /* negative unless a crash is on its way */
+    int64_t disk_full_until_us;
+    bool resumes_at_once; /* its last turn left work over */
+    bool store_is_lost;   /* wiped or restored at least once */
+};
+
+/* A group or job that a client has asked for, and what is known of it from outside the core. */
+struct item {
+    struct id id;
+    bool is_job;
+    bool is_own_group;
+    struct client *owner; /* NULL if it is detached */
+    bool abandoned;       /* by its owner */
+    bool acknowledged;
+    bool end_requested;
+    bool may_be_detached;
+    uint32_t most_bundles; /* if each resize that was asked for is made once */
+    bool lost;             /* with the store */
+
+    /* From the disk. */
+    int64_t key;
+    int64_t coming_key; /* it may be forgotten before it was ever written */
+    bool ended;
+    bool forgotten;
+    uint32_t started_round;
+    struct {
+        struct bundle_key key; /* of the bundle's committed place, or zero */
+        struct id node;
+    } places[MOST_GROUP_BUNDLES];
+
+    /* From the process table. */
+
+    bool misjudged; /* it ran on a node that the operator removed */
+    uint32_t attempt;
+    uint64_t ranks_started; /* in that attempt */
+};
+
+struct pending_call {
+    struct call *call;
+    struct item *item;
+    bool was_acknowledged; /* the item, when the call was made */
+    int64_t sent_us;
+};
+
+struct client {
+    struct place place;
+    struct dialer dialer;
+    struct id id;
+    bool alive;
+    bool knows_revision;
+    bool leaving;
+    int64_t revision;
+    int64_t polls;
+    int64_t calls;
+    VECTOR(struct pending_call) pending;
+};
+
+/* What the seed chose. */
+struct plan {
+    struct coordinator_options options;
+    bool head_faults_only; /* nothing may be lost, whatever the coordinator suffers */
+    bool drains;
+    bool may_wipe;
+    bool restores_backup;
+    int loss_per_mille;
+    int repeat_per_mille;
+    int delay_per_mille;
+    int64_t fault_period_us;
+    int64_t chaos_us;
+};
+
+struct world {
+    uint64_t random;
+    int64_t now_us;
+    uint64_t steps;
+    struct plan plan;
+    bool chaos;     /* faults and new work are under way */
+    bool restoring; /* the head has just been started on its backup */
+    struct head head;
+    struct {
+        struct machine items[MOST_MACHINES];
+        uint32_t count;
+    } machines;
+    struct {
+        struct client items[MOST_CLIENTS];
+        uint32_t count;
+    } clients;
+    struct {
+        struct item items[MOST_ITEMS];
+        uint32_t count;
+    } items;
+    VECTOR(struct id) removed_nodes; /* by the operator, whose word is believed */
+    VECTOR(struct bundle_key) stored_keys;
+};
+
+extern struct world world;
+extern bool tracing;
+
+/* What a run exercised, summed over seeds. */
+struct coverage {
+    uint64_t steps;
+    uint64_t head_crashes;
+    uint64_t nodes_died;
+    uint64_t groups_created;
+    uint64_t groups_damaged;
+    uint64_t preemptions;
+    uint64_t yields;
+    uint64_t earmarks_expired;
+    uint64_t ranks_started;
+    uint64_t ranks_fenced;
+    uint64_t jobs_restarted;
+    uint64_t stale_refusals;
+    uint64_t stores_written_off;
+};
+extern struct coverage coverage;
+
+/* world.c: time, chance and the trace */
+
+typedef void action(void *subject, int64_t detail);
+
+/* Not while `place`, which may be NULL, is paused. */
+void after(int64_t delay_us, struct place *place, action *act, void *subject, int64_t detail);
+void run_for(int64_t duration_us);
+void world_clear_agenda(void);
+
+int64_t between(int64_t low, int64_t high);
+bool chance(int percent);
+struct id new_id(void);
+#define PICK(list) (&(list).items[between(0, (list).count - 1)])
+
+void place_init(struct place *place, const char *kind, uint32_t number);
+struct instant place_now(const struct place *place);
+
+/* The world's time when the place's clock shows `steady_us`. */
+int64_t place_world_us(const struct place *place, int64_t steady_us);
+
+/* Has `turn` called by then, unless it is to be called sooner. It gets that time as its detail. */
+void place_turn_by(struct place *place, int64_t world_us, action *turn, void *subject);
+
+#define trace(place, ...) (tracing ? trace_line((place), __VA_ARGS__) : (void)0)
+void trace_line(const struct place *place, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void trace_message(const struct place *place, const char *what, struct bytes bytes);
+
+_Noreturn void broken(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#define require(condition, ...) ((condition) ? (void)0 : broken(__VA_ARGS__))
+
+/* network.c */
+
+void dialer_start(struct dialer *dialer);
+
+/* `says_so`: the head gets to see the connection close. */
+void dialer_stop(struct dialer *dialer, bool says_so);
+void dialer_reset(struct dialer *dialer);
+void dialer_send(struct dialer *dialer, struct bytes bytes);
+void dialer_send_message(struct dialer *dialer, struct id sender, const struct message *message);
+void network_answer(uint32_t connection, struct bytes bytes);
+void network_broadcast(struct bytes bytes);
+void network_close(uint32_t connection);
+void network_lose_head(bool noticed);
+void network_free(void);
+
+/* head.c */
+
+void head_start(void);
+void head_crash(void);
+void head_receive(uint32_t connection, struct bytes bytes);
+void head_disconnected(uint32_t connection, bool by_peer);
+void head_take_backup(void);
+
+/* While it is down: the backup, or nothing, replaces the store. */
+void head_lose_store(bool restore_backup);
+void head_free(void);
+
+/* machine.c */
+
+void machine_init(struct machine *machine, uint32_t number);
+void machine_start(struct machine *machine);
+void machine_kill_agent(struct machine *machine);
+void machine_lose_power(struct machine *machine);
+void machine_stop_agent(struct machine *machine);
+void machine_end_ranks(struct machine *machine);
+void machine_free(struct machine *machine);
+
+/* The one whose agent has this node id now, or NULL. */
+struct machine *machine_of(struct id node);
+
+/* client.c */
+
+void client_init(struct client *client, uint32_t number);
+void client_start(struct client *client);
+void client_vanish(struct client *client, bool says_so);
+void client_call(struct client *client, struct item *item, const struct operation *operation);
+void client_drop_calls(struct client *client);
+
+/* workload.c */
+
+struct item *item_find(struct id id);
+
+/* What the running coordinator has of it, or NULL. */
+struct entry *item_entry(const struct item *item);
+void workload_begin(void);
+
+/* Asks for whatever is left to be ended. */
+void workload_end_everything(void);
+
+/* faults.c */
+
+void faults_begin(void);
+void faults_end(void);
+
+/* rules.c: after every step */
+
+void note_coming_keys(void);
+void check_coordinator(void);
+void check_machine(struct machine *machine);
+void check_process_start(const struct machine *machine, const struct rank_start *start);
+void check_stored(int64_t key, struct bytes bytes);
+void check_result(const struct pending_call *pending, const struct result *result);
+
+/* rest.c: once the faults have ended. Each is NULL, or what is not so yet. */
+
+const char *unsettled(void);
+const char *not_empty(void);

@@ -1,0 +1,263 @@
+/* What users ask for: every kind of call, at random. */
+#include "tests/sim/sim.h"
+
+enum {
+    MOST_RUNS = 2,
+};
+
+struct item *item_find(struct id id)
+{
+    EACH (item, world.items)
+        if (id_equal(item->id, id))
+            return item;
+    return NULL;
+}
+
+struct entry *item_entry(const struct item *item)
+{
+    const struct coordinator *core = world.head.core;
+    return item->is_job ? (struct entry *)job_find(core, item->id)
+                        : catalog_find(&core->groups.catalog, item->id);
+}
+
+static struct item *item_new(struct client *owner, bool is_job)
+{
+    struct item *item = &world.items.items[world.items.count++];
+    *item = (struct item){.id = new_id(), .is_job = is_job, .owner = owner};
+    return item;
+}
+
+/* Usually one that is still there. */
+static struct item *pick_item(bool is_job)
+{
+    for (int tries = 0; tries < 20 && world.items.count; tries++) {
+        struct item *item = PICK(world.items);
+        if (item->is_job == is_job && !item->lost && (!item->ended || chance(5)))
+            return item;
+    }
+    return NULL;
+}
+
+static struct resource_list random_resources(struct arena *arena, bool may_be_empty)
+{
+    static const int64_t cpus[] = {0, 5000, 10000, 10000, 20000, 30000};
+    static const int64_t gpus[] = {0, 0, 3000, 5000, 10000, 10000, 20000};
+    struct resource_list list = {ARENA_NEW(arena, struct resource, 2), 0};
+    int64_t cpu = cpus[between(0, COUNT_OF(cpus) - 1)];
+    int64_t gpu = gpus[between(0, COUNT_OF(gpus) - 1)];
+    if (cpu || (!gpu && !may_be_empty))
+        list.items[list.count++] = (struct resource){RESOURCE_CPU, cpu ? cpu : AMOUNT_ONE};
+    if (gpu)
+        list.items[list.count++] = (struct resource){RESOURCE_GPU, gpu};
+    return list;
+}
+
+static struct bundle_run_list random_runs(struct arena *arena, uint32_t *bundles)
+{
+    struct bundle_run_list runs = {ARENA_NEW(arena, struct bundle_run, MOST_RUNS),
+                                   chance(75) ? 1 : MOST_RUNS};
+    EACH (run, runs) {
+        run->count = (uint32_t)between(1, runs.count == 1 ? 3 : 2);
+        run->resources = random_resources(arena, false);
+        *bundles += run->count;
+    }
+    return runs;
+}
+
+static struct group_spec random_policy(void)
+{
+    static const char *racks[] = {"r1"};
+    static struct selector in_first_rack = {"rack", {racks, 1}, false};
+    struct group_spec spec = {.strategy = (enum strategy)between(0, STRATEGY_STRICT_SPREAD)};
+    spec.selectors = (struct selector_list){&in_first_rack, chance(10)};
+    spec.same = chance(10) ? "rack" : "";
+    spec.priority = chance(60) ? 0 : between(-1, 2);
+    spec.preemptible = chance(30);
+    spec.on_loss = chance(50) ? ON_LOSS_YIELD : ON_LOSS_KEEP;
+    return spec;
+}
+
+static void wait_for(struct client *client, struct item *item)
+{
+    struct maybe_int timeout_ms = {true, between(0, 2000)};
+    if (item->is_job) {
+        client_call(client, item,
+                    &(struct operation){OPERATION_JOB_WAIT,
+                                        .job_wait = {item->id, {chance(50), 0}, timeout_ms}});
+        return;
+    }
+    struct wait_group wait = {item->id, timeout_ms, .view = true};
+    wait.remove_on_timeout = chance(10);
+    wait.grown = chance(50);
+    item->end_requested |= wait.remove_on_timeout;
+    client_call(client, item, &(struct operation){OPERATION_GROUP_WAIT, .group_wait = wait});
+}
+
+static void create_group(struct client *client, struct arena *arena)
+{
+    struct group_spec spec = random_policy();
+    spec.detached = chance(60);
+    spec.name = chance(20) ? arena_format(arena, "g%d", (int)between(0, 2)) : "";
+    struct item *item = item_new(spec.detached ? NULL : client, false);
+    spec.bundles = random_runs(arena, &item->most_bundles);
+    client_call(client, item,
+                &(struct operation){OPERATION_GROUP_CREATE, .group_create = {item->id, spec}});
+    if (chance(50))
+        wait_for(client, item);
+}
+
+static void give_own_group(struct job_spec *spec, struct arena *arena)
+{
+    struct item *group = item_new(NULL, false);
+    group->is_own_group = true;
+    group->most_bundles = spec->ranks = (uint32_t)between(1, 3);
+    spec->group = group->id;
+    spec->resources = random_resources(arena, false);
+    spec->own_group = ARENA_NEW(arena, struct group_spec, 1);
+    *spec->own_group = random_policy();
+    spec->own_group->bundles = (struct bundle_run_list){ARENA_NEW(arena, struct bundle_run, 1), 1};
+    spec->own_group->bundles.items[0] =
+        (struct bundle_run){.count = spec->ranks, .resources = spec->resources};
+}
+
+static void submit_job(struct client *client, struct arena *arena)
+{
+    static const char *command[] = {"train"};
+    static uint32_t first_bundle;
+    struct job_spec spec = {.launch = {.command = {command, 1}, .grace_ms = between(0, 1500)}};
+    const struct item *group = chance(50) ? pick_item(false) : NULL;
+    if (!group) {
+        give_own_group(&spec, arena);
+    } else if (chance(40)) {
+        spec.group = group->id;
+        spec.whole_bundles = true;
+    } else {
+        spec.group = group->id;
+        spec.ranks = (uint32_t)between(1, 2);
+        spec.resources = random_resources(arena, true);
+        spec.bundle_indices = (struct index_list){&first_bundle, chance(20)};
+    }
+    if (spec.ranks == 1 && group && chance(40)) {
+        spec.launch.command.count = 0;
+    } else if (chance(60)) {
+        spec.max_restarts = (uint32_t)between(1, 2);
+        spec.launch.fence_after_ms = between(2000, 6000);
+    }
+    spec.detached = chance(60);
+    spec.timeout_ms = (struct maybe_int){chance(10), 2000};
+    spec.time_limit_ms = (struct maybe_int){chance(10), 3000};
+    struct item *item = item_new(spec.detached ? NULL : client, true);
+    client_call(client, item,
+                &(struct operation){OPERATION_JOB_SUBMIT, .job_submit = {item->id, spec}});
+}
+
+static void end_item(struct client *client, struct item *item)
+{
+    item->end_requested = true;
+    client_call(client, item,
+                item->is_job
+                    ? &(struct operation){OPERATION_JOB_CANCEL, .job_cancel = {item->id}}
+                    : &(struct operation){OPERATION_GROUP_REMOVE, .group_remove = {item->id}});
+}
+
+static void resize_group(struct client *client, struct item *item, struct arena *arena)
+{
+    uint32_t dropped = (uint32_t)between(0, 3);
+    struct resize_group resize = {item->id, new_id(), .drop = {&dropped, chance(50)}};
+    if ((!resize.drop.count || chance(30)) && item->most_bundles < MOST_GROUP_BUNDLES / 2)
+        resize.add = random_runs(arena, &item->most_bundles);
+    client_call(client, item, &(struct operation){OPERATION_GROUP_RESIZE, .group_resize = resize});
+}
+
+static void drain_or_resume(struct client *client)
+{
+    struct machine *machine = PICK(world.machines);
+    bool device = chance(40);
+    struct drain_node drain = {
+        machine->last_node, device ? RESOURCE_GPU : "", device ? "0" : "", "", {0}};
+    drain.deadline_ms.set = chance(50);
+    drain.deadline_ms.value = between(0, 2000);
+    machine->was_drained = true;
+    client_call(client, NULL,
+                chance(55) ? &(struct operation){OPERATION_NODE_DRAIN, .node_drain = drain}
+                           : &(struct operation){OPERATION_NODE_RESUME, .node_resume = drain});
+}
+
+static void look(struct client *client)
+{
+    const struct item *group = pick_item(false);
+    struct short_text id = id_text(group ? group->id : new_id());
+    struct operation looks[] = {
+        {OPERATION_STATUS, .status = {0}},
+        {OPERATION_EVENTS, .events = {{true, 0}}},
+        {OPERATION_NODE_LIST, .node_list = {.all = true}},
+        {OPERATION_GROUP_LIST, .group_list = {.all = true}},
+        {OPERATION_JOB_LIST, .job_list = {.all = true}},
+        {OPERATION_GROUP_EXPLAIN, .group_explain = {id.text}},
+        {OPERATION_NODE_ASK,
+         .node_ask = {PICK(world.machines)->place.name, {QUESTION_INSPECT, .inspect = {100}}}},
+    };
+    client_call(client, NULL, &looks[between(0, COUNT_OF(looks) - 1)]);
+}
+
+static void act_on_item(struct client *client, struct item *item, struct arena *arena)
+{
+    int64_t roll = between(0, 99);
+    if (roll < 55) {
+        end_item(client, item);
+    } else if (roll < 75) {
+        wait_for(client, item);
+    } else if (!item->is_job) {
+        resize_group(client, item, arena);
+    } else {
+        item->may_be_detached = true;
+        client_call(client, item,
+                    &(struct operation){OPERATION_JOB_DETACH, .job_detach = {item->id}});
+    }
+}
+
+static void act(void *subject, int64_t detail)
+{
+    if (!world.chaos)
+        return;
+    int64_t longest_us = chance(30) ? 3000 : SECONDS(0.6);
+    after(between(0, longest_us), NULL, act, subject, detail);
+    struct client *client = PICK(world.clients);
+    if (!client->alive || client->leaving || client->place.paused_until_us > world.now_us)
+        return;
+
+    struct arena arena = {0};
+    bool has_room = world.items.count + 2 <= MOST_ITEMS;
+    int64_t roll = between(0, 99);
+    struct item *item = pick_item(chance(40));
+    if (roll < 22 && has_room)
+        create_group(client, &arena);
+    else if (roll < 45 && has_room)
+        submit_job(client, &arena);
+    else if (roll < 85 && item)
+        act_on_item(client, item, &arena);
+    else if (roll < 92 && world.plan.drains)
+        drain_or_resume(client);
+    else if (roll < 99)
+        look(client);
+    else
+        client_call(client, NULL, &(struct operation){.kind = OPERATION_GOODBYE});
+    arena_clear(&arena);
+}
+
+void workload_begin(void)
+{
+    after(between(0, SECONDS(0.2)), NULL, act, NULL, 0);
+}
+
+void workload_end_everything(void)
+{
+    struct client *client = &world.clients.items[0];
+    if (!world.head.core || !client->alive || client->leaving || client->pending.count)
+        return;
+    EACH (item, world.items) {
+        const struct entry *entry = item_entry(item);
+        if (entry && entry_is_live(entry) && !item->is_own_group)
+            end_item(client, item);
+    }
+}
