@@ -115,6 +115,9 @@ static void on_message(void *context, struct bytes bytes)
         exchange_take(client, envelope.sender, &envelope.body.results);
     } else {
         /* Results were lost with it, and asking again would bring the same. */
+        if (error.code == ERROR_INVALID)
+            error_set(&error, ERROR_FAILED, "the answer from %s cannot be read: %s",
+                      client->address_text.text, error.message);
         give_up(client, &error);
     }
     send_and_unlock(client);

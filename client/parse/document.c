@@ -66,6 +66,8 @@ json_t *document_load(struct span text, struct error *error)
     if (json_error_code(&cause) == json_error_invalid_utf8 || memchr(text.start, 0, text.size))
         error_set(error, ERROR_INVALID, "line %d: this is not UTF-8 text: save it as UTF-8",
                   cause.line);
+    else if (json_error_code(&cause) == json_error_null_character)
+        error_set(error, ERROR_INVALID, "line %d: a text may not hold \\u0000", cause.line);
     else
         error_set(error, ERROR_INVALID, "line %d, column %d: not valid JSON: %s", cause.line,
                   cause.column, cause.text);

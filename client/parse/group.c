@@ -166,11 +166,24 @@ static bool read_text_field(struct reader *reader, enum key key, const char *tex
     }
 }
 
+static bool read_priority(struct reader *reader, const json_t *value)
+{
+    const char *text = json_is_number(value)
+                           ? arena_format(reader->arena, "%.15g", json_number_value(value))
+                           : json_string_value(value);
+    int64_t priority;
+    if (!text)
+        return fail(reader->error, ERROR_INVALID, "the priority must be a whole number");
+    if (!parse_integer(text, "the priority", INT32_MIN, INT32_MAX, &priority, reader->error))
+        return false;
+    reader->spec->policy.priority = (int32_t)priority;
+    return true;
+}
+
 /* `spelling` is the key as the file has it. */
 static bool read_field(struct reader *reader, enum key key, const char *spelling, json_t *value)
 {
     struct gangway_policy *policy = &reader->spec->policy;
-    double number = json_number_value(value);
     switch (key) {
     case KEY_BUNDLES:
         return json_is_array(value) ? read_bundle_array(reader, spelling, value)
@@ -181,20 +194,16 @@ static bool read_field(struct reader *reader, enum key key, const char *spelling
         return read_selector_object(reader, value, &policy->selectors) ||
                blame_key(reader, spelling);
     case KEY_PRIORITY:
-        if (!json_is_number(value) || number < INT32_MIN || number > INT32_MAX ||
-            number != (int32_t)number)
-            return must_be(reader, spelling, "a whole number of at most 32 bits");
-        policy->priority = (int32_t)number;
-        return true;
+        return read_priority(reader, value) || blame_key(reader, spelling);
     case KEY_PREEMPTIBLE:
         policy->preemptible = json_is_true(value);
         return json_is_boolean(value) || must_be(reader, spelling, "true or false");
     default:
         if (!json_is_string(value))
             return must_be(reader, spelling, "a string");
-        const char *text =
-            arena_copy(reader->arena, json_string_value(value), json_string_length(value));
-        return read_text_field(reader, key, text) || blame_key(reader, spelling);
+        struct span text = span_trim(span_of(json_string_value(value)));
+        return read_text_field(reader, key, arena_copy(reader->arena, text.start, text.size)) ||
+               blame_key(reader, spelling);
     }
 }
 

@@ -143,8 +143,8 @@ TEST(a_group_file_from_windows_reads_like_a_clean_one)
 {
     const char *text = "\xef\xbb\xbf{\r\n\"Bundle_Label_Selector\": [{\"rack\": \"!r1\"}, {}],\r\n"
                        "\"bundles\": [{\"gpu\": 0.57}, {\"MEMORY\": \"1g\"}],\r\n"
-                       "\"strategy\": \"strict_spread\", \"name\": \"a\", \"same\": null,\r\n"
-                       "\"priority\": -3, \"on_loss\": \"Yield\"}\r\n";
+                       "\"strategy\": \"strict_spread\", \"name\": \" a\", \"same\": null,\r\n"
+                       "\"priority\": \"-3\", \"on_loss\": \"Yield\"}\r\n";
     struct gangway_group_spec spec = {0};
     ck_assert_msg(parse_group_file(span_of(text), &arena, &spec, &error), "%s", error.message);
     ck_assert_str_eq(spec.name, "a");
