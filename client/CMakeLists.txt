@@ -5,3 +5,4 @@ target_link_libraries(home PUBLIC transport)
 
 add_subdirectory(lib)
 add_subdirectory(cli)
+add_subdirectory(python)

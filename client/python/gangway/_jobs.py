@@ -1,0 +1,226 @@
+"""Jobs: one command, run as ranks that all start or none does."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from ctypes import Array, c_char_p
+from typing import Any
+
+from . import _calls, _convert, _native
+from ._calls import Id
+from ._connection import current
+from ._convert import Resources, Selector, Word
+from ._futures import Feed, Future
+from ._groups import PlacementGroup, checked_group
+from ._output import STREAM_NAMES, Line, Lines
+from .exceptions import ClosedError, JobError
+
+GPU_VISIBILITIES = {"own": _native.GPUS_OWN, "peers": _native.GPUS_PEERS}
+
+
+class Job:
+    """A handle, which can be pickled. As a context manager, it cancels the job on the way out."""
+
+    def __init__(self, id: str) -> None:
+        self._id = _convert.text(id, "an id")
+
+    @property
+    def id(self) -> Id:
+        return Id(self._id.decode())
+
+    def info(self) -> dict[str, Any]:
+        """What `gangway job show --json` gives."""
+        view: dict[str, Any] = _calls.answer(_native.job_show(current().client, self._id))
+        return view
+
+    def ended(self, *, check: bool = False) -> Future[int]:
+        """Gives the exit code that `gangway run` would. With `check`, all but 0 raise JobError."""
+        connection = current()
+        call = _native.job_wait(connection.client, self._id, _native.FOREVER)
+        show = functools.partial(_native.job_show, connection.client, self._id)
+        return Future(connection, call, functools.partial(_exit_code, check=check), show)
+
+    def wait(self, timeout: float | None = None, *, check: bool = False) -> int:
+        """Blocks for ended(). After a timeout the job runs on."""
+        return self.ended(check=check).result(timeout)
+
+    def cancel(self) -> None:
+        """Returns when the cancellation is stored. The ranks then have their grace time."""
+        self._start_cancel().result()
+
+    def detach(self) -> None:
+        """Lets the job outlive this process."""
+        _calls.finish(_native.job_detach(current().client, self._id))
+
+    def lines(
+        self, rank: int | None = None, *, attempt: int | None = None, follow: bool = False
+    ) -> Feed[Line]:
+        """The newest attempt's output so far, or with `follow` until the job has ended."""
+        return Lines(self._id, rank, attempt, follow)
+
+    def logs(
+        self, rank: int | None = None, *, attempt: int | None = None, stream: str | None = None
+    ) -> str:
+        """The output so far, rank after rank. `stream` is "stdout", "stderr" or None for both."""
+        if stream not in (None, *STREAM_NAMES.values()):
+            raise _convert.refuse("stream", "'stdout', 'stderr' or None", stream)
+        lines = sorted(self.lines(rank, attempt=attempt), key=lambda line: line.rank)
+        return "".join(line.text for line in lines if stream in (None, line.stream))
+
+    def _start_cancel(self) -> Future[None]:
+        connection = current()
+        call = _native.job_cancel(connection.client, self._id)
+        return Future(connection, call, _calls.raise_unless_gone)
+
+    def __enter__(self) -> Job:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with contextlib.suppress(ClosedError):
+            self.cancel()
+
+    async def __aenter__(self) -> Job:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        with contextlib.suppress(ClosedError):
+            await self._start_cancel()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Job) and self._id == other._id
+
+    def __hash__(self) -> int:
+        return hash(self._id)
+
+    def __repr__(self) -> str:
+        return f"Job({self.id!r})"
+
+
+def _exit_code(call: _native.Call, check: bool) -> int:
+    job = _calls.answer(call)
+    if check and job["state"] != "SUCCEEDED":
+        reason = f"job {job['name'] or job['id']} is {job['state']}: {job['reason']}"
+        tail = job["failure"] and job["failure"]["stderr_tail"]
+        raise JobError(f"{reason}\n{tail.rstrip()}" if tail else reason, job)
+    return int(job["exit_code"])
+
+
+def _command(command: Sequence[Word]) -> Array[c_char_p]:
+    if not isinstance(command, (list, tuple)):
+        raise _convert.refuse("the command", "a list of arguments (no shell reads it)", command)
+    return _convert.texts([_convert.word(argument, "an argument") for argument in command])
+
+
+def _overrides(env: Mapping[str, str]) -> Array[c_char_p]:
+    what = "an environment variable"
+    return _convert.texts(
+        [
+            _convert.assignment(_convert.word(name, what), _convert.word(value, name), what)
+            for name, value in _convert.pairs(env, "env")
+        ]
+    )
+
+
+def _rank_resources(
+    stated: Mapping[str, float | None], others: Resources | None, in_group: bool
+) -> Array[_native.Resource] | None:
+    """None takes a whole bundle. In a group of its own, a rank has one CPU unless told else."""
+    amounts = [(name, amount) for name, amount in stated.items() if amount is not None]
+    if others is not None:
+        amounts += _convert.pairs(others, "resources")
+    elif not amounts:
+        return None
+    if not in_group and all(str(name).upper() != "CPU" for name, _ in amounts):
+        amounts.append(("CPU", 1))
+    return _convert.resources(amounts)
+
+
+def _bundle_indices(bundle_index: int | Iterable[int]) -> list[int]:
+    if not isinstance(bundle_index, Iterable):
+        return [] if bundle_index == _native.ANY else [bundle_index]
+    if not (indices := list(bundle_index)):
+        raise _convert.refuse("bundle_index", "-1, an index or some indices", indices)
+    return indices
+
+
+def _count(value: int | None, what: str) -> int:
+    return 0 if value is None else _convert.integer(value, what, least=1)
+
+
+def run(
+    command: Sequence[Word],
+    *,
+    ranks: int | None = None,
+    num_cpus: float | None = None,
+    num_gpus: float | None = None,
+    memory: int | None = None,
+    resources: Resources | None = None,
+    group: PlacementGroup | None = None,
+    bundle_index: int | Iterable[int] = -1,
+    ranks_per_node: int | None = None,
+    strategy: str | None = None,
+    label_selector: Selector | None = None,
+    same: str | None = None,
+    priority: int = 0,
+    preemptible: bool = False,
+    on_loss: str | None = None,
+    name: str | None = None,
+    lifetime: str | None = None,
+    env: Mapping[str, str] | None = None,
+    cwd: Word | None = None,
+    output: Word | None = None,
+    gpu_visibility: str | None = None,
+    timeout: float | None = None,
+    time_limit: float | None = None,
+    grace: float | None = None,
+    max_restarts: int = 0,
+    fence_after: float | None = None,
+) -> Job:
+    """Submits a job and returns when it is stored. The arguments are the flags of `gangway run`.
+
+    Its output stays on the nodes: read it with the job's lines() or logs().
+    """
+    indices = _convert.indices(_bundle_indices(bundle_index))
+    stated = {"CPU": num_cpus, "GPU": num_gpus, "memory": memory}
+    spec = _native.JobSpec(
+        name=None if name is None else _convert.text(name, "name"),
+        command=_command(command),
+        ranks=_count(ranks, "ranks"),
+        resources=_rank_resources(stated, resources, in_group=group is not None),
+        group_id=None if group is None else checked_group(group)._id,
+        bundle_indices=indices,
+        bundle_indices_count=len(indices),
+        policy=_convert.policy(strategy, label_selector, same, priority, preemptible, on_loss),
+        ranks_per_node=_count(ranks_per_node, "ranks_per_node"),
+        overrides=None if env is None else _overrides(env),
+        directory=None if cwd is None else _convert.word(cwd, "cwd"),
+        output=None if output is None else _convert.word(output, "output"),
+        gpu_visibility=_convert.choice(gpu_visibility, "gpu_visibility", GPU_VISIBILITIES),
+        timeout_ms=_convert.spec_milliseconds(timeout, "timeout"),
+        time_limit_ms=_convert.spec_milliseconds(time_limit, "time_limit"),
+        grace_ms=_convert.spec_milliseconds(grace, "grace"),
+        max_restarts=_convert.integer(max_restarts, "max_restarts"),
+        fence_after_ms=_convert.spec_milliseconds(fence_after, "fence_after"),
+        detached=_convert.detached(lifetime),
+    )
+    client = current().client
+    call = _native.job_submit(client, spec)
+    job = Job(_native.call_id(call).decode())
+    _calls.block_or_undo(call, lambda: _native.job_cancel(client, job._id))
+    if group is not None:
+        group._checked(call)
+    _calls.raise_if_failed(call)
+    return job
+
+
+def get_job(name: str) -> Job:
+    """The job of that id, or the newest of that name."""
+    call = _native.job_show(current().client, _convert.text(name, "a name"))
+    return Job(_calls.exact_match(call, name, "job")["id"])
+
+
+def jobs(*, all: bool = False, mine: bool = False) -> list[dict[str, Any]]:
+    """What `gangway job list --json` gives."""
+    return list(_calls.answer(_native.job_list(current().client, _native.Filter(all, mine))))

@@ -1,0 +1,239 @@
+"""gangway.h, declared for ctypes."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from ctypes import (
+    POINTER,
+    Structure,
+    c_bool,
+    c_char,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint,
+    c_uint16,
+    c_uint32,
+    c_void_p,
+    py_object,
+)
+from pathlib import Path
+from typing import Any, Callable, TypeVar, cast
+
+T = TypeVar("T")
+
+FOREVER = ANY = NEWEST = -1
+(
+    OK,
+    PENDING,
+    FAILED,
+    INVALID,
+    NOT_FOUND,
+    REFUSED,
+    GONE,
+    TIMEOUT,
+    STALE,
+    UNAVAILABLE,
+    UNREACHABLE,
+    TOKEN,
+    VERSION_MISMATCH,
+    NO_MEMORY,
+    CLOSED,
+) = range(15)
+PACK, SPREAD, STRICT_PACK, STRICT_SPREAD = range(4)
+ON_LOSS_DEFAULT, ON_LOSS_KEEP, ON_LOSS_YIELD = range(3)
+GPUS_DEFAULT, GPUS_OWN, GPUS_PEERS = range(3)
+PIECE_STDOUT, PIECE_STDERR, PIECE_STARTED, PIECE_ENDED, PIECE_NOTE, PIECE_MISSING = range(6)
+WAIT_GROWN = 2
+STREAMS_FOLLOW = 1
+STREAMS_RESTARTS = 2
+
+
+class Error(Structure):
+    _fields_ = (("code", c_int), ("message", c_char * 1024))
+
+
+class Options(Structure):
+    _fields_ = (
+        ("address", c_char_p),
+        ("token", c_char_p),
+        ("token_file", c_char_p),
+        ("connect_timeout_ms", c_int64),
+    )
+
+
+class Filter(Structure):
+    _fields_ = (("all", c_bool), ("mine", c_bool), ("state", c_char_p))
+
+
+class Resource(Structure):
+    _fields_ = (("name", c_char_p), ("amount", c_double))
+
+
+class Bundles(Structure):
+    _fields_ = (
+        ("count", c_uint32),
+        ("resources", POINTER(Resource)),
+        ("selectors", POINTER(c_char_p)),
+    )
+
+
+class Policy(Structure):
+    _fields_ = (
+        ("strategy", c_int),
+        ("selectors", POINTER(c_char_p)),
+        ("same", c_char_p),
+        ("priority", c_int32),
+        ("preemptible", c_bool),
+        ("on_loss", c_int),
+    )
+
+
+class GroupSpec(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("bundles", POINTER(Bundles)),
+        ("bundles_count", c_size_t),
+        ("policy", Policy),
+        ("detached", c_bool),
+    )
+
+
+class JobSpec(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("command", POINTER(c_char_p)),
+        ("ranks", c_uint32),
+        ("resources", POINTER(Resource)),
+        ("group_id", c_char_p),
+        ("bundle_indices", POINTER(c_uint32)),
+        ("bundle_indices_count", c_size_t),
+        ("policy", Policy),
+        ("ranks_per_node", c_uint32),
+        ("environment", POINTER(c_char_p)),
+        ("overrides", POINTER(c_char_p)),
+        ("directory", c_char_p),
+        ("output", c_char_p),
+        ("gpu_visibility", c_int),
+        ("input", c_bool),
+        ("pty", c_bool),
+        ("rows", c_uint16),
+        ("columns", c_uint16),
+        ("timeout_ms", c_int64),
+        ("time_limit_ms", c_int64),
+        ("grace_ms", c_int64),
+        ("max_restarts", c_uint32),
+        ("fence_after_ms", c_int64),
+        ("detached", c_bool),
+    )
+
+
+class Piece(Structure):
+    _fields_ = (
+        ("kind", c_int),
+        ("attempt", c_uint32),
+        ("rank", c_uint32),
+        ("data", c_void_p),
+        ("size", c_size_t),
+    )
+
+
+def _find_library() -> str:
+    """A build folder and a Python environment both have it in lib/, above this package."""
+    package = Path(os.path.abspath(__file__)).parent
+    for folder in package.parents:
+        if (library := folder / "lib/libgangway.so.0").exists():
+            return str(library)
+    raise ImportError(
+        f"no folder above {package} has lib/libgangway.so.0: install Gangway with pip, or build it "
+        "and put build/python on PYTHONPATH"
+    )
+
+
+# Only what may block lets go of the GIL: beside a busy thread, getting it back takes milliseconds.
+_blocking = ctypes.CDLL(_find_library())
+_quick = ctypes.PyDLL(_blocking._name)
+
+
+def _bind(
+    name: str, result: Any, *parameters: Any, library: ctypes.CDLL = _quick
+) -> Callable[..., Any]:
+    function = library[f"gangway_{name}"]
+    function.restype = result
+    function.argtypes = parameters
+    return function
+
+
+def _finaliser(name: str, library: ctypes.CDLL = _quick) -> Any:
+    """A C function as __del__. One written in Python would swallow a Ctrl-C that fell within it."""
+    as_method = ctypes.PYFUNCTYPE(py_object, py_object)(("PyInstanceMethod_New", ctypes.pythonapi))
+    return as_method(_bind(name, None, c_void_p, library=library))
+
+
+class Client(c_void_p):
+    __del__ = _finaliser("close", _blocking)
+
+
+class Call(c_void_p):
+    __del__ = _finaliser("call_free")
+
+
+class Streams(c_void_p):
+    __del__ = _finaliser("streams_close")
+
+
+def _making(kind: type[T], name: str, *parameters: Any) -> Callable[..., T]:
+    return cast("Callable[..., T]", _bind(name, kind, *parameters))
+
+
+def _operation(name: str, *parameters: Any) -> Callable[..., Call]:
+    return _making(Call, name, Client, *parameters)
+
+
+version: Callable[[], bytes] = _bind("version", c_char_p)
+open_client = _making(Client, "open", POINTER(Options), POINTER(Error))
+address: Callable[[Client], bytes] = _bind("address", c_char_p, Client)
+connected: Callable[[Client, Error], bool] = _bind("connected", c_bool, Client, POINTER(Error))
+disconnect: Callable[[Client], None] = _bind("disconnect", None, Client, library=_blocking)
+descriptor: Callable[[Client], int] = _bind("descriptor", c_int, Client)
+next_finished: Callable[[Client, None], int | None] = _bind(
+    "next_finished", c_void_p, Client, c_void_p
+)
+
+call_wait: Callable[[Call, int], int] = _bind("call_wait", c_int, Call, c_int64, library=_blocking)
+call_peek: Callable[[Call, int], int] = _bind("call_wait", c_int, Call, c_int64)
+call_watch: Callable[[Call, None], None] = _bind("call_watch", None, Call, c_void_p)
+call_id: Callable[[Call], bytes] = _bind("call_id", c_char_p, Call)
+call_message: Callable[[Call], bytes] = _bind("call_message", c_char_p, Call)
+call_json: Callable[[Call], bytes | None] = _bind("call_json", c_char_p, Call, library=_blocking)
+call_piece = _bind("call_piece", POINTER(Piece), Call)
+
+ping = _operation("ping")
+status = _operation("status")
+events = _operation("events", c_int64)
+node_list = _operation("node_list")
+group_create = _operation("group_create", POINTER(GroupSpec))
+group_wait = _operation("group_wait", c_char_p, c_int64, c_uint)
+group_list = _operation("group_list", POINTER(Filter))
+group_show = _operation("group_show", c_char_p)
+group_explain = _operation("group_explain", c_char_p)
+group_resize = _operation(
+    "group_resize", c_char_p, POINTER(Bundles), c_size_t, POINTER(c_uint32), c_size_t
+)
+group_remove = _operation("group_remove", c_char_p)
+lease_acquire = _operation("lease_acquire", c_char_p, POINTER(Resource), c_int32, c_int64)
+lease_watch = _operation("lease_watch", c_char_p)
+lease_release = _operation("lease_release", c_char_p)
+job_submit = _operation("job_submit", POINTER(JobSpec))
+job_wait = _operation("job_wait", c_char_p, c_int64)
+job_list = _operation("job_list", POINTER(Filter))
+job_show = _operation("job_show", c_char_p)
+job_cancel = _operation("job_cancel", c_char_p)
+job_detach = _operation("job_detach", c_char_p)
+
+streams_open = _making(Streams, "streams_open", Client, c_char_p, c_int32, c_int32, c_uint)
+streams_read = _making(Call, "streams_read", Streams)

@@ -1,0 +1,73 @@
+"""A job's output, as whole lines."""
+
+from __future__ import annotations
+
+import ctypes
+import warnings
+from collections import defaultdict
+from typing import NamedTuple
+
+from . import _convert, _native
+from ._connection import current
+from ._futures import Feed
+
+STREAM_NAMES = {_native.PIECE_STDOUT: "stdout", _native.PIECE_STDERR: "stderr"}
+
+
+class Line(NamedTuple):
+    attempt: int
+    rank: int
+    stream: str  # "stdout" or "stderr"
+    data: bytes  # with its newline, which only a stream's last may lack
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="replace")
+
+
+class Lines(Feed[Line]):
+    def __init__(self, job_id: bytes, rank: int | None, attempt: int | None, follow: bool) -> None:
+        super().__init__(current())
+        flags = _native.STREAMS_FOLLOW if follow else 0
+        if follow and attempt is None:
+            flags |= _native.STREAMS_RESTARTS
+        self._streams = _native.streams_open(
+            self._connection.client,
+            job_id,
+            _native.ANY if rank is None else _convert.integer(rank, "rank"),
+            _native.NEWEST if attempt is None else _convert.integer(attempt, "attempt"),
+            flags,
+        )
+        self._unfinished: dict[tuple[int, int, str], bytearray] = defaultdict(bytearray)
+
+    def _ask(self) -> _native.Call:
+        return _native.streams_read(self._streams)
+
+    def _take(self, call: _native.Call) -> None:
+        found = _native.call_piece(call)
+        if not found:
+            self._flush()
+            self._ended = True
+            return
+        piece = found.contents
+        data = ctypes.string_at(piece.data, piece.size)
+        if piece.kind in STREAM_NAMES:
+            self._split((piece.attempt, piece.rank, STREAM_NAMES[piece.kind]), data)
+        elif piece.kind == _native.PIECE_ENDED:
+            self._flush()
+        elif piece.kind == _native.PIECE_MISSING:
+            warnings.warn(data.decode(errors="replace"), RuntimeWarning, stacklevel=2)
+
+    def _split(self, source: tuple[int, int, str], data: bytes) -> None:
+        line = self._unfinished[source]
+        *ends, rest = data.split(b"\n")
+        for end in ends:
+            self._items.append(Line(*source, b"".join((line, end, b"\n"))))
+            line.clear()
+        line += rest
+
+    def _flush(self) -> None:
+        for source, line in self._unfinished.items():
+            if line:
+                self._items.append(Line(*source, bytes(line)))
+        self._unfinished.clear()

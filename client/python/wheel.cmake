@@ -1,0 +1,25 @@
+# What a wheel holds beside the package. In the environment that it is installed in, that becomes:
+#   bin/gangway*           the programs themselves, so none waits for an interpreter to start
+#   lib/libgangway.so.0
+#   lib/gangway/           the libraries that they need, other than the C library
+
+set(programs gangway gangway-agent gangway-coordinator gangway-supervisor)
+
+set_property(TARGET ${programs} PROPERTY INSTALL_RPATH $ORIGIN/../lib/gangway $ORIGIN/../lib)
+set_property(TARGET libgangway PROPERTY INSTALL_RPATH $ORIGIN/gangway)
+# RPATH, unlike RUNPATH, also serves the libraries' own needs, and so they are copied unchanged.
+set_property(TARGET ${programs} libgangway APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
+# A wheel holds no links, so the library is one file under the name that programs ask for.
+set_property(TARGET libgangway PROPERTY VERSION ${PROJECT_VERSION_MAJOR})
+
+install(TARGETS ${programs} RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+install(TARGETS libgangway
+  LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib COMPONENT wheel NAMELINK_SKIP)
+
+list(TRANSFORM programs REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE program_files)
+install(CODE "
+  set(programs [[${program_files}]])
+  set(libraries_folder [[${SKBUILD_DATA_DIR}/lib/gangway]])
+  set(notices_folder [[${SKBUILD_METADATA_DIR}/licenses]])
+  include([[${CMAKE_CURRENT_LIST_DIR}/copy_libraries.cmake]])"
+  COMPONENT wheel)
