@@ -33,6 +33,10 @@ static void pause_place(struct place *place)
 
 static void isolate_head(void)
 {
+    /* A node that misses the gap between two of these was really silent while others were heard. */
+    int64_t last_us = world.clients.items[0].place.mute_until_us;
+    if (world.plan.head_faults_only && last_us && world.now_us < last_us + SECONDS(5))
+        return;
     int64_t until_us = fault_end_us();
     EACH (machine, world.machines)
         if (!machine->spec->head)

@@ -34,6 +34,7 @@ static void choose_plan(struct plan *plan)
     plan->chaos_us = between(SECONDS(4), SECONDS(20));
     plan->fault_period_us = between(SECONDS(0.3), SECONDS(2.5));
     plan->drains = chance(50);
+    plan->crowded = chance(25);
     plan->restores_backup = chance(8);
     plan->head_faults_only = !plan->restores_backup && chance(15);
     if (plan->head_faults_only)

@@ -74,6 +74,8 @@ static struct group_spec random_policy(void)
     spec.priority = chance(60) ? 0 : between(-1, 2);
     spec.preemptible = chance(30);
     spec.on_loss = chance(50) ? ON_LOSS_YIELD : ON_LOSS_KEEP;
+    if (world.plan.crowded)
+        spec = (struct group_spec){.strategy = STRATEGY_SPREAD, .on_loss = ON_LOSS_YIELD};
     return spec;
 }
 
@@ -203,7 +205,7 @@ static void look(struct client *client)
 static void act_on_item(struct client *client, struct item *item, struct arena *arena)
 {
     int64_t roll = between(0, 99);
-    if (roll < 55) {
+    if (roll < (world.plan.crowded ? 15 : 55)) {
         end_item(client, item);
     } else if (roll < 75) {
         wait_for(client, item);
