@@ -3,6 +3,7 @@ project(gangway VERSION 0.1.0 LANGUAGES C)
 
 option(GANGWAY_TESTS "Build the tests (needs Check)" OFF)
 option(GANGWAY_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(GANGWAY_FUZZ "Build the libFuzzer targets too (needs clang; see tests/fuzz/run.sh)" OFF)
 option(GANGWAY_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -30,6 +31,10 @@ if(GANGWAY_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(GANGWAY_FUZZ)
+  # Tracing comparisons costs more than it finds: the mutations follow the schemas.
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp)
 endif()
 
 # Makes the target external::NAME from a header and one of several library names. Several of

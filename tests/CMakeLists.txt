@@ -4,6 +4,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_subdirectory(unit)
 add_subdirectory(sim)
+add_subdirectory(fuzz)
 add_subdirectory(bench)
 
 add_executable(library-user cluster/library_user.c)

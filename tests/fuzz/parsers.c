@@ -1,0 +1,166 @@
+/*
+ * Every parser of ours. The first byte of an input chooses one, and the rest is its text. A refusal
+ * must have a printable sentence, and what is accepted must pass the checks that follow it.
+ */
+#include "agent/hardware/cgroup.h"
+#include "agent/hardware/gpus.h"
+#include "agent/supervisor/files.h"
+#include "client/parse/group.h"
+#include "common/clock.h"
+#include "common/memory.h"
+#include "protocol/message.h"
+#include "protocol/transport/link.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static struct arena arena;
+static struct error error;
+
+static bool accepted(bool parsed)
+{
+    if (parsed)
+        return true;
+    char *printable = arena_format(&arena, "%s", error.message);
+    text_make_printable(printable);
+    assert(error.code != ERROR_NONE && *printable && strcmp(printable, error.message) == 0);
+    error = (struct error){0};
+    return false;
+}
+
+static void try_numbers(struct span text)
+{
+    int64_t value;
+    if (accepted(parse_integer(text.start, "a value", -5, 1000, &value, &error)))
+        assert(value >= -5 && value <= 1000);
+    if (accepted(parse_duration(text.start, "a value", &value, &error)))
+        assert(value >= 0 && value <= MAX_DURATION_MS);
+    if (accepted(parse_amount(RESOURCE_CPU, text.start, &value, &error)))
+        assert(value >= 0 && value <= MAX_AMOUNT);
+    if (accepted(parse_amount(RESOURCE_MEMORY, text.start, &value, &error)))
+        assert(value >= 0 && value <= MAX_AMOUNT);
+
+    struct index_list indices;
+    if (accepted(parse_indices(text.start, "a value", &arena, &indices, &error)))
+        EACH (index, indices)
+            assert(*index < MAX_BUNDLES);
+}
+
+static void try_names(struct span text)
+{
+    struct label_list labels;
+    struct device_set devices;
+    struct selector selector;
+    struct gangway_policy policy = {0};
+    struct id id;
+    if (accepted(parse_labels(text.start, &arena, &labels, &error)))
+        assert(labels_check(&labels, NULL));
+    if (accepted(parse_selector(text.start, &arena, &selector, &error)))
+        assert(selectors_check(&(struct selector_list){&selector, 1}, NULL));
+    if (id_parse(text.start, &id))
+        assert(strcasecmp(id_text(id).text, text.start) == 0);
+    accepted(parse_devices(text.start, &arena, &devices, &error));
+    accepted(parse_strategy(text.start, "a value", &policy, &error));
+    accepted(parse_on_loss(text.start, "a value", &policy, &error));
+}
+
+static void try_resources(struct span text)
+{
+    struct resource_list resources;
+    if (accepted(parse_resources(text.start, &arena, &resources, &error)))
+        EACH (resource, resources)
+            assert(resource->amount > 0 && resource->amount <= MAX_AMOUNT);
+    struct gangway_group_spec spec = {0};
+    const char *arguments[] = {text.start, "2:CPU=1"};
+    accepted(parse_bundles(&(struct text_list){arguments, 2}, &arena, &spec, &error));
+}
+
+static void try_group_file(struct span text)
+{
+    struct gangway_group_spec spec = {0};
+    accepted(parse_group_file(text, &arena, &spec, &error));
+}
+
+static void try_address(struct span text)
+{
+    struct address address;
+    struct address again;
+    if (!accepted(address_parse(text.start, &address, &error)))
+        return;
+    assert(address_parse(address_text(&address).text, &again, &error));
+    assert(strcmp(again.host, address.host) == 0 && again.port == address.port);
+}
+
+static void try_visible_devices(struct span text)
+{
+    struct gpu gpus[] = {{"GPU-aa11", "A"}, {"GPU-ab22", "A"}, {"GPU-cc33", "B"}};
+    struct gpu_list present = {gpus, COUNT_OF(gpus)};
+    struct text_list ids = gpus_visible(&present, text.start, &arena);
+    assert(ids.count <= present.count);
+    gpus_model(&present, &ids);
+    if (accepted(gpus_stated(2 * AMOUNT_ONE, text.start, &arena, &ids, &error)))
+        assert(ids.count == 2);
+}
+
+static void try_output_pattern(struct span text)
+{
+    struct rank_orders orders = {.launch = {.directory = "/work", .output = text.start}};
+    const char *path = files_copy_path(&orders, &arena);
+    assert(*text.start ? *path == '/' : !path);
+}
+
+/* The text is these files, parted by '|', under a folder "root" in the present one. */
+static void try_cgroups(struct span text)
+{
+    static const char *const FILES[] = {
+        "root/proc/self/mountinfo", "root/proc/self/cgroup",   "root/c/cpu.max",
+        "root/c/a/memory.max",      "root/c/cpu.cfs_quota_us", "root/c/cpu.cfs_period_us",
+    };
+    /* Without dots, plain or escaped, and with the root's slash, no path leads out of it. */
+    if (memchr(text.start, '.', text.size) || memmem(text.start, text.size, "56", 2))
+        return;
+    for (size_t i = 0; i < COUNT_OF(FILES); i++) {
+        struct span content = span_cut(&text, '|');
+        int file = files_open_to_append(FILES[i], 0600);
+        if (file < 0 || ftruncate(file, 0) != 0 || write(file, content.start, content.size) < 0)
+            abort();
+        close(file);
+    }
+    struct cgroup_limits limits = cgroup_limits("root/");
+    assert(limits.cpus >= 0 && limits.memory > 0);
+}
+
+/* What decodes must encode, and decode again. */
+static void try_message(struct span text)
+{
+    struct envelope envelope;
+    struct buffer encoded = {0};
+    struct bytes bytes = {(const uint8_t *)text.start, text.size};
+    if (!accepted(message_decode(bytes, &arena, &envelope, &error)))
+        return;
+    assert(message_encode(envelope.sender, &envelope.body, &encoded, &error));
+    assert(message_decode(buffer_bytes(&encoded), &arena, &envelope, &error));
+    buffer_free(&encoded);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static void (*const PARSERS[UINT8_MAX + 1])(struct span text) = {
+        ['a'] = try_address,        ['c'] = try_cgroups,   ['f'] = try_group_file,
+        ['l'] = try_names,          ['m'] = try_message,   ['n'] = try_numbers,
+        ['o'] = try_output_pattern, ['r'] = try_resources, ['v'] = try_visible_devices,
+    };
+    if (size == 0 || !PARSERS[data[0]])
+        return 0;
+    /* A block of its own, so that a read past its end is caught. */
+    char *text = must_allocate(size, 1);
+    memcpy(text, data + 1, size - 1);
+    PARSERS[data[0]]((struct span){text, size - 1});
+    free(text);
+    arena_clear(&arena);
+    return 0;
+}

@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# Builds the libFuzzer targets with clang, AddressSanitizer and UBSan, and runs them two at a time.
+#
+#   tests/fuzz/run.sh                       a fixed number of seeded runs of each, as in CI
+#   tests/fuzz/run.sh SECONDS [TARGET...]   that long each, going on from what earlier runs found
+#
+# The targets are coordinator, agent, store and parsers. An input that fails is kept and named; to
+# replay it, give it to the target as its argument.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+readonly folder=$PWD/build-tests/fuzz
+readonly seconds=${1:-}
+if [[ ! $seconds =~ ^([1-9][0-9]*)?$ ]]; then
+    echo "usage: $0 [SECONDS [TARGET...]]" >&2
+    exit 2
+fi
+targets=("${@:2}")
+((${#targets[@]})) || targets=(coordinator agent store parsers)
+
+deploy/install-deps.sh check clang libclang-rt-dev ninja-build pkg-config
+cmake -S . -B "$folder" -G Ninja -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Fuzz \
+    -DCMAKE_C_FLAGS='-O1 -gline-tables-only' -DGANGWAY_TESTS=ON -DGANGWAY_SANITIZE=ON \
+    -DGANGWAY_FUZZ=ON >/dev/null
+cmake --build "$folder" --parallel "$(nproc)" --target "${targets[@]/#/fuzz-}" -- --quiet
+
+# The first letter of each chooses the parser.
+seed_parsers() {
+    local number=0 seed
+    for seed in 'ahead-1.lab:6479' 'a[::1]:80' 'n1h30m' 'n1.5GiB' 'n0-15,20' 'lrack=!in(a,b)' \
+        'la=b,c=d' 'lstrict-pack' 'r8:CPU=4,GPU=0.5,memory=4G' 'r[{"cpu": 1, "memory": "2G"}]' \
+        'f\xef\xbb\xbf[{"GPU": 1},\r\n {"CPU": 0.5}]' 'ologs/%j.%a.%r%%' 'v1,GPU-aa,0' \
+        'f{"bundles": [{"CPU": 1}], "strategy": "SPREAD", "name": "a", "priority": 1,
+           "bundle_label_selector": [{"rack": "in(a,b)"}]}' \
+        'c1 2 0:3 / /c rw - cgroup2 none rw|0::/a|50000 100000|4096' \
+        'c1 2 0:3 /d /c rw - cgroup none rw,cpu|2:cpu:/d|||150000|100000' \
+        'm\x93\x01\xc4\x100123456789abcdef\x81\xa4join\x81\xa4spec\x81\xa4name\xa2n1'; do
+        number=$((number + 1))
+        printf '%b' "$seed" >"corpus/seed-$number"
+    done
+}
+
+fuzz() {
+    local target=$1 work=$folder/runs/$1 options=(-max_total_time="$seconds")
+    if [[ ! $seconds ]]; then
+        work=$folder/seeded/$target
+        rm -rf "$work"
+        options=(-seed=1 -runs=300)
+        [[ $target != parsers ]] || options=(-seed=1 -runs=20000)
+    fi
+    mkdir -p "$work/corpus"
+    cd "$work"
+    if [[ $target == parsers ]]; then
+        seed_parsers
+    else
+        options+=(-max_len=400 -len_control=0)
+    fi
+    if "$folder/tests/fuzz-$target" "${options[@]}" -timeout=60 -artifact_prefix="$work/" corpus \
+        >log 2>&1; then
+        echo "$target: $(tail -n 1 log)"
+    else
+        tail -n 60 log
+        echo "$target: failed; the whole log is $work/log"
+        return 1
+    fi
+}
+
+failed=0
+for ((first = 0; first < ${#targets[@]}; first += 2)); do
+    running=()
+    for target in "${targets[@]:first:2}"; do
+        fuzz "$target" &
+        running+=($!)
+    done
+    for process in "${running[@]}"; do
+        wait "$process" || failed=1
+    done
+done
+exit "$failed"
