@@ -8,9 +8,11 @@ add_library(transport STATIC
   daemon_folder.c
   daemon_log.c
   dial.c
+  endpoint.c
   inbox.c
   link.c
   server.c
+  strays.c
 )
 target_link_libraries(transport PUBLIC
   protocol external::ev external::nng external::mbedx509 external::mbedcrypto Threads::Threads)

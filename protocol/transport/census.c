@@ -3,32 +3,7 @@
 #include <dirent.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-union socket_name {
-    struct sockaddr any;
-    struct sockaddr_in ipv4;
-    struct sockaddr_in6 ipv6;
-};
-
-static struct endpoint endpoint_of(int descriptor, bool peer)
-{
-    union socket_name name = {0};
-    socklen_t size = sizeof(name);
-    struct endpoint endpoint = {0};
-    if (peer ? getpeername(descriptor, &name.any, &size)
-             : getsockname(descriptor, &name.any, &size))
-        return endpoint;
-    if (name.any.sa_family == AF_INET)
-        return endpoint_of_ipv4(name.ipv4.sin_addr.s_addr, name.ipv4.sin_port);
-    if (name.any.sa_family == AF_INET6) {
-        memcpy(endpoint.ip, &name.ipv6.sin6_addr, sizeof(endpoint.ip));
-        endpoint.port = name.ipv6.sin6_port;
-    }
-    return endpoint;
-}
 
 /* Steps to the next TCP socket on the port. Returns its descriptor, or -1 at the end. */
 static int next_socket(DIR *descriptors, uint16_t port, int *state)
@@ -37,7 +12,7 @@ static int next_socket(DIR *descriptors, uint16_t port, int *state)
         int descriptor = (int)strtol(entry->d_name, NULL, 10);
         struct tcp_info info;
         socklen_t size = sizeof(info);
-        if (entry->d_name[0] != '.' && endpoint_of(descriptor, false).port == htons(port) &&
+        if (entry->d_name[0] != '.' && endpoint_of_socket(descriptor, false).port == htons(port) &&
             getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size) == 0) {
             *state = info.tcpi_state;
             return descriptor;
@@ -71,7 +46,7 @@ bool census_take(uint16_t port, struct census *census)
     for (int descriptor, state; (descriptor = next_socket(descriptors, port, &state)) >= 0;) {
         struct accepted socket = {.descriptor = descriptor, .inode = inode_of(descriptor)};
         if (state == TCP_ESTABLISHED)
-            socket.peer = endpoint_of(descriptor, true);
+            socket.peer = endpoint_of_socket(descriptor, true);
         if (state != TCP_LISTEN)
             VECTOR_PUSH(census->sockets, socket);
     }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/memory.h"
-#include "protocol/transport/channel.h"
+#include "protocol/transport/endpoint.h"
 
 struct accepted {
     int descriptor;

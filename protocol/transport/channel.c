@@ -110,24 +110,3 @@ struct bytes channel_message_bytes(nng_msg *message)
 {
     return (struct bytes){nng_msg_body(message), nng_msg_len(message)};
 }
-
-struct endpoint endpoint_of_ipv4(uint32_t ip, uint16_t port)
-{
-    struct endpoint endpoint = {.ip = {[10] = 0xff, [11] = 0xff}, .port = port};
-    memcpy(endpoint.ip + 12, &ip, sizeof(ip));
-    return endpoint;
-}
-
-bool channel_endpoint(nng_pipe pipe, const char *option, struct endpoint *endpoint)
-{
-    nng_sockaddr address;
-    if (nng_pipe_get_addr(pipe, option, &address) != 0)
-        return false;
-    if (address.s_family == NNG_AF_INET) {
-        *endpoint = endpoint_of_ipv4(address.s_in.sa_addr, address.s_in.sa_port);
-    } else {
-        memcpy(endpoint->ip, address.s_in6.sa_addr, sizeof(endpoint->ip));
-        endpoint->port = address.s_in6.sa_port;
-    }
-    return true;
-}

@@ -40,13 +40,3 @@ int channel_tls(const struct credentials *credentials, nng_tls_mode mode, nng_tl
 nng_msg *channel_server_message(uint32_t spread_ms, struct bytes bytes);
 nng_msg *channel_request(struct bytes bytes); /* both are NULL when memory runs out */
 struct bytes channel_message_bytes(nng_msg *message);
-
-/* One end of a pipe, with an IPv4 address in its mapped form. It has no padding. */
-struct endpoint {
-    uint8_t ip[16];
-    uint16_t port; /* in network order */
-};
-struct endpoint endpoint_of_ipv4(uint32_t ip, uint16_t port);
-
-/* `option` is NNG_OPT_LOCADDR or NNG_OPT_REMADDR. False if the connection has ended. */
-bool channel_endpoint(nng_pipe pipe, const char *option, struct endpoint *endpoint);

@@ -1,13 +1,14 @@
 #include "protocol/transport/dial.h"
 
 #include "protocol/transport/credentials.h"
+#include "protocol/transport/strays.h"
 
-#include <arpa/inet.h>
 #include <netdb.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     /* For TCP to connect. nng gives the handshakes that follow two seconds. */
@@ -23,18 +24,36 @@ struct dial {
     nng_aio *deadline;
     struct inbox inbox;
     struct dial_outcome outcome;
-    atomic_uint pipe_id;  /* of the one connection */
-    atomic_bool finished; /* the thread has written all that it will */
-    atomic_int holders;   /* the thread and the link */
+    struct stray_exemption exemption;
+    struct endpoint stalled; /* where a handshake timed out, if one did */
+    atomic_uint pipe_id;     /* of the one connection */
+    atomic_bool finished;    /* the thread has written all that it will */
+    atomic_int holders;      /* the thread and the link */
 };
 
-static void release(struct dial *dial)
+/* Detached, and deaf to the program's signals. */
+static bool start_thread(void *(*work)(void *), struct dial *dial)
 {
-    if (atomic_fetch_sub(&dial->holders, 1) > 1)
-        return;
+    pthread_attr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    pthread_t thread;
+    bool started = pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED) == 0 &&
+                   pthread_attr_setsigmask_np(&attributes, &all) == 0 &&
+                   pthread_create(&thread, &attributes, work, dial) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+static void *destroy(void *context)
+{
+    struct dial *dial = context;
+    strays_end_exemption(&dial->exemption);
     inbox_close(&dial->inbox);
     explicit_bzero(&dial->credentials, sizeof(dial->credentials));
     free(dial);
+    return NULL;
 }
 
 static void on_pipe_added(nng_pipe pipe, nng_pipe_ev event, void *context)
@@ -97,6 +116,11 @@ static bool is_tls_failure(int result)
     return result == NNG_ECRYPTO || result == NNG_EPEERAUTH;
 }
 
+static bool is_deadline(int result)
+{
+    return result == NNG_ECLOSED || result == NNG_ECANCELED;
+}
+
 /* nng would try only the first address of a name, and `localhost` often has two. */
 static int connect_to_any(struct dial *dial, const struct addrinfo *candidates)
 {
@@ -112,19 +136,28 @@ static int connect_to_any(struct dial *dial, const struct addrinfo *candidates)
             result = connect_to(dial, &ip);
         if (result == 0 || is_tls_failure(result))
             break;
+        if (result == NNG_ETIMEDOUT || is_deadline(result)) {
+            dial->stalled = endpoint_of_name(each->ai_addr);
+            dial->stalled.port = htons(ip.port);
+            strays_shut_down(dial->stalled);
+        }
     }
     return result;
 }
 
-static bool describe_end(nng_pipe pipe, const char *option, char *text, socklen_t size)
+static int note_ends(struct dial *dial)
 {
-    struct endpoint end;
-    if (!channel_endpoint(pipe, option, &end))
-        return false;
-    struct in6_addr ip;
-    memcpy(&ip, end.ip, sizeof(ip));
-    return IN6_IS_ADDR_V4MAPPED(&ip) ? inet_ntop(AF_INET, end.ip + 12, text, size)
-                                     : inet_ntop(AF_INET6, end.ip, text, size);
+    nng_pipe pipe = {dial->pipe_id};
+    struct endpoint local;
+    struct endpoint remote;
+    if (!endpoint_of_pipe(pipe, NNG_OPT_LOCADDR, &local) ||
+        !endpoint_of_pipe(pipe, NNG_OPT_REMADDR, &remote))
+        return NNG_ECONNRESET;
+    strays_exempt(&dial->exemption, local);
+    struct link_ends *ends = &dial->outcome.ends;
+    endpoint_ip_text(&local, ends->local, sizeof(ends->local));
+    endpoint_ip_text(&remote, ends->remote, sizeof(ends->remote));
+    return 0;
 }
 
 static int establish(struct dial *dial, const struct addrinfo *candidates)
@@ -134,12 +167,7 @@ static int establish(struct dial *dial, const struct addrinfo *candidates)
                      ?: nng_pipe_notify(dial->inbox.socket, NNG_PIPE_EV_REM_POST, on_pipe_removed, dial)
                      ?: inbox_receive(&dial->inbox)
                      ?: connect_to_any(dial, candidates);
-    struct link_ends *ends = &dial->outcome.ends;
-    nng_pipe pipe = {dial->pipe_id};
-    if (result == 0 && !(describe_end(pipe, NNG_OPT_LOCADDR, ends->local, sizeof(ends->local)) &&
-                         describe_end(pipe, NNG_OPT_REMADDR, ends->remote, sizeof(ends->remote))))
-        return NNG_ECONNRESET;
-    return result;
+    return result ?: note_ends(dial);
 }
 
 static void explain(struct dial *dial, int result)
@@ -156,9 +184,8 @@ static void explain(struct dial *dial, int result)
                   "prints the right one",
                   where.text);
     else
-        error_set(
-            &outcome->why, ERROR_UNREACHABLE, "cannot reach the coordinator at %s (%s)", where.text,
-            result == NNG_ECLOSED || result == NNG_ECANCELED ? "No answer" : nng_strerror(result));
+        error_set(&outcome->why, ERROR_UNREACHABLE, "cannot reach the coordinator at %s (%s)",
+                  where.text, is_deadline(result) ? "No answer" : nng_strerror(result));
 }
 
 static void *run(void *context)
@@ -180,8 +207,12 @@ static void *run(void *context)
     dial->outcome.connected = result == 0;
     dial->finished = true;
     inbox_wake(&dial->inbox);
-    release(dial);
-    return NULL;
+    /* A handshake that was slow, rather than stalled, may have stalled since. */
+    if (dial->stalled.port) {
+        usleep(2 * STRAY_IDLE_MS * 1000);
+        strays_shut_down(dial->stalled);
+    }
+    return --dial->holders == 0 ? destroy(dial) : NULL;
 }
 
 struct dial *dial_start(struct ev_loop *loop, ev_async *wake, const struct address *address,
@@ -193,20 +224,10 @@ struct dial *dial_start(struct ev_loop *loop, ev_async *wake, const struct addre
     *dial = (struct dial){
         .address = *address, .credentials = *credentials, .channel = channel, .holders = 2};
     inbox_init(&dial->inbox, loop, wake);
-
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    int result = pthread_create(&thread, NULL, run, dial);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (result != 0) {
-        free(dial);
-        return NULL;
-    }
-    pthread_detach(thread);
-    return dial;
+    if (start_thread(run, dial))
+        return dial;
+    free(dial);
+    return NULL;
 }
 
 const struct dial_outcome *dial_outcome(struct dial *dial)
@@ -222,7 +243,7 @@ struct inbox *dial_inbox(struct dial *dial)
 bool dial_was_reset(const struct dial *dial)
 {
     struct endpoint peer;
-    return !channel_endpoint((nng_pipe){dial->pipe_id}, NNG_OPT_REMADDR, &peer);
+    return !endpoint_of_pipe((nng_pipe){dial->pipe_id}, NNG_OPT_REMADDR, &peer);
 }
 
 void dial_close(struct dial *dial)
@@ -230,5 +251,7 @@ void dial_close(struct dial *dial)
     if (!dial)
         return;
     inbox_detach(&dial->inbox);
-    release(dial);
+    /* Closing waits for nng's clean-up thread, which the loop must not. */
+    if (--dial->holders == 0 && !start_thread(destroy, dial))
+        destroy(dial);
 }

@@ -34,5 +34,5 @@ struct inbox *dial_inbox(struct dial *dial);
 /* Asks the kernel. nng misses the end of some busy connections. */
 bool dial_was_reset(const struct dial *dial);
 
-/* Does not wait for a dial in progress, which ends by itself within seconds. Accepts NULL. */
+/* Never waits. A dial in progress ends by itself within seconds. Accepts NULL. */
 void dial_close(struct dial *dial);

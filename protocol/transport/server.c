@@ -1,6 +1,7 @@
 #include "protocol/transport/server.h"
 
 #include "protocol/transport/census.h"
+#include "protocol/transport/channel.h"
 #include "protocol/transport/inbox.h"
 
 #include <malloc.h>
@@ -58,7 +59,7 @@ static struct connection *find(const struct server *server, uint32_t id)
 static void admit(struct server *server, nng_pipe pipe)
 {
     struct endpoint peer;
-    if (!channel_endpoint(pipe, NNG_OPT_REMADDR, &peer)) {
+    if (!endpoint_of_pipe(pipe, NNG_OPT_REMADDR, &peer)) {
         nng_pipe_close(pipe);
         return;
     }

@@ -118,6 +118,25 @@ TEST(a_wrong_token_is_told_from_an_unreachable_address)
     assert_contains(guest.why.message, "refused");
 }
 
+/* The kernel accepts connections for a frozen coordinator, and then nothing more happens. */
+TEST(a_handshake_that_stalls_holds_up_nothing)
+{
+    connect_to_new_host(true, DEFAULT_SWEEP_MS);
+    uint16_t port;
+    ck_assert_int_eq(listen(hold_port(&port), 8), 0);
+    int before = count_descriptors();
+    static struct guest stalled;
+    guest_open(&stalled, "127.0.0.1", port, TOKEN, CHANNEL_REQUESTS);
+    RUN_UNTIL(stalled.downs == 2);
+    ck_assert_int_eq(stalled.why.code, ERROR_UNREACHABLE);
+    link_close(stalled.link);
+    link_send(guest.link, bytes_of("hello"));
+    RUN_UNTIL(guest.messages);
+    ck_assert_int_eq(guest.downs, 0);
+    link_close(guest.link);
+    RUN_UNTIL(count_descriptors() == before - 2);
+}
+
 TEST(a_link_finds_a_server_that_starts_late)
 {
     uint16_t port;
