@@ -10,6 +10,7 @@ packages=(
     libev-dev
     libjansson-dev
     libmbedtls-dev
+    libmicrohttpd-dev
     libmsgpack-dev
     libnng-dev
     libsqlite3-dev

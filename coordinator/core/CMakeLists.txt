@@ -19,6 +19,7 @@ add_library(coordinator_core STATIC
   liveness.c
   metrics.c
   nodes.c
+  overview.c
   owners.c
   peers.c
   queue.c

@@ -1,0 +1,89 @@
+/* `gangway dashboard`. The coordinator says where it listens; the key is derived here. */
+#include "client/cli/dashboard.h"
+
+#include "client/cli/cluster.h"
+#include "client/cli/commands.h"
+#include "client/cli/view.h"
+#include "client/home.h"
+#include "protocol/transport/dashboard_key.h"
+
+#include <stdio.h>
+
+static bool is_loopback(const char *host)
+{
+    return strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
+}
+
+const char *dashboard_url(struct address listening, const struct address *head, const char *path,
+                          struct arena *arena)
+{
+    if (strcmp(listening.host, "0.0.0.0") == 0 || strcmp(listening.host, "::") == 0)
+        snprintf(listening.host, sizeof(listening.host), "%s", head->host);
+    return arena_format(arena, "http://%s%s", address_text(&listening).text, path);
+}
+
+static struct address ask_where_it_listens(const struct address *head, const struct token *token)
+{
+    json_t *status = fetch(gangway_status(cluster_open(
+        &(struct gangway_options){.address = address_text(head).text, .token = token->text})));
+    const json_t *dashboard = json_object_get(status, "dashboard");
+    struct address listening = {.port = (uint16_t)integer_at(dashboard, "port")};
+    snprintf(listening.host, sizeof(listening.host), "%s", text_at(dashboard, "host"));
+    json_decref(status);
+    return listening;
+}
+
+/* NULL if none is needed. */
+static const char *tunnel_command(const struct address *listening, const struct address *head,
+                                  struct arena *arena)
+{
+    if (!is_loopback(listening->host))
+        return NULL;
+    struct address_text end = address_text(listening);
+    return arena_format(arena, "ssh -N -L %s:%s %s", end.text, end.text,
+                        is_loopback(head->host) ? "HEAD" : head->host);
+}
+
+static int run_dashboard(struct invocation *invocation)
+{
+    struct arena *arena = &invocation->arena;
+    struct address head;
+    struct token token;
+    struct dashboard_key key;
+    struct error error;
+    require(home_find_address(flag_text(invocation, "address"), &head, &error) &&
+                home_find_token(flag_text(invocation, "token-file"), &token, &error) &&
+                dashboard_key_derive(token.text, &key, &error),
+            &error);
+    struct address listening = ask_where_it_listens(&head, &token);
+    const char *url =
+        dashboard_url(listening, &head, arena_format(arena, "/?key=%s", key.text), arena);
+    const char *tunnel = tunnel_command(&listening, &head, arena);
+
+    if (flag_given(invocation, "json")) {
+        json_t *result =
+            json_pack("{s:s,s:s,s:s?}", "url", url, "metrics_url",
+                      dashboard_url(listening, &head, "/metrics", arena), "tunnel", tunnel);
+        print_json(result);
+        json_decref(result);
+        return EXIT_DONE;
+    }
+    /* Only the address goes to standard output, so that it can be handed to a browser. */
+    print_line("%s", url);
+    fflush(stdout);
+    if (tunnel)
+        fprintf(stderr,
+                "It is served on the head's loopback. If your browser is on another machine, "
+                "run this there first:\n  %s\n",
+                tunnel);
+    return EXIT_DONE;
+}
+
+const struct command dashboard_command = {
+    .name = "dashboard",
+    .summary = "Print the dashboard's address, with its read-only key",
+    .details = "Whoever has the address can see names, users and commands, and change nothing.",
+    .example = "xdg-open \"$(gangway dashboard)\"",
+    .flags = {json_flags, cluster_flags},
+    .run = run_dashboard,
+};

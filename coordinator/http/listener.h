@@ -1,0 +1,14 @@
+/* The dashboard's listening socket. */
+#pragma once
+
+#include "protocol/schema.h"
+#include "protocol/transport/link.h"
+
+struct listener {
+    int descriptor;
+    struct address address;
+};
+
+/* No port means the default one, or any if that is busy. */
+bool listener_open(struct listener *listener, const char *host, struct maybe_int port,
+                   struct error *error);

@@ -1,0 +1,183 @@
+// The nodes: a row of devices for each, or, when there are many, a map of small tiles.
+import {
+  amount, badge, bar, coloured, counted, div, element, hueOf, link, number, show, showSection,
+  sized, span, titleOf,
+} from "./elements.js";
+
+const MOST_ROWS = 48; // unless the viewer asks for rows
+const NAMED_HOLDERS = 10;
+const NODE_LABEL = "gangway/node";
+
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+const described = new WeakMap(); // a node's or device's element -> what makes its tip
+
+const labelsOf = (node) =>
+  Object.entries(node.labels)
+    .filter(([key]) => key !== NODE_LABEL)
+    .map(([key, value]) => `${key}=${value ?? ""}`);
+
+function describeShare(share, holders, dims) {
+  const holder = holders[share.holder];
+  return { ...share, holder, hue: hueOf(holder?.id), dim: dims(holder) };
+}
+
+// All that a node's element shows, or null if the filter leaves the node out. When the node is
+// shown only for a group that matches, the other groups on it are dimmed.
+function describeNode(node, { holders, filter, nodesOfMatches }) {
+  const drained = node.drains.length ? "drained" : "";
+  const matches = filter.matches(node.name, node.state, drained, ...labelsOf(node));
+  const dims = (holder) => !matches && !(holder && filter.matchesGroup(holder));
+  const sets = Object.entries(node.devices).map(([resource, devices]) =>
+    devices.map(({ id, shares }) => ({
+      resource,
+      id,
+      drain: node.drains.find((drain) => drain.resource === resource && drain.device === id),
+      shares: shares.map((share) => describeShare(share, holders, dims)),
+    })),
+  );
+  const holdsMatch = () => sets.flat().some(({ shares }) => shares.some(({ dim }) => !dim));
+  if (!matches && !nodesOfMatches.has(node.name) && !holdsMatch()) return null;
+  return { ...node, devices: sets };
+}
+
+function holderChip(holder, hue, detail) {
+  const swatch = coloured(element("i", "swatch used"), hue);
+  return link(holder.name ?? holder.id, swatch, span("name", titleOf(holder)), detail);
+}
+
+function nodeTip(node) {
+  return [
+    div("title", span("name", node.name), badge(node.state)),
+    node.reason && div("", node.reason),
+    div("faint", labelsOf(node).join("  ")),
+    ...Object.entries(node.resources).map(([name, { total, reserved, used }]) =>
+      div("pair", span("name", name), span("faint",
+        `${amount(name, used)} used · ${amount(name, reserved)} reserved · ${amount(name, total)}`)),
+    ),
+  ];
+}
+
+function deviceTip({ resource, id, drain, shares }) {
+  const shareLine = ({ holder, hue, reserved, used }) =>
+    div("pair",
+      holder
+        ? holderChip(holder, hue, span("faint", holder.user))
+        : span("", "other groups, or being released"),
+      span("faint", `${number(used)} used · ${number(reserved)} reserved`));
+  return div("device-tip",
+    div("title", span("name", `${resource} ${id}`), !shares.length && span("faint", "free")),
+    drain && div("", drain.reason ? `drained: ${drain.reason}` : "drained"),
+    ...shares.map(shareLine));
+}
+
+function shareParts({ holder, hue, dim, reserved, used }) {
+  return [["used", used], ["reserved", reserved - used]]
+    .filter(([, fraction]) => fraction > 1e-9)
+    .map(([kind, fraction]) => {
+      const part = coloured(sized(dim ? `${kind} dim` : kind, fraction), hue);
+      if (holder) part.dataset.filter = holder.name ?? holder.id;
+      return part;
+    });
+}
+
+function makeDevice(node, device) {
+  const cell = div(device.drain ? "device drained" : "device", ...device.shares.flatMap(shareParts));
+  described.set(cell, () => [...nodeTip(node), deviceTip(device)]);
+  return cell;
+}
+
+function makeDevices(node) {
+  const makeSet = (devices) =>
+    div(devices[0]?.resource === "GPU" ? "set" : "set minor",
+      ...devices.map((device) => makeDevice(node, device)));
+  return div("devices", ...node.devices.map(makeSet));
+}
+
+function makeUsage(node, resource) {
+  const usage = node.resources[resource];
+  if (!usage) return div("usage");
+  const figures = `${amount(resource, usage.reserved)} / ${amount(resource, usage.total)}`;
+  return div("usage", div("pair faint", span("", resource), span("", figures)), bar(usage));
+}
+
+function makeNote(node) {
+  if (node.state !== "ALIVE") return div("note", badge(node.state), span("faint", node.reason));
+  const holders = node.devices.flat().flatMap(({ shares }) => shares.map(({ holder }) => holder));
+  const titles = new Set(holders.filter(Boolean).map(titleOf));
+  return div("note", span("faint", [...titles].join(", ")));
+}
+
+function makeRow(node) {
+  return [
+    div("who", link(node.name, span("name", node.name)), span("faint", labelsOf(node).join(" "))),
+    makeDevices(node),
+    makeUsage(node, "CPU"),
+    makeUsage(node, "memory"),
+    makeNote(node),
+  ];
+}
+
+function makeTile(node) {
+  const usages = [node.resources.CPU, node.resources.memory].filter(Boolean);
+  return [node.devices.length > 0 && makeDevices(node), div("bars", ...usages.map(bar))];
+}
+
+function makeNode(node) {
+  const made = div(`node ${node.state.toLowerCase()}`, ...(node.isMap ? makeTile : makeRow)(node));
+  if (node.isMap) made.dataset.filter = node.name;
+  described.set(made, () => nodeTip(node));
+  return made;
+}
+
+function showLargestHolders(nodes) {
+  const held = new Map();
+  for (const { resource, shares } of nodes.flatMap((node) => node.devices.flat()))
+    for (const { holder, reserved, dim } of resource === "GPU" ? shares : [])
+      if (holder && !dim) held.set(holder, (held.get(holder) ?? 0) + reserved);
+  const largest = [...held].sort((a, b) => b[1] - a[1]).slice(0, NAMED_HOLDERS);
+  const items = largest.map(([holder, gpus]) => ({ holder, gpus, hue: hueOf(holder.id) }));
+  if (held.size > items.length) items.push({ more: held.size - items.length });
+  show(document.querySelector("#nodes .holders"), items, ({ holder, gpus, hue, more }) =>
+    more
+      ? span("faint", `and ${number(more)} more`)
+      : holderChip(holder, hue, span("faint", number(gpus))));
+}
+
+// `layout` is "rows", "map", or null to choose by the number of nodes.
+export function showNodes(overview, filter, layout) {
+  const matching = filter.isSet ? overview.groups.filter(filter.matchesGroup) : [];
+  const nodesOfMatches = new Set(matching.flatMap((group) => group.nodes));
+  const nodes = overview.nodes
+    .map((node) => describeNode(node, { holders: overview.holders, filter, nodesOfMatches }))
+    .filter(Boolean)
+    .sort((a, b) => !a.devices.length - !b.devices.length || byName(a.name, b.name));
+
+  layout ??= nodes.length > MOST_ROWS ? "map" : "rows";
+  document.getElementById("nodes").className = layout;
+  for (const button of document.querySelectorAll("#nodes .switch button"))
+    button.setAttribute("aria-pressed", button.value === layout);
+
+  const { ALIVE, SUSPECT, DRAINING } = overview.status.nodes;
+  const dead = overview.nodes.filter((node) => node.state === "DEAD").length;
+  const all = ALIVE + SUSPECT + DRAINING + dead;
+  showLargestHolders(nodes);
+  showSection("nodes", {
+    items: nodes.map((node) => ({ ...node, isMap: layout === "map" })),
+    make: makeNode,
+    count: nodes.length < all ? `${number(nodes.length)} of ${counted(all, "node")}` : number(all),
+    empty: all ? "No node matches." : "No node has joined. Run “gangway start --address HEAD” on one.",
+  });
+}
+
+// Shows what is known of the node or device under the pointer, beside it and inside the window.
+export function followPointer(event) {
+  const tip = document.getElementById("tip");
+  const describe = described.get(event.target.closest(".device, .node"));
+  tip.hidden = !describe;
+  if (!describe) return;
+  tip.replaceChildren(...describe().filter(Boolean));
+  const { clientX: x, clientY: y } = event;
+  const fitsBelow = y + 18 + tip.offsetHeight < innerHeight;
+  tip.style.left = `${Math.max(8, Math.min(x + 14, innerWidth - tip.offsetWidth - 24))}px`;
+  tip.style.top = `${fitsBelow ? y + 18 : Math.max(8, y - 12 - tip.offsetHeight)}px`;
+}

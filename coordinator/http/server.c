@@ -1,0 +1,159 @@
+#include "coordinator/http/server.h"
+
+#include "common/chain.h"
+#include "common/memory.h"
+#include "coordinator/http/listener.h"
+
+#include <sys/socket.h>
+
+enum {
+    /* One more ends the oldest, so that idle connections keep nobody out. */
+    MOST_CONNECTIONS = 64,
+    ENDING_CONNECTIONS = 16, /* may be open besides, until libmicrohttpd has seen their end */
+    CONNECTION_SECONDS = 30, /* in all: libmicrohttpd's own timeout starts again with every byte */
+    CONNECTION_BYTES =
+        32 << 10, /* for the request's head, cookies of other local servers included */
+};
+
+struct http_server {
+    struct ev_loop *loop;
+    struct listener listener;
+    struct MHD_Daemon *daemon;
+    struct site site;
+    ev_io ready;  /* libmicrohttpd's epoll descriptor */
+    ev_timer due; /* when it has work that this does not show */
+    struct chain visits;
+};
+
+struct visit {
+    struct http_server *server;
+    int descriptor;
+    ev_timer deadline;
+    struct chain_link link;
+};
+
+/* libmicrohttpd then finds the connection ended, and closes it. */
+static void cut_off(struct visit *visit)
+{
+    shutdown(visit->descriptor, SHUT_RDWR);
+    chain_remove(&visit->server->visits, &visit->link);
+}
+
+static void on_deadline(struct ev_loop *loop, ev_timer *deadline, int events)
+{
+    (void)loop, (void)events;
+    cut_off(CONTAINER_OF(deadline, struct visit, deadline));
+}
+
+static struct visit *begin_visit(struct http_server *server, struct MHD_Connection *connection)
+{
+    if (server->visits.count == MOST_CONNECTIONS)
+        cut_off(CONTAINER_OF(server->visits.first, struct visit, link));
+    struct visit *visit = NEW(struct visit);
+    visit->server = server;
+    visit->descriptor =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    ev_timer_init(&visit->deadline, on_deadline, CONNECTION_SECONDS, 0);
+    ev_timer_start(server->loop, &visit->deadline);
+    chain_append(&server->visits, &visit->link);
+    return visit;
+}
+
+static void end_visit(struct visit *visit)
+{
+    ev_timer_stop(visit->server->loop, &visit->deadline);
+    chain_remove(&visit->server->visits, &visit->link);
+    free(visit);
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **visit,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    if (code == MHD_CONNECTION_NOTIFY_STARTED)
+        *visit = begin_visit(context, connection);
+    else
+        end_visit(*visit);
+}
+
+/* It is answered as soon as its head has arrived, so no body is ever read. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *body, size_t *body_size, void **request)
+{
+    (void)version, (void)body, (void)body_size, (void)request;
+    struct http_server *server = context;
+    return site_answer(&server->site, connection, method, path);
+}
+
+static void serve(struct http_server *server)
+{
+    MHD_run(server->daemon);
+    ev_timer_stop(server->loop, &server->due);
+    MHD_UNSIGNED_LONG_LONG wait_ms;
+    if (MHD_get_timeout(server->daemon, &wait_ms)) {
+        ev_timer_set(&server->due, (double)wait_ms / 1000, 0);
+        ev_timer_start(server->loop, &server->due);
+    }
+}
+
+static void on_ready(struct ev_loop *loop, ev_io *ready, int events)
+{
+    (void)loop, (void)events;
+    serve(CONTAINER_OF(ready, struct http_server, ready));
+}
+
+static void on_due(struct ev_loop *loop, ev_timer *due, int events)
+{
+    (void)loop, (void)events;
+    serve(CONTAINER_OF(due, struct http_server, due));
+}
+
+static bool start_daemon(struct http_server *server, struct error *error)
+{
+    /* clang-format off */
+    server->daemon = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, server,
+        MHD_OPTION_LISTEN_SOCKET, server->listener.descriptor,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)(MOST_CONNECTIONS + ENDING_CONNECTIONS),
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+        MHD_OPTION_END);
+    /* clang-format on */
+    if (!server->daemon)
+        return fail(error, ERROR_FAILED, "libmicrohttpd cannot serve the dashboard: %m");
+    int descriptor = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    ev_io_init(&server->ready, on_ready, descriptor, EV_READ);
+    ev_io_start(server->loop, &server->ready);
+    ev_init(&server->due, on_due);
+    return true;
+}
+
+struct http_server *http_open(struct ev_loop *loop, const struct coordinator_settings *settings,
+                              struct site_source source, struct error *error)
+{
+    struct http_server *server = NEW(struct http_server);
+    server->loop = loop;
+    server->site.source = source;
+    if (dashboard_key_derive(settings->token, &server->site.key, error) &&
+        listener_open(&server->listener, settings->dashboard_host, settings->dashboard_port,
+                      error) &&
+        start_daemon(server, error))
+        return server;
+    free(server);
+    return NULL;
+}
+
+const struct address *http_address(const struct http_server *server)
+{
+    return &server->listener.address;
+}
+
+void http_close(struct http_server *server)
+{
+    if (!server)
+        return;
+    ev_io_stop(server->loop, &server->ready);
+    ev_timer_stop(server->loop, &server->due);
+    MHD_stop_daemon(server->daemon);
+    site_free(&server->site);
+    free(server);
+}
