@@ -344,14 +344,27 @@ struct resource_list ledger_available(const struct ledger *ledger, struct arena 
     return list;
 }
 
+static bool picks_name_devices(const struct device_set_list *devices,
+                               const struct resource_list *request, const struct index_list *picks)
+{
+    uint32_t used = 0;
+    EACH (resource, *request) {
+        const struct device_set *all = devices_find(devices, resource->name);
+        for (int64_t left = all ? split_amount(resource->amount).count : 0; left > 0; left--)
+            if (used == picks->count || picks->items[used++] >= all->ids.count)
+                return false;
+    }
+    return used == picks->count;
+}
+
 struct device_set_list picked_devices(const struct device_set_list *devices,
                                       const struct resource_list *request,
                                       const struct index_list *picks, struct arena *arena)
 {
     struct device_set_list list = {0};
-    if (picks->count == 0)
+    if (picks->count == 0 || !picks_name_devices(devices, request, picks))
         return list;
-    list.items = ARENA_NEW(arena, struct device_set, devices->count);
+    list.items = ARENA_NEW(arena, struct device_set, request->count);
     const uint32_t *pick = picks->items;
     EACH (resource, *request) {
         const struct device_set *all = devices_find(devices, resource->name);

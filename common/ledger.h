@@ -97,7 +97,10 @@ bool ledger_uses_closed(const struct ledger *ledger, const struct resource_list 
 struct resource_list ledger_totals(const struct ledger *ledger, struct arena *arena);
 struct resource_list ledger_available(const struct ledger *ledger, struct arena *arena);
 
-/* The ids of the instances that a taken allocation uses, on a node with these devices. */
+/*
+ * The ids of the instances that an allocation uses, on a node with these devices. None if the picks
+ * do not match them and the request, as those of a damaged record may not.
+ */
 struct device_set_list picked_devices(const struct device_set_list *devices,
                                       const struct resource_list *request,
                                       const struct index_list *picks, struct arena *arena);

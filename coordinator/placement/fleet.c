@@ -2,6 +2,8 @@
 #include "common/memory.h"
 #include "coordinator/placement/index.h"
 
+#include <assert.h>
+
 struct fleet *fleet_new(void)
 {
     return NEW(struct fleet);
@@ -63,6 +65,7 @@ static void drop_pool(struct fleet *fleet, struct pool *pool)
     free(pool);
     if (key->pools)
         return;
+    assert(fleet->keys);
     HASH_DEL(fleet->keys, key);
     free(key->name);
     free(key);

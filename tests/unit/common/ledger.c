@@ -140,6 +140,16 @@ TEST(a_bundle_keeps_the_node_s_instance_numbers)
     ledger_free(&node);
 }
 
+TEST(picks_that_do_not_match_name_no_devices)
+{
+    const struct index_list *wrong[] = {PICKS(0), PICKS(0, GPUS), PICKS(0, 1, 2)};
+    for (size_t i = 0; i < COUNT_OF(wrong); i++)
+        ck_assert_uint_eq(picked_devices(&devices, asking(ONE, 2 * ONE), wrong[i], &arena).count,
+                          0);
+    const struct device_set_list none = {0};
+    ck_assert_uint_eq(picked_devices(&none, asking(0, ONE), PICKS(0), &arena).count, 0);
+}
+
 struct allocation {
     struct resource_list *request;
     struct index_list picks;

@@ -55,13 +55,19 @@ TEST(mending_text_keeps_what_is_good)
                            "?!");
 }
 
-TEST(a_sentence_that_grows_too_long_ends_in_dots)
+TEST(a_sentence_that_grows_too_long_is_cut_and_stays_valid)
 {
-    struct sentence sentence = {0};
-    for (int i = 0; i < MAX_SENTENCE_BYTES; i++)
-        sentence_add(&sentence, "%d", i);
-    ck_assert_uint_eq(sentence.length, strlen(sentence.text));
-    ck_assert_str_eq(sentence.text + sentence.length - 3, "...");
+    for (int shift = 0; shift < 3; shift++) {
+        struct sentence sentence = {0};
+        sentence_add(&sentence, "%*s", shift, "");
+        for (int i = 0; i < MAX_SENTENCE_BYTES; i++)
+            sentence_add(&sentence, "訓");
+        ck_assert_uint_eq(sentence.length, strlen(sentence.text));
+        ck_assert_str_eq(sentence.text + sentence.length - 3, "...");
+        struct sentence mended = sentence;
+        text_make_valid(mended.text);
+        ck_assert(strcmp(mended.text, sentence.text) == 0);
+    }
 }
 
 TEST(an_error_can_put_context_before_its_own_cause)

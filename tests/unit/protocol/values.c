@@ -1,5 +1,6 @@
 #include "tests/unit/protocol/values.h"
 
+#include "common/clock.h"
 #include "common/random.h"
 
 #include <string.h>
@@ -60,8 +61,10 @@ static void fill_field(struct maker *maker, const struct field *field, void *val
         break;
     case FIELD_INT:
     case FIELD_AMOUNT:
-    case FIELD_TIME:
         *(int64_t *)value = random_integer(maker);
+        break;
+    case FIELD_TIME:
+        *(int64_t *)value = random_between(&maker->random, 0, MAX_TIME_MS);
         break;
     case FIELD_COUNT: {
         uint64_t count = (uint64_t)random_integer(maker);
