@@ -67,7 +67,8 @@ void terminal_restore(void)
     pthread_mutex_lock(&terminal.lock);
     if (terminal.raw)
         tcsetattr(STDIN_FILENO, TCSANOW, &terminal.before);
-    terminal.wanted = terminal.raw = false;
+    terminal.wanted = false;
+    terminal.raw = false;
     pthread_mutex_unlock(&terminal.lock);
 }
 

@@ -134,7 +134,7 @@ gangway_call *call_refuse(gangway_client *client, const struct error *error)
     gangway_call *call = calloc(1, sizeof(*call));
     if (!call)
         return NULL;
-    bool forked = in_forked_child();
+    bool forked = !error || in_forked_child();
     call->code = forked ? GANGWAY_CLOSED : public_code(error->code);
     call->message = strdup(forked ? FORKED_MESSAGE : error->message);
     if (!forked) {

@@ -70,7 +70,8 @@ bool publish_error(struct gangway_error *to, const struct error *from);
 
 /*
  * These take the lock, and give NULL when memory runs out. A call that is started has a copy of
- * `operation`; `made` is the id of what it makes, or NULL.
+ * `operation`; `made` is the id of what it makes, or NULL. A refusal in a forked child says that
+ * instead, and needs no `error`.
  */
 gangway_call *call_start(gangway_client *client, const struct operation *operation,
                          result_handler *on_result, const struct id *made);
