@@ -88,7 +88,7 @@ static const char *root_that_has(const char *name, struct arena *arena)
     struct text_list roots = data_roots(arena);
     const char *found = NULL;
     EACH (root, roots) {
-        if (access(arena_format(arena, "%s/%s", *root, name), F_OK) != 0)
+        if (folder_entries(arena_format(arena, "%s/%s", *root, name), arena).count == 0)
             continue;
         if (found)
             quit_with(EXIT_INVALID, "both %s and %s hold a folder %s: choose with --data-dir",

@@ -90,6 +90,23 @@ static void make_folders(struct start *start)
     start->agent.token_file = arena_format(arena, "%s", token_file.text);
 }
 
+/* One in the same folder is refused by its lock; this is for one under another --data-dir. */
+static void refuse_second_coordinator(const struct start *start)
+{
+    struct arena *arena = &start->invocation->arena;
+    struct text_list roots = data_roots(arena);
+    EACH (root, roots) {
+        const char *folder = arena_format(arena, "%s/" COORDINATOR_FOLDER, *root);
+        struct daemon_record record;
+        if (strcmp(folder, start->coordinator.folder) != 0 &&
+            daemon_read_record(folder, RECORD_HOLDER, &record) && daemon_runs_here(&record))
+            quit_with(EXIT_REFUSED,
+                      "this home has a coordinator: process %d is already running in %s. Stop it, "
+                      "or set another GANGWAY_HOME",
+                      record.pid, folder);
+    }
+}
+
 static bool listens_everywhere(const char *bind)
 {
     return !bind || strcmp(bind, "0.0.0.0") == 0 || strcmp(bind, "::") == 0;
@@ -99,7 +116,8 @@ static bool start_coordinator(struct start *start, struct error *error)
 {
     struct readiness ready;
     start->coordinator.token = start->token.text;
-    if (!children_start(&start->children, CHILD_COORDINATOR, &start->coordinator, &ready, error))
+    if (!children_start(&start->children, CHILD_COORDINATOR, &start->coordinator,
+                        start->coordinator.folder, &ready, error))
         return false;
     start->coordinator_pid = ready.pid;
     start->address.port = (uint16_t)ready.port;
@@ -175,7 +193,8 @@ static bool start_agent(struct start *start, struct error *error)
         return true;
     }
     struct readiness ready;
-    if (!children_start(&start->children, CHILD_AGENT, &start->agent, &ready, error))
+    if (!children_start(&start->children, CHILD_AGENT, &start->agent, start->agent.folder, &ready,
+                        error))
         return false;
     start->agent_pid = ready.pid;
     return daemon_write_record(start->agent.folder, RECORD_AGENT, start->agent_pid, error);
@@ -200,6 +219,9 @@ static void print_for_people(const struct start *start, const char *address)
 {
     if (start->head)
         print_line("The coordinator is running at %s.", address);
+    if (start->coordinator.fresh)
+        print_line("It starts empty. Any earlier store is kept in %s/set-aside-*.",
+                   start->coordinator.folder);
     if (start->agent_ran_already)
         print_line("Node %s was already running, and keeps the flags that it was started with.",
                    start->agent.name);
@@ -221,6 +243,8 @@ static int run_start(struct invocation *invocation)
     read_flags(&start);
     find_cluster(&start);
     make_folders(&start);
+    if (start.head)
+        refuse_second_coordinator(&start);
 
     struct error error;
     start.children = children_begin(flag_given(invocation, "block"));

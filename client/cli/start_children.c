@@ -10,12 +10,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    QUIET_WAIT_MS = 5000,
+};
+
 static const struct {
     const char *program;
+    const char *log;
     const struct schema *settings;
 } KINDS[CHILD_COUNT] = {
-    [CHILD_AGENT] = {"gangway-agent", &agent_settings_schema},
-    [CHILD_COORDINATOR] = {"gangway-coordinator", &coordinator_settings_schema},
+    [CHILD_AGENT] = {"gangway-agent", "agent.log", &agent_settings_schema},
+    [CHILD_COORDINATOR] = {"gangway-coordinator", "coordinator.log", &coordinator_settings_schema},
 };
 
 struct children children_begin(bool foreground)
@@ -62,23 +67,26 @@ static bool find_program(const char *name, char path[static PATH_MAX], struct er
     return true;
 }
 
-static void await_answer_or_signal(struct children *children, const struct daemon_child *child)
+/* False if the time ran out, which it never does if negative. */
+static bool await_answer(struct children *children, const struct daemon_child *child,
+                         int timeout_ms)
 {
     struct pollfd watched[] = {{.fd = child->answer, .events = POLLIN},
                                {.fd = children->signals, .events = POLLIN}};
     while (!watched[0].revents) {
-        int number = poll(watched, COUNT_OF(watched), -1) > 0 && watched[1].revents
-                         ? next_signal(children)
-                         : SIGCHLD;
+        if (poll(watched, COUNT_OF(watched), timeout_ms) == 0)
+            return false;
+        int number = watched[1].revents ? next_signal(children) : SIGCHLD;
         if (number != SIGCHLD) {
             children_stop(children);
             leave(children->foreground ? EXIT_DONE : 128 + number);
         }
     }
+    return true;
 }
 
 bool children_start(struct children *children, enum child child, const void *settings,
-                    struct readiness *readiness, struct error *error)
+                    const char *folder, struct readiness *readiness, struct error *error)
 {
     char program[PATH_MAX];
     struct daemon_child spawned;
@@ -87,8 +95,17 @@ bool children_start(struct children *children, enum child child, const void *set
                       &spawned, error))
         return false;
     children->pids[child] = spawned.pid;
-    await_answer_or_signal(children, &spawned);
-    return daemon_await(&spawned, readiness, error);
+    if (!await_answer(children, &spawned, children->foreground ? -1 : QUIET_WAIT_MS)) {
+        complain("still waiting for %s: %s/%s says why",
+                 child == CHILD_AGENT ? "the node to join" : "the coordinator", folder,
+                 KINDS[child].log);
+        await_answer(children, &spawned, -1);
+    }
+    if (daemon_await(&spawned, readiness, error))
+        return true;
+    if (error->code == ERROR_GONE)
+        error_set(error, ERROR_FAILED, "%s: see %s/%s", error->message, folder, KINDS[child].log);
+    return false;
 }
 
 /* True if it has ended, and badly. */

@@ -21,7 +21,7 @@ struct children children_begin(bool foreground);
 
 /* Starts one and waits until it is ready. A signal meanwhile stops all and ends the command. */
 bool children_start(struct children *children, enum child child, const void *settings,
-                    struct readiness *readiness, struct error *error);
+                    const char *folder, struct readiness *readiness, struct error *error);
 
 /* Returns when they have ended. */
 void children_stop(struct children *children);

@@ -161,7 +161,7 @@ bool daemon_await(struct daemon_child *child, struct readiness *readiness, struc
     close(child->answer);
     child->answer = -1;
     if (!ready)
-        error_set(error, ERROR_FAILED, "process %d ended before it was ready", child->pid);
+        error_set(error, ERROR_GONE, "process %d ended before it was ready", child->pid);
     else if (answer.refusal.code != ERROR_NONE)
         ready = fail(error, answer.refusal.code, "%s", answer.refusal.message);
     if (ready) {

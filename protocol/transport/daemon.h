@@ -66,8 +66,7 @@ bool daemon_spawn(const char *program, const char *const *arguments, const struc
                   const void *settings, bool detached, struct daemon_child *child,
                   struct error *error);
 
-/* Waits for the answer and closes its descriptor. A refusal, or an exit without one, is an error.
- */
+/* Waits for the answer and closes its descriptor. ERROR_GONE if the daemon ended without one. */
 bool daemon_await(struct daemon_child *child, struct readiness *readiness, struct error *error);
 
 /*

@@ -108,13 +108,13 @@ def kill_clients(cluster, seeds):
 @pytest.mark.heavy
 @pytest.mark.timeout(300)
 def test_three_thousand_clients_killed_mid_dial_and_mid_request(cluster, coordinator):
+    coordinator.serve_good_client()
+    before = coordinator.memory()
     with coordinator.good_clients():
-        kill_clients(cluster, range(300))
-        warm = coordinator.memory()
-        kill_clients(cluster, range(300, 3000))
+        kill_clients(cluster, range(3000))
     coordinator.check_reclaimed()
-    # A connection takes about 50 kB, so this is what one in thirty would leave.
-    assert coordinator.memory() - warm < 4 * MIB
+    # A connection takes about 50 kB, so this is what one in forty would leave.
+    wait_until(lambda: coordinator.memory() - before < 4 * MIB, "memory to be given back")
     assert cluster.node("n1")["state"] == "ALIVE"
 
 

@@ -190,7 +190,11 @@ def test_a_second_coordinator_on_the_same_home_is_refused(cluster):
     group = cluster.create("CPU=1")["id"]
     refused = cluster.run(HEAD, "--port", "0", "--fresh", code=1)
     assert f"process {cluster.coordinator_pid} is already running" in refused.stderr
+    refused = cluster.run(HEAD, "--port", "0", "--data-dir", "elsewhere", code=1)
+    assert f"process {cluster.coordinator_pid} is already running" in refused.stderr
     assert group_ids(cluster) == [group]
     assert not list(cluster.home.glob("coordinator/set-aside-*"))
     cluster.run("stop")
     assert not alive(cluster.coordinator_pid)
+    cluster.restart_head()
+    assert group_ids(cluster) == [group]
