@@ -146,7 +146,6 @@ static size_t fold(const char *name, char *folded)
     for (; *name && length < MAX_NAME_BYTES; name++)
         if (!strchr("_-. ", *name))
             folded[length++] = (char)tolower((unsigned char)*name);
-    folded[length] = '\0';
     return length;
 }
 
@@ -156,8 +155,8 @@ static int spelling_distance(const char *first, const char *second)
     enum {
         SHORTEST_GUESS = 4, /* CPU is no misspelling of GPU */
     };
-    char a[MAX_NAME_BYTES + 1];
-    char b[MAX_NAME_BYTES + 1];
+    char a[MAX_NAME_BYTES + 1] = "";
+    char b[MAX_NAME_BYTES + 1] = "";
     size_t a_length = fold(first, a);
     size_t b_length = fold(second, b);
     if (strcmp(a, b) == 0)
