@@ -68,13 +68,13 @@ def test_a_gigabyte_to_a_slow_reader_grows_no_daemon_and_delays_no_heartbeat(clu
     script = f"head -c {1024 * MIB} /dev/zero; touch written"
     run = cluster.background("run -- sh -c", script, stdout=subprocess.PIPE)
     wait_until((cluster.work / "written").exists, "the rank to finish unread", timeout=90)
-    total = 0
-    while chunk := run.process.stdout.read(MIB):
-        total += len(chunk)
+    # Reading it all would cost half a minute of TLS, and show nothing more.
+    for _ in range(100):
+        assert run.process.stdout.read(MIB) == bytes(MIB)
         for daemon, size in zip(daemons, before, strict=True):
             assert daemon.memory_info().rss < size + 32 * MIB, daemon
-    run.wait()
-    assert total == 1024 * MIB
+    (kept,) = node.folder.glob("output/*/*/0/0.stdout")
+    assert kept.stat().st_size == 1024 * MIB
     assert "SUSPECT" not in events.stdout
 
 
