@@ -19,6 +19,7 @@ enum {
     /* More than a pipe holds. A process outside the tree may have been handed it, and write on. */
     MAX_DRAINED_BYTES = 4 << 20,
     DRAIN_PATIENCE_S = 10,
+    END_OF_INPUT_EVERY_MS = 250,
     MAX_LAST_LINES = 10,
     TAIL_BYTES = sizeof(((struct board *)NULL)->last_lines) - 1,
 };
@@ -45,7 +46,7 @@ struct pump {
     int input; /* -1 unless there is a terminal to type into */
     char typed[1024];
     size_t typed_size;
-    bool mid_line;
+    bool input_ended;
 
     char buffer[READ_BYTES];
     struct arena arena;
@@ -127,18 +128,26 @@ static size_t move_output(struct pump *pump, enum stream stream)
     return size;
 }
 
-/* The end of the input is typed as Ctrl-D. After half a line, the first one only sends that. */
+/*
+ * A terminal has no end of input, only Ctrl-D. That ends one read, and is lost if the program
+ * changes the terminal's mode before reading it, as shells do. So it is typed whenever all is
+ * quiet.
+ */
+static void queue_end_of_input(struct pump *pump)
+{
+    pump->input = -1;
+    pump->input_ended = true;
+    pump->typed[0] = CEOF;
+    pump->typed_size = 1;
+}
+
 static void read_input(struct pump *pump)
 {
     ssize_t count = read(pump->input, pump->typed, sizeof(pump->typed));
-    if (count > 0) {
+    if (count > 0)
         pump->typed_size = (size_t)count;
-        pump->mid_line = pump->typed[count - 1] != '\n';
-        return;
-    }
-    pump->typed_size = pump->mid_line ? 2 : 1;
-    memset(pump->typed, CEOF, pump->typed_size);
-    pump->input = -1;
+    else
+        queue_end_of_input(pump);
 }
 
 static void type_input(struct pump *pump)
@@ -159,7 +168,8 @@ static bool pump_once(struct pump *pump)
         {pump->typed_size ? -1 : pump->input, POLLIN, 0},
         {pump->finish, POLLIN, 0},
     };
-    poll(waits, COUNT_OF(waits), -1);
+    if (poll(waits, COUNT_OF(waits), pump->input_ended ? END_OF_INPUT_EVERY_MS : -1) == 0)
+        queue_end_of_input(pump);
     if (waits[0].revents & POLLOUT)
         type_input(pump);
     if (waits[0].revents & ~POLLOUT)

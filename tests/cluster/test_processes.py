@@ -184,6 +184,12 @@ def test_a_rank_inherits_no_descriptor_signal_mask_or_raised_limit(cluster, flag
     assert listed.stdout.split() == ["0", "1", "2", "500"]
 
 
+@pytest.mark.parametrize("program", ["bash --norc", "sh"])
+def test_a_shell_on_a_terminal_ends_with_its_input(cluster, node, program):
+    run = cluster.run(f"run --pty -- {program}", input="echo $((6 * 7))\n", timeout=20)
+    assert "42" in run.stdout
+
+
 def test_arguments_arrive_as_typed(cluster, node):
     arguments = ["two words", "'\"", "$HOME", "a\nb", "", "*", "--json", "\\", "é"]
     show = "import json, sys; print(json.dumps(sys.argv[1:]))"
