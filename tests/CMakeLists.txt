@@ -9,3 +9,8 @@ add_subdirectory(bench)
 
 add_executable(library-user cluster/library_user.c)
 target_link_libraries(library-user PRIVATE libgangway Threads::Threads)
+
+# Cluster tests build these against the installed files. They are named here for clang-tidy.
+add_library(library_users OBJECT EXCLUDE_FROM_ALL
+  cluster/library/consumer.c ${PROJECT_SOURCE_DIR}/docs/examples/reserve.c)
+target_link_libraries(library_users PRIVATE libgangway)

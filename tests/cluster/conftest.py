@@ -15,6 +15,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Cluster, Network, processes  # noqa: E402
 from harness.network import why_no_namespaces  # noqa: E402
+from harness.python import PACKAGE_PATH  # noqa: E402
 
 CLUSTERS = pytest.StashKey()
 
@@ -57,6 +58,20 @@ def network():
     if reason := why_no_namespaces():
         pytest.skip(reason)
     return Network()
+
+
+@pytest.fixture
+def gangway(cluster, monkeypatch):
+    """The built Python package, connected to a cluster of one node, n1, of 4 CPUs and 2 GPUs."""
+    monkeypatch.syspath_prepend(PACKAGE_PATH)
+    monkeypatch.chdir(cluster.work)
+    import gangway
+
+    cluster.start_head()
+    cluster.add_node("n1", "--labels rack=r1", cpus=4, gpus=2)
+    gangway.init(cluster.address, token_file=cluster.home / "token")
+    yield gangway
+    gangway.shutdown()
 
 
 @pytest.hookimpl(hookwrapper=True)

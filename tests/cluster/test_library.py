@@ -1,84 +1,109 @@
-"""libgangway from C: library_user.c against real daemons, and the library as it is installed."""
+"""libgangway from outside: programs built against the installed files. See library/consumer.c."""
 
-import os
 import re
+import shlex
 import subprocess
 
 import pytest
 
-from harness import BUILD, REPOSITORY, kill, wait_until
+from harness import BUILD, REPOSITORY, freeze, wait_until
+from harness.tools import tool
 
-USER = BUILD / "tests" / "library-user"
-SOURCE = REPOSITORY / "tests" / "cluster" / "library_user.c"
+CONSUMER = REPOSITORY / "tests/cluster/library"
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 
 
-def output_of(*command, **options):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """The library's files, installed and then moved, as a package would move them."""
+    folder = tmp_path_factory.mktemp("library")
+    tool("cmake", "--install", BUILD / "client/lib", "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="module")
+def library(prefix):
+    (found,) = prefix.rglob("libgangway.so")
+    return found
+
+
+@pytest.fixture(scope="module")
+def consumer(prefix):
+    build = prefix.with_name("consumer")
+    tool("cmake", "-S", CONSUMER, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}")
+    tool("cmake", "--build", build)
+    return build / "consumer"
 
 
 @pytest.fixture
-def one_node(cluster):
+def node(cluster):
+    cluster.start_head("--node-name n1 --num-cpus 8 --num-gpus 2")
+
+
+def check_silent_and_tidy(cluster, program, stdout=""):
+    program.wait()
+    assert (program.stdout, program.stderr) == (stdout, "")
+    assert cluster.json("group list") == []
+    cluster.check_all_free()
+
+
+def ride_out_a_restart(cluster, *command):
+    program = cluster.spawn(*command, "restart", stdin=subprocess.PIPE, bufsize=0)
+    for step, act in enumerate((lambda: freeze(cluster.coordinator_pid), cluster.restart_head)):
+        wait_until(lambda step=step: program.code is not None or len(program.lines) > step)
+        assert program.code is None, program
+        act()
+        program.process.stdin.write(b"\n")
+    check_silent_and_tidy(cluster, program, "ready\n" * 2)
+
+
+def test_the_library_is_versioned_and_exports_just_what_its_header_declares(prefix, library):
+    header = re.sub(r"/\*.*?\*/", "", (prefix / "include/gangway.h").read_text(), flags=re.DOTALL)
+    declared = set(re.findall(r"\b(gangway_\w+)\(", header))
+    symbols = tool("nm", "--dynamic", "--defined-only", "--format=posix", library).splitlines()
+    exported = {name.partition("@")[0] for name, kind, *_ in map(str.split, symbols) if kind != "A"}
+    assert "gangway_open" in declared
+    assert exported == declared
+    assert re.search(r"SONAME +libgangway\.so\.0\n", tool("objdump", "--private-headers", library))
+
+
+def test_the_example_builds_through_pkg_config_and_runs(cluster, library):
+    search = {"PKG_CONFIG_PATH": library.parent / "pkgconfig"}
+    flags = shlex.split(tool("pkg-config", "--cflags", "--libs", "gangway", env=search))
+    program = cluster.work / "reserve"
+    tool("cc", "-std=c99", *STRICT, REPOSITORY / "docs/examples/reserve.c", *flags, "-o", program)
+    loader = {"LD_LIBRARY_PATH": library.parent}
+    assert "gangway start" in cluster.spawn(program, env=loader).wait(code=1).stderr
+
     cluster.start_head()
-    cluster.add_node("n1", cpus=8, gpus=1)
-    return cluster
+    cluster.add_nodes(2)
+    ran = cluster.spawn(program, env=loader).wait()
+    assert ran.stdout in ("SUCCEEDED on n1 and n2\n", "SUCCEEDED on n2 and n1\n")
+    assert cluster.json("group list") == []
 
 
-@pytest.mark.sanitized
-def test_threads_pipeline_through_coordinator_restarts_and_leak_nothing(one_node):
-    user = one_node.spawn(USER, "churn", stdin=subprocess.PIPE)
-    for _ in range(3):
-        rounds = len(user.lines)
-        wait_until(lambda before=rounds: len(user.lines) > before + 4 or user.code is not None)
-        one_node.restart_head()
-    user.process.stdin.close()
-    user.wait()
-    one_node.check_all_free()
+@pytest.mark.parametrize("scenario", ["threads", "pipeline", "failures", "fork", "signals"])
+def test_a_program_built_through_the_cmake_package(cluster, node, consumer, scenario):
+    check_silent_and_tidy(cluster, cluster.spawn(consumer, scenario))
 
 
-@pytest.mark.sanitized
-@pytest.mark.parametrize("cause", ["removed", "n1"])
-def test_a_lease_is_told_when_its_bundle_goes(one_node, cause):
-    user = one_node.spawn(USER, "lease")
-    wait_until(lambda: user.lines == ["n1 0"], user)
-    if cause == "removed":
-        one_node.run("group remove leased")
-    else:
-        kill(one_node.nodes["n1"].pid)
-    assert cause in user.wait().lines[1]
+def test_x4_calls_that_meet_a_coordinator_restart_are_each_served_once(cluster, node, consumer):
+    ride_out_a_restart(cluster, consumer)
 
 
-@pytest.mark.sanitized
-def test_a_forked_child_is_refused_and_only_the_parents_goodbye_frees_its_group(one_node):
-    assert "forked" in one_node.spawn(USER, "fork").wait().stdout
-    assert one_node.group("parents")["state"] == "REMOVED"
+@pytest.mark.heavy
+@pytest.mark.timeout(600)
+def test_thread_sanitizer_finds_no_race(cluster, node, tmp_path):
+    sanitize = ["-fsanitize=thread", "-g1"]
+    settings = ["-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_C_FLAGS={shlex.join(sanitize)}"]
+    tool("cmake", "-S", REPOSITORY, "-B", tmp_path, "-G", "Ninja", *settings)
+    tool("cmake", "--build", tmp_path, "--target", "libgangway")
+    program = tmp_path / "consumer"
+    search = [f"-I{REPOSITORY}/client/include", f"-L{tmp_path}/lib", f"-Wl,-rpath,{tmp_path}/lib"]
+    tool("cc", *sanitize, CONSUMER / "consumer.c", *search, "-lgangway", "-o", program)
 
-
-@pytest.mark.sanitized
-def test_a_jobs_input_and_output_pass_through_the_library(one_node):
-    assert one_node.spawn(USER, "filter").wait().stdout == "HELLO\n"
-
-
-def test_the_library_exports_what_its_header_declares_and_nothing_else():
-    header = (REPOSITORY / "client" / "include" / "gangway.h").read_text()
-    declared = re.findall(r"\b(gangway_\w+)\(", re.sub(r"/\*.*?\*/", "", header, flags=re.DOTALL))
-    symbols = output_of("nm", "-D", "--defined-only", "-j", BUILD / "lib" / "libgangway.so").split()
-    assert {symbol.split("@")[0] for symbol in symbols} == {*declared, "GANGWAY_0"}
-
-
-def test_the_installed_library_is_found_by_pkg_config_and_by_cmake(one_node):
-    work = one_node.work
-    output_of("cmake", "--install", BUILD, "--prefix", work / "prefix")
-    packages = next((work / "prefix").rglob("gangway.pc")).parent
-    environment = {**os.environ, "PKG_CONFIG_PATH": str(packages)}
-    flags = output_of("pkg-config", "--cflags", "--libs", "gangway", env=environment).split()
-    output_of("cc", SOURCE, *flags, f"-Wl,-rpath,{packages.parent}", "-o", work / "by-pkg-config")
-    (work / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.20)\nproject(user C)\n"
-        "find_package(gangway 0.1 REQUIRED)\n"
-        f"add_executable(by-cmake {SOURCE})\ntarget_link_libraries(by-cmake gangway::gangway)\n"
-    )
-    output_of("cmake", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={work}/prefix", ".", cwd=work)
-    output_of("cmake", "--build", work)
-    for program in ("by-pkg-config", "by-cmake"):
-        assert one_node.spawn(work / program, "filter").wait().stdout == "HELLO\n"
-    assert one_node.spawn(work / "prefix" / "bin" / "gangway", "status").wait().stdout
+    # GCC 12's runtime cannot start where the kernel randomises addresses widely.
+    command = ["setarch", "--addr-no-randomize", program]
+    for scenario in ("threads", "pipeline", "failures"):
+        check_silent_and_tidy(cluster, cluster.spawn(*command, scenario))
+    ride_out_a_restart(cluster, *command)

@@ -96,7 +96,7 @@ def answer(call: Call) -> Any:
 
 def exact_match(call: Call, name: str, noun: str) -> dict[str, Any]:
     """The result of a `show`, unless it took the name for the start of some other's id."""
-    if block(call) not in (_native.NOT_FOUND, _native.INVALID):
+    if block(call) not in (_native.NOT_FOUND, _native.REFUSED):
         view: dict[str, Any] = answer(call)
         if name in (view["name"], view["id"]):
             return view

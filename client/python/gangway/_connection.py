@@ -47,6 +47,7 @@ _lock = threading.RLock()  # a signal handler may call shutdown()
 _current: Connection | None = None
 # Once the user has chosen a cluster or left one, connecting to the saved one would be a surprise.
 _connects_by_itself = True
+_connected_in: int | None = None  # this process, or one that it was forked from
 
 
 def init(
@@ -86,8 +87,9 @@ def _token(token: str) -> bytes:
 
 
 def _connect(options: _native.Options) -> Connection:
-    global _current
+    global _current, _connected_in
     _current = connection = Connection(options)
+    _connected_in = os.getpid()
     if "multiprocessing.util" in sys.modules:
         # Its forked workers leave by os._exit(), which skips atexit.
         sys.modules["multiprocessing.util"].Finalize(None, _end_worker, exitpriority=-sys.maxsize)
@@ -98,7 +100,8 @@ def current() -> Connection:
     if connection := _current:
         return connection
     with _lock:
-        if not _current and not _connects_by_itself:
+        is_forked = _connected_in not in (None, os.getpid())  # then the library has the reason
+        if not (_current or _connects_by_itself or is_forked):
             raise _calls.exception_for(_native.CLOSED, b"not connected: call gangway.init() first")
         return _current or _connect(_native.Options())
 
@@ -132,11 +135,8 @@ def _end_interpreter() -> None:
 
 def _forget_in_child() -> None:
     """The library leaves the parent's client alone here, and refuses a new one with the reason."""
-    global _lock, _current, _connects_by_itself
-    _lock = threading.RLock()
-    if _current:
-        _current = None
-        _connects_by_itself = True
+    global _lock, _current
+    _lock, _current = threading.RLock(), None
 
 
 atexit.register(_end_interpreter)

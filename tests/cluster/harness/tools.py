@@ -1,0 +1,19 @@
+"""Compilers, installers and the like, run to their end outside any cluster."""
+
+import os
+import subprocess
+
+
+def tool(*arguments, env=None, cwd=None):
+    """Returns the standard output. `env` adds variables."""
+    __tracebackhide__ = True
+    ended = subprocess.run(
+        [str(argument) for argument in arguments],
+        env={**os.environ, **{name: str(value) for name, value in (env or {}).items()}},
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert ended.returncode == 0, f"{ended.args}\n{ended.stdout[-4000:]}\n{ended.stderr[-4000:]}"
+    return ended.stdout

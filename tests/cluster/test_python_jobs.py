@@ -1,0 +1,155 @@
+"""Jobs and their output, from the Python package."""
+
+import pickle
+import sys
+
+import pytest
+
+from harness import REPOSITORY, Ranks, kill, wait_until
+from harness.python import PACKAGE_PATH
+
+
+def shell(script):
+    return ["sh", "-c", script]
+
+
+def test_a_job_runs_a_rank_in_each_bundle_of_a_group(gangway, cluster):
+    group = gangway.placement_group([{"CPU": 1, "GPU": 1}] * 2)
+    source = "import gangway; print(gangway.get_current_placement_group().bundle_count)"
+    job = gangway.run([sys.executable, "-c", source], group=group, env={"PYTHONPATH": PACKAGE_PATH})
+    assert job.wait(check=True) == 0
+    assert job.logs() == "2\n2\n"
+    assert job.info() == cluster.job(job.id)
+    assert gangway.get_current_placement_group() is None
+
+    where = shell("echo $GANGWAY_BUNDLE_INDEX:$GANGWAY_DEVICES_GPU")
+    for arguments, expected in (
+        ({"bundle_index": 1}, "1:1\n"),
+        ({"bundle_index": range(2)}, "0:0\n1:1\n"),
+        ({"bundle_index": 1, "ranks": 2, "num_gpus": 0.5}, "1:1\n1:1\n"),
+        ({"bundle_index": 0, "resources": {}}, "0:\n"),
+    ):
+        job = gangway.run(where, group=group, **arguments)
+        assert (job.wait(), job.logs()) == (0, expected)
+
+
+def test_a_job_in_a_group_of_its_own_takes_the_flags_of_run(gangway, cluster, monkeypatch):
+    monkeypatch.setenv("INHERITED", "a")
+    (cluster.work / "sub").mkdir()
+    job = gangway.run(
+        shell("echo $INHERITED $STATED $CUDA_VISIBLE_DEVICES ${PWD##*/}"),
+        ranks=2,
+        ranks_per_node=2,
+        num_gpus=1,
+        memory=2**20,
+        priority=2,
+        name="own",
+        env={"STATED": "b=c"},
+        cwd="sub",
+        output=cluster.work / "out.%r",
+        gpu_visibility="own",
+    )
+    assert job.wait() == 0
+    assert job.logs() == "a b=c 0 sub\na b=c 1 sub\n"
+    assert job.logs(rank=1) == (cluster.work / "out.1").read_text() == "a b=c 1 sub\n"
+    group = cluster.group(job.info()["group"])
+    assert (group["strategy"], group["priority"]) == ("STRICT_SPREAD", 2)
+    assert group["bundles"][0]["resources"] == {"CPU": 2, "GPU": 2, "memory": 2**21}
+    assert {job, gangway.get_job("own"), pickle.loads(pickle.dumps(job))} == {job}
+    assert (gangway.jobs(), gangway.jobs(all=True)) == ([], cluster.json("job list --all"))
+
+
+def test_a_failure_carries_its_code_and_the_end_of_stderr(gangway):
+    job = gangway.run(shell("echo fine; echo out of cheese >&2; exit 7"))
+    assert job.wait() == 7
+    with pytest.raises(gangway.JobError, match=r"(?s)rank 0.*out of cheese") as failure:
+        job.wait(check=True)
+    assert failure.value.reason.count("out of cheese") == 1
+    copy = pickle.loads(pickle.dumps(failure.value))
+    assert (copy.reason, copy.job["exit_code"]) == (failure.value.reason, 7)
+    assert (job.logs(stream="stdout"), job.logs(stream="stderr")) == ("fine\n", "out of cheese\n")
+    assert gangway.run(["/absent"]).wait() == 127
+    assert gangway.run(["true"], num_cpus=5, timeout=0).wait() == 124
+    assert gangway.run(["sleep", "600"], time_limit=0.1).wait() == 124
+
+
+def test_a_job_outlasts_a_wait_but_not_its_with_block(gangway, cluster):
+    ranks = Ranks(cluster, setup="trap '' TERM")
+    with gangway.run(ranks.command[1:], grace=0) as job:
+        ranks.wait_started()
+        with pytest.raises(gangway.GetTimeoutError, match="RUNNING"):
+            job.wait(0.1)
+        assert ranks.running()
+    assert job.wait(8) == 125
+    assert job.info()["state"] == "CANCELLED" and not ranks.running()
+
+
+def test_only_detached_jobs_outlive_a_shutdown(gangway, cluster):
+    owned, freed = gangway.run(["sleep", "600"]), gangway.run(["sleep", "600"])
+    detached = gangway.run(["sleep", "600"], lifetime="detached")
+    freed.detach()
+    gangway.shutdown()
+    cluster.wait_for("job", owned.id, "CANCELLED")
+    for job in (freed, detached):
+        cluster.wait_for("job", job.id, "RUNNING")
+
+
+def test_followed_output_comes_as_whole_lines_of_each_attempt(gangway, cluster):
+    script = r"""
+        echo first; until [ -e go ]; do sleep 0.05; done
+        head -c 600000 /dev/zero; printf '\377\nno newline'; [ $GANGWAY_ATTEMPT = 1 ]
+    """
+    job = gangway.run(shell(script), max_restarts=1)
+    lines = job.lines(follow=True)
+    assert next(lines) == (0, 0, "stdout", b"first\n")
+    with pytest.raises(gangway.GetTimeoutError):
+        lines.next(0.1)
+    (cluster.work / "go").touch()
+    rest = [bytes(600000) + b"\xff\n", b"no newline"]
+    expected = [(0, data) for data in rest] + [(1, data) for data in [b"first\n", *rest]]
+    assert [(line.attempt, line.data) for line in lines] == expected
+    assert lines.next() is None
+    assert job.logs(attempt=0).endswith("\0\ufffd\nno newline")
+
+
+def test_output_that_cannot_be_had_is_warned_of(gangway, cluster):
+    job = gangway.run(["echo", "hello"])
+    assert job.wait() == 0
+    kill(cluster.nodes["n1"].pid)
+    wait_until(lambda: not gangway.nodes()[0]["Alive"])
+    with pytest.warns(RuntimeWarning, match="n1"):
+        assert job.logs() == ""
+
+
+def test_a_bad_job_is_refused_by_the_call_with_its_cause(gangway):
+    group = gangway.placement_group([{"CPU": 1}])
+    for cause, command, arguments in (
+        ("list of arguments", "echo hello", {}),
+        ("command", [], {}),
+        ("NUL", ["echo", "a\0b"], {}),
+        ("argument", ["sleep", 1], {}),
+        ("ranks", ["true"], {"ranks": 0}),
+        ("ranks", ["true"], {"ranks": 2**32 + 1}),
+        ("twice", ["true"], {"num_cpus": 1, "resources": {"cpu": 2}}),
+        ("'='", ["true"], {"env": {"A=B": "c"}}),
+        ("SEED", ["true"], {"env": {"SEED": 1}}),
+        ("PlacementGroup", ["true"], {"group": "train"}),
+        ("bundle_index", ["true"], {"group": group, "bundle_index": []}),
+        ("strategy", ["true"], {"group": group, "strategy": "SPREAD"}),
+        ("never fit", ["true"], {"group": group, "num_cpus": 2}),
+    ):
+        with pytest.raises((gangway.InvalidError, gangway.RefusedError), match=cause):
+            gangway.run(command, **arguments)
+    assert gangway.jobs(all=True) == []
+    with pytest.raises(gangway.NotFoundError, match="absent"):
+        gangway.get_job("absent")
+
+
+def test_the_sweep_example_finds_the_best_rate_on_too_few_cpus_for_all_trials(cluster):
+    cluster.start_head("--node-name n1 --num-cpus 2")
+    example = REPOSITORY / "docs/examples/sweep.py"
+    *trials, best = (
+        cluster.spawn(sys.executable, example, env={"PYTHONPATH": PACKAGE_PATH}).wait().lines
+    )
+    assert (len(trials), best) == (6, "best rate: 0.45")
+    assert [group["state"] for group in cluster.json("group list --all")] == ["REMOVED"] * 6
