@@ -27,6 +27,10 @@ die() {
 command -v apt-get >/dev/null ||
     die "this system has no apt-get. Install its equivalents of: ${packages[*]}"
 
+# Scripts that run side by side take turns here, since apt-get update does not wait for its lock.
+exec 9<"$0"
+flock 9
+
 missing=()
 for package in "${packages[@]}"; do
     status=$(dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null || true)
@@ -43,4 +47,4 @@ fi
 
 echo "Installing ${missing[*]}"
 "${apt[@]}" update
-"${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null
+"${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null 9<&-

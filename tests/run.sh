@@ -5,58 +5,73 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 readonly optimised=build-tests/optimised sanitized=build-tests/sanitized
-readonly reports=build-tests/reports
+readonly tools=$PWD/build-tests/tools reports=$PWD/build-tests/reports
 # Debian's, which has the packages below whatever else is on the PATH.
 readonly python=/usr/bin/python3
 # Most cluster tests wait rather than compute, so many share a processor.
 readonly waiting_tests_at_once=8
 
-deploy/install-deps.sh check iproute2 nftables ninja-build openssl pkg-config python3-msgpack \
-    python3-psutil python3-pytest python3-pytest-timeout python3-pytest-xdist python3-torch
+install_tools() {
+    deploy/install-deps.sh check chromium chromium-driver iproute2 nftables ninja-build openssl \
+        pkg-config python3-msgpack python3-psutil python3-pytest python3-pytest-timeout \
+        python3-pytest-xdist python3-selenium python3-torch
 
-build() {
-    local folder=$1
-    shift
-    cmake -S . -B "$folder" -G Ninja -DGANGWAY_TESTS=ON -DGANGWAY_WERROR=ON "$@" >/dev/null
-    nice cmake --build "$folder" --parallel "$(nproc)"
+    # Installing the package that has promtool would also start a Prometheus server.
+    PATH=$PATH:$tools/usr/bin
+    command -v promtool >/dev/null || (
+        mkdir -p "$tools"
+        cd "$tools"
+        apt-get -qq -o APT::Sandbox::User=root download prometheus
+        dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool
+        rm prometheus_*.deb
+    )
 }
 
-# A stage that fails does not stop the others.
-failed=0
+build() {
+    cmake -S . -B "$1" -G Ninja -DGANGWAY_TESTS=ON -DGANGWAY_WERROR=ON "${@:2}" >/dev/null &&
+        cmake --build "$1" --parallel "$(nproc)" -- --quiet
+}
 
 unit_tests() {
-    local name=$1 folder=$2
-    echo "== Unit tests, $name"
-    nice ctest --test-dir "$folder" --parallel "$(nproc)" --output-on-failure --no-tests=error \
-        --output-junit "$PWD/$reports/unit-$name.xml"
+    ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error \
+        --output-junit "$reports/$title.xml"
 }
 
 cluster_tests() {
-    local name=$1 folder=$2 markers=$3 at_once=$4
-    echo "== Cluster tests, $name"
-    GANGWAY_BUILD=$folder "$python" -m pytest -q -m "$markers" -n "$at_once" \
-        --junitxml "$reports/cluster-$name.xml"
+    local folder=$1 markers=$2 at_once=$3
+    GANGWAY_BUILD=$folder "$python" -m pytest -q -m "$markers" -n "$at_once" --durations 5 \
+        --junitxml "$reports/$title.xml"
 }
 
+# A stage that fails is noted, and does not stop the others. Its command may read $title.
+stage() {
+    local title=$1 began=$SECONDS
+    echo "== $title"
+    "${@:2}" || echo "$title" >>"$reports/failed"
+    echo "== $title: $((SECONDS - began)) s"
+}
+
+install_tools
 rm -rf "$reports"
 mkdir -p "$reports"
-echo "== Building, optimised"
-build "$optimised"
+stage "Optimised build" build "$optimised"
+[[ ! -e $reports/failed ]] || exit 1
 
-# The processors' work, at a lower priority, fills the gaps that the waiting tests leave.
-{
-    echo "== Building, sanitized"
-    build "$sanitized" -DGANGWAY_SANITIZE=ON
-    unit_tests optimised "$optimised" || failed=1
-    unit_tests sanitized "$sanitized" && ((!failed))
-} >"$reports/background.log" 2>&1 &
-background=$!
-cluster_tests optimised "$optimised" "not heavy" "$waiting_tests_at_once" || failed=1
-wait "$background" || failed=1
+# What only computes goes on, at a lower priority, while the cluster tests wait.
+(
+    renice -n 15 -p "$BASHPID" >/dev/null
+    stage "Sanitized build" build "$sanitized" -DGANGWAY_SANITIZE=ON
+    stage "Unit tests and simulator" unit_tests "$optimised"
+    stage "Unit tests and simulator, sanitized" unit_tests "$sanitized"
+    stage "Fuzzing" tests/fuzz/run.sh
+) >"$reports/background.log" 2>&1 &
+stage "Cluster tests" cluster_tests "$optimised" "not heavy" "$waiting_tests_at_once"
+stage "Heavy cluster tests" cluster_tests "$optimised" heavy 0
+wait $!
 cat "$reports/background.log"
+stage "Cluster tests, sanitized" cluster_tests "$sanitized" "sanitized and not heavy" \
+    "$waiting_tests_at_once"
 
-cluster_tests heavy "$optimised" heavy 0 || failed=1
-cluster_tests sanitized "$sanitized" "sanitized and not heavy" "$waiting_tests_at_once" || failed=1
-
+[[ ! -e $reports/failed ]] || sed 's/^/FAILED: /' "$reports/failed"
 "$python" tests/total.py "$reports"/*.xml
-exit "$failed"
+[[ ! -e $reports/failed ]]

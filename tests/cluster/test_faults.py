@@ -58,13 +58,17 @@ def test_x4_groups_in_flight_when_the_coordinator_is_killed_exist_exactly_once(c
     with frozen(nodes[1].pid):
         clients = [cluster.background(create) for _ in range(100)]
         wait_until(lambda: len(cluster.json("group list")) >= 50, "half to have arrived")
+        arrived = {group["id"] for group in cluster.json("group list")}
         cluster.restart_head()
-    told = [client.wait().json() for client in clients]
+    # A client whose first dial falls in the outage gives up with 3, having asked for nothing.
+    assert {client.wait(code=None).code for client in clients} <= {0, 3}
+    told = [client.json() for client in clients if client.code == 0]
+    assert arrived <= {group["id"] for group in told}
     groups = cluster.json("group list --all")
     assert {group["id"]: group["bundles"] for group in groups} == {
         group["id"]: group["bundles"] for group in told
     }
-    assert [group["state"] for group in groups] == ["CREATED"] * 100
+    assert [group["state"] for group in groups] == ["CREATED"] * len(told)
     cluster.check_books()
 
 

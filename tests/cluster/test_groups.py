@@ -1,23 +1,27 @@
 """Reserving groups and leasing from their bundles: all or nothing, and nothing stranded."""
 
+import os
 import random
-from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
 from harness import freeze, frozen, holds_for, kill, nodes_of, wait_until
+from harness.wire import Wire, member
 
 
-@pytest.mark.heavy
 def test_f1_a_thousand_waiting_groups_cost_nothing_and_one_free_slot_serves_one(cluster):
     cluster.start_head()
     cluster.add_node("n1", cpus=2)
     cluster.reserve("CPU=1")
     cluster.reserve("CPU=1 --name leaver")
     first = cluster.create("CPU=1")
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(cluster.create, ["CPU=1"] * 999))
+    # On one connection: a command for each would spend half a minute on handshakes.
+    spec = {"detached": True, "bundles": [{"count": 1, "resources": {"CPU": 10000}}]}
+    creates = [{"group_create": {"id": os.urandom(16), "spec": spec}} for _ in range(999)]
+    with Wire(cluster) as wire:
+        list(wire.secure(member(cluster)).upgrade().call())
+        list(wire.call(*creates))
 
     coordinator = psutil.Process(cluster.coordinator_pid)
     assert coordinator.cpu_percent(interval=2) < 3

@@ -247,7 +247,9 @@ def test_a_job_takes_all_its_leases_or_none_and_says_what_it_lacks(cluster):
     cluster.reserve("2:CPU=1 --name g")
     holder = cluster.occupy("--group g --bundle-index 1")
     job = cluster.submit("--group g -- true")
-    assert "CPU" in cluster.wait_for("job", job, "PENDING")["reason"]
+    reason = cluster.wait_for("job", job, "PENDING")["reason"]
+    assert "needs 2 leases" in reason
+    assert "room for 1" in reason
     assert cluster.json("status")["resources"]["CPU"]["used"] == 1
     cluster.run("job cancel", holder["id"])
     cluster.run("job wait", job)

@@ -47,12 +47,11 @@ def test_two_jobs_train_at_once_with_rank_0_on_the_head_and_off_it(cluster):
 
 
 def test_two_jobs_whose_rank_0_share_a_node_get_different_ports(cluster):
-    cluster.reserve("CPU=2,n3=1 CPU=2,n1=1 --name g")
-    run = "run --group g --bundle-index 0-1 -n 2 --cpus 1"
-    runs = [
-        cluster.background(f"{run} --name {name}", *TRAIN, "--steps", 300, "--checkpoint", name)
-        for name in ("a", "b")
-    ]
+    runs = []
+    for name in ("a", "b"):
+        cluster.reserve(f"CPU=1,n3=0.5 CPU=1,n1=0.5 --name {name}")
+        options = ["--steps", 300, "--checkpoint", name]
+        runs.append(cluster.background(f"run --group {name} --name {name}", *TRAIN, *options))
     meeting_points = set()
     for name in ("a", "b"):
         job = cluster.wait_for("job", name, "RUNNING")

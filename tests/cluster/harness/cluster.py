@@ -17,8 +17,9 @@ REPOSITORY = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("GANGWAY_BUILD", REPOSITORY / "build")).resolve()
 BIN = BUILD / "bin"
 
-# GCC's UBSan ignores log_path beside ASan, and assert() knows none: both go to standard error.
-CRASH = re.compile(rb"^.*(: runtime error: |: Assertion `.*' failed|Sanitizer:).*$", re.MULTILINE)
+# GCC's UBSan ignores log_path beside ASan, and assert() knows none: both go to standard error,
+# as does a panic in nng.
+CRASH = re.compile(rb"(?m)^(panic: |.*(: runtime error: |: Assertion `.*' failed|Sanitizer:)).*$")
 SHOWN_LOG_LINES = 60
 SHOWN_COMMANDS = 25
 
