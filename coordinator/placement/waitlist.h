@@ -29,9 +29,9 @@ struct waiter {
     struct footprint need;
     bool awake; /* to be looked at whatever the room */
 
+    bool any_awake; /* in its subtree */
     struct tree_node node;
     struct footprint least; /* over its subtree */
-    bool any_awake;
 };
 
 /* A zeroed one is empty. */

@@ -12,29 +12,29 @@ enum {
 };
 
 struct cutting {
-    int resources;
     struct {
         const char *name;
         int64_t largest; /* of a bundle, in units of: */
         double unit;
     } amounts[MOST_RESOURCES];
+    int resources;
     bool equal_hosts;
 };
 
 static const struct cutting cuttings[] = {
-    {1, {{"CPU", 32, 1}}, false},
-    {1, {{"CPU", 32, 1}}, true},
-    {1, {{"CPU", 3200, 0.01}}, false},
-    {1, {{"CPU", 3200, 0.01}}, true},
-    {1, {{"memory", 64000000000, 1}}, false},
-    {1, {{"memory", 64000000000, 1}}, true},
-    {2, {{"CPU", 32, 1}, {"memory", 128, 1 << 30}}, false},
-    {2, {{"CPU", 32, 1}, {"memory", 128, 1 << 30}}, true},
-    {2, {{"CPU", 3200, 0.01}, {"memory", 64000000000, 1}}, false},
-    {2, {{"CPU", 3200, 0.01}, {"memory", 64000000000, 1}}, true},
-    {3, {{"CPU", 32, 1}, {"memory", 128, 1 << 30}, {"GPU", 4, 1}}, false},
-    {3, {{"CPU", 32, 1}, {"memory", 128, 1 << 30}, {"GPU", 4, 1}}, true},
-    {3, {{"CPU", 3200, 0.01}, {"memory", 64000000000, 1}, {"disk", 1000, 1}}, false},
+    {{{"CPU", 32, 1}}, 1, false},
+    {{{"CPU", 32, 1}}, 1, true},
+    {{{"CPU", 3200, 0.01}}, 1, false},
+    {{{"CPU", 3200, 0.01}}, 1, true},
+    {{{"memory", 64000000000, 1}}, 1, false},
+    {{{"memory", 64000000000, 1}}, 1, true},
+    {{{"CPU", 32, 1}, {"memory", 128, 1 << 30}}, 2, false},
+    {{{"CPU", 32, 1}, {"memory", 128, 1 << 30}}, 2, true},
+    {{{"CPU", 3200, 0.01}, {"memory", 64000000000, 1}}, 2, false},
+    {{{"CPU", 3200, 0.01}, {"memory", 64000000000, 1}}, 2, true},
+    {{{"CPU", 32, 1}, {"memory", 128, 1 << 30}, {"GPU", 4, 1}}, 3, false},
+    {{{"CPU", 32, 1}, {"memory", 128, 1 << 30}, {"GPU", 4, 1}}, 3, true},
+    {{{"CPU", 3200, 0.01}, {"memory", 64000000000, 1}, {"disk", 1000, 1}}, 3, false},
 };
 
 /* Divides `total` at random into `count` parts, none of them zero. */

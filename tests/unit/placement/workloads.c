@@ -21,19 +21,19 @@ void add_busy_hosts(struct cluster *cluster, uint32_t count)
 }
 
 static struct usual_group groups[] = {
-    {"one CPU bundle", STRATEGY_PACK, "CPU=1", "", true},
-    {"one GPU bundle", STRATEGY_PACK, "CPU=4,GPU=1,memory=2e10", "", true},
-    {"one bundle on a named node", STRATEGY_PACK, "CPU=1@gangway/node=n77", "", true},
-    {"STRICT_PACK of 4", STRATEGY_STRICT_PACK, "4:CPU=4,GPU=1", "", true},
-    {"PACK of 32", STRATEGY_PACK, "32:CPU=4,GPU=1", "", true},
-    {"PACK of 1 + 16", STRATEGY_PACK, "CPU=2 16:CPU=4,GPU=1", "", true},
-    {"PACK of 16 in one zone", STRATEGY_PACK, "16:CPU=4,GPU=1@zone=z1", "", true},
-    {"PACK of 16 in the same rack", STRATEGY_PACK, "16:CPU=4,GPU=1", "rack", true},
-    {"SPREAD of 8", STRATEGY_SPREAD, "8:CPU=4,GPU=1", "", true},
-    {"STRICT_SPREAD of 1 + 8", STRATEGY_STRICT_SPREAD, "CPU=2 8:CPU=4,GPU=1", "", true},
-    {"no room: an idle node", STRATEGY_PACK, "CPU=64,GPU=8", "", false},
-    {"no room: 1 + 8 idle nodes", STRATEGY_PACK, "CPU=1 8:CPU=64,GPU=8", "", false},
-    {"no room: STRICT_SPREAD", STRATEGY_STRICT_SPREAD, "CPU=1 8:CPU=64", "", false},
+    {"one CPU bundle", "CPU=1", "", STRATEGY_PACK, true},
+    {"one GPU bundle", "CPU=4,GPU=1,memory=2e10", "", STRATEGY_PACK, true},
+    {"one bundle on a named node", "CPU=1@gangway/node=n77", "", STRATEGY_PACK, true},
+    {"STRICT_PACK of 4", "4:CPU=4,GPU=1", "", STRATEGY_STRICT_PACK, true},
+    {"PACK of 32", "32:CPU=4,GPU=1", "", STRATEGY_PACK, true},
+    {"PACK of 1 + 16", "CPU=2 16:CPU=4,GPU=1", "", STRATEGY_PACK, true},
+    {"PACK of 16 in one zone", "16:CPU=4,GPU=1@zone=z1", "", STRATEGY_PACK, true},
+    {"PACK of 16 in the same rack", "16:CPU=4,GPU=1", "rack", STRATEGY_PACK, true},
+    {"SPREAD of 8", "8:CPU=4,GPU=1", "", STRATEGY_SPREAD, true},
+    {"STRICT_SPREAD of 1 + 8", "CPU=2 8:CPU=4,GPU=1", "", STRATEGY_STRICT_SPREAD, true},
+    {"no room: an idle node", "CPU=64,GPU=8", "", STRATEGY_PACK, false},
+    {"no room: 1 + 8 idle nodes", "CPU=1 8:CPU=64,GPU=8", "", STRATEGY_PACK, false},
+    {"no room: STRICT_SPREAD", "CPU=1 8:CPU=64", "", STRATEGY_STRICT_SPREAD, false},
 };
 
 const struct usual_group_list usual_groups = {groups, COUNT_OF(groups)};

@@ -12,9 +12,9 @@ void add_busy_hosts(struct cluster *cluster, uint32_t count);
 
 struct usual_group {
     const char *name;
-    enum strategy strategy;
     const char *bundles;
     const char *same;
+    enum strategy strategy;
     bool fits; /* on a hundred or more busy hosts */
 };
 DECLARE_LIST(usual_group);
