@@ -119,7 +119,7 @@ static bool start_coordinator(struct start *start, struct error *error)
     if (!children_start(&start->children, CHILD_COORDINATOR, &start->coordinator,
                         start->coordinator.folder, &ready, error))
         return false;
-    start->coordinator_pid = ready.pid;
+    start->coordinator_pid = (int)ready.pid;
     start->address.port = (uint16_t)ready.port;
     const char *bind = start->coordinator.bind;
     const char *stated = listens_everywhere(bind) ? start->agent.node_address : bind;
@@ -196,7 +196,7 @@ static bool start_agent(struct start *start, struct error *error)
     if (!children_start(&start->children, CHILD_AGENT, &start->agent, start->agent.folder, &ready,
                         error))
         return false;
-    start->agent_pid = ready.pid;
+    start->agent_pid = (int)ready.pid;
     return daemon_write_record(start->agent.folder, RECORD_AGENT, start->agent_pid, error);
 }
 

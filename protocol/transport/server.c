@@ -14,8 +14,7 @@
 #include <uthash.h>
 
 enum {
-    /* One that has hung up is left for a sweep, in case nng is still reading what it sent. */
-    ABSENT_SWEEPS = 2,
+    LAST_WORDS_MS = 500, /* for nng to read what a peer sent before it hung up */
     TRIM_SOCKETS = 16,
     HANDSHAKE_MS = 14, /* of processor time at this end, with mbedTLS 2.28 */
 };
@@ -29,7 +28,7 @@ struct connection {
     uint32_t unanswered; /* requests since the last reply */
     /* Time is counted in sweeps, so that a pause of this process is not held against a peer. */
     int silent_sweeps;
-    int absent_sweeps;
+    bool present; /* the kernel had it, established, at the last sweep */
     UT_hash_handle by_id;
     UT_hash_handle by_peer;
 };
@@ -43,6 +42,7 @@ struct server {
     struct inbox inbox;
     ev_async wake;
     ev_timer sweep;
+    ev_timer verdicts; /* follows each sweep */
     struct connection *by_id;
     struct connection *by_peer;
     struct census strangers; /* sockets that had no pipe at the last sweep, by inode */
@@ -66,6 +66,7 @@ static void admit(struct server *server, nng_pipe pipe)
     struct connection *connection = NEW(struct connection);
     connection->id = pipe.id;
     connection->peer = peer;
+    connection->present = true;
     connection->subscriber = nng_pipe_socket(pipe).id != server->sockets[CHANNEL_REQUESTS].id;
     HASH_ADD(by_id, server->by_id, id, sizeof(connection->id), connection);
     HASH_ADD(by_peer, server->by_peer, peer, sizeof(peer), connection);
@@ -177,7 +178,7 @@ static void match_sockets(struct server *server, const struct census *census)
         struct connection *connection;
         HASH_FIND(by_peer, server->by_peer, &socket->peer, sizeof(socket->peer), connection);
         if (connection)
-            connection->absent_sweeps = 0;
+            connection->present = true;
         else if (server->strangers.sockets.count > 0 &&
                  bsearch(socket, server->strangers.sockets.items, server->strangers.sockets.count,
                          sizeof(*socket), compare_inodes))
@@ -208,22 +209,31 @@ static void on_sweep(struct ev_loop *loop, ev_timer *sweep, int events)
     ev_timer_again(loop, sweep); /* sweeps missed in a pause are not made up */
     struct census census = {0};
     bool counted = census_take(server->port, &census);
+    for (struct connection *each = server->by_id; each; each = each->by_id.next) {
+        each->present = !counted;
+        each->silent_sweeps += !each->subscriber;
+    }
     match_sockets(server, &census);
     give_back_memory(server, census.sockets.count);
     VECTOR_FREE(census.sockets);
+    server->verdicts.repeat = MIN(LAST_WORDS_MS / 1000.0, sweep->repeat / 2);
+    ev_timer_again(loop, &server->verdicts);
+}
 
+static void on_verdicts(struct ev_loop *loop, ev_timer *verdicts, int events)
+{
+    (void)events;
+    struct server *server = CONTAINER_OF(verdicts, struct server, verdicts);
+    ev_timer_stop(loop, verdicts);
     /* A handler may disconnect others, so the table is not walked while they are called. */
     VECTOR(uint32_t) ended = {0};
-    for (struct connection *each = server->by_id; each; each = each->by_id.next) {
-        each->absent_sweeps += counted;
-        each->silent_sweeps += !each->subscriber;
-        if (each->absent_sweeps > ABSENT_SWEEPS || each->silent_sweeps > SILENT_SWEEPS)
+    for (struct connection *each = server->by_id; each; each = each->by_id.next)
+        if (!each->present || each->silent_sweeps > SILENT_SWEEPS)
             VECTOR_PUSH(ended, each->id);
-    }
     EACH (id, ended) {
         struct connection *connection = find(server, *id);
         if (connection)
-            end(server, connection, connection->absent_sweeps > ABSENT_SWEEPS);
+            end(server, connection, !connection->present);
     }
     VECTOR_FREE(ended);
 }
@@ -342,6 +352,7 @@ struct server *server_open(struct ev_loop *loop, const struct server_options *op
     double sweep_seconds = options->sweep_ms / 1000.0;
     ev_timer_init(&server->sweep, on_sweep, sweep_seconds, sweep_seconds);
     ev_timer_start(loop, &server->sweep);
+    ev_init(&server->verdicts, on_verdicts);
     return server;
 }
 

@@ -174,9 +174,10 @@ static void flip_bit(const char *path, size_t offset, int bit)
 static void assert_file_is(const char *path, struct file expected)
 {
     struct file found = read_file(path);
-    ck_assert_msg(!found.data == !expected.data && found.size == expected.size &&
-                      (!found.size || memcmp(found.data, expected.data, found.size) == 0),
-                  "%s was changed", path);
+    ck_assert_msg(
+        !found.data == !expected.data && found.size == expected.size &&
+            (!found.data || !expected.data || memcmp(found.data, expected.data, found.size) == 0),
+        "%s was changed", path);
     free(found.data);
     free(expected.data);
 }

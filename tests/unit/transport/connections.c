@@ -169,8 +169,13 @@ TEST(a_disconnected_link_comes_back_as_a_new_connection)
 TEST(the_server_closes_a_silent_connection)
 {
     connect_to_new_host(false, QUICK_SWEEP_MS);
-    link_send(guest.link, bytes_of("last words"));
-    RUN_UNTIL(guest.downs);
+    /* On a busy machine such quick sweeps may end a handshake or two first. */
+    while (!host.requests) {
+        link_send(guest.link, bytes_of("last words"));
+        turn();
+    }
+    int downs = guest.downs;
+    RUN_UNTIL(guest.downs > downs);
     ck_assert_int_eq(host.closed_for_silence, 1);
     ck_assert_int_eq(host.closed_by_peer, 0);
 }
