@@ -4,7 +4,7 @@
 /* Mostly short of the node timeout or around it, sometimes far past it. */
 static int64_t fault_end_us(void)
 {
-    int64_t longest_us = chance(75) ? SECONDS(3) : SECONDS(10);
+    int64_t longest_us = !world.plan.loose_cables && chance(75) ? SECONDS(3) : SECONDS(10);
     return MIN(world.now_us + between(1000, longest_us), world.plan.chaos_us);
 }
 
@@ -119,7 +119,9 @@ static void strike(void *subject, int64_t detail)
     int64_t longest_us = chance(30) ? 20000 : 2 * world.plan.fault_period_us;
     after(between(0, longest_us), NULL, strike, subject, detail);
     int64_t roll = between(0, 99);
-    if (roll < 30 || world.plan.head_faults_only)
+    if (world.plan.loose_cables && chance(60))
+        partition(&PICK(world.machines)->place);
+    else if (roll < 30 || world.plan.head_faults_only)
         harm_head();
     else if (roll < 85)
         harm_machine(PICK(world.machines));

@@ -39,6 +39,7 @@ static void choose_plan(struct plan *plan)
     plan->head_faults_only = !plan->restores_backup && chance(15);
     if (plan->head_faults_only)
         return;
+    plan->loose_cables = !plan->crowded && chance(25);
     plan->may_wipe = !plan->restores_backup && chance(25);
     plan->loss_per_mille = chance(50) ? (int)between(1, 50) : 0;
     plan->repeat_per_mille = chance(50) ? (int)between(1, 100) : 0;

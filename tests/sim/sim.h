@@ -150,7 +150,8 @@ struct plan {
     struct coordinator_options options;
     bool head_faults_only; /* nothing may be lost, whatever the coordinator suffers */
     bool drains;
-    bool crowded; /* with spread groups that may yield, so that damaged ones meet */
+    bool loose_cables; /* long partitions of nodes that run fenced jobs */
+    bool crowded;      /* with spread groups that may yield, so that damaged ones meet */
     bool may_wipe;
     bool restores_backup;
     int loss_per_mille;

@@ -141,9 +141,9 @@ static void submit_job(struct client *client, struct arena *arena)
     }
     if (spec.ranks == 1 && group && chance(40)) {
         spec.launch.command.count = 0;
-    } else if (chance(60)) {
+    } else if (world.plan.loose_cables || chance(60)) {
         spec.max_restarts = (uint32_t)between(1, 2);
-        spec.launch.fence_after_ms = between(2000, 6000);
+        spec.launch.fence_after_ms = between(2000, world.plan.loose_cables ? 12000 : 6000);
     }
     spec.detached = chance(60);
     spec.timeout_ms = (struct maybe_int){chance(10), 2000};
@@ -205,7 +205,7 @@ static void look(struct client *client)
 static void act_on_item(struct client *client, struct item *item, struct arena *arena)
 {
     int64_t roll = between(0, 99);
-    if (roll < (world.plan.crowded ? 15 : 55)) {
+    if (roll < (world.plan.crowded || world.plan.loose_cables ? 15 : 55)) {
         end_item(client, item);
     } else if (roll < 75) {
         wait_for(client, item);
@@ -232,7 +232,7 @@ static void act(void *subject, int64_t detail)
     bool has_room = world.items.count + 2 <= MOST_ITEMS;
     int64_t roll = between(0, 99);
     struct item *item = pick_item(chance(40));
-    if (roll < 22 && has_room)
+    if (roll < (world.plan.loose_cables ? 5 : 22) && has_room)
         create_group(client, &arena);
     else if (roll < 45 && has_room)
         submit_job(client, &arena);
