@@ -47,15 +47,24 @@ static int64_t capacity(const struct resource_list *bundle, const struct resourc
     return ranks;
 }
 
+static void describe_leases(const struct job_spec *spec, const struct group *group,
+                            struct sentence *out)
+{
+    if (spec->whole_bundles) {
+        sentence_add(out, "%u whole bundle%s (such as ", spec->ranks, plural(spec->ranks));
+        resources_describe(&bundle_run(group, choice(spec, group, 0))->resources, out);
+        sentence_add(out, ")");
+    } else {
+        sentence_add(out, "%u lease%s of ", spec->ranks, plural(spec->ranks));
+        resources_describe(&spec->resources, out);
+    }
+}
+
 static bool refuse_as_too_large(const struct job_spec *spec, const struct group *group,
                                 int64_t ranks, struct error *error)
 {
     struct sentence text = {0};
-    sentence_add(&text, "%u lease%s of ", spec->ranks, plural(spec->ranks));
-    if (spec->whole_bundles)
-        sentence_add(&text, "a whole bundle");
-    else
-        resources_describe(&spec->resources, &text);
+    describe_leases(spec, group, &text);
     sentence_add(&text, " can never fit in %sgroup %s, which ha%s room for %lld; bundle %u is ",
                  spec->bundle_indices.count ? "those bundles of " : "",
                  entry_title(&group->entry).text, spec->bundle_indices.count ? "ve" : "s",
@@ -240,11 +249,8 @@ void leases_explain(const struct job_spec *spec, const struct group *group, stru
             example = bundle->hold;
         }
     }
-    sentence_add(why, "it needs %u lease%s of ", spec->ranks, plural(spec->ranks));
-    if (spec->whole_bundles)
-        sentence_add(why, "a whole bundle");
-    else
-        resources_describe(&spec->resources, why);
+    sentence_add(why, "it needs ");
+    describe_leases(spec, group, why);
     sentence_add(why, " and group %s has room for %llu", entry_title(&group->entry).text,
                  (unsigned long long)room);
     if (leases)
