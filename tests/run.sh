@@ -6,14 +6,15 @@ cd "$(dirname "$0")/.."
 
 readonly optimised=build-tests/optimised sanitized=build-tests/sanitized
 readonly tools=$PWD/build-tests/tools reports=$PWD/build-tests/reports
+readonly wheel_tools=$PWD/build-tests/wheel-tools
 # Debian's, which has the packages below whatever else is on the PATH.
 readonly python=/usr/bin/python3
 # Most cluster tests wait rather than compute, so many share a processor.
 readonly waiting_tests_at_once=8
 
 install_tools() {
-    deploy/install-deps.sh check chromium chromium-driver iproute2 nftables ninja-build openssl \
-        pkg-config python3-msgpack python3-psutil python3-pytest python3-pytest-timeout \
+    deploy/install-deps.sh check chromium chromium-driver git iproute2 nftables ninja-build \
+        openssl pkg-config python3-msgpack python3-psutil python3-pytest python3-pytest-timeout \
         python3-pytest-xdist python3-selenium python3-torch
 
     # Installing the package that has promtool would also start a Prometheus server.
@@ -25,6 +26,12 @@ install_tools() {
         dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool
         rm prometheus_*.deb
     )
+
+    # Debian 12 lacks the wheel's build backend, so without micromamba those tests are skipped.
+    if [[ ! -x $wheel_tools/bin/python ]] && command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$wheel_tools" --channel conda-forge \
+            python=3.9 pip scikit-build-core=1.1
+    fi
 }
 
 build() {
