@@ -1,1 +1,2 @@
 add_subdirectory(world)
+add_unit_tests(coordinator test_world)

@@ -1,0 +1,137 @@
+/*
+ * What waiting and churn cost. Only this file looks inside the core, to read its count of placement
+ * steps, which unlike a stopwatch gives the same figure on every run.
+ */
+#include "coordinator/core/core.h"
+#include "tests/unit/coordinator/fixture.h"
+
+#include <malloc.h>
+
+#ifdef __SANITIZE_ADDRESS__
+size_t __sanitizer_get_current_allocated_bytes(void);
+#define allocated_bytes() __sanitizer_get_current_allocated_bytes()
+#define CHURNED_GROUPS 40000
+#else
+#define allocated_bytes() (mallinfo2().uordblks + mallinfo2().hblkhd)
+#define CHURNED_GROUPS 1000000
+#endif
+
+static uint64_t steps(void)
+{
+    return world.core->queue.steps;
+}
+
+static uint64_t cost_of_coming_and_going(const char *bundles)
+{
+    uint64_t before = steps();
+    create("brief", bundles);
+    remove_group("brief");
+    return steps() - before;
+}
+
+TEST(f1_a_thousand_waiting_groups_cost_nothing_while_nothing_is_freed)
+{
+    begin();
+    add_node("n1", "CPU=1");
+    for (int i = 0; i <= 1000; i++)
+        create(text("g%d", i), text("CPU=%.4f", 1 - i * 0.0001));
+    pass(SECOND_MS);
+    uint64_t before = steps();
+    pass(MINUTE_MS);
+    ck_assert_uint_eq(steps(), before);
+}
+
+TEST(a_release_does_not_judge_the_groups_that_could_not_use_it)
+{
+    begin();
+    add_node("n1", "CPU=1");
+    add_node("n2", "GPU=1");
+    create("holder", "GPU=1");
+    uint64_t alone = cost_of_coming_and_going("CPU=1");
+    for (int i = 0; i < 1000; i++)
+        create(text("g%d", i), text("GPU=%.4f", 1 - i * 0.0001), .priority = -1);
+    ck_assert_uint_le(cost_of_coming_and_going("CPU=1"), 2 * alone);
+}
+
+/* There is room enough in all, but the nodes are odd and the bundles even, which wastes too much.
+ */
+static void create_hopeless_group(void)
+{
+    enum {
+        NODES = 10,
+        BUNDLES = 40
+    };
+    int left = -2;
+    for (int i = 0; i < NODES; i++) {
+        add_node(text("n%d", i), text("CPU=%d", 1001 + 2 * i));
+        left += 1001 + 2 * i;
+    }
+    struct sentence bundles = {0};
+    for (int i = 0; i < BUNDLES - 1; i++) {
+        sentence_add(&bundles, "CPU=%d ", 212 + 2 * i);
+        left -= 212 + 2 * i;
+    }
+    create("hopeless", text("%sCPU=%d", bundles.text, left));
+}
+
+TEST(a_hopeless_group_does_not_pay_for_its_search_at_every_release)
+{
+    begin();
+    create_hopeless_group();
+    uint64_t search = steps();
+    expect_state("hopeless", "PENDING");
+    assert_contains(group("hopeless")->reason, "hit its bound");
+
+    uint64_t before = steps();
+    for (int i = 0; i < 500; i++) {
+        create("brief", "CPU=1");
+        expect_state("brief", "CREATED");
+        remove_group("brief");
+        pass(10);
+    }
+    ck_assert_uint_lt(steps() - before, 10 * search);
+
+    add_node("roomy", "CPU=20000");
+    pass(MINUTE_MS);
+    expect_state("hopeless", "CREATED");
+}
+
+/* Most are removed while they wait, which keeps a million to some seconds. */
+static void churn(int groups)
+{
+    enum {
+        BATCH = 500
+    };
+    struct operation making = creation("", "CPU=1");
+    struct id ids[BATCH];
+    for (; groups > 0; groups -= BATCH) {
+        for (int i = 0; i < BATCH; i++) {
+            making.group_create.id = ids[i] = world_new_id();
+            client_ask(fixture.user, making);
+        }
+        settle();
+        for (int i = 0; i < BATCH; i++)
+            client_ask(fixture.user,
+                       (struct operation){OPERATION_GROUP_REMOVE, .group_remove = {ids[i]}});
+        pass(10);
+        client_forget_calls(fixture.user);
+    }
+}
+
+TEST(x8_a_million_groups_leave_the_coordinator_as_small_and_quick_as_twenty_thousand)
+{
+    begin();
+    world.intercept = NULL;
+    add_node("n1", "CPU=8");
+    churn(20000);
+    size_t bytes = allocated_bytes();
+    unsigned records = HASH_COUNT(world.disk.records);
+    uint64_t cost = cost_of_coming_and_going("CPU=1");
+
+    churn(CHURNED_GROUPS - 20000);
+    ck_assert_uint_eq(HASH_COUNT(world.disk.records), records);
+    ck_assert_uint_le(allocated_bytes(), bytes + bytes / 20);
+    ck_assert_uint_eq(cost_of_coming_and_going("CPU=1"), cost);
+    ck_assert_int_eq(status()->groups.items[GROUP_REMOVED].count, MAX_REMEMBERED);
+    expect_books_agree();
+}

@@ -1,0 +1,307 @@
+/* A job's life: failures, restarts, fences, limits, and what its ranks are told. */
+#include "tests/unit/coordinator/fixture.h"
+
+enum {
+    FENCE_MS = 2 * MINUTE_MS,
+};
+
+static void finish(uint32_t number, uint32_t exit_code)
+{
+    process_exit(rank("train", number), exit_code, "the last lines");
+    settle();
+}
+
+TEST(a_job_succeeds_when_its_last_rank_has_and_its_group_goes_with_it)
+{
+    begin();
+    add_nodes(2, "CPU=1");
+    submit("train", "CPU=1", .ranks = 2);
+    struct ticket waiting =
+        ask((struct operation){OPERATION_JOB_WAIT, .job_wait.id = job_id("train")});
+    finish(1, 0);
+    expect_job("train", "RUNNING");
+    ck_assert_ptr_null(result_of(waiting));
+    finish(0, 0);
+    ck_assert_int_eq(result_of(waiting)->payload->job.state, JOB_SUCCEEDED);
+    expect_state("train", "REMOVED");
+    expect_free("n1", "CPU=1");
+    expect_books_agree();
+}
+
+TEST(the_first_failure_stops_the_rest_and_is_the_one_reported)
+{
+    begin();
+    add_nodes(3, "CPU=1");
+    machine("n1")->stubborn = machine("n3")->stubborn = true;
+    submit("train", "CPU=1", .ranks = 3);
+    finish(1, 7);
+    ck_assert(rank("train", 0)->signalled_us && rank("train", 2)->signalled_us);
+    finish(0, 1);
+    expect_job("train", "RUNNING");
+    assert_contains(job("train")->reason, "1 rank is still being stopped");
+
+    pass(GRACE_MS);
+    expect_job("train", "FAILED 7");
+    const struct rank_failure *failure = job("train")->failure;
+    ck_assert_uint_eq(failure->rank, 1);
+    ck_assert_str_eq(failure->node, "n2");
+    ck_assert_str_eq(failure->stderr_tail, "the last lines");
+    ck_assert_int_eq(job("train")->ranks.items[2].state, RANK_STOPPED);
+}
+
+TEST(a_dead_node_is_blamed_rather_than_the_rank_that_noticed_first)
+{
+    begin();
+    add_nodes(3, "CPU=1");
+    submit("train", "CPU=1", .ranks = 2);
+    machine_power_off(machine("n2"));
+    pass(5 * SECOND_MS);
+    finish(0, 1);
+    pass(NODE_TIMEOUT_MS);
+    expect_job("train", "FAILED 125");
+    assert_contains(job("train")->reason, "node n2 died");
+}
+
+TEST(a_job_without_restarts_is_not_started_again_after_a_death)
+{
+    begin();
+    add_nodes(3, "CPU=1");
+    create("pool", "2:CPU=1");
+    submit("train", NULL, .group = "pool");
+    machine_crash(machine("n2"));
+    pass(MINUTE_MS);
+    expect_group("pool", "CREATED n1 n3");
+    expect_job("train", "FAILED 125");
+    ck_assert_int_eq(started("train"), 2);
+}
+
+TEST(restarts_back_off_from_a_second_until_they_are_used_up)
+{
+    begin();
+    add_node("n1", "CPU=1");
+    submit("train", "CPU=1", .max_restarts = 3);
+    for (int restart = 0; restart < 3; restart++) {
+        const char *port = variable(rank("train", 0), "MASTER_PORT");
+        finish(0, 9);
+        pass((SECOND_MS << restart) - 1);
+        expect_job("train", "PENDING");
+        pass(1);
+        ck_assert_uint_eq(rank("train", 0)->attempt, restart + 1);
+        ck_assert_str_ne(variable(rank("train", 0), "MASTER_PORT"), port);
+    }
+    finish(0, 9);
+    expect_job("train", "FAILED 9");
+    ck_assert_uint_eq(job("train")->attempts.count, 4);
+}
+
+/* Its rank on n1 runs on behind a cut cable, and the node has just been declared dead. */
+static void begin_with_a_rank_cut_off(void)
+{
+    begin();
+    add_nodes(3, "CPU=1");
+    submit("train", "CPU=1", .ranks = 2, .max_restarts = 1, .fence_after_ms = FENCE_MS);
+    machine("n1")->cable = CABLE_DROPS;
+    pass(NODE_TIMEOUT_MS + SLACK_MS);
+    expect_group("train", "CREATED n3 n2");
+    expect_job("train", "PENDING");
+    ck_assert_int_eq(running("train"), 1);
+}
+
+TEST(the_next_attempt_waits_until_the_cut_off_rank_has_been_fenced)
+{
+    begin_with_a_rank_cut_off();
+    struct process *old = rank("train", 0);
+    assert_contains(job("train")->reason, "may still run on node n1");
+    pass(FENCE_MS);
+    ck_assert_int_eq(old->outcome.end, END_FENCED);
+    expect_job("train", "RUNNING");
+    ck_assert_int_ge(rank("train", 0)->started_us, old->ended_us + SECOND_US);
+}
+
+TEST(after_a_restart_the_fence_is_waited_for_from_the_coordinators_start)
+{
+    begin_with_a_rank_cut_off();
+    restart_head();
+    pass(FENCE_MS);
+    expect_job("train", "PENDING");
+    pass(FENCE_MS / 4);
+    expect_job("train", "RUNNING");
+}
+
+TEST_REPEATED(proof_that_the_old_ranks_are_gone_ends_the_wait_for_the_fence, 4)
+{
+    enum {
+        REMOVAL,
+        GOODBYE,
+        SUCCESSOR,
+        RETURN
+    };
+    begin_with_a_rank_cut_off();
+    struct machine *n1 = machine("n1");
+    n1->cable = CABLE_WORKS;
+    if (_i == GOODBYE)
+        machine_crash(n1);
+    else if (_i != RETURN)
+        machine_power_off(n1);
+    if (_i == REMOVAL)
+        remove_node("n1");
+    else if (_i == SUCCESSOR)
+        machine_boot(n1);
+    pass(2 * SECOND_MS);
+    expect_job("train", "RUNNING");
+}
+
+TEST(being_fenced_in_an_outage_uses_no_restart_up)
+{
+    begin();
+    add_nodes(3, "CPU=1");
+    submit("train", "CPU=1", .ranks = 2, .max_restarts = 1, .fence_after_ms = FENCE_MS);
+    for (uint32_t outage = 1; outage <= 3; outage++) {
+        head_kill();
+        pass(FENCE_MS - 2 * SECOND_MS);
+        ck_assert_int_eq(running("train"), 2);
+        pass(2 * SECOND_MS);
+        ck_assert_int_eq(running("train"), 0);
+        start_head();
+        expect_job("train", "RUNNING");
+        ck_assert_uint_eq(job("train")->attempt, outage);
+        ck_assert_uint_eq(job("train")->restarts, 0);
+    }
+}
+
+TEST(a_preempted_job_without_a_fence_fails_if_a_node_dies_in_silence)
+{
+    begin();
+    add_nodes(3, "CPU=1");
+    submit("train", "CPU=1", .ranks = 2, .preemptible = true);
+    machine("n2")->cable = CABLE_DROPS;
+    create("urgent", "CPU=1", .priority = 1, .selector = NODE_LABEL "=n1");
+    remove_group("urgent");
+    pass(60 * MINUTE_MS);
+    expect_job("train", "FAILED 125");
+    ck_assert_int_eq(started("train"), 2);
+}
+
+TEST(a_job_that_does_not_start_in_time_fails_and_says_why)
+{
+    begin();
+    add_node("n1", "CPU=1");
+    submit("prompt", "CPU=1", .timeout_ms = MINUTE_MS);
+    submit("train", "CPU=1", .timeout_ms = MINUTE_MS);
+    pass(MINUTE_MS / 2);
+    restart_head();
+    pass(MINUTE_MS / 2 - 1);
+    expect_job("train", "PENDING");
+    pass(1);
+    expect_job("train", "FAILED 124");
+    assert_contains(job("train")->reason, "did not start within 1m");
+    assert_contains(job("train")->reason, "held by group prompt");
+    expect_state("train", "REMOVED");
+    expect_job("prompt", "RUNNING");
+}
+
+TEST(the_time_limit_is_for_each_attempt_and_ends_the_job_whatever_restarts_are_left)
+{
+    begin();
+    add_node("n1", "CPU=1");
+    submit("train", "CPU=1", .time_limit_ms = MINUTE_MS, .max_restarts = 5);
+    pass(MINUTE_MS - SECOND_MS);
+    finish(0, 1);
+    pass(SECOND_MS + MINUTE_MS / 2);
+    restart_head();
+    pass(MINUTE_MS / 2 - 1);
+    expect_job("train", "RUNNING");
+    pass(1);
+    expect_job("train", "FAILED 124");
+    ck_assert_int_eq(started("train"), 2);
+}
+
+TEST(a_job_that_is_cancelled_at_any_step_leaves_nothing)
+{
+    for (int steps = 0, more = true; more; steps++) {
+        begin();
+        add_nodes(2, "CPU=1");
+        fixture.stepping = true;
+        submit("train", "CPU=1", .ranks = 2, .max_restarts = 1);
+        more = take_steps(steps);
+        cancel_job("train");
+        pass(5 * SECOND_MS);
+        expect_job("train", "CANCELLED 125");
+        ck_assert_int_eq(running("train"), 0);
+        ck_assert(status()->resources.items[0].reserved == 0);
+        expect_books_agree();
+    }
+}
+
+/* The node of rank 0, or of rank 1. */
+TEST_REPEATED(a_job_with_restarts_outlives_a_death_at_any_step_of_its_start, 2)
+{
+    for (int steps = 0, more = true; more; steps++) {
+        begin();
+        add_nodes(3, "CPU=1");
+        fixture.stepping = true;
+        submit("train", "CPU=1", .ranks = 2, .max_restarts = 1);
+        more = take_steps(steps);
+        machine_crash(world.machines.items[_i]);
+        pass(2 * SECOND_MS);
+        expect_job("train", "RUNNING");
+        ck_assert_int_eq(running("train"), 2);
+        expect_books_agree();
+    }
+}
+
+static void expect_master(const char *name, uint32_t ranks, const char *address)
+{
+    for (uint32_t number = 0; number < ranks; number++) {
+        ck_assert_str_eq(variable(rank(name, number), "MASTER_ADDR"), address);
+        ck_assert_str_eq(variable(rank(name, number), "MASTER_PORT"),
+                         variable(rank(name, 0), "MASTER_PORT"));
+    }
+}
+
+TEST(master_addr_is_rank_zeros_node_as_the_others_reach_it)
+{
+    begin();
+    add_head_node("head", "CPU=4,head=4");
+    struct machine *far = add_node("far", "CPU=4,far=4");
+    create("head_first", "head=1 far=1");
+    create("far_first", "far=1 head=1");
+    submit("on_head", NULL, .group = "head_first");
+    submit("off_head", NULL, .group = "far_first");
+    submit("local", "head=1", .ranks = 2);
+    expect_master("on_head", 2, HEAD_ADDRESS);
+    expect_master("off_head", 2, far->address);
+    expect_master("local", 2, "127.0.0.1");
+}
+
+TEST(ranks_are_numbered_node_by_node_and_see_their_peers_gpus)
+{
+    begin();
+    add_nodes(2, "GPU=2");
+    submit("train", "GPU=1", .ranks = 4);
+    for (uint32_t number = 0; number < 4; number++) {
+        const struct process *process = rank("train", number);
+        ck_assert_str_eq(variable(process, "WORLD_SIZE"), "4");
+        ck_assert_str_eq(variable(process, "LOCAL_RANK"), text("%u", number % 2));
+        ck_assert_str_eq(variable(process, "NODE_RANK"), text("%u", number / 2));
+        ck_assert_str_eq(variable(process, "CUDA_VISIBLE_DEVICES"), "0,1");
+    }
+}
+
+static bool is_secret_on_disk(void)
+{
+    for (const struct record *record = world.disk.records; record; record = record->hh.next)
+        if (memmem(record->data, record->size, SECRET_VARIABLE, strlen(SECRET_VARIABLE)))
+            return true;
+    return false;
+}
+
+TEST(a_jobs_environment_is_stored_only_until_the_job_ends)
+{
+    begin();
+    add_node("n1", "CPU=1");
+    submit("train", "CPU=1");
+    ck_assert(is_secret_on_disk());
+    finish(0, 0);
+    ck_assert(!is_secret_on_disk());
+}

@@ -1,0 +1,122 @@
+/* Groups and jobs go with the client that made them, unless they are detached. */
+#include "tests/unit/coordinator/fixture.h"
+
+enum {
+    RECONNECT_MS = 10 * SECOND_MS,
+};
+
+static struct client *begin_with_owner(void)
+{
+    begin();
+    add_nodes(3, "CPU=4");
+    struct client *owner = client_new();
+    create("owned", "CPU=1", .owner = owner);
+    submit("attached", "CPU=1", .owner = owner);
+    ask_as(owner, creation("detached", "CPU=1"));
+    settle();
+    return owner;
+}
+
+static void kill_client(struct client *client)
+{
+    client->silent = true;
+    client_close(client);
+}
+
+static void expect_all_kept(void)
+{
+    expect_state("owned", "CREATED");
+    expect_job("attached", "RUNNING");
+}
+
+static void expect_only_the_detached_kept(const char *why)
+{
+    expect_state("owned", "REMOVED");
+    assert_contains(group("owned")->reason, why);
+    expect_job("attached", "CANCELLED 125");
+    expect_state("attached", "REMOVED");
+    expect_state("detached", "CREATED");
+    expect_free("n1", "CPU=3");
+}
+
+TEST(what_a_client_owns_goes_at_its_goodbye)
+{
+    ask_as(begin_with_owner(), (struct operation){.kind = OPERATION_GOODBYE});
+    settle();
+    expect_only_the_detached_kept("its owner left");
+}
+
+TEST(what_a_client_owns_goes_ten_seconds_after_its_connection_closed)
+{
+    kill_client(begin_with_owner());
+    pass(RECONNECT_MS - 1);
+    expect_all_kept();
+    pass(SLACK_MS);
+    expect_only_the_detached_kept("closed its connection");
+}
+
+TEST(a_client_that_dials_again_in_time_keeps_what_it_owns)
+{
+    struct client *owner = begin_with_owner();
+    kill_client(owner);
+    pass(RECONNECT_MS - SECOND_MS);
+    owner->silent = false;
+    pass(2 * OWNER_TIMEOUT_MS);
+    expect_all_kept();
+}
+
+TEST(what_a_silent_client_owns_goes_after_the_owner_timeout)
+{
+    begin_with_owner()->silent = true;
+    pass(OWNER_TIMEOUT_MS - SLACK_MS);
+    expect_all_kept();
+    pass(2 * SLACK_MS);
+    expect_only_the_detached_kept("was silent for 5m");
+}
+
+TEST(x6_an_owner_that_dies_while_the_coordinator_is_down_has_the_full_timeout)
+{
+    struct client *owner = begin_with_owner();
+    head_kill();
+    kill_client(owner);
+    pass(2 * OWNER_TIMEOUT_MS);
+    start_head();
+    pass(OWNER_TIMEOUT_MS - SLACK_MS);
+    expect_all_kept();
+    pass(2 * SLACK_MS);
+    expect_only_the_detached_kept("was silent");
+}
+
+TEST(after_a_pause_even_an_owner_that_had_closed_has_the_full_timeout)
+{
+    kill_client(begin_with_owner());
+    world.paused = true;
+    pass(MINUTE_MS);
+    world.paused = false;
+    pass(OWNER_TIMEOUT_MS - SLACK_MS);
+    expect_all_kept();
+    pass(2 * SLACK_MS);
+    expect_only_the_detached_kept("was silent");
+}
+
+/* With most nodes silent, and with all of them. */
+TEST_REPEATED(verdicts_on_owners_wait_when_those_on_nodes_do, 2)
+{
+    kill_client(begin_with_owner());
+    machine("n1")->frozen = _i;
+    machine("n2")->frozen = machine("n3")->frozen = true;
+    pass(_i ? 2 * OWNER_TIMEOUT_MS : 5 * NODE_TIMEOUT_MS);
+    expect_all_kept();
+}
+
+TEST(a_job_that_is_detached_later_outlives_its_client_and_a_restart)
+{
+    struct client *owner = begin_with_owner();
+    change((struct operation){OPERATION_JOB_DETACH, .job_detach = {job_id("attached")}});
+    restart_head();
+    kill_client(owner);
+    pass(2 * OWNER_TIMEOUT_MS);
+    expect_state("owned", "REMOVED");
+    expect_job("attached", "RUNNING");
+    ck_assert(job("attached")->detached && group("attached")->detached);
+}
