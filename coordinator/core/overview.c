@@ -52,11 +52,19 @@ static struct sighting *sight(struct survey *survey, struct group *group)
     return sighting;
 }
 
+/* The group that `gangway run` makes has no name, and people know it by its job's. */
+static const char *known_name(const struct coordinator *core, const struct group *group)
+{
+    const struct job *job = *group->spec->name ? NULL : job_find(core, group->progress.job);
+    return job ? job->spec->name : group->spec->name;
+}
+
 static struct maybe_int holder_place(struct survey *survey, struct sighting *sighting)
 {
     if (!sighting->holder.set) {
         const struct group *group = sighting->group;
-        struct overview_holder holder = {group->entry.id, group->spec->name, group->spec->user};
+        struct overview_holder holder = {group->entry.id, known_name(survey->core, group),
+                                         group->spec->user};
         sighting->holder = (struct maybe_int){true, survey->holders.count};
         VECTOR_PUSH(survey->holders, holder);
         survey->nodes_bytes += schema_clone_size(&overview_holder_schema, &holder);
@@ -85,7 +93,7 @@ static struct overview_share *share_for(struct survey *survey, struct overview_s
 }
 
 /* There is no group if the bundle is being released. */
-static void add_share(struct survey *survey, struct overview_device *device, struct group *group,
+static void add_share(struct survey *survey, struct device_run *device, struct group *group,
                       const struct instance *held)
 {
     struct sighting *sighting = group ? sight(survey, group) : NULL;
@@ -110,11 +118,37 @@ static void add_hold(struct survey *survey, struct overview_node *view, struct h
         const struct account *account = ledger_account(ledger, devices->name);
         if (account)
             EACH (held, account->instances)
-                add_share(survey, &devices->items.items[held->index], hold->group, held);
+                add_share(survey, &devices->runs.items[held->index], hold->group, held);
     }
 }
 
-/* With nothing held. */
+static bool held_alike(const struct overview_share_list *a, const struct overview_share_list *b)
+{
+    if (a->count != b->count)
+        return false;
+    for (uint32_t i = 0; i < a->count; i++) {
+        const struct overview_share *x = &a->items[i];
+        const struct overview_share *y = &b->items[i];
+        if (x->holder.set != y->holder.set || x->holder.value != y->holder.value ||
+            x->reserved != y->reserved || x->used != y->used)
+            return false;
+    }
+    return true;
+}
+
+static void join_runs(struct device_run_list *runs)
+{
+    uint32_t kept = 0;
+    EACH (run, *runs) {
+        if (kept && held_alike(&runs->items[kept - 1].shares, &run->shares))
+            runs->items[kept - 1].ids.count++;
+        else
+            runs->items[kept++] = *run;
+    }
+    runs->count = kept;
+}
+
+/* With nothing held, and each device in a run of its own. */
 static struct overview_node describe_node(struct coordinator *core, const struct node *node)
 {
     struct arena *arena = &core->scratch;
@@ -124,19 +158,18 @@ static struct overview_node describe_node(struct coordinator *core, const struct
         .state = node->state,
         .reason = node_reason(core, node),
         .labels = spec->labels,
-        .resources = {ARENA_NEW(arena, struct resource_usage, spec->capacity.count)},
-        .devices = {ARENA_NEW(arena, struct overview_devices, spec->devices.count)},
+        .resources = {ARENA_NEW(arena, struct resource_usage, spec->capacity.count), 0},
+        .devices = {ARENA_NEW(arena, struct overview_devices, spec->devices.count), 0},
         .drains = drains_of(core, node),
     };
     EACH (resource, spec->capacity)
         view.resources.items[view.resources.count++] = (struct resource_usage){
             .name = resource->name, .total = amount_to_number(resource->name, resource->amount)};
     EACH (set, spec->devices) {
-        struct overview_device_list devices = {
-            ARENA_NEW(arena, struct overview_device, set->ids.count), 0};
+        struct device_run_list runs = {ARENA_NEW(arena, struct device_run, set->ids.count), 0};
         EACH (id, set->ids)
-            devices.items[devices.count++].id = *id;
-        view.devices.items[view.devices.count++] = (struct overview_devices){set->name, devices};
+            runs.items[runs.count++].ids = (struct text_list){id, 1};
+        view.devices.items[view.devices.count++] = (struct overview_devices){set->name, runs};
     }
     return view;
 }
@@ -155,6 +188,8 @@ static void list_node(struct survey *survey, const struct node *node)
             EACH_IN_CHAIN (hold, node->holds, struct hold, of_node)
                 add_hold(survey, &view, hold);
     }
+    EACH (devices, view.devices)
+        join_runs(&devices->runs);
     VECTOR_PUSH(survey->nodes, view);
     survey->nodes_bytes += schema_clone_size(&overview_node_schema, &view);
 }
@@ -227,7 +262,7 @@ static bool list_group(struct survey *survey, struct group *group, uint32_t most
     struct group_view view = view_group(core, group);
     survey->groups.items[survey->groups.count++] = (struct overview_group){
         .id = view.id,
-        .name = view.name,
+        .name = known_name(core, group),
         .user = view.user,
         .state = view.state,
         .strategy = view.strategy,

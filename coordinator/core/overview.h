@@ -7,7 +7,7 @@
 #include "protocol/views.h"
 
 /* clang-format off */
-/* A group that holds devices. */
+/* A group that holds devices. Here and below, one that was made for a job has the job's name. */
 SCHEMA_STRUCT(overview_holder,
     (ID, id, ),
     (TEXT, name, MAX_NAME_BYTES),
@@ -19,8 +19,9 @@ SCHEMA_STRUCT(overview_share,
     (REAL, reserved, ),
     (REAL, used, ));
 
-SCHEMA_STRUCT(overview_device, (TEXT, id, MAX_NAME_BYTES), (LIST, shares, overview_share));
-SCHEMA_STRUCT(overview_devices, (TEXT, name, MAX_NAME_BYTES), (LIST, items, overview_device));
+/* Neighbouring devices that are held alike, as those of a large cluster mostly are. */
+SCHEMA_STRUCT(device_run, (TEXTS, ids, MAX_NAME_BYTES), (LIST, shares, overview_share));
+SCHEMA_STRUCT(overview_devices, (TEXT, name, MAX_NAME_BYTES), (LIST, runs, device_run));
 
 SCHEMA_STRUCT(overview_node,
     (TEXT, name, MAX_NAME_BYTES),

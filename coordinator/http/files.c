@@ -10,8 +10,7 @@
             ".incbin \"" PAGE_FOLDER "/" file "\"\n" \
             ".byte 0\n"                              \
             ".popsection");                          \
-    extern const char symbol[]                       \
-        __attribute__((visibility("hidden"))) /* NOLINT(bugprone-macro-parentheses) */
+    extern __attribute__((visibility("hidden"))) const char(symbol)[]
 
 EMBED(page_index, "index.html");
 EMBED(page_icon, "icon.svg");

@@ -24,6 +24,7 @@ export function link(text, ...children) {
 const NUMBERS = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 export const number = (value) => NUMBERS.format(value);
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const partOf = (part, all) => (part < all ? `${number(part)} of ` : "") + number(all);
 
 export function amount(resource, value) {
   if (resource !== "memory" || value < 1024) return number(value);
@@ -48,24 +49,27 @@ export function sized(className, fraction) {
 export const bar = ({ total, reserved, used }) =>
   div("bar", sized("used", used / total), sized("reserved", (reserved - used) / total));
 
-// A group keeps its colour while it holds devices. A new one gets the colour least in use.
+// A group keeps its colour while it holds devices. New ones, the largest first, each get the colour
+// that covers the fewest devices.
 const HUES = [255, 55, 155, 315, 200, 15, 95, 285, 130, 345];
-let hues = new Map();
+let slots = new Map();
 
-export function assignColours(holders) {
-  const kept = new Map(holders.map(({ id }) => [id, hues.get(id)]));
-  const uses = HUES.map(() => 0);
-  for (const slot of kept.values()) if (slot !== undefined) uses[slot]++;
-  for (const [id, slot] of kept) {
-    if (slot !== undefined) continue;
-    const rarest = uses.indexOf(Math.min(...uses));
-    kept.set(id, rarest);
-    uses[rarest]++;
+export function assignColours({ holders, nodes }) {
+  const groups = holders.map(({ id }) => ({ id, slot: slots.get(id), devices: 0 }));
+  for (const { ids, shares } of nodes.flatMap((node) => Object.values(node.devices).flat()))
+    for (const { holder, reserved } of shares)
+      if (holder !== null) groups[holder].devices += reserved * ids.length;
+
+  const covered = HUES.map(() => 0);
+  const isNew = (group) => group.slot === undefined;
+  for (const group of groups.sort((a, b) => isNew(a) - isNew(b) || b.devices - a.devices)) {
+    group.slot ??= covered.indexOf(Math.min(...covered));
+    covered[group.slot] += group.devices;
   }
-  hues = kept;
+  slots = new Map(groups.map(({ id, slot }) => [id, slot]));
 }
 
-export const hueOf = (id) => HUES[hues.get(id)];
+export const hueOf = (id) => HUES[slots.get(id)];
 
 export function coloured(target, hue) {
   if (hue !== undefined) {

@@ -1,7 +1,7 @@
 // Everything but the nodes: the totals, the queue, groups, jobs and events.
 import {
-  amount, badge, bar, coloured, counted, div, duration, element, hueOf, link, number, show,
-  showSection, span, titleOf,
+  amount, badge, bar, coloured, counted, div, duration, element, hueOf, link, number, partOf,
+  show, showSection, span, titleOf,
 } from "./elements.js";
 
 const FIRST_RESOURCES = ["GPU", "CPU", "memory"];
@@ -9,7 +9,6 @@ const SHOWN_RESOURCES = 6;
 const NAMED_NODES = 8;
 
 const sum = (counts) => counts.reduce((a, b) => a + b, 0);
-const partOf = (shown, all) => (shown < all ? `${number(shown)} of ${number(all)}` : number(all));
 const cell = (className, ...children) => element("td", className, ...children);
 
 function groupLink({ id, name, hue }) {
@@ -20,8 +19,8 @@ function groupLink({ id, name, hue }) {
 function makeResourceTotal({ resource, usage }) {
   const { total, reserved, used } = usage;
   return div("total",
-    div("label", resource === "memory" ? "Memory" : resource),
-    div("figure", amount(resource, reserved), span("faint", ` / ${amount(resource, total)} reserved`)),
+    div("label", `${resource === "memory" ? "Memory" : resource} reserved`),
+    div("figure", amount(resource, reserved), span("faint", ` of ${amount(resource, total)}`)),
     bar(usage),
     div("faint", `${amount(resource, used)} used · ${amount(resource, total - reserved)} free`));
 }

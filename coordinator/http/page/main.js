@@ -58,7 +58,10 @@ async function fetchOverview() {
       signal: AbortSignal.timeout(PATIENCE_MS),
     });
     if (response.status === 403) return "The key has changed: run “gangway dashboard”";
-    overview = await response.json();
+    const next = await response.json();
+    // After an upgrade, these scripts may not understand it.
+    if (overview && next.status.version !== overview.status.version) location.reload();
+    overview = next;
     return null;
   } catch {
     return "The coordinator does not answer";
@@ -71,7 +74,7 @@ async function keepCurrent() {
     const trouble = await fetchOverview();
     showConnection(trouble);
     if (!trouble) {
-      assignColours(overview.holders);
+      assignColours(overview);
       draw();
     }
     const pause = Math.max(LEAST_PAUSE_MS, (performance.now() - began) * PAUSE_FACTOR);
@@ -115,5 +118,6 @@ addEventListener("hashchange", readAddress);
 document.addEventListener("click", onClick);
 document.addEventListener("keydown", onKey);
 document.body.addEventListener("pointermove", followPointer);
+document.body.addEventListener("pointerleave", followPointer);
 readAddress();
 keepCurrent();

@@ -1,10 +1,11 @@
 // The nodes: a row of devices for each, or, when there are many, a map of small tiles.
 import {
-  amount, badge, bar, coloured, counted, div, element, hueOf, link, number, show, showSection,
+  amount, badge, bar, coloured, div, element, hueOf, link, number, partOf, show, showSection,
   sized, span, titleOf,
 } from "./elements.js";
 
 const MOST_ROWS = 48; // unless the viewer asks for rows
+const MOST_WIDE_TILES = 300;
 const NAMED_HOLDERS = 10;
 const NODE_LABEL = "gangway/node";
 
@@ -27,11 +28,10 @@ function describeNode(node, { holders, filter, nodesOfMatches }) {
   const drained = node.drains.length ? "drained" : "";
   const matches = filter.matches(node.name, node.state, drained, ...labelsOf(node));
   const dims = (holder) => !matches && !(holder && filter.matchesGroup(holder));
-  const sets = Object.entries(node.devices).map(([resource, devices]) =>
-    devices.map(({ id, shares }) => ({
+  const sets = Object.entries(node.devices).map(([resource, runs]) =>
+    runs.map(({ ids, shares }) => ({
       resource,
-      id,
-      drain: node.drains.find((drain) => drain.resource === resource && drain.device === id),
+      ids,
       shares: shares.map((share) => describeShare(share, holders, dims)),
     })),
   );
@@ -57,7 +57,7 @@ function nodeTip(node) {
   ];
 }
 
-function deviceTip({ resource, id, drain, shares }) {
+function deviceTip({ resource, ids, shares }, drain) {
   const shareLine = ({ holder, hue, reserved, used }) =>
     div("pair",
       holder
@@ -65,7 +65,7 @@ function deviceTip({ resource, id, drain, shares }) {
         : span("", "other groups, or being released"),
       span("faint", `${number(used)} used · ${number(reserved)} reserved`));
   return div("device-tip",
-    div("title", span("name", `${resource} ${id}`), !shares.length && span("faint", "free")),
+    div("title", span("name", `${resource} ${ids.join(", ")}`), !shares.length && span("faint", "free")),
     drain && div("", drain.reason ? `drained: ${drain.reason}` : "drained"),
     ...shares.map(shareLine));
 }
@@ -80,16 +80,26 @@ function shareParts({ holder, hue, dim, reserved, used }) {
     });
 }
 
-function makeDevice(node, device) {
-  const cell = div(device.drain ? "device drained" : "device", ...device.shares.flatMap(shareParts));
-  described.set(cell, () => [...nodeTip(node), deviceTip(device)]);
+function makeCell(node, run) {
+  const drain = node.drains.find(({ resource, device }) =>
+    resource === run.resource && run.ids.includes(device));
+  const cell = div(drain ? "device drained" : "device", ...run.shares.flatMap(shareParts));
+  if (run.ids.length > 1) cell.style.flexGrow = run.ids.length;
+  described.set(cell, () => [...nodeTip(node), deviceTip(run, drain)]);
   return cell;
 }
 
+// A cell for each device. On the smallest tiles, a run that one group holds whole is one cell.
+function makeCells(node, run) {
+  const isPlain = run.shares.every(({ reserved, used }) => reserved === 1 && used % 1 === 0);
+  if (node.form === "speck" && isPlain && !node.drains.length) return [makeCell(node, run)];
+  return run.ids.map((id) => makeCell(node, { ...run, ids: [id] }));
+}
+
 function makeDevices(node) {
-  const makeSet = (devices) =>
-    div(devices[0]?.resource === "GPU" ? "set" : "set minor",
-      ...devices.map((device) => makeDevice(node, device)));
+  const makeSet = (runs) =>
+    div(runs[0]?.resource === "GPU" ? "set" : "set minor",
+      ...runs.flatMap((run) => makeCells(node, run)));
   return div("devices", ...node.devices.map(makeSet));
 }
 
@@ -123,17 +133,18 @@ function makeTile(node) {
 }
 
 function makeNode(node) {
-  const made = div(`node ${node.state.toLowerCase()}`, ...(node.isMap ? makeTile : makeRow)(node));
-  if (node.isMap) made.dataset.filter = node.name;
+  const isRow = node.form === "row";
+  const made = div(`node ${node.state.toLowerCase()}`, ...(isRow ? makeRow : makeTile)(node));
+  if (!isRow) made.dataset.filter = node.name;
   described.set(made, () => nodeTip(node));
   return made;
 }
 
 function showLargestHolders(nodes) {
   const held = new Map();
-  for (const { resource, shares } of nodes.flatMap((node) => node.devices.flat()))
+  for (const { resource, ids, shares } of nodes.flatMap((node) => node.devices.flat()))
     for (const { holder, reserved, dim } of resource === "GPU" ? shares : [])
-      if (holder && !dim) held.set(holder, (held.get(holder) ?? 0) + reserved);
+      if (holder && !dim) held.set(holder, (held.get(holder) ?? 0) + reserved * ids.length);
   const largest = [...held].sort((a, b) => b[1] - a[1]).slice(0, NAMED_HOLDERS);
   const items = largest.map(([holder, gpus]) => ({ holder, gpus, hue: hueOf(holder.id) }));
   if (held.size > items.length) items.push({ more: held.size - items.length });
@@ -153,7 +164,9 @@ export function showNodes(overview, filter, layout) {
     .sort((a, b) => !a.devices.length - !b.devices.length || byName(a.name, b.name));
 
   layout ??= nodes.length > MOST_ROWS ? "map" : "rows";
-  document.getElementById("nodes").className = layout;
+  const many = nodes.length > MOST_WIDE_TILES;
+  const tile = many ? "speck" : "tile";
+  document.getElementById("nodes").className = many ? `${layout} many` : layout;
   for (const button of document.querySelectorAll("#nodes .switch button"))
     button.setAttribute("aria-pressed", button.value === layout);
 
@@ -162,9 +175,9 @@ export function showNodes(overview, filter, layout) {
   const all = ALIVE + SUSPECT + DRAINING + dead;
   showLargestHolders(nodes);
   showSection("nodes", {
-    items: nodes.map((node) => ({ ...node, isMap: layout === "map" })),
+    items: nodes.map((node) => ({ ...node, form: layout === "map" ? tile : "row" })),
     make: makeNode,
-    count: nodes.length < all ? `${number(nodes.length)} of ${counted(all, "node")}` : number(all),
+    count: partOf(nodes.length, all),
     empty: all ? "No node matches." : "No node has joined. Run “gangway start --address HEAD” on one.",
   });
 }
