@@ -1,3 +1,4 @@
 add_subdirectory(placement)
 add_subdirectory(core)
+add_subdirectory(http)
 add_subdirectory(shell)

@@ -7,6 +7,7 @@ add_executable(gangway
   cluster.c
   connect.c
   daemon_folders.c
+  dashboard.c
   events.c
   exit.c
   flags.c

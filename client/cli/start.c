@@ -5,6 +5,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/connect.h"
 #include "client/cli/daemon_folders.h"
+#include "client/cli/dashboard.h"
 #include "client/cli/own_address.h"
 #include "client/cli/print.h"
 #include "client/cli/start_children.h"
@@ -29,6 +30,7 @@ struct start {
     struct agent_settings agent;
     struct token token;
     struct address address; /* the coordinator's, for other machines and later commands */
+    const char *metrics_url;
     struct children children;
     int coordinator_pid;
     int agent_pid;
@@ -127,6 +129,11 @@ static bool start_coordinator(struct start *start, struct error *error)
         snprintf(start->address.host, sizeof(start->address.host), "%s", stated);
     else
         guess_own_address(&start->address);
+
+    struct address dashboard = {.port = (uint16_t)ready.dashboard_port};
+    snprintf(dashboard.host, sizeof(dashboard.host), "%s", start->coordinator.dashboard_host);
+    start->metrics_url =
+        dashboard_url(dashboard, &start->address, "/metrics", &start->invocation->arena);
     return true;
 }
 
@@ -208,9 +215,9 @@ static json_t *pid_or_null(int pid)
 static void print_as_json(const struct start *start, const char *address)
 {
     json_t *result =
-        json_pack("{s:s,s:s?,s:o,s:o,s:n}", "address", address, "node", start->agent.name,
+        json_pack("{s:s,s:s?,s:o,s:o,s:s?}", "address", address, "node", start->agent.name,
                   "coordinator_pid", pid_or_null(start->coordinator_pid), "agent_pid",
-                  pid_or_null(start->agent_pid), "metrics_url");
+                  pid_or_null(start->agent_pid), "metrics_url", start->metrics_url);
     print_json(result);
     json_decref(result);
 }
@@ -218,7 +225,8 @@ static void print_as_json(const struct start *start, const char *address)
 static void print_for_people(const struct start *start, const char *address)
 {
     if (start->head)
-        print_line("The coordinator is running at %s.", address);
+        print_line("The coordinator is running at %s, with metrics at %s.", address,
+                   start->metrics_url);
     if (start->coordinator.fresh)
         print_line("It starts empty. Any earlier store is kept in %s/set-aside-*.",
                    start->coordinator.folder);
@@ -234,6 +242,7 @@ static void print_for_people(const struct start *start, const char *address)
     printf("\nNext, try:\n"
            "  gangway status\n"
            "  gangway run -- hostname\n"
+           "  gangway dashboard\n"
            "  gangway stop\n");
 }
 

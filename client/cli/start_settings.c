@@ -12,6 +12,9 @@
 const struct flag head_flags[] = {
     FLAG("port", "PORT", "the head's port; 0 picks a free one (default: the last one, or 6479)"),
     FLAG("bind", "ADDR", "the address that the head listens on (default: all)"),
+    FLAG("dashboard-port", "PORT",
+         "for the dashboard and /metrics; 0 picks a free one (default: 8479)"),
+    FLAG("dashboard-host", "ADDR", "the address that they are served on (default: 127.0.0.1)"),
     FLAG("no-agent", NULL, "start only the coordinator: the head is not a node"),
     FLAG("fresh", NULL, "move the head's stored state aside, and start empty"),
     FLAG("node-timeout", "T", "the silence after which a node is DEAD (default: 30s)"),
@@ -65,11 +68,15 @@ static int64_t flag_time_limit(struct invocation *invocation, const char *name, 
 
 struct coordinator_settings read_head_flags(struct invocation *invocation)
 {
+    const char *dashboard_host = flag_host(invocation, "dashboard-host");
     return (struct coordinator_settings){
         .foreground = flag_given(invocation, "block"),
         .bind = flag_host(invocation, "bind"),
         .port = {flag_given(invocation, "port"),
                  flag_integer(invocation, "port", 0, UINT16_MAX, 0)},
+        .dashboard_host = dashboard_host ? dashboard_host : "127.0.0.1",
+        .dashboard_port = {flag_given(invocation, "dashboard-port"),
+                           flag_integer(invocation, "dashboard-port", 0, UINT16_MAX, 0)},
         .fresh = flag_given(invocation, "fresh"),
         .node_timeout_ms = flag_time_limit(invocation, "node-timeout", MIN_NODE_TIMEOUT_MS,
                                            DEFAULT_NODE_TIMEOUT_MS),

@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "coordinator/core/coordinator.h"
+#include "coordinator/http/server.h"
 #include "coordinator/shell/store.h"
 #include "coordinator/shell/store_files.h"
 #include "protocol/transport/daemon.h"
@@ -26,6 +27,8 @@ struct shell {
     struct coordinator_io io;
     struct coordinator *core;
     struct server *server;
+    struct http_server *http;
+    struct process_metrics metrics;
     struct store *store;
     struct error store_error; /* of the newest failed write */
     bool turn_due;
@@ -71,8 +74,11 @@ static bool write_records(void *context, const struct record_change *changes, si
                           struct error *error)
 {
     struct shell *shell = context;
-    return store_apply(shell->store, changes, count, &shell->store_error) ||
-           fail(error, shell->store_error.code, "%s", shell->store_error.message);
+    int64_t began_us = clock_now().steady_us;
+    if (!store_apply(shell->store, changes, count, &shell->store_error))
+        return fail(error, shell->store_error.code, "%s", shell->store_error.message);
+    histogram_add(&shell->metrics.store_sync, clock_now().steady_us - began_us);
+    return true;
 }
 
 static bool load_record(void *context, int64_t key, struct bytes bytes, struct error *error)
@@ -183,6 +189,21 @@ static bool start_listening(struct shell *shell, const struct coordinator_settin
     return shell->server;
 }
 
+static struct coordinator *settled_core(void *context)
+{
+    struct shell *shell = context;
+    take_turn(shell);
+    return shell->core;
+}
+
+static bool start_http(struct shell *shell, const struct coordinator_settings *settings,
+                       struct error *error)
+{
+    struct site_source source = {shell, settled_core, &shell->metrics};
+    shell->http = http_open(shell->loop, settings, source, error);
+    return shell->http;
+}
+
 static bool start_core(struct shell *shell, const struct coordinator_settings *settings,
                        struct error *error)
 {
@@ -191,6 +212,8 @@ static bool start_core(struct shell *shell, const struct coordinator_settings *s
         .node_timeout_ms = settings->node_timeout_ms,
         .owner_timeout_ms = settings->owner_timeout_ms,
         .earmark_limit_ms = settings->earmark_limit_ms,
+        .dashboard_host = http_address(shell->http)->host,
+        .dashboard_port = http_address(shell->http)->port,
     };
     memcpy(&options.seed, id_random().bytes, sizeof(options.seed));
     shell->io = (struct coordinator_io){.context = shell,
@@ -221,7 +244,8 @@ static bool start(struct shell *shell, const struct coordinator_settings *settin
     watch(shell, settings->foreground);
     return daemon_claim_folder(settings->folder, error) &&
            daemon_open_log(settings->folder, "coordinator.log", settings->foreground, error) &&
-           start_listening(shell, settings, error) && start_core(shell, settings, error) &&
+           start_listening(shell, settings, error) && start_http(shell, settings, error) &&
+           start_core(shell, settings, error) &&
            remember_port(settings->folder, server_port(shell->server), error);
 }
 
@@ -240,13 +264,17 @@ int main(void)
     arena_clear(&arena);
     if (started) {
         uint16_t port = server_port(shell.server);
-        log_info("coordinator " GANGWAY_VERSION " is ready: process %d, port %u", getpid(), port);
-        daemon_report(&(struct readiness){.pid = getpid(), .port = port});
+        const struct address *dashboard = http_address(shell.http);
+        log_info("coordinator " GANGWAY_VERSION " is ready: process %d, port %u, dashboard at %s",
+                 getpid(), port, address_text(dashboard).text);
+        daemon_report(
+            &(struct readiness){.pid = getpid(), .port = port, .dashboard_port = dashboard->port});
         ev_run(shell.loop, 0);
     } else {
         log_error("%s", error.message);
         daemon_report_failure(&error);
     }
+    http_close(shell.http);
     store_close(shell.store);
     if (shell.core)
         coordinator_free(shell.core);

@@ -7,6 +7,7 @@ add_library(transport STATIC
   daemon.c
   daemon_folder.c
   daemon_log.c
+  dashboard_key.c
   dial.c
   endpoint.c
   inbox.c

@@ -32,6 +32,8 @@ SCHEMA_STRUCT(coordinator_settings,
     (BOOL, foreground, ),
     (TEXT, bind, MAX_PATH_BYTES),
     (MAYBE_INT, port, ),                    /* unset: the last one, or the default; zero: any */
+    (TEXT, dashboard_host, MAX_NAME_BYTES),
+    (MAYBE_INT, dashboard_port, ),          /* unset: the default, or any if that is busy */
     (BOOL, fresh, ),
     (INT, node_timeout_ms, ),
     (INT, owner_timeout_ms, ),
@@ -41,6 +43,7 @@ SCHEMA_STRUCT(readiness,
     (STRUCT, refusal, refusal),
     (INT, pid, ),                           /* the coordinator's, or the agent's (not its sentinel's) */
     (COUNT, port, UINT16_MAX),
+    (COUNT, dashboard_port, UINT16_MAX),
     (ID, node, ));
 /* clang-format on */
 
