@@ -1,6 +1,8 @@
 """The product's first page: join, reserve, run, lose a node, stop."""
 
+import json
 import time
+from datetime import datetime
 
 import pytest
 
@@ -11,6 +13,7 @@ pytestmark = pytest.mark.sanitized
 
 def test_a_group_is_reserved_used_and_made_whole_after_an_agent_is_killed(cluster):
     cluster.start_head("--node-name n1 --num-cpus 8 --num-gpus 2")
+    watcher = cluster.background("events --json")
     cluster.add_nodes(2, cpus=8, gpus=2)
     group = cluster.json("group create 2:CPU=2,GPU=1 --strategy STRICT_SPREAD --name train --wait")
     assert group["state"] == "CREATED"
@@ -21,11 +24,17 @@ def test_a_group_is_reserved_used_and_made_whole_after_an_agent_is_killed(cluste
     ran = cluster.run("run --group train -- sh -c", greet)
     assert sorted(ran.lines) == [f"0 on {survivor} has GPU 0", f"1 on {victim} has GPU 0"]
 
+    def recovered_at():
+        """By the event's time, which leaves out how long a busy machine takes to ask."""
+        for event in map(json.loads, watcher.stdout.split("\n")[:-1]):
+            if event["state"] == "CREATED" and event["bundles"] == [{"index": 1, "node": spare}]:
+                return datetime.strptime(event["time"], "%Y-%m-%dT%H:%M:%S.%f%z").timestamp()
+        return None
+
+    killed_at = time.time()
     kill(cluster.nodes[victim].pid)
-    killed_at = time.monotonic()
-    wait_until(lambda: nodes_of(cluster.group("train")) == [survivor, spare])
-    cluster.wait_for("group", "train", "CREATED")
-    assert time.monotonic() - killed_at < 2
+    assert wait_until(recovered_at) - killed_at < 2
+    assert nodes_of(cluster.group("train")) == [survivor, spare]
     ran = cluster.run("run --group train -- sh -c", greet)
     assert sorted(ran.lines) == [f"0 on {survivor} has GPU 0", f"1 on {spare} has GPU 0"]
 
@@ -37,6 +46,7 @@ def test_a_group_is_reserved_used_and_made_whole_after_an_agent_is_killed(cluste
     assert f"bundle_group_1_{group['id']}" in cluster.run("node show", spare).stdout
     cluster.check_books()
 
+    kill(watcher.pid)
     cluster.run("stop")
     wait_until(lambda: not processes.descendants(), "every daemon to end")
     cluster.run("status", code=3)
