@@ -5,7 +5,8 @@
 
 set(programs gangway gangway-agent gangway-coordinator gangway-supervisor)
 
-set_property(TARGET ${programs} PROPERTY INSTALL_RPATH $ORIGIN/../lib/gangway $ORIGIN/../lib)
+set_property(TARGET ${programs} PROPERTY INSTALL_RPATH $ORIGIN/../lib/gangway)
+set_property(TARGET gangway APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib)
 set_property(TARGET libgangway PROPERTY INSTALL_RPATH $ORIGIN/gangway)
 # RPATH, unlike RUNPATH, also serves the libraries' own needs, and so they are copied unchanged.
 set_property(TARGET ${programs} libgangway APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)

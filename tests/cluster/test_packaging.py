@@ -64,7 +64,7 @@ def libraries_of(process):
 
 def check_runs_a_job_on_its_own_files(cluster, environment):
     cluster.environment["PATH"] = f"{environment}/bin:/usr/bin:/bin"
-    flags = ["--bind", "127.0.0.1", "--port", "0", "--dashboard-port", "0", "--num-cpus", "4"]
+    flags = ["--bind", "127.0.0.1", "--port", "0", "--num-cpus", "4"]
     cluster.spawn("gangway", "start", "--head", *flags).wait()
     driver = cluster.spawn("python", "-c", DRIVER)
     attached = cluster.spawn("gangway", "run", "--", "sh", "-c", "touch started; exec sleep 600")

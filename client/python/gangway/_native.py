@@ -143,14 +143,15 @@ class Piece(Structure):
 
 
 def _find_library() -> str:
-    """A build folder and a Python environment both have it in lib/, above this package."""
-    package = Path(os.path.abspath(__file__)).parent
-    for folder in package.parents:
+    """It is in lib/ of pip's --target, or else of the Python environment or the build folder."""
+    site = Path(os.path.abspath(__file__)).parent.parent
+    prefix = site.parent.parent.parent if site.name.endswith("-packages") else site.parent
+    for folder in (site, prefix):
         if (library := folder / "lib/libgangway.so.0").exists():
             return str(library)
     raise ImportError(
-        f"no folder above {package} has lib/libgangway.so.0: install Gangway with pip, or build it "
-        "and put build/python on PYTHONPATH"
+        f"{library} is missing: install Gangway with pip (not as editable), or build it and put "
+        "build/python on PYTHONPATH"
     )
 
 
