@@ -4,9 +4,12 @@
 #include "common/memory.h"
 #include "coordinator/http/listener.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum {
+    REST_SECONDS = 1, /* while the process is out of descriptors */
     /* One more ends the oldest, so that idle connections keep nobody out. */
     MOST_CONNECTIONS = 64,
     ENDING_CONNECTIONS = 16, /* may be open besides, until libmicrohttpd has seen their end */
@@ -23,6 +26,7 @@ struct http_server {
     ev_io ready;  /* libmicrohttpd's epoll descriptor */
     ev_timer due; /* when it has work that this does not show */
     struct chain visits;
+    bool visit_ended; /* in this run */
 };
 
 struct visit {
@@ -63,6 +67,7 @@ static void end_visit(struct visit *visit)
 {
     ev_timer_stop(visit->server->loop, &visit->deadline);
     chain_remove(&visit->server->visits, &visit->link);
+    visit->server->visit_ended = true;
     free(visit);
 }
 
@@ -85,27 +90,49 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     return site_answer(&server->site, connection, method, path);
 }
 
+static void serve_after(struct http_server *server, double seconds)
+{
+    ev_timer_stop(server->loop, &server->due);
+    ev_timer_set(&server->due, seconds, 0);
+    ev_timer_start(server->loop, &server->due);
+}
+
 static void serve(struct http_server *server)
 {
+    server->visit_ended = false;
     MHD_run(server->daemon);
-    ev_timer_stop(server->loop, &server->due);
     MHD_UNSIGNED_LONG_LONG wait_ms;
-    if (MHD_get_timeout(server->daemon, &wait_ms)) {
-        ev_timer_set(&server->due, (double)wait_ms / 1000, 0);
-        ev_timer_start(server->loop, &server->due);
-    }
+    /* After it met a limit, libmicrohttpd listens again only in the run after one has ended. */
+    if (server->visit_ended)
+        serve_after(server, 0);
+    else if (MHD_get_timeout(server->daemon, &wait_ms))
+        serve_after(server, (double)wait_ms / 1000);
+}
+
+static bool has_spare_descriptor(const struct http_server *server)
+{
+    int spare = fcntl(server->listener.descriptor, F_DUPFD_CLOEXEC, 0);
+    return spare >= 0 && close(spare) == 0;
 }
 
 static void on_ready(struct ev_loop *loop, ev_io *ready, int events)
 {
-    (void)loop, (void)events;
-    serve(CONTAINER_OF(ready, struct http_server, ready));
+    (void)events;
+    struct http_server *server = CONTAINER_OF(ready, struct http_server, ready);
+    serve(server);
+    /* A connection that cannot be accepted stays ready, and would keep the loop spinning. */
+    if (!server->visits.count && !has_spare_descriptor(server)) {
+        ev_io_stop(loop, ready);
+        serve_after(server, REST_SECONDS);
+    }
 }
 
 static void on_due(struct ev_loop *loop, ev_timer *due, int events)
 {
-    (void)loop, (void)events;
-    serve(CONTAINER_OF(due, struct http_server, due));
+    (void)events;
+    struct http_server *server = CONTAINER_OF(due, struct http_server, due);
+    ev_io_start(loop, &server->ready);
+    serve(server);
 }
 
 static bool start_daemon(struct http_server *server, struct error *error)

@@ -14,7 +14,7 @@ import psutil
 import pytest
 from selenium import webdriver
 
-from harness import kill, wait_until
+from harness import holds_for, kill, wait_until
 from harness.web import fetch
 
 MOST_CONNECTIONS = 64
@@ -154,6 +154,26 @@ def test_idle_connections_use_few_descriptors_and_keep_nobody_out(cluster):
         wait_until(lambda: coordinator.num_fds() <= before + MOST_CONNECTIONS)
         assert fetch(url, headers={"Cookie": "x" * 40_000}).status == 431
     wait_until(lambda: coordinator.num_fds() <= before, "the descriptors to be closed")
+    with socket.create_connection(("127.0.0.1", port_of(url))):
+        assert fetch(url).status == 200
+        cluster.run("stop")  # which an open connection does not hold up
+
+
+@pytest.mark.parametrize("spare", [0, 1])
+def test_it_rests_while_descriptors_are_short_and_then_recovers(cluster, spare):
+    url = cluster.start_head("--dashboard-port 0")["metrics_url"]
+    coordinator = psutil.Process(cluster.coordinator_pid)
+    taken = {int(name) for name in os.listdir(f"/proc/{coordinator.pid}/fd")}
+    first_free = min(set(range(len(taken) + 1)) - taken)
+    soft, hard = coordinator.rlimit(psutil.RLIMIT_NOFILE)
+    coordinator.rlimit(psutil.RLIMIT_NOFILE, (first_free + spare, hard))
+    with socket.create_connection(("127.0.0.1", port_of(url)), timeout=30) as visitor:
+        visitor.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+        before = sum(coordinator.cpu_times())
+        holds_for(2, lambda: sum(coordinator.cpu_times()) - before < 0.1, "the loop's rest")
+        coordinator.rlimit(psutil.RLIMIT_NOFILE, (soft, hard))
+        assert b" 200 " in visitor.makefile("rb").readline()
+    assert fetch(url).status == 200
 
 
 def test_a_request_that_never_ends_is_cut_off(cluster):
