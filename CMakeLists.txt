@@ -68,6 +68,7 @@ add_subdirectory(protocol)
 add_subdirectory(coordinator)
 add_subdirectory(agent)
 add_subdirectory(client)
+add_subdirectory(deploy)
 
 if(GANGWAY_TESTS)
   enable_testing()

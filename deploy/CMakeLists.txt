@@ -1,0 +1,43 @@
+# What is installed beside the programs and the library, and the Debian package of it all.
+
+set(manual ${CMAKE_CURRENT_BINARY_DIR}/gangway.1)
+add_custom_command(OUTPUT ${manual} DEPENDS gangway manual.sh
+  COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/manual.sh $<TARGET_FILE:gangway> ${manual} VERBATIM)
+add_custom_target(manual ALL DEPENDS ${manual})
+configure_file(cluster.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/gangway-cluster COPYONLY)
+
+install(PROGRAMS cluster.sh TYPE BIN RENAME gangway-cluster)
+install(PROGRAMS slurm.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/gangway)
+install(FILES systemd/environment DESTINATION ${CMAKE_INSTALL_DATADIR}/gangway)
+install(FILES completion.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+  RENAME gangway)
+install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC PATTERN __pycache__ EXCLUDE)
+# systemd looks in lib/, whatever the folder of libraries is called.
+install(FILES systemd/gangway-head.service systemd/gangway-node.service
+  DESTINATION lib/systemd/system)
+install(FILES systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME gangway.conf)
+# Only the package writes outside the prefix.
+install(FILES systemd/environment DESTINATION /etc/default RENAME gangway
+  COMPONENT debian EXCLUDE_FROM_ALL)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_INSTALL_CMAKE_PROJECTS
+  ${PROJECT_BINARY_DIR} gangway ALL / ${PROJECT_BINARY_DIR} gangway debian /)
+set(CPACK_PACKAGE_CONTACT "The Gangway project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "gang scheduler for small GPU clusters")
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+  "Gangway reserves groups of resources across machines, all or nothing,\nand runs commands in them.")
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "systemd | systemd-standalone-sysusers | systemd-sysusers")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS openssh-client)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm triggers)
+list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/debian/)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+include(CPack)

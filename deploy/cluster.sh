@@ -1,0 +1,384 @@
+#!/usr/bin/env bash
+# gangway-cluster: starts and stops a cluster on the machines of a hosts file, over ssh.
+#
+# Each host is sent the same functions, those named remote_*, and then its own values as data. So
+# neither the token nor any text of the hosts file is ever part of a command line for a shell.
+set -euo pipefail
+export LC_ALL=C
+
+readonly max_file_bytes=$((4 * 1024 * 1024)) max_line_bytes=16384 max_hosts=20000
+readonly max_cause_bytes=2000 # a worker's report must fit in one atomic write to a pipe
+
+usage() {
+    cat <<'END'
+Usage: gangway-cluster up|down|check [FLAGS] HOSTS-FILE
+
+  up       Start the head, then the nodes. What runs already is left running.
+  down     Stop them all, unless ranks are running.
+  check    Show how the file is read, and contact no host.
+
+Each line of HOSTS-FILE is [USER@]HOST and any flags of 'gangway start'. The first is the head.
+
+Flags:
+  --force              with down: even if that ends running ranks
+  --parallel N         hosts at a time (default: 32)
+  --timeout SECONDS    for each host (default: 180)
+  --ssh-config FILE    ports, keys and jump hosts, in place of ~/.ssh/config
+  --programs DIR       where gangway is on the hosts, if not on their PATH
+  --home DIR           GANGWAY_HOME on the hosts
+
+Example:
+  printf '%s\n' 'head --no-agent' 'gpu1 --labels rack=r1' gpu2 > hosts
+  gangway-cluster up hosts
+END
+}
+
+printable() {
+    printf '%s' "${1//[[:cntrl:]]/ }"
+}
+
+refuse() {
+    echo "gangway-cluster: $(printable "$*")" >&2
+    exit 2
+}
+
+# On the hosts. A function ends by answering, or by failing with the cause on standard error.
+
+remote_answer() {
+    printf '\ngangway-answer %s\n' "$*"
+}
+
+# With any further arguments, only if the node also has these fields.
+remote_node_is_up() {
+    local view field
+    view=$(gangway node show "$name" --json 2>/dev/null) || return
+    for field in '"state": *"(ALIVE|DRAINING)"' "$@"; do
+        [[ $view =~ $field ]] || return
+    done
+}
+
+remote_saved_address() {
+    cat "${GANGWAY_HOME:-${XDG_STATE_HOME:-$HOME/.local/state}/gangway}/address" 2>/dev/null
+}
+
+# The saved address may be another cluster's, so only its port is believed.
+remote_find_coordinator() {
+    local saved
+    saved=$(remote_saved_address) || return
+    export GANGWAY_ADDRESS=$address:${saved##*:}
+    gangway status >/dev/null 2>&1
+}
+
+remote_head_up() {
+    local outcome="already running"
+    if ! remote_find_coordinator ||
+        { [[ " $* " != *" --no-agent "* ]] && ! remote_node_is_up '"head": *true'; }; then
+        # Only 'start --head' makes the head's own node, and restarting a coordinator stops no rank.
+        gangway stop --coordinator-only >/dev/null && gangway start --head "$@" >/dev/null || return
+        outcome=started
+    fi
+    remote_answer "$(remote_saved_address) $(gangway token) $outcome"
+}
+
+remote_join() {
+    printf '%s\n' "$token" | gangway start --address "$address" --token-file - "$@" >/dev/null
+}
+
+remote_node_up() {
+    local cause outcome=started rejoin_patience_s=15
+    if ! cause=$(remote_join "$@" 2>&1); then
+        [[ $cause == *"is already running on this machine"* ]] || { echo "$cause" >&2 && return 1; }
+        outcome="already running"
+        SECONDS=0
+        until GANGWAY_ADDRESS=$address GANGWAY_TOKEN=$token remote_node_is_up; do
+            if ((SECONDS > rejoin_patience_s)); then
+                gangway stop --node-name "$name" >/dev/null && remote_join "$@" || return
+                outcome="restarted, as it was running but not in the cluster"
+                break
+            fi
+            sleep 1
+        done
+    fi
+    remote_answer "$outcome"
+}
+
+remote_shut_down() {
+    if remote_find_coordinator; then
+        gangway stop --cluster "$@" >/dev/null || return
+    fi
+    remote_answer "shut down"
+}
+
+remote_stop() {
+    gangway stop "$@" >/dev/null && remote_answer stopped
+}
+
+remote_main() {
+    local values
+    mapfile -d '' values
+    local action=${values[0]} programs=${values[1]} likely_programs=${values[2]} home=${values[3]}
+    local name=${values[4]:-$HOSTNAME} address=${values[5]} token=${values[6]}
+    PATH=${programs:+$programs:}$PATH:$HOME/.local/bin:$likely_programs
+    [[ -z $home ]] || export GANGWAY_HOME=$home
+    unset GANGWAY_ADDRESS GANGWAY_TOKEN GANGWAY_TOKEN_FILE
+    command -v gangway >/dev/null || {
+        echo "gangway is not installed there, or not on the PATH: name its folder with --programs" >&2
+        return 1
+    }
+    "remote_$action" "${values[@]:7}"
+}
+
+# The hosts file. Host i has hosts[i], names[i] (empty for its host name) and the line lines[i].
+
+hosts=() names=() lines=() words=()
+declare -A takes_value=() line_of_node=() checked=()
+
+refuse_line() {
+    refuse "$file, line $number: $*"
+}
+
+# Sets `words`. Quotes and backslashes work as in a shell, but nothing is expanded.
+split_line() {
+    local rest=$1 word part
+    local plain=$'^[^ \t\'"\\\\]+' single="^'([^']*)'" double='^"(([^"\\]|\\.)*)"' escaped='^\\(.)'
+    local no_break_space=$'\xc2\xa0' typographic=$'\xe2\x80[\x93\x94\x98\x99\x9c\x9d]'
+    words=()
+    while rest=${rest#"${rest%%[![:blank:]]*}"} && [[ -n $rest && $rest != '#'* ]]; do
+        word=
+        while [[ $rest == [![:blank:]]* ]]; do
+            if [[ $rest =~ $plain ]]; then
+                part=${BASH_REMATCH[0]}
+                [[ $part != *$no_break_space* && $part != *$typographic* ]] ||
+                    refuse_line "'$part' has a typographic quote, dash or space: type a plain one"
+            elif [[ $rest =~ $single || $rest =~ $escaped ]]; then
+                part=${BASH_REMATCH[1]}
+            elif [[ $rest =~ $double ]]; then
+                part=${BASH_REMATCH[1]//'\"'/'"'}
+                part=${part//"\\\\"/"\\"}
+            else
+                refuse_line "a quote is not closed, or the line ends with a backslash"
+            fi
+            word+=$part
+            rest=${rest:${#BASH_REMATCH[0]}}
+        done
+        [[ $word != *[[:cntrl:]]* ]] || refuse_line "it holds a control character"
+        words+=("$word")
+    done
+}
+
+check_host() {
+    local user='([[:alnum:]_][[:alnum:]_.@-]*@)?'
+    [[ ! $1 =~ ^[^:]+:[0-9]+$ ]] || refuse_line "'$1' has a port: put that in an ssh config file"
+    [[ $1 =~ ^${user}([[:alnum:]_][[:alnum:]_.-]*|[[:xdigit:]]*:[[:xdigit:].]*:[[:xdigit:]:.]*)$ ]] ||
+        refuse_line "'$1' is not HOST or USER@HOST"
+}
+
+learn_flags() {
+    local line
+    while IFS= read -r line; do
+        [[ ! $line =~ ^\ \ (--[a-z-]+)\ ([A-Z]?) ]] || takes_value[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]}
+    done < <("$gangway" start --help)
+}
+
+# Sets `name`, and for the head `head_on_itself`.
+read_line_flags() {
+    local flag value
+    name=
+    while (($#)); do
+        flag=${1%%=*} value=${1#*=}
+        [[ $flag == --* && -n ${takes_value[$flag]+known} ]] ||
+            refuse_line "'$1' is not a flag of 'gangway start'; a line has one host, and then flags"
+        if [[ -n ${takes_value[$flag]} && $1 != *=* ]]; then
+            [[ ${2---} != --* ]] || refuse_line "$flag needs a value"
+            shift
+            value=$1
+        fi
+        shift
+        case $flag in
+        --head | --address | --token-file | --block | --json | --fresh)
+            refuse_line "$flag cannot be used in a hosts file" ;;
+        --node-name) name=$value ;;
+        --bind) [[ $value == 0.0.0.0 || $value == :: ]] || head_on_itself=$value ;;
+        --data-dir) [[ $value != '~'* ]] || refuse_line "~ is not expanded: write the whole path" ;;
+        esac
+    done
+}
+
+# 'gangway start' judges its flags first, and then gets no further than the empty token.
+check_values() {
+    local key=${*@Q} cause status=0
+    [[ -z ${checked[$key]-} ]] || return 0
+    cause=$("$gangway" start --token-file /dev/null "$@" 2>&1) || status=$?
+    ((status == 3)) || refuse_line "${cause#gangway: }"
+    checked[$key]=yes
+}
+
+add_host() {
+    local line=$1 host=$2 name role=--address=head
+    shift 2
+    ((${#hosts[@]} > 0)) || role=--head
+    ((${#hosts[@]} < max_hosts)) || refuse_line "a cluster has at most $max_hosts nodes"
+    check_host "$host"
+    read_line_flags "$@"
+    check_values "$role" "$@"
+    if [[ " $* " != *" --no-agent "* ]]; then
+        local node=${name:+node $name}
+        node=${node:-host ${host##*@}}
+        [[ -z ${line_of_node[$node]-} ]] ||
+            refuse_line "$node is on line ${line_of_node[$node]} too: give each its own --node-name"
+        line_of_node[$node]=$number
+    fi
+    hosts+=("$host") names+=("$name") lines+=("$line")
+}
+
+read_hosts() {
+    local text line number=0
+    [[ -r $file && ! -d $file ]] || refuse "cannot read the hosts file $file"
+    if IFS= read -r -d '' -n "$max_file_bytes" text <"$file"; then
+        ((${#text} < max_file_bytes)) || refuse "$file is past the limit of $max_file_bytes bytes"
+        refuse "$file is not UTF-8 text (UTF-16, perhaps): save it as UTF-8"
+    fi
+    learn_flags
+    while IFS= read -r line; do
+        number=$((number + 1))
+        ((${#line} <= max_line_bytes)) || refuse_line "it is past the limit of $max_line_bytes bytes"
+        split_line "$line"
+        ((${#words[@]} == 0)) || add_host "$line" "${words[@]}"
+    done < <(sed -e $'s/^\xef\xbb\xbf//' -e 's/\r$//' -e 's/\r/\n/g' <<<"$text")
+    ((${#hosts[@]} > 0)) || refuse "$file names no host: put the head on its first line"
+}
+
+# Reaching the hosts.
+
+# Runs remote_ACTION on host i with the further arguments. Sets `reply` to its answer, or fails and
+# sets it to the cause.
+call() {
+    local i=$1 action=$2 output status=0 answer=$'\n''gangway-answer ([[:print:]]*)'
+    output=$(
+        {
+            # shellcheck disable=SC2046 # one word for each function
+            declare -f $(compgen -A function remote_)
+            echo 'remote_main; exit'
+            printf '%s\0' "$action" "$programs" "${gangway%/*}" "$home" "${names[i]}" \
+                "$address" "$token" "${@:3}"
+        } | timeout --foreground "$timeout_s" ssh "${ssh_flags[@]}" -- "${hosts[i]}" bash -s 2>&1
+    ) || status=$?
+    if [[ $output =~ $answer ]]; then
+        reply=${BASH_REMATCH[1]}
+        return 0
+    fi
+    ((${#output} <= max_cause_bytes)) || output=${output: -max_cause_bytes}
+    reply=$(printable "${output//gangway: /}")
+    ((status != 124)) || reply="no answer within $timeout_s s${reply:+: $reply}"
+    reply=${reply:-ssh ended with status $status and no answer}
+    return $((status ? status : 1))
+}
+
+title() {
+    printable "${hosts[$1]}${names[$1]:+ (${names[$1]})}"
+}
+
+node_up() {
+    split_line "${lines[$1]}"
+    call "$1" node_up "${words[@]:1}"
+}
+
+host_down() {
+    call "$1" stop "${force[@]}"
+}
+
+# Prints "INDEX ok|failed REPLY" for each host from `first` on, as it finishes.
+run_workers() {
+    local work=$1 first=$2 i result
+    for ((i = first; i < ${#hosts[@]}; i++)); do
+        ((i - first < parallel)) || wait -n || true
+        {
+            "$work" "$i" && result=ok || result=failed
+            echo "$i $result $reply"
+        } &
+    done
+    wait
+}
+
+on_hosts() {
+    local work=$1 first=$2 count=$2 i result reply failures=()
+    while read -r i result reply; do
+        count=$((count + 1))
+        [[ $result == ok ]] || failures[i]="  $(title "$i"): $reply" reply=FAILED
+        echo "[$count/${#hosts[@]}] $(title "$i"): $reply"
+    done < <(run_workers "$work" "$first")
+    ((${#failures[@]} == 0)) ||
+        printf '%s\n' "${#failures[@]} of ${#hosts[@]} hosts failed; mend them and run this again:" \
+            "${failures[@]}" >&2
+    ((${#failures[@]} == 0 && count == ${#hosts[@]}))
+}
+
+give_up() {
+    echo "gangway-cluster: the head $(title 0) $*: $reply" >&2
+    exit 1
+}
+
+command_up() {
+    local outcome
+    split_line "${lines[0]}"
+    call 0 head_up "${words[@]:1}" || give_up "failed, so no node was started"
+    read -r address token outcome <<<"$reply"
+    echo "[1/${#hosts[@]}] $(title 0): $outcome, as the head at $address"
+    on_hosts node_up 1
+    echo "The cluster is up. To use it from here:"
+    echo "  ssh ${hosts[0]} ${home:+GANGWAY_HOME=${home@Q} }gangway token |" \
+        "gangway connect $address --token-file -"
+}
+
+# The coordinator refuses for the whole cluster at once. Without one, each host refuses for itself.
+command_down() {
+    local status=0 ssh_failed=255
+    call 0 shut_down "${force[@]}" || status=$?
+    ((status == 0 || status == ssh_failed || ${#force[@]} > 0)) || give_up "did not shut down"
+    on_hosts host_down 0
+    echo "The cluster is down. Its store is kept for the next 'up'."
+}
+
+command_check() {
+    local i role=head
+    for i in "${!hosts[@]}"; do
+        split_line "${lines[i]}"
+        echo "$role ${words[*]@Q}"
+        role=node
+    done
+}
+
+read_arguments() {
+    local parsed
+    parsed=$(getopt --name gangway-cluster --options h \
+        --longoptions help,force,parallel:,timeout:,ssh-config:,programs:,home: -- "$@") || exit 2
+    eval "set -- $parsed"
+    while [[ $1 != -- ]]; do
+        case $1 in
+        -h | --help) usage && exit ;;
+        --force) force=(--force) && shift && continue ;;
+        --parallel) parallel=$2 ;;
+        --timeout) timeout_s=$2 ;;
+        --ssh-config) ssh_flags+=(-F "$2") ;;
+        --programs) programs=$2 ;;
+        --home) home=$2 ;;
+        esac
+        shift 2
+    done
+    [[ $# == 3 && $2 =~ ^(up|down|check)$ ]] || { usage >&2 && exit 2; }
+    command=$2 file=$3
+    [[ $command == down || ${#force[@]} == 0 ]] || refuse "--force is only for 'down'"
+    [[ $parallel =~ ^[1-9][0-9]{0,2}$ ]] || refuse "--parallel takes a number from 1 to 999"
+    [[ $timeout_s =~ ^[1-9][0-9]{0,5}$ ]] || refuse "--timeout takes a whole number of seconds"
+}
+
+force=() parallel=32 timeout_s=180 programs='' home='' token='' head_on_itself=127.0.0.1
+ssh_flags=(-T -o BatchMode=yes -o ConnectTimeout=10 -o ServerAliveInterval=10 -o LogLevel=ERROR)
+read_arguments "$@"
+here=$(dirname "$(realpath "$0")")
+gangway=$(PATH=$here:$PATH command -v gangway) ||
+    refuse "gangway is neither beside this script nor on the PATH: build or install it"
+read_hosts
+[[ $head_on_itself != [!\[]*:* && $head_on_itself != :* ]] || head_on_itself=[$head_on_itself]
+address=$head_on_itself
+"command_$command"
