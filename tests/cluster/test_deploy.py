@@ -1,0 +1,264 @@
+"""gangway-cluster: how it reads a hosts file, and what it does through real ssh servers."""
+
+import os
+import shlex
+import shutil
+
+import pytest
+
+from harness import BIN, REPOSITORY, Ranks, processes, wait_until
+from harness.ssh import SSHD, USER, Fleet
+
+HOSTS = """\
+# The head comes first, and it's a node too.
+head --num-cpus 4
+
+me@gpu1 --labels rack=r1 --env 'GREETING=hello # world'   # a comment
+gpu1 --node-name=second --resources "{\\"licence\\": 2}" --env A=b\\ c#d
+fd00::7
+"""
+READ = [
+    ["head", "head", "--num-cpus", "4"],
+    ["node", "me@gpu1", "--labels", "rack=r1", "--env", "GREETING=hello # world"],
+    ["node", "gpu1", "--node-name=second", "--resources", '{"licence": 2}', "--env", "A=b c#d"],
+    ["node", "fd00::7"],
+]
+
+# Rank 0 prints what the others send to it, and from which address.
+MEETING = """
+import os, socket, time
+place = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
+if os.environ["RANK"] == "0":
+    server = socket.create_server(place)
+    print(os.environ["GANGWAY_NODE"], place[0], os.getuid() != 0)
+    for _ in range(int(os.environ["WORLD_SIZE"]) - 1):
+        peer, (address, _) = server.accept()
+        print(peer.makefile().read(), address, os.getuid() != 0)
+else:
+    while (peer := socket.socket()).connect_ex(place):
+        time.sleep(0.05)
+    peer.sendall(os.environ["GANGWAY_NODE"].encode())
+"""
+
+
+def write_program(path, script):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+
+
+@pytest.fixture
+def offline(cluster):
+    """Runs the script where ssh only notes that it was called."""
+    write_program(cluster.work / "bin/ssh", "touch called; exit 255")
+    path = f"{cluster.work}/bin:{cluster.environment['PATH']}"
+
+    def run(command, hosts, code=0):
+        (cluster.work / "hosts").write_bytes(hosts if isinstance(hosts, bytes) else hosts.encode())
+        script = cluster.spawn(BIN / "gangway-cluster", command, "hosts", env={"PATH": path})
+        script.wait(code)
+        assert {path.name for path in cluster.work.iterdir()} == {"bin", "hosts"}
+        assert not cluster.home.exists()
+        return script
+
+    return run
+
+
+@pytest.fixture
+def fleet(cluster, network):
+    if not SSHD:
+        pytest.skip("sshd is missing; tests/run.sh unpacks one")
+    return Fleet(cluster, network, 3)
+
+
+def script(fleet, line, hosts, code=0, **options):
+    __tracebackhide__ = True
+    (fleet.cluster.work / "hosts").write_text(hosts)
+    command = [fleet.prefix / "bin/gangway-cluster", *shlex.split(line), "hosts"]
+    flags = ["--ssh-config", fleet.config]
+    return fleet.cluster.spawn(*command, *flags, host=fleet.desk, **options).wait(code, timeout=100)
+
+
+def progress(ran):
+    return dict(line.split(" ", 1)[1].split(": ", 1) for line in ran.lines if line[0] == "[")
+
+
+def live_nodes(fleet):
+    nodes = fleet.ssh("h1", "gangway node list --json").json()
+    return {node["name"]: node for node in nodes if node["state"] == "ALIVE"}
+
+
+def daemons():
+    return [process for process in processes.descendants() if process.name().startswith("gangway")]
+
+
+def test_a_hosts_file_reads_the_same_however_it_was_saved(offline):
+    for text in (
+        HOSTS,
+        "\ufeff" + HOSTS.replace("\n", "\r\n"),
+        HOSTS.replace("\n", "\r"),
+        HOSTS.replace("\n", " \t\n\t").rstrip(),
+    ):
+        assert [shlex.split(line) for line in offline("check", text).lines] == READ
+
+
+def test_a_broken_line_is_refused_by_number_before_any_host_is_contacted(offline):
+    for line, cause in {
+        "b --env 'A=1": "quote is not closed",
+        "b --num-gpus two": "--num-gpus",
+        "b --num-gpus": "needs a value",
+        "b --lables a=b": "'--lables' is not a flag",
+        "b c": "'c' is not a flag",
+        "b --port 1": "is for the head",
+        "b --block": "cannot be used in a hosts file",
+        "b --labels \u201ca=b\u201d": "typographic",
+        "b --data-dir ~/x": "not expanded",
+        "b --env A=\x1b[2J": "control character",
+        "b:22": "has a port",
+        "-oProxyCommand=touch": "is not HOST",
+        "$(touch${IFS}ran)": "is not HOST",
+        "me@a": "on line 1 too",
+        "b --env A=" + "x" * 20000: "past the limit",
+    }.items():
+        refused = offline("up", f"a\n\n{line}\n", code=2)
+        assert "hosts, line 3: " in refused.stderr and cause in refused.stderr, refused
+    assert "UTF-16" in offline("up", HOSTS.encode("utf-16"), code=2).stderr
+    assert "names no host" in offline("up", "# empty\n", code=2).stderr
+
+
+def test_up_gives_a_cluster_whose_ranks_meet_and_down_spares_them(fleet):
+    fleet.boot("h1", "h2", "h3")
+    (fleet.home("h1") / ".bashrc").write_text("printf 'Welcome! '\n")
+    text = '$(touch ran) `touch ran`; "touch" ran *'
+    hosts = f"h1\n{USER}@h2 --env 'TEXT={text}'\n{fleet.hosts['h3'].address} --labels rack=r1\n"
+    # These stand in front of the real programs, and note their arguments.
+    spies, arguments = fleet.folder / "spies", fleet.folder / "arguments"
+    arguments.touch()
+    arguments.chmod(0o666)
+    for name, real in (("ssh", shutil.which("ssh")), ("gangway", "/usr/local/bin/gangway")):
+        write_program(spies / name, f'echo {name} "$@" >>{arguments}; exec {real} "$@"')
+    path = {"PATH": f"{spies}:{os.defpath}"}
+    up = script(fleet, f"up --programs {spies}", hosts, env=path)
+    (fleet.home("h1") / ".bashrc").unlink()
+    assert [outcome.split(",")[0] for outcome in progress(up).values()] == ["started"] * 3
+    assert live_nodes(fleet)["h3"]["labels"]["rack"] == "r1"
+
+    token = fleet.ssh("h1", "gangway token").stdout.strip()
+    noted = arguments.read_text()
+    assert noted.count("bash -s") == noted.count("gangway start") == 3
+    assert token not in noted + up.stdout + up.stderr
+    show = "gangway run --cwd / --selector gangway/node=h2 -- printenv TEXT"
+    assert fleet.ssh("h1", show).lines == [text]
+    assert not list(fleet.folder.rglob("ran"))
+
+    meet = "gangway run -n 3 --ranks-per-node 1 --cwd / -- /usr/bin/python3 -IS -c"
+    met = fleet.ssh("h1", f"{meet} {shlex.quote(MEETING)}")
+    assert sorted(met.lines) == [
+        f"{host.name} {host.address} True" for host in fleet.hosts.values()
+    ]
+
+    fleet.ssh("h1", "gangway run -d --name busy --cwd / --selector rack=r1 -- sleep 600")
+    wait_until(lambda: fleet.ssh("h1", "gangway job show busy --json").json()["started_at"])
+    before = daemons()
+    refused = script(fleet, "down", hosts, code=1)
+    assert "busy" in refused.stderr and "--force" in refused.stderr
+    assert daemons() == before
+    assert list(progress(script(fleet, "down --force", hosts)).values()) == ["stopped"] * 3
+    assert daemons() == []
+
+
+def test_up_names_each_failed_host_and_a_second_run_adds_and_mends(fleet):
+    fleet.boot("h1", "h2")
+    hosts = "h1\nh2\nh3\nstranger@h2 --node-name other\n"
+    first = script(fleet, "up", hosts, code=1)
+    assert progress(first)["h2"] == "started"
+    summary, unreachable, refused = first.stderr.splitlines()
+    assert "2 of 4 hosts failed" in summary
+    assert "h3: " in unreachable and "Connection refused" in unreachable
+    assert "stranger@h2 (other): " in refused and "Permission denied" in refused
+    before = live_nodes(fleet)
+
+    fleet.boot("h3")
+    hosts = "h1\nh2\nh3\n"
+    second = progress(script(fleet, "up", hosts))
+    assert second["h1"].startswith("already running")
+    assert (second["h2"], second["h3"]) == ("already running", "started")
+    fleet.ssh("h1", "gangway group create 3:CPU=1 --strategy STRICT_SPREAD --name kept --wait")
+
+    for name in ("h1", "h3"):
+        fleet.power_off(name)
+        fleet.boot(name)
+    third = progress(script(fleet, "up", hosts))
+    assert (third["h2"], third["h3"]) == ("already running", "started")
+    fleet.ssh("h1", "gangway group wait kept --timeout 30")
+    assert live_nodes(fleet)["h2"]["id"] == before["h2"]["id"]
+
+    # A file whose first host is only a node must not take that node's whole cluster down.
+    script(fleet, "down", "h3\n")
+    assert set(live_nodes(fleet)) == {"h1", "h2"}
+
+    fleet.ssh("h1", "gangway run -d --name busy --cwd / --selector gangway/node=h2 -- sleep 600")
+    wait_until(lambda: fleet.ssh("h1", "gangway job show busy --json").json()["started_at"])
+    fleet.power_off("h1")
+    headless = script(fleet, "down", hosts, code=1)
+    assert progress(headless) == {"h1": "FAILED", "h2": "FAILED", "h3": "stopped"}
+    assert "would end 1 running rank" in headless.stderr
+
+
+def test_up_brings_back_a_node_that_is_left_with_an_old_token(fleet):
+    fleet.boot("h1", "h2")
+    hosts = f"h1 --no-agent --bind {fleet.hosts['h1'].address} --port 7000\nh2\n"
+    script(fleet, "up --home state", hosts)
+    fleet.ssh("h1", "GANGWAY_HOME=state gangway stop && rm state/token")
+    assert progress(script(fleet, "up --home state", hosts))["h2"].startswith("restarted")
+    fleet.ssh("h2", "GANGWAY_HOME=state gangway run --timeout 30 -- true")
+    script(fleet, "down --home state", hosts)
+    assert daemons() == []
+
+
+def test_hosts_are_served_in_parallel_up_to_the_bound_and_one_that_hangs_is_given_up(cluster):
+    # Each waits for a second one to have begun, so one at a time would never get through.
+    ssh = """cat >/dev/null
+        case "$*" in *head*) exec printf '\\ngangway-answer a:1 token started\\n' ;; esac
+        case "$*" in *hangs*) exec sleep 600 ;; esac
+        echo 1 >>steps
+        until [ "$(grep -cx 1 steps)" -ge 2 ]; do sleep 0.05; done
+        sleep 0.2
+        echo -1 >>steps
+        printf '\\ngangway-answer started\\n'"""
+    write_program(cluster.work / "bin/ssh", ssh)
+    (cluster.work / "hosts").write_text("head\nn1\nn2\nn3\nn4\nn5\nhangs\n")
+    command = [BIN / "gangway-cluster", "up", "hosts", "--parallel", "2", "--timeout", "5"]
+    ran = cluster.spawn(*command, env={"PATH": f"{cluster.work}/bin:{os.defpath}"}).wait(code=1)
+    steps = [int(step) for step in (cluster.work / "steps").read_text().split()]
+    assert len(steps) == 10 and max(sum(steps[:end]) for end in range(len(steps))) == 2
+    assert ran.stderr.splitlines()[1:] == ["  hangs: no answer within 5 s"]
+
+
+def test_the_documented_backup_and_restore_work_under_a_running_rank(cluster):
+    def documented(start):
+        lines = (REPOSITORY / "docs/deploy.md").read_text().splitlines()
+        (line,) = (line for line in lines if line.startswith(f"    {start}"))
+        cluster.spawn("sh", "-ec", line, cwd=cluster.home).wait()
+
+    cluster.start_head()
+    cluster.add_node("n1")
+    cluster.reserve("CPU=1 --name before")
+    ranks = Ranks(cluster)
+    cluster.submit("", *ranks.command)
+    ranks.wait_started()
+    cluster.run("stop --coordinator-only")
+    documented("mkdir -m 700 BACKUP")
+    cluster.restart_head()
+    cluster.reserve("CPU=1 --name after")
+
+    cluster.kill_coordinator()
+    documented("mkdir -m 700 OLD")
+    documented("cp BACKUP")
+    cluster.restart_head()
+    assert cluster.group("before")["name"] == "before"
+    cluster.run("group show after", code=1)
+    assert len(ranks.running()) == 1
+    ranks.finish()
+    cluster.run("run --group before --timeout 30 -- true")
+    assert len(ranks.starts()) == 1
