@@ -26,7 +26,8 @@ SCHEMA_STRUCT(node_spec,
     (TEXT, name, MAX_NAME_BYTES),
     (TEXT, address, MAX_NAME_BYTES),      /* stated, or the agent's end of its connection */
     (TEXT, head_address, MAX_NAME_BYTES), /* the other end: the head, as this node reaches it */
-    (BOOL, beside_head, ),                /* on the coordinator's machine, with no address stated */
+    (BOOL, local, ),                      /* on the coordinator's machine */
+    (BOOL, beside_head, ),                /* local, with no address stated: it has the head's */
     (BOOL, head, ),                       /* started with the coordinator */
     (MAP, labels, label),                 /* NODE_LABEL among them */
     (MAP, capacity, resource),

@@ -272,8 +272,8 @@ static struct node_spec spec_on_this_link(const struct agent *agent)
     const struct uplink *uplink = &agent->uplink;
     struct node_spec spec = *agent->spec;
     spec.head_address = uplink->remote;
-    spec.beside_head = !*spec.address &&
-                       (strcmp(uplink->local, uplink->remote) == 0 || is_loopback(uplink->remote));
+    spec.local = strcmp(uplink->local, uplink->remote) == 0 || is_loopback(uplink->remote);
+    spec.beside_head = spec.local && !*spec.address;
     if (!*spec.address)
         spec.address = uplink->local;
     return spec;

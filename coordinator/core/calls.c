@@ -19,7 +19,9 @@ struct serving {
 /* Refuses a call that may be a repeat from before the change at `revision`. */
 static bool is_recent(const struct serving *call, int64_t revision)
 {
-    return call->first_sending || call->since >= revision ||
+    /* A revision that is still to come was seen in a store that has been lost. */
+    bool known = call->since <= call->core->counters.revision;
+    return (known && (call->first_sending || call->since >= revision)) ||
            fail(call->error, ERROR_STALE,
                 "this may repeat a request too old to be recognised, so it was not run again");
 }

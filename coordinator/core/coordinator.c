@@ -190,17 +190,17 @@ bool core_shut_down(struct coordinator *core, bool force, struct error *error)
     log_info("the cluster is shutting down");
     core->exit_us = core->now.steady_us + grace_ms * MILLISECOND_US + SHUT_DOWN_PATIENCE_US;
     core->liveness.beacon_us = 0;
-    EACH_LIVE_NODE(node, core)
-    if (node->session.peer && node->session.peer->parked)
-        peer_park(core, node->session.peer, 0);
+    EACH_LIVE_NODE (node, core)
+        if (node->session.peer && node->session.peer->parked)
+            peer_park(core, node->session.peer, 0);
     return true;
 }
 
 static void exit_once_agents_have_left(struct coordinator *core)
 {
-    EACH_LIVE_NODE(node, core)
-    if (!node->silent)
-        return;
+    EACH_LIVE_NODE (node, core)
+        if (!node->silent)
+            return;
     core->exit_us = core->now.steady_us;
 }
 

@@ -125,9 +125,9 @@ struct group_record group_to_record(const struct group *group, struct arena *are
         .entry = entry_to_record(&group->entry),
         .spec = *group->spec,
         .progress = group->progress,
-        .placed = {ARENA_NEW(arena, struct placed_bundle, count)},
-        .added = {ARENA_NEW(arena, uint32_t, count)},
-        .dropped = {ARENA_NEW(arena, uint32_t, count)},
+        .placed.items = ARENA_NEW(arena, struct placed_bundle, count),
+        .added.items = ARENA_NEW(arena, uint32_t, count),
+        .dropped.items = ARENA_NEW(arena, uint32_t, count),
     };
     for (uint32_t index = 0; index < count; index++) {
         const struct bundle *bundle = &group->bundles.items[index];
@@ -311,8 +311,8 @@ static struct placement_request make_request(const struct group *group, const st
         .strategy = group->spec->strategy,
         .selectors = &group->spec->selectors,
         .same = group->spec->same,
-        .wanted = {ARENA_NEW(arena, struct wanted_bundle, group->bundles.count)},
-        .survivors = {ARENA_NEW(arena, struct survivor, group->bundles.count)},
+        .wanted.items = ARENA_NEW(arena, struct wanted_bundle, group->bundles.count),
+        .survivors.items = ARENA_NEW(arena, struct survivor, group->bundles.count),
     };
     for (uint32_t index = 0; index < group->bundles.count; index++) {
         const struct bundle *bundle = &group->bundles.items[index];

@@ -61,12 +61,12 @@ static struct holder_view view_holder(struct coordinator *core, const struct hol
                                       const struct sums *wanted)
 {
     const struct group *group = holder->group;
-    struct holder_view view = {
-        .id = group->entry.id,
-        .name = group->entry.name,
-        .user = group->spec->user,
-        .priority = group->spec->priority,
-        .resources = {ARENA_NEW(&core->scratch, struct resource, wanted->count)}};
+    struct holder_view view = {.id = group->entry.id,
+                               .name = group->entry.name,
+                               .user = group->spec->user,
+                               .priority = group->spec->priority,
+                               .resources.items =
+                                   ARENA_NEW(&core->scratch, struct resource, wanted->count)};
     for (uint32_t slot = 0; slot < wanted->count; slot++)
         if (holder->amounts[slot])
             view.resources.items[view.resources.count++] =
@@ -133,8 +133,7 @@ void holders_find(struct coordinator *core, const struct group *waiter,
                   struct explanation *explanation)
 {
     VECTOR(const struct hold *) holds = {0};
-    EACH_LIVE_NODE(node, core)
-    {
+    EACH_LIVE_NODE (node, core) {
         if (holds.count == most_holds)
             break;
         if (!node->holds.count || !placement_could_use(request, &node->host))

@@ -270,9 +270,9 @@ void job_record_failure(struct job *job, const struct rank_failure *failure)
 void job_round_started(struct coordinator *core, struct job *job)
 {
     const struct site_record_list *sites = &job->round->record->sites;
-    struct attempt_view attempt = {
-        .attempt = job->progress.attempt,
-        .nodes = {ARENA_NEW(&core->scratch, const char *, sites->count)}};
+    struct attempt_view attempt = {.attempt = job->progress.attempt,
+                                   .nodes.items =
+                                       ARENA_NEW(&core->scratch, const char *, sites->count)};
     EACH (site, *sites)
         attempt.nodes.items[attempt.nodes.count++] = site->name;
 

@@ -48,9 +48,9 @@ static void write_off(struct coordinator *core, int64_t seen_epoch)
     journal_change(core, &core->cluster_stored);
     core->written_off = true;
     jobs_write_off(core, reason);
-    EACH_LIVE_NODE(node, core)
-    if (node->awaited)
-        node_die(core, node, false, reason);
+    EACH_LIVE_NODE (node, core)
+        if (node->awaited)
+            node_die(core, node, false, reason);
 }
 
 bool lineage_accepts(struct coordinator *core, const struct store_mark *seen, struct error *error)

@@ -36,16 +36,21 @@ static enum doubt find_silent_nodes(struct coordinator *core)
     int64_t suspect_us = BEATS_TO_SUSPECT * core->liveness.heartbeat_us;
     uint32_t others = 0;
     uint32_t silent = 0;
-    EACH_LIVE_NODE(node, core)
-    {
+    bool has_remote_nodes = false;
+    EACH_LIVE_NODE (node, core)
+        has_remote_nodes |= !node->spec->local;
+    EACH_LIVE_NODE (node, core) {
         if (node->other_version)
             liveness_heard(core, node);
         if (!node->silent && core->now.steady_us - node->heard_us >= suspect_us) {
             node->silent = true;
             node_refresh(core, node);
         }
-        others += !node->spec->head;
-        silent += !node->spec->head && node->silent;
+        /* A node on this machine is heard even when the machine is cut off, so it proves nothing.
+         */
+        bool own = node->spec->head || (node->spec->local && has_remote_nodes);
+        others += !own;
+        silent += !own && node->silent;
     }
     if (silent < 2 || 2 * silent <= others)
         return DOUBT_NONE;
@@ -64,8 +69,7 @@ static void sweep(struct coordinator *core, struct timer *timer)
     }
 
     int64_t timeout_us = node_timeout_us(core);
-    EACH_LIVE_NODE(node, core)
-    {
+    EACH_LIVE_NODE (node, core) {
         node->away |= node->silent && liveness->doubt != DOUBT_NONE;
         if (liveness_silence_us(core, node->heard_us) >= timeout_us)
             node_die(core, node, false,
@@ -97,8 +101,7 @@ void liveness_check_for_pause(struct coordinator *core, struct instant now)
         core->liveness.long_pause_until_us = now.steady_us + LONG_PAUSE_US;
     }
     owners_forgive(core);
-    EACH_LIVE_NODE(node, core)
-    {
+    EACH_LIVE_NODE (node, core) {
         node->away = true;
         if (!node->silent)
             node->heard_us = now.steady_us;

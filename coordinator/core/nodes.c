@@ -215,9 +215,9 @@ bool nodes_check_instances(const struct coordinator *core, const struct resource
     EACH (resource, *request) {
         if (strcmp(resource->name, RESOURCE_MEMORY) == 0 || instance_amount_check(resource, NULL))
             continue;
-        EACH_LIVE_NODE(node, core)
-        if (devices_find(&node->spec->devices, resource->name))
-            return instance_amount_check(resource, error);
+        EACH_LIVE_NODE (node, core)
+            if (devices_find(&node->spec->devices, resource->name))
+                return instance_amount_check(resource, error);
     }
     return true;
 }

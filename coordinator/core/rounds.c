@@ -55,7 +55,7 @@ void round_begin(struct coordinator *core, struct job *job, const struct lease *
     uint32_t most_sites = MIN(count, core->nodes.catalog.live.count);
     struct round *round = round_new(job, most_sites);
     struct round_record record = {
-        .sites = {ARENA_NEW(&core->scratch, struct site_record, most_sites)},
+        .sites.items = ARENA_NEW(&core->scratch, struct site_record, most_sites),
         .ranks = {ARENA_NEW(&core->scratch, struct rank_record, count), count}};
     for (uint32_t rank = 0; rank < count; rank++) {
         struct node *node = leases[rank].hold->node;

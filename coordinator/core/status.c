@@ -63,8 +63,8 @@ static int compare_usage(const void *a, const void *b)
 static struct resource_usage_list sum_resources(struct coordinator *core)
 {
     struct usage *table = NULL;
-    EACH_LIVE_NODE(node, core)
-    add_node_usage(core, &table, node);
+    EACH_LIVE_NODE (node, core)
+        add_node_usage(core, &table, node);
     struct resource_usage_list list = {
         ARENA_NEW(&core->scratch, struct resource_usage, HASH_COUNT(table)), 0};
     for (const struct usage *usage = table; usage; usage = usage->hh.next)
@@ -138,8 +138,7 @@ static void list_nodes(struct coordinator *core, struct status_view *status)
     const struct chain *dead = &core->nodes.catalog.ended;
     uint32_t counts[NODE_DEAD + 1] = {[NODE_DEAD] = dead->count};
     status->troubled_nodes.items = ARENA_NEW(&core->scratch, struct node_trouble, LISTED_TROUBLES);
-    EACH_LIVE_NODE(node, core)
-    {
+    EACH_LIVE_NODE (node, core) {
         counts[node->state]++;
         if (node->state != NODE_ALIVE)
             add_trouble(core, &status->troubled_nodes, node);

@@ -67,7 +67,7 @@ struct group_view view_group(struct coordinator *core, struct group *group)
         .job = group->progress.job,
         .created_at = group->progress.created_at,
         .reason = view_group_reason(core, group),
-        .bundles = {ARENA_NEW(&core->scratch, struct bundle_view, group->bundles.count)},
+        .bundles.items = ARENA_NEW(&core->scratch, struct bundle_view, group->bundles.count),
         .stats = group->progress.stats,
     };
     view.stats.scheduling_state = view_scheduling_state(core, group);
@@ -185,13 +185,13 @@ static struct payload empty_page(struct coordinator *core, enum record_kind kind
 {
     struct arena *arena = &core->scratch;
     if (kind == RECORD_NODE)
-        return (struct payload){PAYLOAD_NODES,
-                                .nodes.items = {ARENA_NEW(arena, struct node_view, PAGE_ITEMS)}};
+        return (struct payload){PAYLOAD_NODES, .nodes.items.items =
+                                                   ARENA_NEW(arena, struct node_view, PAGE_ITEMS)};
     if (kind == RECORD_GROUP)
-        return (struct payload){PAYLOAD_GROUPS,
-                                .groups.items = {ARENA_NEW(arena, struct group_view, PAGE_ITEMS)}};
+        return (struct payload){
+            PAYLOAD_GROUPS, .groups.items.items = ARENA_NEW(arena, struct group_view, PAGE_ITEMS)};
     return (struct payload){PAYLOAD_JOBS,
-                            .jobs.items = {ARENA_NEW(arena, struct job_view, PAGE_ITEMS)}};
+                            .jobs.items.items = ARENA_NEW(arena, struct job_view, PAGE_ITEMS)};
 }
 
 /* Returns the item's size. */

@@ -39,7 +39,7 @@ static void isolate_head(void)
         return;
     int64_t until_us = fault_end_us();
     EACH (machine, world.machines)
-        if (!machine->spec->head)
+        if (!machine->is_the_head)
             cut_off(&machine->place, until_us, true, true);
     EACH (client, world.clients)
         cut_off(&client->place, until_us, true, true);

@@ -214,7 +214,7 @@ static void turn_soon(struct machine *machine)
 static void link_is_up(struct dialer *dialer)
 {
     struct machine *machine = CONTAINER_OF(dialer, struct machine, dialer);
-    agent_link_up(machine->agent, machine->place.name, "head");
+    agent_link_up(machine->agent, machine->is_the_head ? "head" : machine->place.name, "head");
     turn_soon(machine);
 }
 
@@ -354,13 +354,14 @@ void machine_init(struct machine *machine, uint32_t number)
     machine->sentinel = (struct dialer){&machine->place, say_goodbye, sentinel_exits,
                                         sentinel_is_answered, .wanted = false};
 
+    machine->is_the_head = number == 1 && chance(60);
     uint32_t gpus = chance(20) ? 0 : (uint32_t)between(1, COUNT_OF(ids));
     struct resource capacity[] = {{RESOURCE_CPU, between(2, 6) * AMOUNT_ONE},
                                   {RESOURCE_GPU, gpus * AMOUNT_ONE}};
     struct device_set devices = {RESOURCE_GPU, {ids, gpus}};
     struct label labels[] = {{NODE_LABEL, machine->place.name}, {"rack", chance(50) ? "r1" : "r2"}};
     struct node_spec spec = {.name = machine->place.name,
-                             .head = number == 1 && chance(50),
+                             .head = machine->is_the_head && chance(50),
                              .labels = {labels, 2},
                              .capacity = {capacity, gpus ? 2 : 1},
                              .devices = {&devices, gpus ? 1 : 0}};

@@ -418,8 +418,8 @@ void check_coordinator(void)
 {
     static int64_t checked[3];
     struct coordinator *core = world.head.core;
-    EACH_LIVE_NODE(node, core)
-    check_node(node);
+    EACH_LIVE_NODE (node, core)
+        check_node(node);
     EACH_IN_CHAIN (group, core->groups.catalog.live, struct group, entry.in_catalog)
         check_group(core, group);
 

@@ -68,6 +68,7 @@ struct machine {
     struct id last_node;
     struct chain processes;
     uint32_t ports;
+    bool is_the_head; /* whether or not its agent was started with the coordinator */
     bool refuses_ports;
     bool starting;
     bool was_drained;

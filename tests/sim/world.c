@@ -188,8 +188,7 @@ static bool prune(json_t *value)
         json_string_set(value, id_short_text(id).text);
     json_array_foreach (value, index, inner)
         prune(inner);
-    json_object_foreach_safe(value, next, key, inner)
-    {
+    json_object_foreach_safe (value, next, key, inner) {
         if (prune(inner))
             json_object_del(value, key);
     }

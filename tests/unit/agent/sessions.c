@@ -41,6 +41,7 @@ TEST(a_join_says_where_the_node_is)
         ck_assert_str_eq(spec->address, cases[i].address);
         ck_assert_str_eq(spec->head_address, cases[i].remote);
         ck_assert_int_eq(spec->beside_head, cases[i].beside_head);
+        ck_assert_int_eq(spec->local, i > 0);
     }
 }
 
