@@ -225,7 +225,8 @@ def test_a_forked_child_gets_a_clear_error_and_leaves_its_parents_things_alone(c
                 assert group.wait(0) and not lost.done()
                 print(job.info()["state"] in ("PENDING", "RUNNING"))
     """
-    script = start_python(cluster, source).wait()
+    # From 3.12, Python warns of any fork beside threads.
+    script = start_python(cluster, source, env={"PYTHONWARNINGS": "ignore:This process"}).wait()
     assert (script.lines, script.stderr) == (["True"] * 11, "")
 
 

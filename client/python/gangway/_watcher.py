@@ -17,9 +17,8 @@ from collections.abc import Iterator, Sequence
 from typing import Callable
 
 from . import _native
+from ._calls import SLICE_MS
 from ._native import PENDING, Call, call_peek
-
-LONGEST_POLL_S = 3600
 
 Waker = Callable[[int], None]  # is given the address of a call that has finished
 
@@ -73,7 +72,7 @@ class Watcher:
             poll.register(bell, select.POLLIN)
             with self._watching(calls, wake):
                 while len(finished) < count and (left := deadline - time.monotonic()) > 0:
-                    poll.poll(math.ceil(min(left, LONGEST_POLL_S) * 1000))
+                    poll.poll(math.ceil(min(left * 1000, SLICE_MS)))
                     self._wake_finished()
 
     async def finished(self, call: Call) -> None:
