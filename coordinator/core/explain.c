@@ -5,9 +5,8 @@
 #include "coordinator/core/views.h"
 
 enum {
-    /* Holders are found among this many holds at most: few for a listing, more on request. */
-    HOLDS_FOR_REASON = 1000,
-    HOLDS_FOR_EXPLANATION = 200000,
+    /* A listing looks for holders among this many bundles; `group explain`, among all. */
+    BUNDLES_FOR_REASON = 2000,
     NAMED_HOLDERS = 3,
 };
 
@@ -48,7 +47,7 @@ static const char *holder_title(struct coordinator *core, const struct holder_vi
 }
 
 static void explain_holders(struct coordinator *core, const struct explanation *explanation,
-                            struct sentence *why)
+                            bool complete, struct sentence *why)
 {
     uint32_t named = MIN(explanation->held_by.count, (uint32_t)NAMED_HOLDERS);
     uint32_t others = explanation->held_by.count - named + explanation->other_holders;
@@ -62,7 +61,9 @@ static void explain_holders(struct coordinator *core, const struct explanation *
         resources_describe(&holder->resources, why);
         sentence_add(why, ")");
     }
-    if (others)
+    if (named && !complete)
+        sentence_add(why, " and maybe others, which `gangway group explain` lists");
+    else if (others)
         sentence_add(why, " and %u more", others);
     EACH (holder, explanation->earmarked_by) {
         sentence_add(why, "; ");
@@ -83,7 +84,7 @@ static void explain_claim(const struct coordinator *core, const struct group *gr
         sentence_add(why, "; the room it needs is being vacated, and is kept for it");
 }
 
-static void explain_lack(struct coordinator *core, const struct group *group, uint32_t most_holds,
+static void explain_lack(struct coordinator *core, const struct group *group, uint32_t most_bundles,
                          struct explanation *explanation, struct sentence *why)
 {
     struct placement_request request = group_request(group, &core->scratch);
@@ -97,13 +98,13 @@ static void explain_lack(struct coordinator *core, const struct group *group, ui
     core->queue.steps += (uint64_t)explanation->shapes.count * core->nodes.catalog.live.count;
     if (feasible == PLACEMENT_NONE)
         return;
-    holders_find(core, group, &request, most_holds, explanation);
-    explain_holders(core, explanation, why);
+    bool complete = holders_find(core, group, &request, most_bundles, explanation);
+    explain_holders(core, explanation, complete, why);
     explain_claim(core, group, why);
 }
 
 static struct explanation explain(struct coordinator *core, const struct group *group,
-                                  uint32_t most_holds)
+                                  uint32_t most_bundles)
 {
     struct explanation explanation = {.reason = ""};
     const char *note = group->entry.note;
@@ -133,14 +134,14 @@ static struct explanation explain(struct coordinator *core, const struct group *
         sentence_add(&why, "it is among %u queued group%s, and about to be judged",
                      core->queue.length, plural(core->queue.length));
     else
-        explain_lack(core, group, most_holds, &explanation, &why);
+        explain_lack(core, group, most_bundles, &explanation, &why);
     explanation.reason = SCRATCH_TEXT(core, "%s", why.text);
     return explanation;
 }
 
 const char *view_group_reason(struct coordinator *core, const struct group *group)
 {
-    return explain(core, group, HOLDS_FOR_REASON).reason;
+    return explain(core, group, BUNDLES_FOR_REASON).reason;
 }
 
 static int64_t queue_position(const struct coordinator *core, const struct group *group)
@@ -157,7 +158,7 @@ static int64_t queue_position(const struct coordinator *core, const struct group
 
 struct explanation view_explanation(struct coordinator *core, const struct group *group)
 {
-    struct explanation explanation = explain(core, group, HOLDS_FOR_EXPLANATION);
+    struct explanation explanation = explain(core, group, UINT32_MAX);
     explanation.id = group->entry.id;
     explanation.name = group->entry.name;
     explanation.state = group->state;

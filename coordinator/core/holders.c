@@ -74,39 +74,36 @@ static struct holder_view view_holder(struct coordinator *core, const struct hol
     return view;
 }
 
-static int compare_groups(const void *a, const void *b)
+/* Asks placement once for each node in a search, however many holds it has. */
+static bool could_use(const struct coordinator *core, const struct placement_request *request,
+                      struct node *node)
 {
-    return COMPARE((*(const struct hold *const *)a)->group->entry.stored.serial,
-                   (*(const struct hold *const *)b)->group->entry.stored.serial);
-}
-
-static int compare_shares(const void *left, const void *right)
-{
-    const struct holder *a = left;
-    const struct holder *b = right;
-    return a->share != b->share
-               ? COMPARE(b->share, a->share)
-               : COMPARE(a->group->entry.stored.serial, b->group->entry.stored.serial);
-}
-
-static void list_holders(struct coordinator *core, const struct hold *const *holds, uint32_t count,
-                         const struct sums *wanted, struct explanation *explanation)
-{
-    VECTOR(struct holder) holders = {0};
-    for (uint32_t i = 0; i < count;) {
-        struct holder holder = {.group = holds[i]->group};
-        for (; i < count && holds[i]->group == holder.group; i++)
-            add_to_holder(&holder, wanted, &holds[i]->terms->resources);
-        if (holder.share > 0)
-            VECTOR_PUSH(holders, holder);
+    if (node->holder_search != core->nodes.holder_searches) {
+        node->holder_search = core->nodes.holder_searches;
+        node->usable_in_search = placement_could_use(request, &node->host);
     }
-    SORT(holders, compare_shares);
-    struct holder_view_list *views = &explanation->held_by;
-    views->items = ARENA_NEW(&core->scratch, struct holder_view, LISTED_HOLDERS);
-    for (; views->count < MIN(holders.count, (uint32_t)LISTED_HOLDERS); views->count++)
-        views->items[views->count] = view_holder(core, &holders.items[views->count], wanted);
-    explanation->other_holders = holders.count - views->count;
-    VECTOR_FREE(holders);
+    return node->usable_in_search;
+}
+
+static struct holder measure(const struct coordinator *core, const struct group *group,
+                             const struct placement_request *request, const struct sums *wanted)
+{
+    struct holder holder = {.group = group};
+    EACH (bundle, group->bundles) {
+        const struct hold *hold = bundle->hold ? bundle->hold : bundle->next;
+        if (hold && could_use(core, request, hold->node))
+            add_to_holder(&holder, wanted, &hold->terms->resources);
+    }
+    return holder;
+}
+
+/* `largest` is sorted, and has room for one more than is listed. */
+static void keep_if_large(struct holder *largest, uint32_t count, struct holder holder)
+{
+    uint32_t place = MIN(count, (uint32_t)LISTED_HOLDERS);
+    for (; place > 0 && largest[place - 1].share < holder.share; place--)
+        largest[place] = largest[place - 1];
+    largest[place] = holder;
 }
 
 static void list_claims(struct coordinator *core, const struct group *waiter,
@@ -128,27 +125,30 @@ static void list_claims(struct coordinator *core, const struct group *waiter,
     }
 }
 
-void holders_find(struct coordinator *core, const struct group *waiter,
-                  const struct placement_request *request, uint32_t most_holds,
+bool holders_find(struct coordinator *core, const struct group *waiter,
+                  const struct placement_request *request, uint32_t most_bundles,
                   struct explanation *explanation)
 {
-    VECTOR(const struct hold *) holds = {0};
-    EACH_LIVE_NODE (node, core) {
-        if (holds.count == most_holds)
-            break;
-        if (!node->holds.count || !placement_could_use(request, &node->host))
-            continue;
-        for (struct chain_link *link = node->holds.first; link && holds.count < most_holds;
-             link = link->next) {
-            const struct hold *hold = CONTAINER_OF(link, struct hold, of_node);
-            if (hold->group && hold->group != waiter)
-                VECTOR_PUSH(holds, hold);
-        }
-    }
-    core->queue.steps += holds.count;
-    SORT(holds, compare_groups);
     struct sums wanted = sum_wanted(request);
-    list_holders(core, holds.items, holds.count, &wanted, explanation);
+    struct holder largest[LISTED_HOLDERS + 1];
+    uint32_t count = 0;
+    uint64_t bundles = 0;
+    core->nodes.holder_searches++;
+    struct chain_link *link = core->groups.placed.first;
+    for (; link && bundles < most_bundles; link = link->next) {
+        const struct group *group = CONTAINER_OF(link, struct group, placed);
+        struct holder holder = measure(core, group, request, &wanted);
+        bundles += group->bundles.count;
+        if (group != waiter && holder.share > 0)
+            keep_if_large(largest, count++, holder);
+    }
+    core->queue.steps += bundles;
+
+    struct holder_view_list *views = &explanation->held_by;
+    views->items = ARENA_NEW(&core->scratch, struct holder_view, LISTED_HOLDERS);
+    for (; views->count < MIN(count, (uint32_t)LISTED_HOLDERS); views->count++)
+        views->items[views->count] = view_holder(core, &largest[views->count], &wanted);
+    explanation->other_holders = count - views->count;
     list_claims(core, waiter, request, &wanted, &explanation->earmarked_by);
-    VECTOR_FREE(holds);
+    return link == NULL;
 }

@@ -4,9 +4,10 @@
 #include "coordinator/core/groups.h"
 
 /*
- * Fills in `held_by`, `other_holders` and `earmarked_by`, in the scratch arena. It looks at no more
- * than `most_holds` holds.
+ * Fills in `held_by`, `other_holders` and `earmarked_by`, in the scratch arena. False if it stopped
+ * after groups of `most_bundles` in all: each holder's figures are right, but there may be larger
+ * ones.
  */
-void holders_find(struct coordinator *core, const struct group *waiter,
-                  const struct placement_request *request, uint32_t most_holds,
+bool holders_find(struct coordinator *core, const struct group *waiter,
+                  const struct placement_request *request, uint32_t most_bundles,
                   struct explanation *explanation);

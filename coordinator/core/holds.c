@@ -88,6 +88,8 @@ void hold_gone(struct coordinator *core, struct hold *hold)
     hold_suppose_gone(core, hold, true);
     queue_room_freed(core, hold->node);
     chain_remove(&hold->node->holds, &hold->of_node);
+    chain_remove(&hold->node->leased, &hold->leased);
+    hold->node->leases -= hold->leases;
     chain_remove(&core->holds.releasing, &hold->releasing);
     destroy(core, hold);
 }

@@ -28,6 +28,7 @@ struct hold {
 
     UT_hash_handle hh;
     struct chain_link of_node;
+    struct chain_link leased;
     struct chain_link releasing;
 };
 

@@ -170,6 +170,7 @@ bool lease_book(const struct job_spec *spec, struct hold *hold, const struct ind
     if (!ledger_take(hold_ledger(hold), lease_resources(spec, hold), picks))
         return false;
     hold->leases++;
+    chain_append(&hold->node->leased, &hold->leased);
     hold->node->leases++;
     return true;
 }
@@ -223,7 +224,8 @@ void lease_return(struct coordinator *core, const struct job_spec *spec, struct 
                   const struct index_list *picks)
 {
     ledger_give(&hold->ledger, lease_resources(spec, hold), picks);
-    hold->leases--;
+    if (--hold->leases == 0)
+        chain_remove(&hold->node->leased, &hold->leased);
     hold->node->leases--;
     if (!hold->group)
         return;

@@ -31,6 +31,7 @@ struct node {
 
     struct host host; /* while it lives */
     struct chain holds;
+    struct chain leased; /* those of them with leases */
     struct chain sites;
     uint32_t leases;
     bool drained;
@@ -43,6 +44,8 @@ struct node {
     bool awaited;          /* it was stored, and has not been back in this epoch */
     int64_t other_version; /* the protocol that it speaks, if that is not ours */
 
+    int64_t holder_search; /* in which this was worked out: */
+    bool usable_in_search;
     uint32_t claimed;        /* spots of claims */
     struct chain_link freed; /* in the queue's chain */
 };
@@ -55,6 +58,7 @@ struct nodes {
     struct fleet *fleet;
     int64_t generation; /* rises when one joins or dies */
     uint32_t awaited;
+    int64_t holder_searches;
     int64_t forgotten_answered_us;         /* no forgotten node was answered later */
     char head_address[MAX_NAME_BYTES + 1]; /* as the last node to join from elsewhere dialled it */
 };

@@ -47,9 +47,7 @@ static void add_node_usage(struct coordinator *core, struct usage **table, const
         usage->total += account->total;
         usage->reserved += account->total - account->free;
     }
-    if (!node->leases)
-        return;
-    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node)
+    EACH_IN_CHAIN (hold, node->leased, struct hold, leased)
         EACH (account, hold->ledger)
             usage_of(core, table, account->name)->used += account->total - account->free;
 }
