@@ -7,6 +7,10 @@ add_custom_target(manual ALL DEPENDS ${manual})
 configure_file(cluster.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/gangway-cluster COPYONLY)
 
 install(PROGRAMS cluster.sh TYPE BIN RENAME gangway-cluster)
+if(SKBUILD)
+  install(PROGRAMS cluster.sh DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME gangway-cluster
+    COMPONENT wheel)
+endif()
 install(PROGRAMS slurm.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/gangway)
 install(FILES systemd/environment DESTINATION ${CMAKE_INSTALL_DATADIR}/gangway)
 install(FILES completion.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
@@ -32,7 +36,7 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
   OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-  "Gangway reserves groups of resources across machines, all or nothing,\nand runs commands in them.")
+  "Reserves groups of resources across machines, all or nothing,\nand runs commands in them.")
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "systemd | systemd-standalone-sysusers | systemd-sysusers")

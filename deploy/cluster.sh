@@ -90,8 +90,11 @@ remote_node_up() {
         [[ $cause == *"is already running on this machine"* ]] || { echo "$cause" >&2 && return 1; }
         outcome="already running"
         SECONDS=0
-        until GANGWAY_ADDRESS=$address GANGWAY_TOKEN=$token remote_node_is_up; do
+        export GANGWAY_ADDRESS=$address GANGWAY_TOKEN=$token
+        until remote_node_is_up; do
             if ((SECONDS > rejoin_patience_s)); then
+                # Where the head is out of reach, the agent is not at fault, and keeps trying.
+                gangway status >/dev/null || return
                 gangway stop --node-name "$name" >/dev/null && remote_join "$@" || return
                 outcome="restarted, as it was running but not in the cluster"
                 break
@@ -122,7 +125,7 @@ remote_main() {
     [[ -z $home ]] || export GANGWAY_HOME=$home
     unset GANGWAY_ADDRESS GANGWAY_TOKEN GANGWAY_TOKEN_FILE
     command -v gangway >/dev/null || {
-        echo "gangway is not installed there, or not on the PATH: name its folder with --programs" >&2
+        echo "gangway is not on the PATH there: install it, or name its folder with --programs" >&2
         return 1
     }
     "remote_$action" "${values[@]:7}"
@@ -167,20 +170,21 @@ split_line() {
 }
 
 check_host() {
-    local user='([[:alnum:]_][[:alnum:]_.@-]*@)?'
+    local user='[[:alnum:]_][[:alnum:]_.@-]*' host='[[:alnum:]_][[:alnum:]_.-]*'
+    local ipv6='[[:xdigit:]]*:[[:xdigit:]]*:[[:xdigit:]:.]*'
     [[ ! $1 =~ ^[^:]+:[0-9]+$ ]] || refuse_line "'$1' has a port: put that in an ssh config file"
-    [[ $1 =~ ^${user}([[:alnum:]_][[:alnum:]_.-]*|[[:xdigit:]]*:[[:xdigit:].]*:[[:xdigit:]:.]*)$ ]] ||
-        refuse_line "'$1' is not HOST or USER@HOST"
+    [[ $1 =~ ^($user@)?($host|$ipv6)$ ]] || refuse_line "'$1' is not HOST or USER@HOST"
 }
 
 learn_flags() {
     local line
     while IFS= read -r line; do
-        [[ ! $line =~ ^\ \ (--[a-z-]+)\ ([A-Z]?) ]] || takes_value[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]}
+        [[ ! $line =~ ^\ \ (--[a-z-]+)\ ([A-Z]?) ]] ||
+            takes_value[${BASH_REMATCH[1]}]=${BASH_REMATCH[2]}
     done < <("$gangway" start --help)
 }
 
-# Sets `name`, and for the head `head_on_itself`.
+# Sets `name`, and `address` if the head binds to one.
 read_line_flags() {
     local flag value
     name=
@@ -198,7 +202,9 @@ read_line_flags() {
         --head | --address | --token-file | --block | --json | --fresh)
             refuse_line "$flag cannot be used in a hosts file" ;;
         --node-name) name=$value ;;
-        --bind) [[ $value == 0.0.0.0 || $value == :: ]] || head_on_itself=$value ;;
+        --bind)
+            [[ $value != *:* || $value == \[* ]] || value=[$value]
+            [[ $value == 0.0.0.0 || $value == '[::]' ]] || address=$value ;;
         --data-dir) [[ $value != '~'* ]] || refuse_line "~ is not expanded: write the whole path" ;;
         esac
     done
@@ -241,7 +247,7 @@ read_hosts() {
     learn_flags
     while IFS= read -r line; do
         number=$((number + 1))
-        ((${#line} <= max_line_bytes)) || refuse_line "it is past the limit of $max_line_bytes bytes"
+        ((${#line} <= max_line_bytes)) || refuse_line "past the limit of $max_line_bytes bytes"
         split_line "$line"
         ((${#words[@]} == 0)) || add_host "$line" "${words[@]}"
     done < <(sed -e $'s/^\xef\xbb\xbf//' -e 's/\r$//' -e 's/\r/\n/g' <<<"$text")
@@ -268,7 +274,7 @@ call() {
         return 0
     fi
     ((${#output} <= max_cause_bytes)) || output=${output: -max_cause_bytes}
-    reply=$(printable "${output//gangway: /}")
+    reply=$(printable "${output#gangway: }")
     ((status != 124)) || reply="no answer within $timeout_s s${reply:+: $reply}"
     reply=${reply:-ssh ended with status $status and no answer}
     return $((status ? status : 1))
@@ -292,6 +298,7 @@ run_workers() {
     local work=$1 first=$2 i result
     for ((i = first; i < ${#hosts[@]}; i++)); do
         ((i - first < parallel)) || wait -n || true
+        kill -0 $$ 2>/dev/null || break # the script was interrupted
         {
             "$work" "$i" && result=ok || result=failed
             echo "$i $result $reply"
@@ -308,7 +315,7 @@ on_hosts() {
         echo "[$count/${#hosts[@]}] $(title "$i"): $reply"
     done < <(run_workers "$work" "$first")
     ((${#failures[@]} == 0)) ||
-        printf '%s\n' "${#failures[@]} of ${#hosts[@]} hosts failed; mend them and run this again:" \
+        printf '%s\n' "${#failures[@]} of ${#hosts[@]} hosts failed; mend them and run again:" \
             "${failures[@]}" >&2
     ((${#failures[@]} == 0 && count == ${#hosts[@]}))
 }
@@ -372,13 +379,12 @@ read_arguments() {
     [[ $timeout_s =~ ^[1-9][0-9]{0,5}$ ]] || refuse "--timeout takes a whole number of seconds"
 }
 
-force=() parallel=32 timeout_s=180 programs='' home='' token='' head_on_itself=127.0.0.1
+force=() parallel=32 timeout_s=180 programs='' home='' token=''
+address=127.0.0.1 # the coordinator's: first its host as the head dials it, then as the nodes do
 ssh_flags=(-T -o BatchMode=yes -o ConnectTimeout=10 -o ServerAliveInterval=10 -o LogLevel=ERROR)
 read_arguments "$@"
 here=$(dirname "$(realpath "$0")")
 gangway=$(PATH=$here:$PATH command -v gangway) ||
     refuse "gangway is neither beside this script nor on the PATH: build or install it"
 read_hosts
-[[ $head_on_itself != [!\[]*:* && $head_on_itself != :* ]] || head_on_itself=[$head_on_itself]
-address=$head_on_itself
 "command_$command"

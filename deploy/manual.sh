@@ -7,9 +7,10 @@ readonly gangway=$1 output=$2
 
 # A command's --help as a subsection.
 convert() {
+    local flag='^  ((\\-., )?\\-\\-[^ ]+)( [^ ]+)? +(.*)'
     sed -E -e 's/\\/\\e/g' -e 's/-/\\-/g' -e "s/'/\\\\(aq/g" -e 's/^\./\\\&./' |
         sed -E -e 's/^Usage: (.*)/.SS "\1"/' \
-            -e '/^Flags:$/,/^$/s/^  ((\\-., )?\\-\\-[^ ]+)( [^ ]+)? +(.*)/.TP\n\\fB\1\\fI\3\\fR\n\4/' \
+            -e '/^Flags:$/,/^$/s/'"$flag"'/.TP\n\\fB\1\\fI\3\\fR\n\4/' \
             -e '/^Flags:$/d' -e 's/^Example:$/.PP\nExample:\n.EX/' -e 's/^$/.PP/' -e '$a.EE' |
         uniq
 }
@@ -28,7 +29,8 @@ gangway \- reserve groups of resources across machines, and run commands in them
 .RI [ FLAGS ]
 .SH DESCRIPTION
 A cluster is one coordinator, and an agent on each node.
-A group is a set of resource bundles that is reserved all or nothing, and made whole when a node dies.
+A group is a set of resource bundles that is reserved all or nothing,
+and made whole when a node dies.
 A job is one command, run as several ranks in a group.
 .PP
 .B gangway\-cluster \-\-help
