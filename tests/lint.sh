@@ -33,7 +33,7 @@ check() {
 }
 
 check '*.[ch]' -- clang-format --dry-run --Werror
-check '*.sh' .ci/run -- shellcheck
+check '*.sh' .ci/run 'deploy/debian/p*' -- shellcheck
 check '*.py' -- ruff format --check
 check '*.py' -- ruff check
 check 'client/python/*.py' -- /usr/bin/mypy --strict

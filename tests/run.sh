@@ -12,20 +12,25 @@ readonly python=/usr/bin/python3
 # Most cluster tests wait rather than compute, so many share a processor.
 readonly waiting_tests_at_once=8
 
-install_tools() {
-    deploy/install-deps.sh check chromium chromium-driver git iproute2 nftables ninja-build \
-        openssl pkg-config python3-msgpack python3-psutil python3-pytest python3-pytest-timeout \
-        python3-pytest-xdist python3-selenium python3-torch
+# Takes one program out of a package that would start a server if it were installed.
+unpack() (
+    local package=$1 program=$2
+    [[ ! -x /$program && ! -x $tools/$program ]] || exit 0
+    mkdir -p "$tools"
+    cd "$tools"
+    apt-get -qq -o APT::Sandbox::User=root download "$package"
+    dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x "./$program"
+    rm "$package"_*.deb
+)
 
-    # Installing the package that has promtool would also start a Prometheus server.
+install_tools() {
+    deploy/install-deps.sh check chromium chromium-driver dpkg-dev file git groff-base iproute2 \
+        libwrap0 nftables ninja-build openssh-client openssl pkg-config python3-msgpack \
+        python3-psutil python3-pytest python3-pytest-timeout python3-pytest-xdist \
+        python3-selenium python3-torch systemd
+    unpack openssh-server usr/sbin/sshd
+    unpack prometheus usr/bin/promtool
     PATH=$PATH:$tools/usr/bin
-    command -v promtool >/dev/null || (
-        mkdir -p "$tools"
-        cd "$tools"
-        apt-get -qq -o APT::Sandbox::User=root download prometheus
-        dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool
-        rm prometheus_*.deb
-    )
 
     # Debian 12 lacks the wheel's build backend, so without micromamba those tests are skipped.
     if [[ ! -x $wheel_tools/bin/python ]] && command -v micromamba >/dev/null; then
