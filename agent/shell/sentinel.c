@@ -122,7 +122,7 @@ static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events)
 }
 
 static bool deliver(struct farewell *farewell, const struct address *address,
-                    const struct credentials *credentials, struct error *error)
+                    struct credentials *credentials, struct error *error)
 {
     static const struct link_handlers handlers = {on_up, on_down, on_message};
     farewell->loop = ev_default_loop(0);

@@ -139,6 +139,7 @@ void *connection_run(void *context)
         give_up(client, &error);
         pthread_mutex_unlock(&client->lock);
     } else {
+        link_prefer_local(connection->link);
         ev_timer_init(&connection->tick, on_tick, 0, TICK_MS / 1000.0);
         ev_timer_again(client->loop, &connection->tick);
         ev_run(client->loop, 0);

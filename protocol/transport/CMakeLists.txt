@@ -12,8 +12,10 @@ add_library(transport STATIC
   endpoint.c
   inbox.c
   link.c
+  local.c
   server.c
   strays.c
+  stream.c
 )
 target_link_libraries(transport PUBLIC
   protocol external::ev external::nng external::mbedx509 external::mbedcrypto Threads::Threads)

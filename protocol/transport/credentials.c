@@ -4,8 +4,10 @@
  */
 #include "protocol/transport/credentials.h"
 
+#include "common/id.h"
 #include "protocol/transport/link.h"
 
+#include <mbedtls/constant_time.h>
 #include <mbedtls/md.h>
 #include <mbedtls/pk.h>
 #include <mbedtls/version.h>
@@ -18,7 +20,7 @@
  */
 struct key_der {
     uint8_t header[7];
-    uint8_t secret[32];
+    struct digest secret;
     uint8_t curve[12];
 };
 
@@ -29,25 +31,41 @@ static int random_bytes(void *context, unsigned char *bytes, size_t size)
     return getrandom(bytes, size, 0) == (ssize_t)size ? 0 : -1;
 }
 
-static int derive_key(const char *token, mbedtls_pk_context *key)
+static bool hmac(const void *key, size_t key_size, const void *data, size_t size,
+                 struct digest *digest)
 {
-    static const uint8_t PURPOSE[] = "gangway cluster key 1";
+    return mbedtls_md_hmac(mbedtls_md_info_from_type(MBEDTLS_MD_SHA256), key, key_size, data, size,
+                           digest->bytes) == 0;
+}
+
+struct digest digest_sign(const struct digest *secret, const void *data, size_t size)
+{
+    struct digest digest;
+    if (!hmac(secret->bytes, sizeof(secret->bytes), data, size, &digest))
+        for (size_t at = 0; at < sizeof(digest.bytes); at += ID_BYTES)
+            memcpy(digest.bytes + at, id_random().bytes, ID_BYTES);
+    return digest;
+}
+
+bool digest_equal(struct digest a, struct digest b)
+{
+    return mbedtls_ct_memcmp(a.bytes, b.bytes, sizeof(a.bytes)) == 0;
+}
+
+static int derive_key(const struct digest *secret, mbedtls_pk_context *key)
+{
     struct key_der der = {
         .header = {0x30, 0x31, 0x02, 0x01, 0x01, 0x04, 0x20},
+        .secret = *secret,
         .curve = {0xa0, 0x0a, 0x06, 0x08, 0x2a, 0x86, 0x48, 0xce, 0x3d, 0x03, 0x01, 0x07},
     };
-    int result =
-        mbedtls_md_hmac(mbedtls_md_info_from_type(MBEDTLS_MD_SHA256), (const uint8_t *)token,
-                        strlen(token), PURPOSE, sizeof(PURPOSE) - 1, der.secret);
-    der.secret[0] &= 0x7f; /* below the order of the curve */
-    if (result == 0) {
+    der.secret.bytes[0] &= 0x7f; /* below the order of the curve */
 #if MBEDTLS_VERSION_MAJOR >= 3
-        result =
-            mbedtls_pk_parse_key(key, (uint8_t *)&der, sizeof(der), NULL, 0, random_bytes, NULL);
+    int result =
+        mbedtls_pk_parse_key(key, (uint8_t *)&der, sizeof(der), NULL, 0, random_bytes, NULL);
 #else
-        result = mbedtls_pk_parse_key(key, (uint8_t *)&der, sizeof(der), NULL, 0);
+    int result = mbedtls_pk_parse_key(key, (uint8_t *)&der, sizeof(der), NULL, 0);
 #endif
-    }
     explicit_bzero(&der, sizeof(der));
     return result;
 }
@@ -84,6 +102,11 @@ static int write_certificate(mbedtls_pk_context *key, struct credentials *creden
     return result;
 }
 
+static bool derive_secret(const char *token, const char *purpose, struct digest *secret)
+{
+    return hmac(token, strlen(token), purpose, strlen(purpose), secret);
+}
+
 struct credentials *credentials_derive(const char *token, struct error *error)
 {
     if (!*token) {
@@ -91,17 +114,29 @@ struct credentials *credentials_derive(const char *token, struct error *error)
         return NULL;
     }
     struct credentials *credentials = calloc(1, sizeof(*credentials));
+    if (credentials && derive_secret(token, "gangway cluster key 1", &credentials->tls_secret) &&
+        derive_secret(token, "gangway local key 1", &credentials->local_secret))
+        return credentials;
+    error_set(error, ERROR_NO_MEMORY, "out of memory");
+    credentials_free(credentials);
+    return NULL;
+}
+
+bool credentials_certify(struct credentials *credentials, struct error *error)
+{
+    if (*credentials->certificate)
+        return true;
     mbedtls_pk_context key;
     mbedtls_pk_init(&key);
-    if (!credentials || derive_key(token, &key) ||
+    bool failed =
+        derive_key(&credentials->tls_secret, &key) ||
         mbedtls_pk_write_key_pem(&key, (uint8_t *)credentials->key, sizeof(credentials->key)) ||
-        write_certificate(&key, credentials)) {
-        error_set(error, ERROR_FAILED, "mbedTLS could not derive a P-256 key from the token");
-        credentials_free(credentials);
-        credentials = NULL;
-    }
+        write_certificate(&key, credentials);
     mbedtls_pk_free(&key);
-    return credentials;
+    if (failed)
+        *credentials->certificate = '\0';
+    return !failed ||
+           fail(error, ERROR_FAILED, "mbedTLS could not derive a P-256 key from the token");
 }
 
 void credentials_free(struct credentials *credentials)

@@ -1,10 +1,30 @@
 /* What the token turns into. Only the transport looks inside. */
 #pragma once
 
+#include "common/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
 #define CREDENTIALS_NAME "gangway"
 
-/* Both in PEM. */
+struct digest {
+    uint8_t bytes[32];
+};
+
 struct credentials {
+    struct digest tls_secret;
+    struct digest local_secret;
+    /* In PEM, and empty until credentials_certify. */
     char key[512];
     char certificate[1024];
 };
+
+/* Makes the key and certificate if there are none. That takes longer than a whole local command. */
+bool credentials_certify(struct credentials *credentials, struct error *error);
+
+/* HMAC-SHA-256. If memory runs out the result is random, and so equals no other. */
+struct digest digest_sign(const struct digest *secret, const void *data, size_t size);
+
+/* Takes as long wherever the two differ. */
+bool digest_equal(struct digest a, struct digest b);

@@ -1,9 +1,13 @@
-/* A link is waiting (no dial), dialling, or up. One timer serves the wait and the watchdog. */
+/*
+ * A link is waiting, dialling or up; in the last two it has either a `dial` or a `local`. One timer
+ * serves the wait and the watchdog.
+ */
 #include "protocol/transport/link.h"
 
 #include "common/id.h"
 #include "common/random.h"
 #include "protocol/transport/dial.h"
+#include "protocol/transport/local.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +32,7 @@ struct request {
 struct link {
     struct ev_loop *loop;
     struct address address;
-    const struct credentials *credentials;
+    struct credentials *credentials;
     enum channel channel;
     const struct link_handlers *handlers;
     void *context;
@@ -39,10 +43,12 @@ struct link {
     int64_t redial_ms;
     bool known; /* the coordinator has been heard, and has said: */
     uint32_t spread_ms;
+    bool prefers_local;
     bool in_handler;
     bool closed;
 
     struct dial *dial;
+    struct local *local;
     bool up;
     const char *fault; /* why the connection must be dropped */
     int silent_ticks;
@@ -57,6 +63,8 @@ static void hang_up(struct link *link)
     ev_timer_stop(link->loop, &link->reset_check);
     dial_close(link->dial);
     link->dial = NULL;
+    local_close(link->local);
+    link->local = NULL;
     link->up = false;
     link->fault = NULL;
     link->silent_ticks = 0;
@@ -130,6 +138,10 @@ void link_send(struct link *link, struct bytes bytes)
 {
     if (!link->up || link->fault)
         return;
+    if (link->local) {
+        local_send(link->local, bytes);
+        return;
+    }
     if (link->waiting.count >= MAX_QUEUED_MESSAGES) {
         note_fault(link, "it does not take requests");
         return;
@@ -148,10 +160,15 @@ void link_send(struct link *link, struct bytes bytes)
     }
 }
 
-static void deliver(struct link *link, nng_msg *message)
+static void note_arrival(struct link *link)
 {
     link->silent_ticks = 0;
     link->redial_ms = FIRST_REDIAL_MS / 2;
+}
+
+static void deliver(struct link *link, nng_msg *message)
+{
+    note_arrival(link);
     link->known = nng_msg_trim_u32(message, &link->spread_ms) == 0;
     if (link->channel == CHANNEL_REQUESTS) {
         nng_msg_header_chop_u32(message, &link->confirmed_id);
@@ -201,25 +218,70 @@ static void advance(struct link *link)
 /* What has arrived is still delivered first. */
 static void check_for_reset(struct link *link)
 {
-    if (dial_was_reset(link->dial))
+    if (link->dial && dial_was_reset(link->dial))
         note_fault(link, "it was closed");
+}
+
+static void dial_port(struct link *link)
+{
+    struct error why = {ERROR_UNREACHABLE, "cannot dial: out of threads or memory"};
+    if (credentials_certify(link->credentials, NULL))
+        link->dial =
+            dial_start(link->loop, &link->wake, &link->address, link->credentials, link->channel);
+    if (!link->dial)
+        go_down(link, why, DIAL_UNANSWERED);
+}
+
+static void on_local_proven(void *context)
+{
+    struct link *link = context;
+    link->up = true;
+    link->handlers->up(link->context, &(struct link_ends){0});
+}
+
+static void on_local_message(void *context, struct bytes bytes)
+{
+    struct link *link = context;
+    note_arrival(link);
+    link->known = true;
+    link->handlers->message(link->context, bytes);
+}
+
+/* If the greeting failed, the port tells why, or serves instead. */
+static void on_local_ended(void *context)
+{
+    struct link *link = context;
+    if (link->up) {
+        drop(link, "it was closed");
+    } else {
+        hang_up(link);
+        dial_port(link);
+    }
+}
+
+static void begin_dialling(struct link *link)
+{
+    static const struct local_handlers HANDLERS = {on_local_proven, on_local_message,
+                                                   on_local_ended};
+    if (link->prefers_local)
+        link->local = local_dial(link->loop, &link->address, link->credentials, &HANDLERS, link);
+    if (link->local)
+        start_timer(link, TICK_MS, TICK_MS);
+    else
+        dial_port(link);
 }
 
 static void tick(struct link *link)
 {
-    if (link->up) {
+    if (link->up || link->local) {
         ev_timer_again(link->loop, &link->timer); /* ticks missed in a pause are not made up */
         if (++link->silent_ticks > SILENCE_TICKS)
             drop(link, "it fell silent");
         else
             check_for_reset(link);
-        return;
+    } else {
+        begin_dialling(link);
     }
-    link->dial =
-        dial_start(link->loop, &link->wake, &link->address, link->credentials, link->channel);
-    if (!link->dial)
-        go_down(link, (struct error){ERROR_UNREACHABLE, "cannot dial: out of threads or memory"},
-                DIAL_UNANSWERED);
 }
 
 /* A handler may close the link, which is then freed here. */
@@ -251,7 +313,7 @@ static void on_reset_check(struct ev_loop *loop, ev_timer *timer, int events)
 }
 
 struct link *link_open(struct ev_loop *loop, const struct address *address,
-                       const struct credentials *credentials, enum channel channel,
+                       struct credentials *credentials, enum channel channel,
                        const struct link_handlers *handlers, void *context, struct error *error)
 {
     struct link *link = malloc(sizeof(*link));
@@ -273,6 +335,11 @@ struct link *link_open(struct ev_loop *loop, const struct address *address,
     ev_init(&link->reset_check, on_reset_check);
     start_timer(link, 0, 0);
     return link;
+}
+
+void link_prefer_local(struct link *link)
+{
+    link->prefers_local = true;
 }
 
 void link_close(struct link *link)

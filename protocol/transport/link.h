@@ -27,7 +27,7 @@ struct address_text {
 };
 struct address_text address_text(const struct address *address);
 
-/* The key pair and certificate that every member derives from the token. */
+/* The keys that every member derives from the token. Links that share them share a thread. */
 struct credentials;
 struct credentials *credentials_derive(const char *token, struct error *error);
 void credentials_free(struct credentials *credentials);
@@ -57,8 +57,14 @@ struct link_handlers {
  * user of CHANNEL_REQUESTS must keep polling. `credentials` and `handlers` must outlive the link.
  */
 struct link *link_open(struct ev_loop *loop, const struct address *address,
-                       const struct credentials *credentials, enum channel channel,
+                       struct credentials *credentials, enum channel channel,
                        const struct link_handlers *handlers, void *context, struct error *error);
+
+/*
+ * For a new link of CHANNEL_REQUESTS: each dial first tries the local socket (local.h). A
+ * connection over that has empty `ends`.
+ */
+void link_prefer_local(struct link *link);
 
 /* Copies and queues a request. It goes out on the present connection, in order, or not at all. */
 void link_send(struct link *link, struct bytes bytes);

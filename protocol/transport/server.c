@@ -1,9 +1,12 @@
 #include "protocol/transport/server.h"
 
+#include "common/log.h"
 #include "protocol/transport/census.h"
 #include "protocol/transport/channel.h"
 #include "protocol/transport/inbox.h"
+#include "protocol/transport/local.h"
 
+#include <errno.h>
 #include <malloc.h>
 #include <netdb.h>
 #include <string.h>
@@ -19,8 +22,13 @@ enum {
     HANDSHAKE_MS = 14, /* of processor time at this end, with mbedTLS 2.28 */
 };
 
+/* nng numbers its pipes below this. */
+#define LOCAL_ID_MARK UINT32_C(0x80000000)
+
 struct connection {
-    uint32_t id; /* nng's, for the pipe */
+    struct server *server;
+    uint32_t id; /* nng's, for the pipe, unless it is local */
+    struct local *local;
     struct endpoint peer;
     bool subscriber;
     bool announced; /* the handlers know of it */
@@ -44,7 +52,10 @@ struct server {
     ev_timer sweep;
     ev_timer verdicts; /* follows each sweep */
     struct connection *by_id;
-    struct connection *by_peer;
+    struct connection *by_peer; /* those on the port */
+    struct local_key local_key;
+    ev_io local_listener;
+    uint32_t local_ids;
     struct census strangers; /* sockets that had no pipe at the last sweep, by inode */
     uint32_t most_sockets;   /* since memory was last given back */
 };
@@ -56,6 +67,14 @@ static struct connection *find(const struct server *server, uint32_t id)
     return connection;
 }
 
+static struct connection *add(struct server *server, uint32_t id)
+{
+    struct connection *connection = NEW(struct connection);
+    *connection = (struct connection){.server = server, .id = id, .present = true};
+    HASH_ADD(by_id, server->by_id, id, sizeof(connection->id), connection);
+    return connection;
+}
+
 static void admit(struct server *server, nng_pipe pipe)
 {
     struct endpoint peer;
@@ -63,20 +82,21 @@ static void admit(struct server *server, nng_pipe pipe)
         nng_pipe_close(pipe);
         return;
     }
-    struct connection *connection = NEW(struct connection);
-    connection->id = pipe.id;
+    struct connection *connection = add(server, pipe.id);
     connection->peer = peer;
-    connection->present = true;
     connection->subscriber = nng_pipe_socket(pipe).id != server->sockets[CHANNEL_REQUESTS].id;
-    HASH_ADD(by_id, server->by_id, id, sizeof(connection->id), connection);
     HASH_ADD(by_peer, server->by_peer, peer, sizeof(peer), connection);
 }
 
 static void forget(struct server *server, struct connection *connection)
 {
-    nng_pipe_close((nng_pipe){connection->id});
+    if (connection->id & LOCAL_ID_MARK) {
+        local_close(connection->local);
+    } else {
+        nng_pipe_close((nng_pipe){connection->id});
+        HASH_DELETE(by_peer, server->by_peer, connection);
+    }
     HASH_DELETE(by_id, server->by_id, connection);
-    HASH_DELETE(by_peer, server->by_peer, connection);
     free(connection);
 }
 
@@ -98,7 +118,7 @@ void server_disconnect(struct server *server, uint32_t connection)
 
 static uint32_t spread_ms(const struct server *server)
 {
-    return HASH_CNT(by_id, server->by_id) * HANDSHAKE_MS / server->processors;
+    return HASH_CNT(by_peer, server->by_peer) * HANDSHAKE_MS / server->processors;
 }
 
 /* This waits only for nng to sort its queue by pipe, never for a peer. */
@@ -110,11 +130,15 @@ static void send_message(nng_socket socket, nng_msg *message)
 
 static void reply(struct server *server, struct connection *connection, struct bytes bytes)
 {
+    connection->unanswered = 0;
+    if (connection->local) {
+        local_send(connection->local, bytes);
+        return;
+    }
     nng_msg *message = channel_server_message(spread_ms(server), bytes);
     if (!message || nng_msg_header_append_u32(message, connection->id) ||
         nng_msg_header_append_u32(message, connection->request_id))
         out_of_memory();
-    connection->unanswered = 0;
     send_message(server->sockets[CHANNEL_REQUESTS], message);
 }
 
@@ -130,15 +154,50 @@ void server_publish(struct server *server, enum channel channel, struct bytes by
     send_message(server->sockets[channel], channel_server_message(spread_ms(server), bytes));
 }
 
+static void on_request(void *context, struct bytes bytes)
+{
+    struct connection *connection = context;
+    connection->unanswered++;
+    connection->silent_sweeps = 0;
+    connection->announced = true;
+    connection->server->handlers->request(connection->server->context, connection->id, bytes);
+}
+
 static void take_request(struct server *server, struct connection *connection, nng_msg *message)
 {
     if (connection->unanswered >= RECEIPT_REQUESTS)
         reply(server, connection, (struct bytes){0});
     nng_msg_header_chop_u32(message, &connection->request_id);
-    connection->unanswered++;
-    connection->silent_sweeps = 0;
-    connection->announced = true;
-    server->handlers->request(server->context, connection->id, channel_message_bytes(message));
+    on_request(connection, channel_message_bytes(message));
+}
+
+static void on_local_proven(void *context)
+{
+    ((struct connection *)context)->silent_sweeps = 0;
+}
+
+static void on_local_ended(void *context)
+{
+    struct connection *connection = context;
+    end(connection->server, connection, true);
+}
+
+static void on_local_caller(struct ev_loop *loop, ev_io *listener, int events)
+{
+    (void)events;
+    static const struct local_handlers HANDLERS = {on_local_proven, on_request, on_local_ended};
+    struct server *server = CONTAINER_OF(listener, struct server, local_listener);
+    int descriptor = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (descriptor < 0) {
+        if (errno != EAGAIN)
+            ev_io_stop(loop, listener); /* out of descriptors: the next sweep tries again */
+        return;
+    }
+    struct connection *connection = add(server, ++server->local_ids | LOCAL_ID_MARK);
+    connection->silent_sweeps = SILENT_SWEEPS - 1; /* two sweeps for the greeting */
+    connection->local = local_admit(loop, descriptor, &server->local_key, &HANDLERS, connection);
+    if (!connection->local)
+        forget(server, connection);
 }
 
 static void on_wake(struct ev_loop *loop, ev_async *wake, int events)
@@ -207,10 +266,12 @@ static void on_sweep(struct ev_loop *loop, ev_timer *sweep, int events)
     (void)events;
     struct server *server = CONTAINER_OF(sweep, struct server, sweep);
     ev_timer_again(loop, sweep); /* sweeps missed in a pause are not made up */
+    if (server->local_listener.fd >= 0)
+        ev_io_start(loop, &server->local_listener);
     struct census census = {0};
     bool counted = census_take(server->port, &census);
     for (struct connection *each = server->by_id; each; each = each->by_id.next) {
-        each->present = !counted;
+        each->present = !counted || each->local;
         each->silent_sweeps += !each->subscriber;
     }
     match_sockets(server, &census);
@@ -306,6 +367,17 @@ static int listen_also(struct server *server, enum channel channel, const struct
     return open_channel(server, channel, address, &listener) ?: nng_listener_start(listener, 0);
 }
 
+static void listen_locally(struct server *server, struct ev_loop *loop,
+                           const struct credentials *credentials, const struct address *address)
+{
+    server->local_key = local_key_of(credentials, address);
+    ev_io_init(&server->local_listener, on_local_caller, local_listen(&server->local_key), EV_READ);
+    if (server->local_listener.fd >= 0)
+        ev_io_start(loop, &server->local_listener);
+    else
+        log_warning("cannot open the local socket, so commands on this machine use the port: %m");
+}
+
 static void raise_descriptor_limit(void)
 {
     struct rlimit limit;
@@ -320,7 +392,7 @@ struct server *server_open(struct ev_loop *loop, const struct server_options *op
                            struct error *error)
 {
     struct address address = options->address;
-    if (!make_numeric(&address, error))
+    if (!make_numeric(&address, error) || !credentials_certify(options->credentials, error))
         return NULL;
     raise_descriptor_limit();
     struct server *server = NEW(struct server);
@@ -346,6 +418,7 @@ struct server *server_open(struct ev_loop *loop, const struct server_options *op
                       : "check --bind and --port");
         return NULL;
     }
+    listen_locally(server, loop, options->credentials, &address);
     /* For subscribers. It must come well after a verdict of silence, or it would look like a close.
      */
     census_tune_listener(server->port, 2 * SILENT_SWEEPS * options->sweep_ms);

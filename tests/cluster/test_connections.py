@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from harness import alive, kill, wait_until
-from harness.wire import PROTOCOL_VERSION, Wire, credentials, member, without_certificate
+from harness.wire import PROTOCOL_VERSION, LocalWire, Wire, credentials, member, without_certificate
 
 MIB = 1 << 20
 STATUS = {"status": {}}
@@ -68,6 +68,11 @@ def coordinator(cluster):
     return Coordinator(cluster)
 
 
+def by_the_port(cluster):
+    """Only the resolver reads 127.1 as 127.0.0.1, so the local socket is not tried."""
+    return {"GANGWAY_ADDRESS": cluster.address.replace("127.0.0.1", "127.1")}
+
+
 def client_hello(context):
     outgoing = ssl.MemoryBIO()
     with contextlib.suppress(ssl.SSLWantReadError):
@@ -99,10 +104,26 @@ def die_somewhere(cluster, context, seed):
     wire.close(reset=chance.random() < 0.5)
 
 
+def die_locally(cluster, seed):
+    chance = random.Random(seed)
+    with LocalWire(cluster) as wire:
+        polls = b"".join(wire.poll_frame(STATUS, n + 1) for n in range(chance.randrange(1, 30)))
+        last_acts = [
+            lambda: None,
+            lambda: wire.socket.sendall(wire.frame(bytes(48))[: chance.randrange(1, 53)]),
+            wire.challenge,
+            lambda: wire.challenge().prove(),
+            lambda: wire.challenge().prove().socket.sendall(polls[:-5]),
+            lambda: wire.challenge().prove().socket.sendall(polls),
+        ]
+        chance.choice(last_acts)()
+
+
 def kill_clients(cluster, seeds):
     context = member(cluster)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda seed: die_somewhere(cluster, context, seed), seeds))
+        list(pool.map(lambda seed: die_locally(cluster, seed), seeds))
 
 
 @pytest.mark.heavy
@@ -124,7 +145,8 @@ def test_commands_killed_at_any_moment_leave_nothing(cluster, coordinator):
     with coordinator.good_clients():
         kill_clients(cluster, range(40))
         for _ in range(30):
-            command = cluster.background(chance.choice(["status", "events", "node show n1"]))
+            words = chance.choice(["status", "events", "node show n1"])
+            command = cluster.background(words, env=chance.choice([{}, by_the_port(cluster)]))
             time.sleep(chance.uniform(0, 0.08))
             kill(command.pid)
     coordinator.check_reclaimed()
@@ -138,6 +160,8 @@ def test_connections_that_never_finish_a_handshake_are_closed(cluster, coordinat
             wire.socket.sendall(client_hello(context)[:20])
         for wire in wires[10:15]:
             wire.secure(context)
+        held.enter_context(LocalWire(cluster))
+        held.enter_context(LocalWire(cluster)).challenge()
         coordinator.serve_good_client()
         coordinator.check_reclaimed()
     assert cluster.node("n1")["id"] == coordinator.node_id
@@ -170,6 +194,46 @@ def test_a_peer_without_the_clusters_certificate_gets_no_further_than_tls(cluste
         wire.upgrade()
     coordinator.serve_good_client()
     coordinator.check_reclaimed()
+
+
+def test_a_local_reader_that_has_stopped_is_not_listened_to_and_holds_up_nobody(
+    cluster, coordinator
+):
+    before = coordinator.memory()
+    with LocalWire(cluster) as wire:
+        wire.challenge().prove().socket.settimeout(1)
+        with pytest.raises(TimeoutError):
+            for number in range(1, 100_000):
+                wire.socket.sendall(wire.poll_frame(STATUS, number))
+        coordinator.serve_good_client()
+        assert coordinator.memory() - before < 100 * MIB
+    coordinator.check_reclaimed()
+
+
+@pytest.mark.sanitized
+def test_the_local_socket_serves_nobody_without_a_fresh_proof(cluster, coordinator):
+    with LocalWire(cluster) as first:
+        first.challenge().prove().socket.sendall(first.poll_frame(STATUS))
+        assert b"status" in first.receive()
+    with LocalWire(cluster) as replay:
+        replay.ours = first.ours
+        assert replay.challenge().prove(first.proof()).receive() == b""
+    with LocalWire(cluster) as hasty:
+        hasty.socket.sendall(hasty.poll_frame(STATUS))
+        assert hasty.receive() == b""
+    coordinator.check_reclaimed()
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_a_command_on_the_head_needs_no_tcp_connection(cluster, coordinator, is_local):
+    group = cluster.create("GPU=100")
+    waiter = cluster.background(
+        "group wait", group["id"], env={} if is_local else by_the_port(cluster)
+    )
+    wait_until(lambda: coordinator.process.num_fds() > coordinator.descriptors, "a connection")
+    process = psutil.Process(waiter.pid)
+    wait_until(lambda: process.connections("unix" if is_local else "tcp"), "the command's socket")
+    assert not process.connections("tcp" if is_local else "unix")
 
 
 def test_a_command_with_a_wrong_token_is_told_so(cluster, coordinator):

@@ -5,6 +5,7 @@ here as docs/security.md says, by another TLS library than the product's.
 """
 
 import base64
+import contextlib
 import hmac
 import itertools
 import os
@@ -19,6 +20,10 @@ from .waiting import PATIENCE_S
 
 PROTOCOL_VERSION = 1
 REQUEST_ID_MARK = 1 << 31
+
+
+def token_of(cluster):
+    return (cluster.home / "token").read_text().strip()
 
 
 def without_certificate():
@@ -44,6 +49,51 @@ def credentials(token, folder):
     context = without_certificate()
     context.load_cert_chain(certificate, key)
     return context
+
+
+class LocalWire:
+    """Connected to the coordinator's local socket. challenge() and prove() are the next steps."""
+
+    def __init__(self, cluster):
+        host, _, port = cluster.address.rpartition(":")
+        secret = hmac.digest(token_of(cluster).encode(), b"gangway local key 1", "sha256")
+        self.key = hmac.digest(secret, f"{host} {port}".encode(), "sha256")
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.connect("\0gangway-" + hmac.digest(self.key, b"name", "sha256")[:16].hex())
+        self.ours = os.urandom(16)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.socket.close()
+
+    @staticmethod
+    def frame(payload):
+        return struct.pack("=I", len(payload)) + payload
+
+    def receive(self):
+        """The next message, or nothing once the coordinator has hung up."""
+        with contextlib.suppress(ConnectionError):
+            if size := self.socket.recv(4, socket.MSG_WAITALL):
+                return self.socket.recv(*struct.unpack("=I", size), socket.MSG_WAITALL)
+        return b""
+
+    def challenge(self):
+        self.socket.sendall(self.frame(self.ours + bytes(32)))
+        self.theirs = self.receive()[:16]
+        return self
+
+    def proof(self):
+        return hmac.digest(self.key, self.ours + self.theirs + bytes(16), "sha256")
+
+    def prove(self, proof=None):
+        self.socket.sendall(self.frame(self.ours + (proof or self.proof())))
+        return self
+
+    def poll_frame(self, operation, number=1):
+        poll = {"number": number, "calls": [{"number": number, "operation": operation}]}
+        return self.frame(msgpack.packb([PROTOCOL_VERSION, self.ours, {"client_poll": poll}]))
 
 
 class Wire:
@@ -151,4 +201,4 @@ class Wire:
 
 def member(cluster):
     """The TLS context of one who holds the cluster's token."""
-    return credentials((cluster.home / "token").read_text().strip(), cluster.folder)
+    return credentials(token_of(cluster), cluster.folder)

@@ -21,13 +21,18 @@ void link_send(struct link *link, struct bytes bytes)
 }
 
 struct link *link_open(struct ev_loop *loop, const struct address *address,
-                       const struct credentials *credentials, enum channel channel,
+                       struct credentials *credentials, enum channel channel,
                        const struct link_handlers *handlers, void *context, struct error *error)
 {
     (void)loop, (void)address, (void)credentials, (void)channel, (void)handlers, (void)context;
     (void)error;
     ck_abort_msg("these tests open no link");
     return NULL;
+}
+
+void link_prefer_local(struct link *link)
+{
+    (void)link;
 }
 
 void link_close(struct link *link)

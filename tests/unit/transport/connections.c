@@ -230,15 +230,18 @@ TEST(a_subscriber_that_has_stopped_reading_is_dropped)
     pid_t reader = fork(); /* before nng has started its threads */
     close(held);
     if (reader == 0) {
+        raise(SIGSTOP);
         guest_open(&guest, "127.0.0.1", port, TOKEN, CHANNEL_EVENTS);
         RUN_UNTIL(guest.ups);
         raise(SIGSTOP);
     }
     host_open(&host, "127.0.0.1", port, QUICK_SWEEP_MS);
+    int unconnected = count_descriptors();
+    ck_assert_int_eq(waitpid(reader, NULL, WUNTRACED), reader);
+    ck_assert_int_eq(kill(reader, SIGCONT), 0);
     RUN_UNTIL(waitpid(reader, NULL, WUNTRACED | WNOHANG) == reader);
-    int connected = count_descriptors();
     static uint8_t event[32 << 10];
-    while (count_descriptors() >= connected) {
+    while (count_descriptors() > unconnected) {
         server_publish(host.server, CHANNEL_EVENTS, (struct bytes){event, sizeof(event)});
         turn();
     }

@@ -10,7 +10,7 @@ struct bytes bytes_of(const char *text)
     return (struct bytes){(const uint8_t *)text, strlen(text)};
 }
 
-static const struct credentials *credentials_of(const char *token)
+struct credentials *credentials_of(const char *token)
 {
     static struct credentials *derived[2];
     struct credentials **slot = &derived[token == TOKEN];

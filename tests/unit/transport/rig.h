@@ -29,6 +29,7 @@ struct guest {
 
 extern const char TOKEN[];
 
+struct credentials *credentials_of(const char *token);
 void host_open(struct host *host, const char *bind, uint16_t port, int sweep_ms);
 void guest_open(struct guest *guest, const char *host, uint16_t port, const char *token,
                 enum channel channel);
