@@ -1,0 +1,126 @@
+/*
+ * bench-agents ADDRESS FIRST COUNT: many agents in one process, each with the two connections of a
+ * real one. They join one after another, and then a line is printed. The token is GANGWAY_TOKEN.
+ */
+#include "common/memory.h"
+#include "protocol/transport/link.h"
+#include "tests/bench/bare_agent.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+struct member {
+    struct agent *core;
+    struct link *requests;
+    struct link *beacon;
+    ev_timer turn;
+};
+
+static struct address address;
+static struct credentials *credentials;
+static uint32_t next_number;
+static uint32_t end_number;
+static struct member *newest; /* until it has joined */
+
+static void add_member(void);
+
+static struct link *open_link(enum channel channel, const struct link_handlers *handlers,
+                              struct member *member)
+{
+    struct link *link =
+        link_open(EV_DEFAULT, &address, credentials, channel, handlers, member, NULL);
+    if (!link)
+        out_of_memory();
+    return link;
+}
+
+static void turn_after(struct member *member, int64_t delay_us)
+{
+    ev_timer_stop(EV_DEFAULT, &member->turn);
+    ev_timer_set(&member->turn, (double)MAX(delay_us, 0) / SECOND_US, 0);
+    ev_timer_start(EV_DEFAULT, &member->turn);
+}
+
+static void send_request(void *context, struct bytes bytes)
+{
+    link_send(((struct member *)context)->requests, bytes);
+}
+
+static void on_up(void *context, const struct link_ends *ends)
+{
+    struct member *member = context;
+    agent_link_up(member->core, ends->local, ends->remote);
+    turn_after(member, 0);
+}
+
+static void on_down(void *context, const struct error *why)
+{
+    (void)why;
+    struct member *member = context;
+    link_close(member->beacon);
+    member->beacon = NULL;
+    agent_link_down(member->core);
+}
+
+static void on_message(void *context, struct bytes bytes)
+{
+    struct member *member = context;
+    agent_receive(member->core, clock_now(), bytes);
+    turn_after(member, 0);
+}
+
+static void on_beacon_up(void *context, const struct link_ends *ends)
+{
+    (void)ends;
+    if (context == newest)
+        add_member();
+}
+
+static void on_beacon_down(void *context, const struct error *why)
+{
+    (void)context, (void)why;
+}
+
+static void on_turn(struct ev_loop *loop, ev_timer *turn, int events)
+{
+    (void)loop, (void)events;
+    static const struct link_handlers HANDLERS = {on_beacon_up, on_beacon_down, on_message};
+    struct member *member = CONTAINER_OF(turn, struct member, turn);
+    struct instant now = clock_now();
+    int64_t due_us = agent_turn(member->core, now);
+    if (agent_status(member->core)->alive && !member->beacon)
+        member->beacon = open_link(CHANNEL_BEACON, &HANDLERS, member);
+    if (due_us != NEVER_US)
+        turn_after(member, MAX(due_us, now.steady_us) - now.steady_us);
+}
+
+static void add_member(void)
+{
+    static const struct link_handlers HANDLERS = {on_up, on_down, on_message};
+    if (next_number == end_number) {
+        newest = NULL;
+        puts("all have joined");
+        fflush(stdout);
+        return;
+    }
+    newest = NEW(struct member);
+    newest->core = bare_agent_new(next_number++, send_request, newest);
+    newest->requests = open_link(CHANNEL_REQUESTS, &HANDLERS, newest);
+    ev_init(&newest->turn, on_turn);
+}
+
+int main(int count, char **arguments)
+{
+    struct error error = {ERROR_INVALID, "usage: bench-agents ADDRESS FIRST COUNT"};
+    if (count == 4 && address_parse(arguments[1], &address, &error))
+        credentials = credentials_derive(getenv("GANGWAY_TOKEN") ?: "", &error);
+    if (!credentials) {
+        fprintf(stderr, "%s\n", error.message);
+        return EXIT_FAILURE;
+    }
+    next_number = (uint32_t)strtoul(arguments[2], NULL, 10);
+    end_number = next_number + (uint32_t)strtoul(arguments[3], NULL, 10);
+    add_member();
+    ev_run(EV_DEFAULT, 0);
+    return EXIT_SUCCESS;
+}

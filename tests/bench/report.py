@@ -1,0 +1,156 @@
+"""Measures Gangway beside Ray and Slurm, and alone at scale, and prints Markdown tables."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from session import HEAD_ROWS
+from systems import PROGRAMS, Gangway, Ray, run
+
+STARTS = 3
+
+# The shell stays as process 1, to reap orphans. Slurm resolves no address unless some interface has
+# one besides 127.0.0.1.
+ISOLATED = [
+    *("unshare", "--net", "--pid", "--mount-proc", "--kill-child"),
+    *(["--map-root-user"] if os.geteuid() else []),
+    *("bash", "-c", 'ip link set lo up && ip address add 127.0.0.2/8 dev lo && "$@"; exit', "-"),
+]
+
+
+class Row(NamedTuple):
+    work: str
+    peer: str
+    unit: str
+    factor: float  # by which Gangway must be better than the peer
+    has_client: bool = True
+
+
+ROWS = {
+    "one-bundle": Row("create → ready, one bundle", "ray", "ms", 1 / 0.6),
+    "four-bundles": Row("create → ready, four bundles on four nodes", "ray", "ms", 1 / 0.4),
+    "batch": Row("create 100, wait for all, remove all", "ray", "groups/s", 25),
+    "held": Row("that rate with many groups held, against none", "ray", "groups/s", 0.8),
+    "release": Row("release → a waiting group is ready", "ray", "ms", 100),
+    "recovery": Row("`kill -9` of an agent → group whole again", "ray", "ms", 50, False),
+    "start": Row("head start", "ray", "ms", 20, False),
+    "status": Row("`status`", "ray", "ms", 20),
+    "head-memory": Row("idle memory, head", "ray", "MB", 25, False),
+    "node-memory": Row("idle memory, each further node", "ray", "MB", 25, False),
+    "run-one": Row("`run -n 1 true`", "slurm", "ms", 1),
+    "run-eight": Row("`run -n 8 true`", "slurm", "ms", 1 / 0.4),
+}
+SCALE = {"agents": "1,000 agents", "groups": "100,000 groups held and 10,000 waiting"}
+PROGRAM_TABLES = {"cores": "bench-cores", "placement": "bench-placement"}
+
+
+def session(system, names):
+    print(f"measuring {system}: {' '.join(names)}", file=sys.stderr)
+    # Not /tmp, which may be in memory; and short, since Ray puts sockets below it.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
+        if run("stat", "--file-system", "--format=%T", home).strip() == "tmpfs":
+            sys.exit("/var/tmp is in memory, and the store must be measured on a disk")
+        done = subprocess.run(
+            [*ISOLATED, sys.executable, Path(__file__).with_name("session.py"), system, *names],
+            env={"HOME": home, "PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"},
+            cwd=home,
+            stdout=subprocess.PIPE,
+            check=True,
+        )
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def measure(system, names):
+    together = [name for name in names if name not in HEAD_ROWS]
+    figures = session(system, together) if together else {}
+    if "head-memory" in names:
+        figures |= session(system, ["head-memory"])
+    if "start" in names:
+        figures["start"] = median(session(system, ["start"])["start"] for _ in range(STARTS))
+    return figures
+
+
+def number(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def verdict(is_met):
+    return "met" if is_met else "**missed**"
+
+
+def held_cells(row, ours, theirs):
+    def fall(rates, system):
+        return f"{number(rates[0])} → {number(rates[1])} {row.unit} at {system.held:,}"
+
+    kept = ours[1] / ours[0]
+    cells = fall(ours, Gangway), f"Ray {fall(theirs, Ray)}", f"keeps {kept:.0%}"
+    return *cells, f"{row.factor:.0%}", verdict(kept >= row.factor)
+
+
+def ratio_cells(row, ours, theirs):
+    factor = ours / theirs if row.unit.endswith("/s") else theirs / ours
+    cells = f"{number(ours)} {row.unit}", f"{row.peer.title()} {number(theirs)} {row.unit}"
+    return *cells, number(factor), number(row.factor), verdict(factor >= row.factor)
+
+
+def print_table(heads, lines):
+    for cells in heads, ["---"] * len(heads), *lines:
+        print("|", " | ".join(cells), "|")
+    print(flush=True)
+
+
+def print_comparison(title, names, ours, theirs):
+    lines = []
+    for name in names:
+        row = ROWS[name]
+        cells = held_cells if name == "held" else ratio_cells
+        lines.append([row.work, *cells(row, ours[name], theirs[row.peer][name])])
+    if lines:
+        print_table([title, "Gangway", "Peer", "Times better", "Target", ""], lines)
+
+
+def compare(names):
+    theirs = {
+        peer: measure(peer, [name for name in names if ROWS[name].peer == peer])
+        for peer in ("ray", "slurm")
+    }
+    print_comparison("Client on the head", names, measure("gangway", names), theirs)
+    remote = [name for name in names if ROWS[name].has_client]
+    print_comparison("Gangway's client over TLS", remote, measure("remote", remote), theirs)
+
+
+def check_scale(name):
+    lines = []
+    for row in session("gangway", [name])[name]:
+        value, unit, below = row["value"], row["unit"], row["below"]
+        target = "" if below is None else "0" if not unit else f"under {number(below)} {unit}"
+        outcome = verdict(value < below) if target else ""
+        lines.append([row["what"], f"{number(value)} {unit}".strip(), target, outcome])
+    print_table([SCALE[name], "Measured", "Target", ""], lines)
+
+
+def main():
+    known = [*ROWS, *SCALE, *PROGRAM_TABLES]
+    parser = argparse.ArgumentParser(prog="tests/bench/run.sh", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(known)}; or all")
+    chosen = parser.parse_args().rows or known
+    if unknown := set(chosen) - set(known):
+        parser.error(f"there is no row {min(unknown)}: choose from {', '.join(known)}")
+
+    compare([name for name in ROWS if name in chosen])
+    for name in SCALE:
+        if name in chosen:
+            check_scale(name)
+    for name, program in PROGRAM_TABLES.items():
+        if name in chosen:
+            print(run(PROGRAMS / program))
+
+
+if __name__ == "__main__":
+    main()

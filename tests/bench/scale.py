@@ -1,0 +1,129 @@
+"""Gangway alone, at sizes that the peers are not asked for. A check gives rows for the table."""
+
+import json
+import subprocess
+import threading
+import time
+from statistics import median
+
+import workloads
+from systems import NODES, PROGRAMS, seconds_of, wait_until
+
+AGENTS = 1000
+AGENTS_IN_A_PROCESS = 250
+GPUS = 8  # of each, as agents.c has it
+HEARTBEAT_MS = 500
+
+
+def row(what, value, unit, below=None):
+    return {"what": what, "value": value, "unit": unit, "below": below}
+
+
+def resident_bytes(system):
+    return system.coordinator.memory_info().rss
+
+
+def node_counts(system):
+    return json.loads(system.command("status", "--json"))["nodes"]
+
+
+def suspicions(system):
+    return (system.home / "gangway/coordinator/coordinator.log").read_text().count("is SUSPECT")
+
+
+def restart(system, nodes):
+    """Seconds from `kill -9` of the coordinator until every node is ALIVE again."""
+    began = time.perf_counter()
+    system.coordinator.kill()
+    system.coordinator.wait()
+    system.start_head()
+    wait_until(lambda: node_counts(system)["ALIVE"] == nodes, "all nodes", pause=nodes / 2000)
+    return time.perf_counter() - began
+
+
+def longest_pause_ms(api, action):
+    """The slowest answer to a small question that is asked over and over during the action."""
+    worker = threading.Thread(target=action)
+    worker.start()
+    longest = 0
+    while worker.is_alive():
+        longest = max(longest, seconds_of(api.nodes))
+        time.sleep(0.002)
+    return 1000 * longest
+
+
+def many_groups(system, api):
+    before = resident_bytes(system)
+    groups = workloads.fill(system, api)
+    each = (resident_bytes(system) - before) / len(groups)
+    status_ms = longest_pause_ms(api, lambda: workloads.status(system))
+    list_ms = longest_pause_ms(api, lambda: system.command("group", "list"))
+    restart_s = restart(system, NODES)
+    assert json.loads(system.command("status", "--json"))["groups"]["CREATED"] == system.held
+    return [
+        row("coordinator's memory for each group", each, "bytes", 2000),
+        row("longest pause during `status`", status_ms, "ms", HEARTBEAT_MS),
+        row("longest pause during `group list`", list_ms, "ms", HEARTBEAT_MS),
+        row("`kill -9` of the coordinator → all nodes ALIVE", restart_s, "s", 2),
+    ]
+
+
+def start_agents(system):
+    """Each process prints a line when all of its agents have both their connections."""
+    token = system.command("token").strip()
+    for first in range(0, AGENTS, AGENTS_IN_A_PROCESS):
+        process = subprocess.Popen(
+            [PROGRAMS / "bench-agents", system.address, str(first), str(AGENTS_IN_A_PROCESS)],
+            env={"GANGWAY_TOKEN": token},
+            stdout=subprocess.PIPE,
+            stderr=(system.home / "agents.log").open("a"),
+        )
+        assert process.stdout.readline()
+
+
+def idle_percent(system):
+    system.coordinator.cpu_percent()
+    time.sleep(8)
+    return system.coordinator.cpu_percent()
+
+
+def widest_group_s(api):
+    bundles = [{"GPU": 1}] * (AGENTS * GPUS)
+    began = time.perf_counter()
+    group = workloads.reserve(api, bundles)
+    took = time.perf_counter() - began
+    workloads.remove(api, [group])
+    wait_until(lambda: api.available_resources()["GPU"] == AGENTS * GPUS, "the release", pause=0.1)
+    return took
+
+
+def churn(api):
+    """Each round puts a group on every agent."""
+    groups = [api.util.placement_group([{"GPU": 1}] * GPUS) for _ in range(AGENTS)]
+    workloads.remove(api, workloads.await_groups(groups))
+
+
+def many_agents(system, api):
+    start_agents(system)
+    idle = idle_percent(system)
+    widest_s = median(widest_group_s(api) for _ in range(5))
+    churn_rate = AGENTS / median(workloads.samples(lambda: seconds_of(churn, api), 10))
+    megabytes = resident_bytes(system) / 1e6
+    suspected = suspicions(system)
+    group = workloads.reserve(api, [{"GPU": 1}] * (AGENTS * GPUS))
+    placement = api.util.placement_group_table(group)["bundles_to_node_id"]
+    restart_s = restart(system, AGENTS + NODES)
+    after = api.util.placement_group_table(group)["bundles_to_node_id"]
+    return [
+        row("coordinator's processor time while idle", idle, "% of a core"),
+        row(f"a group of {AGENTS * GPUS:,} GPU bundles: create → ready", widest_s, "s", 1),
+        row(f"load: groups of {GPUS} GPUs made and removed on all nodes", churn_rate, "groups/s"),
+        row("coordinator's memory after that", megabytes, "MB", 200),
+        row("times that a node became SUSPECT under that load", suspected, ""),
+        row("`kill -9` of the coordinator → all nodes ALIVE", restart_s, "s"),
+        row("bundles moved by that", sum(placement[i] != after[i] for i in placement), "", 1),
+        row("false deaths in the whole run", node_counts(system)["DEAD"], "", 1),
+    ]
+
+
+CHECKS = {"groups": many_groups, "agents": many_agents}
