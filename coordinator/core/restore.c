@@ -10,6 +10,12 @@ static bool contradicts(struct error *error)
     return fail(error, ERROR_INVALID, "it contradicts other records");
 }
 
+/* A counter that can go on rising, and whose serials fit a key. */
+static bool is_count(int64_t value)
+{
+    return value >= 0 && value < INT64_C(1) << (RECORD_SERIAL_BITS - 1);
+}
+
 static bool is_new(const struct catalog *catalog, const struct entry_record *entry,
                    struct error *error)
 {
@@ -83,6 +89,9 @@ static bool load_group(struct coordinator *core, int64_t serial, const struct gr
 static bool round_is_sound(const struct job_record *record)
 {
     const struct round_record *round = record->round;
+    bool live = !record->entry.ended_serial;
+    if (live != (record->progress.state <= JOB_RUNNING) || (!live && round && !round->over))
+        return false;
     if (!round)
         return !record->progress.started_at && record->progress.state != JOB_RUNNING;
     EACH (rank, round->ranks)
@@ -100,6 +109,9 @@ static bool load_job(struct coordinator *core, int64_t serial, const struct job_
     if (job_find(core, record->entry.id) || !round_is_sound(record))
         return contradicts(error);
     struct job *job = job_restore(core, serial, record);
+    EACH (index, job->spec->bundle_indices)
+        if (job->group && *index >= job->group->bundles.count)
+            return contradicts(error);
     return !entry_is_live(&job->entry) || job->group || job->progress.cause >= STOP_FAILED ||
            contradicts(error);
 }
@@ -121,10 +133,13 @@ static bool load(struct coordinator *core, enum record_kind kind, int64_t serial
     switch (kind) {
     case RECORD_CLUSTER:
         core->cluster = schema_must_clone(&cluster_record_schema, record);
-        return true;
+        return (is_count(core->cluster->epoch) && is_count(core->cluster->disowned_epoch)) ||
+               contradicts(error);
     case RECORD_COUNTERS:
         core->counters = *(struct counters *)record;
-        return true;
+        return (is_count(core->counters.revision) && is_count(core->counters.serial) &&
+                is_count(core->counters.event)) ||
+               contradicts(error);
     case RECORD_DRAINS:
         drains_restore(core, serial, record);
         return true;
