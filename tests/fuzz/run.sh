@@ -40,6 +40,20 @@ seed_parsers() {
     done
 }
 
+# Any bytes are a story for the other targets, and long random ones are a good start.
+seed_stories() {
+    local number story byte
+    RANDOM=1
+    for number in {1..100}; do
+        story=
+        for _ in {1..200}; do
+            printf -v byte '\\x%02x' $((RANDOM % 256))
+            story+=$byte
+        done
+        printf '%b' "$story" >"corpus/seed-$number"
+    done
+}
+
 fuzz() {
     local target=$1 work=$folder/runs/$1 options=(-max_total_time="$seconds")
     if [[ ! $seconds ]]; then
@@ -53,8 +67,11 @@ fuzz() {
     if [[ $target == parsers ]]; then
         seed_parsers
     else
-        options+=(-max_len=400 -len_control=0)
+        seed_stories
+        options+=(-max_len=400 -len_control=0 -entropic=0)
     fi
+    # A replay shows where memory was allocated; here that would only slow the search.
+    export ASAN_OPTIONS=malloc_context_size=2:quarantine_size_mb=32 UBSAN_OPTIONS=print_stacktrace=1
     if "$folder/tests/fuzz-$target" "${options[@]}" -timeout=60 -artifact_prefix="$work/" corpus \
         >log 2>&1; then
         echo "$target: $(tail -n 1 log)"

@@ -1,6 +1,6 @@
 /*
  * A fuzzer's input, played as the story of a small cluster: calls, faults, restarts and the passing
- * of time. Any bytes are a story, so these targets need no seeds. Each adds a mischief of its own.
+ * of time. Any bytes are a story. Each adds a mischief of its own.
  */
 #pragma once
 

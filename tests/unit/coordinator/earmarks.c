@@ -54,6 +54,31 @@ TEST(p7_a_big_group_gets_its_turn_while_small_ones_come_and_go)
     expect_state(text("small%d", gone), "CREATED");
 }
 
+TEST(p7_a_big_group_gets_its_turn_although_each_small_one_outlasts_the_first_limit)
+{
+    enum { SMALL = 6, LIFETIME_S = 3 * LIMIT_MS / SECOND_MS };
+    begin_on(2, "CPU=4");
+    int ages_s[SMALL];
+    for (int i = 0; i < SMALL; i++) {
+        create(text("small%d", i), "CPU=1");
+        ages_s[i] = i * LIFETIME_S / SMALL;
+    }
+    create("big", "2:CPU=4");
+
+    for (int second = 0; second < 10 * LIFETIME_S; second++) {
+        for (int i = 0; i < SMALL; i++) {
+            const char *name = text("small%d", i);
+            if (group(name)->state == GROUP_CREATED && ++ages_s[i] == LIFETIME_S) {
+                remove_group(name);
+                create(name, "CPU=1");
+                ages_s[i] = 0;
+            }
+        }
+        pass(SECOND_MS);
+    }
+    expect_state("big", "CREATED");
+}
+
 TEST(p7_nothing_is_earmarked_behind_an_older_group_that_stays)
 {
     begin_on(2, "CPU=4");
