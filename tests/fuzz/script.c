@@ -192,7 +192,7 @@ struct operation script_operation(struct arena *arena)
         break;
     case OPERATION_NODE_ASK:
         call.node_ask.node = draw_machine()->spec.name;
-        mutate(&script, &question_schema, &call.node_ask.question, arena);
+        call.node_ask.question.kind = 1 + draw((uint32_t)question_schema.field_count);
         break;
     default:
         break;
