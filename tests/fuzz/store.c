@@ -37,15 +37,15 @@ static void damage_a_record(void)
     };
     const struct record *record = draw_record();
     int64_t key = record->key;
-    struct buffer bytes = {0};
+    struct buffer bytes = buffer_holding((struct bytes){record->data, record->size});
     uint32_t choice = draw_below(&script, CHOICES);
-    if (choice != DELETE)
-        msgpack_sbuffer_write(&bytes.packed, (const char *)record->data, record->size);
-    if (choice == COPY)
+    if (choice == DELETE)
+        bytes.packed.size = 0;
+    else if (choice == COPY)
         key++;
     else if (choice == CORRUPT)
         corrupt(&script, &bytes);
-    else if (choice != DELETE)
+    else
         mutate_record(key, &bytes);
     disk_write(&world.disk, &(struct record_change){key, buffer_bytes(&bytes)}, 1, NULL);
     buffer_free(&bytes);

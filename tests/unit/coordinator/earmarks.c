@@ -56,7 +56,10 @@ TEST(p7_a_big_group_gets_its_turn_while_small_ones_come_and_go)
 
 TEST(p7_a_big_group_gets_its_turn_although_each_small_one_outlasts_the_first_limit)
 {
-    enum { SMALL = 6, LIFETIME_S = 3 * LIMIT_MS / SECOND_MS };
+    enum {
+        SMALL = 6,
+        LIFETIME_S = 3 * LIMIT_MS / SECOND_MS
+    };
     begin_on(2, "CPU=4");
     int ages_s[SMALL];
     for (int i = 0; i < SMALL; i++) {

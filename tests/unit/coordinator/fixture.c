@@ -29,7 +29,8 @@ static void note_prepares(struct machine *machine, struct buffer *message)
 static void intercept(struct machine *machine, enum direction direction, struct buffer *message)
 {
     if (machine == fixture.outdated)
-        message->packed.data[VERSION_BYTE] = PROTOCOL_VERSION + (direction == TO_AGENT ? 1 : -1);
+        message->packed.data[VERSION_BYTE] =
+            (char)(PROTOCOL_VERSION + (direction == TO_AGENT ? 1 : -1));
     else if (direction == TO_AGENT)
         note_prepares(machine, message);
 }

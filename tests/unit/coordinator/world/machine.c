@@ -10,14 +10,6 @@ enum {
     SIGNALLED = 128,
 };
 
-static void wire_push(struct wire *wire, struct bytes bytes)
-{
-    struct buffer message = {0};
-    if (msgpack_sbuffer_write(&message.packed, (const char *)bytes.data, bytes.size) != 0)
-        out_of_memory();
-    VECTOR_PUSH(wire->messages, message);
-}
-
 static struct buffer wire_take(struct wire *wire)
 {
     struct buffer *messages = wire->messages.items;
@@ -37,13 +29,13 @@ static void send_request(void *context, struct bytes bytes)
 {
     struct machine *machine = context;
     if (machine->connection && machine->cable != CABLE_DROPS)
-        wire_push(&machine->up, bytes);
+        VECTOR_PUSH(machine->up.messages, buffer_holding(bytes));
 }
 
 void machine_post(struct machine *machine, struct bytes bytes)
 {
     if (machine->connection && machine->cable != CABLE_DROPS)
-        wire_push(&machine->down, bytes);
+        VECTOR_PUSH(machine->down.messages, buffer_holding(bytes));
 }
 
 static struct id new_id(void *context)

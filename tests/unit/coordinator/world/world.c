@@ -149,6 +149,12 @@ struct id world_new_id(void)
     return id;
 }
 
+struct buffer buffer_holding(struct bytes bytes)
+{
+    char *copy = memcpy(must_allocate(bytes.size, 1), bytes.data, bytes.size);
+    return (struct buffer){.packed = {.size = bytes.size, .data = copy, .alloc = bytes.size}};
+}
+
 bool world_step(void)
 {
     if (head_is_running() && world.due_us <= world.now.steady_us) {

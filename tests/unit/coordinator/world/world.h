@@ -49,6 +49,9 @@ void world_end(void);
 /* Ids differ in their first bytes, and are never used twice. */
 struct id world_new_id(void);
 
+/* A copy of at least one byte, for buffer_free. */
+struct buffer buffer_holding(struct bytes bytes);
+
 /* Does one thing that is due now, such as delivering one message. False if there is none. */
 bool world_step(void);
 void world_settle(void);
