@@ -1,6 +1,8 @@
 #include "tests/fuzz/script.h"
 
 #include "client/parse/values.h"
+#include "coordinator/core/metrics.h"
+#include "coordinator/core/overview.h"
 #include "protocol/checks.h"
 
 #include <assert.h>
@@ -350,6 +352,10 @@ static void look_at_everything(void)
     client_ask(story.client, (struct operation){OPERATION_GROUP_LIST, .group_list.all = true});
     client_ask(story.client, (struct operation){OPERATION_JOB_LIST, .job_list.all = true});
     world_settle();
+    if (world.core) {
+        free(overview_take(world.core));
+        free(metrics_text(world.core, &(struct process_metrics){0}));
+    }
 }
 
 void script_play(struct bytes input, void (*mischief)(void), bool damages_store)
