@@ -1,0 +1,120 @@
+"""Stores that released versions made. Every later version must open them whole.
+
+Each folder in stores/ has a store.db and the listings that it gave when it was made. Never change
+one. For a new store format, add one: GANGWAY_KEEP_STORE=format-2 pytest test_stored_formats.py
+"""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import kill
+
+STORES = Path(__file__).parent / "stores"
+
+# These describe the present, such as a node that has not been heard yet, and are not stored.
+PASSING_KEYS = {"nodes": {"state", "reason"}, "groups": {"reason"}, "jobs": {"reason"}}
+ENDED = {"DEAD", "REMOVED", "SUCCEEDED", "FAILED", "CANCELLED"}
+
+
+def stored_part(kind, view):
+    passing = set() if view["state"] in ENDED else PASSING_KEYS[kind]
+    return {key: value for key, value in view.items() if key not in passing}
+
+
+def listings(cluster):
+    commands = {"nodes": "node list", "groups": "group list --all", "jobs": "job list --all"}
+    return {
+        kind: [stored_part(kind, view) for view in cluster.json(command)]
+        for kind, command in commands.items()
+    }
+
+
+def known_part(value, like):
+    """`value` without the keys that versions later than that of `like` have added."""
+    if isinstance(like, dict) and isinstance(value, dict):
+        return {key: known_part(value[key], like[key]) for key in like if key in value}
+    if isinstance(like, list) and isinstance(value, list) and len(like) == len(value):
+        return [known_part(*pair) for pair in zip(value, like, strict=True)]
+    return value
+
+
+def make_every_kind_of_record(cluster):
+    cluster.start_head()
+    cluster.add_node(
+        "n1", "--labels rack=r1 --devices FPGA=a,b --resources slot=3", gpus=2, cpus=16
+    )
+    cluster.add_node("n2", "--labels rack=r1", gpus=2, cpus=16)
+    cluster.add_node("n3", "--labels rack=r2", gpus=1)
+    cluster.restart_head()
+    for node in cluster.nodes:
+        cluster.wait_for("node", node, "ALIVE")
+
+    cluster.reserve("3:CPU=1 --strategy STRICT_SPREAD --name damaged --on-loss yield")
+    kill(cluster.nodes["n3"].pid)
+    cluster.wait_for("group", "damaged", "RESCHEDULING")
+    cluster.reserve("2:CPU=2,GPU=0.5,memory=1G --same rack --priority 3 --name train")
+    cluster.reserve("FPGA=1,slot=0.25 CPU=1 --preemptible --selector rack=in(r1,r9) --name resized")
+    cluster.run("group resize resized --drop 1 --add CPU=100")
+    cluster.reserve("CPU=1 --name removed")
+    cluster.run("group remove removed")
+    cluster.create("GPU=8 --name infeasible")
+
+    # A job's record holds its environment, so this one names nothing of the machine.
+    bare = dict.fromkeys([*cluster.environment, "GANGWAY_HOME"]) | {
+        "PATH": "/usr/bin:/bin",
+        "GANGWAY_ADDRESS": cluster.address,
+        "GANGWAY_TOKEN": cluster.run("token").lines[0],
+    }
+    options = {"env": bare, "cwd": "/"}
+    cluster.run("run --name succeeded -- true", **options)
+    cluster.run(
+        "run --name failed --max-restarts 1 -- sh -c", "echo no >&2; exit 3", code=3, **options
+    )
+    cluster.submit("--name cancelled --gpus 8 -- true", **options)
+    cluster.run("job cancel cancelled")
+    cluster.submit("--name running --group train --max-restarts 2 -- sleep 600", **options)
+    cluster.wait_for("job", "running", "RUNNING")
+    cluster.background("run --name attached -n 2 --env A=b -- sleep 600", **options)
+    cluster.wait_for("job", "attached", "RUNNING")
+    cluster.submit("--name waiting --group train --cpus 1 -- true", **options)
+    cluster.run("node drain n2 --device GPU=1 --reason", "too hot")
+    cluster.run("node drain n3 --deadline 3000d")
+
+
+def check_it_opens(cluster, store, expected):
+    folder = cluster.home / "coordinator"
+    folder.mkdir(parents=True)
+    shutil.copy(store, folder / "store.db")
+    cluster.start_head()
+    assert known_part(listings(cluster), expected) == expected
+
+    # What this version writes to it then opens too.
+    cluster.create("CPU=1 --name later")
+    cluster.restart_head()
+    again = listings(cluster)
+    assert again["groups"].pop()["name"] == "later"
+    assert known_part(again, expected) == expected
+
+
+def test_a_store_with_every_kind_of_record_opens_whole(cluster, new_cluster):
+    make_every_kind_of_record(cluster)
+    expected = listings(cluster)
+    cluster.run("stop --coordinator-only")
+    store = cluster.home / "coordinator" / "store.db"
+    check_it_opens(new_cluster(), store, expected)
+
+    if name := os.environ.get("GANGWAY_KEEP_STORE"):
+        (STORES / name).mkdir(parents=True)
+        shutil.copyfile(store, STORES / name / "store.db")
+        (STORES / name / "listings.json").write_text(json.dumps(expected, indent=1) + "\n")
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("name", ["format-1"])
+def test_the_store_of_a_released_version_opens_whole(cluster, name):
+    expected = json.loads((STORES / name / "listings.json").read_text())
+    check_it_opens(cluster, STORES / name / "store.db", expected)
