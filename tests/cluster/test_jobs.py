@@ -248,7 +248,7 @@ def test_a_job_takes_all_its_leases_or_none_and_says_what_it_lacks(cluster):
     holder = cluster.occupy("--group g --bundle-index 1")
     job = cluster.submit("--group g -- true")
     reason = cluster.wait_for("job", job, "PENDING")["reason"]
-    assert "needs 2 leases" in reason
+    assert "needs 2 whole bundles" in reason
     assert "room for 1" in reason
     assert cluster.json("status")["resources"]["CPU"]["used"] == 1
     cluster.run("job cancel", holder["id"])
