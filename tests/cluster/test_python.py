@@ -173,6 +173,23 @@ def test_x7_bad_input_is_refused_by_the_call_with_its_cause(gangway):
         gangway.placement_group([CPU]).wait(float("nan"))
 
 
+def test_what_only_the_coordinator_can_refuse_is_raised_by_each_later_call(gangway, cluster):
+    cluster.add_node("n2", "--devices TPU=0,1")
+    group = gangway.placement_group([{"TPU": 1.5}])
+    for call in (
+        group.wait,
+        group.ready().result,
+        group.explain,
+        lambda: group.lease({}),
+        lambda: gangway.run(["true"], group=group),
+        lambda: gangway.placement_group_table(group),
+        lambda: gangway.placement_group([{"TPU": 1.5}], name="waited for"),
+    ):
+        with pytest.raises(gangway.InvalidError, match="TPU"):
+            call()
+    assert gangway.remove_placement_group(group).result() is None
+
+
 def test_a_bundle_is_read_as_it_is_at_each_call_and_takes_any_kind_of_number(gangway):
     bundle = {}
     for amount in (0.25, 0.5, fractions.Fraction(3, 4), decimal.Decimal("0.57"), 0.25):

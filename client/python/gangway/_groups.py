@@ -246,9 +246,11 @@ def placement_group(
     group._spec = spec
     if name or lifetime:
         _calls.block_or_undo(call, lambda: _native.group_remove(connection.client, group._id))
-    else:
+        _calls.raise_if_failed(call)
+    elif group._id:
         group._creation = call
-    _calls.raise_if_failed(call)
+    else:  # the library refused it; what the coordinator refuses is always left to a later call
+        _calls.raise_if_failed(call)
     connection.lookahead.add(group._id)
     return group
 

@@ -18,11 +18,12 @@ class Lease:
     def __init__(
         self, connection: Connection, acquisition: Call, answer: Callable[[Call], dict[str, Any]]
     ) -> None:
-        _calls.raise_if_failed(acquisition)
         self._connection = connection
         self._acquisition = acquisition
         self._answer = answer
         self._id = _native.call_id(acquisition)
+        if not self._id:  # the library refused it
+            _calls.raise_if_failed(acquisition)
         self._show = functools.partial(_native.job_show, connection.client, self._id)
         self._loss: Future[str] | None = None
 
