@@ -1,4 +1,5 @@
 /* Restarts, and stores that fail, were wiped or are old. */
+#include "coordinator/core/records.h"
 #include "tests/unit/coordinator/fixture.h"
 
 static const struct group_view_list *list_groups(void)
@@ -276,4 +277,21 @@ TEST(a_store_that_lacks_a_groups_node_is_refused)
     struct error error;
     ck_assert(!head_start(&error));
     assert_contains(error.message, "contradicts other records");
+}
+
+TEST_REPEATED(a_store_whose_counters_could_not_go_on_is_refused, 4)
+{
+    static const struct counters DAMAGED[] = {
+        {.revision = INT64_MAX}, {.serial = INT64_MAX}, {.serial = -1}, {.event = -2}};
+    begin();
+    head_kill();
+    struct buffer record = {0};
+    ck_assert(codec_encode(&counters_schema, &DAMAGED[_i], &record, NULL));
+    int64_t key = (int64_t)RECORD_COUNTERS << RECORD_SERIAL_BITS;
+    disk_write(&world.disk, &(struct record_change){key, buffer_bytes(&record)}, 1, NULL);
+    buffer_free(&record);
+
+    struct error error;
+    ck_assert(!head_start(&error));
+    assert_contains(error.message, "cannot be used");
 }
