@@ -126,13 +126,19 @@ def test_connections_leave_no_thread_or_descriptor_behind(gangway, cluster):
         gangway.init(cluster.address, token_file=cluster.home / "token")
         assert gangway.wait([gangway.placement_group([CPU]).ready()])[0]
         gc.collect()
-        return psutil.Process().num_fds(), psutil.Process().num_threads()
 
-    descriptors, threads = use_a_connection()
+    process = psutil.Process()
+    use_a_connection()
+    descriptors, threads = process.num_fds(), process.num_threads()
+
+    def back_to_the_first_count():
+        assert process.num_fds() <= descriptors
+        assert process.num_threads() <= threads
+        return True
+
     for _ in range(10):
         use_a_connection()
-    process = psutil.Process()
-    wait_until(lambda: process.num_fds() <= descriptors and process.num_threads() <= threads)
+    wait_until(back_to_the_first_count)
 
 
 def test_ctrl_c_interrupts_every_kind_of_wait_and_leaves_the_connection_usable(cluster, node):
