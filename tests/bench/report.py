@@ -11,7 +11,7 @@ from statistics import median
 from typing import NamedTuple
 
 from session import HEAD_ROWS
-from systems import PROGRAMS, Gangway, Ray, run
+from systems import TEST_PROGRAMS, Gangway, Ray, run
 
 STARTS = 3
 
@@ -149,7 +149,7 @@ def main():
             check_scale(name)
     for name, program in PROGRAM_TABLES.items():
         if name in chosen:
-            print(run(PROGRAMS / program))
+            print(run(TEST_PROGRAMS / program))
 
 
 if __name__ == "__main__":

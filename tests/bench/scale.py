@@ -7,7 +7,7 @@ import time
 from statistics import median
 
 import workloads
-from systems import NODES, PROGRAMS, seconds_of, wait_until
+from systems import NODES, TEST_PROGRAMS, seconds_of, wait_until
 
 AGENTS = 1000
 AGENTS_IN_A_PROCESS = 250
@@ -73,7 +73,7 @@ def start_agents(system):
     token = system.command("token").strip()
     for first in range(0, AGENTS, AGENTS_IN_A_PROCESS):
         process = subprocess.Popen(
-            [PROGRAMS / "bench-agents", system.address, str(first), str(AGENTS_IN_A_PROCESS)],
+            [TEST_PROGRAMS / "bench-agents", system.address, str(first), str(AGENTS_IN_A_PROCESS)],
             env={"GANGWAY_TOKEN": token},
             stdout=subprocess.PIPE,
             stderr=(system.home / "agents.log").open("a"),

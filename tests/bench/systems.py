@@ -12,6 +12,7 @@ import psutil
 
 FOLDER = Path(__file__).resolve().parents[2] / "build-bench"
 PROGRAMS = FOLDER / "build/bin"
+TEST_PROGRAMS = FOLDER / "build/tests"
 NODES = 4
 CPUS = 2  # of each node
 SLOTS = 1_000_000
