@@ -54,6 +54,7 @@ static void on_closed(void *context, uint32_t connection, bool by_peer)
 static void send_answer(void *context, uint32_t connection, struct bytes bytes)
 {
     struct shell *shell = context;
+    daemon_flush_log(); /* what a peer is told is in the log by then */
     server_answer(shell->server, connection, bytes);
 }
 
@@ -109,6 +110,7 @@ static void on_before_sleep(struct ev_loop *loop, ev_prepare *watcher, int event
     struct shell *shell = CONTAINER_OF(watcher, struct shell, before_sleep);
     if (shell->turn_due)
         take_turn(shell);
+    daemon_flush_log();
 }
 
 static void on_alarm(struct ev_loop *loop, ev_timer *alarm, int events)
@@ -256,6 +258,7 @@ int main(void)
     struct coordinator_settings settings;
     struct error error;
     umask(077);
+    daemon_tune_memory();
     if (!daemon_read_settings(&coordinator_settings_schema, &arena, &settings, &error)) {
         fprintf(stderr, "%s\n", error.message);
         return 2;
@@ -269,7 +272,9 @@ int main(void)
                  getpid(), port, address_text(dashboard).text);
         daemon_report(
             &(struct readiness){.pid = getpid(), .port = port, .dashboard_port = dashboard->port});
+        daemon_gather_log();
         ev_run(shell.loop, 0);
+        daemon_flush_log();
     } else {
         log_error("%s", error.message);
         daemon_report_failure(&error);

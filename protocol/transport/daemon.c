@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -14,6 +15,8 @@
 #include <unistd.h>
 
 enum {
+    MAX_POOLED_BLOCK_BYTES = 4 << 20,
+    MALLOC_POOLS = 4,
     STARTER_DESCRIPTOR = 3,
 };
 
@@ -170,4 +173,11 @@ bool daemon_await(struct daemon_child *child, struct readiness *readiness, struc
     }
     arena_clear(&arena);
     return ready;
+}
+
+void daemon_tune_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, MAX_POOLED_BLOCK_BYTES);
+    mallopt(M_TRIM_THRESHOLD, MAX_POOLED_BLOCK_BYTES);
+    mallopt(M_ARENA_MAX, MALLOC_POOLS);
 }

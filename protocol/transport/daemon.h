@@ -101,3 +101,13 @@ bool daemon_runs_here(const struct daemon_record *record);
 /* Sends log lines, and whatever else is written to standard error, to FOLDER/NAME, with rotation.
  */
 bool daemon_open_log(const char *folder, const char *name, bool foreground, struct error *error);
+
+/* From now on, lines below a warning wait for daemon_flush_log, so that many share one write. */
+void daemon_gather_log(void);
+void daemon_flush_log(void);
+
+/*
+ * By default malloc maps each large message anew, which costs more than copying it, and keeps a
+ * pool for each of nng's threads.
+ */
+void daemon_tune_memory(void);

@@ -7,16 +7,21 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     MAX_LOG_BYTES = 16 << 20,
+    MAX_LINE_BYTES = 2 * MAX_SENTENCE_BYTES, /* ample for a sentence, its time and its level */
 };
 
 static char log_path[PATH_MAX];
 static int log_file = -1;
 static bool in_foreground;
+static bool gathers;
+static char pending[16 * MAX_LINE_BYTES];
+static size_t pending_size;
 
 static bool reopen(void)
 {
@@ -46,14 +51,36 @@ static void rotate_if_full(void)
     reopen();
 }
 
+void daemon_flush_log(void)
+{
+    if (!pending_size)
+        return;
+    rotate_if_full();
+    /* There is nowhere to tell of a failure. */
+    (void)!write(log_file, pending, pending_size);
+    if (in_foreground)
+        (void)!write(STDERR_FILENO, pending, pending_size);
+    pending_size = 0;
+}
+
+void daemon_gather_log(void)
+{
+    gathers = true;
+}
+
 static void write_line(enum log_level level, const char *line)
 {
-    static const char *const LEVELS[] = {"info", "warning", "error"};
-    struct short_text time = time_text(clock_now().wall_ms);
-    rotate_if_full();
-    dprintf(log_file, "%s %s %s\n", time.text, LEVELS[level], line);
-    if (in_foreground)
-        dprintf(STDERR_FILENO, "%s %s %s\n", time.text, LEVELS[level], line);
+    static const char *const LEVELS[] = {" info ", " warning ", " error "};
+    static int64_t stamp_ms;
+    static struct short_text stamp;
+    int64_t now_ms = clock_now().wall_ms;
+    if (now_ms != stamp_ms)
+        stamp = time_text(stamp_ms = now_ms);
+    char *end = stpcpy(stpcpy(stpcpy(pending + pending_size, stamp.text), LEVELS[level]), line);
+    *end++ = '\n';
+    pending_size = (size_t)(end - pending);
+    if (!gathers || level != LOG_LEVEL_INFO || pending_size > sizeof(pending) - MAX_LINE_BYTES)
+        daemon_flush_log();
 }
 
 bool daemon_open_log(const char *folder, const char *name, bool foreground, struct error *error)

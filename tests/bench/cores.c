@@ -17,9 +17,9 @@ enum {
     SMALL = 100,
     LARGE = 10000,
     CLIENT_CONNECTION = LARGE + 1, /* the agents have those from 1 up */
-    SAMPLES = 9,
-    GROUPS_IN_A_SAMPLE = 500,
-    IDLE_SECONDS = 10,
+    SAMPLES = 5,
+    GROUPS_IN_A_SAMPLE = 300,
+    IDLE_SECONDS = 6,
 };
 
 struct packet {

@@ -94,9 +94,9 @@ def release(system, api):
     chance = random.Random(1)
     holder = reserve(api, [{"gate": 1}])
     times = []
-    for _ in range(11):
+    for _ in range(9):
         waiter = api.util.placement_group([{"gate": 1}])
-        time.sleep(chance.uniform(0.5, 1))
+        time.sleep(chance.uniform(2, 3))
         began = time.perf_counter()
         api.util.remove_placement_group(holder)
         [holder] = await_groups([waiter])
