@@ -66,6 +66,7 @@ static int run(struct agent_settings *settings, struct arena *arena)
 int main(void)
 {
     hold_signals();
+    daemon_tune_memory();
     struct arena arena = {0};
     struct agent_settings settings;
     struct error error;

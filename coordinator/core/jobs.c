@@ -123,6 +123,8 @@ static struct job *job_new(struct coordinator *core, const struct job_spec *spec
     set_history(job, history);
     job->progress = *progress;
     core->jobs.counts[progress->state] += !is_bare_lease(spec);
+    if (progress->state == JOB_PENDING || progress->state == JOB_RUNNING)
+        liveness_note_fence(core, spec->launch.fence_after_ms);
     return job;
 }
 

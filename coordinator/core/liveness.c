@@ -1,6 +1,10 @@
 #include "coordinator/core/core.h"
 
 #define USUAL_HEARTBEAT_US (500 * MILLISECOND_US)
+
+/* A large cluster beats more slowly, but well within the 10 s after which a link is redialled. */
+#define HEARTBEAT_US_FOR_EACH_NODE (2 * MILLISECOND_US)
+#define LONGEST_HEARTBEAT_US (3 * SECOND_US)
 #define BEACON_PERIOD_US (2 * SECOND_US)
 
 /* Clients give up on a connection after some seconds, and we may learn that only after a pause. */
@@ -13,6 +17,8 @@ enum {
     BEATS_TO_PAUSE = 2,
     BEATS_TO_SUSPECT = 4,
     LEAST_BEATS_TO_DEATH = 8,
+    LEAST_BEATS_TO_FENCE = 4,
+    SHORTENING_SWEEPS = 64, /* so slowly that a poll parked at the old pace is not found late */
     MOST_SILENT_FACTOR = 10,
 };
 
@@ -20,6 +26,41 @@ static int64_t node_timeout_us(const struct coordinator *core)
 {
     int64_t factor = core->liveness.doubt == DOUBT_MOST_SILENT ? MOST_SILENT_FACTOR : 1;
     return factor * core->options.node_timeout_ms * MILLISECOND_US;
+}
+
+static int64_t heartbeat_within_timeout(const struct coordinator *core, int64_t wanted_us)
+{
+    return MIN(wanted_us, core->options.node_timeout_ms * MILLISECOND_US / LEAST_BEATS_TO_DEATH);
+}
+
+/* That of a small cluster. The coordinator's own checks keep this pace. */
+static int64_t shortest_heartbeat_us(const struct coordinator *core)
+{
+    return heartbeat_within_timeout(core, USUAL_HEARTBEAT_US);
+}
+
+static void fit_heartbeat(struct coordinator *core)
+{
+    int64_t wanted_us = core->nodes.catalog.live.count * HEARTBEAT_US_FOR_EACH_NODE;
+    wanted_us = MIN(MAX(wanted_us, USUAL_HEARTBEAT_US), LONGEST_HEARTBEAT_US);
+    int64_t present_us = core->liveness.heartbeat_us;
+    core->liveness.heartbeat_us =
+        MAX(heartbeat_within_timeout(core, wanted_us), present_us - present_us / SHORTENING_SWEEPS);
+}
+
+void liveness_note_fence(struct coordinator *core, int64_t fence_after_ms)
+{
+    int64_t fence_us = fence_after_ms * MILLISECOND_US;
+    if (fence_us > 0)
+        core->liveness.shortest_fence_us =
+            MIN(core->liveness.shortest_fence_us ?: fence_us, fence_us);
+}
+
+int64_t liveness_parking_us(const struct coordinator *core)
+{
+    int64_t fence_us = core->liveness.shortest_fence_us ?: NEVER_US;
+    return MIN(core->liveness.heartbeat_us,
+               MAX(fence_us / LEAST_BEATS_TO_FENCE, USUAL_HEARTBEAT_US));
 }
 
 int64_t liveness_silence_us(const struct coordinator *core, int64_t heard_us)
@@ -60,7 +101,8 @@ static enum doubt find_silent_nodes(struct coordinator *core)
 static void sweep(struct coordinator *core, struct timer *timer)
 {
     struct liveness *liveness = &core->liveness;
-    timer_set(&core->timers, timer, core->now.steady_us + liveness->heartbeat_us / 2, sweep);
+    timer_set(&core->timers, timer, core->now.steady_us + shortest_heartbeat_us(core) / 2, sweep);
+    fit_heartbeat(core);
     liveness->doubt = find_silent_nodes(core);
     /* While the store fails no one can be welcomed back, and so no one can be heard. */
     if (liveness->doubt == DOUBT_ALL_SILENT || journal_is_failing(core)) {
@@ -82,16 +124,16 @@ static void sweep(struct coordinator *core, struct timer *timer)
 
 void liveness_begin(struct coordinator *core)
 {
-    int64_t heartbeat_us = MIN(USUAL_HEARTBEAT_US, node_timeout_us(core) / LEAST_BEATS_TO_DEATH);
-    core->liveness.heartbeat_us = heartbeat_us;
+    fit_heartbeat(core);
     core->liveness.counting_from_us = core->liveness.outage_us = core->now.steady_us;
-    timer_set(&core->timers, &core->liveness.sweep, core->now.steady_us + heartbeat_us / 2, sweep);
+    timer_set(&core->timers, &core->liveness.sweep,
+              core->now.steady_us + shortest_heartbeat_us(core) / 2, sweep);
 }
 
 void liveness_check_for_pause(struct coordinator *core, struct instant now)
 {
     int64_t gap_us = now.steady_us - core->now.steady_us;
-    if (gap_us <= BEATS_TO_PAUSE * core->liveness.heartbeat_us)
+    if (gap_us <= BEATS_TO_PAUSE * shortest_heartbeat_us(core))
         return;
     log_warning("the coordinator did not run for %s; its timeouts start afresh",
                 duration_text(gap_us / MILLISECOND_US).text);
@@ -149,7 +191,7 @@ void liveness_publish_beacon(struct coordinator *core)
     struct liveness *liveness = &core->liveness;
     if (core->now.steady_us < liveness->beacon_us)
         return;
-    liveness->beacon_us = core->now.steady_us + BEACON_PERIOD_US;
+    liveness->beacon_us = core->now.steady_us + MAX(BEACON_PERIOD_US, 2 * liveness->heartbeat_us);
     struct message message = {MESSAGE_BEACON,
                               .beacon = {.number = ++liveness->beacons,
                                          .mark = core_mark(core),

@@ -13,7 +13,8 @@ enum doubt {
 };
 
 struct liveness {
-    int64_t heartbeat_us;
+    int64_t heartbeat_us;        /* it grows with the number of nodes */
+    int64_t shortest_fence_us;   /* of any job in this epoch, or zero */
     int64_t counting_from_us;    /* earlier silence does not count */
     int64_t outage_us;           /* when the coordinator was last down, long paused, or cut off */
     int64_t long_pause_until_us; /* until then, a closed connection may be our own doing */
@@ -27,6 +28,10 @@ void liveness_begin(struct coordinator *core);
 
 /* Call before the core's time moves on to `now`. */
 void liveness_check_for_pause(struct coordinator *core, struct instant now);
+
+/* How long a poll may stay parked: a heartbeat, unless some job's fence needs quicker answers. */
+int64_t liveness_parking_us(const struct coordinator *core);
+void liveness_note_fence(struct coordinator *core, int64_t fence_after_ms);
 
 void liveness_heard(struct coordinator *core, struct node *node);
 

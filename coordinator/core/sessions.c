@@ -133,7 +133,7 @@ static void take_poll(struct coordinator *core, struct node *node, const struct 
         return;
     session->poll = poll->number;
     session->poll_sent_us = poll->sent_us;
-    peer_park(core, session->peer, was_reconciled ? core->liveness.heartbeat_us : 0);
+    peer_park(core, session->peer, was_reconciled ? liveness_parking_us(core) : 0);
 }
 
 void session_poll(struct coordinator *core, struct peer *peer, struct id id,

@@ -40,6 +40,21 @@ TEST(two_seconds_of_silence_make_a_node_suspect_and_stop_nothing)
     expect_node("n1", "ALIVE");
 }
 
+TEST(a_large_cluster_beats_more_slowly_but_not_too_slowly_for_a_fence)
+{
+    begin();
+    add_nodes(600, "CPU=1");
+    pass(2 * SECOND_MS);
+    machine("n600")->frozen = true;
+    submit("train", "CPU=1", .max_restarts = 1, .fence_after_ms = 2 * SECOND_MS);
+    pass(3 * SECOND_MS);
+    expect_node("n600", "ALIVE");
+    pass(3 * SECOND_MS);
+    expect_node("n600", "SUSPECT");
+    ck_assert_int_eq(started("train"), 1);
+    ck_assert_int_eq(running("train"), 1);
+}
+
 TEST(a_closed_connection_makes_a_node_suspect_at_once_and_it_gets_no_new_group)
 {
     begin();
