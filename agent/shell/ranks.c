@@ -23,10 +23,6 @@
 #define FIRST_SWEEP_S 0.005
 #define MAX_SWEEP_S 1.0
 
-enum {
-    SIGNAL_EXIT_BASE = 128,
-};
-
 struct rank {
     struct ranks *ranks;
     struct rank_key key;

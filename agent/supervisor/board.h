@@ -19,6 +19,10 @@ enum {
     SUPERVISOR_DESCRIPTORS_END,
 };
 
+enum {
+    SIGNAL_EXIT_BASE = 128, /* a rank that signal n killed has this code plus n */
+};
+
 /* clang-format off */
 SCHEMA_STRUCT(rank_orders,
     (STRUCT, launch, launch),               /* with the whole environment, for this rank alone */
@@ -52,6 +56,10 @@ struct board {
     uint32_t exit_code;
     uint32_t signal;
     char last_lines[2048]; /* of standard error */
+
+    /* From the rank's first process, once it is in its directory and has tried the --output file.
+     */
+    atomic_bool copy_wanted;
 
     size_t orders_size;
 };

@@ -96,8 +96,9 @@ static _Noreturn void explain_exec_failure(const char *program)
     give_up(EXIT_NOT_FOUND, "cannot run", program, why);
 }
 
-static _Noreturn void become_rank(const struct rank_orders *orders, const char *copy_path,
-                                  const struct wiring *wiring, pid_t supervisor)
+static _Noreturn void become_rank(const struct rank_orders *orders, struct board *board,
+                                  const char *copy_path, const struct wiring *wiring,
+                                  pid_t supervisor)
 {
     const struct launch *launch = &orders->launch;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -119,13 +120,14 @@ static _Noreturn void become_rank(const struct rank_orders *orders, const char *
                     : strerror(errno));
     if (copy_path && files_open_to_append(copy_path, 0666) < 0 && !files_disk_is_full())
         give_up(EXIT_CANNOT_START, "cannot write the --output file", copy_path, strerror(errno));
+    board->copy_wanted = copy_path != NULL;
     restore_open_files(orders->open_files);
     char **arguments = null_terminated(&launch->command);
     execvp(launch->command.items[0], arguments);
     explain_exec_failure(arguments[0]);
 }
 
-bool command_start(const struct rank_orders *orders, const char *copy_path,
+bool command_start(const struct rank_orders *orders, struct board *board, const char *copy_path,
                    struct command_process *process, struct error *error)
 {
     struct wiring wiring;
@@ -136,7 +138,7 @@ bool command_start(const struct rank_orders *orders, const char *copy_path,
     if (pid < 0)
         return fail(error, ERROR_FAILED, "cannot start a process: %m");
     if (pid == 0)
-        become_rank(orders, copy_path, &wiring, supervisor);
+        become_rank(orders, board, copy_path, &wiring, supervisor);
 
     close(wiring.theirs[STDOUT_FILENO]);
     if (!orders->launch.pty) {

@@ -19,5 +19,5 @@ struct command_process {
  * Forks, and never waits for the user's paths: a command that cannot start says why on its own
  * standard error and exits with 126 or 127. The caller must not have started a thread yet.
  */
-bool command_start(const struct rank_orders *orders, const char *copy_path,
+bool command_start(const struct rank_orders *orders, struct board *board, const char *copy_path,
                    struct command_process *process, struct error *error);

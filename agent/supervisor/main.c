@@ -30,7 +30,6 @@ enum {
     MAX_LEFTOVER_GRACE_MS = 2000,
     FIRST_SWEEP_MS = 2,
     MAX_SWEEP_MS = 1000,
-    SIGNAL_EXIT_BASE = 128,
 };
 
 struct supervisor {
@@ -205,7 +204,8 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
         return true;
 
     const char *copy_path = files_copy_path(&supervisor->orders, arena);
-    if (!command_start(&supervisor->orders, copy_path, &supervisor->first, error))
+    if (!command_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first,
+                       error))
         return false;
     struct pump *pump =
         pump_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first, error);

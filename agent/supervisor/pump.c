@@ -123,7 +123,8 @@ static size_t move_output(struct pump *pump, enum stream stream)
     write_to(pump, &pump->kept[stream], pump->buffer, size);
     if (atomic_exchange(&pump->board->output_wanted, false))
         board_nudge(SUPERVISOR_SOCKET_DESCRIPTOR);
-    if (pump->copy.path)
+    /* Opening the copy makes its folders, and must not make a directory that the node lacks. */
+    if (pump->board->copy_wanted)
         write_to(pump, &pump->copy, pump->buffer, size);
     return size;
 }

@@ -163,3 +163,9 @@ def test_a_full_disk_is_reported_and_kills_neither_daemon_nor_rank(cluster):
     again = cluster.run("run -- sh -c", "echo the cause >&2; exit 3", code=3)
     assert "the cause" in again.stderr
     assert cluster.node("n1")["state"] == "ALIVE"
+
+
+def test_an_output_file_does_not_make_a_directory_that_the_node_lacks(cluster, node):
+    failed = cluster.run("run --cwd missing --output out.log -- true", code=126)
+    assert not (cluster.work / "missing").exists()
+    assert "not kept" not in failed.stderr
