@@ -88,22 +88,35 @@ static struct text_list parse(const struct gpu_list *present, const char *variab
     return ids;
 }
 
+static struct text_list as_uuids(const struct gpu_list *present, const struct text_list *ids,
+                                 struct arena *arena)
+{
+    struct text_list uuids = {ARENA_NEW(arena, const char *, MAX_NODE_INSTANCES), 0};
+    EACH (id, *ids) {
+        const struct gpu *gpu = find(present, *id);
+        const char *own = gpu && !is_uuid(*id) ? gpu->uuid : *id;
+        struct text_list parts = gpu && gpu->split ? gpu->slices : (struct text_list){&own, 1};
+        for (uint32_t i = 0; i < parts.count && uuids.count < MAX_NODE_INSTANCES; i++)
+            if (!repeats(&uuids, parts.items[i]))
+                uuids.items[uuids.count++] = parts.items[i];
+    }
+    return uuids;
+}
+
 struct text_list gpus_visible(const struct gpu_list *present, const char *visible_devices,
                               struct arena *arena)
 {
-    return visible_devices ? parse(present, visible_devices, arena)
-                           : first_indices(present->count, arena);
+    struct text_list ids = visible_devices ? parse(present, visible_devices, arena)
+                                           : first_indices(present->count, arena);
+    return present->indices_unsure ? as_uuids(present, &ids, arena) : ids;
 }
 
-bool gpus_stated(int64_t amount, const char *visible_devices, struct arena *arena,
-                 struct text_list *ids, struct error *error)
+bool gpus_stated(const struct gpu_list *present, uint32_t count, const char *visible_devices,
+                 struct arena *arena, struct text_list *ids, struct error *error)
 {
-    if (amount < 0 || amount % AMOUNT_ONE || amount / AMOUNT_ONE > MAX_NODE_INSTANCES)
-        return fail(error, ERROR_INVALID,
-                    "--num-gpus must be a whole number, up to the limit of %d instances a node",
-                    MAX_NODE_INSTANCES);
-    uint32_t count = (uint32_t)(amount / AMOUNT_ONE);
-    *ids = visible_devices ? parse(NULL, visible_devices, arena) : first_indices(count, arena);
+    *ids = gpus_visible(present, visible_devices, arena);
+    if (ids->count < count)
+        *ids = visible_devices ? parse(NULL, visible_devices, arena) : first_indices(count, arena);
     if (ids->count < count)
         return fail(error, ERROR_INVALID,
                     "--num-gpus is %u, but CUDA_VISIBLE_DEVICES='%s' shows %u: lower the one, or "

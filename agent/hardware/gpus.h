@@ -7,19 +7,31 @@
 struct gpu {
     const char *uuid; /* GPU-... */
     const char *model;
+    uint64_t pci_address;
+    bool split;              /* by MIG, so that only its slices can be used */
+    struct text_list slices; /* MIG-... */
 };
-DECLARE_LIST(gpu);
+
+/* In the order of their PCI addresses, which is how CUDA numbers them for a rank. */
+struct gpu_list {
+    struct gpu *items;
+    uint32_t count;
+    bool indices_unsure; /* one is split or broken, so CUDA may number the others differently */
+};
 
 /* The GPUs that this process may use, by NVML, which is loaded now. Without it there are none. */
 struct gpu_list nvml_list(const char *library, struct arena *arena);
 
-/* Those of the present ones that CUDA would use under this CUDA_VISIBLE_DEVICES, or NULL. */
+/*
+ * Ids for those of the present ones that this CUDA_VISIBLE_DEVICES, or NULL, shows. They are UUIDs
+ * where indices are unsure, and then each slice counts as a GPU.
+ */
 struct text_list gpus_visible(const struct gpu_list *present, const char *visible_devices,
                               struct arena *arena);
 
-/* Ids for a stated amount of GPUs, which need not be present: the first ones that are visible. */
-bool gpus_stated(int64_t amount, const char *visible_devices, struct arena *arena,
-                 struct text_list *ids, struct error *error);
+/* Ids for a stated number of GPUs, which need not be present: the first ones that are visible. */
+bool gpus_stated(const struct gpu_list *present, uint32_t count, const char *visible_devices,
+                 struct arena *arena, struct text_list *ids, struct error *error);
 
 /* The model of the GPUs with these ids, or NULL unless they are all known to be of one. */
 const char *gpus_model(const struct gpu_list *present, const struct text_list *ids);

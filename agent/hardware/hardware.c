@@ -46,25 +46,11 @@ static void add_label_if_absent(struct node_spec *spec, const char *key, const c
         spec->labels.items[spec->labels.count++] = (struct label){key, value};
 }
 
-static bool agrees_with_devices(const struct node_spec *spec, const char *name,
-                                struct maybe_int stated, struct error *error)
+static void add_cpus(struct node_spec *spec, struct maybe_int stated, int64_t limit)
 {
-    const struct device_set *set = devices_find(&spec->devices, name);
-    if (stated.set && stated.value != set->ids.count * AMOUNT_ONE)
-        return fail(error, ERROR_INVALID,
-                    "%s=%s is stated, but --devices names %u: give only one of the two", name,
-                    amount_text(name, stated.value).text, set->ids.count);
-    return true;
-}
-
-static bool add_cpus(struct node_spec *spec, struct maybe_int stated, int64_t limit,
-                     struct error *error)
-{
-    if (devices_find(&spec->devices, RESOURCE_CPU))
-        return agrees_with_devices(spec, RESOURCE_CPU, stated, error);
     int64_t allowed = affinity_cpus();
-    add_resource(spec, RESOURCE_CPU, stated.set ? stated.value : MIN(allowed, limit));
-    return true;
+    if (!devices_find(&spec->devices, RESOURCE_CPU))
+        add_resource(spec, RESOURCE_CPU, stated.set ? stated.value : MIN(allowed, limit));
 }
 
 static bool add_gpus(struct node_spec *spec, struct maybe_int stated,
@@ -72,8 +58,6 @@ static bool add_gpus(struct node_spec *spec, struct maybe_int stated,
                      struct error *error)
 {
     const struct device_set *named = devices_find(&spec->devices, RESOURCE_GPU);
-    if (named && !agrees_with_devices(spec, RESOURCE_GPU, stated, error))
-        return false;
     if (stated.set && stated.value == 0)
         return true;
     struct gpu_list present = nvml_list(sources->nvml_library, arena);
@@ -82,7 +66,8 @@ static bool add_gpus(struct node_spec *spec, struct maybe_int stated,
         ids = named->ids;
     else if (!stated.set)
         ids = gpus_visible(&present, sources->visible_devices, arena);
-    else if (!gpus_stated(stated.value, sources->visible_devices, arena, &ids, error))
+    else if (!gpus_stated(&present, (uint32_t)(stated.value / AMOUNT_ONE), sources->visible_devices,
+                          arena, &ids, error))
         return false;
     if (!named && ids.count)
         add_devices(spec, (struct device_set){RESOURCE_GPU, ids});
@@ -122,7 +107,7 @@ bool hardware_describe(const struct agent_settings *settings,
     int64_t installed = physical_memory();
     add_resource(spec, RESOURCE_MEMORY,
                  settings->memory.set ? settings->memory.value : MIN(installed, limits.memory));
-    return add_cpus(spec, settings->cpus, limits.cpus, error) &&
-           add_gpus(spec, settings->gpus, sources, arena, error) &&
+    add_cpus(spec, settings->cpus, limits.cpus);
+    return add_gpus(spec, settings->gpus, sources, arena, error) &&
            resources_normalize(&spec->capacity, error) && node_spec_check(spec, error);
 }

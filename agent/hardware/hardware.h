@@ -13,7 +13,7 @@ struct hardware_sources {
     const char *visible_devices; /* CUDA_VISIBLE_DEVICES, or NULL if it is not set */
 };
 
-/* A checked spec, which points into `arena` and the settings. */
+/* A checked spec, which points into `arena` and the settings. `gangway start` has checked those. */
 bool hardware_describe(const struct agent_settings *settings,
                        const struct hardware_sources *sources, struct arena *arena,
                        struct node_spec *spec, struct error *error);

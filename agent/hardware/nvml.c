@@ -2,6 +2,7 @@
 #include "agent/hardware/gpus.h"
 
 #include "common/log.h"
+#include "common/memory.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -9,10 +10,22 @@
 
 enum {
     NVML_SUCCESS = 0,
+    NVML_ERROR_NO_PERMISSION = 4,
+    NVML_DEVICE_MIG_ENABLE = 1,
     NVML_TEXT_BYTES = 96, /* enough for a name or a UUID */
 };
 
 struct nvml_device;
+
+struct nvml_pci_info {
+    char short_text[16];
+    unsigned domain;
+    unsigned bus;
+    unsigned device;
+    unsigned product;
+    unsigned subsystem;
+    char text[32];
+};
 
 struct nvml {
     int (*init)(void);
@@ -21,18 +34,56 @@ struct nvml {
     int (*device)(unsigned index, struct nvml_device **device);
     int (*name)(struct nvml_device *device, char *name, unsigned size);
     int (*uuid)(struct nvml_device *device, char *uuid, unsigned size);
+    int (*pci_info)(struct nvml_device *device, struct nvml_pci_info *info);
+
+    /* NULL with a driver that is older than MIG. */
+    int (*mig_mode)(struct nvml_device *device, unsigned *current, unsigned *pending);
+    int (*most_slices)(struct nvml_device *device, unsigned *count);
+    int (*slice)(struct nvml_device *device, unsigned index, struct nvml_device **slice);
 };
 
 static bool load(const char *library, struct nvml *nvml)
 {
     /* It is never unloaded: it may have left threads behind. */
     void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
-    return handle && (nvml->init = dlsym(handle, "nvmlInit_v2")) &&
+    if (!handle)
+        return false;
+    nvml->mig_mode = dlsym(handle, "nvmlDeviceGetMigMode");
+    nvml->most_slices = dlsym(handle, "nvmlDeviceGetMaxMigDeviceCount");
+    nvml->slice = dlsym(handle, "nvmlDeviceGetMigDeviceHandleByIndex");
+    return (nvml->init = dlsym(handle, "nvmlInit_v2")) &&
            (nvml->shut_down = dlsym(handle, "nvmlShutdown")) &&
            (nvml->count = dlsym(handle, "nvmlDeviceGetCount_v2")) &&
            (nvml->device = dlsym(handle, "nvmlDeviceGetHandleByIndex_v2")) &&
            (nvml->name = dlsym(handle, "nvmlDeviceGetName")) &&
-           (nvml->uuid = dlsym(handle, "nvmlDeviceGetUUID"));
+           (nvml->uuid = dlsym(handle, "nvmlDeviceGetUUID")) &&
+           (nvml->pci_info = dlsym(handle, "nvmlDeviceGetPciInfo_v3"));
+}
+
+static bool is_split(const struct nvml *nvml, struct nvml_device *device)
+{
+    unsigned current;
+    unsigned pending;
+    return nvml->mig_mode && nvml->mig_mode(device, &current, &pending) == NVML_SUCCESS &&
+           current == NVML_DEVICE_MIG_ENABLE;
+}
+
+/* Their indices may have gaps. */
+static struct text_list list_slices(const struct nvml *nvml, struct nvml_device *device,
+                                    struct arena *arena)
+{
+    unsigned most;
+    if (!nvml->most_slices || !nvml->slice || nvml->most_slices(device, &most) != NVML_SUCCESS)
+        return (struct text_list){0};
+    struct text_list slices = {ARENA_NEW(arena, const char *, most), 0};
+    for (unsigned index = 0; index < most; index++) {
+        char *uuid = ARENA_NEW(arena, char, NVML_TEXT_BYTES + 1);
+        struct nvml_device *slice;
+        if (nvml->slice(device, index, &slice) == NVML_SUCCESS &&
+            nvml->uuid(slice, uuid, NVML_TEXT_BYTES) == NVML_SUCCESS)
+            slices.items[slices.count++] = uuid;
+    }
+    return slices;
 }
 
 static int describe(const struct nvml *nvml, unsigned index, struct arena *arena, struct gpu *gpu)
@@ -43,24 +94,42 @@ static int describe(const struct nvml *nvml, unsigned index, struct arena *arena
     int result = nvml->device(index, &device);
     if (result == NVML_SUCCESS)
         result = nvml->uuid(device, uuid, NVML_TEXT_BYTES);
-    if (result == NVML_SUCCESS && nvml->name(device, model, NVML_TEXT_BYTES) != NVML_SUCCESS)
+    if (result != NVML_SUCCESS)
+        return result;
+    if (nvml->name(device, model, NVML_TEXT_BYTES) != NVML_SUCCESS)
         *model = '\0';
     text_make_printable(model);
-    *gpu = (struct gpu){uuid, model};
-    return result;
+    *gpu = (struct gpu){uuid, model, .pci_address = index, .split = is_split(nvml, device)};
+    struct nvml_pci_info pci;
+    if (nvml->pci_info(device, &pci) == NVML_SUCCESS)
+        gpu->pci_address = (uint64_t)pci.domain << 16 | pci.bus << 8 | pci.device;
+    if (gpu->split)
+        gpu->slices = list_slices(nvml, device, arena);
+    return NVML_SUCCESS;
 }
 
-/* The count includes GPUs that this process may not open. CUDA gives those no index. */
+static int compare_addresses(const void *a, const void *b)
+{
+    return COMPARE(((const struct gpu *)a)->pci_address, ((const struct gpu *)b)->pci_address);
+}
+
+/*
+ * The count includes GPUs that this process may not open, to which CUDA gives no index. NVML does
+ * not promise that its own order is CUDA's.
+ */
 static struct gpu_list list_usable(const struct nvml *nvml, unsigned count, struct arena *arena)
 {
-    struct gpu_list gpus = {ARENA_NEW(arena, struct gpu, count), 0};
+    struct gpu_list gpus = {.items = ARENA_NEW(arena, struct gpu, count)};
     for (unsigned index = 0; index < count; index++) {
         int result = describe(nvml, index, arena, &gpus.items[gpus.count]);
-        if (result == NVML_SUCCESS)
-            gpus.count++;
-        else
+        if (result == NVML_SUCCESS) {
+            gpus.indices_unsure |= gpus.items[gpus.count++].split;
+        } else {
             log_warning("leaving out the GPU that NVML numbers %u: error %d", index, result);
+            gpus.indices_unsure |= result != NVML_ERROR_NO_PERMISSION;
+        }
     }
+    SORT(gpus, compare_addresses);
     return gpus;
 }
 

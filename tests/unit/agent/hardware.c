@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define V2_MOUNT "30 24 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"
+#define UUID_END "00000-0000-0000-0000-000000000000"
 #define STATED(number) ((struct maybe_int){true, (int64_t)((number)*AMOUNT_ONE)})
 
 static struct error error;
@@ -141,6 +142,28 @@ TEST(visible_devices_are_read_as_cuda_reads_them)
                          cases[i].offered);
 }
 
+TEST(indices_follow_the_pci_addresses_and_not_nvmls_order)
+{
+    ck_assert_str_eq(gpus((struct agent_settings){0}, "AAh", "0"), "0 (NVIDIA H100)");
+    ck_assert_str_eq(gpus((struct agent_settings){0}, "AAh", "1,2"), "1 2 (NVIDIA A100)");
+}
+
+TEST(beside_a_broken_gpu_the_others_go_by_uuid)
+{
+    ck_assert_str_eq(gpus((struct agent_settings){0}, "A!A", NULL),
+                     "GPU-ab0" UUID_END " GPU-ab2" UUID_END " (NVIDIA A100)");
+}
+
+TEST(each_slice_of_a_split_gpu_is_offered_as_one)
+{
+    struct agent_settings detected = {0};
+    ck_assert_str_eq(gpus(detected, "AM", NULL), "GPU-ab0" UUID_END " MIG-0 MIG-2 ()");
+    ck_assert_str_eq(gpus(detected, "AM", "1"), "MIG-0 MIG-2 ()");
+    ck_assert_str_eq(gpus(detected, "AM", "MIG-2,GPU-ab1"), "MIG-2 MIG-0 ()");
+    ck_assert_str_eq(gpus(detected, "AM", "GPU-ab0"), "GPU-ab0 (NVIDIA A100)");
+    ck_assert_str_eq(gpus((struct agent_settings){.gpus = STATED(2)}, "M", NULL), "MIG-0 MIG-2 ()");
+}
+
 TEST(stated_gpus_are_the_first_visible_ones)
 {
     struct agent_settings two = {.gpus = STATED(2)};
@@ -149,9 +172,7 @@ TEST(stated_gpus_are_the_first_visible_ones)
     ck_assert_str_eq(gpus(two, "AHH", "2,1,0"), "2 1 (NVIDIA H100)");
     ck_assert_str_eq(gpus((struct agent_settings){.gpus = STATED(0)}, "AA", NULL), "()");
     assert_contains(gpus(two, "AAA", "1"), "CUDA_VISIBLE_DEVICES='1' shows 1");
-    assert_contains(gpus((struct agent_settings){.gpus = STATED(1.5)}, "", NULL), "whole number");
     two.devices = (struct device_set_list){&(struct device_set){"GPU", words("2")}, 1};
-    assert_contains(gpus(two, "AAH", NULL), "--devices names 1");
     two.gpus.set = false;
     ck_assert_str_eq(gpus(two, "AAH", NULL), "2 (NVIDIA H100)");
 }
