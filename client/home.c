@@ -1,9 +1,11 @@
 #include "client/home.h"
 
 #include "client/parse/span.h"
+#include "common/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netdb.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +14,7 @@
 #include <unistd.h>
 
 #define SAVED "auto"
+#define OWN_ADDRESS "own-address"
 
 /* An empty variable is the same as an unset one. */
 static const char *variable(const char *name)
@@ -43,15 +46,31 @@ static bool add_login_folder(struct path *path, struct error *error)
                  : fail(error, ERROR_FAILED, "this user has no home folder: set GANGWAY_HOME");
 }
 
+bool path_from_text(const char *text, struct path *path, struct error *error)
+{
+    path->text[0] = '\0';
+    if (strcmp(text, "~") != 0 && strncmp(text, "~/", 2) != 0)
+        return path_add(path, text, error);
+    return add_login_folder(path, error) && path_add(path, text[1] ? text + 2 : "", error);
+}
+
+static bool find_stated_home(const char *text, struct path *path, struct error *error)
+{
+    struct path typed;
+    if (!path_from_text(text, &typed, error))
+        return false;
+    if (typed.text[0] != '/' && !getcwd(path->text, sizeof(path->text)))
+        return fail(error, ERROR_FAILED, "cannot tell where GANGWAY_HOME=%s is: %m", text);
+    return path_add(path, typed.text, error);
+}
+
 bool home_path(const char *name, struct path *path, struct error *error)
 {
     const char *home = variable("GANGWAY_HOME");
     const char *state = variable("XDG_STATE_HOME");
     path->text[0] = '\0';
-    if (home && home[0] != '/' && !getcwd(path->text, sizeof(path->text)))
-        return fail(error, ERROR_FAILED, "cannot tell where GANGWAY_HOME=%s is: %m", home);
     if (home)
-        return path_add(path, home, error) && path_add(path, name, error);
+        return find_stated_home(home, path, error) && path_add(path, name, error);
     bool found = state && state[0] == '/'
                      ? path_add(path, state, error)
                      : add_login_folder(path, error) && path_add(path, ".local/state", error);
@@ -88,6 +107,53 @@ static bool read_start(const char *path, char *text, size_t size)
     return cause == 0;
 }
 
+/* The address, and the boot and network namespace, since other machines may share the home. */
+static struct sentence own_address_note(const struct address *address)
+{
+    char boot[64] = "";
+    struct stat network = {0};
+    read_start("/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
+    stat("/proc/self/ns/net", &network);
+    struct sentence note = {0};
+    sentence_add(&note, "%s %.36s %llu", address_text(address).text, boot,
+                 (unsigned long long)network.st_ino);
+    return note;
+}
+
+static bool was_own_address(const struct address *address)
+{
+    struct path path;
+    struct error error;
+    char noted[MAX_SENTENCE_BYTES];
+    if (!home_path(OWN_ADDRESS, &path, &error) || !read_start(path.text, noted, sizeof(noted)))
+        return false;
+    noted[strcspn(noted, "\n")] = '\0';
+    return strcmp(noted, own_address_note(address).text) == 0;
+}
+
+/* A head starts without the note, as it must on a full disk. */
+void home_note_own_address(const struct address *address)
+{
+    struct error ignored;
+    if (!was_own_address(address))
+        home_save(OWN_ADDRESS, own_address_note(address).text, &ignored);
+}
+
+/* Binding asks the kernel, and sends nothing. */
+static bool no_interface_has(const char *host)
+{
+    struct addrinfo *found;
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &found) != 0)
+        return false;
+    int probe = socket(found->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    bool absent =
+        probe >= 0 && bind(probe, found->ai_addr, found->ai_addrlen) != 0 && errno == EADDRNOTAVAIL;
+    if (probe >= 0)
+        close(probe);
+    freeaddrinfo(found);
+    return absent;
+}
+
 static bool read_saved_address(struct address *address, struct error *error)
 {
     struct path path;
@@ -102,8 +168,11 @@ static bool read_saved_address(struct address *address, struct error *error)
                    : fail(error, ERROR_UNREACHABLE, "cannot read %s: %m", path.text);
     struct span line = span_trim(span_past_mark(span_of(text)));
     text[span_end(line) - text] = '\0';
-    return address_parse(line.start, address, error) ||
-           fail(error, ERROR_INVALID, "%s: %s", path.text, error->message);
+    if (!address_parse(line.start, address, error))
+        return fail(error, ERROR_INVALID, "%s: %s", path.text, error->message);
+    if (was_own_address(address) && no_interface_has(address->host))
+        snprintf(address->host, sizeof(address->host), "127.0.0.1");
+    return true;
 }
 
 bool home_find_address(const char *stated, struct address *address, struct error *error)
@@ -149,10 +218,19 @@ bool home_find_token(const char *stated_file, struct token *token, struct error 
     if (!stated_file && variable("GANGWAY_TOKEN"))
         return token_from_text(variable("GANGWAY_TOKEN"), "GANGWAY_TOKEN", token, error);
     const char *file = stated_file ? stated_file : variable("GANGWAY_TOKEN_FILE");
+    struct path typed;
     if (file && strcmp(file, SAVED) != 0)
-        return read_token(file, token, error);
+        return path_from_text(file, &typed, error) && read_token(typed.text, token, error);
     struct path saved;
-    return home_path(HOME_TOKEN, &saved, error) && read_token(saved.text, token, error);
+    if (!home_path(HOME_TOKEN, &saved, error))
+        return false;
+    if (access(saved.text, F_OK) != 0 && errno == ENOENT)
+        return fail(
+            error, ERROR_TOKEN,
+            "no token is saved in %s. 'gangway start --head' makes one, and 'gangway token' "
+            "there prints it, to be given here by --token-file or GANGWAY_TOKEN",
+            saved.text);
+    return read_token(saved.text, token, error);
 }
 
 bool home_save(const char *name, const char *line, struct error *error)

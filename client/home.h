@@ -25,8 +25,18 @@ struct token {
 /* The absolute path of `name` in the home, or with "" of the home. Neither need exist. */
 bool home_path(const char *name, struct path *path, struct error *error);
 
+/* A path as it was typed. A leading ~/ is the user's folder, also where no shell has expanded it.
+ */
+bool path_from_text(const char *text, struct path *path, struct error *error);
+
 /* Makes a folder and those above it, with mode 0700, unless they exist. */
 bool folder_create(const char *folder, struct error *error);
+
+/*
+ * Notes that `address` is where a coordinator that listens on all of this machine's interfaces was
+ * started. While it is the saved one and the machine no longer has it, loopback stands in for it.
+ */
+void home_note_own_address(const struct address *address);
 
 /* `stated` (or NULL), else GANGWAY_ADDRESS, else the saved one. ERROR_UNREACHABLE if none. */
 bool home_find_address(const char *stated, struct address *address, struct error *error);

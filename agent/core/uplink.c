@@ -1,10 +1,10 @@
 /*
  * The agent's side of its sessions with the coordinator: join, poll, obey verdicts, say goodbye.
  *
- *     no session -> join -> awaits welcome -> in session -> (link, gap, epoch, verdict) -> no
- * session
+ *     no session -> join -> awaits welcome -> in session -> no session
  *
- * Losing a session stops nothing. Only a DEAD or REMOVED verdict, or an order to shut down, does.
+ * A session ends with its link, a gap in the commands, a new epoch or a verdict. That stops no
+ * rank: only a DEAD or REMOVED verdict, or an order to shut down, does.
  */
 #include "agent/core/state.h"
 

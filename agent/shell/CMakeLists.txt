@@ -8,6 +8,7 @@ add_library(agent_shell STATIC
   rank_locks.c
   ranks.c
   sentinel.c
+  token_file.c
 )
 target_link_libraries(agent_shell PUBLIC agent_core agent_hardware supervision transport
                                          external::ev Threads::Threads)

@@ -4,6 +4,7 @@
  */
 #include "agent/shell/node.h"
 #include "agent/shell/sentinel.h"
+#include "agent/shell/token_file.h"
 #include "common/log.h"
 
 #include <fcntl.h>
@@ -53,6 +54,7 @@ static int run(struct agent_settings *settings, struct arena *arena)
     pid_t agent;
     int lifeline;
     if (!take_folder(settings, arena, &error) || !sentinel_await_earlier_ranks(settings, &error) ||
+        !token_file_save(settings->token_file, settings->token, &error) ||
         !fork_agent(&agent, &lifeline, &error)) {
         log_error("%s", error.message);
         daemon_report_failure(&error);

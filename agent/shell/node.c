@@ -77,8 +77,7 @@ static void io_give_port(void *context, uint16_t port)
     ports_give(&((struct node *)context)->ports, port);
 }
 
-/* Behind address translation no interface has the address: the way to the head is the best guess.
- */
+/* Behind address translation no interface has the address, so the way to the head serves. */
 static const char *io_interface(void *context, const char *address, struct arena *arena)
 {
     const struct node *node = context;

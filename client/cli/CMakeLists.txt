@@ -13,6 +13,7 @@ add_executable(gangway
   flags.c
   group.c
   group_view.c
+  input.c
   job.c
   job_view.c
   main.c

@@ -1,5 +1,6 @@
 #include "client/cli/attach.h"
 
+#include "client/cli/input.h"
 #include "client/cli/job_view.h"
 #include "client/cli/relay.h"
 #include "client/cli/terminal.h"
@@ -13,8 +14,7 @@
 #include <unistd.h>
 
 enum {
-    /* After a signal and the ranks' grace, for an absent coordinator or a reader that has stopped.
-     */
+    /* After a signal and the ranks' grace, for an absent coordinator or a stalled reader. */
     ENDING_PATIENCE_MS = 30000,
 };
 
@@ -97,8 +97,10 @@ static void block_signals(sigset_t *signals)
 static void on_start(struct relay *relay)
 {
     const struct attachment *attachment = CONTAINER_OF(relay, struct attachment, relay);
+    if (attachment->spec.pty)
+        terminal_want_raw(!relay->alone);
     if (attachment->spec.input)
-        input_forward(relay->streams, attachment->spec.pty, !relay->alone);
+        input_forward(relay->streams);
 }
 
 static bool has_one_rank(const struct gangway_job_spec *spec)

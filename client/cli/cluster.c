@@ -114,17 +114,17 @@ void fetch_each(gangway_call *call, void (*visit)(json_t *item, void *context), 
     gangway_call_free(call);
 }
 
-static const char *id_from(struct invocation *invocation, gangway_call *show)
+static const char *kept_text(struct invocation *invocation, const json_t *view, const char *key)
 {
-    json_t *view = fetch(show);
-    const char *id = arena_format(&invocation->arena, "%s", text_at(view, "id"));
-    json_decref(view);
-    return id;
+    return arena_format(&invocation->arena, "%s", text_at(view, key));
 }
 
 const char *resolve(struct invocation *invocation, operation_on *show, const char *reference)
 {
-    return id_from(invocation, show(cluster_client(invocation), reference));
+    json_t *view = fetch(show(cluster_client(invocation), reference));
+    const char *id = kept_text(invocation, view, "id");
+    json_decref(view);
+    return id;
 }
 
 /* One call for each target, so that they share round trips. */
@@ -137,14 +137,26 @@ static gangway_call **start_each(struct invocation *invocation, operation_on *op
     return calls;
 }
 
-struct text_list resolve_operands(struct invocation *invocation, operation_on *show)
+/* `endings`, unless it is NULL, gets the state of each job that has ended. */
+static struct text_list look_up_operands(struct invocation *invocation, operation_on *show,
+                                         const char **endings)
 {
     uint32_t count = invocation->operands.count;
     gangway_call **shows = start_each(invocation, show, &invocation->operands);
     struct text_list ids = {ARENA_NEW(&invocation->arena, const char *, count), count};
-    for (uint32_t i = 0; i < count; i++)
-        ids.items[i] = id_from(invocation, shows[i]);
+    for (uint32_t i = 0; i < count; i++) {
+        json_t *view = fetch(shows[i]);
+        ids.items[i] = kept_text(invocation, view, "id");
+        if (endings && *text_at(view, "ended_at"))
+            endings[i] = kept_text(invocation, view, "state");
+        json_decref(view);
+    }
     return ids;
+}
+
+struct text_list resolve_operands(struct invocation *invocation, operation_on *show)
+{
+    return look_up_operands(invocation, show, NULL);
 }
 
 void print_results(json_t *results)
@@ -156,7 +168,8 @@ void print_results(json_t *results)
 int change_operands(struct invocation *invocation, operation_on *show, operation_on *change,
                     const char *done)
 {
-    struct text_list ids = resolve_operands(invocation, show);
+    const char **endings = ARENA_NEW(&invocation->arena, const char *, invocation->operands.count);
+    struct text_list ids = look_up_operands(invocation, show, endings);
     gangway_call **changes = start_each(invocation, change, &ids);
     gangway_call **shows =
         flag_given(invocation, "json") ? start_each(invocation, show, &ids) : NULL;
@@ -167,6 +180,8 @@ int change_operands(struct invocation *invocation, operation_on *show, operation
         if (code != GANGWAY_OK) {
             complain("%s", gangway_call_message(changes[i]));
             status = (int)status_for(code);
+        } else if (!shows && endings[i]) {
+            print_line("Job %s had already ended: %s", invocation->operands.items[i], endings[i]);
         } else if (!shows) {
             print_line("%s %s", done, invocation->operands.items[i]);
         }

@@ -28,7 +28,8 @@ struct flag {
     const char *name;  /* without the dashes */
     const char *value; /* what help calls its value; NULL for a switch */
     const char *help;
-    bool repeats; /* otherwise a second value is refused */
+    bool repeats;      /* otherwise a second value is refused */
+    bool may_be_empty; /* otherwise '', which an unset variable leaves, is refused */
     char letter;
 };
 
@@ -75,6 +76,7 @@ void invocation_parse(struct invocation *invocation, int count, char **arguments
 /* `name` must be one of the command's flags. */
 bool flag_given(const struct invocation *invocation, const char *name);
 const char *flag_text(const struct invocation *invocation, const char *name); /* or NULL */
+const char *flag_path(struct invocation *invocation, const char *name); /* the same, with ~/ */
 struct text_list flag_texts(struct invocation *invocation, const char *name); /* a NULL follows */
 
 /* Each gives `absent` if the flag was not given. */
@@ -106,3 +108,6 @@ static inline void require(bool done, const struct error *error)
 
 /* Gives up what the command owns in the cluster, checks that its output was written, and exits. */
 _Noreturn void leave(int status);
+
+/* Starts a detached thread, or quits. */
+void thread_start(void *(*run)(void *), void *context);

@@ -3,6 +3,7 @@
 
 #include "client/cli/cluster.h"
 #include "client/cli/commands.h"
+#include "client/cli/daemon_folders.h"
 #include "client/cli/print.h"
 #include "common/id.h"
 
@@ -56,6 +57,20 @@ struct token find_or_make_token(const char *stated_file)
     return find_token(stated_file);
 }
 
+bool spares_heads_token(const struct token *token, struct arena *arena, struct error *error)
+{
+    struct token saved;
+    int pid;
+    if (!home_find_token("auto", &saved, error) || strcmp(saved.text, token->text) == 0 ||
+        !running_coordinator(arena, &pid))
+        return true;
+    return fail(
+        error, ERROR_REFUSED,
+        "this home holds the token of a head that is running here (process %d), and saving another "
+        "cluster's would lose it: set another GANGWAY_HOME, or run 'gangway stop' first",
+        pid);
+}
+
 /* What is saved already is not written again: many may share the home, and its disk may be full. */
 bool save_cluster(const char *address, const struct token *token, struct error *error)
 {
@@ -78,7 +93,9 @@ static int run_connect(struct invocation *invocation)
     struct token token = find_token(flag_text(invocation, "token-file"));
     confirm(gangway_ping(
         cluster_open(&(struct gangway_options){.address = where.text, .token = token.text})));
-    require(save_cluster(where.text, &token, &error), &error);
+    require(spares_heads_token(&token, &invocation->arena, &error) &&
+                save_cluster(where.text, &token, &error),
+            &error);
     if (flag_given(invocation, "json")) {
         json_t *result = json_pack("{s:s}", "address", where.text);
         print_json(result);

@@ -9,3 +9,6 @@ struct token find_or_make_token(const char *stated_file);
 
 /* Makes this the cluster that later commands talk to. */
 bool save_cluster(const char *address, const struct token *token, struct error *error);
+
+/* False if saving another cluster's `token` would replace that of a head that runs here. */
+bool spares_heads_token(const struct token *token, struct arena *arena, struct error *error);

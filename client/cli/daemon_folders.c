@@ -2,6 +2,7 @@
 
 #include "client/home.h"
 #include "common/id.h"
+#include "protocol/transport/daemon.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -68,8 +69,6 @@ static const char *remember_root(const char *data_dir, struct arena *arena)
 {
     struct error error;
     char real[PATH_MAX];
-    if (!*data_dir)
-        quit_with(EXIT_INVALID, "--data-dir is empty: name a folder");
     require(folder_create(data_dir, &error), &error);
     if (!realpath(data_dir, real))
         quit_with(EXIT_REFUSED, "cannot use --data-dir %s: %m", data_dir);
@@ -105,4 +104,18 @@ const char *daemon_folder(const char *data_dir, const char *name, struct arena *
     struct error error;
     require(folder_create(folder, &error), &error);
     return folder;
+}
+
+const char *running_coordinator(struct arena *arena, int *pid)
+{
+    struct text_list roots = data_roots(arena);
+    EACH (root, roots) {
+        const char *folder = arena_format(arena, "%s/" COORDINATOR_FOLDER, *root);
+        struct daemon_record record;
+        if (daemon_read_record(folder, RECORD_HOLDER, &record) && daemon_runs_here(&record)) {
+            *pid = record.pid;
+            return folder;
+        }
+    }
+    return NULL;
 }

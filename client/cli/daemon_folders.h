@@ -21,3 +21,6 @@ const char *daemon_folder(const char *data_dir, const char *name, struct arena *
 
 /* The paths in a folder, sorted, without hidden ones. A folder that does not exist has none. */
 struct text_list folder_entries(const char *folder, struct arena *arena);
+
+/* The folder and process of this home's coordinator, or NULL unless it runs on this machine. */
+const char *running_coordinator(struct arena *arena, int *pid);

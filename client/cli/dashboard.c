@@ -3,16 +3,12 @@
 
 #include "client/cli/cluster.h"
 #include "client/cli/commands.h"
+#include "client/cli/own_address.h"
 #include "client/cli/view.h"
 #include "client/home.h"
 #include "protocol/transport/dashboard_key.h"
 
 #include <stdio.h>
-
-static bool is_loopback(const char *host)
-{
-    return strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
-}
 
 const char *dashboard_url(struct address listening, const struct address *head, const char *path,
                           struct arena *arena)

@@ -1,10 +1,11 @@
-/* How a command complains and ends. */
+/* How a command complains and ends, from whichever of its threads. */
 #include "client/cli/cluster.h"
 #include "common/text.h"
 
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 __attribute__((format(printf, 1, 0))) static void complain_about(const char *format,
@@ -23,6 +24,15 @@ void complain(const char *format, ...)
     va_start(arguments, format);
     complain_about(format, arguments);
     va_end(arguments);
+}
+
+void thread_start(void *(*run)(void *), void *context)
+{
+    pthread_t thread;
+    int cause = pthread_create(&thread, NULL, run, context);
+    if (cause != 0)
+        quit_with(EXIT_REFUSED, "cannot start a thread: %s", strerror(cause));
+    pthread_detach(thread);
 }
 
 /* The first thread to leave decides the status. Any other waits here for the end. */

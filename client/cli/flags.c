@@ -1,5 +1,6 @@
 /* A command's flags: reading them with getopt_long, looking them up, and listing them as help. */
 #include "client/cli/command.h"
+#include "client/home.h"
 #include "client/parse/values.h"
 
 #include <assert.h>
@@ -79,6 +80,22 @@ static const struct flag *flag_for(const struct known_flags *known, int option)
     return NULL;
 }
 
+static const char *last_word(const char *name)
+{
+    const char *dash = strrchr(name, '-');
+    return dash ? dash + 1 : name;
+}
+
+/* One that starts with what was typed or ends with its last word: --num-gpus for --gpus. */
+static const char *related_name(const char *typed, const struct text_list *names)
+{
+    EACH (name, *names)
+        if (*typed && (strncmp(*name, typed, strlen(typed)) == 0 ||
+                       strcmp(last_word(*name), last_word(typed)) == 0))
+            return *name;
+    return NULL;
+}
+
 static _Noreturn void refuse_option(struct invocation *invocation, const struct known_flags *known,
                                     const char *argument)
 {
@@ -96,11 +113,22 @@ static _Noreturn void refuse_option(struct invocation *invocation, const struct 
     for (uint32_t i = 0; i < known->count; i++)
         names[i] = known->items[i]->name;
     const char *typed = arena_copy(&invocation->arena, argument, strcspn(argument, "="));
-    const char *nearest = nearest_name(typed + 2, &(struct text_list){names, known->count});
+    struct text_list choices = {names, known->count};
+    const char *nearest = nearest_name(typed + 2, &choices) ?: related_name(typed + 2, &choices);
     if (nearest)
         quit_with(EXIT_INVALID, "'%s' has no flag %s; did you mean --%s?", command, typed, nearest);
     quit_with(EXIT_INVALID, "'%s' has no flag %s; see 'gangway %s --help'", command, typed,
               command);
+}
+
+/* As in `--name $UNSET --detach`. A value that starts with dashes can follow an equals sign. */
+static void refuse_missing_value(const struct flag *flag, const char *value, bool is_own_word)
+{
+    if (is_own_word && strncmp(value, "--", 2) == 0)
+        quit_with(EXIT_INVALID, "--%s needs a value, but '%s' follows it: --%s %s", flag->name,
+                  value, flag->name, flag->value);
+    if (!*value && !flag->may_be_empty)
+        quit_with(EXIT_INVALID, "--%s is empty: give it a value, or leave it out", flag->name);
 }
 
 static void take_flag(struct invocation *invocation, const struct flag *flag, const char *value)
@@ -147,6 +175,8 @@ void invocation_parse(struct invocation *invocation, int count, char **arguments
         const struct flag *flag = flag_for(&known, option);
         if (!flag)
             refuse_option(invocation, &known, arguments[optind - 1]);
+        if (flag->value)
+            refuse_missing_value(flag, optarg, optarg == arguments[optind - 1]);
         take_flag(invocation, flag, optarg);
     }
     invocation->operands =
@@ -160,6 +190,17 @@ const char *flag_text(const struct invocation *invocation, const char *name)
         if (strcmp(given->flag->name, name) == 0)
             return given->value;
     return NULL;
+}
+
+const char *flag_path(struct invocation *invocation, const char *name)
+{
+    const char *text = flag_text(invocation, name);
+    if (!text)
+        return NULL;
+    struct path path;
+    struct error error;
+    require(path_from_text(text, &path, &error), &error);
+    return arena_format(&invocation->arena, "%s", path.text);
 }
 
 bool flag_given(const struct invocation *invocation, const char *name)

@@ -7,6 +7,7 @@
 #include "client/cli/waiting.h"
 #include "protocol/views.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 static void read_group_file(struct invocation *invocation, const char *path,
@@ -39,7 +40,7 @@ static struct gangway_group_spec spec_from_flags(struct invocation *invocation)
 {
     struct gangway_group_spec spec = {.detached = true};
     struct error error;
-    const char *path = flag_text(invocation, "file");
+    const char *path = flag_path(invocation, "file");
     if (path && invocation->operands.count)
         quit_with(EXIT_INVALID, "give the bundles as arguments or with --file, not both");
     if (!path && !invocation->operands.count)
@@ -61,12 +62,43 @@ static int show_group(struct invocation *invocation, const char *reference)
                       print_group);
 }
 
+/* Set only while `create --timeout` waits. */
+static atomic_int caught_signal;
+
+static void note_signal(int number)
+{
+    caught_signal = number;
+}
+
+/* Once each, so that a second Ctrl-C leaves at once. Those that are ignored stay so. */
+static void catch_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction catcher = {.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (signal(numbers[i], SIG_IGN) != SIG_IGN)
+            sigaction(numbers[i], &catcher, NULL);
+}
+
+/* A group whose timeout left with this command would take its room later, and hold it for good. */
+static void remove_if_interrupted(gangway_client *client, const char *id)
+{
+    if (!caught_signal)
+        return;
+    confirm(gangway_group_remove(client, id));
+    complain("interrupted, so the group was removed");
+    leave(128 + caught_signal);
+}
+
 /* Prints the group as the wait left it; a person is only told why when the wait failed. */
 static int finish_wait(struct invocation *invocation, gangway_call *wait, const char *id)
 {
-    struct waiting waiting = {
-        .client = cluster_client(invocation), .show = gangway_group_explain, .id = id};
+    struct waiting waiting = {.client = cluster_client(invocation),
+                              .show = gangway_group_explain,
+                              .id = id,
+                              .signal = &caught_signal};
     enum gangway_code code = await_outcome(wait, waiting);
+    remove_if_interrupted(waiting.client, id);
     if (gangway_call_text(wait, "id") && (code == GANGWAY_OK || flag_given(invocation, "json")))
         print_view(invocation, result_of(wait), print_group);
     require_success(wait);
@@ -84,7 +116,7 @@ static int finish_change(struct invocation *invocation, gangway_call *change, co
     }
     gangway_client *client = cluster_client(invocation);
     gangway_call *wait = gangway_group_wait(client, id, timeout_ms, GANGWAY_WAIT_VIEW | wait_flags);
-    await_outcome(change, (struct waiting){.client = client});
+    await_outcome(change, (struct waiting){.client = client, .signal = &caught_signal});
     confirm(change);
     return finish_wait(invocation, wait, id);
 }
@@ -93,7 +125,10 @@ static int run_create(struct invocation *invocation)
 {
     int64_t timeout_ms = flag_duration_ms(invocation, "timeout", GANGWAY_FOREVER);
     struct gangway_group_spec spec = spec_from_flags(invocation);
-    gangway_call *create = gangway_group_create(cluster_client(invocation), &spec);
+    gangway_client *client = cluster_client(invocation);
+    if (timeout_ms != GANGWAY_FOREVER)
+        catch_signals();
+    gangway_call *create = gangway_group_create(client, &spec);
     const char *id = arena_format(&invocation->arena, "%s", gangway_call_id(create));
     return finish_change(invocation, create, id, timeout_ms,
                          timeout_ms == GANGWAY_FOREVER ? 0 : GANGWAY_WAIT_REMOVE);

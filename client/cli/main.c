@@ -83,6 +83,18 @@ static void print_overview(FILE *out, const char *family)
         fprintf(out, "  gangway start --head\n  gangway run -n 2 -- hostname\n");
 }
 
+/* Those of the family; or without one, those whose second word was typed alone. */
+static struct sentence related_commands(const char *family, const char *typed)
+{
+    struct sentence out = {0};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        const char *space = strchr(commands[i]->name, ' ');
+        if (family ? verb_in(commands[i], family) != NULL : space && strcmp(space + 1, typed) == 0)
+            sentence_add(&out, "%s'%s'", out.length ? ", " : "", commands[i]->name);
+    }
+    return out;
+}
+
 /* `family` is the first word, if that was right. */
 static _Noreturn void refuse_command(struct arena *arena, const char *family, const char *typed)
 {
@@ -100,8 +112,10 @@ static _Noreturn void refuse_command(struct arena *arena, const char *family, co
     if (nearest)
         quit_with(EXIT_INVALID, "there is no command '%s%s'; did you mean '%s%s'?", prefix, typed,
                   prefix, nearest);
-    quit_with(EXIT_INVALID, "there is no command '%s%s'; 'gangway %s--help' lists them", prefix,
-              typed, prefix);
+    struct sentence related = related_commands(family, typed);
+    if (related.length)
+        quit_with(EXIT_INVALID, "there is no command '%s%s'; try %s", prefix, typed, related.text);
+    quit_with(EXIT_INVALID, "there is no command '%s'; 'gangway --help' lists them", typed);
 }
 
 struct arguments {

@@ -192,7 +192,7 @@ static const struct flag device_flags[] = {
 };
 
 static const struct flag drain_flags[] = {
-    FLAG("reason", "TEXT", "why, for whoever looks at the node"),
+    FLAG("reason", "TEXT", "why, for whoever looks at the node", .may_be_empty = true),
     FLAG("deadline", "DURATION", "stop the ranks that still run by then (default: never)"),
     {0},
 };

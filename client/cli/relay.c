@@ -12,8 +12,7 @@
 #include <unistd.h>
 
 enum {
-    /* How long lines wait behind another rank's unfinished one. Nobody watches a file that closely.
-     */
+    /* How long lines wait behind another rank's unfinished one. */
     TERMINAL_PATIENCE_MS = 1000,
     FILE_PATIENCE_MS = 5000,
     SINK_BYTES = 64 << 10,

@@ -2,6 +2,7 @@
 #include "client/cli/attach.h"
 #include "client/cli/cluster.h"
 #include "client/cli/commands.h"
+#include "client/cli/input.h"
 #include "client/cli/policy.h"
 #include "client/cli/print.h"
 #include "client/cli/terminal.h"
@@ -35,7 +36,7 @@ static const struct gangway_resource *resources_from_flags(struct invocation *in
                 (struct resource){name, flag_amount(invocation, amount_flags[i].flag, name, 0)};
     }
     if (flag_given(invocation, "group"))
-        return list || all.count ? public_resources(&all, arena) : NULL;
+        return (list && *list) || all.count ? public_resources(&all, arena) : NULL;
     if (!flag_given(invocation, "cpus") && !resources_get(&listed, RESOURCE_CPU))
         all.items[all.count++] = (struct resource){RESOURCE_CPU, AMOUNT_ONE};
     return public_resources(&all, arena);
@@ -99,8 +100,8 @@ static struct gangway_job_spec spec_from_flags(struct invocation *invocation)
         .name = flag_text(invocation, "name"),
         .command = invocation->operands.items,
         .overrides = flag_texts(invocation, "env").items,
-        .directory = flag_text(invocation, "cwd"),
-        .output = flag_text(invocation, "output"),
+        .directory = flag_path(invocation, "cwd"),
+        .output = flag_path(invocation, "output"),
         .gpu_visibility = visibility_from_flags(invocation),
         .pty = flag_given(invocation, "pty"),
         .timeout_ms = spec_duration_ms(invocation, "timeout"),
@@ -154,7 +155,8 @@ static const struct flag size_flags[] = {
     FLAG("cpus", "AMOUNT", "for each rank (default: 1, or with --group none)"),
     FLAG("gpus", "AMOUNT", "for each rank: whole devices, or a fraction of one"),
     FLAG("memory", "SIZE", "for each rank, as in 4G"),
-    FLAG("resources", "LIST", "other resources for each rank, as in licence=1"),
+    FLAG("resources", "LIST", "other resources for each rank, as in licence=1",
+         .may_be_empty = true),
     FLAG("group", "GROUP", "run in this group, instead of making one"),
     FLAG("bundle-index", "INDICES", "only in these bundles of it, as in 0-15,20"),
     {0},

@@ -79,34 +79,26 @@ static void find_cluster(struct start *start)
 static void make_folders(struct start *start)
 {
     struct arena *arena = &start->invocation->arena;
-    const char *data_dir = flag_text(start->invocation, "data-dir");
+    const char *data_dir = flag_path(start->invocation, "data-dir");
     if (start->head)
         start->coordinator.folder = daemon_folder(data_dir, COORDINATOR_FOLDER, arena);
     if (!start->node)
         return;
     const char *name = arena_format(arena, NODES_FOLDER "/%s", start->agent.name);
     start->agent.folder = daemon_folder(data_dir, name, arena);
-    struct path token_file;
-    struct error error;
-    require(home_path(HOME_TOKEN, &token_file, &error), &error);
-    start->agent.token_file = arena_format(arena, "%s", token_file.text);
+    start->agent.token_file = arena_format(arena, "%s/" HOME_TOKEN, start->agent.folder);
 }
 
 /* One in the same folder is refused by its lock; this is for one under another --data-dir. */
 static void refuse_second_coordinator(const struct start *start)
 {
-    struct arena *arena = &start->invocation->arena;
-    struct text_list roots = data_roots(arena);
-    EACH (root, roots) {
-        const char *folder = arena_format(arena, "%s/" COORDINATOR_FOLDER, *root);
-        struct daemon_record record;
-        if (strcmp(folder, start->coordinator.folder) != 0 &&
-            daemon_read_record(folder, RECORD_HOLDER, &record) && daemon_runs_here(&record))
-            quit_with(EXIT_REFUSED,
-                      "this home has a coordinator: process %d is already running in %s. Stop it, "
-                      "or set another GANGWAY_HOME",
-                      record.pid, folder);
-    }
+    int pid;
+    const char *folder = running_coordinator(&start->invocation->arena, &pid);
+    if (folder && strcmp(folder, start->coordinator.folder) != 0)
+        quit_with(EXIT_REFUSED,
+                  "this home has a coordinator: process %d is already running in %s. Stop it, or "
+                  "set another GANGWAY_HOME",
+                  pid, folder);
 }
 
 static bool listens_everywhere(const char *bind)
@@ -125,10 +117,12 @@ static bool start_coordinator(struct start *start, struct error *error)
     start->address.port = (uint16_t)ready.port;
     const char *bind = start->coordinator.bind;
     const char *stated = listens_everywhere(bind) ? start->agent.node_address : bind;
-    if (stated)
+    if (stated) {
         snprintf(start->address.host, sizeof(start->address.host), "%s", stated);
-    else
+    } else {
         guess_own_address(&start->address);
+        home_note_own_address(&start->address);
+    }
 
     struct address dashboard = {.port = (uint16_t)ready.dashboard_port};
     snprintf(dashboard.host, sizeof(dashboard.host), "%s", start->coordinator.dashboard_host);
@@ -235,7 +229,10 @@ static void print_for_people(const struct start *start, const char *address)
                    start->agent.name);
     else if (start->node)
         print_line("Node %s has joined the cluster at %s.", start->agent.name, address);
-    if (start->head)
+    if (start->head && is_loopback(start->address.host))
+        printf("\nOther machines cannot reach that address. To add a node on this one:\n"
+               "  gangway start --address auto --node-name NAME\n");
+    else if (start->head)
         printf("\nTo join another machine, run this here:\n"
                "  gangway token | ssh MACHINE gangway start --address %s --token-file -\n",
                address);
@@ -259,6 +256,7 @@ static int run_start(struct invocation *invocation)
     start.children = children_begin(flag_given(invocation, "block"));
     if ((start.head && !start_coordinator(&start, &error)) ||
         (start.node && !start_agent(&start, &error)) ||
+        (!start.head && !spares_heads_token(&start.token, &invocation->arena, &error)) ||
         !save_cluster(address_text(&start.address).text, &start.token, &error)) {
         children_stop(&start.children);
         quit(&error);

@@ -29,9 +29,10 @@ const struct flag node_flags[] = {
     FLAG("num-cpus", "N", "CPUs to offer (default: detected)"),
     FLAG("num-gpus", "N", "GPUs to offer (default: detected)"),
     FLAG("memory", "SIZE", "memory to offer, such as 64G (default: detected)"),
-    FLAG("resources", "LIST", "other resources, such as licence=2,scratch=500"),
+    FLAG("resources", "LIST", "other resources, such as licence=2,scratch=500",
+         .may_be_empty = true),
     FLAG("devices", "NAME=ID,ID,...", "a resource made of instances", .repeats = true),
-    FLAG("labels", "K=V,...", "labels for selectors and --same"),
+    FLAG("labels", "K=V,...", "labels for selectors and --same", .may_be_empty = true),
     FLAG("env", "K=V", "a variable for every rank on this node", .repeats = true),
     {0},
 };
@@ -133,6 +134,14 @@ static void read_resources(struct invocation *invocation, struct agent_settings 
                   MAX_NODE_INSTANCES);
 }
 
+static void require_agreement(const struct device_set *set, const char *name, const char *flag,
+                              struct maybe_int stated)
+{
+    if (strcmp(set->name, name) == 0 && stated.set && stated.value != set->ids.count * AMOUNT_ONE)
+        quit_with(EXIT_INVALID, "--devices names %u %s%s, but --%s is %s", set->ids.count, name,
+                  plural(set->ids.count), flag, amount_text(name, stated.value).text);
+}
+
 static void read_devices(struct invocation *invocation, struct agent_settings *settings)
 {
     struct text_list texts = flag_texts(invocation, "devices");
@@ -146,10 +155,8 @@ static void read_devices(struct invocation *invocation, struct agent_settings *s
         if (devices_find(devices, set.name) || resources_get(&settings->resources, set.name))
             quit_with(EXIT_INVALID, "%s is given twice: --devices alone says how many there are",
                       set.name);
-        if (strcmp(set.name, RESOURCE_GPU) == 0 && settings->gpus.set &&
-            settings->gpus.value != set.ids.count * AMOUNT_ONE)
-            quit_with(EXIT_INVALID, "--devices names %u GPU%s, but --num-gpus is %s", set.ids.count,
-                      plural(set.ids.count), amount_text(RESOURCE_GPU, settings->gpus.value).text);
+        require_agreement(&set, RESOURCE_CPU, "num-cpus", settings->cpus);
+        require_agreement(&set, RESOURCE_GPU, "num-gpus", settings->gpus);
         devices->items[devices->count++] = set;
     }
 }

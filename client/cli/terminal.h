@@ -1,16 +1,15 @@
-/* The caller's side of an attached job: its standard input and its terminal. For any thread. */
+/* The caller's terminal, while a job is attached. For any thread. */
 #pragma once
 
-#include "client/include/gangway.h"
-
-/* False for /dev/null, which a rank can have without our help. */
-bool input_is_worth_sending(void);
+#include <stdbool.h>
+#include <stdint.h>
 
 /*
- * Sends standard input to rank 0 from a thread of its own. With `raw`, a terminal passes on every
- * key, Ctrl-C too; `other_ranks` keeps its newlines working for ranks that have no terminal.
+ * A raw terminal passes on every key, Ctrl-C too. `keeps_newlines` is for the output of ranks that
+ * have no terminal. Nothing changes until the second call, which is made only in the foreground.
  */
-void input_forward(gangway_streams *streams, bool raw, bool other_ranks);
+void terminal_want_raw(bool keeps_newlines);
+void terminal_make_raw_if_wanted(void);
 
 bool terminal_is_raw(void);
 
@@ -19,6 +18,3 @@ void terminal_restore(void);
 
 /* Zero without a terminal. */
 void terminal_size(uint16_t *rows, uint16_t *columns);
-
-/* Starts a detached thread, or quits. */
-void thread_start(void *(*run)(void *), void *context);

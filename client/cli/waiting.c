@@ -68,6 +68,8 @@ enum gangway_code await_outcome(gangway_call *call, struct waiting waiting)
 {
     enum gangway_code code;
     while ((code = gangway_call_wait(call, NEWS_EVERY_MS)) == GANGWAY_PENDING) {
+        if (waiting.signal && *waiting.signal)
+            break;
         const char *news = waiting_news(&waiting);
         if (news)
             complain("%s", news);

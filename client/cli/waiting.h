@@ -4,6 +4,8 @@
 #include "client/cli/cluster.h"
 #include "common/text.h"
 
+#include <stdatomic.h>
+
 enum {
     NEWS_EVERY_MS = 100,
 };
@@ -12,6 +14,7 @@ struct waiting {
     gangway_client *client;
     operation_on *show; /* gives something with a "reason"; NULL to tell only of outages */
     const char *id;
+    const atomic_int *signal; /* NULL, or ends await_outcome with GANGWAY_PENDING once it is set */
 
     gangway_call *asking;
     int64_t ask_us;

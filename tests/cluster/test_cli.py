@@ -60,6 +60,12 @@ def test_every_command_has_help_with_an_example_and_is_in_the_reference(cluster)
         ("stauts", "did you mean 'status'?"),
         ("group craete", "did you mean 'group create'?"),
         ("run --gpsu 1 -- true", "did you mean --gpus?"),
+        ("run --num-gpus 1 -- true", "did you mean --gpus?"),
+        ("run --time 1h -- true", "did you mean --time"),
+        ("logs j", "try 'job logs'"),
+        ("job kill j", "'job cancel'"),
+        ("run --name --detach -- true", "--name needs a value, but '--detach' follows"),
+        ("run --output '' -- true", "--output is empty"),
         ("group", "group create"),
         ("group show", "needs GROUP"),
         ("status now", "does not expect 'now'"),
@@ -232,3 +238,24 @@ def test_a_second_interrupt_does_not_wait_for_the_grace_time(one_node):
     wait_until(lambda: "cancelling" in running.stderr)
     running.signal(signal.SIGINT)
     running.wait(125)
+
+
+@pytest.mark.parametrize(("flag", "state"), [("--timeout 1h", "REMOVED"), ("--wait", "PENDING")])
+def test_an_interrupted_create_removes_a_group_that_had_a_timeout(one_node, flag, state):
+    command = one_node.background(f"group create GPU=3 --name big {flag}")
+    wait_until(lambda: "waiting" in command.stderr, "the reason")
+    command.signal(signal.SIGTERM)
+    assert command.wait(code=None).code in (128 + signal.SIGTERM, -signal.SIGTERM)
+    assert one_node.group("big")["state"] == state
+
+
+def test_cancelling_a_job_that_has_ended_says_so(one_node):
+    one_node.run("run --name quick -- true")
+    assert one_node.run("job cancel quick").lines == ["Job quick had already ended: SUCCEEDED"]
+
+
+def test_a_quoted_tilde_is_the_users_folder(one_node):
+    home = {"HOME": one_node.folder, "GANGWAY_HOME": "~/home"}
+    one_node.run("run --cwd '~/work' --output '~/out.log' -- pwd", env=home)
+    assert (one_node.folder / "out.log").read_text() == f"{one_node.work}\n"
+    assert not (one_node.work / "~").exists()

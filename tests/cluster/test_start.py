@@ -64,6 +64,14 @@ def test_the_token_is_private(cluster):
         assert path.is_dir() or (token.encode() in path.read_bytes()) == (path.name == "token")
 
 
+def test_ranks_reach_the_cluster_whatever_token_the_home_holds(cluster):
+    cluster.start_head()
+    elsewhere = cluster.folder / "elsewhere"
+    cluster.add_node("n1", env={"GANGWAY_HOME": elsewhere})
+    (elsewhere / "token").write_text(WRONG_TOKEN["GANGWAY_TOKEN"])
+    assert "n1" in cluster.run("run -- gangway node list").stdout
+
+
 def test_many_making_the_token_at_once_get_the_same(cluster):
     commands = [cluster.background("token --create") for _ in range(12)]
     assert len({command.wait().stdout for command in commands}) == 1
@@ -97,6 +105,7 @@ def test_node_flags_are_believed(cluster):
         ("--num-gpus 2000", "1024"),
         ("--num-cpus 1 --resources CPU=2", "twice"),
         ("--num-gpus 1 --devices GPU=0,1", "--num-gpus"),
+        ("--num-cpus 1 --devices cpu=0,1", "--num-cpus"),
         ("--node-name ../up", "--node-name"),
         ("--node-ip-address 127.0.0.1:80", "without a port"),
         ("--labels gangway/node=x", "gangway/node"),
@@ -139,6 +148,17 @@ def test_a_wrong_token_fails_and_keeps_the_saved_one(cluster):
     assert [process.pid for process in descendants()] == [cluster.coordinator_pid]
 
 
+def test_a_running_heads_token_is_not_replaced_by_another_clusters(new_cluster):
+    ours, theirs = new_cluster(), new_cluster()
+    ours.start_head()
+    theirs.start_head()
+    before = saved(ours)
+    for command in f"start {SMALL} --address", "connect":
+        refused = ours.run(command, theirs.address, "--token-file", theirs.home / "token", code=1)
+        assert "GANGWAY_HOME" in refused.stderr
+    assert saved(ours) == before
+
+
 def test_a_head_whose_node_is_refused_stops_its_coordinator(cluster):
     cluster.start_head()
     cluster.add_node("n1", env={"GANGWAY_HOME": cluster.folder / "elsewhere"})
@@ -156,6 +176,15 @@ def test_a_node_waits_for_a_head_that_is_not_up_yet(cluster):
     cluster.restart_head()
     joining.wait()
     assert states(cluster) == {"n1": "ALIVE"}
+
+
+def test_a_node_gives_up_on_an_absent_head_after_a_minute(cluster, held_port):
+    line = f"start --address 127.0.0.1:{port_of(held_port)} --node-name n1 {SMALL}"
+    failed = cluster.run(line, env=WRONG_TOKEN, code=3, timeout=120)
+    assert "within 60 s" in failed.stderr
+    assert "refused" in failed.stderr
+    assert not descendants()
+    assert not (cluster.home / "address").exists()
 
 
 def test_an_interrupted_start_leaves_nothing(cluster, held_port):
@@ -301,3 +330,12 @@ def test_by_default_a_head_is_reached_from_other_machines(cluster, network, ipv6
         cluster.address = cluster.address.replace(head.address, "[fd00::1]")
         cluster.add_node("n3", host=other)
         assert cluster.node("n3")["address"] == "fd00::2"
+
+
+def test_the_head_is_found_on_its_machine_after_that_changes_its_address(cluster, network):
+    head, other = network.add_hosts(2)
+    cluster.start_head(f"--node-name n1 {SMALL}", host=head)
+    sharing_the_home = {"host": other, "env": {"GANGWAY_HOME": cluster.home}}
+    assert cluster.address in cluster.run("status", **sharing_the_home).stdout
+    head.ip("address flush dev eth0", "address add 10.213.0.99/24 dev eth0")
+    assert cluster.run("run -- echo here").lines == ["here"]
