@@ -1,5 +1,6 @@
 #include "coordinator/core/lineage.h"
 
+#include "common/random.h"
 #include "coordinator/core/core.h"
 
 enum {
@@ -19,8 +20,11 @@ void lineage_begin(struct coordinator *core)
             next.past_epochs.items[i] = past->items[past->count - kept + i];
         next.past_epochs.items[kept] = (struct past_epoch){next.epoch, core->counters.revision};
     }
-    /* The time makes it unlike the epochs that followed a backup the first time round. */
-    next.epoch = MAX(MAX(next.epoch, next.disowned_epoch) + 1, core->now.wall_ms);
+    /* It must be unlike those that followed a backup the first time round, even if the clock is
+     * slow. */
+    int64_t last = MAX(next.epoch, next.disowned_epoch);
+    next.epoch = core->now.wall_ms > last ? core->now.wall_ms
+                                          : last + random_between(&core->random, 1, 1 << 20);
 
     struct cluster_record *previous = core->cluster;
     core->cluster = schema_must_clone(&cluster_record_schema, &next);

@@ -112,7 +112,10 @@ static bool load_job(struct coordinator *core, int64_t serial, const struct job_
     EACH (index, job->spec->bundle_indices)
         if (job->group && *index >= job->group->bundles.count)
             return contradicts(error);
-    return !entry_is_live(&job->entry) || job->group || job->progress.cause >= STOP_FAILED ||
+    if (!entry_is_live(&job->entry))
+        return true;
+    bool ending = job->progress.cause >= STOP_FAILED && job_has_active_round(job);
+    return ((job->group || ending) && (!job_has_active_round(job) || round_can_end(job->round))) ||
            contradicts(error);
 }
 

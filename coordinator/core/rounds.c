@@ -107,6 +107,14 @@ bool round_uses(const struct round *round, const struct hold *hold)
     return false;
 }
 
+bool round_can_end(const struct round *round)
+{
+    EACH (rank, round->record->ranks)
+        if (has_lease(rank) && !round->sites[rank->site].node)
+            return false;
+    return round->unended > 0;
+}
+
 bool round_succeeded(const struct round *round)
 {
     EACH (rank, round->record->ranks)

@@ -47,6 +47,8 @@ bool round_take_report(struct coordinator *core, struct node *node,
                        const struct lease_report *report);
 
 bool round_uses(const struct round *round, const struct hold *hold);
+/* True if some rank has yet to end, and each such is on a live node. */
+bool round_can_end(const struct round *round);
 bool round_succeeded(const struct round *round);
 
 void rounds_expect_inventory(struct node *node);

@@ -120,10 +120,12 @@ def test_a_blocked_call_frees_the_gil(gangway):
         assert isinstance(blocked.exception(PATIENCE_S), gangway.GoneError)
 
 
-def test_connections_leave_no_thread_or_descriptor_behind(gangway, cluster):
+# Only the address as the coordinator has it leads to the local socket; another spelling gets TLS.
+@pytest.mark.parametrize("host", ["127.0.0.1", "127.1"])
+def test_connections_leave_no_thread_or_descriptor_behind(gangway, cluster, host):
     def use_a_connection():
         gangway.shutdown()
-        gangway.init(cluster.address, token_file=cluster.home / "token")
+        gangway.init(cluster.address.replace("127.0.0.1", host), token_file=cluster.home / "token")
         assert gangway.wait([gangway.placement_group([CPU]).ready()])[0]
         gc.collect()
 
