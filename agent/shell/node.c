@@ -174,6 +174,8 @@ static void subscribe(struct node *node)
     struct error error;
     node->beacon = link_open(node->loop, &node->address, node->credentials, CHANNEL_BEACON,
                              &handlers, node, &error);
+    if (node->beacon)
+        link_follow(node->beacon, node->requests);
 }
 
 static void on_turn(struct ev_loop *loop, ev_prepare *turn, int events)

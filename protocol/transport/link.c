@@ -22,6 +22,7 @@ enum {
     MAX_REDIAL_MS = 400,
     MAX_STRANGER_REDIAL_MS = 8000,
     MAX_SPREAD_MS = 60000,
+    MAX_DOUBLED_SPREAD_MS = 25000, /* within the usual node timeout */
 };
 
 struct request {
@@ -92,7 +93,11 @@ static int64_t longest_wait_ms(struct link *link, enum error_code code, enum dia
     link->redial_ms = MIN(link->redial_ms * 2, stranger ? MAX_STRANGER_REDIAL_MS : MAX_REDIAL_MS);
     if (failure == DIAL_UNANSWERED)
         return link->redial_ms;
-    return MAX(link->redial_ms, MIN(link->spread_ms, MAX_SPREAD_MS));
+    int64_t spread_ms = link->spread_ms;
+    /* When too many shake hands at once, all of them time out, and would again at the same pace. */
+    if (failure == DIAL_HANDSHAKE_FAILED)
+        spread_ms = MAX(spread_ms, MIN(2 * spread_ms, MAX_DOUBLED_SPREAD_MS));
+    return MAX(link->redial_ms, spread_ms);
 }
 
 static void go_down(struct link *link, struct error why, enum dial_failure failure)
@@ -169,7 +174,10 @@ static void note_arrival(struct link *link)
 static void deliver(struct link *link, nng_msg *message)
 {
     note_arrival(link);
-    link->known = nng_msg_trim_u32(message, &link->spread_ms) == 0;
+    uint32_t spread_ms = 0;
+    link->known = nng_msg_trim_u32(message, &spread_ms) == 0;
+    /* It falls slowly, since a coordinator that has just restarted has few of its peers back. */
+    link->spread_ms = MAX(MIN(spread_ms, MAX_SPREAD_MS), link->spread_ms - link->spread_ms / 16);
     if (link->channel == CHANNEL_REQUESTS) {
         nng_msg_header_chop_u32(message, &link->confirmed_id);
         send_waiting(link);
@@ -340,6 +348,14 @@ struct link *link_open(struct ev_loop *loop, const struct address *address,
 void link_prefer_local(struct link *link)
 {
     link->prefers_local = true;
+}
+
+void link_follow(struct link *link, const struct link *leader)
+{
+    link->known = leader->known;
+    link->spread_ms = leader->spread_ms;
+    ev_timer_stop(link->loop, &link->timer);
+    start_timer(link, link->spread_ms + random_between(&link->random, 0, 2 * link->spread_ms), 0);
 }
 
 void link_close(struct link *link)

@@ -66,6 +66,10 @@ struct link *link_open(struct ev_loop *loop, const struct address *address,
  */
 void link_prefer_local(struct link *link);
 
+/* For a new link that is in no hurry: it waits until all others like `leader` have had their turn.
+ */
+void link_follow(struct link *link, const struct link *leader);
+
 /* Copies and queues a request. It goes out on the present connection, in order, or not at all. */
 void link_send(struct link *link, struct bytes bytes);
 

@@ -1,6 +1,7 @@
 /*
  * bench-agents ADDRESS FIRST COUNT: many agents in one process, each with the two connections of a
- * real one. They join one after another, and then a line is printed. The token is GANGWAY_TOKEN.
+ * real one. They join one by one, and a line is printed when all have both. The token is
+ * GANGWAY_TOKEN.
  */
 #include "common/memory.h"
 #include "protocol/transport/link.h"
@@ -20,6 +21,7 @@ static struct address address;
 static struct credentials *credentials;
 static uint32_t next_number;
 static uint32_t end_number;
+static int64_t beacons_missing;
 static struct member *newest; /* until it has joined */
 
 static void add_member(void);
@@ -71,9 +73,11 @@ static void on_message(void *context, struct bytes bytes)
 
 static void on_beacon_up(void *context, const struct link_ends *ends)
 {
-    (void)ends;
-    if (context == newest)
-        add_member();
+    (void)context, (void)ends;
+    if (--beacons_missing == 0) {
+        puts("all have joined");
+        fflush(stdout);
+    }
 }
 
 static void on_beacon_down(void *context, const struct error *why)
@@ -88,8 +92,12 @@ static void on_turn(struct ev_loop *loop, ev_timer *turn, int events)
     struct member *member = CONTAINER_OF(turn, struct member, turn);
     struct instant now = clock_now();
     int64_t due_us = agent_turn(member->core, now);
-    if (agent_status(member->core)->alive && !member->beacon)
+    if (agent_status(member->core)->alive && !member->beacon) {
         member->beacon = open_link(CHANNEL_BEACON, &HANDLERS, member);
+        link_follow(member->beacon, member->requests);
+        if (member == newest)
+            add_member();
+    }
     if (due_us != NEVER_US)
         turn_after(member, MAX(due_us, now.steady_us) - now.steady_us);
 }
@@ -99,8 +107,6 @@ static void add_member(void)
     static const struct link_handlers HANDLERS = {on_up, on_down, on_message};
     if (next_number == end_number) {
         newest = NULL;
-        puts("all have joined");
-        fflush(stdout);
         return;
     }
     newest = NEW(struct member);
@@ -120,6 +126,7 @@ int main(int count, char **arguments)
     }
     next_number = (uint32_t)strtoul(arguments[2], NULL, 10);
     end_number = next_number + (uint32_t)strtoul(arguments[3], NULL, 10);
+    beacons_missing = end_number - next_number;
     add_member();
     ev_run(EV_DEFAULT, 0);
     return EXIT_SUCCESS;

@@ -71,14 +71,15 @@ def many_groups(system, api):
 def start_agents(system):
     """Each process prints a line when all of its agents have both their connections."""
     token = system.command("token").strip()
-    for first in range(0, AGENTS, AGENTS_IN_A_PROCESS):
-        process = subprocess.Popen(
+    processes = [
+        subprocess.Popen(
             [TEST_PROGRAMS / "bench-agents", system.address, str(first), str(AGENTS_IN_A_PROCESS)],
             env={"GANGWAY_TOKEN": token},
             stdout=subprocess.PIPE,
-            stderr=(system.home / "agents.log").open("a"),
         )
-        assert process.stdout.readline()
+        for first in range(0, AGENTS, AGENTS_IN_A_PROCESS)
+    ]
+    assert all(process.stdout.readline() for process in processes)
 
 
 def idle_percent(system):
