@@ -7,6 +7,7 @@
 #include "agent/shell/sentinel.h"
 #include "common/log.h"
 #include "protocol/transport/link.h"
+#include "protocol/transport/task_gate.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -134,6 +135,7 @@ static void give_up(struct node *node, const struct error *why)
 static void on_link_up(void *context, const struct link_ends *ends)
 {
     struct node *node = context;
+    task_gate_start();
     node->ends = *ends;
     node->link_error.code = ERROR_NONE;
     agent_link_up(node->core, ends->local, ends->remote);

@@ -11,6 +11,7 @@
 #include "coordinator/shell/store_files.h"
 #include "protocol/transport/daemon.h"
 #include "protocol/transport/server.h"
+#include "protocol/transport/task_gate.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -273,6 +274,7 @@ int main(void)
         daemon_report(
             &(struct readiness){.pid = getpid(), .port = port, .dashboard_port = dashboard->port});
         daemon_gather_log();
+        task_gate_start();
         ev_run(shell.loop, 0);
         daemon_flush_log();
     } else {

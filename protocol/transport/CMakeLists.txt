@@ -16,6 +16,8 @@ add_library(transport STATIC
   server.c
   strays.c
   stream.c
+  task_gate.c
+  thread.c
 )
 target_link_libraries(transport PUBLIC
   protocol external::ev external::nng external::mbedx509 external::mbedcrypto Threads::Threads)

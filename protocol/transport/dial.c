@@ -2,9 +2,9 @@
 
 #include "protocol/transport/credentials.h"
 #include "protocol/transport/strays.h"
+#include "protocol/transport/thread.h"
 
 #include <netdb.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,21 +30,6 @@ struct dial {
     atomic_bool finished;    /* the thread has written all that it will */
     atomic_int holders;      /* the thread and the link */
 };
-
-/* Detached, and deaf to the program's signals. */
-static bool start_thread(void *(*work)(void *), struct dial *dial)
-{
-    pthread_attr_t attributes;
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_t thread;
-    bool started = pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED) == 0 &&
-                   pthread_attr_setsigmask_np(&attributes, &all) == 0 &&
-                   pthread_create(&thread, &attributes, work, dial) == 0;
-    pthread_attr_destroy(&attributes);
-    return started;
-}
 
 static void *destroy(void *context)
 {
@@ -224,7 +209,7 @@ struct dial *dial_start(struct ev_loop *loop, ev_async *wake, const struct addre
     *dial = (struct dial){
         .address = *address, .credentials = *credentials, .channel = channel, .holders = 2};
     inbox_init(&dial->inbox, loop, wake);
-    if (start_thread(run, dial))
+    if (thread_start(run, dial))
         return dial;
     free(dial);
     return NULL;
@@ -252,6 +237,6 @@ void dial_close(struct dial *dial)
         return;
     inbox_detach(&dial->inbox);
     /* Closing waits for nng's clean-up thread, which the loop must not. */
-    if (--dial->holders == 0 && !start_thread(destroy, dial))
+    if (--dial->holders == 0 && !thread_start(destroy, dial))
         destroy(dial);
 }

@@ -5,6 +5,7 @@
  */
 #include "common/memory.h"
 #include "protocol/transport/link.h"
+#include "protocol/transport/task_gate.h"
 #include "tests/bench/bare_agent.h"
 
 #include <stdio.h>
@@ -51,6 +52,7 @@ static void send_request(void *context, struct bytes bytes)
 static void on_up(void *context, const struct link_ends *ends)
 {
     struct member *member = context;
+    task_gate_start();
     agent_link_up(member->core, ends->local, ends->remote);
     turn_after(member, 0);
 }

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <stdbool.h>
+
+/* Starts a thread that is detached, and deaf to the program's signals. */
+bool thread_start(void *(*work)(void *context), void *context);
