@@ -1,6 +1,7 @@
 /* Seeded pseudo-random numbers (SplitMix64), so that jitter in a core can be replayed. */
 #pragma once
 
+#include <assert.h>
 #include <stdint.h>
 
 static inline uint64_t random_next(uint64_t *state)
@@ -14,5 +15,6 @@ static inline uint64_t random_next(uint64_t *state)
 /* From `low` to `high`, both included. */
 static inline int64_t random_between(uint64_t *state, int64_t low, int64_t high)
 {
+    assert(low <= high);
     return low + (int64_t)(random_next(state) % (uint64_t)(high - low + 1));
 }

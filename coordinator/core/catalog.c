@@ -85,6 +85,7 @@ struct entry *catalog_surplus(const struct coordinator *core, const struct catal
 
 static void destroy(struct coordinator *core, struct catalog *catalog, struct entry *entry)
 {
+    assert(catalog->by_id);
     HASH_DELETE(by_id, catalog->by_id, entry);
     if (entry->name && find_name(catalog, entry->name) == entry)
         HASH_DELETE(by_name, catalog->by_name, entry);

@@ -59,25 +59,25 @@ enum {
 
 struct coordinator *coordinator_new(const struct coordinator_options *options,
                                     const struct coordinator_io *io, struct instant now);
-void coordinator_free(struct coordinator *coordinator);
+void coordinator_free(struct coordinator *core);
 
 /* Loads one stored record. Give all of them, by rising key, and then call coordinator_begin. */
-bool coordinator_load(struct coordinator *coordinator, int64_t key, struct bytes bytes,
+bool coordinator_load(struct coordinator *core, int64_t key, struct bytes bytes,
                       struct error *error);
 
 /* Starts a new epoch. The first turn stores it. */
-void coordinator_begin(struct coordinator *coordinator, struct instant now);
+void coordinator_begin(struct coordinator *core, struct instant now);
 
 /* A connection is known from its first message, and its number is not used again. */
-void coordinator_receive(struct coordinator *coordinator, struct instant now, uint32_t connection,
+void coordinator_receive(struct coordinator *core, struct instant now, uint32_t connection,
                          struct bytes bytes);
 
 /* `by_peer` is false when the shell closed it for silence, which proves nothing about the peer. */
-void coordinator_disconnected(struct coordinator *coordinator, struct instant now,
-                              uint32_t connection, bool by_peer);
+void coordinator_disconnected(struct coordinator *core, struct instant now, uint32_t connection,
+                              bool by_peer);
 
 /* Fires timers, schedules, stores and sends. Returns the steady time at which to call it again. */
-int64_t coordinator_turn(struct coordinator *coordinator, struct instant now);
+int64_t coordinator_turn(struct coordinator *core, struct instant now);
 
 /* True once the cluster was told to shut down and its agents have left or were waited for. */
-bool coordinator_finished(const struct coordinator *coordinator);
+bool coordinator_finished(const struct coordinator *core);

@@ -213,6 +213,7 @@ void drains_enforce_deadlines(struct coordinator *core)
 
 void drains_free(struct coordinator *core)
 {
-    while (core->drains)
-        destroy(core, core->drains);
+    struct drains *drains, *next;
+    HASH_ITER (hh, core->drains, drains, next)
+        destroy(core, drains);
 }

@@ -122,6 +122,7 @@ void hold_suppose_gone(struct coordinator *core, struct hold *hold, bool gone)
 
 void holds_free(struct coordinator *core)
 {
-    while (core->holds.by_key)
-        destroy(core, core->holds.by_key);
+    struct hold *hold, *next;
+    HASH_ITER (hh, core->holds.by_key, hold, next)
+        destroy(core, hold);
 }

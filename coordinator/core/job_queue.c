@@ -65,7 +65,8 @@ int64_t job_held_until_us(struct coordinator *core, const struct job *job, struc
         return awaited_us;
     }
     if (why && job->not_before_us > now_us)
-        sentence_add(why, "it starts again in %s", time_left(core, job->not_before_us));
+        sentence_add(why, "it starts again after a pause of %s",
+                     duration_text(job->pause_us / MILLISECOND_US).text);
     return job->not_before_us;
 }
 

@@ -331,12 +331,12 @@ static void go_again(struct coordinator *core, struct job *job)
 {
     struct job_progress *progress = &job->progress;
     bool ran = progress->state == JOB_RUNNING;
-    int64_t delay_us = 0;
+    job->pause_us = 0;
     if (!ran)
-        delay_us = doubled_us(FIRST_WITHDRAWAL_DELAY_US, job->withdrawals++);
+        job->pause_us = doubled_us(FIRST_WITHDRAWAL_DELAY_US, job->withdrawals++);
     else if (progress->cause == STOP_FAILURE)
-        delay_us = doubled_us(FIRST_RESTART_DELAY_US, progress->restarts++);
-    job->not_before_us = core->now.steady_us + delay_us;
+        job->pause_us = doubled_us(FIRST_RESTART_DELAY_US, progress->restarts++);
+    job->not_before_us = core->now.steady_us + job->pause_us;
     progress->cause = STOP_NONE;
     progress->exit_code = (struct maybe_int){0};
     if (ran) {

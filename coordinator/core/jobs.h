@@ -24,8 +24,9 @@ struct job {
     struct round *round; /* the newest, which may be over; or NULL */
     struct group *group; /* until one of the two ends */
 
-    uint32_t withdrawals;  /* rounds in a row that never started */
-    int64_t not_before_us; /* back-off */
+    uint32_t withdrawals; /* rounds in a row that never started */
+    int64_t pause_us;     /* before the next round, which is then: */
+    int64_t not_before_us;
     struct timer wake;
     struct timer limit; /* on the wait to start, then on each attempt */
     struct chain_link of_group;

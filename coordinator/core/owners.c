@@ -98,6 +98,7 @@ void owners_forgive(struct coordinator *core)
 
 void owners_free(struct coordinator *core)
 {
-    while (core->owners)
-        destroy(core, core->owners);
+    struct owner *owner, *next;
+    HASH_ITER (hh, core->owners, owner, next)
+        destroy(core, owner);
 }

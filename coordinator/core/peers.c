@@ -105,18 +105,17 @@ bool peer_answer(struct coordinator *core, struct peer *peer, const struct messa
 void peer_reply(struct coordinator *core, struct caller caller, const struct error *error,
                 const struct payload *payload)
 {
-    static const struct error unread = {ERROR_UNAVAILABLE,
-                                        "too many results are waiting to be read"};
+    struct result result = {.number = caller.number};
     if (journal_is_failing(core) && !(payload && payload->kind == PAYLOAD_STATUS)) {
-        error = &core->journal.failure;
-        payload = NULL;
+        result.refusal = (struct refusal){ERROR_UNAVAILABLE, core->journal.failure.message};
     } else if (payload && caller.peer->results.size > MAX_UNREAD_BYTES) {
-        error = &unread;
-        payload = NULL;
+        result.refusal =
+            (struct refusal){ERROR_UNAVAILABLE, "too many results are waiting to be read"};
+    } else {
+        result.payload = (struct payload *)payload;
+        if (error)
+            result.refusal = (struct refusal){error->code, error->message};
     }
-    struct result result = {.number = caller.number, .payload = (struct payload *)payload};
-    if (error)
-        result.refusal = (struct refusal){error->code, error->message};
     outbox_push(&caller.peer->results, &result_schema, &result);
     peer_wake(core, caller.peer);
 }

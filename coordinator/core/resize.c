@@ -8,7 +8,7 @@ static bool check_drops(const struct group *group, const struct index_list *drop
     bool *dropping = ARENA_NEW(arena, bool, group->bundles.count);
     EACH (index, *drops) {
         if (*index >= group->bundles.count)
-            return fail(error, ERROR_INVALID, "group %s has no bundle %u: its last is %u",
+            return fail(error, ERROR_REFUSED, "group %s has no bundle %u: its last is %u",
                         entry_title(&group->entry).text, *index, group->bundles.count - 1);
         dropping[*index] = true;
     }

@@ -143,13 +143,12 @@ void session_poll(struct coordinator *core, struct peer *peer, struct id id,
     struct dismissal rejoin = {.node = id, .session = poll->session, .verdict = VERDICT_REJOIN};
     /* Whether another epoch's node is dead can be told only from its join, which says what it saw.
      */
-    if (!node || poll->epoch != core->cluster->epoch) {
-        dismiss(core, peer, rejoin);
-    } else if (!entry_is_live(&node->entry)) {
+    bool known = node && poll->epoch == core->cluster->epoch;
+    if (known && !entry_is_live(&node->entry)) {
         dismiss(core, peer, death_notice(node, poll->session));
-    } else if (poll->session < node->session.number) {
+    } else if (known && poll->session < node->session.number) {
         return;
-    } else if (poll->session > node->session.number || peer != node->session.peer) {
+    } else if (!known || poll->session > node->session.number || peer != node->session.peer) {
         dismiss(core, peer, rejoin);
     } else if (poll->first_report < 1 || poll->first_report > node->session.next_report) {
         session_end(core, node);

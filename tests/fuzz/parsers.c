@@ -97,12 +97,14 @@ static void try_address(struct span text)
 
 static void try_visible_devices(struct span text)
 {
-    struct gpu gpus[] = {{"GPU-aa11", "A"}, {"GPU-ab22", "A"}, {"GPU-cc33", "B"}};
-    struct gpu_list present = {gpus, COUNT_OF(gpus)};
+    struct gpu gpus[] = {{.uuid = "GPU-aa11", .model = "A"},
+                         {.uuid = "GPU-ab22", .model = "A"},
+                         {.uuid = "GPU-cc33", .model = "B"}};
+    struct gpu_list present = {.items = gpus, .count = COUNT_OF(gpus)};
     struct text_list ids = gpus_visible(&present, text.start, &arena);
     assert(ids.count <= present.count);
     gpus_model(&present, &ids);
-    if (accepted(gpus_stated(2 * AMOUNT_ONE, text.start, &arena, &ids, &error)))
+    if (accepted(gpus_stated(&present, 2, text.start, &arena, &ids, &error)))
         assert(ids.count == 2);
 }
 

@@ -247,9 +247,9 @@ void dialer_stop(struct dialer *dialer, bool says_so);
 void dialer_reset(struct dialer *dialer);
 void dialer_send(struct dialer *dialer, struct bytes bytes);
 void dialer_send_message(struct dialer *dialer, struct id sender, const struct message *message);
-void network_answer(uint32_t connection, struct bytes bytes);
+void network_answer(uint32_t number, struct bytes bytes);
 void network_broadcast(struct bytes bytes);
-void network_close(uint32_t connection);
+void network_close(uint32_t number);
 void network_lose_head(bool noticed);
 void network_free(void);
 

@@ -135,7 +135,7 @@ TEST(a_resize_that_is_refused_changes_nothing)
     create("gone", "CPU=1");
     remove_group("gone");
     submit("train", "CPU=1");
-    expect_refusal(call(resize_call("pool", "CPU=1", "2")), INVALID, "has no bundle 2");
+    expect_refusal(call(resize_call("pool", "CPU=1", "2")), REFUSED, "has no bundle 2");
     expect_refusal(call(resize_call("pool", NULL, "0-1")), INVALID, "without bundles");
     expect_refusal(call(resize_call("pool", NULL, NULL)), INVALID, "needs bundles");
     expect_refusal(call(resize_call("pool", "65535:CPU=1", "0")), INVALID, "limit of 65536");
