@@ -213,7 +213,8 @@ void drains_enforce_deadlines(struct coordinator *core)
 
 void drains_free(struct coordinator *core)
 {
-    struct drains *drains, *next;
-    HASH_ITER (hh, core->drains, drains, next)
-        destroy(core, drains);
+    while (core->drains) {
+        assert(!core->drains->hh.prev);
+        destroy(core, core->drains);
+    }
 }

@@ -122,7 +122,8 @@ void hold_suppose_gone(struct coordinator *core, struct hold *hold, bool gone)
 
 void holds_free(struct coordinator *core)
 {
-    struct hold *hold, *next;
-    HASH_ITER (hh, core->holds.by_key, hold, next)
-        destroy(core, hold);
+    while (core->holds.by_key) {
+        assert(!core->holds.by_key->hh.prev);
+        destroy(core, core->holds.by_key);
+    }
 }

@@ -98,7 +98,8 @@ void owners_forgive(struct coordinator *core)
 
 void owners_free(struct coordinator *core)
 {
-    struct owner *owner, *next;
-    HASH_ITER (hh, core->owners, owner, next)
-        destroy(core, owner);
+    while (core->owners) {
+        assert(!core->owners->hh.prev);
+        destroy(core, core->owners);
+    }
 }
