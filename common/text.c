@@ -111,6 +111,25 @@ void sentence_add(struct sentence *sentence, const char *format, ...)
     sentence->cut = true;
 }
 
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool texts_hold(const struct text_list *texts, const char *wanted)
+{
+    EACH (text, *texts)
+        if (strcmp(*text, wanted) == 0)
+            return true;
+    return false;
+}
+
+bool host_is_loopback(const char *host)
+{
+    return text_starts_with(host, "127.") || strcmp(host, "::1") == 0 ||
+           strcmp(host, "localhost") == 0;
+}
+
 const char *plural(long long count)
 {
     return count == 1 ? "" : "s";

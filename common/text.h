@@ -3,6 +3,7 @@
 
 #include "common/bounds.h"
 #include "common/error.h"
+#include "common/list.h"
 
 #include <stddef.h>
 
@@ -17,6 +18,12 @@ void text_make_valid(char *text);
 
 /* The same, and also control characters, line breaks and direction overrides. */
 void text_make_printable(char *text);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool texts_hold(const struct text_list *texts, const char *wanted);
+
+/* True for an address or name that no other machine could dial. Nothing is looked up. */
+bool host_is_loopback(const char *host);
 
 /* Text built piece by piece. A zeroed one is empty; one that grows too long ends in "...". */
 struct sentence {

@@ -24,14 +24,9 @@ struct builder {
     struct arena *arena;
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static void add(struct builder *builder, const char *text)
 {
-    if (starts_with(text, "GANGWAY_TOKEN=") ||
+    if (text_starts_with(text, "GANGWAY_TOKEN=") ||
         (strlen(builder->token) >= MIN_SOUGHT_TOKEN_BYTES && strstr(text, builder->token)))
         return;
     struct variable variable = {text, builder->variables.count};
@@ -64,14 +59,6 @@ static struct device_set_list devices_of(const struct agent *agent, const struct
                           arena);
 }
 
-static bool is_among(const struct text_list *ids, const char *wanted)
-{
-    EACH (id, *ids)
-        if (strcmp(*id, wanted) == 0)
-            return true;
-    return false;
-}
-
 /* Ranks that share a GPU name it once: CUDA takes a list with a repeat for no devices at all. */
 const char *rank_peer_gpus(const struct agent *agent, struct held_lease *const *by_local_rank,
                            uint32_t count, struct arena *arena)
@@ -84,7 +71,7 @@ const char *rank_peer_gpus(const struct agent *agent, struct held_lease *const *
         if (!gpus)
             continue;
         EACH (id, gpus->ids)
-            if (!is_among(&all, *id))
+            if (!texts_hold(&all, *id))
                 ids[all.count++] = *id;
     }
     return join_ids(&all, arena);
@@ -180,7 +167,7 @@ struct text_list rank_environment(const struct agent *agent, const struct held_l
     set_number(&builder, "OMP_NUM_THREADS", MAX(cpus, 1));
     /* A caller that is itself a rank has devices that this rank does not. */
     EACH (variable, launch->environment)
-        if (!starts_with(*variable, DEVICES_PREFIX))
+        if (!text_starts_with(*variable, DEVICES_PREFIX))
             add(&builder, *variable);
     set_rendezvous(&builder, lease);
     set_devices(&builder, agent, lease);

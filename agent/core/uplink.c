@@ -262,17 +262,12 @@ static void transmit(struct agent *agent, const struct message *message)
     buffer_free(&buffer);
 }
 
-static bool is_loopback(const char *address)
-{
-    return strncmp(address, "127.", 4) == 0 || strcmp(address, "::1") == 0;
-}
-
 static struct node_spec spec_on_this_link(const struct agent *agent)
 {
     const struct uplink *uplink = &agent->uplink;
     struct node_spec spec = *agent->spec;
     spec.head_address = uplink->remote;
-    spec.local = strcmp(uplink->local, uplink->remote) == 0 || is_loopback(uplink->remote);
+    spec.local = strcmp(uplink->local, uplink->remote) == 0 || host_is_loopback(uplink->remote);
     spec.beside_head = spec.local && !*spec.address;
     if (!*spec.address)
         spec.address = uplink->local;

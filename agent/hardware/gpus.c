@@ -8,20 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool has_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* A slice of a GPU has a UUID of its own, which is not among those of whole GPUs. */
 static bool is_slice(const char *id)
 {
-    return has_prefix(id, "MIG-");
+    return text_starts_with(id, "MIG-");
 }
 
 static bool is_uuid(const char *id)
 {
-    return has_prefix(id, "GPU-") || is_slice(id);
+    return text_starts_with(id, "GPU-") || is_slice(id);
 }
 
 /* -1 unless the text starts with an index. */
@@ -40,7 +35,7 @@ static const struct gpu *find(const struct gpu_list *present, const char *id)
     }
     const struct gpu *found = NULL;
     EACH (gpu, *present) {
-        if (!has_prefix(gpu->uuid, id))
+        if (!text_starts_with(gpu->uuid, id))
             continue;
         if (found)
             return NULL;
@@ -60,7 +55,7 @@ static struct text_list first_indices(uint32_t count, struct arena *arena)
 static bool repeats(const struct text_list *ids, const char *id)
 {
     EACH (earlier, *ids)
-        if (is_uuid(id) ? has_prefix(*earlier, id) || has_prefix(id, *earlier)
+        if (is_uuid(id) ? text_starts_with(*earlier, id) || text_starts_with(id, *earlier)
                         : strcmp(*earlier, id) == 0)
             return true;
     return false;

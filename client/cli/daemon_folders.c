@@ -42,14 +42,6 @@ struct text_list folder_entries(const char *folder, struct arena *arena)
     return paths;
 }
 
-static bool holds(const struct text_list *texts, const char *text)
-{
-    EACH (each, *texts)
-        if (strcmp(*each, text) == 0)
-            return true;
-    return false;
-}
-
 /* A link may lead nowhere on this machine, if the home is shared. */
 struct text_list data_roots(struct arena *arena)
 {
@@ -60,7 +52,7 @@ struct text_list data_roots(struct arena *arena)
     if (realpath(roots.items[0], real))
         roots.items[0] = arena_format(arena, "%s", real);
     EACH (link, links)
-        if (realpath(*link, real) && !holds(&roots, real))
+        if (realpath(*link, real) && !texts_hold(&roots, real))
             roots.items[roots.count++] = arena_format(arena, "%s", real);
     return roots;
 }
@@ -73,7 +65,7 @@ static const char *remember_root(const char *data_dir, struct arena *arena)
     if (!realpath(data_dir, real))
         quit_with(EXIT_REFUSED, "cannot use --data-dir %s: %m", data_dir);
     struct text_list roots = data_roots(arena);
-    if (!holds(&roots, real)) {
+    if (!texts_hold(&roots, real)) {
         const char *links = in_home(DATA_DIRS, arena);
         require(folder_create(links, &error), &error);
         if (symlink(real, arena_format(arena, "%s/%s", links, id_short_text(id_random()).text)))

@@ -3,7 +3,6 @@
 
 #include "client/cli/cluster.h"
 #include "client/cli/commands.h"
-#include "client/cli/own_address.h"
 #include "client/cli/view.h"
 #include "client/home.h"
 #include "protocol/transport/dashboard_key.h"
@@ -33,11 +32,11 @@ static struct address ask_where_it_listens(const struct address *head, const str
 static const char *tunnel_command(const struct address *listening, const struct address *head,
                                   struct arena *arena)
 {
-    if (!is_loopback(listening->host))
+    if (!host_is_loopback(listening->host))
         return NULL;
     struct address_text end = address_text(listening);
     return arena_format(arena, "ssh -N -L %s:%s %s", end.text, end.text,
-                        is_loopback(head->host) ? "HEAD" : head->host);
+                        host_is_loopback(head->host) ? "HEAD" : head->host);
 }
 
 static int run_dashboard(struct invocation *invocation)

@@ -49,9 +49,3 @@ void guess_own_address(struct address *address)
     }
     freeifaddrs(candidates);
 }
-
-bool is_loopback(const char *host)
-{
-    return strncmp(host, "127.", strlen("127.")) == 0 || strcmp(host, "::1") == 0 ||
-           strcmp(host, "localhost") == 0;
-}

@@ -5,6 +5,3 @@
 
 /* Sets the host: that of the interface with the default route, or another's, or else loopback. */
 void guess_own_address(struct address *address);
-
-/* True if no other machine could dial it. */
-bool is_loopback(const char *host);

@@ -229,7 +229,7 @@ static void print_for_people(const struct start *start, const char *address)
                    start->agent.name);
     else if (start->node)
         print_line("Node %s has joined the cluster at %s.", start->agent.name, address);
-    if (start->head && is_loopback(start->address.host))
+    if (start->head && host_is_loopback(start->address.host))
         printf("\nOther machines cannot reach that address. To add a node on this one:\n"
                "  gangway start --address auto --node-name NAME\n");
     else if (start->head)
