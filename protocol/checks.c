@@ -97,6 +97,18 @@ static bool variables_check(const struct text_list *variables, struct error *err
     return true;
 }
 
+/* A mark that was left as it is, such as Slurm's %t, would send every rank to one file. */
+static bool output_pattern_check(const char *pattern, struct error *error)
+{
+    for (const char *mark = pattern; mark && (mark = strchr(mark, '%')); mark += 2)
+        if (!mark[1] || !strchr("jar%", mark[1]))
+            return fail(error, ERROR_INVALID,
+                        "the output pattern has an unknown mark '%.2s': use %%j for the job, %%a "
+                        "for the attempt, %%r for the rank, or %%%% for a percent sign",
+                        mark);
+    return true;
+}
+
 static bool launch_check(const struct launch *launch, struct error *error)
 {
     if (schema_clone_size(&launch_schema, launch) > MAX_LAUNCH_BYTES)
@@ -108,7 +120,8 @@ static bool launch_check(const struct launch *launch, struct error *error)
         return fail(error, ERROR_INVALID, "a path is past the limit of %d bytes", MAX_PATH_BYTES);
     if (launch->command.count && !*launch->command.items[0])
         return fail(error, ERROR_INVALID, "the command's name is empty");
-    return variables_check(&launch->environment, error) &&
+    return output_pattern_check(launch->output, error) &&
+           variables_check(&launch->environment, error) &&
            variables_check(&launch->overrides, error) &&
            duration_check(launch->grace_ms, "grace time", error) &&
            duration_check(launch->fence_after_ms, "fence time", error);

@@ -1,6 +1,7 @@
 /*
  * What makes a spec acceptable. A client checks before it sends, for a quick and exact refusal; the
- * coordinator checks again, because it trusts no peer's input.
+ * coordinator checks again, because it trusts no peer's input. Stored specs are checked as they are
+ * loaded, so a check may not become stricter without a migration of the store.
  */
 #pragma once
 

@@ -78,6 +78,13 @@ TEST(a_job_is_fenced_exactly_when_it_may_restart)
                     "accepted");
 }
 
+TEST(an_output_pattern_has_only_known_marks)
+{
+    assert_contains(JUDGE_JOB(job.launch.output = "%j/%a.%r.100%%t"), "accepted");
+    assert_contains(JUDGE_JOB(job.launch.output = "%j.%t"), "unknown mark '%t'");
+    assert_contains(JUDGE_JOB(job.launch.output = "100%"), "unknown mark '%'");
+}
+
 TEST(a_job_s_details_are_checked)
 {
     uint32_t indices[] = {3, 3, MAX_BUNDLES};
