@@ -22,6 +22,7 @@ struct dial {
     enum channel channel;
     nng_dialer dialer;
     nng_aio *deadline;
+    bool overdue; /* the deadline ended the newest try */
     struct inbox inbox;
     struct dial_outcome outcome;
     struct stray_exemption exemption;
@@ -60,11 +61,27 @@ static void on_pipe_removed(nng_pipe pipe, nng_pipe_ev event, void *context)
     inbox_post(&dial->inbox, ARRIVAL_CLOSED, pipe);
 }
 
+static void *close_dialer(void *context)
+{
+    nng_dialer_close(*(nng_dialer *)context);
+    free(context);
+    return NULL;
+}
+
+/* Closing waits for a task thread, so a few deadlines at once must not do it on all of them. */
 static void on_deadline(void *context)
 {
     struct dial *dial = context;
-    if (nng_aio_result(dial->deadline) == 0)
+    if (nng_aio_result(dial->deadline) != 0)
+        return;
+    dial->overdue = true;
+    nng_dialer *dialer = malloc(sizeof(*dialer));
+    if (dialer)
+        *dialer = dial->dialer;
+    if (!dialer || !thread_start_detached(close_dialer, dialer)) {
+        free(dialer);
         nng_dialer_close(dial->dialer);
+    }
 }
 
 static int start_dialer(struct dial *dial)
@@ -72,6 +89,7 @@ static int start_dialer(struct dial *dial)
     int result = nng_aio_alloc(&dial->deadline, on_deadline, dial);
     if (result != 0)
         return result;
+    dial->overdue = false;
     nng_sleep_aio(DIAL_TIMEOUT_MS, dial->deadline);
     result = nng_dialer_start(dial->dialer, 0);
     nng_aio_stop(dial->deadline);
@@ -101,9 +119,9 @@ static bool is_tls_failure(int result)
     return result == NNG_ECRYPTO || result == NNG_EPEERAUTH;
 }
 
-static bool is_deadline(int result)
+static bool is_broken_off(int result)
 {
-    return result == NNG_ECLOSED || result == NNG_ECANCELED;
+    return result == NNG_ECLOSED || result == NNG_ECONNSHUT || result == NNG_ECONNRESET;
 }
 
 /* nng would try only the first address of a name, and `localhost` often has two. */
@@ -121,7 +139,7 @@ static int connect_to_any(struct dial *dial, const struct addrinfo *candidates)
             result = connect_to(dial, &ip);
         if (result == 0 || is_tls_failure(result))
             break;
-        if (result == NNG_ETIMEDOUT || is_deadline(result)) {
+        if (result == NNG_ETIMEDOUT || dial->overdue) {
             dial->stalled = endpoint_of_name(each->ai_addr);
             dial->stalled.port = htons(ip.port);
             strays_shut_down(dial->stalled);
@@ -159,7 +177,8 @@ static void explain(struct dial *dial, int result)
 {
     struct dial_outcome *outcome = &dial->outcome;
     struct address_text where = address_text(&dial->address);
-    if (result == NNG_ETIMEDOUT || is_tls_failure(result))
+    if (result == NNG_ETIMEDOUT || is_tls_failure(result) ||
+        (is_broken_off(result) && !dial->overdue))
         outcome->failure = DIAL_HANDSHAKE_FAILED;
     else if (result == NNG_ECONNREFUSED)
         outcome->failure = DIAL_REFUSED;
@@ -170,7 +189,7 @@ static void explain(struct dial *dial, int result)
                   where.text);
     else
         error_set(&outcome->why, ERROR_UNREACHABLE, "cannot reach the coordinator at %s (%s)",
-                  where.text, is_deadline(result) ? "No answer" : nng_strerror(result));
+                  where.text, dial->overdue ? "No answer" : nng_strerror(result));
 }
 
 static void *run(void *context)
@@ -209,7 +228,7 @@ struct dial *dial_start(struct ev_loop *loop, ev_async *wake, const struct addre
     *dial = (struct dial){
         .address = *address, .credentials = *credentials, .channel = channel, .holders = 2};
     inbox_init(&dial->inbox, loop, wake);
-    if (thread_start(run, dial))
+    if (thread_start_detached(run, dial))
         return dial;
     free(dial);
     return NULL;
@@ -237,6 +256,6 @@ void dial_close(struct dial *dial)
         return;
     inbox_detach(&dial->inbox);
     /* Closing waits for nng's clean-up thread, which the loop must not. */
-    if (--dial->holders == 0 && !thread_start(destroy, dial))
+    if (--dial->holders == 0 && !thread_start_detached(destroy, dial))
         destroy(dial);
 }

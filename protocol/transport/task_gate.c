@@ -122,5 +122,5 @@ void task_gate_start(void)
     started = true;
     sem_init(&gate, 0, 0);
     sem_init(&probed, 0, 0);
-    thread_start(keep_gate, NULL);
+    thread_start_detached(keep_gate, NULL);
 }

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-bool thread_start(void *(*work)(void *context), void *context)
+bool thread_start_detached(void *(*work)(void *context), void *context)
 {
     pthread_attr_t attributes;
     sigset_t all;

@@ -31,11 +31,12 @@ def suspicions(system):
     return (system.home / "gangway/coordinator/coordinator.log").read_text().count("is SUSPECT")
 
 
-def restart(system, nodes):
-    """Seconds from `kill -9` of the coordinator until every node is ALIVE again."""
-    began = time.perf_counter()
+def restart(system, nodes, outage_s=0):
+    """After `kill -9` of the coordinator: seconds from its start until every node is ALIVE."""
     system.coordinator.kill()
     system.coordinator.wait()
+    time.sleep(outage_s)
+    began = time.perf_counter()
     system.start_head()
     wait_until(lambda: node_counts(system)["ALIVE"] == nodes, "all nodes", pause=nodes / 2000)
     return time.perf_counter() - began
@@ -64,7 +65,7 @@ def many_groups(system, api):
         row("coordinator's memory for each group", each, "bytes", 2000),
         row("longest pause during `status`", status_ms, "ms", HEARTBEAT_MS),
         row("longest pause during `group list`", list_ms, "ms", HEARTBEAT_MS),
-        row("`kill -9` of the coordinator → all nodes ALIVE", restart_s, "s", 2),
+        row("restart after `kill -9` → all nodes ALIVE", restart_s, "s", 2),
     ]
 
 
@@ -113,7 +114,7 @@ def many_agents(system, api):
     suspected = suspicions(system)
     group = workloads.reserve(api, [{"GPU": 1}] * (AGENTS * GPUS))
     placement = api.util.placement_group_table(group)["bundles_to_node_id"]
-    restart_s = restart(system, AGENTS + NODES)
+    restart_s = restart(system, AGENTS + NODES, outage_s=2)
     after = api.util.placement_group_table(group)["bundles_to_node_id"]
     return [
         row("coordinator's processor time while idle", idle, "% of a core"),
@@ -121,7 +122,7 @@ def many_agents(system, api):
         row(f"load: groups of {GPUS} GPUs made and removed on all nodes", churn_rate, "groups/s"),
         row("coordinator's memory after that", megabytes, "MB", 200),
         row("times that a node became SUSPECT under that load", suspected, ""),
-        row("`kill -9` of the coordinator → all nodes ALIVE", restart_s, "s"),
+        row("restart 2 s after `kill -9` → all nodes ALIVE", restart_s, "s"),
         row("bundles moved by that", sum(placement[i] != after[i] for i in placement), "", 1),
         row("false deaths in the whole run", node_counts(system)["DEAD"], "", 1),
     ]

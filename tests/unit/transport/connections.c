@@ -137,6 +137,23 @@ TEST(a_handshake_that_stalls_holds_up_nothing)
     RUN_UNTIL(count_descriptors() == before - 2);
 }
 
+/* With its backlog full, the kernel does not answer at all. */
+TEST(many_dials_that_time_out_together_hold_up_nothing)
+{
+    static struct guest crowd[100];
+    uint16_t port;
+    ck_assert_int_eq(listen(hold_port(&port), 0), 0);
+    for (size_t i = 0; i < COUNT_OF(crowd); i++) {
+        guest_open(&crowd[i], "127.0.0.1", port, TOKEN, CHANNEL_REQUESTS);
+        crowd[i].closes_in_handler = true;
+    }
+    for (size_t i = 0; i < COUNT_OF(crowd); i++)
+        RUN_UNTIL(crowd[i].downs);
+    connect_to_new_host(true, DEFAULT_SWEEP_MS);
+    link_send(guest.link, bytes_of("hello"));
+    RUN_UNTIL(guest.messages);
+}
+
 TEST(a_link_finds_a_server_that_starts_late)
 {
     uint16_t port;
