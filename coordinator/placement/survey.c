@@ -4,7 +4,8 @@
 #include <ctype.h>
 #include <sys/param.h>
 
-bool survey_admits(const struct problem *problem, const struct shape *shape,
+/* Whether the host passes the group's selectors, `same`, and the selectors of `shape` if any. */
+static bool admits(const struct problem *problem, const struct shape *shape,
                    const struct host *host)
 {
     return request_admits(problem->request, host) &&
@@ -81,7 +82,7 @@ struct shape_explanation survey_shape(const struct problem *problem, const struc
         const struct host_entry *entry = member->entry;
         const struct host *host = entry->host;
         uint32_t room = ledger_room(&host->ledger, shape->resources);
-        if (!survey_admits(problem, shape, host)) {
+        if (!admits(problem, shape, host)) {
             figures.excluded_by_selector++;
         } else if (ledger_room(&entry->empty, shape->resources) == 0) {
             figures.too_small++;
@@ -111,8 +112,7 @@ struct stock survey_stock(struct problem *problem, struct pool *pool, const stru
         const struct bin *bin = problem_bin(problem, member->entry);
         const struct account *account = ledger_account(&bin->start, resource);
         problem->scan.spent += 4;
-        if (!account || !bin->standing->listed ||
-            !survey_admits(problem, shape, member->entry->host))
+        if (!account || !bin->standing->listed || !admits(problem, shape, member->entry->host))
             continue;
         struct usable usable = account_usable(account);
         stock.hosts++;

@@ -3,10 +3,6 @@
 
 #include "coordinator/placement/problem.h"
 
-/* Whether the host passes the group's selectors, `same`, and the selectors of `shape` if any. */
-bool survey_admits(const struct problem *problem, const struct shape *shape,
-                   const struct host *host);
-
 /* How many of the shape the host could be given in the problem's view. */
 uint32_t survey_room(struct problem *problem, const struct shape *shape, struct host_entry *entry);
 
