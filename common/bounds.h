@@ -19,3 +19,12 @@ enum {
     MAX_REMEMBERED = 10000, /* removed groups, ended jobs and dead nodes, each */
     MAX_DURATION_DAYS = 3650,
 };
+
+/* Of `gangway start --head`. */
+enum {
+    DEFAULT_NODE_TIMEOUT_MS = 30 * 1000,
+    DEFAULT_OWNER_TIMEOUT_MS = 5 * 60 * 1000,
+    DEFAULT_EARMARK_LIMIT_MS = 15 * 60 * 1000,
+    MIN_NODE_TIMEOUT_MS = 1000,
+    MIN_OWNER_TIMEOUT_MS = 2000,
+};

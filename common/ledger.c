@@ -328,19 +328,11 @@ bool ledger_uses_closed(const struct ledger *ledger, const struct resource_list 
     return false;
 }
 
-struct resource_list ledger_totals(const struct ledger *ledger, struct arena *arena)
+struct resource_list ledger_available(const struct ledger *ledger, struct arena *arena)
 {
     struct resource_list list = {ARENA_NEW(arena, struct resource, ledger->count), 0};
     EACH (account, *ledger)
-        list.items[list.count++] = (struct resource){account->name, account->total};
-    return list;
-}
-
-struct resource_list ledger_available(const struct ledger *ledger, struct arena *arena)
-{
-    struct resource_list list = ledger_totals(ledger, arena);
-    for (uint32_t i = 0; i < list.count; i++)
-        list.items[i].amount = ledger->items[i].free;
+        list.items[list.count++] = (struct resource){account->name, account->free};
     return list;
 }
 

@@ -93,8 +93,7 @@ void ledger_give(struct ledger *ledger, const struct resource_list *request,
 bool ledger_uses_closed(const struct ledger *ledger, const struct resource_list *request,
                         const struct index_list *picks);
 
-/* The totals, and what is free of each (zeros included), in an arena that is not fallible. */
-struct resource_list ledger_totals(const struct ledger *ledger, struct arena *arena);
+/* What is free of each resource, zeros included, in an arena that is not fallible. */
 struct resource_list ledger_available(const struct ledger *ledger, struct arena *arena);
 
 /*

@@ -162,9 +162,5 @@ SCHEMA_STRUCT(dismissal,
     (TEXT, reason, MAX_SENTENCE_BYTES));
 
 /* Broadcast to all agents. It is a hint, and no contact: the same comes in `orders`. */
-SCHEMA_STRUCT(beacon,
-    (INT, number, ),
-    (STRUCT, mark, store_mark),
-    (INT, heartbeat_ms, ),
-    (BOOL, shut_down, ));
+SCHEMA_STRUCT(beacon, (STRUCT, mark, store_mark), (BOOL, shut_down, ));
 /* clang-format on */

@@ -72,9 +72,9 @@ bool bundle_runs_check(const struct bundle_run_list *runs, struct error *error)
     }
     if (bytes > MAX_LISTED_BYTES)
         return fail(error, ERROR_INVALID,
-                    "so many bundles with so many resource names are past the limit of %d MiB a "
-                    "message",
-                    MAX_MESSAGE_BYTES >> 20);
+                    "so many bundles with so many resource names are past the limit of %d MiB for "
+                    "a group's listing",
+                    MAX_LISTED_BYTES >> 20);
     return true;
 }
 

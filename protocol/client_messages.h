@@ -93,7 +93,8 @@ SCHEMA_UNION(operation, OPERATION_NONE,
     (OPERATION_JOB_SHOW, job_show, by_reference),           /* job */
     (OPERATION_JOB_WAIT, job_wait, wait_job),               /* job, on TIMEOUT too */
     (OPERATION_JOB_CANCEL, job_cancel, by_id),              /* also gives a bare lease back */
-    (OPERATION_JOB_DETACH, job_detach, by_id));
+    (OPERATION_JOB_DETACH, job_detach, by_id),
+    (OPERATION_WITHDRAW, withdraw, no_fields));             /* ends the wait of the same number */
 
 /*
  * `since` is the newest revision that the client had seen when it first sent the call. A create,

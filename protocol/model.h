@@ -5,6 +5,15 @@
 #include "common/resources.h"
 #include "protocol/schema.h"
 
+/* A job's exit code, where it is not a rank's own. */
+enum {
+    EXIT_TIMED_OUT = 124,
+    EXIT_LOST = 125,
+    EXIT_CANNOT_START = 126,
+    EXIT_NOT_FOUND = 127,
+    SIGNAL_EXIT_BASE = 128, /* plus the number of the signal that killed it */
+};
+
 /* clang-format off */
 #define ERROR_NAME(constant, name) name,
 SCHEMA_NAMES(error_code, ERROR_CODES(ERROR_NAME));

@@ -25,8 +25,8 @@
  *                                                           the value is its second if it has two
  *
  * A zero or empty field is the same as an absent one. A TEXT that was decoded or copied is never
- * NULL. Field and enum names are what travels and what is stored: adding one is compatible,
- * renaming one is not.
+ * NULL. Field and enum names are what travels and what is stored, so none may be renamed. An older
+ * reader skips a new field, but refuses a new enum name or union variant.
  */
 #pragma once
 

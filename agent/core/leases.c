@@ -14,7 +14,6 @@
 enum {
     /* So that a start of many ranks does not hold a heartbeat up. */
     MAX_STARTS_PER_TURN = 16,
-    EXIT_CANNOT_START = 126,
 };
 
 struct attempt_key {

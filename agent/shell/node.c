@@ -189,7 +189,7 @@ static void on_turn(struct ev_loop *loop, ev_prepare *turn, int events)
     if (status->finished)
         ev_break(loop, EVBREAK_ALL);
     if (status->alive && !node->beacon) {
-        daemon_report(&(struct readiness){.pid = getpid(), .node = status->node});
+        daemon_report(&(struct readiness){.pid = getpid()});
         ev_timer_stop(loop, &node->patience);
         subscribe(node);
     }

@@ -19,10 +19,6 @@ enum {
     SUPERVISOR_DESCRIPTORS_END,
 };
 
-enum {
-    SIGNAL_EXIT_BASE = 128, /* a rank that signal n killed has this code plus n */
-};
-
 /* clang-format off */
 SCHEMA_STRUCT(rank_orders,
     (STRUCT, launch, launch),               /* with the whole environment, for this rank alone */

@@ -5,11 +5,6 @@
 
 #include <sys/types.h>
 
-enum {
-    EXIT_CANNOT_START = 126,
-    EXIT_NOT_FOUND = 127,
-};
-
 struct command_process {
     pid_t pid;      /* it leads a session and a process group */
     int streams[2]; /* to read, by enum stream; a terminal is the first, and there is no second */

@@ -8,14 +8,14 @@
 #include "common/arena.h"
 #include "common/error.h"
 #include "common/memory.h"
+#include "protocol/model.h"
 
+/* Besides these, a job's: see protocol/model.h. */
 enum exit_status {
     EXIT_DONE = 0,
     EXIT_REFUSED = 1,
     EXIT_INVALID = 2,
     EXIT_UNREACHABLE = 3,
-    EXIT_TIMED_OUT = 124,
-    EXIT_LOST = 125,
 };
 
 enum {

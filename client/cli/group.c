@@ -87,7 +87,7 @@ static void remove_if_interrupted(gangway_client *client, const char *id)
         return;
     confirm(gangway_group_remove(client, id));
     complain("interrupted, so the group was removed");
-    leave(128 + caught_signal);
+    leave(SIGNAL_EXIT_BASE + caught_signal);
 }
 
 /* Prints the group as the wait left it; a person is only told why when the wait failed. */

@@ -45,7 +45,7 @@ static void write_all(int descriptor, const char *data, size_t size)
             int cause = errno;
             terminal_restore();
             if (cause == EPIPE)
-                leave(128 + SIGPIPE);
+                leave(SIGNAL_EXIT_BASE + SIGPIPE);
             quit_with(EXIT_REFUSED, "cannot write the job's output: %s", strerror(cause));
         }
     }

@@ -79,7 +79,7 @@ static bool await_answer(struct children *children, const struct daemon_child *c
         int number = watched[1].revents ? next_signal(children) : SIGCHLD;
         if (number != SIGCHLD) {
             children_stop(children);
-            leave(children->foreground ? EXIT_DONE : 128 + number);
+            leave(children->foreground ? EXIT_DONE : SIGNAL_EXIT_BASE + number);
         }
     }
     return true;

@@ -2,7 +2,6 @@
 
 #include "client/parse/values.h"
 #include "common/clock.h"
-#include "coordinator/core/coordinator.h"
 #include "protocol/transport/link.h"
 
 #include <limits.h>

@@ -136,7 +136,7 @@ const char *gangway_call_text(gangway_call *call, const char *path);
 double gangway_call_number(gangway_call *call, const char *path);
 size_t gangway_call_count(gangway_call *call, const char *path); /* of an array or object */
 
-/* Forgets the call. A change that has not finished is still made. */
+/* Forgets the call. A change that has not finished is still made; a wait is withdrawn. */
 void gangway_call_free(gangway_call *call);
 
 /* Waits and frees, for a call whose result is not needed. GANGWAY_TIMEOUT if it is unfinished. */
@@ -278,7 +278,8 @@ gangway_call *gangway_group_remove(gangway_client *client, const char *id);
 /*
  * Takes resources from one bundle and starts no process. Finishes when it has them, and gives
  * {"id", "group", "bundle_index", "node", "devices"}. One that can never fit is refused at once.
- * To stop waiting, release it: see gangway_call_id.
+ * To stop waiting, release it: see gangway_call_id. The timeout is kept by the coordinator, so to
+ * give up during an outage, bound gangway_call_wait too.
  */
 gangway_call *gangway_lease_acquire(gangway_client *client, const char *group_id,
                                     const struct gangway_resource *resources, int32_t bundle_index,

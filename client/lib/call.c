@@ -54,6 +54,11 @@ bool operation_changes(const struct operation *operation)
     }
 }
 
+bool operation_waits(const struct operation *operation)
+{
+    return operation->kind == OPERATION_GROUP_WAIT || operation->kind == OPERATION_JOB_WAIT;
+}
+
 static bool makes_owned(const struct operation *operation)
 {
     return (operation->kind == OPERATION_GROUP_CREATE && !operation->group_create.spec.detached) ||
@@ -283,6 +288,10 @@ void gangway_call_free(gangway_call *call)
     bool finished = call->code != GANGWAY_PENDING;
     call->abandoned = true;
     withdraw(call);
+    if (call->number && operation_waits(call->operation) && !operation_changes(call->operation)) {
+        call_move(&call->place, &client->forsaken);
+        ev_async_send(client->loop, &client->wake);
+    }
     pthread_mutex_unlock(&client->lock);
     if (finished) {
         destroy(call);

@@ -100,3 +100,4 @@ const struct payload *call_expect(gangway_call *call, const struct result *resul
                                   enum payload_kind kind);
 
 bool operation_changes(const struct operation *operation);
+bool operation_waits(const struct operation *operation);

@@ -63,6 +63,7 @@ struct gangway_client {
     struct chain queued;
     struct chain repeats;    /* sent ahead of the queued ones */
     struct chain delayed;    /* queued again at the next tick */
+    struct chain forsaken;   /* waits in flight that were freed, and are to be withdrawn */
     struct chain listening;  /* for events */
     gangway_call *in_flight; /* by number, in the order they were sent */
 

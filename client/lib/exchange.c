@@ -28,11 +28,6 @@ static bool needs_revision(const struct operation *operation)
            kind == OPERATION_NODE_RESUME || kind == OPERATION_SHUT_DOWN;
 }
 
-static bool is_wait(const struct operation *operation)
-{
-    return operation->kind == OPERATION_GROUP_WAIT || operation->kind == OPERATION_JOB_WAIT;
-}
-
 /* The field that counts from when the call was made, or NULL. */
 static struct maybe_int *countdown_of(struct operation *operation)
 {
@@ -65,7 +60,7 @@ static gangway_call *next_to_send(gangway_client *client)
             return NULL;
         if (call->abandoned && !call->record.chain && !operation_changes(call->operation)) {
             call_finish(call, GANGWAY_OK, "");
-        } else if (is_wait(call->operation) && !call->record.chain &&
+        } else if (operation_waits(call->operation) && !call->record.chain &&
                    in_flight >= MAX_WAITS_IN_FLIGHT) {
             struct error error;
             error_set(&error, ERROR_REFUSED, "this wait is past the limit of %d at once a client",
@@ -102,6 +97,12 @@ static void fill_batch(gangway_client *client, uint32_t most, struct call_list *
 {
     int64_t now_us = clock_now().steady_us;
     size_t bytes = 0;
+    while (batch->count < most && client->forsaken.first) {
+        gangway_call *wait = CHAIN_ITEM(client->forsaken.first, gangway_call, place.link);
+        batch->items[batch->count++] =
+            (struct call){.number = wait->number, .operation.kind = OPERATION_WITHDRAW};
+        call_finish(wait, GANGWAY_OK, "");
+    }
     for (gangway_call *call; batch->count < most && (call = next_to_send(client));) {
         bytes += schema_clone_size(&operation_schema, call->operation);
         if (batch->count && bytes > BATCH_BYTES)
@@ -147,9 +148,11 @@ void exchange_send(gangway_client *client)
     struct connection *connection = &client->connection;
     while (connection->up) {
         int64_t open_polls = connection->newest_poll - connection->answered_poll;
-        if (open_polls >= MAX_OPEN_POLLS || (open_polls && !next_to_send(client)))
+        if (open_polls >= MAX_OPEN_POLLS ||
+            (open_polls && !client->forsaken.count && !next_to_send(client)))
             return;
-        uint32_t most = MIN(client->repeats.count + client->queued.count, MAX_BATCH_CALLS);
+        uint32_t most = MIN(client->forsaken.count + client->repeats.count + client->queued.count,
+                            MAX_BATCH_CALLS);
         struct call_list batch = {.items = malloc((most + 1) * sizeof(struct call))};
         if (!batch.items)
             return;
@@ -168,6 +171,7 @@ void exchange_send(gangway_client *client)
 static void repeat(gangway_call *call)
 {
     struct chain *repeats = &call->client->repeats;
+    call_move(&call->place, NULL);
     struct chain_link *previous = repeats->last;
     while (previous && CHAIN_ITEM(previous, gangway_call, place.link)->serial > call->serial)
         previous = previous->previous;
@@ -183,7 +187,7 @@ static bool may_have_overtaken(const gangway_call *call, const struct result *re
     return call->number <= call->client->connection.overtakers_end &&
            (result->refusal.code == ERROR_NOT_FOUND || kind == OPERATION_GROUP_REMOVE ||
             kind == OPERATION_JOB_CANCEL || kind == OPERATION_GOODBYE ||
-            (!operation_changes(call->operation) && !is_wait(call->operation) &&
+            (!operation_changes(call->operation) && !operation_waits(call->operation) &&
              kind != OPERATION_NODE_ASK));
 }
 
@@ -191,7 +195,7 @@ static bool may_have_overtaken(const gangway_call *call, const struct result *re
 static bool should_wait_on(gangway_call *call, const struct result *result)
 {
     const struct maybe_int *countdown = countdown_of(call->operation);
-    return result->refusal.code == ERROR_UNAVAILABLE && is_wait(call->operation) &&
+    return result->refusal.code == ERROR_UNAVAILABLE && operation_waits(call->operation) &&
            (!countdown || age_ms(call, clock_now().steady_us) < countdown->value);
 }
 

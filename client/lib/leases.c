@@ -2,10 +2,6 @@
 #define SCHEMA_TABLES
 #include "client/lib/operations.h"
 
-enum {
-    EXIT_CODE_TIMED_OUT = 124,
-};
-
 /* clang-format off */
 SCHEMA_STRUCT(lease_view,
     (ID, id, ),
@@ -17,7 +13,7 @@ SCHEMA_STRUCT(lease_view,
 
 static void finish_ended(gangway_call *call, const struct job_view *job)
 {
-    call_finish(call, job->exit_code.value == EXIT_CODE_TIMED_OUT ? GANGWAY_TIMEOUT : GANGWAY_GONE,
+    call_finish(call, job->exit_code.value == EXIT_TIMED_OUT ? GANGWAY_TIMEOUT : GANGWAY_GONE,
                 *job->reason ? job->reason : "the lease has ended");
 }
 

@@ -246,6 +246,12 @@ static bool serve_job_detach(struct serving *call)
     return job;
 }
 
+static bool serve_withdraw(struct serving *call)
+{
+    wait_withdraw(call->core, call->caller);
+    return true;
+}
+
 static const struct handler {
     bool (*serve)(struct serving *call);
     bool shows; /* so whatever can be scheduled is scheduled first */
@@ -273,6 +279,7 @@ static const struct handler {
     [OPERATION_JOB_WAIT] = {serve_job_wait, false},
     [OPERATION_JOB_CANCEL] = {serve_job_cancel, false},
     [OPERATION_JOB_DETACH] = {serve_job_detach, false},
+    [OPERATION_WITHDRAW] = {serve_withdraw, false},
 };
 
 static bool serve(struct serving *call)
@@ -280,7 +287,7 @@ static bool serve(struct serving *call)
     enum operation_kind kind = call->operation->kind;
     if (kind == OPERATION_NONE)
         return fail(call->error, ERROR_INVALID, "the call has no operation");
-    if (journal_is_failing(call->core) && kind != OPERATION_STATUS)
+    if (journal_is_failing(call->core) && kind != OPERATION_STATUS && kind != OPERATION_WITHDRAW)
         return fail(call->error, ERROR_UNAVAILABLE, "%s", call->core->journal.failure.message);
     if (HANDLERS[kind].shows)
         core_schedule(call->core);

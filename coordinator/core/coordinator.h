@@ -49,14 +49,6 @@ struct coordinator_options {
     uint16_t dashboard_port;
 };
 
-enum {
-    DEFAULT_NODE_TIMEOUT_MS = 30 * 1000,
-    DEFAULT_OWNER_TIMEOUT_MS = 5 * 60 * 1000,
-    DEFAULT_EARMARK_LIMIT_MS = 15 * 60 * 1000,
-    MIN_NODE_TIMEOUT_MS = 1000,
-    MIN_OWNER_TIMEOUT_MS = 2000,
-};
-
 struct coordinator *coordinator_new(const struct coordinator_options *options,
                                     const struct coordinator_io *io, struct instant now);
 void coordinator_free(struct coordinator *core);

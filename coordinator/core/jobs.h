@@ -11,11 +11,6 @@
 
 #include "coordinator/core/groups.h"
 
-enum {
-    EXIT_TIMED_OUT = 124,
-    EXIT_LOST = 125,
-};
-
 struct job {
     struct entry entry; /* its note says why it is stopping, or stopped last */
     struct job_spec *spec;

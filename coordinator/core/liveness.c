@@ -193,10 +193,7 @@ void liveness_publish_beacon(struct coordinator *core)
         return;
     liveness->beacon_us = core->now.steady_us + MAX(BEACON_PERIOD_US, 2 * liveness->heartbeat_us);
     struct message message = {MESSAGE_BEACON,
-                              .beacon = {.number = ++liveness->beacons,
-                                         .mark = core_mark(core),
-                                         .heartbeat_ms = liveness->heartbeat_us / MILLISECOND_US,
-                                         .shut_down = core->exit_us != 0}};
+                              .beacon = {.mark = core_mark(core), .shut_down = core->exit_us != 0}};
     if (message_encode(core->cluster->id, &message, &core->encoded, NULL))
         core->io.publish(core->io.context, BROADCAST_BEACON, buffer_bytes(&core->encoded));
 }

@@ -20,7 +20,6 @@ struct liveness {
     int64_t long_pause_until_us; /* until then, a closed connection may be our own doing */
     enum doubt doubt;
     struct timer sweep;
-    int64_t beacons;
     int64_t beacon_us;
 };
 

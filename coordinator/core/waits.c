@@ -180,6 +180,20 @@ void waits_give_up_answers(struct coordinator *core, struct entry *node)
         give_up_answer(core, wait);
 }
 
+void wait_withdraw(struct coordinator *core, struct caller caller)
+{
+    /* From both ends: a client mostly gives up its newest wait, or all of them in order. */
+    struct chain_link *ends[] = {caller.peer->waits.first, caller.peer->waits.last};
+    for (uint32_t i = 0; i < caller.peer->waits.count; i++) {
+        struct wait *wait = CONTAINER_OF(ends[i % 2], struct wait, of_peer);
+        if (wait->caller.number == caller.number) {
+            destroy(core, wait);
+            return;
+        }
+        ends[i % 2] = i % 2 ? wait->of_peer.previous : wait->of_peer.next;
+    }
+}
+
 void waits_drop(struct coordinator *core, struct peer *peer)
 {
     EACH_IN_CHAIN (wait, peer->waits, struct wait, of_peer)

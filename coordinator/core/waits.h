@@ -20,4 +20,7 @@ void waits_take_answer(struct coordinator *core, struct entry *node,
 /* The node's session is over, so its answers will not come. */
 void waits_give_up_answers(struct coordinator *core, struct entry *node);
 
+/* Ends, without a result, the wait that has this number, if it is still there. */
+void wait_withdraw(struct coordinator *core, struct caller caller);
+
 void waits_drop(struct coordinator *core, struct peer *peer);

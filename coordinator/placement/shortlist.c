@@ -308,13 +308,15 @@ static struct footprint least_share(const struct problem *problem, const struct 
 
 void shortlist_add_largest(struct problem *problem, uint32_t opens)
 {
+    if (opens == 0)
+        return;
     struct pool_list pools = pools_for(problem, NULL);
     struct footprint most = greatest_offer(problem, &pools).sum;
     struct footprint least = least_share(problem, &most, opens);
     struct footprint wanted = load_offer(&problem->load).sum;
     footprint_lower_to(&most, &wanted);
     struct room_walk query = {.problem = problem, .enough = opens, .enlists = true};
-    for (int eighths = 8; opens > 0 && eighths >= 4; eighths--) {
+    for (int eighths = 8; eighths >= 4; eighths--) {
         for (int slot = 0; slot < FOOTPRINT_SLOTS; slot++)
             query.walk.least.sum.slots[slot] =
                 MAX(least.slots[slot], most.slots[slot] * eighths / 8);

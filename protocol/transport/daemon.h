@@ -43,8 +43,7 @@ SCHEMA_STRUCT(readiness,
     (STRUCT, refusal, refusal),
     (INT, pid, ),                           /* the coordinator's, or the agent's (not its sentinel's) */
     (COUNT, port, UINT16_MAX),
-    (COUNT, dashboard_port, UINT16_MAX),
-    (ID, node, ));
+    (COUNT, dashboard_port, UINT16_MAX));
 /* clang-format on */
 
 /* Reads the settings that `gangway start` sent to this process. */

@@ -98,7 +98,8 @@ def test_x5_a_coordinator_killed_between_two_commits_finishes_on_the_same_nodes(
     cluster.restart_head()
     after = cluster.json("group wait g --timeout 30s")
     assert sorted(nodes_of(after)) == ["n1", "n2"]
-    assert nodes_of(before) in ([None, None], nodes_of(after))
+    assert before["bundles"] == after["bundles"]
+    assert after["stats"]["scheduling_attempt"] == before["stats"]["scheduling_attempt"]
     cluster.check_books()
 
 

@@ -64,18 +64,18 @@ def test_following_a_quiet_job_costs_the_agent_next_to_nothing(cluster, node):
 def test_a_gigabyte_to_a_slow_reader_grows_no_daemon_and_delays_no_heartbeat(cluster, node):
     daemons = [psutil.Process(pid) for pid in (node.pid, cluster.coordinator_pid)]
     before = [daemon.memory_info().rss for daemon in daemons]
-    events = cluster.background("events --json")
     script = f"head -c {1024 * MIB} /dev/zero; touch written"
     run = cluster.background("run -- sh -c", script, stdout=subprocess.PIPE)
     wait_until((cluster.work / "written").exists, "the rank to finish unread", timeout=90)
-    # Reading it all would cost half a minute of TLS, and show nothing more.
-    for _ in range(100):
+    for _ in range(1024):
         assert run.process.stdout.read(MIB) == bytes(MIB)
         for daemon, size in zip(daemons, before, strict=True):
             assert daemon.memory_info().rss < size + 32 * MIB, daemon
     (kept,) = node.folder.glob("output/*/*/0/0.stdout")
     assert kept.stat().st_size == 1024 * MIB
-    assert "SUSPECT" not in events.stdout
+    log = (cluster.home / "coordinator" / "coordinator.log").read_text()
+    assert f"{node.name} is ALIVE" in log
+    assert "SUSPECT" not in log
 
 
 def test_output_is_kept_for_each_rank_and_attempt(cluster, node):

@@ -153,3 +153,26 @@ def test_the_sweep_example_finds_the_best_rate_on_too_few_cpus_for_all_trials(cl
     )
     assert (len(trials), best) == (6, "best rate: 0.45")
     assert [group["state"] for group in cluster.json("group list --all")] == ["REMOVED"] * 6
+
+
+def test_waits_that_are_given_up_do_not_add_up_to_the_limit(gangway):
+    job = gangway.run(["sleep", "600"])
+    stuck = gangway.placement_group([{"absent": 1}])
+    # A client may have 114,688 waits in flight.
+    for _ in range(30):
+        held = [wait() for _ in range(2000) for wait in (job.ended, stuck.ready)]
+        assert job.info()["state"] in ("PENDING", "RUNNING")
+        assert not any(future.done() for future in held)
+    job.cancel()
+    assert job.wait() == 125
+
+
+def test_a_lease_keeps_its_timeout_while_the_coordinator_is_away(gangway, cluster):
+    group = gangway.placement_group([{"CPU": 1}])
+    gangway.get(group.ready())
+    cluster.kill_coordinator()
+    with pytest.raises(gangway.exceptions.GetTimeoutError, match="coordinator"):
+        group.lease({"CPU": 1}, timeout=0.1)
+    cluster.restart_head()
+    with group.lease({"CPU": 1}, timeout=30) as lease:
+        assert lease.node == "n1"

@@ -339,3 +339,14 @@ def test_the_head_is_found_on_its_machine_after_that_changes_its_address(cluster
     assert cluster.address in cluster.run("status", **sharing_the_home).stdout
     head.ip("address flush dev eth0", "address add 10.213.0.99/24 dev eth0")
     assert cluster.run("run -- echo here").lines == ["here"]
+
+
+def test_a_full_log_is_rotated(cluster):
+    cluster.start_head()
+    log = cluster.home / "coordinator" / "coordinator.log"
+    with log.open("ab") as file:
+        file.truncate(16 << 20)
+    cluster.create("CPU=1 --name after-rotation")
+    assert "after-rotation is PENDING" in log.read_text()
+    assert log.stat().st_size < 4096
+    assert log.with_name("coordinator.log.1").stat().st_size == 16 << 20

@@ -119,7 +119,7 @@ class PlacementGroup:
         timeout_ms = _convert.milliseconds(timeout)
         connection = current()
         call = _native.lease_acquire(connection.client, self._id, amounts, index, timeout_ms)
-        return Lease(connection, call, self._answer)
+        return Lease(connection, call, self._answer, _convert.seconds(timeout))
 
     def _start_explain(self) -> Call:
         return _native.group_explain(current().client, self._id)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import time
 from typing import Any, Callable
 
 from . import _calls, _native
 from ._calls import Id
 from ._connection import Connection
-from ._futures import Future
+from ._futures import REASON_PATIENCE_S, Future
 from ._native import Call
 
 
@@ -16,8 +17,14 @@ class Lease:
     """Resources of one bundle, held until release(), the end of a `with`, or shutdown()."""
 
     def __init__(
-        self, connection: Connection, acquisition: Call, answer: Callable[[Call], dict[str, Any]]
+        self,
+        connection: Connection,
+        acquisition: Call,
+        answer: Callable[[Call], dict[str, Any]],
+        timeout: float,
     ) -> None:
+        # The coordinator ends the wait and says why. This is for when it is away.
+        self._deadline = time.monotonic() + timeout + REASON_PATIENCE_S
         self._connection = connection
         self._acquisition = acquisition
         self._answer = answer
@@ -67,7 +74,7 @@ class Lease:
 
     def __enter__(self) -> Lease:
         try:
-            return self.ready().result()
+            return self.ready().result(max(self._deadline - time.monotonic(), 0))
         except BaseException:
             self.release()
             raise

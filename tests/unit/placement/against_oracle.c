@@ -49,8 +49,9 @@ static const char *selector_text(struct trial *trial, const char *key, int selec
 
 static const char *bundle_text(struct trial *trial, struct toy_bundle bundle)
 {
-    return arena_format(&trial->cluster.arena, "CPU=%d,memory=%d,GPU=%g", bundle.cpus,
-                        bundle.memory, (double)bundle.tenths / TENTHS);
+    /* In GiB, so that sums are as large as real ones. */
+    return arena_format(&trial->cluster.arena, "CPU=%d,memory=%lld,GPU=%g", bundle.cpus,
+                        (long long)bundle.memory << 30, (double)bundle.tenths / TENTHS);
 }
 
 static struct toy_bundle random_bundle(struct trial *trial, bool gpus)
