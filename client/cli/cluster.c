@@ -33,7 +33,7 @@ void cluster_disconnect(void)
         gangway_disconnect(client);
 }
 
-enum exit_status status_for(enum gangway_code code)
+int status_for(enum gangway_code code)
 {
     switch (code) {
     case GANGWAY_OK:

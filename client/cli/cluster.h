@@ -12,7 +12,7 @@ gangway_client *cluster_open(const struct gangway_options *options);
 /* Gives up what the command owns. Any thread may call it. */
 void cluster_disconnect(void);
 
-enum exit_status status_for(enum gangway_code code);
+int status_for(enum gangway_code code);
 
 /* Waits for a call that is answered at once. Quits if the coordinator stays away for long. */
 enum gangway_code await_answer(gangway_call *call);

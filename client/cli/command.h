@@ -11,7 +11,7 @@
 #include "protocol/model.h"
 
 /* Besides these, a job's: see protocol/model.h. */
-enum exit_status {
+enum {
     EXIT_DONE = 0,
     EXIT_REFUSED = 1,
     EXIT_INVALID = 2,
@@ -96,8 +96,7 @@ void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* These complain and exit, with the status that belongs to the error. */
 _Noreturn void quit(const struct error *error);
-_Noreturn void quit_with(enum exit_status status, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+_Noreturn void quit_with(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* For `require(parse_x(..., &error), &error)`. */
 static inline void require(bool done, const struct error *error)

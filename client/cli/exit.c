@@ -54,7 +54,7 @@ void leave(int status)
     _exit(status);
 }
 
-void quit_with(enum exit_status status, const char *format, ...)
+void quit_with(int status, const char *format, ...)
 {
     claim_exit();
     va_list arguments;
