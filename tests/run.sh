@@ -68,11 +68,13 @@ rm -rf "$reports"
 mkdir -p "$reports"
 stage "Optimised build" build "$optimised"
 [[ ! -e $reports/failed ]] || exit 1
+stage "Quick start" env GANGWAY_BUILD="$optimised" deploy/quickstart.sh
 
 # What only computes goes on, at a lower priority, while the cluster tests wait.
 (
     renice -n 15 -p "$BASHPID" >/dev/null
-    stage "Sanitized build" build "$sanitized" -DGANGWAY_SANITIZE=ON
+    stage "Sanitized build" build "$sanitized" -DGANGWAY_SANITIZE=ON \
+        -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_C_FLAGS="-O1 -g1"
     stage "Unit tests and simulator" unit_tests "$optimised"
     stage "Unit tests and simulator, sanitized" unit_tests "$sanitized"
     stage "Fuzzing" tests/fuzz/run.sh
