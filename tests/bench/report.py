@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -51,7 +52,7 @@ PROGRAM_TABLES = {"cores": "bench-cores", "placement": "bench-placement"}
 
 
 def session(system, names):
-    print(f"measuring {system}: {' '.join(names)}", file=sys.stderr)
+    print(time.strftime("%X"), f"measuring {system}:", *names, file=sys.stderr)
     # Not /tmp, which may be in memory; and short, since Ray puts sockets below it.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as home:
         if run("stat", "--file-system", "--format=%T", home).strip() == "tmpfs":
@@ -60,9 +61,11 @@ def session(system, names):
             [*ISOLATED, sys.executable, Path(__file__).with_name("session.py"), system, *names],
             env={"HOME": home, "PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"},
             cwd=home,
-            stdout=subprocess.PIPE,
-            check=True,
+            capture_output=True,
+            text=True,
         )
+    if done.returncode:
+        sys.exit(done.stderr)
     return json.loads(done.stdout.splitlines()[-1])
 
 

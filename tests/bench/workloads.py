@@ -1,6 +1,5 @@
 """The work that is compared. `api` is the module `ray` or `gangway`: the code is the same."""
 
-import random
 import time
 from statistics import median
 
@@ -10,6 +9,7 @@ from systems import NODES, seconds_of, wait_until
 
 SLOT = {"slot": 1}
 BATCH = 100
+RELEASES = 9
 PATIENCE_S = 300
 SETTLE_S = 5  # Ray's helper processes go on loading after `ray start` has returned
 
@@ -57,7 +57,7 @@ def creation_ms(api, bundles, strategy):
 
 
 def groups_per_second(api):
-    times = samples(lambda: seconds_of(lambda: remove(api, reserve_batch(api))), 3, least=3)
+    times = samples(lambda: seconds_of(lambda: remove(api, reserve_batch(api))), 5, least=2)
     return BATCH * len(times) / sum(times)
 
 
@@ -90,13 +90,12 @@ def held(system, api):
 
 
 def release(system, api):
-    """The wait before each release varies, so as not to fall in step with a retry timer."""
-    chance = random.Random(1)
+    """The waits before a release are spread over a second, the period of Ray's retries."""
     holder = reserve(api, [{"gate": 1}])
     times = []
-    for _ in range(9):
+    for i in range(RELEASES):
         waiter = api.util.placement_group([{"gate": 1}])
-        time.sleep(chance.uniform(2, 3))
+        time.sleep(2 + i / RELEASES)
         began = time.perf_counter()
         api.util.remove_placement_group(holder)
         [holder] = await_groups([waiter])

@@ -7,6 +7,7 @@ such a wait's True may be FRESH_S old; a False, or an error, always comes from a
 
 from __future__ import annotations
 
+import itertools
 import threading
 import time
 from collections import OrderedDict
@@ -16,19 +17,23 @@ from . import _calls, _native
 FRESH_S = 0.05
 MAX_ASKED_AT_ONCE = 256
 MAX_UNASKED = 65536
+MAX_PASSED = MAX_ASKED_AT_ONCE // 2
 
 
 class Lookahead:
     def __init__(self, client: _native.Client) -> None:
         self._client = client
         self._lock = threading.RLock()  # so that no question slips in behind forget()
-        self._unasked: OrderedDict[bytes, None] = OrderedDict()
+        self._unasked: OrderedDict[bytes, int] = OrderedDict()  # each with its place in line
+        self._places = itertools.count()
         self._asked: dict[bytes, _native.Call] = {}
         self._stale_at = 0.0
 
     def add(self, id: bytes) -> None:
-        if len(self._unasked) < MAX_UNASKED:
-            self._unasked[id] = None
+        with self._lock:
+            if len(self._unasked) >= MAX_UNASKED:
+                self._unasked.popitem(last=False)
+            self._unasked[id] = next(self._places)
 
     def forget(self, id: bytes) -> None:
         with self._lock:
@@ -38,12 +43,18 @@ class Lookahead:
     def is_ready(self, id: bytes, timeout: float) -> bool:
         """Uses up the answer about this group. False if there is no fresh one that says so."""
         with self._lock:
-            self._unasked.pop(id, None)
+            if (place := self._unasked.pop(id, None)) is not None:
+                self._drop_before(place - MAX_PASSED)
             call = self._asked.pop(id, None)
             fresh_for = self._stale_at - time.monotonic()
         if call is None or fresh_for <= 0:
             return False
         return _calls.block(call, min(fresh_for, timeout)) == _native.OK
+
+    def _drop_before(self, place: int) -> None:
+        """Groups that the program has left far behind would crowd out those that come next."""
+        while next(iter(self._unasked.values()), place) < place:
+            self._unasked.popitem(last=False)
 
     def ask(self) -> None:
         with self._lock:
