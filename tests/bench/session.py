@@ -7,6 +7,7 @@ import json
 import os
 import socket
 import sys
+import time
 from pathlib import Path
 
 import scale
@@ -34,7 +35,10 @@ def measure_cluster(system, rows):
 
     figures |= {row: work(system) for row, work in workloads.COMMANDS.items() if row in rows}
     calls = {row: work for row, work in (workloads.CALLS | scale.CHECKS).items() if row in rows}
-    api = system.connect() if calls else None
+    if not calls:
+        return figures
+    api = system.connect()
+    time.sleep(workloads.SETTLE_S)
     return figures | {row: work(system, api) for row, work in calls.items()}
 
 

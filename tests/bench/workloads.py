@@ -11,7 +11,7 @@ SLOT = {"slot": 1}
 BATCH = 100
 RELEASES = 9
 PATIENCE_S = 300
-SETTLE_S = 5  # Ray's helper processes go on loading after `ray start` has returned
+SETTLE_S = 5  # Ray's helper processes go on loading after a start or a new client
 
 
 def samples(measure, seconds, least=5):

@@ -233,6 +233,20 @@ def test_a_loop_of_waits_shares_round_trips_but_uses_no_stale_answer(gangway, cl
         late.wait()
 
 
+def test_groups_that_were_left_waiting_do_not_use_up_the_shared_round_trips(
+    gangway, cluster, monkeypatch
+):
+    monkeypatch.setattr(gangway._lookahead, "FRESH_S", PATIENCE_S)
+    for _ in range(2 * gangway._lookahead.MAX_ASKED_AT_ONCE):
+        gangway.placement_group([{"CPU": 100}])
+    first, second = [gangway.placement_group([{"CPU": 0.1}]) for _ in range(2)]
+    assert first.wait()
+    cluster.wait_for("group", second.id, "CREATED")
+    gangway.status()
+    with frozen(cluster.coordinator_pid):
+        assert second.wait(0)
+
+
 def test_wait_gives_the_futures_that_finish_first(gangway):
     blocker = gangway.placement_group([{"GPU": 2}])
     assert blocker.wait()
