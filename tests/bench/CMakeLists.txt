@@ -9,5 +9,5 @@ target_link_libraries(bench-placement PRIVATE placement)
 
 # All that run.sh needs.
 add_custom_target(bench)
-add_dependencies(bench bench-agents bench-cores bench-placement
+add_dependencies(bench bench-agents bench-cores
                  gangway gangway-agent gangway-coordinator gangway-supervisor libgangway python_package)

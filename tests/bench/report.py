@@ -48,7 +48,6 @@ ROWS = {
     "run-eight": Row("`run -n 8 true`", "slurm", "ms", 1 / 0.4),
 }
 SCALE = {"agents": "1,000 agents", "groups": "100,000 groups held and 10,000 waiting"}
-PROGRAM_TABLES = {"cores": "bench-cores", "placement": "bench-placement"}
 
 
 def session(system, names):
@@ -139,9 +138,11 @@ def check_scale(name):
 
 
 def main():
-    known = [*ROWS, *SCALE, *PROGRAM_TABLES]
+    known = [*ROWS, *SCALE, "cores"]
     parser = argparse.ArgumentParser(prog="tests/bench/run.sh", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(known)}; or all")
+    parser.add_argument(
+        "rows", nargs="*", metavar="ROW", help=f"of {', '.join(known)}; default: all"
+    )
     chosen = parser.parse_args().rows or known
     if unknown := set(chosen) - set(known):
         parser.error(f"there is no row {min(unknown)}: choose from {', '.join(known)}")
@@ -150,9 +151,8 @@ def main():
     for name in SCALE:
         if name in chosen:
             check_scale(name)
-    for name, program in PROGRAM_TABLES.items():
-        if name in chosen:
-            print(run(TEST_PROGRAMS / program))
+    if "cores" in chosen:
+        print(run(TEST_PROGRAMS / "bench-cores"), end="")
 
 
 if __name__ == "__main__":
