@@ -18,8 +18,7 @@
 
 enum {
     LAST_WORDS_MS = 500, /* for nng to read what a peer sent before it hung up */
-    TRIM_SOCKETS = 16,
-    HANDSHAKE_MS = 14, /* of processor time at this end, with mbedTLS 2.28 */
+    HANDSHAKE_MS = 14,   /* of processor time at this end, with mbedTLS 2.28 */
 };
 
 /* nng numbers its pipes below this. */
@@ -57,7 +56,6 @@ struct server {
     ev_io local_listener;
     uint32_t local_ids;
     struct census strangers; /* sockets that had no pipe at the last sweep, by inode */
-    uint32_t most_sockets;   /* since memory was last given back */
 };
 
 static struct connection *find(const struct server *server, uint32_t id)
@@ -250,17 +248,6 @@ static void match_sockets(struct server *server, const struct census *census)
     server->strangers = strangers;
 }
 
-/* A connection takes 50 kB, which malloc would keep after a crowd has left. */
-static void give_back_memory(struct server *server, uint32_t sockets)
-{
-    if (sockets > server->most_sockets)
-        server->most_sockets = sockets;
-    if (sockets + TRIM_SOCKETS <= server->most_sockets) {
-        malloc_trim(0);
-        server->most_sockets = sockets;
-    }
-}
-
 static void on_sweep(struct ev_loop *loop, ev_timer *sweep, int events)
 {
     (void)events;
@@ -275,8 +262,8 @@ static void on_sweep(struct ev_loop *loop, ev_timer *sweep, int events)
         each->silent_sweeps += !each->subscriber;
     }
     match_sockets(server, &census);
-    give_back_memory(server, census.sockets.count);
     VECTOR_FREE(census.sockets);
+    malloc_trim(0); /* or it would keep what a crowd of connections or a burst of messages took */
     server->verdicts.repeat = MIN(LAST_WORDS_MS / 1000.0, sweep->repeat / 2);
     ev_timer_again(loop, &server->verdicts);
 }
