@@ -43,6 +43,13 @@ static void open_site(struct round *round, uint32_t index, struct node *node)
     chain_append(&node->sites, &round->sites[index].of_node);
 }
 
+/* While a round's sites are being opened, a node's part in it is the last that the node has. */
+static const struct site *opened_site(const struct round *round, const struct node *node)
+{
+    const struct site *newest = CHAIN_ITEM(node->sites.last, struct site, of_node);
+    return newest && newest->round == round ? newest : NULL;
+}
+
 static void close_site(struct site *site)
 {
     chain_remove(&site->node->sites, &site->of_node);
@@ -59,14 +66,14 @@ void round_begin(struct coordinator *core, struct job *job, const struct lease *
         .ranks = {ARENA_NEW(&core->scratch, struct rank_record, count), count}};
     for (uint32_t rank = 0; rank < count; rank++) {
         struct node *node = leases[rank].hold->node;
-        const struct site *newest = CHAIN_ITEM(node->sites.last, struct site, of_node);
-        if (!newest || newest->round != round) {
-            newest = &round->sites[record.sites.count];
+        const struct site *site = opened_site(round, node);
+        if (!site) {
+            site = &round->sites[record.sites.count];
             open_site(round, record.sites.count, node);
             record.sites.items[record.sites.count++] =
                 (struct site_record){.node = node->entry.id, .name = node->entry.name};
         }
-        record.ranks.items[rank] = (struct rank_record){.site = (uint32_t)(newest - round->sites),
+        record.ranks.items[rank] = (struct rank_record){.site = (uint32_t)(site - round->sites),
                                                         .bundle = leases[rank].hold->terms->key,
                                                         .picks = leases[rank].picks};
         round->ranks[rank].booked = true;
@@ -87,7 +94,7 @@ void round_restore(struct coordinator *core, struct job *job, const struct round
         return;
     for (uint32_t i = 0; i < record->sites.count; i++) {
         struct node *node = node_find(core, record->sites.items[i].node);
-        if (node && entry_is_live(&node->entry))
+        if (node && entry_is_live(&node->entry) && !opened_site(round, node))
             open_site(round, i, node);
     }
     EACH (rank, round->record->ranks) {
