@@ -133,7 +133,8 @@ static void take_poll(struct coordinator *core, struct node *node, const struct 
         return;
     session->poll = poll->number;
     session->poll_sent_us = poll->sent_us;
-    peer_park(core, session->peer, was_reconciled ? liveness_parking_us(core) : 0);
+    bool has_come_alive = session->reconciled && !was_reconciled;
+    peer_park(core, session->peer, has_come_alive ? 0 : liveness_parking_us(core));
 }
 
 void session_poll(struct coordinator *core, struct peer *peer, struct id id,
