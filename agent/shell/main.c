@@ -78,5 +78,6 @@ int main(void)
     else
         fprintf(stderr, "%s\n", error.message);
     arena_clear(&arena);
-    return status;
+    /* nng's threads still run, and exit handlers can hang on a lock that one of them holds. */
+    _exit(status);
 }

@@ -41,7 +41,7 @@ void catalog_restore(struct coordinator *core, struct catalog *catalog, struct e
     entry->ended_serial = record->ended_serial;
     entry_set_note(entry, record->note);
     list_entry(catalog, entry, serial, name);
-    if (id_is_set(record->owner) && entry_is_live(entry))
+    if (id_is_set(record->owner) && entry_is_live(entry) && catalog->kind != RECORD_NODE)
         owner_adopt(owner_get(core, record->owner), entry);
 }
 

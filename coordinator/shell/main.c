@@ -285,5 +285,6 @@ int main(void)
     store_close(shell.store);
     if (shell.core)
         coordinator_free(shell.core);
-    return started ? EXIT_SUCCESS : EXIT_FAILURE;
+    /* nng's threads still run, and exit handlers can hang on a lock that one of them holds. */
+    _exit(started ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -58,7 +58,6 @@ class Cluster:
             "HOME": str(self.work),
             "LANG": "C.UTF-8",
             "ASAN_OPTIONS": reports,
-            "LSAN_OPTIONS": f"suppressions={REPOSITORY}/tests/leaks.supp:print_suppressions=0",
             "UBSAN_OPTIONS": f"{reports}:print_stacktrace=1",
         }
         self.address = None
