@@ -52,6 +52,7 @@ struct group {
     int64_t created_us;
 
     enum attempt_phase phase;
+    bool commit_sent;    /* with the prepare */
     uint32_t unanswered; /* holds of the attempt */
     int64_t attempt_us;
     uint32_t retry_delay_ms; /* zero unless the last attempt failed */

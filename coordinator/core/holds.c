@@ -58,10 +58,8 @@ void hold_send_prepare(struct coordinator *core, struct hold *hold)
     session_command(core, hold->node, &(struct command){COMMAND_PREPARE, .prepare = *hold->terms});
 }
 
-void hold_commit(struct coordinator *core, struct hold *hold)
+void hold_send_commit(struct coordinator *core, struct hold *hold)
 {
-    if (hold->state != HOLD_COMMITTED)
-        hold->state = HOLD_COMMITTING;
     session_command(core, hold->node,
                     &(struct command){COMMAND_COMMIT, .commit = hold->terms->key});
 }

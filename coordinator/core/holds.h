@@ -48,7 +48,7 @@ struct hold *hold_adopt_orphan(struct coordinator *core, struct node *node,
                                const struct bundle_report *report);
 
 void hold_send_prepare(struct coordinator *core, struct hold *hold);
-void hold_commit(struct coordinator *core, struct hold *hold);
+void hold_send_commit(struct coordinator *core, struct hold *hold);
 
 /* Parts it from its group, which no longer points to it, and sends the abort or release. */
 void hold_release(struct coordinator *core, struct hold *hold);

@@ -47,7 +47,9 @@ static void restore_hold(struct coordinator *core, struct hold *hold)
     }
     if (hold->listed != BUNDLE_PREPARED)
         hold_send_prepare(core, hold);
-    hold_commit(core, hold);
+    if (hold->state != HOLD_COMMITTED)
+        hold->state = HOLD_COMMITTING;
+    hold_send_commit(core, hold);
 }
 
 static void finish_inventory(struct coordinator *core, struct node *node)

@@ -6,6 +6,10 @@
  * store.
  * 3. Until then any trouble aborts the attempt. After that it is never aborted: a node that dies
  * only loses its bundles, and the group goes round again when the attempt has finished.
+ *
+ * An attempt for one bundle has no others to agree with. Its commit follows its prepare in one
+ * message, after the store, and the agent refuses both or neither. A move is the exception, since
+ * it is stored only once it is prepared.
  */
 #include "common/random.h"
 #include "coordinator/core/core.h"
@@ -22,6 +26,7 @@ void attempt_start(struct coordinator *core, struct group *group,
     group_touch(core, group);
     group->phase = ATTEMPT_PREPARING;
     group->unanswered = request->wanted.count;
+    group->commit_sent = request->wanted.count == 1 && group->want != WANT_MOVE;
     group->attempt_us = core->now.steady_us;
     group->earmark_until_us = 0;
     group->progress.stats.scheduling_attempt++;
@@ -38,6 +43,8 @@ void attempt_start(struct coordinator *core, struct group *group,
         assert(hold);
         group->bundles.items[key.index].next = hold;
         hold_send_prepare(core, hold);
+        if (group->commit_sent)
+            hold_send_commit(core, hold);
     }
 }
 
@@ -52,10 +59,12 @@ void attempt_prepared(struct coordinator *core, struct hold *hold)
 
     group->phase = ATTEMPT_COMMITTING;
     EACH (bundle, group->bundles) {
-        if (bundle->next) {
-            hold_commit(core, bundle->next);
-            group->unanswered++;
-        }
+        if (!bundle->next)
+            continue;
+        bundle->next->state = HOLD_COMMITTING;
+        if (!group->commit_sent)
+            hold_send_commit(core, bundle->next);
+        group->unanswered++;
     }
     if (group->want == WANT_MOVE)
         journal_change(core, &group->entry.stored);

@@ -33,6 +33,44 @@ TEST(a_creation_waits_for_one_transaction)
     ck_assert_uint_eq(world.disk.transactions, before + 1);
 }
 
+static int orders_with_commands;
+
+static void count_orders(struct machine *machine, enum direction direction, struct buffer *message)
+{
+    (void)machine;
+    struct envelope envelope;
+    ck_assert(message_decode(buffer_bytes(message), &world.arena, &envelope, NULL));
+    orders_with_commands += direction == TO_AGENT && envelope.body.kind == MESSAGE_ORDERS &&
+                            envelope.body.orders.commands.count > 0;
+}
+
+TEST_REPEATED(one_bundle_takes_one_round_trip_and_more_take_two, 2)
+{
+    begin();
+    add_node("n1", "CPU=2");
+    world.intercept = count_orders;
+    create("train", _i ? "2:CPU=1" : "CPU=1");
+    expect_state("train", "CREATED");
+    ck_assert_int_eq(orders_with_commands, 1 + _i);
+    expect_books_agree();
+}
+
+TEST(a_lone_bundle_that_was_committed_after_its_abort_is_released)
+{
+    begin();
+    add_nodes(2, "CPU=1");
+    machine("n1")->frozen = true;
+    create("train", "CPU=1");
+    pass(2 * SECOND_MS + SLACK_MS);
+    expect_group("train", "CREATED n2");
+
+    machine("n1")->frozen = false;
+    pass(SECOND_MS);
+    ck_assert_uint_eq(bundles_on(machine("n1")).count, 0);
+    expect_free("n1", "CPU=1");
+    expect_books_agree();
+}
+
 TEST(f1_refused_attempts_back_off_from_100_ms_to_a_second)
 {
     static const int64_t DELAYS_MS[] = {100, 150, 225, 337, 505, 757, 1000, 1000};

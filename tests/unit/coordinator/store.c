@@ -109,18 +109,21 @@ TEST(an_outage_of_any_length_stops_nothing_and_what_ended_in_it_is_learnt)
     expect_books_agree();
 }
 
-TEST(nothing_is_acknowledged_or_committed_while_the_store_fails)
+TEST_REPEATED(nothing_is_acknowledged_or_committed_while_the_store_fails, 2)
 {
     begin();
     add_node("n1", "CPU=2");
     world.watching = true;
     world.disk.full = true;
-    struct ticket making = ask(creation("train", "CPU=1"));
+    struct ticket making = ask(creation("train", _i ? "2:CPU=1" : "CPU=1"));
     pass(5 * SECOND_MS);
     expect_refusal(result_of(making), UNAVAILABLE, "the disk is full");
     assert_contains(first_warning(), "cannot write its store");
     ck_assert_uint_eq(world.events.count, 0);
-    ck_assert_int_eq(bundles_on(machine("n1")).items[0].status, BUNDLE_PREPARED);
+    struct bundle_report_list held = bundles_on(machine("n1"));
+    ck_assert_uint_eq(held.count, _i ? 2 : 0);
+    EACH (bundle, held)
+        ck_assert_int_eq(bundle->status, BUNDLE_PREPARED);
 
     head_kill();
     world.disk.full = false;
