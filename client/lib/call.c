@@ -103,7 +103,7 @@ bool call_set_operation(gangway_call *call, const struct operation *operation)
 void call_queue(gangway_call *call)
 {
     call_move(&call->place, &call->client->queued);
-    ev_async_send(call->client->loop, &call->client->wake);
+    call->client->wakes_thread |= !exchange_gathers(call->client);
 }
 
 void call_land(gangway_call *call)
@@ -130,7 +130,7 @@ gangway_call *call_start(gangway_client *client, const struct operation *operati
         else
             call_run_out_of_memory(call);
     }
-    pthread_mutex_unlock(&client->lock);
+    client_unlock(client);
     return call;
 }
 
@@ -197,7 +197,7 @@ void call_finish(gangway_call *call, enum gangway_code code, const char *message
     call->code = code;
     if (call->watched)
         announce(call);
-    pthread_cond_broadcast(&client->progress);
+    client->wakes_callers |= call->awaited;
 }
 
 void call_run_out_of_memory(gangway_call *call)
@@ -267,10 +267,11 @@ enum gangway_code gangway_call_wait(gangway_call *call, int64_t timeout_ms)
 
     gangway_client *client = call->client;
     pthread_mutex_lock(&client->lock);
+    call->awaited = true;
     for (int expired = 0; call->code == GANGWAY_PENDING && !expired;)
         expired = bounded ? pthread_cond_timedwait(&client->progress, &client->lock, &until)
                           : pthread_cond_wait(&client->progress, &client->lock);
-    pthread_mutex_unlock(&client->lock);
+    client_unlock(client);
     return call->code;
 }
 
@@ -290,9 +291,9 @@ void gangway_call_free(gangway_call *call)
     withdraw(call);
     if (call->number && operation_waits(call->operation) && !operation_changes(call->operation)) {
         call_move(&call->place, &client->forsaken);
-        ev_async_send(client->loop, &client->wake);
+        client->wakes_thread = true;
     }
-    pthread_mutex_unlock(&client->lock);
+    client_unlock(client);
     if (finished) {
         destroy(call);
         client_release(client);
@@ -324,7 +325,7 @@ void gangway_call_watch(gangway_call *call, void *context)
     call->context = context;
     if (call->code != GANGWAY_PENDING)
         announce(call);
-    pthread_mutex_unlock(&call->client->lock);
+    client_unlock(call->client);
 }
 
 gangway_call *gangway_next_finished(gangway_client *client, void **context)
@@ -337,6 +338,6 @@ gangway_call *gangway_next_finished(gangway_client *client, void **context)
         withdraw(call);
     if (call && context)
         *context = call->context;
-    pthread_mutex_unlock(&client->lock);
+    client_unlock(client);
     return call;
 }

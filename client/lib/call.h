@@ -50,6 +50,7 @@ struct gangway_call {
     bool may_have_run;  /* it was sent on a connection that was lost */
     int64_t broadcasts; /* the connection's count when it was sent */
     bool abandoned;     /* nobody holds it, so it is freed when it finishes */
+    bool awaited;       /* a thread has blocked on it */
     bool watched;
     void *context;
 

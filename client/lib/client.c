@@ -139,6 +139,18 @@ void client_release(gangway_client *client)
     free(client);
 }
 
+void client_unlock(gangway_client *client)
+{
+    bool wakes_thread = client->wakes_thread;
+    bool wakes_callers = client->wakes_callers;
+    client->wakes_thread = client->wakes_callers = false;
+    pthread_mutex_unlock(&client->lock);
+    if (wakes_thread)
+        ev_async_send(client->loop, &client->wake);
+    if (wakes_callers)
+        pthread_cond_broadcast(&client->progress);
+}
+
 const char *gangway_address(const gangway_client *client)
 {
     return client->address_text.text;
@@ -159,7 +171,7 @@ bool gangway_connected(gangway_client *client, struct gangway_error *why)
             cause = (struct gangway_error){GANGWAY_PENDING, "the first connection is being made"};
         else if (!cause.code && !client->heard)
             publish_error(&cause, &client->outage);
-        pthread_mutex_unlock(&client->lock);
+        client_unlock(client);
     }
     if (why)
         *why = cause;
@@ -180,7 +192,7 @@ void client_stop(gangway_client *client, enum gangway_code code, const char *mes
     EACH_IN_CHAIN (call, client->unfinished, gangway_call, unfinished)
         call_finish(call, code, message);
     client->stopping = true;
-    ev_async_send(client->loop, &client->wake);
+    client->wakes_thread = true;
 }
 
 /* The call whose answer means that nothing more needs sending, or NULL if that is so already. */
@@ -205,7 +217,7 @@ static void await_last_call(gangway_client *client, gangway_call *last)
 {
     for (uint32_t before = UINT32_MAX; client->unfinished.count < before;) {
         before = client->unfinished.count;
-        pthread_mutex_unlock(&client->lock);
+        client_unlock(client);
         bool finished = gangway_call_wait(last, GOODBYE_PATIENCE_MS) != GANGWAY_PENDING;
         pthread_mutex_lock(&client->lock);
         if (finished)
@@ -226,7 +238,7 @@ void gangway_disconnect(gangway_client *client)
         if (last)
             await_last_call(client, last);
         client_stop(client, GANGWAY_CLOSED, message);
-        pthread_mutex_unlock(&client->lock);
+        client_unlock(client);
         gangway_call_free(last);
         pthread_join(client->thread, NULL);
         client->left = true;

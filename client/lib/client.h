@@ -18,10 +18,12 @@ struct connection {
     ev_timer tick;
     struct buffer encoded;
     bool up;
+    bool ticked;   /* since the newest poll */
     bool answered; /* on this connection, so `revision` is this coordinator's */
     int64_t newest_poll;
     int64_t answered_poll;
-    struct id cluster; /* unset until the first answer ever */
+    int64_t storing_poll; /* the newest whose answer waits for the store */
+    struct id cluster;    /* unset until the first answer ever */
     int64_t revision;
     int64_t newest_call;
     int64_t overtakers_end; /* calls up to this one may have passed one that was refused as STALE */
@@ -50,6 +52,8 @@ struct gangway_client {
 
     pthread_mutex_t lock;
     pthread_cond_t progress;
+    bool wakes_thread; /* these two are for client_unlock */
+    bool wakes_callers;
     struct gangway_error failure; /* once set, every new call fails with it */
     int64_t calls_made;
     bool stopping;
@@ -78,6 +82,9 @@ bool in_forked_child(void);
 
 void client_release(gangway_client *client);
 
+/* Lets go of the lock, and only then wakes those who would otherwise run straight into it. */
+void client_unlock(gangway_client *client);
+
 /* Fails every unfinished call and every later one, and lets the background thread end. */
 void client_stop(gangway_client *client, enum gangway_code code, const char *message);
 
@@ -86,6 +93,7 @@ void *connection_run(void *context);
 void connection_wake(struct ev_loop *loop, ev_async *wake, int events);
 
 /* exchange.c, with the lock held. */
+bool exchange_gathers(const gangway_client *client); /* calls wait for an answer, to go together */
 void exchange_send(gangway_client *client);
 void exchange_take(gangway_client *client, struct id cluster, const struct results *results);
 void exchange_hang_up(gangway_client *client);

@@ -24,7 +24,7 @@ static void send_and_unlock(gangway_client *client)
         ev_break(client->loop, EVBREAK_ALL);
     else
         exchange_send(client);
-    pthread_mutex_unlock(&client->lock);
+    client_unlock(client);
 }
 
 static void note_no_answer(gangway_client *client)
@@ -58,6 +58,7 @@ static void on_tick(struct ev_loop *loop, ev_timer *tick, int events)
     gangway_client *client = CONTAINER_OF(tick, gangway_client, connection.tick);
     ev_timer_again(loop, tick);
     pthread_mutex_lock(&client->lock);
+    client->connection.ticked = true;
     EACH_IN_CHAIN (call, client->delayed, gangway_call, place.link)
         call_move(&call->place, &client->queued);
     if (client->heard && ++client->silent_ticks > SILENCE_TICKS)
@@ -137,7 +138,7 @@ void *connection_run(void *context)
     if (!connection->link) {
         pthread_mutex_lock(&client->lock);
         give_up(client, &error);
-        pthread_mutex_unlock(&client->lock);
+        client_unlock(client);
     } else {
         link_prefer_local(connection->link);
         ev_timer_init(&connection->tick, on_tick, 0, TICK_MS / 1000.0);

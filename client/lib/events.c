@@ -39,7 +39,7 @@ static void on_broadcast(void *context, struct bytes bytes)
         client->connection.newest_event = envelope.body.events.newest;
         EACH_IN_CHAIN (call, client->listening, gangway_call, place.link)
             offer(call, envelope.body.events);
-        pthread_mutex_unlock(&client->lock);
+        client_unlock(client);
     }
     arena_clear(&arena);
 }
@@ -52,7 +52,7 @@ static void on_subscribed(void *context, const struct link_ends *ends)
     pthread_mutex_lock(&client->lock);
     EACH_IN_CHAIN (call, client->listening, gangway_call, place.link)
         call_queue(call);
-    pthread_mutex_unlock(&client->lock);
+    client_unlock(client);
 }
 
 static void on_unsubscribed(void *context, const struct error *why)

@@ -28,6 +28,11 @@ static bool needs_revision(const struct operation *operation)
            kind == OPERATION_NODE_RESUME || kind == OPERATION_SHUT_DOWN;
 }
 
+static bool is_answered_when_stored(const struct operation *operation)
+{
+    return operation->kind == OPERATION_GROUP_CREATE || operation->kind == OPERATION_GROUP_REMOVE;
+}
+
 /* The field that counts from when the call was made, or NULL. */
 static struct maybe_int *countdown_of(struct operation *operation)
 {
@@ -132,6 +137,10 @@ static bool send_poll(gangway_client *client, struct call_list batch)
     struct error error;
     if (message_encode(client->id, &poll, &connection->encoded, &error)) {
         connection->newest_poll++;
+        connection->ticked = false;
+        EACH (sent, batch)
+            if (is_answered_when_stored(&sent->operation))
+                connection->storing_poll = connection->newest_poll;
         link_send(connection->link, buffer_bytes(&connection->encoded));
         return true;
     }
@@ -143,13 +152,24 @@ static bool send_poll(gangway_client *client, struct call_list batch)
     return false;
 }
 
+bool exchange_gathers(const gangway_client *client)
+{
+    const struct connection *connection = &client->connection;
+    const gangway_call *next = CHAIN_ITEM(client->queued.first, gangway_call, place.link);
+    return connection->newest_poll - connection->answered_poll >= MAX_OPEN_POLLS ||
+           (connection->storing_poll > connection->answered_poll && next &&
+            is_answered_when_stored(next->operation));
+}
+
 void exchange_send(gangway_client *client)
 {
     struct connection *connection = &client->connection;
-    while (connection->up) {
+    while (connection->up && !exchange_gathers(client)) {
         int64_t open_polls = connection->newest_poll - connection->answered_poll;
-        if (open_polls >= MAX_OPEN_POLLS ||
-            (open_polls && !client->forsaken.count && !next_to_send(client)))
+        /* With no result to come, an empty poll is only a heartbeat, which can wait for a tick. */
+        bool listens =
+            !open_polls && (client->in_flight || connection->ticked || !connection->answered);
+        if (!listens && !client->forsaken.count && !next_to_send(client))
             return;
         uint32_t most = MIN(client->forsaken.count + client->repeats.count + client->queued.count,
                             MAX_BATCH_CALLS);

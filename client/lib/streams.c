@@ -118,7 +118,7 @@ gangway_streams *gangway_streams_open(gangway_client *client, const char *job_id
     streams->over = !convert_id(job_id, "job", &streams->job, &streams->ending);
     pthread_mutex_lock(&client->lock);
     output_seek(streams);
-    pthread_mutex_unlock(&client->lock);
+    client_unlock(client);
     return streams;
 }
 
@@ -135,7 +135,7 @@ static gangway_call *start_waiting(gangway_streams *streams, struct chain *chain
     } else {
         free(piece);
     }
-    pthread_mutex_unlock(&streams->client->lock);
+    client_unlock(streams->client);
     return call;
 }
 
@@ -166,7 +166,7 @@ void gangway_streams_resize(gangway_streams *streams, uint16_t rows, uint16_t co
     streams->input.columns = columns;
     streams->input.resized = true;
     streams_advance(streams);
-    pthread_mutex_unlock(&streams->client->lock);
+    client_unlock(streams->client);
 }
 
 void gangway_streams_close(gangway_streams *streams)
@@ -182,7 +182,7 @@ void gangway_streams_close(gangway_streams *streams)
         call_finish(read, GANGWAY_CLOSED, message);
     EACH_IN_CHAIN (write, streams->input.writes, gangway_call, place.link)
         call_finish(write, GANGWAY_CLOSED, message);
-    pthread_mutex_unlock(&client->lock);
+    client_unlock(client);
 
     EACH_IN_CHAIN (piece, streams->pieces, struct piece, link)
         free(piece);

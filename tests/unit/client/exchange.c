@@ -89,6 +89,42 @@ TEST(calls_made_in_a_row_share_a_message_and_are_repeated_in_order_with_less_tim
     ck_assert_int_le(polled.calls.items[1].operation.group_wait.timeout_ms.value, 15000);
 }
 
+TEST(changes_gather_behind_one_that_is_being_stored_but_a_wait_does_not)
+{
+    begin();
+    gangway_call *first = create();
+    exchange_send(&client);
+    struct result stored = result_for(0, ERROR_NONE);
+    gangway_group_wait(&client, gangway_call_id(first), GANGWAY_FOREVER, 0);
+    exchange_send(&client);
+    ck_assert_int_eq(polled.calls.items[0].operation.kind, OPERATION_GROUP_WAIT);
+
+    int64_t newest = polled.number;
+    for (int i = 0; i < 3; i++) {
+        create();
+        exchange_send(&client);
+    }
+    ck_assert_int_eq(polled.number, newest);
+    answer(8, &stored, 1);
+    ck_assert_uint_eq(polled.calls.count, 3);
+}
+
+TEST(an_empty_poll_goes_at_once_only_if_a_result_is_to_come)
+{
+    begin();
+    int64_t newest = polled.number;
+    exchange_send(&client);
+    ck_assert_int_eq(polled.number, newest);
+    client.connection.ticked = true;
+    exchange_send(&client);
+    ck_assert_int_eq(polled.number, newest + 1);
+
+    gangway_group_wait(&client, id_text(cluster).text, GANGWAY_FOREVER, 0);
+    exchange_send(&client);
+    answer(7, NULL, 0);
+    ck_assert_int_eq(polled.number, newest + 3);
+}
+
 TEST(a_stale_first_sending_goes_again_and_so_does_what_passed_it)
 {
     begin();
@@ -110,8 +146,9 @@ TEST(a_stale_repeat_is_not_run_again)
     gangway_call *made = create();
     exchange_send(&client);
     connect_at(20);
+    int64_t repeated_in = polled.number;
     answer(20, (struct result[]){result_for(0, ERROR_STALE)}, 1);
-    ck_assert_uint_eq(polled.calls.count, 0);
+    ck_assert_int_eq(polled.number, repeated_in);
     ck_assert_int_eq(gangway_finish(made, 0, NULL), GANGWAY_STALE);
 }
 
