@@ -54,6 +54,7 @@ endfunction()
 
 find_package(Threads REQUIRED)
 find_external(ev ev.h ev)
+find_external(gnutls gnutls/gnutls.h gnutls)
 find_external(jansson jansson.h jansson)
 find_external(mbedcrypto mbedtls/pk.h mbedcrypto)
 find_external(mbedx509 mbedtls/x509_crt.h mbedx509)

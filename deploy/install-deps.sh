@@ -8,6 +8,7 @@ packages=(
     gcc
     libc6-dev
     libev-dev
+    libgnutls28-dev
     libjansson-dev
     libmbedtls-dev
     libmicrohttpd-dev

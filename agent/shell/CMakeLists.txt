@@ -10,7 +10,7 @@ add_library(agent_shell STATIC
   sentinel.c
   token_file.c
 )
-target_link_libraries(agent_shell PUBLIC agent_core agent_hardware supervision transport
+target_link_libraries(agent_shell PUBLIC agent_core agent_hardware supervision tls_engine transport
                                          external::ev Threads::Threads)
 
 add_executable(gangway-agent main.c)

@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "protocol/transport/link.h"
 #include "protocol/transport/task_gate.h"
+#include "protocol/transport/tls_engine.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -291,7 +292,8 @@ static bool set_up(struct node *node, struct error *error)
     node->output.folder = settings->folder;
     if (*settings->node_address)
         node->stated_ip = network_resolve(settings->node_address, &node->arena);
-    if (!address_parse(settings->address, &node->address, error) || !make_core(node, error))
+    if (!address_parse(settings->address, &node->address, error) || !make_core(node, error) ||
+        !tls_engine_install(error))
         return false;
     node->loop = ev_default_loop(0);
     if (!node->loop)

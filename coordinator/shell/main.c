@@ -12,6 +12,7 @@
 #include "protocol/transport/daemon.h"
 #include "protocol/transport/server.h"
 #include "protocol/transport/task_gate.h"
+#include "protocol/transport/tls_engine.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -247,8 +248,8 @@ static bool start(struct shell *shell, const struct coordinator_settings *settin
     watch(shell, settings->foreground);
     return daemon_claim_folder(settings->folder, error) &&
            daemon_open_log(settings->folder, "coordinator.log", settings->foreground, error) &&
-           start_listening(shell, settings, error) && start_http(shell, settings, error) &&
-           start_core(shell, settings, error) &&
+           tls_engine_install(error) && start_listening(shell, settings, error) &&
+           start_http(shell, settings, error) && start_core(shell, settings, error) &&
            remember_port(settings->folder, server_port(shell->server), error);
 }
 

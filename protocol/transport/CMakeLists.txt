@@ -22,6 +22,10 @@ add_library(transport STATIC
 target_link_libraries(transport PUBLIC
   protocol external::ev external::nng external::mbedx509 external::mbedcrypto Threads::Threads)
 
+# Apart, so that libgangway does not load GnuTLS.
+add_library(tls_engine STATIC tls_engine.c)
+target_link_libraries(tls_engine PUBLIC transport external::gnutls)
+
 include(CheckSymbolExists)
 set(CMAKE_REQUIRED_LIBRARIES external::nng)
 check_symbol_exists(nng_init_set_parameter nng/nng.h NNG_CAPS_THREADS)

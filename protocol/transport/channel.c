@@ -15,38 +15,49 @@
 
 enum {
     MAX_HEADER_BYTES = 64,
+    /* Only the newest matters, and nng sets the room aside for each subscriber. */
+    MAX_QUEUED_BEACONS = 16,
 };
 
-static void cap_threads(void)
+static void start_nng(void)
 {
 #ifdef NNG_CAPS_THREADS
     nng_init_set_parameter(NNG_INIT_MAX_TASK_THREADS, MAX_TASK_THREADS);
     nng_init_set_parameter(NNG_INIT_MAX_EXPIRE_THREADS, 1);
     nng_init_set_parameter(NNG_INIT_MAX_POLLER_THREADS, 1);
 #endif
-}
-
-static int open_socket(int (*open)(nng_socket *), nng_socket *socket)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, cap_threads);
-
-    /* The first socket starts nng's threads, which must not take the program's signals. */
+    /* The first call starts nng's threads, which must not take the program's signals. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int result = open(socket);
+    nng_tls_engine_name();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return result
+}
+
+void channel_start_nng(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_nng);
+}
+
+static int open_socket(int (*open)(nng_socket *), nng_socket *socket)
+{
+    channel_start_nng();
+    return open(socket)
                ?: nng_socket_set_size(*socket, NNG_OPT_RECVMAXSZ,
                                       MAX_MESSAGE_BYTES + MAX_HEADER_BYTES);
+}
+
+static int queue_length(enum channel channel)
+{
+    return channel == CHANNEL_BEACON ? MAX_QUEUED_BEACONS : MAX_QUEUED_MESSAGES;
 }
 
 int channel_open_listening(enum channel channel, nng_socket *socket)
 {
     return open_socket(channel == CHANNEL_REQUESTS ? nng_rep0_open_raw : nng_pub0_open, socket)
-               ?: nng_socket_set_int(*socket, NNG_OPT_SENDBUF, MAX_QUEUED_MESSAGES);
+               ?: nng_socket_set_int(*socket, NNG_OPT_SENDBUF, queue_length(channel));
 }
 
 int channel_open_dialling(enum channel channel, nng_socket *socket)
@@ -58,7 +69,7 @@ int channel_open_dialling(enum channel channel, nng_socket *socket)
                    ?: nng_socket_set_int(*socket, NNG_OPT_RECVBUF, 0);
     }
     return open_socket(nng_sub0_open, socket)
-               ?: nng_socket_set_int(*socket, NNG_OPT_RECVBUF, MAX_QUEUED_MESSAGES)
+               ?: nng_socket_set_int(*socket, NNG_OPT_RECVBUF, queue_length(channel))
                ?: nng_socket_set(*socket, NNG_OPT_SUB_SUBSCRIBE, "", 0);
 }
 

@@ -22,6 +22,9 @@ enum {
 
 #define REQUEST_ID_MARK UINT32_C(0x80000000)
 
+/* Opening a channel does this too. */
+void channel_start_nng(void);
+
 int channel_open_listening(enum channel channel, nng_socket *socket);
 int channel_open_dialling(enum channel channel, nng_socket *socket);
 

@@ -18,7 +18,7 @@
 
 enum {
     LAST_WORDS_MS = 500, /* for nng to read what a peer sent before it hung up */
-    HANDSHAKE_MS = 14,   /* of processor time at this end, with mbedTLS 2.28 */
+    HANDSHAKE_MS = 2,    /* of processor time at this end, with room to spare */
 };
 
 /* nng numbers its pipes below this. */

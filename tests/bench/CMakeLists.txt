@@ -1,5 +1,5 @@
 add_executable(bench-agents agents.c bare_agent.c)
-target_link_libraries(bench-agents PRIVATE agent_core transport)
+target_link_libraries(bench-agents PRIVATE agent_core tls_engine transport)
 
 add_executable(bench-cores cores.c bare_agent.c)
 target_link_libraries(bench-cores PRIVATE agent_core coordinator_core)

@@ -6,6 +6,7 @@
 #include "common/memory.h"
 #include "protocol/transport/link.h"
 #include "protocol/transport/task_gate.h"
+#include "protocol/transport/tls_engine.h"
 #include "tests/bench/bare_agent.h"
 
 #include <stdio.h>
@@ -120,7 +121,7 @@ static void add_member(void)
 int main(int count, char **arguments)
 {
     struct error error = {ERROR_INVALID, "usage: bench-agents ADDRESS FIRST COUNT"};
-    if (count == 4 && address_parse(arguments[1], &address, &error))
+    if (count == 4 && address_parse(arguments[1], &address, &error) && tls_engine_install(&error))
         credentials = credentials_derive(getenv("GANGWAY_TOKEN") ?: "", &error);
     if (!credentials) {
         fprintf(stderr, "%s\n", error.message);

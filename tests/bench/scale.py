@@ -31,11 +31,10 @@ def suspicions(system):
     return (system.home / "gangway/coordinator/coordinator.log").read_text().count("is SUSPECT")
 
 
-def restart(system, nodes, outage_s=0):
+def restart(system, nodes):
     """After `kill -9` of the coordinator: seconds from its start until every node is ALIVE."""
     system.coordinator.kill()
     system.coordinator.wait()
-    time.sleep(outage_s)
     began = time.perf_counter()
     system.start_head()
     wait_until(lambda: node_counts(system)["ALIVE"] == nodes, "all nodes", pause=nodes / 2000)
@@ -114,7 +113,7 @@ def many_agents(system, api):
     suspected = suspicions(system)
     group = workloads.reserve(api, [{"GPU": 1}] * (AGENTS * GPUS))
     placement = api.util.placement_group_table(group)["bundles_to_node_id"]
-    restart_s = restart(system, AGENTS + NODES, outage_s=2)
+    restart_s = restart(system, AGENTS + NODES)
     after = api.util.placement_group_table(group)["bundles_to_node_id"]
     return [
         row("coordinator's processor time while idle", idle, "% of a core"),
@@ -122,7 +121,7 @@ def many_agents(system, api):
         row(f"load: groups of {GPUS} GPUs made and removed on all nodes", churn_rate, "groups/s"),
         row("coordinator's memory after that", megabytes, "MB", 200),
         row("times that a node became SUSPECT under that load", suspected, ""),
-        row("restart 2 s after `kill -9` → all nodes ALIVE", restart_s, "s"),
+        row("restart after `kill -9` → all nodes ALIVE", restart_s, "s"),
         row("bundles moved by that", sum(placement[i] != after[i] for i in placement), "", 1),
         row("false deaths in the whole run", node_counts(system)["DEAD"], "", 1),
     ]

@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import socketserver
 import ssl
 import threading
 import time
@@ -241,6 +242,26 @@ def test_a_command_with_a_wrong_token_is_told_so(cluster, coordinator):
     assert "wrong token" in refused.stderr
     assert "f" * 64 not in refused.stderr
     coordinator.check_reclaimed()
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("words", ["status", "start --node-name n1"])
+def test_a_member_tells_nothing_to_a_server_without_the_clusters_certificate(cluster, words):
+    impostor = credentials("another cluster's token", cluster.folder, ssl.PROTOCOL_TLS_SERVER)
+    heard = []
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with contextlib.suppress(OSError), impostor.wrap_socket(self.request, True) as secured:
+                heard.append(secured.recv(100))
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"--address=127.0.0.1:{server.server_address[1]}"
+        refused = cluster.run(words, address, env={"GANGWAY_TOKEN": "f" * 64}, code=3)
+        server.shutdown()
+    assert "wrong token" in refused.stderr
+    assert not heard
 
 
 @pytest.mark.sanitized

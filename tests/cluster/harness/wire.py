@@ -26,15 +26,15 @@ def token_of(cluster):
     return (cluster.home / "token").read_text().strip()
 
 
-def without_certificate():
-    """It trusts any server, so that a refusal is the server's."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+def without_certificate(end=ssl.PROTOCOL_TLS_CLIENT):
+    """It trusts any peer, so that a refusal is the peer's."""
+    context = ssl.SSLContext(end)
     context.check_hostname = False
     context.verify_mode = ssl.CERT_NONE
     return context
 
 
-def credentials(token, folder):
+def credentials(token, folder, end=ssl.PROTOCOL_TLS_CLIENT):
     secret = bytearray(hmac.digest(token.encode(), b"gangway cluster key 1", "sha256"))
     secret[0] &= 0x7F
     der = bytes.fromhex("30310201010420") + secret + bytes.fromhex("a00a06082a8648ce3d030107")
@@ -46,7 +46,7 @@ def credentials(token, folder):
         ["openssl", "req", "-x509", "-key", key, "-subj", "/CN=gangway", "-out", certificate],
         check=True,
     )
-    context = without_certificate()
+    context = without_certificate(end)
     context.load_cert_chain(certificate, key)
     return context
 

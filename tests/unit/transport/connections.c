@@ -101,6 +101,24 @@ TEST(the_largest_message_passes_and_a_larger_one_ends_the_connection)
     free(data);
 }
 
+/* Around the edges of a frame's length field, a TLS record and a frame, and full of false headers.
+ */
+TEST(messages_of_awkward_sizes_pass_whole)
+{
+    static const size_t EDGES[] = {24, 126, 16384, 65536, 65536 + 16384};
+    static uint8_t data[100000];
+    memset(data, 2, sizeof(data));
+    connect_to_new_host(true, DEFAULT_SWEEP_MS);
+    for (size_t i = 0; i < COUNT_OF(EDGES); i++) {
+        for (size_t size = EDGES[i] - 23; size < EDGES[i] + 16; size++) {
+            guest.messages = 0;
+            link_send(guest.link, (struct bytes){data, size});
+            RUN_UNTIL(guest.messages || guest.downs);
+            ck_assert_uint_eq(guest.last_size, size);
+        }
+    }
+}
+
 TEST(a_wrong_token_is_told_from_an_unreachable_address)
 {
     host_open(&host, "127.0.0.1", 0, DEFAULT_SWEEP_MS);

@@ -1,5 +1,7 @@
 #include "tests/unit/transport/rig.h"
 
+#include "protocol/transport/tls_engine.h"
+
 #include <dirent.h>
 #include <stdio.h>
 
@@ -13,6 +15,8 @@ struct bytes bytes_of(const char *text)
 struct credentials *credentials_of(const char *token)
 {
     static struct credentials *derived[2];
+    if (getenv("WITH_TLS_ENGINE"))
+        ck_assert(tls_engine_install(NULL));
     struct credentials **slot = &derived[token == TOKEN];
     if (!*slot)
         *slot = credentials_derive(token, NULL);
