@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -15,6 +16,14 @@ from session import HEAD_ROWS
 from systems import TEST_PROGRAMS, Gangway, Ray, run
 
 STARTS = 3
+
+# A machine's speed drifts. So the systems take turns at the rows that are close, several times.
+ROUNDS = 5
+REPEATED = {
+    "ray": {"one-bundle", "four-bundles", "batch"},
+    "slurm": {"run-one", "run-eight"},
+}
+REPEATED["gangway"] = REPEATED["remote"] = {*REPEATED["ray"], *REPEATED["slurm"], "held"}
 
 # The shell stays as process 1, to reap orphans. Slurm resolves no address unless some interface has
 # one besides 127.0.0.1.
@@ -72,7 +81,7 @@ def measure(system, names):
     together = [name for name in names if name not in HEAD_ROWS]
     figures = session(system, together) if together else {}
     if "head-memory" in names:
-        figures |= session(system, ["head-memory"])
+        figures["head-memory"] = session(system, ["head-memory"])["head-memory"]
     if "start" in names:
         figures["start"] = median(session(system, ["start"])["start"] for _ in range(STARTS))
     return figures
@@ -86,19 +95,31 @@ def verdict(is_met):
     return "met" if is_met else "**missed**"
 
 
-def held_cells(row, ours, theirs):
-    def fall(rates, system):
-        return f"{number(rates[0])} → {number(rates[1])} {row.unit} at {system.held:,}"
+def middle_and_range(values, text):
+    spread = f" ({text(min(values))} to {text(max(values))})" if len(values) > 1 else ""
+    return text(median(values)) + spread
 
-    kept = ours[1] / ours[0]
-    cells = fall(ours, Gangway), f"Ray {fall(theirs, Ray)}", f"keeps {kept:.0%}"
-    return *cells, f"{row.factor:.0%}", verdict(kept >= row.factor)
+
+def held_cells(row, ours, theirs):
+    def fall(rounds, system):
+        empty, full = (number(median(rates)) for rates in zip(*rounds))
+        return f"{empty} → {full} {row.unit} at {system.held:,}"
+
+    kept = [full / empty for empty, full in ours]
+    cells = fall(ours, Gangway), f"Ray {fall(theirs, Ray)}"
+    keeps = f"keeps {middle_and_range(kept, '{:.0%}'.format)}"
+    return *cells, keeps, f"{row.factor:.0%}", verdict(median(kept) >= row.factor)
 
 
 def ratio_cells(row, ours, theirs):
-    factor = ours / theirs if row.unit.endswith("/s") else theirs / ours
-    cells = f"{number(ours)} {row.unit}", f"{row.peer.title()} {number(theirs)} {row.unit}"
-    return *cells, number(factor), number(row.factor), verdict(factor >= row.factor)
+    factors = [a / b if row.unit.endswith("/s") else b / a for a, b in zip(ours, theirs)]
+    return (
+        f"{number(median(ours))} {row.unit}",
+        f"{row.peer.title()} {number(median(theirs))} {row.unit}",
+        middle_and_range(factors, number),
+        number(row.factor),
+        verdict(median(factors) >= row.factor),
+    )
 
 
 def print_table(heads, lines):
@@ -118,13 +139,20 @@ def print_comparison(title, names, ours, theirs):
 
 
 def compare(names):
-    theirs = {
-        peer: measure(peer, [name for name in names if ROWS[name].peer == peer])
-        for peer in ("ray", "slurm")
+    rows_of = {
+        "slurm": [name for name in names if ROWS[name].peer == "slurm"],
+        "gangway": names,
+        "ray": [name for name in names if ROWS[name].peer == "ray"],
+        "remote": [name for name in names if ROWS[name].has_client],
     }
-    print_comparison("Client on the head", names, measure("gangway", names), theirs)
-    remote = [name for name in names if ROWS[name].has_client]
-    print_comparison("Gangway's client over TLS", remote, measure("remote", remote), theirs)
+    figures = {system: defaultdict(list) for system in rows_of}
+    for repeated in [True] * ROUNDS + [False]:
+        for system, rows in rows_of.items():
+            due = [name for name in rows if (name in REPEATED[system]) == repeated]
+            for name, figure in measure(system, due).items():
+                figures[system][name].append(figure)
+    print_comparison("Client on the head", names, figures["gangway"], figures)
+    print_comparison("Gangway's client over TLS", rows_of["remote"], figures["remote"], figures)
 
 
 def check_scale(name):
