@@ -223,7 +223,7 @@ int64_t coordinator_turn(struct coordinator *core, struct instant now)
 
     bool was_failing = journal_is_failing(core);
     if (core->journal.urgent && !was_failing)
-        peers_send_prepares(core);
+        peers_send_early(core);
     bool stored = journal_commit(core);
     if (!stored && !was_failing)
         peers_drop_results(core);

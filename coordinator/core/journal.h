@@ -15,7 +15,7 @@ struct stored {
 struct journal {
     struct chain changed;
     VECTOR(int64_t) deleted;
-    bool urgent;        /* nothing but a prepare may be sent before the next transaction */
+    bool urgent;        /* no new command but a prepare may go before the next transaction */
     struct timer delay; /* until changes that are not urgent are stored, or a failure is retried */
     struct error failure; /* of the last transaction */
 };

@@ -17,7 +17,8 @@ struct session {
     int64_t last_query;
     struct outbox commands;
     struct outbox queries;
-    bool only_prepares; /* among the commands */
+    bool awaits_store;  /* one of the commands does */
+    bool only_releases; /* among the commands */
 };
 
 struct node {

@@ -139,11 +139,11 @@ static void send_results(struct coordinator *core, struct peer *peer)
     outbox_drop(&peer->results, items->count);
 }
 
-void peers_send_prepares(struct coordinator *core)
+void peers_send_early(struct coordinator *core)
 {
     EACH_IN_CHAIN (peer, core->peers.active, struct peer, active)
-        if (peer->parked && !peer->notice && peer->node && session_has_only_prepares(peer->node))
-            session_answer(core, peer->node, true);
+        if (!peer->notice && peer->node)
+            session_send_early(core, peer->node);
 }
 
 void peers_send(struct coordinator *core, bool stored)
@@ -155,16 +155,17 @@ void peers_send(struct coordinator *core, bool stored)
     EACH_IN_CHAIN (peer, core->peers.active, struct peer, active) {
         if (peer->notice && !stored)
             continue;
+        bool finished = stored;
         if (peer->notice) {
             peer_answer(core, peer, peer->notice);
             free(peer->notice);
             peer->notice = NULL;
-        } else if (peer->parked && peer->node) {
-            session_answer(core, peer->node, stored);
+        } else if (peer->node) {
+            finished &= session_send(core, peer->node, stored);
         } else if (peer->parked && peer->owner) {
             send_results(core, peer);
         }
-        if (stored)
+        if (finished)
             chain_remove(&core->peers.active, &peer->active);
     }
 }

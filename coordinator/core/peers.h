@@ -65,8 +65,8 @@ bool peer_answer(struct coordinator *core, struct peer *peer, const struct messa
 void peer_reply(struct coordinator *core, struct caller caller, const struct error *error,
                 const struct payload *payload);
 
-/* Before the store: answers the agents that have only prepares waiting. */
-void peers_send_prepares(struct coordinator *core);
+/* Before the store: answers the agents whose commands need not wait for it. */
+void peers_send_early(struct coordinator *core);
 
 /* After it. While it fails, only heartbeats and refusals go out. */
 void peers_send(struct coordinator *core, bool stored);

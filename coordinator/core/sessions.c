@@ -5,6 +5,8 @@
 #include "coordinator/core/reconcile.h"
 #include "protocol/checks.h"
 
+#define LINGER_US MILLISECOND_US
+
 static void dismiss(struct coordinator *core, struct peer *peer, struct dismissal dismissal)
 {
     peer_notify(core, peer, &(struct message){MESSAGE_DISMISSAL, .dismissal = dismissal});
@@ -177,18 +179,24 @@ void session_command(struct coordinator *core, struct node *node, const struct c
     bool tidies = command->kind == COMMAND_FORGET || command->kind == COMMAND_PURGE;
     if (tidies ? !session->peer : !session->reconciled)
         return;
-    session->only_prepares = command->kind == COMMAND_PREPARE &&
-                             (session->only_prepares || !session->commands.items.count);
+    session->awaits_store |= command->kind != COMMAND_PREPARE;
+    session->only_releases = command->kind == COMMAND_RELEASE &&
+                             (session->only_releases || !session->commands.items.count);
     outbox_push(&session->commands, &command_schema, command);
     peer_wake(core, session->peer);
 }
 
-bool session_has_only_prepares(const struct node *node)
+/*
+ * A removal is often followed at once by a creation, whose prepares would find the poll used up.
+ * So releases that nobody waits for stay back for a moment, to go with whatever comes next.
+ */
+static bool lingers(const struct coordinator *core, const struct session *session)
 {
-    return node->session.commands.items.count && node->session.only_prepares;
+    return session->commands.items.count && session->only_releases && !core->queue.length &&
+           !session->queries.items.count && !session->peer->due;
 }
 
-void session_answer(struct coordinator *core, struct node *node, bool with_commands)
+static void send_orders(struct coordinator *core, struct node *node, bool with_commands)
 {
     struct session *session = &node->session;
     struct message message = {
@@ -221,4 +229,27 @@ void session_answer(struct coordinator *core, struct node *node, bool with_comma
     session->next_command += commands->count;
     outbox_drop(&session->commands, commands->count);
     outbox_drop(&session->queries, queries_taken);
+}
+
+void session_send_early(struct coordinator *core, struct node *node)
+{
+    struct session *session = &node->session;
+    if (session->peer->parked && session->commands.items.count && !session->awaits_store &&
+        !lingers(core, session))
+        send_orders(core, node, true);
+}
+
+bool session_send(struct coordinator *core, struct node *node, bool stored)
+{
+    struct session *session = &node->session;
+    if (stored)
+        session->awaits_store = false;
+    if (!session->peer->parked)
+        return true;
+    if (stored && lingers(core, session)) {
+        peer_park(core, session->peer, LINGER_US);
+        return false;
+    }
+    send_orders(core, node, stored);
+    return true;
 }

@@ -20,7 +20,8 @@ void session_dismiss_dead(struct coordinator *core, struct node *node);
 /* Dropped if reconciliation is still to come, for that works out what the node needs. */
 void session_command(struct coordinator *core, struct node *node, const struct command *command);
 
-bool session_has_only_prepares(const struct node *node);
+/* Before the store: answers a parked poll, if none of its commands has to wait for that. */
+void session_send_early(struct coordinator *core, struct node *node);
 
-/* Answers the parked poll, if there is something to say or it is due. */
-void session_answer(struct coordinator *core, struct node *node, bool with_commands);
+/* After it: answers one that is due or has news. False if the next turn must look again. */
+bool session_send(struct coordinator *core, struct node *node, bool stored);

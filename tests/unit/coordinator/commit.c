@@ -55,6 +55,35 @@ TEST_REPEATED(one_bundle_takes_one_round_trip_and_more_take_two, 2)
     expect_books_agree();
 }
 
+TEST(a_release_goes_with_the_next_prepares_or_alone_after_a_moment)
+{
+    begin();
+    add_node("n1", "CPU=4");
+    create("first", "2:CPU=1");
+    world.intercept = count_orders;
+    remove_group("first");
+    create("second", "2:CPU=1");
+    ck_assert_int_eq(orders_with_commands, 2);
+    expect_free("n1", "CPU=2");
+
+    remove_group("second");
+    pass(LINGER_MS);
+    expect_free("n1", "CPU=4");
+}
+
+TEST(a_release_goes_at_once_when_a_group_needs_the_room)
+{
+    begin();
+    add_node("n1", "CPU=1");
+    create("first", "CPU=1");
+    remove_group("first");
+    create("second", "CPU=1");
+    expect_state("second", "CREATED");
+    create("third", "CPU=1");
+    remove_group("second");
+    expect_state("third", "CREATED");
+}
+
 TEST(a_lone_bundle_that_was_committed_after_its_abort_is_released)
 {
     begin();
@@ -183,7 +212,7 @@ TEST(a_group_that_is_removed_at_any_step_leaves_nothing)
         create("train", "2:CPU=1");
         more = take_steps(steps);
         remove_group("train");
-        settle();
+        pass(LINGER_MS);
         expect_group("train", "REMOVED - -");
         expect_free("n1", "CPU=1");
         expect_free("n2", "CPU=1");

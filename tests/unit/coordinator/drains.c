@@ -25,7 +25,7 @@ TEST(s1_a_rank_finishes_on_a_drained_node_while_everything_else_leaves)
     pass(10 * MINUTE_MS);
     expect_group("busy", "CREATED n1");
     process_exit(rank("work", 0), 0, NULL);
-    settle();
+    pass(LINGER_MS);
     expect_job("work", "SUCCEEDED 0");
     expect_group("busy", "CREATED n2");
     expect_free("n1", "CPU=4");
@@ -62,7 +62,7 @@ TEST(a_move_survives_a_restart_at_any_step)
         drain_node("n1", WHOLE_NODE);
         more = take_steps(steps);
         restart_head();
-        settle();
+        pass(LINGER_MS);
         expect_group("idle", "CREATED n2");
         expect_free("n1", "CPU=1");
         expect_books_agree();

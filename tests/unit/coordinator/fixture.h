@@ -13,6 +13,7 @@ enum {
     MINUTE_MS = 60 * SECOND_MS,
     NODE_TIMEOUT_MS = DEFAULT_NODE_TIMEOUT_MS,
     OWNER_TIMEOUT_MS = DEFAULT_OWNER_TIMEOUT_MS,
+    LINGER_MS = 1,  /* for which a release that nobody waits for stays back */
     SLACK_MS = 750, /* a heartbeat and a sweep: how far a verdict may be from its nominal time */
     GRACE_MS = 10 * SECOND_MS,
 };

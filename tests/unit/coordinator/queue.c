@@ -51,6 +51,7 @@ TEST(f5_a_hundred_competing_clients_all_get_their_turn)
             expect_scheduling(text("g%d", CLIENTS - 1), "NO_RESOURCES");
         remove_group(name);
     }
+    pass(LINGER_MS);
     expect_free("n1", "CPU=12,GPU=1,x=1");
 }
 

@@ -90,7 +90,7 @@ TEST(a_bundle_can_be_dropped_at_any_step_of_the_creation)
         create("pool", "2:CPU=1");
         more = take_steps(steps);
         change(resize_call("pool", "CPU=1", "0"));
-        settle();
+        pass(LINGER_MS);
         expect_state("pool", "CREATED");
         ck_assert_uint_eq(group("pool")->bundles.count, 2);
         ck_assert(status()->resources.items[0].reserved == 2);
