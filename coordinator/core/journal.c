@@ -2,6 +2,7 @@
 #include "coordinator/core/core.h"
 
 #define JOURNAL_DELAY_US SECOND_US
+#define POSTPONEMENT_US (100 * MILLISECOND_US)
 
 static int64_t record_key(enum record_kind kind, int64_t serial)
 {
@@ -21,21 +22,49 @@ static void start_delay(struct coordinator *core)
                   delay_passed);
 }
 
+static void add_changed(struct journal *journal, struct stored *stored)
+{
+    if (stored->postponed)
+        chain_remove(&journal->postponed, &stored->changed);
+    stored->postponed = false;
+    chain_append(&journal->changed, &stored->changed);
+}
+
 void journal_change(struct coordinator *core, struct stored *stored)
 {
-    chain_append(&core->journal.changed, &stored->changed);
+    add_changed(&core->journal, stored);
     core->journal.urgent = true;
 }
 
 void journal_note(struct coordinator *core, struct stored *stored)
 {
-    chain_append(&core->journal.changed, &stored->changed);
+    add_changed(&core->journal, stored);
     start_delay(core);
+}
+
+static void postponement_passed(struct coordinator *core, struct timer *timer)
+{
+    (void)timer;
+    EACH_IN_CHAIN (stored, core->journal.postponed, struct stored, changed)
+        journal_change(core, stored);
+}
+
+void journal_postpone(struct coordinator *core, struct stored *stored)
+{
+    struct journal *journal = &core->journal;
+    if (stored->postponed || chain_holds(&journal->changed, &stored->changed))
+        return;
+    stored->postponed = true;
+    chain_append(&journal->postponed, &stored->changed);
+    if (!timer_is_set(&journal->postponement))
+        timer_set(&core->timers, &journal->postponement, core->now.steady_us + POSTPONEMENT_US,
+                  postponement_passed);
 }
 
 void journal_delete(struct coordinator *core, struct stored *stored)
 {
-    chain_remove(&core->journal.changed, &stored->changed);
+    chain_remove(stored->postponed ? &core->journal.postponed : &core->journal.changed,
+                 &stored->changed);
     VECTOR_PUSH(core->journal.deleted, record_key(stored->kind, stored->serial));
     core->journal.urgent = true;
 }

@@ -8,12 +8,15 @@
 /* Embedded in whatever has a record. */
 struct stored {
     enum record_kind kind;
+    bool postponed; /* which of the journal's chains it is in, if any */
     int64_t serial;
     struct chain_link changed;
 };
 
 struct journal {
     struct chain changed;
+    struct chain postponed;
+    struct timer postponement;
     VECTOR(int64_t) deleted;
     bool urgent;        /* no new command but a prepare may go before the next transaction */
     struct timer delay; /* until changes that are not urgent are stored, or a failure is retried */
@@ -26,6 +29,9 @@ void journal_change(struct coordinator *core, struct stored *stored);
 /* A change that could be lost without harm. It goes with the next transaction, or within a second.
  */
 void journal_note(struct coordinator *core, struct stored *stored);
+
+/* Such a change on which no other record depends. It waits 100 ms, in case another follows. */
+void journal_postpone(struct coordinator *core, struct stored *stored);
 
 void journal_delete(struct coordinator *core, struct stored *stored);
 

@@ -100,7 +100,7 @@ static void finish(struct coordinator *core, struct group *group)
     group->retry_delay_ms = 0;
     VECTOR_FREE(group->refusers);
     /* The stored placement already counts as committed; only the figures are new. */
-    journal_note(core, &group->entry.stored);
+    journal_postpone(core, &group->entry.stored);
     group_touch(core, group);
 }
 

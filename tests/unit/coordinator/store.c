@@ -68,6 +68,19 @@ TEST(a_stored_bundle_that_its_agent_refuses_after_a_restart_is_lost_alone)
     expect_books_agree();
 }
 
+TEST(a_groups_figures_reach_the_store_soon_after_its_creation)
+{
+    begin();
+    add_node("n1", "CPU=1");
+    create("first", "CPU=1");
+    create("second", "CPU=1");
+    pass(250);
+    remove_group("first");
+    pass(100);
+    restart_head();
+    ck_assert_double_eq(group("second")->stats.end_to_end_creation_latency_ms, 250);
+}
+
 TEST(a_kill_at_any_step_of_a_job_runs_it_exactly_once)
 {
     for (int steps = 0, more = true; more; steps++) {
