@@ -87,10 +87,22 @@ static void set_spec(struct job *job, const struct job_spec *spec)
     free(previous);
 }
 
+static bool is_taking_room(const struct job *job)
+{
+    return !job->progress.started_at &&
+           (job_has_active_round(job) || (job->group && job->group->phase != ATTEMPT_NONE));
+}
+
 static void limit_passed(struct coordinator *core, struct timer *timer)
 {
     struct job *job = CONTAINER_OF(timer, struct job, limit);
     const struct job_spec *spec = job->spec;
+    int64_t latest_us =
+        core_steady_us(core, job->progress.created_at + spec->timeout_ms.value + RESERVING_MS);
+    if (is_taking_room(job) && latest_us > core->now.steady_us) {
+        timer_set(&core->timers, timer, latest_us, limit_passed);
+        return;
+    }
     job_stop(core, job, STOP_FAILED, EXIT_TIMED_OUT,
              job->progress.started_at ? SCRATCH_TEXT(core, "it reached its time limit of %s",
                                                      duration_text(spec->time_limit_ms.value).text)

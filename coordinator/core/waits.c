@@ -17,6 +17,7 @@ struct wait {
         int64_t query;
     };
     struct timer timeout;
+    bool extended;
     struct chain_link of_peer;
     struct chain_link of_target;
 };
@@ -90,12 +91,22 @@ static void time_out_group(struct coordinator *core, struct wait *wait)
     finish(core, wait, &error);
 }
 
+static bool would_undo_attempt(const struct wait *wait)
+{
+    return wait->group.remove_on_timeout && !wait->extended &&
+           AS_GROUP(wait->target)->phase != ATTEMPT_NONE;
+}
+
 static void time_out(struct coordinator *core, struct timer *timer)
 {
     struct wait *wait = CONTAINER_OF(timer, struct wait, timeout);
     struct entry *target = wait->target;
     if (target->stored.kind == RECORD_NODE) {
         give_up_answer(core, wait);
+    } else if (target->stored.kind == RECORD_GROUP && would_undo_attempt(wait)) {
+        wait->extended = true;
+        timer_set(&core->timers, timer, core->now.steady_us + RESERVING_MS * MILLISECOND_US,
+                  time_out);
     } else if (target->stored.kind == RECORD_GROUP) {
         time_out_group(core, wait);
     } else {

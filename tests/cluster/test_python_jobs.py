@@ -167,6 +167,15 @@ def test_waits_that_are_given_up_do_not_add_up_to_the_limit(gangway):
     assert job.wait() == 125
 
 
+def test_a_timeout_of_zero_takes_what_is_free_and_waits_for_nothing_else(gangway, cluster):
+    cluster.run("run --timeout 0 -n 2 --cpus 0.5 -- true")
+    group = gangway.get_placement_group(cluster.create("2:CPU=0.5", "--timeout=0")["id"])
+    with group.lease({"CPU": 0.5}, 0, timeout=0):
+        with pytest.raises(gangway.exceptions.GetTimeoutError):
+            group.lease({"CPU": 0.5}, 0, timeout=0)
+        cluster.run(f"run --timeout 0 --group {group.id} -- true", code=124)
+
+
 def test_a_lease_keeps_its_timeout_while_the_coordinator_is_away(gangway, cluster):
     group = gangway.placement_group([{"CPU": 1}])
     gangway.get(group.ready())
