@@ -2,6 +2,9 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(check REQUIRED IMPORTED_TARGET GLOBAL check)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+add_library(inert_machine STATIC inert_machine.c)
+target_link_libraries(inert_machine PUBLIC agent_core)
+
 add_subdirectory(unit)
 add_subdirectory(sim)
 add_subdirectory(fuzz)

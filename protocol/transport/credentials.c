@@ -102,7 +102,7 @@ static int write_certificate(mbedtls_pk_context *key, struct credentials *creden
     return result;
 }
 
-static bool derive_secret(const char *token, const char *purpose, struct digest *secret)
+bool digest_derive(const char *token, const char *purpose, struct digest *secret)
 {
     return hmac(token, strlen(token), purpose, strlen(purpose), secret);
 }
@@ -114,8 +114,8 @@ struct credentials *credentials_derive(const char *token, struct error *error)
         return NULL;
     }
     struct credentials *credentials = calloc(1, sizeof(*credentials));
-    if (credentials && derive_secret(token, "gangway cluster key 1", &credentials->tls_secret) &&
-        derive_secret(token, "gangway local key 1", &credentials->local_secret))
+    if (credentials && digest_derive(token, "gangway cluster key 1", &credentials->tls_secret) &&
+        digest_derive(token, "gangway local key 1", &credentials->local_secret))
         return credentials;
     error_set(error, ERROR_NO_MEMORY, "out of memory");
     credentials_free(credentials);

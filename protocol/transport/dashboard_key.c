@@ -1,20 +1,18 @@
 #include "protocol/transport/dashboard_key.h"
 
+#include "protocol/transport/credentials.h"
+
 #include <mbedtls/constant_time.h>
-#include <mbedtls/md.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
 bool dashboard_key_derive(const char *token, struct dashboard_key *key, struct error *error)
 {
-    static const uint8_t PURPOSE[] = "gangway dashboard key 1";
-    uint8_t digest[MBEDTLS_MD_MAX_SIZE];
-    if (mbedtls_md_hmac(mbedtls_md_info_from_type(MBEDTLS_MD_SHA256), (const uint8_t *)token,
-                        strlen(token), PURPOSE, sizeof(PURPOSE) - 1, digest) != 0)
-        return fail(error, ERROR_FAILED, "mbedTLS could not derive the dashboard's key");
+    struct digest digest;
+    if (!digest_derive(token, "gangway dashboard key 1", &digest))
+        return fail_no_memory(error);
     for (size_t i = 0; i < DASHBOARD_KEY_DIGITS / 2; i++)
-        snprintf(key->text + 2 * i, 3, "%02x", digest[i]);
+        snprintf(key->text + 2 * i, 3, "%02x", digest.bytes[i]);
     return true;
 }
 

@@ -1,8 +1,8 @@
 add_executable(bench-agents agents.c bare_agent.c)
-target_link_libraries(bench-agents PRIVATE agent_core tls_engine transport)
+target_link_libraries(bench-agents PRIVATE inert_machine tls_engine transport)
 
 add_executable(bench-cores cores.c bare_agent.c)
-target_link_libraries(bench-cores PRIVATE agent_core coordinator_core)
+target_link_libraries(bench-cores PRIVATE coordinator_core inert_machine)
 
 add_executable(bench-placement placement.c ../unit/placement/cluster.c ../unit/placement/workloads.c)
 target_link_libraries(bench-placement PRIVATE placement)

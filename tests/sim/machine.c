@@ -1,4 +1,5 @@
 /* A machine: an agent's shell, its sentinel, its disk, and the supervisors of its ranks. */
+#include "tests/inert_machine.h"
 #include "tests/sim/sim.h"
 
 #define SENTINEL_PATIENCE_US SECONDS(1)
@@ -147,25 +148,6 @@ static const char *interface(void *context, const char *address, struct arena *a
     return "eth0";
 }
 
-static struct output read_output(void *context, struct id cluster, const struct read_output *read,
-                                 struct arena *arena)
-{
-    (void)context, (void)cluster, (void)read, (void)arena;
-    return (struct output){0};
-}
-
-static struct input_taken write_input(void *context, const struct write_input *write)
-{
-    (void)context;
-    return (struct input_taken){write->offset, true};
-}
-
-static struct by_id_list list_kept(void *context, struct id cluster, struct arena *arena)
-{
-    (void)context, (void)cluster, (void)arena;
-    return (struct by_id_list){0};
-}
-
 static void purge(void *context, struct id cluster, struct id job)
 {
     (void)context, (void)cluster;
@@ -278,9 +260,16 @@ void machine_start(struct machine *machine)
         return;
     }
     trace(&machine->place, "starts its agent");
-    struct agent_io io = {machine,     send_bytes,  new_node_id, save,      start_rank,
-                          stop_rank,   contact,     take_port,   give_port, interface,
-                          read_output, write_input, list_kept,   purge};
+    struct agent_io io = inert_machine(machine, send_bytes);
+    io.new_id = new_node_id;
+    io.save = save;
+    io.start = start_rank;
+    io.stop = stop_rank;
+    io.contact = contact;
+    io.take_port = take_port;
+    io.give_port = give_port;
+    io.interface = interface;
+    io.purge = purge;
     struct agent_options options = {.spec = *machine->spec};
     if (machine->identity)
         options.identity = *machine->identity;

@@ -5,4 +5,4 @@ add_library(test_world STATIC
   machine.c
   world.c
 )
-target_link_libraries(test_world PUBLIC agent_core coordinator_core parse)
+target_link_libraries(test_world PUBLIC coordinator_core inert_machine parse)

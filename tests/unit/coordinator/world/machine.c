@@ -1,4 +1,5 @@
 #include "client/parse/values.h"
+#include "tests/inert_machine.h"
 #include "tests/unit/coordinator/world/world.h"
 
 #include <assert.h>
@@ -114,41 +115,6 @@ static uint16_t take_port(void *context)
     return machine->out_of_ports ? 0 : (uint16_t)(FIRST_PORT + machine->ports_taken++);
 }
 
-static void give_port(void *context, uint16_t port)
-{
-    (void)context, (void)port;
-}
-
-static const char *find_interface(void *context, const char *address, struct arena *arena)
-{
-    (void)context, (void)address, (void)arena;
-    return NULL;
-}
-
-static struct output read_output(void *context, struct id cluster, const struct read_output *read,
-                                 struct arena *arena)
-{
-    (void)context, (void)cluster, (void)read, (void)arena;
-    return (struct output){0};
-}
-
-static struct input_taken write_input(void *context, const struct write_input *write)
-{
-    (void)context, (void)write;
-    return (struct input_taken){.closed = true};
-}
-
-static struct by_id_list list_kept(void *context, struct id cluster, struct arena *arena)
-{
-    (void)context, (void)cluster, (void)arena;
-    return (struct by_id_list){0};
-}
-
-static void purge(void *context, struct id cluster, struct id job)
-{
-    (void)context, (void)cluster, (void)job;
-}
-
 static struct label_list make_labels(const char *name, const char *text)
 {
     struct label_list labels;
@@ -197,9 +163,13 @@ void machine_free(struct machine *machine)
 void machine_boot(struct machine *machine)
 {
     assert(!machine->agent);
-    struct agent_io io = {machine,     send_request, new_id,    save,      start_rank,
-                          stop_rank,   move_fences,  take_port, give_port, find_interface,
-                          read_output, write_input,  list_kept, purge};
+    struct agent_io io = inert_machine(machine, send_request);
+    io.new_id = new_id;
+    io.save = save;
+    io.start = start_rank;
+    io.stop = stop_rank;
+    io.contact = move_fences;
+    io.take_port = take_port;
     machine->agent = agent_new(
         &(struct agent_options){.spec = machine->spec, .identity = *machine->identity}, &io);
     machine->failure.code = ERROR_NONE;
