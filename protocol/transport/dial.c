@@ -21,8 +21,9 @@ struct dial {
     struct credentials credentials;
     enum channel channel;
     nng_dialer dialer;
+    struct endpoint target; /* of the newest try */
     nng_aio *deadline;
-    bool overdue; /* the deadline ended the newest try */
+    bool overdue; /* the deadline ended that */
     struct inbox inbox;
     struct dial_outcome outcome;
     struct stray_exemption exemption;
@@ -61,27 +62,13 @@ static void on_pipe_removed(nng_pipe pipe, nng_pipe_ev event, void *context)
     inbox_post(&dial->inbox, ARRIVAL_CLOSED, pipe);
 }
 
-static void *close_dialer(void *context)
-{
-    nng_dialer_close(*(nng_dialer *)context);
-    free(context);
-    return NULL;
-}
-
-/* Closing waits for a task thread, so a few deadlines at once must not do it on all of them. */
 static void on_deadline(void *context)
 {
     struct dial *dial = context;
     if (nng_aio_result(dial->deadline) != 0)
         return;
     dial->overdue = true;
-    nng_dialer *dialer = malloc(sizeof(*dialer));
-    if (dialer)
-        *dialer = dial->dialer;
-    if (!dialer || !thread_start_detached(close_dialer, dialer)) {
-        free(dialer);
-        nng_dialer_close(dial->dialer);
-    }
+    strays_give_up_connecting(dial->target);
 }
 
 static int start_dialer(struct dial *dial)
@@ -133,6 +120,8 @@ static int connect_to_any(struct dial *dial, const struct addrinfo *candidates)
         struct address ip = {.port = dial->address.port};
         getnameinfo(each->ai_addr, each->ai_addrlen, ip.host, sizeof(ip.host), NULL, 0,
                     NI_NUMERICHOST);
+        dial->target = endpoint_of_name(each->ai_addr);
+        dial->target.port = htons(ip.port);
         result = connect_to(dial, &ip);
         /* A coordinator that dies in the handshake looks like a wrong token, but only once. */
         if (is_tls_failure(result))
@@ -140,8 +129,7 @@ static int connect_to_any(struct dial *dial, const struct addrinfo *candidates)
         if (result == 0 || is_tls_failure(result))
             break;
         if (result == NNG_ETIMEDOUT || dial->overdue) {
-            dial->stalled = endpoint_of_name(each->ai_addr);
-            dial->stalled.port = htons(ip.port);
+            dial->stalled = dial->target;
             strays_shut_down(dial->stalled);
         }
     }

@@ -39,6 +39,17 @@ struct endpoint endpoint_of_socket(int descriptor, bool peer)
     return result == 0 ? endpoint_of_name(name) : (struct endpoint){0};
 }
 
+/* Linux refuses a buffer that is larger than the name. */
+struct endpoint endpoint_dialled_by(int descriptor)
+{
+    static const socklen_t SIZES[] = {sizeof(struct sockaddr_in6), sizeof(struct sockaddr_in)};
+    struct sockaddr_in6 name = {0};
+    for (size_t i = 0; i < sizeof(SIZES) / sizeof(*SIZES); i++)
+        if (getsockopt(descriptor, SOL_SOCKET, SO_PEERNAME, &name, &(socklen_t){SIZES[i]}) == 0)
+            return endpoint_of_name((struct sockaddr *)&name);
+    return (struct endpoint){0};
+}
+
 bool endpoint_of_pipe(nng_pipe pipe, const char *option, struct endpoint *endpoint)
 {
     nng_sockaddr name;

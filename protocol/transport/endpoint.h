@@ -16,6 +16,9 @@ struct endpoint endpoint_of_name(const struct sockaddr *name);
 /* The near end, or the peer's. None if it is no TCP socket, or was reset. */
 struct endpoint endpoint_of_socket(int descriptor, bool peer);
 
+/* The peer's, even while it has not answered. */
+struct endpoint endpoint_dialled_by(int descriptor);
+
 /* `option` is NNG_OPT_LOCADDR or NNG_OPT_REMADDR. False if the connection has ended. */
 bool endpoint_of_pipe(nng_pipe pipe, const char *option, struct endpoint *endpoint);
 

@@ -47,7 +47,16 @@ static bool is_stray(int descriptor, struct endpoint coordinator)
            !is_exempt(endpoint_of_socket(descriptor, false));
 }
 
-void strays_shut_down(struct endpoint coordinator)
+static bool is_unanswered(int descriptor, struct endpoint coordinator)
+{
+    struct endpoint peer = endpoint_dialled_by(descriptor);
+    struct tcp_info info;
+    return memcmp(&peer, &coordinator, sizeof(peer)) == 0 &&
+           getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)}) == 0 &&
+           info.tcpi_state == TCP_SYN_SENT;
+}
+
+static void shut_down_each(bool (*is_meant)(int, struct endpoint), struct endpoint coordinator)
 {
     DIR *descriptors = opendir("/proc/self/fd");
     if (!descriptors)
@@ -55,12 +64,22 @@ void strays_shut_down(struct endpoint coordinator)
     for (struct dirent *entry; (entry = readdir(descriptors));) {
         int descriptor = (int)strtol(entry->d_name, NULL, 10);
         /* Judged again through a duplicate, since the program may reuse the number at any time. */
-        int held = is_stray(descriptor, coordinator) ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0) : -1;
+        int held = is_meant(descriptor, coordinator) ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0) : -1;
         if (held < 0)
             continue;
-        if (is_stray(held, coordinator))
+        if (is_meant(held, coordinator))
             shutdown(held, SHUT_RDWR);
         close(held);
     }
     closedir(descriptors);
+}
+
+void strays_shut_down(struct endpoint coordinator)
+{
+    shut_down_each(is_stray, coordinator);
+}
+
+void strays_give_up_connecting(struct endpoint coordinator)
+{
+    shut_down_each(is_unanswered, coordinator);
 }

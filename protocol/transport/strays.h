@@ -22,3 +22,9 @@ void strays_end_exemption(struct stray_exemption *exemption);
 
 /* Ends this process's connections to the coordinator that are neither up nor making progress. */
 void strays_shut_down(struct endpoint coordinator);
+
+/*
+ * Makes this process's dials of the coordinator fail, if TCP has had no answer. nng has no timeout
+ * for that, and in 1.11 closing such a dialer leads to a use after free.
+ */
+void strays_give_up_connecting(struct endpoint coordinator);

@@ -29,16 +29,18 @@ static void restart_with(enum record_kind kind, const struct schema *schema, con
     start_head();
 }
 
-TEST(a_node_that_names_an_owner_outlives_it)
+TEST(a_node_that_names_an_owner_can_be_forgotten)
 {
-    begin();
-    add_node("n1", "CPU=1");
+    begin_with((struct coordinator_options){.remembered = 1});
+    add_nodes(3, "CPU=1");
     struct node_record record;
     read_first(RECORD_NODE, &node_record_schema, &record);
     record.entry.owner = world_new_id();
     restart_with(RECORD_NODE, &node_record_schema, &record);
+    remove_node("n1");
+    remove_node("n2");
     pass(DEFAULT_OWNER_TIMEOUT_MS + MINUTE_MS);
-    expect_node("n1", "ALIVE");
+    expect_node("n3", "ALIVE");
 }
 
 TEST(a_removed_group_that_names_an_owner_can_be_forgotten)

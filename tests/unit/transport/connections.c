@@ -172,6 +172,18 @@ TEST(many_dials_that_time_out_together_hold_up_nothing)
     RUN_UNTIL(guest.messages);
 }
 
+TEST(a_dial_that_tcp_does_not_answer_says_so)
+{
+    uint16_t port;
+    ck_assert_int_eq(listen(hold_port(&port), 0), 0);
+    struct sockaddr_in name = loopback(port);
+    int filler = socket(AF_INET, SOCK_STREAM, 0);
+    ck_assert_int_eq(connect(filler, (struct sockaddr *)&name, sizeof(name)), 0);
+    guest_open(&guest, "127.0.0.1", port, TOKEN, CHANNEL_REQUESTS);
+    RUN_UNTIL(guest.downs);
+    assert_contains(guest.why.message, "No answer");
+}
+
 TEST(a_link_finds_a_server_that_starts_late)
 {
     uint16_t port;
