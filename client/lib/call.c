@@ -288,16 +288,16 @@ void gangway_call_free(gangway_call *call)
     pthread_mutex_lock(&client->lock);
     bool finished = call->code != GANGWAY_PENDING;
     call->abandoned = true;
+    client->holders += !finished; /* for the rest of this, since the call may finish at any time */
     withdraw(call);
     if (call->number && operation_waits(call->operation) && !operation_changes(call->operation)) {
         call_move(&call->place, &client->forsaken);
         client->wakes_thread = true;
     }
     client_unlock(client);
-    if (finished) {
+    if (finished)
         destroy(call);
-        client_release(client);
-    }
+    client_release(client);
 }
 
 enum gangway_code gangway_finish(gangway_call *call, int64_t timeout_ms,
