@@ -125,7 +125,8 @@ int run_attached(struct invocation *invocation, const struct gangway_job_spec *s
         .client = client,
         .job = id,
         .streams = gangway_streams_open(client, id, GANGWAY_ANY, 0,
-                                        GANGWAY_STREAMS_FOLLOW | GANGWAY_STREAMS_RESTARTS),
+                                        GANGWAY_STREAMS_FOLLOW | GANGWAY_STREAMS_RESTARTS |
+                                            (isatty(STDIN_FILENO) ? GANGWAY_STREAMS_TYPED : 0)),
         .follows = true,
         .alone = has_one_rank(spec),
         .tagged = flag_given(invocation, "tag-output"),

@@ -355,6 +355,7 @@ typedef struct gangway_streams gangway_streams;
 enum gangway_streams_flags {
     GANGWAY_STREAMS_FOLLOW = 1,   /* wait for the attempt to start, and read until it ends */
     GANGWAY_STREAMS_RESTARTS = 2, /* go on with later attempts */
+    GANGWAY_STREAMS_TYPED = 4,    /* a person types the input, so a later attempt gets no replay */
 };
 
 enum gangway_piece_kind {
@@ -388,7 +389,8 @@ const struct gangway_piece *gangway_call_piece(const gangway_call *call);
 
 /*
  * Sends standard input to rank 0 of a followed job that was submitted with `input`; zero bytes end
- * it. Finishes when the node has taken them, or with GANGWAY_GONE when the job ends first.
+ * it. Finishes when the node has taken them, or with GANGWAY_GONE when the job ends first. A later
+ * attempt is sent all the input again. If that is more than 64 MiB, reading fails instead.
  */
 gangway_call *gangway_streams_write(gangway_streams *streams, const void *data, size_t size);
 

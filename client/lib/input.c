@@ -1,6 +1,6 @@
 /*
  * Sending a job's input to the node of rank 0, one question at a time. Each carries its offset, so
- * a repeat adds nothing. What one attempt did not take is kept for the next.
+ * a repeat adds nothing. A later attempt starts again from the first byte.
  */
 #include "client/lib/streams.h"
 
@@ -8,6 +8,7 @@
 
 enum {
     MAX_WRITE_BYTES = 256 << 10,
+    MAX_KEPT_MIB = 64,
 };
 
 static gangway_call *first_write(const gangway_streams *streams)
@@ -23,15 +24,39 @@ static void finish_write(gangway_streams *streams, gangway_call *write, enum gan
     call_finish(write, code, "the job reads no more input");
 }
 
+static bool is_replaying(const gangway_streams *streams)
+{
+    return (size_t)streams->input.offset < streams->input.kept_size;
+}
+
+static void keep(gangway_streams *streams, const uint8_t *data, size_t size)
+{
+    if (!size || streams->input.forgotten || streams->flags & GANGWAY_STREAMS_TYPED)
+        return;
+    size_t total = streams->input.kept_size + size;
+    uint8_t *kept = total <= MAX_KEPT_MIB << 20 ? realloc(streams->input.kept, total) : NULL;
+    if (kept)
+        memcpy(kept + streams->input.kept_size, data, size);
+    else
+        free(streams->input.kept);
+    streams->input.kept = kept;
+    streams->input.kept_size = kept ? total : 0;
+    streams->input.forgotten = !kept;
+}
+
 static void take_receipt(gangway_streams *streams, const struct write_input *sent,
                          const struct input_taken *receipt)
 {
     size_t taken = 0;
     if (receipt->offset > sent->offset)
         taken = MIN((size_t)(receipt->offset - sent->offset), sent->data.size);
+    bool was_replay = is_replaying(streams);
     streams->input.offset += (int64_t)taken;
-    streams->input.first_taken += taken;
     streams->input.closed = receipt->closed || sent->end;
+    if (was_replay)
+        return;
+    keep(streams, sent->data.data, taken);
+    streams->input.first_taken += taken;
     gangway_call *write = first_write(streams);
     if (write && taken && streams->input.first_taken == write->piece->shown.size)
         finish_write(streams, write, GANGWAY_OK);
@@ -59,6 +84,14 @@ static void on_receipt(gangway_call *errand, const struct result *result)
 
 void input_begin_attempt(gangway_streams *streams)
 {
+    if (streams->input.forgotten) {
+        struct error error;
+        error_set(&error, ERROR_FAILED,
+                  "attempt %u needs the job's standard input again, but that was past the %d MiB "
+                  "that are kept: let the program open a file instead",
+                  streams->attempt->attempt, MAX_KEPT_MIB);
+        streams_end(streams, error.code, error.message);
+    }
     streams->input.offset = 0;
     streams->input.closed = streams->attempt->nodes.count == 0;
     streams->input.resized = streams->input.rows != 0;
@@ -69,10 +102,14 @@ static void send_input(gangway_streams *streams, const gangway_call *write)
     struct write_input sent = {.job = streams->job,
                                .attempt = streams->attempt->attempt,
                                .offset = streams->input.offset,
-                               .end = streams->input.ended,
+                               .end = streams->input.ended && !is_replaying(streams),
                                .rows = streams->input.resized ? streams->input.rows : 0,
                                .columns = streams->input.resized ? streams->input.columns : 0};
-    if (write)
+    if (is_replaying(streams))
+        sent.data =
+            (struct bytes){streams->input.kept + sent.offset,
+                           MIN(streams->input.kept_size - (size_t)sent.offset, MAX_WRITE_BYTES)};
+    else if (write)
         sent.data = (struct bytes){
             (const uint8_t *)write->piece->bytes + streams->input.first_taken,
             MIN(write->piece->shown.size - streams->input.first_taken, MAX_WRITE_BYTES)};
@@ -93,7 +130,8 @@ void input_advance(gangway_streams *streams)
         streams->input.ended |= is_end;
         finish_write(streams, write, is_end ? GANGWAY_OK : GANGWAY_GONE);
     }
-    bool has_news = write || streams->input.ended || streams->input.resized;
+    bool has_news =
+        write || is_replaying(streams) || streams->input.ended || streams->input.resized;
     if (has_news && streams->sources.count && !streams->input.asked && !streams->input.closed)
         send_input(streams, write);
 }

@@ -40,6 +40,9 @@ struct gangway_streams {
         struct chain writes;
         size_t first_taken; /* of the first write's bytes */
         int64_t offset;     /* in this attempt's input */
+        uint8_t *kept;      /* all that attempts have taken, for the next one; owned */
+        size_t kept_size;
+        bool forgotten; /* there was too much to keep */
         bool asked;
         bool closed; /* this attempt reads no more */
         bool ended;  /* the caller has no more */
