@@ -155,8 +155,7 @@ static bool start_listening(struct shell *shell, const struct coordinator_settin
     if (!credentials)
         return false;
     struct server_options options = {
-        .address.port =
-            settings->port.set ? (uint16_t)settings->port.value : remembered_port(settings->folder),
+        .address.port = choose_port(settings->folder, settings->bind, settings->port),
         .credentials = credentials,
         .sweep_ms = DEFAULT_SWEEP_MS,
     };
