@@ -92,6 +92,7 @@ SCHEMA_STRUCT(lease_report,
     (ENUM, end, lease_end),
     (COUNT, exit_code, 255),             /* 128 + n after signal n */
     (COUNT, signal, 127),
+    (INT, ran_ms, ),                     /* until its own process exited */
     (TEXT, detail, MAX_SENTENCE_BYTES)); /* after a failure, the last lines of standard error */
 
 SCHEMA_STRUCT(inventory_end, (COUNT, bundles, UINT32_MAX));

@@ -37,6 +37,7 @@ struct rank_outcome {
     uint32_t exit_code;
     uint32_t signal;
     const char *detail; /* may be NULL; valid UTF-8 of at most MAX_SENTENCE_BYTES */
+    int64_t ran_ms;
 };
 
 /* Arguments are valid during the call. No callback may call the core, and none may be NULL. */

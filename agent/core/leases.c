@@ -139,6 +139,7 @@ static void end_lease(struct agent *agent, struct held_lease *lease,
         lease->report.end = outcome->end;
     lease->report.exit_code = outcome->exit_code;
     lease->report.signal = outcome->signal;
+    lease->report.ran_ms = outcome->ran_ms;
     lease->report.detail = outcome->detail ? must_copy_text(outcome->detail) : NULL;
     report(agent, lease);
     if (lease->forgotten)

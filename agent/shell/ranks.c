@@ -83,8 +83,9 @@ static void finish_as_reported(struct rank *rank)
 {
     struct board *board = rank->board;
     text_make_valid(board->last_lines);
-    finish(rank, &(struct rank_outcome){board->end, board->exit_code, board->signal,
-                                        board->exit_code ? board->last_lines : NULL});
+    finish(rank,
+           &(struct rank_outcome){board->end, board->exit_code, board->signal,
+                                  board->exit_code ? board->last_lines : NULL, board->ran_ms});
 }
 
 static void finish_as_lost(struct rank *rank)
@@ -100,7 +101,7 @@ static void finish_as_lost(struct rank *rank)
     unlink(rank_lock_path(rank->ranks->output->folder, rank->name.job, rank->name.attempt,
                           rank->key.rank, &arena));
     chain_remove(&rank->ranks->lost, &rank->in_lost);
-    finish(rank, &(struct rank_outcome){END_LOST, SIGNAL_EXIT_BASE + SIGKILL, SIGKILL, detail});
+    finish(rank, &(struct rank_outcome){END_LOST, SIGNAL_EXIT_BASE + SIGKILL, SIGKILL, detail, 0});
     arena_clear(&arena);
 }
 

@@ -51,6 +51,7 @@ struct board {
     enum lease_end end;
     uint32_t exit_code;
     uint32_t signal;
+    int64_t ran_ms;
     char last_lines[2048]; /* of standard error */
 
     /* From the rank's first process, once it is in its directory and has tried the --output file.

@@ -25,8 +25,10 @@
 #include <unistd.h>
 
 enum {
-    /* What a rank leaves behind may be about to finish, like a `tee` that it wrote through. */
-    LEFTOVER_LINGER_MS = 100,
+    /* What a rank leaves behind may be a filter that it wrote through, and is about to finish. */
+    LEFTOVER_LINGER_MS = 500, /* from the rank's exit, or the latest output */
+    FAILED_LINGER_MS = 100,   /* since a failure must be known before those that it causes */
+    MAX_LEFTOVER_LINGER_MS = 10000,
     MAX_LEFTOVER_GRACE_MS = 2000,
     FIRST_SWEEP_MS = 2,
     MAX_SWEEP_MS = 1000,
@@ -36,7 +38,10 @@ struct supervisor {
     struct rank_orders orders;
     struct board *board;
     struct command_process first;
+    int64_t started_us;
     bool first_reaped;
+    struct pump *pump;
+    int64_t linger_until_us; /* zero once anything else has asked for the end */
     int signals;
     int timer;
     int socket; /* -1 once the agent is gone */
@@ -51,6 +56,7 @@ struct supervisor {
 static void begin_end(struct supervisor *supervisor, enum lease_end why, int64_t terminate_us,
                       int64_t grace_ms)
 {
+    supervisor->linger_until_us = 0;
     if (!supervisor->ending) {
         supervisor->ending = true;
         supervisor->board->end = why;
@@ -65,6 +71,11 @@ static int64_t grace_ms(const struct supervisor *supervisor)
     return MIN(MAX(supervisor->orders.launch.grace_ms, 0), MAX_DURATION_MS);
 }
 
+static int64_t linger_us(const struct supervisor *supervisor)
+{
+    return (supervisor->board->exit_code ? FAILED_LINGER_MS : LEFTOVER_LINGER_MS) * MILLISECOND_US;
+}
+
 static void note_exit(struct supervisor *supervisor, int status, int64_t now_us)
 {
     struct board *board = supervisor->board;
@@ -72,9 +83,26 @@ static void note_exit(struct supervisor *supervisor, int status, int64_t now_us)
     board->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     board->exit_code =
         board->signal ? SIGNAL_EXIT_BASE + board->signal : (uint32_t)WEXITSTATUS(status);
-    if (!supervisor->ending)
-        begin_end(supervisor, END_EXITED, now_us + LEFTOVER_LINGER_MS * MILLISECOND_US,
-                  MIN(grace_ms(supervisor), MAX_LEFTOVER_GRACE_MS));
+    board->ran_ms = (now_us - supervisor->started_us) / MILLISECOND_US;
+    if (supervisor->ending)
+        return;
+    begin_end(supervisor, END_EXITED, now_us + linger_us(supervisor),
+              MIN(grace_ms(supervisor), MAX_LEFTOVER_GRACE_MS));
+    supervisor->linger_until_us =
+        now_us + MIN(grace_ms(supervisor), MAX_LEFTOVER_LINGER_MS) * MILLISECOND_US;
+}
+
+static void spare_leftovers_that_write(struct supervisor *supervisor, int64_t now_us)
+{
+    if (!supervisor->linger_until_us || now_us < supervisor->terminate_us)
+        return;
+    int64_t quiet_us = pump_last_output_us(supervisor->pump) + linger_us(supervisor);
+    if (quiet_us > now_us && now_us < supervisor->linger_until_us) {
+        supervisor->kill_us += quiet_us - supervisor->terminate_us;
+        supervisor->terminate_us = quiet_us;
+    } else if (quiet_us > now_us) {
+        pump_report_cut(supervisor->pump);
+    }
 }
 
 /* False when no process is left. */
@@ -161,6 +189,7 @@ static void supervise(struct supervisor *supervisor)
         if (!reap(supervisor, now_us))
             return;
         resize_terminal(supervisor);
+        spare_leftovers_that_write(supervisor, now_us);
         if (now_us >= supervisor->kill_us)
             sweep(supervisor, now_us);
         if (now_us >= supervisor->terminate_us)
@@ -207,7 +236,8 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
     if (!command_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first,
                        error))
         return false;
-    struct pump *pump =
+    supervisor->started_us = clock_now().steady_us;
+    struct pump *pump = supervisor->pump =
         pump_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first, error);
     if (!pump)
         begin_end(supervisor, END_EXITED, clock_now().steady_us, 0);

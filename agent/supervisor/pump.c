@@ -1,6 +1,7 @@
 #include "agent/supervisor/pump.h"
 
 #include "agent/supervisor/files.h"
+#include "common/clock.h"
 #include "common/memory.h"
 
 #include <errno.h>
@@ -31,6 +32,12 @@ struct sink {
     int file;
 };
 
+/* The start of a line, kept back from a file that other ranks write to as well. */
+struct open_line {
+    char bytes[2 * READ_BYTES];
+    size_t size;
+};
+
 struct pump {
     struct board *board;
     uint32_t rank;
@@ -39,6 +46,8 @@ struct pump {
     int sources[2];
     struct sink kept[2];
     struct sink copy;
+    struct open_line *open_lines; /* one for each stream, or NULL if the copy is not shared */
+    _Atomic int64_t last_output_us;
     enum stream errors; /* the stream that has the rank's standard error */
     char tail[TAIL_BYTES];
     size_t tail_size;
@@ -82,6 +91,24 @@ static void write_to(struct pump *pump, struct sink *sink, const char *data, siz
     }
 }
 
+static void copy_output(struct pump *pump, enum stream stream, const char *data, size_t size)
+{
+    if (!pump->open_lines) {
+        write_to(pump, &pump->copy, data, size);
+        return;
+    }
+    struct open_line *line = &pump->open_lines[stream];
+    memcpy(line->bytes + line->size, data, size);
+    line->size += size;
+    size_t whole = line->size;
+    while (whole && line->bytes[whole - 1] != '\n' && line->bytes[whole - 1] != '\r')
+        whole--;
+    if (line->size - whole > READ_BYTES)
+        whole = line->size;
+    write_to(pump, &pump->copy, line->bytes, whole);
+    memmove(line->bytes, line->bytes + whole, line->size -= whole);
+}
+
 static void keep_tail(struct pump *pump, const char *data, size_t size)
 {
     size_t added = MIN(size, (size_t)TAIL_BYTES);
@@ -118,6 +145,7 @@ static size_t move_output(struct pump *pump, enum stream stream)
         return 0;
     }
     size_t size = (size_t)count;
+    pump->last_output_us = clock_now().steady_us;
     if (stream == pump->errors)
         keep_tail(pump, pump->buffer, size);
     write_to(pump, &pump->kept[stream], pump->buffer, size);
@@ -125,7 +153,7 @@ static size_t move_output(struct pump *pump, enum stream stream)
         board_nudge(SUPERVISOR_SOCKET_DESCRIPTOR);
     /* Opening the copy makes its folders, and must not make a directory that the node lacks. */
     if (pump->board->copy_wanted)
-        write_to(pump, &pump->copy, pump->buffer, size);
+        copy_output(pump, stream, pump->buffer, size);
     return size;
 }
 
@@ -190,6 +218,10 @@ static void *run(void *context)
     for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++)
         for (size_t total = 0, size = 1; size && total < MAX_DRAINED_BYTES; total += size)
             size = move_output(pump, stream);
+    for (enum stream stream = STREAM_OUT; pump->open_lines && stream <= STREAM_ERR; stream++)
+        if (pump->open_lines[stream].size)
+            write_to(pump, &pump->copy, pump->open_lines[stream].bytes,
+                     pump->open_lines[stream].size);
     post_last_lines(pump);
     return NULL;
 }
@@ -202,6 +234,8 @@ struct pump *pump_start(const struct rank_orders *orders, struct board *board,
     pump->board = board;
     pump->rank = orders->rank;
     pump->copy = (struct sink){copy_path, 0666, -1};
+    if (copy_path && !strstr(orders->launch.output, "%r"))
+        pump->open_lines = ARENA_NEW(&pump->arena, struct open_line, 2);
     pump->errors = orders->launch.pty ? STREAM_OUT : STREAM_ERR;
     pump->input = orders->launch.pty && orders->launch.input ? SUPERVISOR_INPUT_DESCRIPTOR : -1;
     for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
@@ -233,5 +267,18 @@ void pump_finish(struct pump *pump)
     struct error trouble;
     error_set(&trouble, ERROR_TIMEOUT, "the last output of rank %u was not written within %d s",
               pump->rank, DRAIN_PATIENCE_S);
+    report_trouble(pump->board, &trouble);
+}
+
+int64_t pump_last_output_us(const struct pump *pump)
+{
+    return pump->last_output_us;
+}
+
+void pump_report_cut(struct pump *pump)
+{
+    struct error trouble;
+    error_set(&trouble, ERROR_TIMEOUT, "what rank %u left behind went on writing, and was stopped",
+              pump->rank);
     report_trouble(pump->board, &trouble);
 }

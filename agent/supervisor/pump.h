@@ -15,3 +15,9 @@ struct pump *pump_start(const struct rank_orders *orders, struct board *board,
  * board has its last lines.
  */
 void pump_finish(struct pump *pump);
+
+/* When the rank's processes last wrote. */
+int64_t pump_last_output_us(const struct pump *pump);
+
+/* Notes that processes which the rank left behind are stopped while they still write. */
+void pump_report_cut(struct pump *pump);

@@ -16,7 +16,10 @@ enum {
 static void look_for_outage(struct waiting *waiting, int64_t now_us)
 {
     struct gangway_error why;
-    if (gangway_connected(waiting->client, &why) || why.code == GANGWAY_PENDING) {
+    bool connected = gangway_connected(waiting->client, &why);
+    if (why.code == GANGWAY_CLOSED)
+        return;
+    if (connected || why.code == GANGWAY_PENDING) {
         if (waiting->told_away)
             sentence_add(&waiting->news, "the coordinator is back");
         waiting->away_since_us = 0;

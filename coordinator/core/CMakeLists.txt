@@ -11,6 +11,8 @@ add_library(coordinator_core STATIC
   groups.c
   holders.c
   holds.c
+  job_earmarks.c
+  job_limits.c
   job_queue.c
   jobs.c
   journal.c
@@ -19,6 +21,7 @@ add_library(coordinator_core STATIC
   liveness.c
   metrics.c
   nodes.c
+  overtime.c
   overview.c
   owners.c
   peers.c

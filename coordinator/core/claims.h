@@ -88,6 +88,11 @@ enum finding {
 /* earmarks.c */
 enum finding earmark_examine(struct coordinator *core, struct group *group);
 
+/* How long an earmark lasts, for a waiter of whose earlier ones so many have expired. */
+int64_t earmark_limit_us(const struct coordinator *core, uint32_t expired);
+
 /* eviction.c */
 enum finding eviction_examine(struct coordinator *core, struct group *group);
+/* True while it waits for groups to leave that were evicted for it. */
+bool group_has_evicted(const struct coordinator *core, const struct group *group);
 bool may_preempt(const struct group *group, const struct group *victim);

@@ -7,6 +7,9 @@
 /* Agents have their ranks' grace time and this much more to say goodbye. */
 #define SHUT_DOWN_PATIENCE_US (10 * SECOND_US)
 
+/* After they have left, for the callers of jobs that this ended to learn of it. */
+#define PARTING_US SECOND_US
+
 struct bytes core_encode(struct coordinator *core, const struct schema *schema, const void *value)
 {
     if (!codec_encode(schema, value, &core->encoded, NULL))
@@ -189,6 +192,7 @@ bool core_shut_down(struct coordinator *core, bool force, struct error *error)
 
     log_info("the cluster is shutting down");
     core->exit_us = core->now.steady_us + grace_ms * MILLISECOND_US + SHUT_DOWN_PATIENCE_US;
+    core->parting_us = running.length ? PARTING_US : 0;
     core->liveness.beacon_us = 0;
     EACH_LIVE_NODE (node, core)
         if (node->session.peer && node->session.peer->parked)
@@ -201,7 +205,7 @@ static void exit_once_agents_have_left(struct coordinator *core)
     EACH_LIVE_NODE (node, core)
         if (!node->silent)
             return;
-    core->exit_us = core->now.steady_us;
+    core->exit_us = MIN(core->exit_us, core->now.steady_us + core->parting_us);
 }
 
 bool coordinator_finished(const struct coordinator *core)

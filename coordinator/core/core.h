@@ -63,6 +63,7 @@ struct coordinator {
     struct metrics metrics;
 
     int64_t exit_us; /* zero until the cluster is told to shut down */
+    int64_t parting_us;
 };
 
 /* Valid until the next encoding. */

@@ -14,11 +14,10 @@ static bool has_passed(const struct group *other, const struct group *waiter)
            queue_order_compare(group_order(waiter), group_order(other)) < 0;
 }
 
-static int64_t limit_us(const struct coordinator *core, const struct group *group)
+int64_t earmark_limit_us(const struct coordinator *core, uint32_t expired)
 {
     int64_t limit = core->options.earmark_limit_ms * MILLISECOND_US;
-    for (uint32_t i = 0; i < group->progress.expired_earmarks && limit && limit < LONGEST_LIMIT_US;
-         i++)
+    for (uint32_t i = 0; i < expired && limit && limit < LONGEST_LIMIT_US; i++)
         limit = MIN(2 * limit, LONGEST_LIMIT_US);
     return limit;
 }
@@ -60,7 +59,8 @@ static void earmark(struct coordinator *core, struct group *group, const struct 
     core->claims.earmark = claim_new(core, group, spots);
     /* An earmark that was only moved, as when a node fell silent, keeps its deadline. */
     if (group->earmark_until_us <= core->now.steady_us)
-        group->earmark_until_us = core->now.steady_us + limit_us(core, group);
+        group->earmark_until_us =
+            core->now.steady_us + earmark_limit_us(core, group->progress.expired_earmarks);
     timer_set(&core->timers, &group->claim->expiry, group->earmark_until_us, expire);
 }
 

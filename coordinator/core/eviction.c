@@ -226,10 +226,14 @@ static void evict_chosen(struct search *search, struct group *waiter)
                                            title.text, (long long)waiter->spec->priority));
 }
 
+bool group_has_evicted(const struct coordinator *core, const struct group *group)
+{
+    return group->claim && group->claim != core->claims.earmark;
+}
+
 enum finding eviction_examine(struct coordinator *core, struct group *group)
 {
-    bool has_evicted = group->claim && group->claim != core->claims.earmark;
-    if (has_evicted || line_feasible(core, group->line) == PLACEMENT_NONE)
+    if (group_has_evicted(core, group) || line_feasible(core, group->line) == PLACEMENT_NONE)
         return FINDING_NOTHING;
 
     struct arena arena = {0};

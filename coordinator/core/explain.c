@@ -177,9 +177,15 @@ static void explain_waiting_job(struct coordinator *core, const struct job *job,
         sentence_add(why, "%s; ", job->entry.note);
     if (job_held_until_us(core, job, why) > core->now.steady_us)
         return;
+    const struct job *ahead = job_find(core, job->earmark.behind);
     if (group->state != GROUP_CREATED)
         sentence_add(why, "its group is %s: %s", group_state_names.items[group->state],
                      view_group_reason(core, group));
+    else if (ahead && ahead->earmark.until_us > core->now.steady_us)
+        sentence_add(
+            why, "%s came first, and has earmarked the room in group %s for up to %s",
+            entry_title(&ahead->entry).text, entry_title(&group->entry).text,
+            duration_text((ahead->earmark.until_us - core->now.steady_us) / MILLISECOND_US).text);
     else
         leases_explain(job->spec, group, why);
 }

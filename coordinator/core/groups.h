@@ -37,8 +37,6 @@ enum attempt_phase {
 
 enum {
     KEPT_REFUSERS = 4,
-    /* What has found room gets this long past its timeout, so a timeout of zero means "if free". */
-    RESERVING_MS = 500,
 };
 
 struct group {

@@ -7,6 +7,10 @@
 #define FENCE_MARGIN_US SECOND_US
 #define FENCE_MARGIN_DIVISOR 10
 
+enum {
+    MOST_EXAMINED = 8, /* of a group's waiting jobs, the first of each size */
+};
+
 void jobs_wake(struct coordinator *core, struct group *group)
 {
     if (group->jobs.count)
@@ -85,25 +89,50 @@ static bool asks_no_less(const struct job_spec *job, const struct job_spec *othe
            resources_compare(&job->resources, &other->resources) == 0;
 }
 
+/* What a walk along a group's jobs has met so far. */
+struct walk {
+    const struct job_spec *without_room;
+    const struct job *earmarker;
+    int examined; /* for an earmark */
+};
+
+static void note_lack_of_room(struct coordinator *core, struct job *job, struct walk *walk)
+{
+    walk->without_room = job->spec;
+    if (walk->earmarker || walk->examined++ >= MOST_EXAMINED || !job_earmark(core, job))
+        return;
+    walk->earmarker = job;
+    timer_set(&core->timers, &job->wake, job->earmark.until_us, wake_passed);
+}
+
+static void serve_job(struct coordinator *core, struct job *job, struct walk *walk)
+{
+    bool is_behind = walk->earmarker && jobs_compete(walk->earmarker->spec, job->spec);
+    job->earmark.behind = is_behind ? walk->earmarker->entry.id : (struct id){{0}};
+    if (is_behind || (walk->without_room && asks_no_less(job->spec, walk->without_room)))
+        return;
+    int64_t until_us = job_held_until_us(core, job, NULL);
+    if (until_us > core->now.steady_us) {
+        timer_set(&core->timers, &job->wake, until_us, wake_passed);
+        return;
+    }
+    struct arena arena = {0};
+    const struct lease *leases = leases_take(job->spec, job->group, &arena);
+    if (leases) {
+        job->earmark.until_us = job->earmark.expired = job->earmark.long_lived = 0;
+        round_begin(core, job, leases);
+    } else {
+        note_lack_of_room(core, job, walk);
+    }
+    arena_clear(&arena);
+}
+
 static void serve_group(struct coordinator *core, struct group *group)
 {
-    const struct job_spec *without_room = NULL;
-    EACH_IN_CHAIN (job, group->jobs, struct job, of_group) {
-        if (job_has_active_round(job) || (without_room && asks_no_less(job->spec, without_room)))
-            continue;
-        int64_t until_us = job_held_until_us(core, job, NULL);
-        if (until_us > core->now.steady_us) {
-            timer_set(&core->timers, &job->wake, until_us, wake_passed);
-            continue;
-        }
-        struct arena arena = {0};
-        const struct lease *leases = leases_take(job->spec, group, &arena);
-        if (leases)
-            round_begin(core, job, leases);
-        else
-            without_room = job->spec;
-        arena_clear(&arena);
-    }
+    struct walk walk = {0};
+    EACH_IN_CHAIN (job, group->jobs, struct job, of_group)
+        if (!job_has_active_round(job))
+            serve_job(core, job, &walk);
 }
 
 static void wake_waiting(struct coordinator *core, const struct catalog *catalog)

@@ -1,7 +1,6 @@
 #include "coordinator/core/core.h"
 #include "coordinator/core/leases.h"
 #include "coordinator/core/sessions.h"
-#include "coordinator/core/views.h"
 #include "protocol/checks.h"
 
 #define FIRST_RESTART_DELAY_US SECOND_US
@@ -87,46 +86,6 @@ static void set_spec(struct job *job, const struct job_spec *spec)
     free(previous);
 }
 
-static bool is_taking_room(const struct job *job)
-{
-    return !job->progress.started_at &&
-           (job_has_active_round(job) || (job->group && job->group->phase != ATTEMPT_NONE));
-}
-
-static void limit_passed(struct coordinator *core, struct timer *timer)
-{
-    struct job *job = CONTAINER_OF(timer, struct job, limit);
-    const struct job_spec *spec = job->spec;
-    int64_t latest_us =
-        core_steady_us(core, job->progress.created_at + spec->timeout_ms.value + RESERVING_MS);
-    if (is_taking_room(job) && latest_us > core->now.steady_us) {
-        timer_set(&core->timers, timer, latest_us, limit_passed);
-        return;
-    }
-    job_stop(core, job, STOP_FAILED, EXIT_TIMED_OUT,
-             job->progress.started_at ? SCRATCH_TEXT(core, "it reached its time limit of %s",
-                                                     duration_text(spec->time_limit_ms.value).text)
-                                      : SCRATCH_TEXT(core, "it did not start within %s: %s",
-                                                     duration_text(spec->timeout_ms.value).text,
-                                                     view_job_reason(core, job)));
-}
-
-static void set_limit(struct coordinator *core, struct job *job)
-{
-    struct maybe_int limit_ms = job->spec->timeout_ms;
-    int64_t from = job->progress.created_at;
-    if (job->progress.started_at) {
-        limit_ms = job->spec->time_limit_ms;
-        limit_ms.set &= job->progress.state == JOB_RUNNING && job->progress.cause == STOP_NONE;
-        from = job->round->record->started_at;
-    }
-    if (limit_ms.set)
-        timer_set(&core->timers, &job->limit, core_steady_us(core, from + limit_ms.value),
-                  limit_passed);
-    else
-        timer_cancel(&core->timers, &job->limit);
-}
-
 static struct job *job_new(struct coordinator *core, const struct job_spec *spec,
                            const struct job_progress *progress, const struct job_history *history)
 {
@@ -156,6 +115,8 @@ static void leave_group(struct coordinator *core, struct job *job)
     chain_remove(&group->jobs, &job->of_group);
     if (!group->jobs.count)
         chain_remove(&core->jobs.leasing, &group->leasing);
+    if (job->earmark.until_us)
+        jobs_wake(core, group);
     if (id_equal(group->progress.job, job->entry.id))
         group_remove(core, group, "its job ended");
 }
@@ -202,7 +163,7 @@ bool job_submit(struct coordinator *core, struct owner *owner, const struct subm
     if (!spec.detached)
         owner_adopt(owner, &job->entry);
     join_group(core, job, group);
-    set_limit(core, job);
+    job_set_limit(core, job);
     set_state(core, job, JOB_PENDING);
     return true;
 }
@@ -219,7 +180,7 @@ struct job *job_restore(struct coordinator *core, int64_t serial, const struct j
     struct entry *group = catalog_find(&core->groups.catalog, job->spec->group);
     if (group && entry_is_live(group))
         join_group(core, job, AS_GROUP(group));
-    set_limit(core, job);
+    job_set_limit(core, job);
     return job;
 }
 
@@ -269,7 +230,7 @@ void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, 
     progress->exit_code = (struct maybe_int){true, exit_code};
     entry_set_note(&job->entry, reason);
     journal_change(core, &job->entry.stored);
-    set_limit(core, job);
+    job_set_limit(core, job);
     if (!job_has_active_round(job))
         end_as_stopped(core, job);
     else if (!was_stopping)
@@ -307,7 +268,7 @@ void job_round_started(struct coordinator *core, struct job *job)
     job->withdrawals = 0;
     entry_set_note(&job->entry, NULL);
     set_state(core, job, JOB_RUNNING);
-    set_limit(core, job);
+    job_set_limit(core, job);
 }
 
 static void record_outcome(struct job *job)

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "coordinator/core/groups.h"
+#include "coordinator/core/overtime.h"
 
 struct job {
     struct entry entry; /* its note says why it is stopping, or stopped last */
@@ -24,6 +25,13 @@ struct job {
     int64_t not_before_us;
     struct timer wake;
     struct timer limit; /* on the wait to start, then on each attempt */
+    struct overtime overtime;
+    struct {
+        int64_t until_us; /* zero unless it has one */
+        uint32_t expired;
+        bool long_lived;  /* it outlasted another's, and no other waits for it */
+        struct id behind; /* the job whose earmark keeps it waiting, if any */
+    } earmark;
     struct chain_link of_group;
 };
 
@@ -51,6 +59,13 @@ void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, 
               const char *reason);
 
 void job_record_failure(struct job *job, const struct rank_failure *failure);
+
+/* job_limits.c: after any change of its state or cause. */
+void job_set_limit(struct coordinator *core, struct job *job);
+
+/* job_earmarks.c: for a waiting job that lacks room. True if later ones must now wait for it. */
+bool job_earmark(struct coordinator *core, struct job *job);
+bool jobs_compete(const struct job_spec *first, const struct job_spec *second);
 
 /* From its round. */
 void job_round_started(struct coordinator *core, struct job *job);

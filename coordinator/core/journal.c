@@ -42,11 +42,17 @@ void journal_note(struct coordinator *core, struct stored *stored)
     start_delay(core);
 }
 
+void journal_hurry(struct coordinator *core)
+{
+    EACH_IN_CHAIN (stored, core->journal.postponed, struct stored, changed)
+        add_changed(&core->journal, stored);
+    core->journal.urgent |= core->journal.changed.count > 0;
+}
+
 static void postponement_passed(struct coordinator *core, struct timer *timer)
 {
     (void)timer;
-    EACH_IN_CHAIN (stored, core->journal.postponed, struct stored, changed)
-        journal_change(core, stored);
+    journal_hurry(core);
 }
 
 void journal_postpone(struct coordinator *core, struct stored *stored)

@@ -33,6 +33,9 @@ void journal_note(struct coordinator *core, struct stored *stored);
 /* Such a change on which no other record depends. It waits 100 ms, in case another follows. */
 void journal_postpone(struct coordinator *core, struct stored *stored);
 
+/* Makes both of those kinds urgent, since a client is about to be shown them. */
+void journal_hurry(struct coordinator *core);
+
 void journal_delete(struct coordinator *core, struct stored *stored);
 
 /* The revision that will hold what changes now. */

@@ -235,6 +235,15 @@ void lease_return(struct coordinator *core, const struct job_spec *spec, struct 
         group_touch(core, hold->group);
 }
 
+bool leases_have_room(const struct job_spec *spec, const struct group *group)
+{
+    uint64_t room = 0;
+    for (uint32_t i = 0; i < choice_count(spec, group) && room < spec->ranks; i++)
+        if (is_usable(choice(spec, group, i)))
+            room += room_in(spec, choice(spec, group, i)->hold, most_ranks_per_bundle(spec));
+    return room >= spec->ranks;
+}
+
 void leases_explain(const struct job_spec *spec, const struct group *group, struct sentence *why)
 {
     uint32_t most = most_ranks_per_bundle(spec);

@@ -19,7 +19,8 @@ bool leases_check_own_group(const struct job_spec *spec, struct error *error);
 struct lease *leases_take(const struct job_spec *spec, const struct group *group,
                           struct arena *arena);
 
-/* Why leases_take does not. */
+/* Whether leases_take would, and why it does not. */
+bool leases_have_room(const struct job_spec *spec, const struct group *group);
 void leases_explain(const struct job_spec *spec, const struct group *group, struct sentence *why);
 
 /* What each rank takes of its bundle. */

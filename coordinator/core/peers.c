@@ -116,6 +116,8 @@ void peer_reply(struct coordinator *core, struct caller caller, const struct err
         if (error)
             result.refusal = (struct refusal){error->code, error->message};
     }
+    if (result.payload && payload->kind != PAYLOAD_ANSWER)
+        journal_hurry(core);
     outbox_push(&caller.peer->results, &result_schema, &result);
     peer_wake(core, caller.peer);
 }

@@ -122,6 +122,26 @@ bool round_can_end(const struct round *round)
     return round->unended > 0;
 }
 
+bool round_is_seen_running(const struct round *round)
+{
+    EACH (rank, round->record->ranks) {
+        const struct node *node = round->sites[rank->site].node;
+        if (has_lease(rank) && node && node_is_reachable(node))
+            return true;
+    }
+    return false;
+}
+
+void round_suppose_gone(struct coordinator *core, const struct round *round, bool gone)
+{
+    EACH (rank, round->record->ranks) {
+        struct hold *hold = hold_find(core, &rank->bundle);
+        if (hold && has_lease(rank) && round->ranks[number_of(round, rank)].booked)
+            (gone ? ledger_give : ledger_overdraw)(
+                &hold->ledger, lease_resources(round->job->spec, hold), &rank->picks);
+    }
+}
+
 bool round_succeeded(const struct round *round)
 {
     EACH (rank, round->record->ranks)
@@ -187,8 +207,13 @@ static void finish_if_ended(struct coordinator *core, struct round *round)
 static void blame_rank(struct coordinator *core, struct job *job, const struct node *node,
                        const struct lease_report *report)
 {
+    /* After an outage, failures are heard of in the order in which nodes come back. */
+    if (!node->session.reconciled && job->progress.cause == STOP_FAILURE && job->history->failure &&
+        report->ran_ms < job->round->failed_after_ms)
+        job->progress.cause = STOP_NONE;
     if (job->progress.cause != STOP_NONE)
         return;
+    job->round->failed_after_ms = report->ran_ms;
     job_record_failure(job, &(struct rank_failure){report->rank,
                                                    node->entry.name,
                                                    report->exit_code,
@@ -224,7 +249,9 @@ static enum rank_state judge_end(struct coordinator *core, struct job *job, cons
     }
     bool asked_for = job->progress.cause != STOP_NONE && report->end != END_LOST;
     job_stop(core, job, STOP_FAILURE, EXIT_LOST,
-             SCRATCH_TEXT(core, "node %s lost rank %u", node->entry.name, report->rank));
+             core->exit_us
+                 ? "the cluster was stopped"
+                 : SCRATCH_TEXT(core, "node %s lost rank %u", node->entry.name, report->rank));
     return asked_for ? RANK_STOPPED : RANK_LOST;
 }
 

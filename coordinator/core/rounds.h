@@ -33,6 +33,7 @@ struct round {
     struct rank_flags *ranks;
     uint32_t unheld;
     uint32_t unended;
+    int64_t failed_after_ms; /* for how long the rank that is blamed had run */
 };
 
 /* With a booked lease for each rank. */
@@ -49,7 +50,12 @@ bool round_take_report(struct coordinator *core, struct node *node,
 bool round_uses(const struct round *round, const struct hold *hold);
 /* True if some rank has yet to end, and each such is on a live node. */
 bool round_can_end(const struct round *round);
+/* True if some rank has yet to end on a node that is in touch. */
+bool round_is_seen_running(const struct round *round);
 bool round_succeeded(const struct round *round);
+
+/* For asking "what if it were gone?": frees its leases' room in the books, or takes it back. */
+void round_suppose_gone(struct coordinator *core, const struct round *round, bool gone);
 
 void rounds_expect_inventory(struct node *node);
 void rounds_reconcile(struct coordinator *core, struct node *node);

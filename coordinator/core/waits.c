@@ -17,7 +17,7 @@ struct wait {
         int64_t query;
     };
     struct timer timeout;
-    bool extended;
+    struct overtime overtime;
     struct chain_link of_peer;
     struct chain_link of_target;
 };
@@ -74,27 +74,29 @@ static void give_up_answer(struct coordinator *core, struct wait *wait)
     finish(core, wait, &error);
 }
 
+static void time_out(struct coordinator *core, struct timer *timer);
+
 static void time_out_group(struct coordinator *core, struct wait *wait)
 {
     struct group *group = AS_GROUP(wait->target);
+    bool removes =
+        wait->group.remove_on_timeout && !group->progress.was_created && !journal_is_failing(core);
+    int64_t until_us = removes ? overtime_until_us(core, &wait->overtime, group, false) : 0;
+    if (until_us) {
+        timer_set(&core->timers, &wait->timeout, until_us, time_out);
+        return;
+    }
     const char *waited = SCRATCH_TEXT(core, "was not ready within %s: %s",
                                       duration_text(wait->group.timeout_ms.value).text,
                                       view_group_reason(core, group));
     struct error error;
     error_set(&error, ERROR_TIMEOUT, "group %s %s", entry_title(&group->entry).text, waited);
-    if (wait->group.remove_on_timeout && !group->progress.was_created &&
-        !journal_is_failing(core)) {
+    if (removes) {
         /* This wait is told of the timeout; only the others are told of the removal. */
         chain_remove(&group->entry.waits, &wait->of_target);
         group_remove(core, group, SCRATCH_TEXT(core, "it %s", waited));
     }
     finish(core, wait, &error);
-}
-
-static bool would_undo_attempt(const struct wait *wait)
-{
-    return wait->group.remove_on_timeout && !wait->extended &&
-           AS_GROUP(wait->target)->phase != ATTEMPT_NONE;
 }
 
 static void time_out(struct coordinator *core, struct timer *timer)
@@ -103,10 +105,6 @@ static void time_out(struct coordinator *core, struct timer *timer)
     struct entry *target = wait->target;
     if (target->stored.kind == RECORD_NODE) {
         give_up_answer(core, wait);
-    } else if (target->stored.kind == RECORD_GROUP && would_undo_attempt(wait)) {
-        wait->extended = true;
-        timer_set(&core->timers, timer, core->now.steady_us + RESERVING_MS * MILLISECOND_US,
-                  time_out);
     } else if (target->stored.kind == RECORD_GROUP) {
         time_out_group(core, wait);
     } else {

@@ -99,6 +99,27 @@ def test_ranks_that_share_an_output_file_add_to_it(cluster, node):
     assert sorted(file.read_text().split()) == ["earlier", "err0", "err1", "out0", "out1"]
 
 
+@pytest.mark.sanitized
+def test_lines_in_a_shared_output_file_stay_whole(cluster, node):
+    script = 'yes "$(printf "%097d" 0 | tr 0 $RANK)" | head -n 20000; printf end >&2'
+    cluster.run("run -n 4 --output all.log -- sh -c", script)
+    text = (cluster.work / "all.log").read_text()
+    assert text.count("end") == 4
+    assert sorted(text.replace("end", "").split()) == [r * 97 for r in "0123" for _ in range(20000)]
+
+
+@pytest.mark.sanitized
+def test_a_filter_that_outlives_its_rank_may_finish_writing(cluster, node):
+    script = "exec > >(while read line; do sleep 0.01; echo $line; done); seq 80"
+    done = cluster.run("run -- bash -c", script)
+    assert done.lines == [str(n + 1) for n in range(80)]
+
+
+def test_a_leftover_that_never_stops_writing_is_stopped_and_reported(cluster, node):
+    done = cluster.run("run --grace 300ms -- sh -c", "while sleep 0.01; do echo x; done &")
+    assert "went on writing" in done.stderr
+
+
 def test_an_output_file_that_hangs_holds_up_neither_the_agent_nor_a_cancel(cluster, node):
     os.mkfifo(cluster.work / "stuck")
     reader = os.open(cluster.work / "stuck", os.O_RDONLY | os.O_NONBLOCK)

@@ -174,6 +174,14 @@ def test_a_timeout_of_zero_takes_what_is_free_and_waits_for_nothing_else(gangway
         with pytest.raises(gangway.exceptions.GetTimeoutError):
             group.lease({"CPU": 0.5}, 0, timeout=0)
         cluster.run(f"run --timeout 0 --group {group.id} -- true", code=124)
+    for _ in range(20):
+        with group.lease({"CPU": 0.5}, 0, timeout=0):
+            pass
+
+
+def test_logs_keep_apart_ranks_that_end_without_a_newline(gangway):
+    job = gangway.run(shell("printf r$RANK"), ranks=2)
+    assert (job.wait(), job.logs()) == (0, "r0\nr1")
 
 
 def test_a_lease_keeps_its_timeout_while_the_coordinator_is_away(gangway, cluster):

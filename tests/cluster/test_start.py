@@ -205,10 +205,11 @@ def test_a_running_node_is_not_started_twice(cluster):
 
 
 @pytest.mark.sanitized
-def test_a_restarted_head_keeps_its_port_and_its_running_agent(cluster):
+@pytest.mark.parametrize("port", ["", "--port 0"])
+def test_a_restarted_head_keeps_its_port_and_its_running_agent(cluster, port):
     first = cluster.start_head(f"--node-name n1 {SMALL}")
     cluster.kill_coordinator()
-    second = cluster.json(f"{HEAD} --node-name n1 {SMALL}")
+    second = cluster.json(f"{HEAD} {port} --node-name n1 {SMALL}")
     assert (second["address"], second["agent_pid"]) == (first["address"], first["agent_pid"])
     assert states(cluster) == {"n1": "ALIVE"}
 
@@ -259,6 +260,15 @@ def test_stop_ends_suspended_daemons(cluster):
 
 
 @pytest.mark.sanitized
+def test_stop_cluster_ends_an_attached_run(cluster):
+    cluster.start_head()
+    cluster.add_node("n1")
+    run = cluster.background("run -- sh -c", "echo up; exec sleep 600")
+    wait_until(lambda: run.stdout, "the rank to start")
+    cluster.run("stop --cluster --force")
+    assert "the cluster was stopped" in run.wait(125).stderr
+
+
 def test_stop_cluster_reaches_nodes_of_other_homes(cluster):
     cluster.start_head()
     cluster.add_node("n1")

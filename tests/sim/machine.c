@@ -31,7 +31,7 @@ static void tell_agent(void *subject, int64_t number)
     if (!process)
         return;
     struct rank_outcome outcome = {process->fenced ? END_FENCED : END_EXITED, process->exit_code, 0,
-                                   NULL};
+                                   NULL, between(0, 1000)};
     struct rank_key key = process->key;
     bool orphaned = process->orphaned;
     forget_process(machine, process);

@@ -15,14 +15,6 @@ static const char *unsettled_machine(const struct machine *machine)
     return NULL;
 }
 
-static bool could_have_leases(const struct job *job)
-{
-    struct arena arena = {0};
-    const struct lease *leases = leases_take(job->spec, job->group, &arena);
-    arena_clear(&arena);
-    return leases != NULL;
-}
-
 static const char *unsettled_job(struct coordinator *core, const struct job *job)
 {
     if (job_has_active_round(job))
@@ -31,8 +23,11 @@ static const char *unsettled_job(struct coordinator *core, const struct job *job
                    : "a job has neither started nor stopped";
     if (job_held_until_us(core, job, NULL) > core->now.steady_us)
         return "a job is held back";
-    require(!could_have_leases(job), "rule 9: job %s has room and still waits",
-            id_short_text(job->entry.id).text);
+    const struct job *ahead = job_find(core, job->earmark.behind);
+    bool is_behind = ahead && !job_has_active_round(ahead) && entry_is_live(&ahead->entry) &&
+                     ahead->earmark.until_us > core->now.steady_us;
+    require(is_behind || !leases_have_room(job->spec, job->group),
+            "rule 9: job %s has room and still waits", id_short_text(job->entry.id).text);
     require(*view_job_reason(core, job), "rule 9: a waiting job does not say why");
     return NULL;
 }

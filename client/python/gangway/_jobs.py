@@ -67,7 +67,9 @@ class Job:
         if stream not in (None, *STREAM_NAMES.values()):
             raise _convert.refuse("stream", "'stdout', 'stderr' or None", stream)
         lines = sorted(self.lines(rank, attempt=attempt), key=lambda line: line.rank)
-        return "".join(line.text for line in lines if stream in (None, line.stream))
+        texts = [line.text for line in lines if stream in (None, line.stream)]
+        ended = [text if text.endswith("\n") else text + "\n" for text in texts[:-1]]
+        return "".join(ended + texts[-1:])
 
     def _start_cancel(self) -> Future[None]:
         connection = current()

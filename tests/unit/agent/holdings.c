@@ -113,7 +113,7 @@ TEST(repeating_a_lease_or_a_start_runs_nothing_twice)
     rig_run_rank(0);
     ck_assert_str_eq(rig_command(lease(0, 0, "CPU=1", "")), "r0:RUNNING");
     ck_assert_str_eq(rig_command(start()), "r0:RUNNING");
-    ck_assert_str_eq(rig_end(0, (struct rank_outcome){END_EXITED, 3, 0, "oops"}), "r0:exited");
+    ck_assert_str_eq(rig_end(0, (struct rank_outcome){END_EXITED, 3, 0, "oops", 0}), "r0:exited");
     ck_assert_str_eq(rig_command(lease(0, 0, "CPU=1", "")), "r0:exited");
     ck_assert_str_eq(rig_command(start()), "r0:exited");
     ck_assert_str_eq(rig_command(stop()), "r0:exited");
@@ -135,7 +135,7 @@ TEST(a_released_bundle_keeps_its_room_until_its_processes_are_gone)
     ck_assert_str_eq(rig_command(prepare(1, "CPU=4", "")), "b1:REFUSED");
     ck_assert_str_eq(rig_command(lease(1, 0, "", "")), "r1:refused");
     ck_assert_str_eq(rig_command(commit(0)), "b0:REFUSED");
-    ck_assert_str_eq(rig_end(0, (struct rank_outcome){END_EXITED, 143, 15, NULL}),
+    ck_assert_str_eq(rig_end(0, (struct rank_outcome){END_EXITED, 143, 15, NULL, 0}),
                      "r0:stopped b0:GONE");
     ck_assert_double_eq(rig_free("CPU"), 4);
 }

@@ -303,7 +303,7 @@ TEST(a_fence_counts_from_the_sending_of_the_newest_answered_poll)
     rig_dismiss(VERDICT_REJOIN);
     rig_welcome();
     ck_assert_int_eq(rig.contact_us, first_us + SECOND_US);
-    ck_assert_str_eq(rig_end(0, (struct rank_outcome){END_FENCED, 137, 9, NULL}), "r0:fenced");
+    ck_assert_str_eq(rig_end(0, (struct rank_outcome){END_FENCED, 137, 9, NULL, 0}), "r0:fenced");
 }
 
 TEST(a_start_that_arrives_past_its_fence_runs_nothing)

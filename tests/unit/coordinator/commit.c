@@ -29,7 +29,7 @@ TEST(a_creation_waits_for_one_transaction)
     add_nodes(2, "CPU=1");
     uint64_t before = world.disk.transactions;
     create("train", "2:CPU=1");
-    expect_state("train", "CREATED");
+    expect_ok(result_of(wait_for("train", (struct wait_group){0})));
     ck_assert_uint_eq(world.disk.transactions, before + 1);
 }
 

@@ -234,3 +234,15 @@ TEST(s4_nothing_is_yielded_that_would_not_make_the_earlier_group_whole)
     expect_group("earlier", "RESCHEDULING n1 - -");
     expect_group("later", "RESCHEDULING n4 -");
 }
+
+TEST(a_job_that_has_preempted_waits_past_its_timeout_for_that_room)
+{
+    begin();
+    add_node("n1", "CPU=1")->stubborn = true;
+    submit("low", "CPU=1", .preemptible = true);
+    submit("urgent", "CPU=1", .priority = 5, .timeout_ms = 1);
+    pass(SECOND_MS);
+    expect_job("urgent", "PENDING");
+    pass(MINUTE_MS);
+    expect_job("urgent", "RUNNING");
+}

@@ -216,6 +216,52 @@ TEST(the_time_limit_is_for_each_attempt_and_ends_the_job_whatever_restarts_are_l
     ck_assert_int_eq(started("train"), 2);
 }
 
+TEST_REPEATED(a_job_that_finished_within_its_limit_during_an_outage_has_succeeded, 2)
+{
+    begin();
+    add_node("n1", "CPU=1");
+    submit("train", "CPU=1", .time_limit_ms = 5 * SECOND_MS);
+    world.paused = _i;
+    if (!_i)
+        head_kill();
+    pass(2 * SECOND_MS);
+    process_exit(rank("train", 0), 0, NULL);
+    pass(5 * SECOND_MS);
+    world.paused = false;
+    if (!_i)
+        start_head();
+    pass(SECOND_MS);
+    expect_job("train", "SUCCEEDED 0");
+}
+
+TEST(a_job_that_outran_its_limit_during_an_outage_is_stopped_after_it)
+{
+    begin();
+    add_node("n1", "CPU=1");
+    submit("train", "CPU=1", .time_limit_ms = 5 * SECOND_MS);
+    head_kill();
+    pass(7 * SECOND_MS);
+    start_head();
+    pass(SECOND_MS);
+    expect_job("train", "FAILED 124");
+}
+
+TEST_REPEATED(the_first_rank_to_fail_during_an_outage_is_blamed, 2)
+{
+    begin();
+    add_nodes(2, "CPU=1");
+    submit("train", "CPU=1", .ranks = 2);
+    head_kill();
+    pass(SECOND_MS);
+    process_exit(rank("train", (uint32_t)_i), 3, "the cause");
+    pass(SECOND_MS);
+    process_exit(rank("train", (uint32_t)!_i), 1, "a peer is gone");
+    start_head();
+    pass(SECOND_MS);
+    expect_job("train", "FAILED 3");
+    ck_assert_str_eq(job("train")->failure->stderr_tail, "the cause");
+}
+
 TEST(a_job_that_is_cancelled_at_any_step_leaves_nothing)
 {
     for (int steps = 0, more = true; more; steps++) {

@@ -324,5 +324,7 @@ TEST(a_shutdown_needs_force_while_ranks_run_and_ends_when_the_agents_have_left)
     ck_assert(!coordinator_finished(world.core));
     pass(1);
     ck_assert_int_eq(running("train"), 0);
+    ck_assert_str_eq(job("train")->reason, "the cluster was stopped");
+    pass(SECOND_MS);
     ck_assert(coordinator_finished(world.core));
 }

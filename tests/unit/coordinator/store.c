@@ -68,7 +68,7 @@ TEST(a_stored_bundle_that_its_agent_refuses_after_a_restart_is_lost_alone)
     expect_books_agree();
 }
 
-TEST(a_groups_figures_reach_the_store_soon_after_its_creation)
+TEST_REPEATED(a_groups_figures_are_stored_soon_or_before_they_are_shown, 2)
 {
     begin();
     add_node("n1", "CPU=1");
@@ -76,7 +76,10 @@ TEST(a_groups_figures_reach_the_store_soon_after_its_creation)
     create("second", "CPU=1");
     pass(250);
     remove_group("first");
-    pass(100);
+    if (_i)
+        pass(100);
+    else
+        expect_state("second", "CREATED");
     restart_head();
     ck_assert_double_eq(group("second")->stats.end_to_end_creation_latency_ms, 250);
 }

@@ -196,16 +196,17 @@ static void end_process(struct process *process, struct rank_outcome outcome)
         return;
     process->ended_us = world.now.steady_us;
     process->outcome = outcome;
+    process->outcome.ran_ms = (process->ended_us - process->started_us) / MILLISECOND_US;
 }
 
 void process_exit(struct process *process, uint32_t exit_code, const char *last_lines)
 {
-    end_process(process, (struct rank_outcome){END_EXITED, exit_code, 0, last_lines});
+    end_process(process, (struct rank_outcome){END_EXITED, exit_code, 0, last_lines, 0});
 }
 
 static void kill_process(struct process *process, enum lease_end end, uint32_t signal)
 {
-    end_process(process, (struct rank_outcome){end, SIGNALLED + signal, signal, NULL});
+    end_process(process, (struct rank_outcome){end, SIGNALLED + signal, signal, NULL, 0});
 }
 
 void machine_power_off(struct machine *machine)
