@@ -34,14 +34,17 @@ static void keep(gangway_streams *streams, const uint8_t *data, size_t size)
     if (!size || streams->input.forgotten || streams->flags & GANGWAY_STREAMS_TYPED)
         return;
     size_t total = streams->input.kept_size + size;
-    uint8_t *kept = total <= MAX_KEPT_MIB << 20 ? realloc(streams->input.kept, total) : NULL;
-    if (kept)
-        memcpy(kept + streams->input.kept_size, data, size);
-    else
-        free(streams->input.kept);
-    streams->input.kept = kept;
-    streams->input.kept_size = kept ? total : 0;
-    streams->input.forgotten = !kept;
+    if (total > streams->input.kept_room) {
+        size_t room = streams->input.kept_room = MIN(2 * total, MAX_KEPT_MIB << 20);
+        uint8_t *kept = total <= room ? realloc(streams->input.kept, room) : NULL;
+        if (!kept)
+            free(streams->input.kept);
+        streams->input.kept = kept;
+        streams->input.forgotten = !kept;
+    }
+    if (!streams->input.forgotten)
+        memcpy(streams->input.kept + streams->input.kept_size, data, size);
+    streams->input.kept_size = streams->input.forgotten ? 0 : total;
 }
 
 static void take_receipt(gangway_streams *streams, const struct write_input *sent,

@@ -42,6 +42,7 @@ struct gangway_streams {
         int64_t offset;     /* in this attempt's input */
         uint8_t *kept;      /* all that attempts have taken, for the next one; owned */
         size_t kept_size;
+        size_t kept_room;
         bool forgotten; /* there was too much to keep */
         bool asked;
         bool closed; /* this attempt reads no more */

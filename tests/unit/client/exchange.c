@@ -107,6 +107,7 @@ TEST(changes_gather_behind_one_that_is_being_stored_but_a_wait_does_not)
     ck_assert_int_eq(polled.number, newest);
     answer(8, &stored, 1);
     ck_assert_uint_eq(polled.calls.count, 3);
+    ck_assert_int_eq(gangway_finish(first, 0, NULL), GANGWAY_OK);
 }
 
 TEST(an_empty_poll_goes_at_once_only_if_a_result_is_to_come)
