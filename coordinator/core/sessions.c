@@ -5,8 +5,6 @@
 #include "coordinator/core/reconcile.h"
 #include "protocol/checks.h"
 
-#define LINGER_US MILLISECOND_US
-
 static void dismiss(struct coordinator *core, struct peer *peer, struct dismissal dismissal)
 {
     peer_notify(core, peer, &(struct message){MESSAGE_DISMISSAL, .dismissal = dismissal});

@@ -4,6 +4,9 @@
 #include "coordinator/core/nodes.h"
 #include "coordinator/core/peers.h"
 
+/* For which a release that nobody waits for stays back. */
+#define LINGER_US MILLISECOND_US
+
 void session_join(struct coordinator *core, struct peer *peer, struct id id,
                   const struct join *join);
 void session_poll(struct coordinator *core, struct peer *peer, struct id id,

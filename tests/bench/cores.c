@@ -5,6 +5,7 @@
 #include "common/chain.h"
 #include "common/memory.h"
 #include "coordinator/core/coordinator.h"
+#include "coordinator/core/sessions.h"
 #include "protocol/message.h"
 #include "tests/bench/bare_agent.h"
 
@@ -135,6 +136,15 @@ static void settle(void)
     }
 }
 
+static void pass(int64_t span_us)
+{
+    int64_t end_us = cluster.now.steady_us + span_us;
+    while (cluster.now.steady_us < end_us) {
+        cluster.now.steady_us = MIN(cluster.due_us, end_us);
+        settle();
+    }
+}
+
 static void call(struct operation operation)
 {
     struct call sent = {++cluster.calls, cluster.revision, operation};
@@ -198,6 +208,7 @@ static void begin_cluster(uint32_t nodes)
     EACH (id, passing)
         remove_group(*id);
     VECTOR_FREE(passing);
+    pass(LINGER_US);
 }
 
 static void end_cluster(uint32_t nodes)
@@ -207,14 +218,19 @@ static void end_cluster(uint32_t nodes)
         agent_free(cluster.agents[i]);
 }
 
-/* The least of several samples, since whatever else the machine does only adds to them. */
+/*
+ * The least of several samples, since whatever else the machine does only adds to them. So do the
+ * heartbeats, which all come at one moment here and have a row of their own.
+ */
 static double group_cost_us(const struct work *work)
 {
     double least_us = 0;
     for (int sample = 0; sample < SAMPLES; sample++) {
         cluster.spent_us = 0;
-        for (int i = 0; i < GROUPS_IN_A_SAMPLE; i++)
+        for (int i = 0; i < GROUPS_IN_A_SAMPLE; i++) {
             remove_group(reserve(work));
+            pass(LINGER_US); /* for its releases to go out */
+        }
         least_us = sample ? MIN(least_us, cluster.spent_us) : cluster.spent_us;
     }
     return least_us / GROUPS_IN_A_SAMPLE;
@@ -223,11 +239,7 @@ static double group_cost_us(const struct work *work)
 static double idle_cost_us(uint32_t nodes)
 {
     cluster.spent_us = 0;
-    int64_t end_us = cluster.now.steady_us + IDLE_SECONDS * SECOND_US;
-    while (cluster.now.steady_us < end_us) {
-        cluster.now.steady_us = MIN(cluster.due_us, end_us);
-        settle();
-    }
+    pass(IDLE_SECONDS * SECOND_US);
     return cluster.spent_us / IDLE_SECONDS / nodes;
 }
 
