@@ -2,5 +2,6 @@ add_library(store STATIC store.c store_files.c wal.c)
 target_link_libraries(store PUBLIC common external::sqlite)
 
 add_executable(gangway-coordinator main.c port_file.c)
-target_link_libraries(gangway-coordinator PRIVATE coordinator_core http store tls_engine transport)
+target_link_libraries(gangway-coordinator PRIVATE
+  coordinator_core http resolver store tls_engine transport)
 install(TARGETS gangway-coordinator)

@@ -26,6 +26,10 @@ target_link_libraries(transport PUBLIC
 add_library(tls_engine STATIC tls_engine.c)
 target_link_libraries(tls_engine PUBLIC transport external::gnutls)
 
+# An object, since only nng asks for what it defines.
+add_library(resolver OBJECT resolver.c)
+target_link_libraries(resolver PUBLIC ${CMAKE_DL_LIBS})
+
 include(CheckSymbolExists)
 set(CMAKE_REQUIRED_LIBRARIES external::nng)
 check_symbol_exists(nng_init_set_parameter nng/nng.h NNG_CAPS_THREADS)

@@ -184,8 +184,9 @@ static void *run(void *context)
 {
     struct dial *dial = context;
     struct addrinfo *candidates;
-    int result = getaddrinfo(dial->address.host, NULL,
-                             &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &candidates);
+    /* In the forms that nng will take: with only IPv6 here, 127.0.0.1 must be ::ffff:127.0.0.1. */
+    struct addrinfo wanted = {.ai_flags = AI_ADDRCONFIG | AI_V4MAPPED, .ai_socktype = SOCK_STREAM};
+    int result = getaddrinfo(dial->address.host, NULL, &wanted, &candidates);
     if (result == 0) {
         result = establish(dial, candidates);
         freeaddrinfo(candidates);

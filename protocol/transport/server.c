@@ -286,13 +286,9 @@ static void on_verdicts(struct ev_loop *loop, ev_timer *verdicts, int events)
     VECTOR_FREE(ended);
 }
 
-/* Whether a socket bound to :: would serve IPv4 too, and nng's resolver lets it be named. */
+/* Whether a socket bound to :: would serve IPv4 too. */
 static bool has_dual_stack(void)
 {
-    struct addrinfo *found;
-    if (getaddrinfo("::", NULL, &(struct addrinfo){.ai_flags = AI_ADDRCONFIG}, &found) != 0)
-        return false;
-    freeaddrinfo(found);
     int probe = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (probe < 0)
         return false;

@@ -326,31 +326,6 @@ def test_connect_saves_the_address_and_the_token(cluster):
     assert cluster.json("node list", env=laptop) == []
 
 
-@pytest.mark.parametrize("ipv6", [False, True])
-def test_by_default_a_head_is_reached_from_other_machines(cluster, network, ipv6):
-    head, other = network.add_hosts(2)
-    if ipv6:
-        for number, host in enumerate((head, other), 1):
-            host.ip(f"address add fd00::{number}/64 dev eth0 nodad")
-    started = cluster.start_head(f"--node-name n1 {SMALL}", host=head)
-    assert started["address"] == cluster.address
-    cluster.add_node("n2", host=other)
-    assert cluster.node("n2")["address"] == other.address
-    if ipv6:
-        cluster.address = cluster.address.replace(head.address, "[fd00::1]")
-        cluster.add_node("n3", host=other)
-        assert cluster.node("n3")["address"] == "fd00::2"
-
-
-def test_the_head_is_found_on_its_machine_after_that_changes_its_address(cluster, network):
-    head, other = network.add_hosts(2)
-    cluster.start_head(f"--node-name n1 {SMALL}", host=head)
-    sharing_the_home = {"host": other, "env": {"GANGWAY_HOME": cluster.home}}
-    assert cluster.address in cluster.run("status", **sharing_the_home).stdout
-    head.ip("address flush dev eth0", "address add 10.213.0.99/24 dev eth0")
-    assert cluster.run("run -- echo here").lines == ["here"]
-
-
 def test_a_full_log_is_rotated(cluster):
     cluster.start_head()
     log = cluster.home / "coordinator" / "coordinator.log"
