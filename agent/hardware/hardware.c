@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 enum {
@@ -19,7 +20,7 @@ static int64_t affinity_cpus(void)
 {
     cpu_set_t mask[MAX_KERNEL_CPUS / CPU_SETSIZE];
     if (sched_getaffinity(0, sizeof(mask), mask) != 0)
-        return sysconf(_SC_NPROCESSORS_ONLN) * AMOUNT_ONE;
+        return get_nprocs() * AMOUNT_ONE;
     return CPU_COUNT_S(sizeof(mask), mask) * AMOUNT_ONE;
 }
 

@@ -14,6 +14,6 @@ target_link_libraries(agent_shell PUBLIC agent_core agent_hardware supervision t
                                          external::ev Threads::Threads)
 
 add_executable(gangway-agent main.c)
-target_link_libraries(gangway-agent PRIVATE agent_shell resolver)
+target_link_libraries(gangway-agent PRIVATE agent_shell stand_ins)
 add_dependencies(gangway-agent gangway-supervisor)
 install(TARGETS gangway-agent)

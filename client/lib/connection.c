@@ -95,7 +95,7 @@ static void on_down(void *context, const struct error *why)
     client->heard = false;
     client->outage = *why;
     exchange_hang_up(client);
-    if (why->code == ERROR_TOKEN && !client->ever_heard)
+    if (why->code != ERROR_UNREACHABLE && !client->ever_heard)
         give_up(client, why);
     send_and_unlock(client);
 }

@@ -13,6 +13,7 @@ add_library(transport STATIC
   inbox.c
   link.c
   local.c
+  runtime.c
   server.c
   strays.c
   stream.c
@@ -26,9 +27,9 @@ target_link_libraries(transport PUBLIC
 add_library(tls_engine STATIC tls_engine.c)
 target_link_libraries(tls_engine PUBLIC transport external::gnutls)
 
-# An object, since only nng asks for what it defines.
-add_library(resolver OBJECT resolver.c)
-target_link_libraries(resolver PUBLIC ${CMAKE_DL_LIBS})
+# Replacements for what nng calls in the C library. For the programs: a library cannot bring them.
+add_library(stand_ins OBJECT stand_ins/getaddrinfo.c stand_ins/sysconf.c)
+target_link_libraries(stand_ins PUBLIC common ${CMAKE_DL_LIBS})
 
 include(CheckSymbolExists)
 set(CMAKE_REQUIRED_LIBRARIES external::nng)

@@ -8,8 +8,6 @@
 #include <nng/protocol/pubsub0/sub.h>
 #include <nng/protocol/reqrep0/rep.h>
 #include <nng/protocol/reqrep0/req.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -19,31 +17,8 @@ enum {
     MAX_QUEUED_BEACONS = 16,
 };
 
-static void start_nng(void)
-{
-#ifdef NNG_CAPS_THREADS
-    nng_init_set_parameter(NNG_INIT_MAX_TASK_THREADS, MAX_TASK_THREADS);
-    nng_init_set_parameter(NNG_INIT_MAX_EXPIRE_THREADS, 1);
-    nng_init_set_parameter(NNG_INIT_MAX_POLLER_THREADS, 1);
-#endif
-    /* The first call starts nng's threads, which must not take the program's signals. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    nng_tls_engine_name();
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
-void channel_start_nng(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_nng);
-}
-
 static int open_socket(int (*open)(nng_socket *), nng_socket *socket)
 {
-    channel_start_nng();
     return open(socket)
                ?: nng_socket_set_size(*socket, NNG_OPT_RECVMAXSZ,
                                       MAX_MESSAGE_BYTES + MAX_HEADER_BYTES);

@@ -1,4 +1,4 @@
-/* What the two ends of a channel must agree on, and how either prepares nng. Results are nng's. */
+/* What the two ends of a channel must agree on. Results are nng's. */
 #pragma once
 
 #include "protocol/transport/link.h"
@@ -16,14 +16,10 @@ enum {
      */
     MAX_REQUESTS_IN_FLIGHT = 64,
     RECEIPT_REQUESTS = MAX_REQUESTS_IN_FLIGHT / 2,
-    MAX_TASK_THREADS = 8,
     MAX_QUEUED_MESSAGES = 8192, /* the most that nng allows */
 };
 
 #define REQUEST_ID_MARK UINT32_C(0x80000000)
-
-/* Opening a channel does this too. */
-void channel_start_nng(void);
 
 int channel_open_listening(enum channel channel, nng_socket *socket);
 int channel_open_dialling(enum channel channel, nng_socket *socket);

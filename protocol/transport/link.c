@@ -8,6 +8,7 @@
 #include "common/random.h"
 #include "protocol/transport/dial.h"
 #include "protocol/transport/local.h"
+#include "protocol/transport/runtime.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -232,8 +233,8 @@ static void check_for_reset(struct link *link)
 
 static void dial_port(struct link *link)
 {
-    struct error why = {ERROR_UNREACHABLE, "cannot dial: out of threads or memory"};
-    if (credentials_certify(link->credentials, NULL))
+    struct error why = {ERROR_FAILED, "cannot dial: out of threads or memory"};
+    if (runtime_start(&why) && credentials_certify(link->credentials, NULL))
         link->dial =
             dial_start(link->loop, &link->wake, &link->address, link->credentials, link->channel);
     if (!link->dial)

@@ -5,6 +5,7 @@
 #include "protocol/transport/channel.h"
 #include "protocol/transport/inbox.h"
 #include "protocol/transport/local.h"
+#include "protocol/transport/runtime.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -375,7 +376,8 @@ struct server *server_open(struct ev_loop *loop, const struct server_options *op
                            struct error *error)
 {
     struct address address = options->address;
-    if (!make_numeric(&address, error) || !credentials_certify(options->credentials, error))
+    if (!runtime_start(error) || !make_numeric(&address, error) ||
+        !credentials_certify(options->credentials, error))
         return NULL;
     raise_descriptor_limit();
     struct server *server = NEW(struct server);

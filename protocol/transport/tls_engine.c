@@ -4,10 +4,11 @@
  */
 #include "protocol/transport/tls_engine.h"
 
-#include "protocol/transport/channel.h"
+#include "protocol/transport/runtime.h"
 
 #include <errno.h>
 #include <gnutls/gnutls.h>
+#include <nng/nng.h>
 #include <nng/supplemental/tls/engine.h>
 #include <string.h>
 #include <sys/param.h>
@@ -272,7 +273,9 @@ bool tls_engine_install(struct error *error)
     if (result != 0)
         return fail(error, ERROR_FAILED, "GnuTLS does not offer TLS 1.2 with P-256: %s",
                     gnutls_strerror(result));
-    channel_start_nng(); /* which would otherwise put its own engine in place later */
+    /* nng would otherwise put its own engine in place later. */
+    if (!runtime_start(error))
+        return false;
     return nng_tls_engine_register(&ENGINE) == 0 ||
            fail(error, ERROR_FAILED,
                 "nng %s is not the one that Gangway was built with: build again", nng_version());

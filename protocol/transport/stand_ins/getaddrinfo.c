@@ -1,6 +1,4 @@
 /*
- * Stands in for the C library's getaddrinfo, in Gangway's own programs and not in libgangway.
- *
  * nng asks with AI_ADDRCONFIG even about numbers. That flag hides a whole family of addresses, its
  * loopback and wildcard too, unless some other interface has one just then. A head that is offline
  * or has only IPv6 would not be reached by its own agent.
