@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
-#include <netdb.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/un.h>
@@ -122,18 +121,6 @@ void ports_give(struct ports *ports, uint16_t port)
             return;
         }
     }
-}
-
-const char *network_resolve(const char *host, struct arena *arena)
-{
-    struct addrinfo *found;
-    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
-        return NULL;
-    char *text = ARENA_NEW(arena, char, NI_MAXHOST);
-    int result =
-        getnameinfo(found->ai_addr, found->ai_addrlen, text, NI_MAXHOST, NULL, 0, NI_NUMERICHOST);
-    freeaddrinfo(found);
-    return result == 0 ? text : NULL;
 }
 
 static bool has_address(const struct ifaddrs *interface, const char *address)

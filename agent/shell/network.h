@@ -19,8 +19,5 @@ struct ports {
 uint16_t ports_take(struct ports *ports);
 void ports_give(struct ports *ports, uint16_t port);
 
-/* The first IP address of a host, or NULL. It can block. */
-const char *network_resolve(const char *host, struct arena *arena);
-
 /* The interface that has this IP address, or NULL. */
 const char *network_interface(const char *address, struct arena *arena);

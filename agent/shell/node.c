@@ -79,17 +79,21 @@ static void io_give_port(void *context, uint16_t port)
     ports_give(&((struct node *)context)->ports, port);
 }
 
+/* Whoever is given lo uses 127.0.0.1, whatever other addresses it has. */
+static const char *interface_for(const char *address, bool may_be_lo, struct arena *arena)
+{
+    const char *name = network_interface(address, arena);
+    return name && (may_be_lo || strcmp(name, "lo") != 0) ? name : NULL;
+}
+
 /* Behind address translation no interface has the address, so the way to the head serves. */
 static const char *io_interface(void *context, const char *address, struct arena *arena)
 {
     const struct node *node = context;
     if (node->stated_ip && strcmp(address, node->settings->node_address) == 0)
         address = node->stated_ip;
-    const char *name = network_interface(address, arena);
-    if (name)
-        return name;
-    name = network_interface(node->ends.local, arena);
-    return name && strcmp(name, "lo") != 0 ? name : NULL;
+    return interface_for(address, host_is_loopback(address), arena)
+               ?: interface_for(node->ends.local, false, arena);
 }
 
 static struct output io_read_output(void *context, struct id cluster,
@@ -151,7 +155,7 @@ static void on_link_down(void *context, const struct error *why)
     link_close(node->beacon);
     node->beacon = NULL;
     agent_link_down(node->core);
-    if (why->code == ERROR_TOKEN && !agent_status(node->core)->was_alive)
+    if (why->code != ERROR_UNREACHABLE && !agent_status(node->core)->was_alive)
         give_up(node, why);
 }
 
@@ -291,7 +295,7 @@ static bool set_up(struct node *node, struct error *error)
     const struct agent_settings *settings = node->settings;
     node->output.folder = settings->folder;
     if (*settings->node_address)
-        node->stated_ip = network_resolve(settings->node_address, &node->arena);
+        node->stated_ip = resolve_host(settings->node_address, &node->arena);
     if (!address_parse(settings->address, &node->address, error) || !make_core(node, error) ||
         !tls_engine_install(error))
         return false;

@@ -33,7 +33,9 @@ static void make_token_unless_saved(void)
     int cause = link(draft.text, saved.text) == 0 ? 0 : errno;
     unlink(draft.text);
     if (cause != 0 && cause != EEXIST)
-        quit_with(EXIT_REFUSED, "cannot write %s: %s", saved.text, strerror(cause));
+        quit_with(EXIT_REFUSED,
+                  "cannot make the hard link %s (%s): set GANGWAY_HOME to a local folder",
+                  saved.text, strerror(cause));
 }
 
 static bool is_set(const char *variable)

@@ -3,5 +3,5 @@
 
 #include "protocol/transport/link.h"
 
-/* Sets the host: that of the interface with the default route, or another's, or else loopback. */
+/* Sets the host: the source of the default route, or another address, or else loopback. */
 void guess_own_address(struct address *address);

@@ -201,6 +201,25 @@ static bool start_agent(struct start *start, struct error *error)
     return daemon_write_record(start->agent.folder, RECORD_AGENT, start->agent_pid, error);
 }
 
+/* Other machines may share the home, so a node that joins beside the head leaves its address. */
+static struct address address_to_save(const struct start *start)
+{
+    struct address saved;
+    int pid;
+    bool keeps = !start->head && host_is_loopback(start->address.host) &&
+                 running_coordinator(&start->invocation->arena, &pid) &&
+                 home_find_address("auto", &saved, &(struct error){0}) &&
+                 saved.port == start->address.port;
+    return keeps ? saved : start->address;
+}
+
+static bool save(const struct start *start, struct error *error)
+{
+    struct address address = address_to_save(start);
+    return (start->head || spares_heads_token(&start->token, &start->invocation->arena, error)) &&
+           save_cluster(address_text(&address).text, &start->token, error);
+}
+
 static json_t *pid_or_null(int pid)
 {
     return pid ? json_integer(pid) : json_null();
@@ -255,9 +274,7 @@ static int run_start(struct invocation *invocation)
     struct error error;
     start.children = children_begin(flag_given(invocation, "block"));
     if ((start.head && !start_coordinator(&start, &error)) ||
-        (start.node && !start_agent(&start, &error)) ||
-        (!start.head && !spares_heads_token(&start.token, &invocation->arena, &error)) ||
-        !save_cluster(address_text(&start.address).text, &start.token, &error)) {
+        (start.node && !start_agent(&start, &error)) || !save(&start, &error)) {
         children_stop(&start.children);
         quit(&error);
     }

@@ -57,6 +57,34 @@ static const char *flag_host(struct invocation *invocation, const char *name)
     return arena_format(&invocation->arena, "%s", address.host);
 }
 
+/* Debian and Ubuntu give the host's own name 127.0.1.1, which other machines do not know it by. */
+static const char *hidden_loopback(struct invocation *invocation, const char *host)
+{
+    const char *ip =
+        host && !host_is_loopback(host) ? resolve_host(host, &invocation->arena) : NULL;
+    return ip && host_is_loopback(ip) ? ip : NULL;
+}
+
+static const char *read_bind(struct invocation *invocation)
+{
+    const char *host = flag_host(invocation, "bind");
+    const char *loopback = hidden_loopback(invocation, host);
+    if (loopback)
+        complain("%s is %s on this machine: to let others in, give --bind an IP address", host,
+                 loopback);
+    return loopback ?: host;
+}
+
+static const char *read_node_address(struct invocation *invocation)
+{
+    const char *host = flag_host(invocation, "node-ip-address");
+    const char *loopback = hidden_loopback(invocation, host);
+    if (loopback)
+        complain("%s is %s on this machine, so the node goes by its address on the way to the head",
+                 host, loopback);
+    return loopback ? NULL : host;
+}
+
 static int64_t flag_time_limit(struct invocation *invocation, const char *name, int64_t least_ms,
                                int64_t absent)
 {
@@ -71,7 +99,7 @@ struct coordinator_settings read_head_flags(struct invocation *invocation)
     const char *dashboard_host = flag_host(invocation, "dashboard-host");
     return (struct coordinator_settings){
         .foreground = flag_given(invocation, "block"),
-        .bind = flag_host(invocation, "bind"),
+        .bind = read_bind(invocation),
         .port = {flag_given(invocation, "port"),
                  flag_integer(invocation, "port", 0, UINT16_MAX, 0)},
         .dashboard_host = dashboard_host ? dashboard_host : "127.0.0.1",
@@ -165,7 +193,7 @@ struct agent_settings read_node_flags(struct invocation *invocation)
     struct agent_settings settings = {
         .foreground = flag_given(invocation, "block"),
         .name = read_name(invocation),
-        .node_address = flag_host(invocation, "node-ip-address"),
+        .node_address = read_node_address(invocation),
         .head = flag_given(invocation, "head"),
         .environment = flag_texts(invocation, "env"),
     };

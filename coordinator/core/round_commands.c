@@ -49,7 +49,7 @@ static const struct node *first_remote_node(const struct coordinator *core,
 {
     for (uint32_t i = 0; i < round->record->sites.count; i++) {
         const struct node *node = site_node(core, round, i);
-        if (node && !node->spec->beside_head)
+        if (node && !node->spec->local)
             return node;
     }
     return NULL;
@@ -81,7 +81,7 @@ void round_send_start(struct coordinator *core, const struct round *round, const
         start.node_address = address_seen_from(site->node, remote);
         if (master)
             start.master_address =
-                address_seen_from(master, site->node->spec->beside_head ? remote : site->node);
+                address_seen_from(master, site->node->spec->local ? remote : site->node);
         session_command(core, site->node, &(struct command){COMMAND_START, .start = start});
     }
 }

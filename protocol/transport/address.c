@@ -2,6 +2,7 @@
 #include "protocol/transport/link.h"
 
 #include <arpa/inet.h>
+#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,4 +53,16 @@ struct address_text address_text(const struct address *address)
     snprintf(out.text, sizeof(out.text), strchr(address->host, ':') ? "[%s]:%u" : "%s:%u",
              address->host, address->port);
     return out;
+}
+
+const char *resolve_host(const char *host, struct arena *arena)
+{
+    struct addrinfo *found;
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
+        return NULL;
+    char *text = ARENA_NEW(arena, char, NI_MAXHOST);
+    int result =
+        getnameinfo(found->ai_addr, found->ai_addrlen, text, NI_MAXHOST, NULL, 0, NI_NUMERICHOST);
+    freeaddrinfo(found);
+    return result == 0 ? text : NULL;
 }

@@ -98,7 +98,8 @@ bool daemon_write_record(const char *folder, const char *name, int pid, struct e
     struct daemon_record record = {0};
     gethostname(record.host, sizeof(record.host) - 1);
     if (!identify(pid, record.identity))
-        return fail(error, ERROR_FAILED, "cannot find process %d in /proc", pid);
+        return fail(error, ERROR_FAILED,
+                    "cannot read /proc/%d/stat or /proc/sys/kernel/random/boot_id", pid);
     int file = open_in(folder, name, O_WRONLY | O_CREAT);
     int length = file < 0 ? -1 : dprintf(file, "%d %s %s\n", pid, record.identity, record.host);
     bool written = (length > 0 && ftruncate(file, length) == 0) ||

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "common/arena.h"
 #include "common/error.h"
 #include "common/list.h"
 
@@ -26,6 +27,9 @@ struct address_text {
     char text[272];
 };
 struct address_text address_text(const struct address *address);
+
+/* The first IP address of a host, or NULL. It can block. */
+const char *resolve_host(const char *host, struct arena *arena);
 
 /* The keys that every member derives from the token. Links that share them share a thread. */
 struct credentials;
