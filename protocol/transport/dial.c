@@ -165,6 +165,8 @@ static void explain(struct dial *dial, int result)
 {
     struct dial_outcome *outcome = &dial->outcome;
     struct address_text where = address_text(&dial->address);
+    /* nng may take a connection for made too early, and then its own timeout comes first. */
+    bool unanswered = dial->overdue || result == NNG_ETIMEDOUT;
     if (result == NNG_ETIMEDOUT || is_tls_failure(result) ||
         (is_broken_off(result) && !dial->overdue))
         outcome->failure = DIAL_HANDSHAKE_FAILED;
@@ -177,7 +179,7 @@ static void explain(struct dial *dial, int result)
                   where.text);
     else
         error_set(&outcome->why, ERROR_UNREACHABLE, "cannot reach the coordinator at %s (%s)",
-                  where.text, dial->overdue ? "No answer" : nng_strerror(result));
+                  where.text, unanswered ? "No answer" : nng_strerror(result));
 }
 
 static void *run(void *context)
