@@ -269,6 +269,7 @@ def test_stop_cluster_ends_an_attached_run(cluster):
     assert "the cluster was stopped" in run.wait(125).stderr
 
 
+@pytest.mark.sanitized
 def test_stop_cluster_reaches_nodes_of_other_homes(cluster):
     cluster.start_head()
     cluster.add_node("n1")
