@@ -15,6 +15,7 @@ struct buffer {
 };
 
 struct bytes buffer_bytes(const struct buffer *buffer);
+bool buffer_append(struct buffer *buffer, struct bytes bytes); /* false if memory ran out */
 void buffer_free(struct buffer *buffer);
 
 /* Replaces the buffer's contents. Fails only when memory runs out. */

@@ -26,25 +26,18 @@ static void finish_write(gangway_streams *streams, gangway_call *write, enum gan
 
 static bool is_replaying(const gangway_streams *streams)
 {
-    return (size_t)streams->input.offset < streams->input.kept_size;
+    return (size_t)streams->input.offset < buffer_bytes(&streams->input.kept).size;
 }
 
-static void keep(gangway_streams *streams, const uint8_t *data, size_t size)
+static void keep(gangway_streams *streams, struct bytes taken)
 {
-    if (!size || streams->input.forgotten || streams->flags & GANGWAY_STREAMS_TYPED)
+    struct buffer *kept = &streams->input.kept;
+    if (streams->input.forgotten || streams->flags & GANGWAY_STREAMS_TYPED)
         return;
-    size_t total = streams->input.kept_size + size;
-    if (total > streams->input.kept_room) {
-        size_t room = streams->input.kept_room = MIN(2 * total, MAX_KEPT_MIB << 20);
-        uint8_t *kept = total <= room ? realloc(streams->input.kept, room) : NULL;
-        if (!kept)
-            free(streams->input.kept);
-        streams->input.kept = kept;
-        streams->input.forgotten = !kept;
+    if (buffer_bytes(kept).size + taken.size > MAX_KEPT_MIB << 20 || !buffer_append(kept, taken)) {
+        buffer_free(kept);
+        streams->input.forgotten = true;
     }
-    if (!streams->input.forgotten)
-        memcpy(streams->input.kept + streams->input.kept_size, data, size);
-    streams->input.kept_size = streams->input.forgotten ? 0 : total;
 }
 
 static void take_receipt(gangway_streams *streams, const struct write_input *sent,
@@ -58,7 +51,7 @@ static void take_receipt(gangway_streams *streams, const struct write_input *sen
     streams->input.closed = receipt->closed || sent->end;
     if (was_replay)
         return;
-    keep(streams, sent->data.data, taken);
+    keep(streams, (struct bytes){sent->data.data, taken});
     streams->input.first_taken += taken;
     gangway_call *write = first_write(streams);
     if (write && taken && streams->input.first_taken == write->piece->shown.size)
@@ -108,10 +101,10 @@ static void send_input(gangway_streams *streams, const gangway_call *write)
                                .end = streams->input.ended && !is_replaying(streams),
                                .rows = streams->input.resized ? streams->input.rows : 0,
                                .columns = streams->input.resized ? streams->input.columns : 0};
+    struct bytes kept = buffer_bytes(&streams->input.kept);
     if (is_replaying(streams))
-        sent.data =
-            (struct bytes){streams->input.kept + sent.offset,
-                           MIN(streams->input.kept_size - (size_t)sent.offset, MAX_WRITE_BYTES)};
+        sent.data = (struct bytes){kept.data + sent.offset,
+                                   MIN(kept.size - (size_t)sent.offset, MAX_WRITE_BYTES)};
     else if (write)
         sent.data = (struct bytes){
             (const uint8_t *)write->piece->bytes + streams->input.first_taken,

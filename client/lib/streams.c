@@ -187,7 +187,7 @@ void gangway_streams_close(gangway_streams *streams)
     EACH_IN_CHAIN (piece, streams->pieces, struct piece, link)
         free(piece);
     output_drop_sources(streams);
-    free(streams->input.kept);
+    buffer_free(&streams->input.kept);
     free(streams->attempt);
     free(streams);
     client_release(client);

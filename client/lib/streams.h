@@ -40,10 +40,8 @@ struct gangway_streams {
         struct chain writes;
         size_t first_taken; /* of the first write's bytes */
         int64_t offset;     /* in this attempt's input */
-        uint8_t *kept;      /* all that attempts have taken, for the next one; owned */
-        size_t kept_size;
-        size_t kept_room;
-        bool forgotten; /* there was too much to keep */
+        struct buffer kept; /* all that attempts have taken, for the next one */
+        bool forgotten;     /* there was too much to keep */
         bool asked;
         bool closed; /* this attempt reads no more */
         bool ended;  /* the caller has no more */
