@@ -294,8 +294,9 @@ static bool set_up(struct node *node, struct error *error)
     static const struct link_handlers handlers = {on_link_up, on_link_down, on_message};
     const struct agent_settings *settings = node->settings;
     node->output.folder = settings->folder;
-    if (*settings->node_address)
-        node->stated_ip = resolve_host(settings->node_address, &node->arena);
+    struct address stated;
+    if (*settings->node_address && resolve_host(settings->node_address, &stated) == 0)
+        node->stated_ip = arena_format(&node->arena, "%s", stated.host);
     if (!address_parse(settings->address, &node->address, error) || !make_core(node, error) ||
         !tls_engine_install(error))
         return false;

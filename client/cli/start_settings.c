@@ -60,9 +60,10 @@ static const char *flag_host(struct invocation *invocation, const char *name)
 /* Debian and Ubuntu give the host's own name 127.0.1.1, which other machines do not know it by. */
 static const char *hidden_loopback(struct invocation *invocation, const char *host)
 {
-    const char *ip =
-        host && !host_is_loopback(host) ? resolve_host(host, &invocation->arena) : NULL;
-    return ip && host_is_loopback(ip) ? ip : NULL;
+    struct address ip;
+    bool hidden = host && !host_is_loopback(host) && resolve_host(host, &ip) == 0 &&
+                  host_is_loopback(ip.host);
+    return hidden ? arena_format(&invocation->arena, "%s", ip.host) : NULL;
 }
 
 static const char *read_bind(struct invocation *invocation)

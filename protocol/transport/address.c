@@ -55,14 +55,14 @@ struct address_text address_text(const struct address *address)
     return out;
 }
 
-const char *resolve_host(const char *host, struct arena *arena)
+int resolve_host(const char *host, struct address *ip)
 {
     struct addrinfo *found;
-    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
-        return NULL;
-    char *text = ARENA_NEW(arena, char, NI_MAXHOST);
-    int result =
-        getnameinfo(found->ai_addr, found->ai_addrlen, text, NI_MAXHOST, NULL, 0, NI_NUMERICHOST);
+    int result = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    if (result != 0)
+        return result;
+    result = getnameinfo(found->ai_addr, found->ai_addrlen, ip->host, sizeof(ip->host), NULL, 0,
+                         NI_NUMERICHOST);
     freeaddrinfo(found);
-    return result == 0 ? text : NULL;
+    return result;
 }

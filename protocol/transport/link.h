@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "common/arena.h"
 #include "common/error.h"
 #include "common/list.h"
 
@@ -28,8 +27,8 @@ struct address_text {
 };
 struct address_text address_text(const struct address *address);
 
-/* The first IP address of a host, or NULL. It can block. */
-const char *resolve_host(const char *host, struct arena *arena);
+/* Gives `ip` the host's first IP address. Returns zero or getaddrinfo's error, and can block. */
+int resolve_host(const char *host, struct address *ip);
 
 /* The keys that every member derives from the token. Links that share them share a thread. */
 struct credentials;

@@ -303,15 +303,9 @@ static bool has_dual_stack(void)
 static bool make_numeric(struct address *address, struct error *error)
 {
     const char *host = address->host[0] ? address->host : has_dual_stack() ? "::" : "0.0.0.0";
-    struct addrinfo *found;
-    int result = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (result != 0)
-        return fail(error, ERROR_FAILED, "cannot listen on %s (%s): check --bind", host,
-                    gai_strerror(result));
-    getnameinfo(found->ai_addr, found->ai_addrlen, address->host, sizeof(address->host), NULL, 0,
-                NI_NUMERICHOST);
-    freeaddrinfo(found);
-    return true;
+    int result = resolve_host(host, address);
+    return result == 0 || fail(error, ERROR_FAILED, "cannot listen on %s (%s): check --bind", host,
+                               gai_strerror(result));
 }
 
 static int open_channel(struct server *server, enum channel channel, const struct address *address,
