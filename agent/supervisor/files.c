@@ -73,3 +73,11 @@ const char *files_copy_path(const struct rank_orders *orders, struct arena *aren
     free(text);
     return path;
 }
+
+bool files_copy_is_shared(const struct rank_orders *orders)
+{
+    for (const char *at = orders->launch.output; *at; at++)
+        if (at[0] == '%' && at[1] && *++at == 'r')
+            return false;
+    return true;
+}

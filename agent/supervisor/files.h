@@ -11,3 +11,6 @@ bool files_disk_is_full(void);
 
 /* Where `run --output` wants this rank's output, or NULL. */
 const char *files_copy_path(const struct rank_orders *orders, struct arena *arena);
+
+/* Whether all ranks get the same path from it. */
+bool files_copy_is_shared(const struct rank_orders *orders);

@@ -234,7 +234,7 @@ struct pump *pump_start(const struct rank_orders *orders, struct board *board,
     pump->board = board;
     pump->rank = orders->rank;
     pump->copy = (struct sink){copy_path, 0666, -1};
-    if (copy_path && !strstr(orders->launch.output, "%r"))
+    if (copy_path && files_copy_is_shared(orders))
         pump->open_lines = ARENA_NEW(&pump->arena, struct open_line, 2);
     pump->errors = orders->launch.pty ? STREAM_OUT : STREAM_ERR;
     pump->input = orders->launch.pty && orders->launch.input ? SUPERVISOR_INPUT_DESCRIPTOR : -1;

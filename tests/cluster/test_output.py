@@ -100,10 +100,11 @@ def test_ranks_that_share_an_output_file_add_to_it(cluster, node):
 
 
 @pytest.mark.sanitized
-def test_lines_in_a_shared_output_file_stay_whole(cluster, node):
+@pytest.mark.parametrize(("pattern", "name"), [("all.log", "all.log"), ("5%%run", "5%run")])
+def test_lines_in_a_shared_output_file_stay_whole(cluster, node, pattern, name):
     script = 'yes "$(printf "%097d" 0 | tr 0 $RANK)" | head -n 20000; printf end >&2'
-    cluster.run("run -n 4 --output all.log -- sh -c", script)
-    text = (cluster.work / "all.log").read_text()
+    cluster.run(f"run -n 4 --output {pattern} -- sh -c", script)
+    text = (cluster.work / name).read_text()
     assert text.count("end") == 4
     assert sorted(text.replace("end", "").split()) == [r * 97 for r in "0123" for _ in range(20000)]
 
