@@ -140,7 +140,7 @@ void home_note_own_address(const struct address *address)
 }
 
 /* Binding asks the kernel, and sends nothing. */
-static bool no_interface_has(const char *host)
+bool no_interface_has(const char *host)
 {
     struct addrinfo *found;
     if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_flags = AI_NUMERICHOST}, &found) != 0)

@@ -32,6 +32,9 @@ bool path_from_text(const char *text, struct path *path, struct error *error);
 /* Makes a folder and those above it, with mode 0700, unless they exist. */
 bool folder_create(const char *folder, struct error *error);
 
+/* True for an IP address that is not this machine's. */
+bool no_interface_has(const char *host);
+
 /*
  * Notes that `address` is where a coordinator that listens on all of this machine's interfaces was
  * started. While it is the saved one and the machine no longer has it, loopback stands in for it.

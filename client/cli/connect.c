@@ -73,6 +73,18 @@ bool spares_heads_token(const struct token *token, struct arena *arena, struct e
         pid);
 }
 
+struct address address_to_save(const struct address *reached, struct arena *arena)
+{
+    struct address saved;
+    struct address ip;
+    int pid;
+    bool keeps = host_is_loopback(reached->host) && running_coordinator(arena, &pid) &&
+                 home_find_address("auto", &saved, &(struct error){0}) &&
+                 saved.port == reached->port && resolve_host(saved.host, &ip) == 0 &&
+                 !no_interface_has(ip.host);
+    return keeps ? saved : *reached;
+}
+
 /* What is saved already is not written again: many may share the home, and its disk may be full. */
 bool save_cluster(const char *address, const struct token *token, struct error *error)
 {
@@ -95,6 +107,8 @@ static int run_connect(struct invocation *invocation)
     struct token token = find_token(flag_text(invocation, "token-file"));
     confirm(gangway_ping(
         cluster_open(&(struct gangway_options){.address = where.text, .token = token.text})));
+    address = address_to_save(&address, &invocation->arena);
+    where = address_text(&address);
     require(spares_heads_token(&token, &invocation->arena, &error) &&
                 save_cluster(where.text, &token, &error),
             &error);

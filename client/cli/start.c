@@ -201,22 +201,11 @@ static bool start_agent(struct start *start, struct error *error)
     return daemon_write_record(start->agent.folder, RECORD_AGENT, start->agent_pid, error);
 }
 
-/* Other machines may share the home, so a node that joins beside the head leaves its address. */
-static struct address address_to_save(const struct start *start)
-{
-    struct address saved;
-    int pid;
-    bool keeps = !start->head && host_is_loopback(start->address.host) &&
-                 running_coordinator(&start->invocation->arena, &pid) &&
-                 home_find_address("auto", &saved, &(struct error){0}) &&
-                 saved.port == start->address.port;
-    return keeps ? saved : start->address;
-}
-
 static bool save(const struct start *start, struct error *error)
 {
-    struct address address = address_to_save(start);
-    return (start->head || spares_heads_token(&start->token, &start->invocation->arena, error)) &&
+    struct arena *arena = &start->invocation->arena;
+    struct address address = start->head ? start->address : address_to_save(&start->address, arena);
+    return (start->head || spares_heads_token(&start->token, arena, error)) &&
            save_cluster(address_text(&address).text, &start->token, error);
 }
 

@@ -139,6 +139,19 @@ def test_a_node_that_joins_by_loopback_leaves_the_heads_address_as_others_know_i
     assert meeting_points(cluster, 3) == [f"{head.address} eth0"] * 3
 
 
+def test_connecting_by_loopback_keeps_the_heads_address_but_not_another_machines(cluster, network):
+    head, other = network.add_hosts(2)
+    cluster.start_head(host=head)
+    saved = cluster.home / "address"
+    known = cluster.address
+    loopback = known.replace(head.address, "localhost")
+    assert known in cluster.run("connect", loopback).stdout
+    assert saved.read_text().strip() == known
+    saved.write_text(known.replace(head.address, other.address))
+    cluster.run("connect", loopback)
+    assert saved.read_text().strip() == loopback
+
+
 def start_where_its_name_is_loopback(cluster, host, line):
     """As Debian and Ubuntu write /etc/hosts."""
     hosts = cluster.work / "hosts"
