@@ -6,6 +6,7 @@ Every test has its own folder, ports and processes, so any number can run at onc
 """
 
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -18,6 +19,9 @@ from harness.network import why_no_namespaces  # noqa: E402
 from harness.python import PACKAGE_PATH  # noqa: E402
 
 CLUSTERS = pytest.StashKey()
+
+# A script's background jobs ignore Ctrl-C, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
