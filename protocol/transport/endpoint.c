@@ -1,5 +1,7 @@
 #include "protocol/transport/endpoint.h"
 
+#include "common/list.h"
+
 #include <arpa/inet.h>
 #include <string.h>
 
@@ -44,7 +46,7 @@ struct endpoint endpoint_dialled_by(int descriptor)
 {
     static const socklen_t SIZES[] = {sizeof(struct sockaddr_in6), sizeof(struct sockaddr_in)};
     struct sockaddr_in6 name = {0};
-    for (size_t i = 0; i < sizeof(SIZES) / sizeof(*SIZES); i++)
+    for (size_t i = 0; i < COUNT_OF(SIZES); i++)
         if (getsockopt(descriptor, SOL_SOCKET, SO_PEERNAME, &name, &(socklen_t){SIZES[i]}) == 0)
             return endpoint_of_name((struct sockaddr *)&name);
     return (struct endpoint){0};
