@@ -97,10 +97,12 @@ static void spare_leftovers_that_write(struct supervisor *supervisor, int64_t no
     if (!supervisor->linger_until_us || now_us < supervisor->terminate_us)
         return;
     int64_t quiet_us = pump_last_output_us(supervisor->pump) + linger_us(supervisor);
-    if (quiet_us > now_us && now_us < supervisor->linger_until_us) {
+    if (quiet_us <= now_us)
+        return;
+    if (now_us < supervisor->linger_until_us) {
         supervisor->kill_us += quiet_us - supervisor->terminate_us;
         supervisor->terminate_us = quiet_us;
-    } else if (quiet_us > now_us) {
+    } else {
         pump_report_cut(supervisor->pump);
     }
 }
@@ -237,14 +239,14 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
                        error))
         return false;
     supervisor->started_us = clock_now().steady_us;
-    struct pump *pump = supervisor->pump =
+    supervisor->pump =
         pump_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first, error);
-    if (!pump)
+    if (!supervisor->pump)
         begin_end(supervisor, END_EXITED, clock_now().steady_us, 0);
     supervise(supervisor);
-    if (pump)
-        pump_finish(pump);
-    return pump != NULL;
+    if (supervisor->pump)
+        pump_finish(supervisor->pump);
+    return supervisor->pump != NULL;
 }
 
 int main(void)
