@@ -266,6 +266,9 @@ static void settle(struct coordinator *core, struct group *group)
     enum group_state state = derive_state(group);
     if (state == GROUP_CREATED) {
         group->progress.was_created = true;
+        /* Back at its own place in the order, it may have passed groups that wait. */
+        if (group->progress.recovering)
+            claims_reconsider(core);
         group->progress.recovering = false;
         if (!group->retry_delay_ms)
             entry_set_note(&group->entry, NULL);

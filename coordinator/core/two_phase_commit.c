@@ -33,6 +33,9 @@ void attempt_start(struct coordinator *core, struct group *group,
     group->progress.placed_serial = ++core->counters.serial;
     chain_remove(&core->groups.placed, &group->placed);
     chain_append(&core->groups.placed, &group->placed);
+    /* The bundles that it already had have now passed the waiting groups too. */
+    if (request->survivors.count)
+        claims_reconsider(core);
     journal_change(core, &group->entry.stored);
 
     struct bundle_key key = {group->entry.id, core->cluster->epoch, ++core->groups.attempts, 0};

@@ -134,6 +134,20 @@ TEST(p7_each_earmark_that_runs_out_doubles_the_next_limit)
     }
 }
 
+TEST(a_group_that_passes_by_growing_is_in_the_way_at_once)
+{
+    begin_on(1, "CPU=6");
+    create("big", "CPU=1");
+    create("later", "CPU=2");
+    create("holder", "CPU=3");
+    change(resize_call("big", "CPU=4", NULL));
+    change(resize_call("later", "CPU=1", NULL));
+    create("small", "CPU=1");
+    remove_group("holder");
+    expect_group("later", "CREATED n1 n1");
+    expect_state("small", "PENDING");
+}
+
 TEST(an_earmark_leaves_other_nodes_open)
 {
     begin_on(1, "CPU=8");
