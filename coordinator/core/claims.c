@@ -15,6 +15,20 @@ void claims_reconsider(struct coordinator *core)
     core->claims.evictions.due = core->claims.earmarks.due = true;
 }
 
+static void review_after(struct review *review, struct queue_order order)
+{
+    if (review->due || (review->under_way && queue_order_compare(review->cursor, order) <= 0))
+        return;
+    review->cursor = order;
+    review->under_way = true;
+}
+
+void claims_reconsider_after(struct coordinator *core, struct queue_order order)
+{
+    review_after(&core->claims.evictions, order);
+    review_after(&core->claims.earmarks, order);
+}
+
 void claim_apply(struct coordinator *core, struct claim *claim, bool applied)
 {
     if (claim->applied == applied)

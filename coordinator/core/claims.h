@@ -44,6 +44,9 @@ struct supposition {
 /* Something has changed that may let a waiting group claim room. */
 void claims_reconsider(struct coordinator *core);
 
+/* The same, when it is news only to the groups after this place in the queue. */
+void claims_reconsider_after(struct coordinator *core, struct queue_order order);
+
 /*
  * Lets waiting groups evict others, and, when the first group of `passer` is about to be placed
  * ahead of them, earmark room. True if one did: the queue may then have changed.

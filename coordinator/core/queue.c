@@ -145,8 +145,8 @@ void queue_leave(struct coordinator *core, struct group *group)
 
     waitlist_remove(&queue->lines, &line->waiter);
     if (line->groups.count) {
+        claims_reconsider_after(core, line->waiter.order);
         list_line(queue, line, line->waiter.awake);
-        claims_reconsider(core);
         return;
     }
     if (line->shape_size)

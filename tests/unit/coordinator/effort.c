@@ -53,6 +53,30 @@ TEST(a_release_does_not_judge_the_groups_that_could_not_use_it)
     ck_assert_uint_le(cost_of_coming_and_going("CPU=1"), 2 * alone);
 }
 
+static uint64_t cost_of_placing_together(int groups)
+{
+    add_node("n2", text("CPU=%d", groups));
+    create("holder", text("CPU=%d", groups));
+    for (int i = 0; i < groups; i++)
+        create(text("g%d", i), "CPU=1");
+    uint64_t before = steps();
+    remove_group("holder");
+    expect_state(text("g%d", groups - 1), "CREATED");
+    return steps() - before;
+}
+
+TEST(groups_that_pass_a_waiting_one_together_do_not_each_pay_for_its_review)
+{
+    begin();
+    uint64_t alone = cost_of_placing_together(200);
+
+    begin();
+    add_node("n1", "GPU=1");
+    create("older", "GPU=1");
+    create("waiter", "GPU=1");
+    ck_assert_uint_le(cost_of_placing_together(200), alone + alone / 4);
+}
+
 /* There is room enough in all, but the nodes are odd and the bundles even, which wastes too much.
  */
 static void create_hopeless_group(void)
