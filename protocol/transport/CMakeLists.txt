@@ -19,6 +19,7 @@ add_library(transport STATIC
   stream.c
   task_gate.c
   thread.c
+  upgrade_guard.c
 )
 target_link_libraries(transport PUBLIC
   protocol external::ev external::nng external::mbedx509 external::mbedcrypto Threads::Threads)

@@ -17,23 +17,6 @@ enum {
 static struct host host;
 static struct guest guest;
 
-static struct sockaddr_in loopback(uint16_t port)
-{
-    return (struct sockaddr_in){
-        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-}
-
-/* A port that refuses connections, and that nobody else is given while the socket is open. */
-static int hold_port(uint16_t *port)
-{
-    int held = socket(AF_INET, SOCK_STREAM, 0);
-    struct sockaddr_in name = loopback(0);
-    ck_assert_int_eq(bind(held, (struct sockaddr *)&name, sizeof(name)), 0);
-    ck_assert_int_eq(getsockname(held, (struct sockaddr *)&name, &(socklen_t){sizeof(name)}), 0);
-    *port = ntohs(name.sin_port);
-    return held;
-}
-
 static void connect_to_new_host(bool echoes, int sweep_ms)
 {
     host.echoes = echoes;

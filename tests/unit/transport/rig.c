@@ -101,6 +101,22 @@ void guest_connect(struct guest *guest, const struct host *host, enum channel ch
     RUN_UNTIL(guest->ups > 0);
 }
 
+struct sockaddr_in loopback(uint16_t port)
+{
+    return (struct sockaddr_in){
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+}
+
+int hold_port(uint16_t *port)
+{
+    int held = socket(AF_INET, SOCK_STREAM, 0);
+    struct sockaddr_in name = loopback(0);
+    ck_assert_int_eq(bind(held, (struct sockaddr *)&name, sizeof(name)), 0);
+    ck_assert_int_eq(getsockname(held, (struct sockaddr *)&name, &(socklen_t){sizeof(name)}), 0);
+    *port = ntohs(name.sin_port);
+    return held;
+}
+
 int count_descriptors(void)
 {
     DIR *folder = opendir("/proc/self/fd");

@@ -5,6 +5,8 @@
 #include "protocol/transport/server.h"
 #include "tests/unit/test.h"
 
+#include <netinet/in.h>
+
 struct host {
     struct server *server;
     bool echoes;
@@ -36,6 +38,11 @@ void guest_open(struct guest *guest, const char *host, uint16_t port, const char
 
 /* Over 127.0.0.1 with the right token; returns when it is up. */
 void guest_connect(struct guest *guest, const struct host *host, enum channel channel);
+
+struct sockaddr_in loopback(uint16_t port);
+
+/* A port that refuses connections, and that nobody else is given while the socket is open. */
+int hold_port(uint16_t *port);
 
 struct bytes bytes_of(const char *text);
 int count_descriptors(void);
