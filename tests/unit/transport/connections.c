@@ -3,7 +3,6 @@
 #include "common/bounds.h"
 #include "protocol/transport/channel.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
