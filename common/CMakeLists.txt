@@ -13,3 +13,7 @@ add_library(common STATIC
   text.c
 )
 target_link_libraries(common PUBLIC external::uthash m)
+
+# A daemon's start, lock and log. Apart, so that the cores cannot link them.
+add_library(daemon STATIC daemon/folder.c daemon/log_file.c daemon/start.c)
+target_link_libraries(daemon PUBLIC common)

@@ -10,8 +10,12 @@ add_library(protocol STATIC
 )
 target_link_libraries(protocol PUBLIC common external::msgpack)
 
+add_subdirectory(credentials)
 add_subdirectory(transport)
 
 # Apart from the codec, so that agents need no Jansson.
 add_library(protocol_json STATIC json.c)
 target_link_libraries(protocol_json PUBLIC protocol external::jansson)
+
+add_library(start_messages STATIC start_messages.c)
+target_link_libraries(start_messages PUBLIC daemon protocol)

@@ -1,7 +1,7 @@
 /* What a node offers: what its settings state is believed, and the rest is detected. */
 #pragma once
 
-#include "protocol/transport/daemon.h"
+#include "protocol/start_messages.h"
 
 #define GPU_MODEL_LABEL "gangway/gpu-model"
 #define NVML_LIBRARY "libnvidia-ml.so.1"

@@ -10,8 +10,8 @@ add_library(agent_shell STATIC
   sentinel.c
   token_file.c
 )
-target_link_libraries(agent_shell PUBLIC agent_core agent_hardware supervision tls_engine transport
-                                         external::ev Threads::Threads)
+target_link_libraries(agent_shell PUBLIC agent_core agent_hardware start_messages supervision
+                                         tls_engine transport external::ev Threads::Threads)
 
 add_executable(gangway-agent main.c)
 target_link_libraries(gangway-agent PRIVATE agent_shell stand_ins)

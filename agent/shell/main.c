@@ -6,6 +6,8 @@
 #include "agent/shell/sentinel.h"
 #include "agent/shell/token_file.h"
 #include "common/log.h"
+#include "common/daemon/folder.h"
+#include "common/daemon/log_file.h"
 
 #include <fcntl.h>
 #include <signal.h>

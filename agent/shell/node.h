@@ -1,7 +1,7 @@
 /* The agent process: the core, with an event loop, a connection, ranks and files around it. */
 #pragma once
 
-#include "protocol/transport/daemon.h"
+#include "protocol/start_messages.h"
 
 enum {
     /* How long a node tries to become ALIVE, unless it runs in the foreground. */

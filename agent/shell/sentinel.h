@@ -1,7 +1,7 @@
 /* The agent's parent. It turns a crash of the agent into a goodbye, so nobody has to guess. */
 #pragma once
 
-#include "protocol/transport/daemon.h"
+#include "protocol/start_messages.h"
 
 #include <signal.h>
 

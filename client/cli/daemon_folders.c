@@ -2,7 +2,7 @@
 
 #include "client/home.h"
 #include "common/id.h"
-#include "protocol/transport/daemon.h"
+#include "common/daemon/folder.h"
 
 #include <dirent.h>
 #include <errno.h>

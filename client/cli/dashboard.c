@@ -5,7 +5,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/view.h"
 #include "client/home.h"
-#include "protocol/transport/dashboard_key.h"
+#include "protocol/credentials/dashboard_key.h"
 
 #include <stdio.h>
 

@@ -11,6 +11,7 @@
 #include "client/cli/start_children.h"
 #include "client/cli/start_settings.h"
 #include "common/clock.h"
+#include "common/daemon/folder.h"
 
 #include <stdio.h>
 #include <string.h>

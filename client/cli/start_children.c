@@ -91,7 +91,7 @@ bool children_start(struct children *children, enum child child, const void *set
     char program[PATH_MAX];
     struct daemon_child spawned;
     if (!find_program(KINDS[child].program, program, error) ||
-        !daemon_spawn(program, NULL, KINDS[child].settings, settings, !children->foreground,
+        !daemon_spawn(program, KINDS[child].settings, settings, !children->foreground,
                       &spawned, error))
         return false;
     children->pids[child] = spawned.pid;

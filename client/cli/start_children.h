@@ -1,7 +1,7 @@
 /* The daemons that this `gangway start` has spawned, until it leaves them or they end. */
 #pragma once
 
-#include "protocol/transport/daemon.h"
+#include "protocol/start_messages.h"
 
 /* In the order in which they are stopped. */
 enum child {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/cli/command.h"
-#include "protocol/transport/daemon.h"
+#include "protocol/start_messages.h"
 
 extern const struct flag head_flags[];
 extern const struct flag node_flags[];

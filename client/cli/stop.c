@@ -4,7 +4,7 @@
 #include "client/cli/daemon_folders.h"
 #include "client/cli/print.h"
 #include "common/clock.h"
-#include "protocol/transport/daemon.h"
+#include "common/daemon/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "coordinator/http/site.h"
-#include "protocol/transport/daemon.h"
+#include "protocol/start_messages.h"
 #include "protocol/transport/link.h"
 
 /* Nothing is answered until the loop runs. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "coordinator/core/metrics.h"
-#include "protocol/transport/dashboard_key.h"
+#include "protocol/credentials/dashboard_key.h"
 
 #include <microhttpd.h>
 

@@ -10,10 +10,12 @@
 #include "coordinator/shell/port_file.h"
 #include "coordinator/shell/store.h"
 #include "coordinator/shell/store_files.h"
-#include "protocol/transport/daemon.h"
+#include "protocol/start_messages.h"
 #include "protocol/transport/server.h"
 #include "protocol/transport/task_gate.h"
 #include "protocol/transport/tls_engine.h"
+#include "common/daemon/folder.h"
+#include "common/daemon/log_file.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,13 +1,8 @@
-# Connections, credentials, and how daemons are started and found.
+# Connections between the coordinator and its agents and clients.
 add_library(transport STATIC
   address.c
   census.c
   channel.c
-  credentials.c
-  daemon.c
-  daemon_folder.c
-  daemon_log.c
-  dashboard_key.c
   dial.c
   endpoint.c
   inbox.c
@@ -22,7 +17,7 @@ add_library(transport STATIC
   upgrade_guard.c
 )
 target_link_libraries(transport PUBLIC
-  protocol external::ev external::nng external::mbedx509 external::mbedcrypto Threads::Threads)
+  credentials protocol external::ev external::nng Threads::Threads)
 
 # Apart, so that libgangway does not load GnuTLS.
 add_library(tls_engine STATIC tls_engine.c)

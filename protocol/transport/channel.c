@@ -1,7 +1,7 @@
 #include "protocol/transport/channel.h"
 
 #include "common/bounds.h"
-#include "protocol/transport/credentials.h"
+#include "protocol/credentials/credentials.h"
 #include "protocol/transport/upgrade_guard.h"
 
 #include <endian.h>

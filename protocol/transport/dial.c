@@ -1,6 +1,6 @@
 #include "protocol/transport/dial.h"
 
-#include "protocol/transport/credentials.h"
+#include "protocol/credentials/credentials.h"
 #include "protocol/transport/strays.h"
 #include "protocol/transport/thread.h"
 

@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/list.h"
+#include "protocol/credentials/credentials.h"
 
 #include <ev.h>
 
@@ -29,11 +30,6 @@ struct address_text address_text(const struct address *address);
 
 /* Gives `ip` the host's first IP address. Returns zero or getaddrinfo's error, and can block. */
 int resolve_host(const char *host, struct address *ip);
-
-/* The keys that every member derives from the token. Links that share them share a thread. */
-struct credentials;
-struct credentials *credentials_derive(const char *token, struct error *error);
-void credentials_free(struct credentials *credentials);
 
 enum channel {
     CHANNEL_REQUESTS, /* req/rep */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "protocol/transport/credentials.h"
+#include "protocol/credentials/credentials.h"
 #include "protocol/transport/link.h"
 
 /* From the token and where the coordinator listens. It names the socket, and signs the proofs. */

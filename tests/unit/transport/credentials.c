@@ -1,4 +1,4 @@
-#include "protocol/transport/credentials.h"
+#include "protocol/credentials/credentials.h"
 
 #include "protocol/transport/link.h"
 #include "tests/unit/test.h"

@@ -2,10 +2,9 @@
  * Derives a P-256 key and a self-signed certificate from the token. Every field is fixed and the
  * signature is deterministic, so all members get the same bytes, and each trusts only those.
  */
-#include "protocol/transport/credentials.h"
+#include "protocol/credentials/credentials.h"
 
 #include "common/id.h"
-#include "protocol/transport/link.h"
 
 #include <mbedtls/constant_time.h>
 #include <mbedtls/md.h>

@@ -1,9 +1,8 @@
 /* The settings and the answer travel over one socket pair, each after its length. */
-#define SCHEMA_TABLES
-#include "protocol/transport/daemon.h"
+#include "common/daemon/start.h"
 
+#include "common/bounds.h"
 #include "common/memory.h"
-#include "protocol/codec.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -45,63 +44,41 @@ static bool receive_all(int descriptor, void *data, size_t size)
 }
 
 /* A reader that has gone is no error: the one who waits for it finds out. */
-static void send_value(int descriptor, const struct schema *schema, const void *value)
+static void send_bytes(int descriptor, struct bytes bytes)
 {
-    struct buffer buffer = {0};
-    if (!codec_encode(schema, value, &buffer, NULL))
-        out_of_memory();
-    struct bytes bytes = buffer_bytes(&buffer);
     if (send_all(descriptor, &bytes.size, sizeof(bytes.size)))
         send_all(descriptor, bytes.data, bytes.size);
-    buffer_free(&buffer);
 }
 
-static bool receive_value(int descriptor, const struct schema *schema, struct arena *arena,
-                          void *value)
+static bool receive_bytes(int descriptor, struct arena *arena, struct bytes *bytes)
 {
     size_t size;
     if (!receive_all(descriptor, &size, sizeof(size)) || size > MAX_MESSAGE_BYTES)
         return false;
-    uint8_t *data = must_allocate(size, 1);
-    bool received = receive_all(descriptor, data, size) &&
-                    codec_decode(schema, (struct bytes){data, size}, arena, value, NULL);
-    free(data);
-    return received;
+    uint8_t *data = ARENA_NEW(arena, uint8_t, size);
+    *bytes = (struct bytes){data, size};
+    return receive_all(descriptor, data, size);
 }
 
-bool daemon_read_settings(const struct schema *schema, struct arena *arena, void *settings,
-                          struct error *error)
+bool daemon_take_settings(struct arena *arena, struct bytes *settings)
 {
-    if (!receive_value(STARTER_DESCRIPTOR, schema, arena, settings))
-        return fail(error, ERROR_INVALID, "%s is not run by hand: use `gangway start`",
-                    program_invocation_short_name);
-    fcntl(STARTER_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
-    owes_answer = true;
-    return true;
+    owes_answer = receive_bytes(STARTER_DESCRIPTOR, arena, settings);
+    if (owes_answer)
+        fcntl(STARTER_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
+    return owes_answer;
 }
 
-void daemon_report(const struct readiness *readiness)
+void daemon_answer(struct bytes answer)
 {
     if (!owes_answer)
         return;
     owes_answer = false;
-    send_value(STARTER_DESCRIPTOR, &readiness_schema, readiness);
+    send_bytes(STARTER_DESCRIPTOR, answer);
     close(STARTER_DESCRIPTOR);
 }
 
-void daemon_report_failure(const struct error *error)
+static int spawn(const char *program, bool detached, int channel, pid_t *pid)
 {
-    daemon_report(&(struct readiness){.refusal = {error->code, error->message}});
-}
-
-static int spawn(const char *program, const char *const *arguments, bool detached, int channel,
-                 pid_t *pid)
-{
-    VECTOR(const char *) words = {0};
-    VECTOR_PUSH(words, program);
-    for (; arguments && *arguments; arguments++)
-        VECTOR_PUSH(words, *arguments);
-    VECTOR_PUSH(words, NULL);
     VECTOR(char *) environment = {0};
     for (char **entry = environ; *entry; entry++)
         if (strncmp(*entry, "GANGWAY_TOKEN=", strlen("GANGWAY_TOKEN=")) != 0)
@@ -128,51 +105,38 @@ static int spawn(const char *program, const char *const *arguments, bool detache
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                               (detached ? POSIX_SPAWN_SETSID : 0));
 
-    int result = posix_spawn(pid, program, &actions, &attributes, (char *const *)words.items,
+    int result = posix_spawn(pid, program, &actions, &attributes, (char *[]){(char *)program, NULL},
                              environment.items);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     VECTOR_FREE(environment);
-    VECTOR_FREE(words);
     return result;
 }
 
-bool daemon_spawn(const char *program, const char *const *arguments, const struct schema *schema,
-                  const void *settings, bool detached, struct daemon_child *child,
-                  struct error *error)
+bool daemon_start(const char *program, struct bytes settings, bool detached,
+ struct daemon_child *child, struct error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return fail(error, ERROR_FAILED, "cannot start %s: %m", program);
     pid_t pid;
-    int result = spawn(program, arguments, detached, ends[1], &pid);
+    int result = spawn(program, detached, ends[1], &pid);
     close(ends[1]);
     if (result != 0) {
         close(ends[0]);
         return fail(error, ERROR_FAILED, "cannot start %s: %s", program, strerror(result));
     }
-    send_value(ends[0], schema, settings);
+    send_bytes(ends[0], settings);
     *child = (struct daemon_child){.pid = pid, .answer = ends[0]};
     return true;
 }
 
-bool daemon_await(struct daemon_child *child, struct readiness *readiness, struct error *error)
+bool daemon_take_answer(struct daemon_child *child, struct arena *arena, struct bytes *answer)
 {
-    struct arena arena = {0};
-    struct readiness answer;
-    bool ready = receive_value(child->answer, &readiness_schema, &arena, &answer);
+    bool received = receive_bytes(child->answer, arena, answer);
     close(child->answer);
     child->answer = -1;
-    if (!ready)
-        error_set(error, ERROR_GONE, "process %d ended before it was ready", child->pid);
-    else if (answer.refusal.code != ERROR_NONE)
-        ready = fail(error, answer.refusal.code, "%s", answer.refusal.message);
-    if (ready) {
-        *readiness = answer;
-        readiness->refusal.message = "";
-    }
-    arena_clear(&arena);
-    return ready;
+    return received;
 }
 
 void daemon_tune_memory(void)

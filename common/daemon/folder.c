@@ -3,7 +3,7 @@
  * another process, or one on another machine that shares the folder. With the boot's id, the pid
  * namespace and the time at which the process started, it names one process for ever.
  */
-#include "protocol/transport/daemon.h"
+#include "common/daemon/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-#include "protocol/transport/dashboard_key.h"
+#include "protocol/credentials/dashboard_key.h"
 
-#include "protocol/transport/credentials.h"
+#include "protocol/credentials/credentials.h"
 
 #include <mbedtls/constant_time.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* What the token turns into. Only the transport looks inside. */
+/* The keys that every member derives from the token. */
 #pragma once
 
 #include "common/error.h"
@@ -19,6 +19,9 @@ struct credentials {
     char key[512];
     char certificate[1024];
 };
+
+struct credentials *credentials_derive(const char *token, struct error *error);
+void credentials_free(struct credentials *credentials);
 
 /* Makes the key and certificate if there are none. That takes longer than a whole local command. */
 bool credentials_certify(struct credentials *credentials, struct error *error);

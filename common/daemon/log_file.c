@@ -1,5 +1,5 @@
 /* A daemon's log file. A full one becomes NAME.1, in place of the one before it. */
-#include "protocol/transport/daemon.h"
+#include "common/daemon/log_file.h"
 
 #include "common/clock.h"
 #include "common/log.h"

@@ -1,0 +1,36 @@
+/*
+ * How a command starts a daemon. It hands over the settings through a socket, so that no secret is
+ * in an argument list, and the daemon answers once. Both are plain bytes here.
+ */
+#pragma once
+
+#include "common/arena.h"
+#include "common/error.h"
+#include "common/list.h"
+
+struct daemon_child {
+    int pid;
+    int answer; /* readable when the daemon has answered or ended */
+};
+
+/*
+ * The daemon inherits no descriptor, signal mask or ignored signal. A detached one gets a session
+ * of its own, / as its directory and /dev/null for its output.
+ */
+bool daemon_start(const char *program, struct bytes settings, bool detached,
+                  struct daemon_child *child, struct error *error);
+
+/* Waits for the answer and closes its descriptor. False if the daemon ended without one. */
+bool daemon_take_answer(struct daemon_child *child, struct arena *arena, struct bytes *answer);
+
+/* The daemon's side. False if no command sent any. */
+bool daemon_take_settings(struct arena *arena, struct bytes *settings);
+
+/* Only the first answer is sent. */
+void daemon_answer(struct bytes answer);
+
+/*
+ * By default malloc maps each large message anew, which costs more than copying it, and keeps a
+ * pool for each of nng's threads.
+ */
+void daemon_tune_memory(void);
