@@ -5,9 +5,9 @@
 #include "agent/shell/node.h"
 #include "agent/shell/sentinel.h"
 #include "agent/shell/token_file.h"
-#include "common/log.h"
 #include "common/daemon/folder.h"
 #include "common/daemon/log_file.h"
+#include "common/log.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,8 +1,8 @@
 #include "client/cli/daemon_folders.h"
 
 #include "client/home.h"
-#include "common/id.h"
 #include "common/daemon/folder.h"
+#include "common/id.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -91,8 +91,8 @@ bool children_start(struct children *children, enum child child, const void *set
     char program[PATH_MAX];
     struct daemon_child spawned;
     if (!find_program(KINDS[child].program, program, error) ||
-        !daemon_spawn(program, KINDS[child].settings, settings, !children->foreground,
-                      &spawned, error))
+        !daemon_spawn(program, KINDS[child].settings, settings, !children->foreground, &spawned,
+                      error))
         return false;
     children->pids[child] = spawned.pid;
     if (!await_answer(children, &spawned, children->foreground ? -1 : QUIET_WAIT_MS)) {

@@ -114,7 +114,7 @@ static int spawn(const char *program, bool detached, int channel, pid_t *pid)
 }
 
 bool daemon_start(const char *program, struct bytes settings, bool detached,
- struct daemon_child *child, struct error *error)
+                  struct daemon_child *child, struct error *error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)

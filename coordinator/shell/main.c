@@ -3,6 +3,8 @@
  * that arrives in one turn of the loop is given to the core, which then takes one turn of its own
  * just before the loop would sleep. Anything else that joins this loop may read the core's state.
  */
+#include "common/daemon/folder.h"
+#include "common/daemon/log_file.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "coordinator/core/coordinator.h"
@@ -14,8 +16,6 @@
 #include "protocol/transport/server.h"
 #include "protocol/transport/task_gate.h"
 #include "protocol/transport/tls_engine.h"
-#include "common/daemon/folder.h"
-#include "common/daemon/log_file.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -93,8 +93,12 @@ static bool unreadable(const struct store *store, struct error *error)
                     "the store %s is in use: stop the program that has it open", store->path.text);
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
-    case SQLITE_ERROR: /* our tables are not there */
         return damaged(store, sqlite3_errmsg(store->database), error);
+    case SQLITE_ERROR:
+        return fail(error, ERROR_FAILED,
+                    "SQLite %s refused a query of Gangway's (%s). That is no sign of damage: keep "
+                    "the store %s, and report this",
+                    sqlite3_libversion(), sqlite3_errmsg(store->database), store->path.text);
     default:
         return cannot("read", store->path.text, store->database, error);
     }
@@ -162,6 +166,18 @@ static bool query_number(struct store *store, const char *query, int64_t *number
     return found;
 }
 
+/* With these in place, a query that SQLite refuses is a fault of ours. */
+static bool check_tables(struct store *store, struct error *error)
+{
+    int64_t columns;
+    return query_number(store,
+                        "SELECT count(*) FROM sqlite_schema AS t, pragma_table_info(t.name) AS c "
+                        "WHERE t.name || '.' || c.name IN "
+                        "('records.key', 'records.checksum', 'records.bytes', 'total.checksum')",
+                        &columns, error) &&
+           (columns == 4 || damaged(store, "a table or column is missing", error));
+}
+
 static bool check_format(struct store *store, struct error *error)
 {
     int64_t application;
@@ -177,9 +193,10 @@ static bool check_format(struct store *store, struct error *error)
                     "the store %s is from a newer Gangway (format %lld; this one reads %d) and was "
                     "left untouched: upgrade, or start with --fresh, which moves it aside",
                     store->path.text, (long long)version, FORMAT_VERSION);
-    return query_number(store, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound,
+    return query_number(store, "SELECT quick_check = 'ok' FROM pragma_quick_check LIMIT 1", &sound,
                         error) &&
-           (sound || damaged(store, "its pages do not fit together", error));
+           (sound || damaged(store, "its pages do not fit together", error)) &&
+           check_tables(store, error);
 }
 
 static bool read_record(struct store *store, sqlite3_stmt *row, store_reader *read, void *context,

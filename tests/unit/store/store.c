@@ -293,6 +293,39 @@ TEST(no_flipped_bit_changes_what_is_loaded)
     free(sound.data);
 }
 
+TEST(a_missing_table_or_column_is_damage)
+{
+    make_closed_store();
+    run_sql("ALTER TABLE records RENAME COLUMN bytes TO other");
+    assert_refused_untouched("a table or column is missing");
+    run_sql("DROP TABLE records");
+    assert_refused_untouched("a table or column is missing");
+}
+
+static void refuse(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    (void)values;
+    sqlite3_result_error(context, "not in this version", -1);
+}
+
+static int add_refusing_function(sqlite3 *database)
+{
+    return sqlite3_create_function(database, "count", 0, SQLITE_UTF8, NULL, refuse, NULL, NULL);
+}
+
+/* As a later SQLite might, this one refuses a function that the store uses. */
+TEST(a_query_that_sqlite_refuses_is_not_called_damage)
+{
+    make_closed_store();
+    sqlite3_auto_extension((void (*)(void))add_refusing_function);
+    ck_assert_ptr_null(try_open());
+    assert_contains(error.message, "refused a query of Gangway's");
+    ck_assert(!strstr(error.message, "--fresh") && !strstr(error.message, "is damaged"));
+    sqlite3_reset_auto_extension();
+    ck_assert_int_eq(count_records(), RECORDS);
+}
+
 TEST(a_missing_record_is_noticed)
 {
     make_closed_store();
