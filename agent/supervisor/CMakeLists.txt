@@ -9,7 +9,9 @@ target_link_libraries(supervision PUBLIC protocol)
 add_executable(gangway-supervisor
   command.c
   files.c
+  graceful_stop.c
   main.c
+  program.c
   pump.c
 )
 target_link_libraries(gangway-supervisor PRIVATE supervision Threads::Threads util)

@@ -59,6 +59,19 @@ struct board *board_attach(int descriptor, struct arena *arena, struct rank_orde
     return read ? board : NULL;
 }
 
+void board_ask_signal(struct board *board, int signal)
+{
+    board->signals |= UINT64_C(1) << (signal - 1);
+}
+
+int board_take_signal(struct board *board)
+{
+    int signal = __builtin_ffsll((long long)board->signals);
+    if (signal)
+        board->signals &= ~(UINT64_C(1) << (signal - 1));
+    return signal;
+}
+
 /* If the socket is full, the other side has nudges enough. */
 void board_nudge(int socket)
 {

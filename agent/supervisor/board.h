@@ -40,6 +40,7 @@ struct board {
     /* From the agent. */
     _Atomic int64_t fence_us; /* needs no nudge: it only rises, and is read again when it is due */
     _Atomic enum stop_request stop;
+    _Atomic uint64_t signals; /* see board_ask_signal */
     _Atomic uint16_t rows;
     _Atomic uint16_t columns;
     atomic_bool output_wanted; /* the supervisor clears it, and nudges, when it has written more */
@@ -65,9 +66,18 @@ struct board {
 struct board *board_create(const struct rank_orders *orders, int *descriptor, struct error *error);
 void board_close(struct board *board);
 
+/*
+ * Asks for a signal, from 1 to 64, to be sent to the rank's program, as program.h describes. Nudge
+ * afterwards. As in the kernel, a signal that is asked for again before it was sent is sent once.
+ */
+void board_ask_signal(struct board *board, int signal);
+
 /* The supervisor's side. */
 struct board *board_attach(int descriptor, struct arena *arena, struct rank_orders *orders,
                            struct error *error);
+
+/* The next signal that was asked for, or zero. */
+int board_take_signal(struct board *board);
 
 void board_nudge(int socket);
 

@@ -7,7 +7,8 @@
  * rank's room is still taken.
  */
 #include "agent/supervisor/files.h"
-#include "agent/supervisor/process_tree.h"
+#include "agent/supervisor/graceful_stop.h"
+#include "agent/supervisor/program.h"
 #include "agent/supervisor/pump.h"
 #include "common/clock.h"
 
@@ -47,7 +48,8 @@ struct supervisor {
     int socket; /* -1 once the agent is gone */
 
     bool ending; /* the board says why */
-    int64_t terminate_us;
+    struct graceful_stop stop;
+    int64_t terminate_us; /* when the graceful stop takes its next step */
     int64_t kill_us;
     int64_t sweep_pause_us; /* zero until SIGKILL has been sent */
 };
@@ -147,13 +149,22 @@ static void resize_terminal(const struct supervisor *supervisor)
         ioctl(supervisor->first.streams[STREAM_OUT], TIOCSWINSZ, &size);
 }
 
-static void terminate(struct supervisor *supervisor)
+/* Zero once it has exited, when its id may be another's. */
+static pid_t first_process(const struct supervisor *supervisor)
 {
-    supervisor->terminate_us = NEVER_US;
-    tree_signal(SIGTERM, (struct tree_selection){.group = supervisor->first.pid});
-    /* An interactive shell ignores SIGTERM. */
-    if (supervisor->orders.launch.pty && !supervisor->first_reaped)
-        kill(supervisor->first.pid, SIGHUP);
+    return supervisor->first_reaped ? 0 : supervisor->first.pid;
+}
+
+static void pass_signals_on(const struct supervisor *supervisor)
+{
+    for (int signal; (signal = board_take_signal(supervisor->board));)
+        program_signal(first_process(supervisor), signal);
+}
+
+static void terminate(struct supervisor *supervisor, int64_t now_us)
+{
+    supervisor->terminate_us = graceful_stop_step(&supervisor->stop, first_process(supervisor),
+                                                  supervisor->orders.launch.pty, now_us);
 }
 
 /* Killing the process group is nearly always enough, and far cheaper than a look at /proc. */
@@ -191,11 +202,12 @@ static void supervise(struct supervisor *supervisor)
         if (!reap(supervisor, now_us))
             return;
         resize_terminal(supervisor);
+        pass_signals_on(supervisor);
         spare_leftovers_that_write(supervisor, now_us);
         if (now_us >= supervisor->kill_us)
             sweep(supervisor, now_us);
         if (now_us >= supervisor->terminate_us)
-            terminate(supervisor);
+            terminate(supervisor, now_us);
         int64_t fence_us = supervisor->sweep_pause_us ? NEVER_US : supervisor->board->fence_us;
         sleep_until(supervisor, MIN(fence_us, MIN(supervisor->terminate_us, supervisor->kill_us)));
     }

@@ -4,9 +4,42 @@
  */
 #pragma once
 
+#include "common/memory.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+struct process {
+    pid_t pid;
+    pid_t parent;
+    pid_t group;
+    char state;       /* as `ps` shows it */
+    uint64_t started; /* tells it from a later process with the same id */
+    char name[16];
+};
+
+struct processes {
+    VECTOR(struct process) all; /* in order of id */
+    bool incomplete;
+};
+
+/* False if there is no such process. */
+bool process_read(pid_t pid, struct process *process);
+
+/* Whether that very process has yet to exit. */
+bool process_runs(const struct process *process);
+
+/* Reads the start of /proc/PID/FILE, ends it with a zero, and returns its length or -1. */
+ssize_t process_read_file(pid_t pid, const char *file, char *text, size_t size);
+
+/* Every process of the machine. The caller frees `all`. */
+struct processes processes_list(void);
+const struct process *processes_find(const struct processes *processes, pid_t pid);
+
+/* The child of `root` that the process is or descends from, or zero. */
+pid_t processes_branch(const struct processes *processes, const struct process *process,
+                       pid_t root);
 
 struct tree_selection {
     /* If not zero, a process group that is signalled as one, so that no fork of it is missed. */

@@ -1,0 +1,35 @@
+/*
+ * Which of a rank's processes is the program that a signal is meant for.
+ *
+ * The first process is often a shell or a wrapper, and the program has helpers: data loaders below
+ * it, a `tee` beside it. Those die of a signal that the program would handle, and take its work
+ * with them. So the program is the topmost process that handles the signal, looking through shells
+ * and known launchers. A pipeline or a launcher may have several.
+ */
+#pragma once
+
+#include "agent/supervisor/process_tree.h"
+
+enum part {
+    PART_OTHER,
+    PART_PROGRAM,
+    PART_TRAPPING_SHELL, /* it has a trap for the signal */
+    PART_WAITING_SHELL,  /* it has none, and a program is below it */
+};
+
+struct cast {
+    struct processes processes;
+    enum part *parts; /* one for each of `processes` */
+    bool has_program;
+};
+
+/* Looks at `first` and its descendants. With zero for `first`, there is no program. */
+struct cast program_find(pid_t first, int signal);
+enum part cast_part(const struct cast *cast, const struct process *process);
+void cast_free(struct cast *cast);
+
+/*
+ * Sends a signal to the program and to the shells that trap it. If nothing handles it, it goes to
+ * what the shells and launchers run. KILL, STOP and CONT go to every process of the rank.
+ */
+void program_signal(pid_t first, int signal);
