@@ -25,6 +25,8 @@ struct rank_key {
 struct rank_start {
     struct rank_key key;
     uint32_t attempt;
+    uint32_t world_size;
+    uint32_t node_count;
     struct id cluster;
     const struct launch *launch;
     struct text_list environment; /* all of it: the launch's own lists are merged in */
