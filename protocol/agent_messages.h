@@ -48,7 +48,9 @@ SCHEMA_STRUCT(start_command,
     (COUNT, node_count, MAX_BUNDLES),
     (TEXT, node_address, MAX_NAME_BYTES), /* this node, as the job's other nodes reach it */
     (TEXT, master_address, MAX_NAME_BYTES),
-    (COUNT, master_port, UINT16_MAX));
+    (COUNT, master_port, UINT16_MAX),
+    (BOOL, one_rank_a_node, ),            /* as the job was asked for, and not by chance */
+    (BOOL, sees_bundle, ));               /* its ranks reserve nothing, and see their bundles' GPUs */
 
 /* Every command can be repeated. Each says here what it makes the agent report. */
 SCHEMA_UNION(command, COMMAND_NONE,
@@ -81,6 +83,7 @@ SCHEMA_ENUM(lease_end,
     (END_EXITED, "exited"),   /* by itself, or it could not start (126, 127) */
     (END_STOPPED, "stopped"), /* after stop, forget or release */
     (END_REFUSED, "refused"), /* never held */
+    (END_NO_PORT, "no port"), /* never held either: no port was free for MASTER_PORT */
     (END_FENCED, "fenced"),
     (END_LOST, "lost"));      /* its supervisor was killed, or the agent is stopping */
 
@@ -92,6 +95,8 @@ SCHEMA_STRUCT(lease_report,
     (ENUM, end, lease_end),
     (COUNT, exit_code, 255),             /* 128 + n after signal n */
     (COUNT, signal, 127),
+    (COUNT, stuck_pid, INT32_MAX),       /* RUNNING: a process that SIGKILL has not ended */
+    (TEXT, stuck_name, MAX_NAME_BYTES),
     (INT, ran_ms, ),                     /* until its own process exited */
     (TEXT, detail, MAX_SENTENCE_BYTES)); /* after a failure, the last lines of standard error */
 

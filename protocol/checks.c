@@ -26,6 +26,9 @@ bool node_spec_check(const struct node_spec *spec, struct error *error)
     const char *named = labels_get(&spec->labels, NODE_LABEL);
     if (!named || strcmp(named, spec->name) != 0)
         return fail(error, ERROR_INVALID, "the label %s is always the node's name", NODE_LABEL);
+    const struct device_set *gpus = devices_find(&spec->devices, RESOURCE_GPU);
+    if (spec->gpu_uuids.count && (!gpus || gpus->ids.count != spec->gpu_uuids.count))
+        return fail(error, ERROR_INVALID, "a node must give a UUID for each GPU, or for none");
     return resources_check_capacity(&spec->capacity, &spec->devices, error);
 }
 
@@ -46,7 +49,7 @@ static uint64_t listed_bytes(const struct resource_list *resources)
     return bytes;
 }
 
-bool bundle_runs_check(const struct bundle_run_list *runs, struct error *error)
+static bool runs_check(const struct bundle_run_list *runs, bool may_be_empty, struct error *error)
 {
     uint64_t count = bundle_runs_count(runs);
     if (count == 0)
@@ -60,7 +63,7 @@ bool bundle_runs_check(const struct bundle_run_list *runs, struct error *error)
     EACH (run, *runs) {
         if (run->count == 0)
             return fail(error, ERROR_INVALID, "a count of bundles must be at least 1");
-        if (run->resources.count == 0)
+        if (run->resources.count == 0 && !may_be_empty)
             return fail(error, ERROR_INVALID,
                         "bundle %u is empty or all zero: ask for some resource, as in CPU=1",
                         index);
@@ -78,20 +81,36 @@ bool bundle_runs_check(const struct bundle_run_list *runs, struct error *error)
     return true;
 }
 
-bool group_spec_check(const struct group_spec *spec, struct error *error)
+bool bundle_runs_check(const struct bundle_run_list *runs, struct error *error)
+{
+    return runs_check(runs, false, error);
+}
+
+static bool group_check(const struct group_spec *spec, bool may_be_empty, struct error *error)
 {
     if (spec->priority < INT32_MIN || spec->priority > INT32_MAX)
         return fail(error, ERROR_INVALID, "a priority must be from %d to %d", INT32_MIN, INT32_MAX);
     return optional_name_check(spec->name, "group name", error) &&
            optional_name_check(spec->user, "user name", error) &&
            optional_name_check(spec->same, "label key", error) &&
-           selectors_check(&spec->selectors, error) && bundle_runs_check(&spec->bundles, error);
+           selectors_check(&spec->selectors, error) &&
+           runs_check(&spec->bundles, may_be_empty, error);
 }
 
-static bool variables_check(const struct text_list *variables, struct error *error)
+bool group_spec_check(const struct group_spec *spec, struct error *error)
+{
+    return group_check(spec, false, error);
+}
+
+bool job_group_check(const struct group_spec *spec, struct error *error)
+{
+    return group_check(spec, true, error);
+}
+
+static bool variables_check(const struct text_list *variables, bool may_unset, struct error *error)
 {
     EACH (variable, *variables)
-        if (**variable == '=' || !strchr(*variable, '='))
+        if (strcspn(*variable, "=") == 0 || (!may_unset && !strchr(*variable, '=')))
             return fail(error, ERROR_INVALID,
                         "an environment variable must be given as NAME=VALUE");
     return true;
@@ -121,8 +140,8 @@ static bool launch_check(const struct launch *launch, struct error *error)
     if (launch->command.count && !*launch->command.items[0])
         return fail(error, ERROR_INVALID, "the command's name is empty");
     return output_pattern_check(launch->output, error) &&
-           variables_check(&launch->environment, error) &&
-           variables_check(&launch->overrides, error) &&
+           variables_check(&launch->environment, false, error) &&
+           variables_check(&launch->overrides, false, error) &&
            duration_check(launch->grace_ms, "grace time", error) &&
            duration_check(launch->fence_after_ms, "fence time", error);
 }
@@ -143,7 +162,7 @@ static bool bundle_indices_check(const struct index_list *indices, struct error 
 
 static bool own_group_check(const struct job_spec *spec, struct error *error)
 {
-    if (!group_spec_check(spec->own_group, error))
+    if (!job_group_check(spec->own_group, error))
         return false;
     if (spec->whole_bundles || spec->bundle_indices.count ||
         spec->ranks % bundle_runs_count(&spec->own_group->bundles) != 0)

@@ -17,6 +17,8 @@ enum {
 bool node_spec_check(const struct node_spec *spec, struct error *error);
 bool bundle_runs_check(const struct bundle_run_list *runs, struct error *error);
 bool group_spec_check(const struct group_spec *spec, struct error *error);
+/* For the group that is made for a job, whose bundles may be empty. */
+bool job_group_check(const struct group_spec *spec, struct error *error);
 bool job_spec_check(const struct job_spec *spec, struct error *error);
 
 /* `what` is, for instance, "timeout". */

@@ -40,7 +40,9 @@ SCHEMA_STRUCT(node_spec,
     (BOOL, head, ),                       /* started with the coordinator */
     (MAP, labels, label),                 /* NODE_LABEL among them */
     (MAP, capacity, resource),
-    (MAP, devices, device_set));
+    (MAP, devices, device_set),
+    /* None, or one for each GPU of `devices`: its UUID, which outlasts its id, or "" if unknown. */
+    (TEXTS, gpu_uuids, MAX_NAME_BYTES));
 
 SCHEMA_ENUM(strategy,
     (STRATEGY_PACK, "PACK"),
@@ -73,12 +75,17 @@ SCHEMA_ENUM(gpu_visibility,
     (GPU_VISIBILITY_OWN, "own"),
     (GPU_VISIBILITY_PEERS, "peers"));
 
+/* A soft resource limit, named as in limits.conf: "nofile". A negative value is no limit. */
+SCHEMA_STRUCT(process_limit, (TEXT, name, MAX_NAME_BYTES), (INT, value, ));
+
 /* How an agent starts and stops a job's ranks. */
 SCHEMA_STRUCT(launch,
     (TEXTS, command, MAX_MESSAGE_BYTES),     /* none: a lease without a process */
-    (TEXTS, environment, MAX_MESSAGE_BYTES), /* the caller's, as K=V, less what is local to it */
-    (TEXTS, overrides, MAX_MESSAGE_BYTES),   /* run --env */
+    (TEXTS, environment, MAX_MESSAGE_BYTES), /* the caller's, as K=V, less the token */
+    (TEXTS, overrides, MAX_MESSAGE_BYTES),   /* run --env as K=V, and --unset-env as K */
     (TEXT, directory, MAX_PATH_BYTES),
+    (MAYBE_INT, umask, ),                    /* these two are the caller's; else the agent's hold */
+    (MAP, limits, process_limit),
     (TEXT, output, MAX_PATH_BYTES),          /* run --output */
     (ENUM, gpu_visibility, gpu_visibility),
     (BOOL, input, ),                         /* rank 0 reads what write_input sends, not /dev/null */

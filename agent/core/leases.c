@@ -7,9 +7,11 @@
  */
 #include "agent/core/state.h"
 
+#include "common/log.h"
 #include "common/memory.h"
 
 #include <assert.h>
+#include <stdio.h>
 
 enum {
     /* So that a start of many ranks does not hold a heartbeat up. */
@@ -135,6 +137,8 @@ static void end_lease(struct agent *agent, struct held_lease *lease,
         agent_streams_moved(agent, lease->key.round.job);
 
     lease->report.status = LEASE_ENDED;
+    lease->report.stuck_pid = 0;
+    lease->report.stuck_name = NULL;
     if (!lease->stopping)
         lease->report.end = outcome->end;
     lease->report.exit_code = outcome->exit_code;
@@ -154,6 +158,22 @@ void agent_rank_ended(struct agent *agent, struct rank_key key, const struct ran
     lease->has_process = false;
     agent->processes--;
     end_lease(agent, lease, outcome);
+}
+
+void agent_rank_stuck(struct agent *agent, struct rank_key key, uint32_t pid, const char *name)
+{
+    struct held_lease *lease = find_lease(agent, key);
+    assert(lease && lease->has_process);
+    if (lease->report.stuck_pid == pid)
+        return;
+    snprintf(lease->stuck_name, sizeof(lease->stuck_name), "%s", name);
+    text_make_printable(lease->stuck_name);
+    log_warning("rank %u of job %s is stuck in the kernel: SIGKILL does not end process %u (%s)",
+                key.rank, id_short_text(key.round.job).text, pid, lease->stuck_name);
+    lease->report.stuck_pid = pid;
+    lease->report.stuck_name = lease->stuck_name;
+    report(agent, lease);
+    held_bundle_settle(agent, lease->bundle);
 }
 
 static struct held_lease *add_lease(struct agent *agent, struct held_bundle *bundle,
@@ -179,6 +199,8 @@ static struct held_lease *add_lease(struct agent *agent, struct held_bundle *bun
     return lease;
 }
 
+static const char no_port[] = "the node has no free port for MASTER_PORT";
+
 /* NULL after taking the lease's resources and port, or else why not. */
 static const char *take(struct agent *agent, struct held_bundle *bundle,
                         const struct lease_command *terms, uint16_t *port)
@@ -194,7 +216,7 @@ static const char *take(struct agent *agent, struct held_bundle *bundle,
     *port = terms->wants_port ? agent->io.take_port(agent->io.context) : 0;
     if (terms->wants_port && !*port) {
         ledger_give(&bundle->ledger, &terms->resources, &terms->picks);
-        return "the node has no free port for MASTER_PORT";
+        return no_port;
     }
     return NULL;
 }
@@ -209,11 +231,12 @@ void held_lease_grant(struct agent *agent, const struct lease_command *terms)
     struct held_bundle *bundle = held_bundle_find(agent, &terms->bundle);
     uint16_t port = 0;
     const char *refusal = known ? "its round is over" : take(agent, bundle, terms, &port);
+    enum lease_end end = refusal == no_port ? END_NO_PORT : END_REFUSED;
     if (refusal)
         agent_report(agent, &(struct report){REPORT_LEASE, .lease = {.key = terms->key,
                                                                      .rank = terms->rank,
                                                                      .status = LEASE_ENDED,
-                                                                     .end = END_REFUSED,
+                                                                     .end = end,
                                                                      .detail = refusal}});
     else
         report(agent, add_lease(agent, bundle, terms, port));
@@ -317,6 +340,8 @@ static void launch(struct agent *agent, struct instant now, struct held_lease *l
     struct rank_start start = {.key = lease->key,
                                .attempt = lease->terms->attempt,
                                .cluster = agent->identity.seen.cluster,
+                               .world_size = lease->round->start->world_size,
+                               .node_count = lease->round->start->node_count,
                                .launch = launch,
                                .fence_us = fence_us(agent, launch)};
     if (now.steady_us >= start.fence_us) {

@@ -57,6 +57,7 @@ struct held_lease {
     struct held_round *round;
     struct held_bundle *bundle; /* NULL once ENDED */
     struct lease_report report; /* owns its detail; `end` is set as soon as it is stopping */
+    char stuck_name[16];
     uint32_t local_rank;
     bool has_process;
     bool stopping;
@@ -128,6 +129,7 @@ struct agent {
 
     struct chain ready_inquiries;
     struct chain parked_inquiries;
+    struct attempt_memory *memories; /* what questions have left with an attempt */
 };
 
 /* agent.c */
@@ -148,6 +150,7 @@ void held_bundle_settle(struct agent *agent, struct held_bundle *bundle);
 void held_bundle_free(struct agent *agent, struct held_bundle *bundle);
 
 /* leases.c */
+void agent_rank_stuck(struct agent *agent, struct rank_key key, uint32_t pid, const char *name);
 void held_lease_grant(struct agent *agent, const struct lease_command *terms);
 /* May free the lease, and complete its bundle's release. */
 void held_lease_stop(struct agent *agent, struct held_lease *lease, enum lease_end why,

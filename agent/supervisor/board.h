@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "agent/supervisor/output_account.h"
 #include "protocol/agent_messages.h"
 
 #include <stdatomic.h>
@@ -48,6 +49,10 @@ struct board {
     /* From the supervisor. A flag is set after the fields that follow it. */
     atomic_bool troubled;
     char trouble[512];
+    _Atomic int64_t deadline_us; /* if not zero, when the kernel kills the supervisor */
+    atomic_bool stuck;           /* SIGKILL has not ended this process: */
+    uint32_t stuck_pid;
+    char stuck_name[16];
     atomic_bool ended; /* every process of the rank is gone */
     enum lease_end end;
     uint32_t exit_code;
@@ -58,6 +63,8 @@ struct board {
     /* From the rank's first process, once it is in its directory and has tried the --output file.
      */
     atomic_bool copy_wanted;
+
+    struct output_account output;
 
     size_t orders_size;
 };

@@ -107,6 +107,14 @@ static int64_t amount_for(const struct resource *each, uint32_t ranks)
     return howmany(ranks, AMOUNT_ONE / each->amount) * AMOUNT_ONE;
 }
 
+static bool names_nodes(const struct selector_list *selectors)
+{
+    EACH (selector, *selectors)
+        if (!selector->negated && strcmp(selector->key, NODE_LABEL) == 0)
+            return true;
+    return false;
+}
+
 static bool make_own_group(const struct gangway_job_spec *spec, struct arena *arena,
                            struct job_spec *job, struct error *error)
 {
@@ -116,9 +124,6 @@ static bool make_own_group(const struct gangway_job_spec *spec, struct arena *ar
     if (job->ranks % ranks_each != 0)
         return fail(error, ERROR_INVALID, "%u rank%s cannot be split into nodes of %u each",
                     job->ranks, plural(job->ranks), ranks_each);
-    if (job->resources.count == 0)
-        return fail(error, ERROR_INVALID,
-                    "a job's own group cannot be empty: ask for some resource, or run in a group");
 
     struct group_spec *group = job->own_group = ARENA_NEW(arena, struct group_spec, 1);
     struct bundle_run *run = ARENA_NEW(arena, struct bundle_run, 1);
@@ -135,6 +140,10 @@ static bool make_own_group(const struct gangway_job_spec *spec, struct arena *ar
     job->group = id_random();
     if (!convert_policy(&spec->policy, arena, group, error))
         return false;
+    if (job->resources.count == 0 && !names_nodes(&group->selectors))
+        return fail(error, ERROR_INVALID,
+                    "a job's own group cannot be empty: ask for some resource, name a node with "
+                    "--node, or run in a group");
     if (spec->ranks_per_node && group->strategy != STRATEGY_PACK &&
         group->strategy != STRATEGY_STRICT_SPREAD)
         return fail(error, ERROR_INVALID, "ranks per node make the strategy STRICT_SPREAD, not %s",

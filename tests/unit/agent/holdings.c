@@ -158,7 +158,7 @@ TEST(a_port_is_held_as_long_as_its_lease_and_without_one_there_is_no_lease)
     rig_reserve(0, "CPU=1", "");
     struct command wanting = lease(0, 0, "CPU=1", "");
     wanting.lease.wants_port = true;
-    ck_assert_str_eq(rig_command(wanting), "r0:refused");
+    ck_assert_str_eq(rig_command(wanting), "r0:no port");
     rig.ports_left = 1;
     for (int i = 0; i < 2; i++) {
         ck_assert_str_eq(rig_command(wanting), "r0:HELD");
