@@ -144,7 +144,9 @@ static void end_lease(struct agent *agent, struct held_lease *lease,
     lease->report.exit_code = outcome->exit_code;
     lease->report.signal = outcome->signal;
     lease->report.ran_ms = outcome->ran_ms;
-    lease->report.detail = outcome->detail ? must_copy_text(outcome->detail) : NULL;
+    bool left = lease->stopping && lease->report.end == END_LOST;
+    const char *detail = left ? agent->leaving : outcome->detail;
+    lease->report.detail = detail ? must_copy_text(detail) : NULL;
     report(agent, lease);
     if (lease->forgotten)
         free_lease(agent, lease);

@@ -10,6 +10,8 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -79,4 +81,24 @@ bool identity_file_save(const char *folder, const struct node_identity *identity
     if (directory >= 0)
         close(directory);
     return saved;
+}
+
+/* It is written in place, so a descriptor shows the latest even when the file has been deleted. */
+bool identity_file_keep(const char *folder, struct error *error)
+{
+    static int kept = -1;
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s/" FILE_NAME, folder);
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (file < 0)
+        return fail(error, ERROR_FAILED, "cannot write %s: %m", path);
+    struct sector sector;
+    bool whole = kept < 0 || lseek(file, 0, SEEK_END) != 0 ||
+                 pread(kept, &sector, sizeof(sector), 0) != sizeof(sector) ||
+                 pwrite(file, &sector, sizeof(sector), 0) == sizeof(sector) ||
+                 fail(error, ERROR_FAILED, "cannot write %s: %m", path);
+    if (kept >= 0)
+        close(kept);
+    kept = file;
+    return whole;
 }

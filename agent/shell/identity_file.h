@@ -9,3 +9,6 @@ bool identity_file_load(const char *folder, struct arena *arena, struct node_ide
 
 bool identity_file_save(const char *folder, const struct node_identity *identity,
                         struct error *error);
+
+/* Keeps hold of the file. Called again after the file was deleted, it puts it back. */
+bool identity_file_keep(const char *folder, struct error *error);

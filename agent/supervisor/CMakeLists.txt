@@ -8,6 +8,7 @@ target_link_libraries(supervision PUBLIC protocol)
 # One runs beside each rank, so it links as little as it can.
 add_executable(gangway-supervisor
   command.c
+  failsafe.c
   files.c
   graceful_stop.c
   main.c

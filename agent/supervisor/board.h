@@ -39,7 +39,8 @@ enum stop_request {
 
 struct board {
     /* From the agent. */
-    _Atomic int64_t fence_us; /* needs no nudge: it only rises, and is read again when it is due */
+    _Atomic int64_t
+        fence_us; /* needs no nudge: it only rises, and is read again before it is due */
     _Atomic enum stop_request stop;
     _Atomic uint64_t signals; /* see board_ask_signal */
     _Atomic uint16_t rows;

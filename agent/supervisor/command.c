@@ -2,6 +2,7 @@
 
 #include "agent/supervisor/files.h"
 #include "common/memory.h"
+#include "protocol/process_limits.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,8 +10,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -54,14 +56,25 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-/* Programs that use select(), or close every possible descriptor, rely on the usual limit. */
-static void restore_open_files(int64_t soft_limit)
+static void set_soft_limit(int resource, rlim_t wanted, bool only_raise)
 {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = (rlim_t)soft_limit;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
+    if (getrlimit(resource, &limit) != 0 || (only_raise && wanted < limit.rlim_cur))
+        return;
+    limit.rlim_cur = MIN(wanted, limit.rlim_max);
+    setrlimit(resource, &limit);
+}
+
+static void set_limits(const struct rank_orders *orders)
+{
+    /* The agent has raised its own, which programs that use select() do not expect. */
+    set_soft_limit(RLIMIT_NOFILE, (rlim_t)orders->open_files, false);
+    EACH (limit, orders->launch.limits)
+        for (size_t i = 0; i < COUNT_OF(limit_kinds); i++)
+            if (strcmp(limit->name, limit_kinds[i].name) == 0)
+                set_soft_limit(limit_kinds[i].resource,
+                               limit->value < 0 ? RLIM_INFINITY : (rlim_t)limit->value,
+                               limit_kinds[i].rule == LIMIT_IF_HIGHER);
 }
 
 static char **null_terminated(const struct text_list *texts)
@@ -110,6 +123,8 @@ static _Noreturn void become_rank(const struct rank_orders *orders, struct board
     if (launch->pty)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
     reset_signals();
+    if (launch->umask.set)
+        umask((mode_t)launch->umask.value & ACCESSPERMS);
     /* execvp looks the command up on the PATH that it finds here. */
     environ = null_terminated(&launch->environment);
 
@@ -121,8 +136,8 @@ static _Noreturn void become_rank(const struct rank_orders *orders, struct board
     if (copy_path && files_open_to_append(copy_path, 0666) < 0 && !files_disk_is_full())
         give_up(EXIT_CANNOT_START, "cannot write the --output file", copy_path, strerror(errno));
     board->copy_wanted = copy_path != NULL;
-    restore_open_files(orders->open_files);
     char **arguments = null_terminated(&launch->command);
+    set_limits(orders);
     execvp(launch->command.items[0], arguments);
     explain_exec_failure(arguments[0]);
 }

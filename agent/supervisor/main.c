@@ -3,19 +3,22 @@
  *
  * It is a child subreaper, so no descendant can leave it. It ends them all when the first process
  * exits, the agent asks, the agent dies, or the fence passes; for the last two it needs nothing
- * from the agent. It holds a lock on the rank's file all the while, which tells others that the
- * rank's room is still taken.
+ * from the agent, and failsafe.h has the kernel step in if it is itself killed or stopped. It holds
+ * a lock on the rank's file all the while, which tells others that the rank's room is still taken.
  */
+#include "agent/supervisor/failsafe.h"
 #include "agent/supervisor/files.h"
 #include "agent/supervisor/graceful_stop.h"
 #include "agent/supervisor/program.h"
 #include "agent/supervisor/pump.h"
 #include "common/clock.h"
+#include "protocol/checks.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
@@ -33,6 +36,12 @@ enum {
     MAX_LEFTOVER_GRACE_MS = 2000,
     FIRST_SWEEP_MS = 2,
     MAX_SWEEP_MS = 1000,
+    STUCK_AFTER_MS = 2000,
+    /* After the fence. The coordinator waits a second and more before it starts the next attempt.
+     */
+    FAILSAFE_DELAY_MS = 500,
+    FIRST_COVER_MS = 100,
+    MAX_COVER_MS = 10000,
 };
 
 struct supervisor {
@@ -52,6 +61,8 @@ struct supervisor {
     int64_t terminate_us; /* when the graceful stop takes its next step */
     int64_t kill_us;
     int64_t sweep_pause_us; /* zero until SIGKILL has been sent */
+    int64_t stuck_us;
+    int64_t cover_us; /* when to look for new process groups */
 };
 
 /* The first cause is the one that is reported. A later one can only bring SIGKILL forward. */
@@ -120,6 +131,17 @@ static bool reap(struct supervisor *supervisor, int64_t now_us)
     return pid == 0;
 }
 
+/*
+ * How long before the fence the rank is asked to stop. It is under half of the time, so that a node
+ * which is in touch never gets that near.
+ */
+static int64_t fence_notice_us(const struct supervisor *supervisor)
+{
+    int64_t spare_ms =
+        MAX(supervisor->orders.launch.fence_after_ms, MIN_FENCE_AFTER_MS) - MIN_FENCE_AFTER_MS;
+    return MIN(grace_ms(supervisor), spare_ms / 2) * MILLISECOND_US;
+}
+
 static void heed_agent(struct supervisor *supervisor, int64_t now_us)
 {
     const struct board *board = supervisor->board;
@@ -127,8 +149,11 @@ static void heed_agent(struct supervisor *supervisor, int64_t now_us)
         supervisor->socket = -1;
         begin_end(supervisor, END_LOST, now_us, 0);
     }
-    if (now_us >= board->fence_us)
+    int64_t fence_us = board->fence_us;
+    if (now_us >= fence_us)
         begin_end(supervisor, END_FENCED, now_us, 0);
+    else if (!supervisor->ending && now_us >= fence_us - fence_notice_us(supervisor))
+        begin_end(supervisor, END_FENCED, now_us, grace_ms(supervisor));
     enum stop_request stop = board->stop;
     if (stop != STOP_NOT_ASKED)
         begin_end(supervisor, END_STOPPED, now_us, stop == STOP_AT_ONCE ? 0 : grace_ms(supervisor));
@@ -167,9 +192,29 @@ static void terminate(struct supervisor *supervisor, int64_t now_us)
                                                   supervisor->orders.launch.pty, now_us);
 }
 
+/* One that is still running is on its way out, however slowly. */
+static void look_for_stuck(struct board *board)
+{
+    struct processes processes = processes_list();
+    EACH (process, processes.all) {
+        if (board->stuck || strchr("RZ", process->state) ||
+            !processes_branch(&processes, process, getpid()))
+            continue;
+        board->stuck_pid = (uint32_t)process->pid;
+        memcpy(board->stuck_name, process->name, sizeof(board->stuck_name));
+        board->stuck = true;
+        board_nudge(SUPERVISOR_SOCKET_DESCRIPTOR);
+    }
+    VECTOR_FREE(processes.all);
+}
+
 /* Killing the process group is nearly always enough, and far cheaper than a look at /proc. */
 static void sweep(struct supervisor *supervisor, int64_t now_us)
 {
+    if (!supervisor->sweep_pause_us)
+        supervisor->stuck_us = now_us + STUCK_AFTER_MS * MILLISECOND_US;
+    else if (now_us >= supervisor->stuck_us && !supervisor->board->stuck)
+        look_for_stuck(supervisor->board);
     if (supervisor->sweep_pause_us || supervisor->first_reaped ||
         kill(-supervisor->first.pid, SIGKILL) != 0)
         tree_signal(SIGKILL, (struct tree_selection){.group = supervisor->first.pid});
@@ -178,6 +223,41 @@ static void sweep(struct supervisor *supervisor, int64_t now_us)
             MAX_SWEEP_MS * MILLISECOND_US);
     supervisor->kill_us = now_us + supervisor->sweep_pause_us;
     supervisor->terminate_us = NEVER_US;
+}
+
+static void set_deadline(struct board *board, int64_t deadline_us)
+{
+    if (board->deadline_us != deadline_us)
+        failsafe_set_deadline(board->deadline_us = deadline_us);
+}
+
+/*
+ * Keeps the failsafe up with the fence and with the process groups that the rank makes, such as
+ * torchrun's workers. Returns when to do so again, or to heed the fence.
+ */
+static int64_t keep_fence(struct supervisor *supervisor, int64_t now_us)
+{
+    int64_t fence_us = supervisor->board->fence_us;
+    if (fence_us == NEVER_US)
+        return NEVER_US;
+    /* What SIGKILL has not ended by now is stuck, and we must live to say so. */
+    if (supervisor->sweep_pause_us) {
+        if (supervisor->sweep_pause_us > FIRST_SWEEP_MS * MILLISECOND_US)
+            set_deadline(supervisor->board, 0);
+        return NEVER_US;
+    }
+    set_deadline(supervisor->board, fence_us + FAILSAFE_DELAY_MS * MILLISECOND_US);
+    if (now_us >= supervisor->cover_us) {
+        if (supervisor->cover_us)
+            failsafe_cover_descendants();
+        int64_t pause_us = (now_us - supervisor->started_us) / 2;
+        supervisor->cover_us = now_us + MIN(MAX(pause_us, FIRST_COVER_MS * MILLISECOND_US),
+                                            MAX_COVER_MS * MILLISECOND_US);
+    }
+    /* Well ahead, so that waking late does not let the deadline pass. */
+    int64_t due_us = fence_us - (supervisor->ending ? 0 : fence_notice_us(supervisor));
+    int64_t early_us = now_us + MAX((due_us - now_us) / 2, FIRST_COVER_MS * MILLISECOND_US);
+    return MIN(supervisor->cover_us, MIN(due_us, early_us));
 }
 
 /* The timer counts time spent suspended, as the timeout of poll does not. */
@@ -208,7 +288,7 @@ static void supervise(struct supervisor *supervisor)
             sweep(supervisor, now_us);
         if (now_us >= supervisor->terminate_us)
             terminate(supervisor, now_us);
-        int64_t fence_us = supervisor->sweep_pause_us ? NEVER_US : supervisor->board->fence_us;
+        int64_t fence_us = keep_fence(supervisor, now_us);
         sleep_until(supervisor, MIN(fence_us, MIN(supervisor->terminate_us, supervisor->kill_us)));
     }
 }
@@ -250,12 +330,14 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
     if (!command_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first,
                        error))
         return false;
+    failsafe_cover_group(supervisor->first.pid);
     supervisor->started_us = clock_now().steady_us;
     supervisor->pump =
         pump_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first, error);
     if (!supervisor->pump)
         begin_end(supervisor, END_EXITED, clock_now().steady_us, 0);
     supervise(supervisor);
+    set_deadline(supervisor->board, 0);
     if (supervisor->pump)
         pump_finish(supervisor->pump);
     return supervisor->pump != NULL;
@@ -285,8 +367,13 @@ int main(void)
         board->signal = 0;
         snprintf(board->last_lines, sizeof(board->last_lines), "gangway: %s", error.message);
     }
+    if (board->end == END_LOST)
+        snprintf(board->last_lines, sizeof(board->last_lines), "its supervisor was sent SIGTERM");
     board->ended = true;
     unlink(supervisor.orders.lock_file);
-    /* The pump's thread may be stuck in a write. */
+    /* The pump's thread may be stuck in a write, and then the agent never sees this process exit.
+     */
+    if (board->troubled)
+        board_nudge(SUPERVISOR_SOCKET_DESCRIPTOR);
     _exit(EXIT_SUCCESS);
 }

@@ -1,7 +1,10 @@
 /* A caller's job made whole: its defaults, its environment, and the group that is made for it. */
 #include "client/lib/specs.h"
 
+#include "protocol/process_limits.h"
+
 #include <assert.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,12 +78,42 @@ static bool find_directory(const char *stated, struct arena *arena, const char *
     return *out || fail_no_memory(error);
 }
 
+/* umask() cannot read the mask without changing it under the caller's other threads. */
+static struct maybe_int own_umask(void)
+{
+    static const char field[] = "\nUmask:";
+    char status[256] = "";
+    int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return (struct maybe_int){0};
+    const char *line = read(file, status, sizeof(status) - 1) > 0 ? strstr(status, field) : NULL;
+    close(file);
+    return (struct maybe_int){line != NULL, line ? strtol(line + strlen(field), NULL, 8) : 0};
+}
+
+static bool own_limits(struct arena *arena, struct process_limit_list *out, struct error *error)
+{
+    *out = (struct process_limit_list){
+        .items = ARENA_NEW(arena, struct process_limit, COUNT_OF(limit_kinds))};
+    if (!out->items)
+        return fail_no_memory(error);
+    for (size_t i = 0; i < COUNT_OF(limit_kinds); i++) {
+        struct rlimit limit;
+        if (getrlimit(limit_kinds[i].resource, &limit) == 0 &&
+            (limit_kinds[i].rule != LIMIT_IF_CHOSEN || limit.rlim_cur < limit.rlim_max))
+            out->items[out->count++] = (struct process_limit){
+                limit_kinds[i].name, limit.rlim_cur > INT64_MAX ? -1 : (int64_t)limit.rlim_cur};
+    }
+    return true;
+}
+
 static bool convert_launch(const struct gangway_job_spec *spec, const char *token,
                            struct arena *arena, struct launch *out, struct error *error)
 {
     *out = (struct launch){
         .command = convert_texts(spec->command),
         .overrides = convert_texts(spec->overrides),
+        .umask = own_umask(),
         .output = spec->output,
         .gpu_visibility = (enum gpu_visibility)spec->gpu_visibility,
         .input = spec->input,
@@ -95,6 +128,7 @@ static bool convert_launch(const struct gangway_job_spec *spec, const char *toke
     if ((unsigned)spec->gpu_visibility > GANGWAY_GPUS_PEERS)
         return fail(error, ERROR_INVALID, "the job has an unknown gpu_visibility");
     return filter_environment(spec->environment, token, arena, &out->environment, error) &&
+           own_limits(arena, &out->limits, error) &&
            find_directory(spec->directory, arena, &out->directory, error);
 }
 

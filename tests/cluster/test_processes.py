@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import signal
 import sys
@@ -128,7 +127,7 @@ def test_the_next_agent_kills_what_outlived_every_gangway_process(cluster, node)
     everyone = [node.sentinel_pid, node.pid, supervisor_of(pids)]
     freeze(*everyone)
     kill(*everyone)
-    wait_until(lambda: survivors(pids) == pids[1:], "the first process to die with its parent")
+    wait_until(lambda: survivors(pids) == pids[2:], "the rank's group to die with its supervisor")
     cluster.restart_node("n1")
     assert survivors(pids) == []
 
@@ -169,19 +168,18 @@ def test_a_rank_that_signals_its_own_group_hits_nothing_of_gangways(cluster, nod
 
 @pytest.mark.sanitized
 @pytest.mark.parametrize("flags", ["", "--pty", "--output copy"])
-def test_a_rank_inherits_no_descriptor_signal_mask_or_raised_limit(cluster, flags):
+def test_a_rank_inherits_no_descriptor_or_signal_mask(cluster, flags):
     def dirty():
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
-        resource.setrlimit(resource.RLIMIT_NOFILE, (500, 1000))
 
     cluster.start_head()
     with Path(os.devnull).open() as stray:
         cluster.add_node("n1", preexec_fn=dirty, pass_fds=[stray.fileno()])
     for line in cluster.run(f"run -n 2 {flags} -- grep ^Sig[BI] /proc/self/status").lines:
         assert int(line.split()[1], 16) == 0, line
-    listed = cluster.run(f"run {flags} -- sh -c", "ls /proc/$$/fd; ulimit -n")
-    assert listed.stdout.split() == ["0", "1", "2", "500"]
+    listed = cluster.run(f"run {flags} -- sh -c", "ls /proc/$$/fd")
+    assert listed.stdout.split() == ["0", "1", "2"]
 
 
 @pytest.mark.parametrize("program", ["bash --norc", "sh"])

@@ -1,0 +1,76 @@
+/*
+ * When one end of a pipe is closed, the kernel signals the owner of the other end, with a signal of
+ * our choice. So this process holds both ends of a pipe whose owner is the group and whose signal
+ * is SIGKILL. Its death closes one end before the other.
+ */
+#include "agent/supervisor/failsafe.h"
+
+#include "agent/supervisor/process_tree.h"
+#include "common/clock.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    MAX_COVERED_GROUPS = 256,
+};
+
+struct cover {
+    pid_t group;
+    int ends[2];
+};
+
+static struct cover covers[MAX_COVERED_GROUPS];
+static uint32_t cover_count;
+
+void failsafe_cover_group(pid_t group)
+{
+    for (uint32_t i = 0; i < cover_count; i++)
+        if (covers[i].group == group)
+            return;
+    struct cover cover = {.group = group};
+    if (cover_count == MAX_COVERED_GROUPS || pipe2(cover.ends, O_CLOEXEC) != 0)
+        return;
+    for (size_t i = 0; i < COUNT_OF(cover.ends); i++) {
+        fcntl(cover.ends[i], F_SETOWN, -group);
+        fcntl(cover.ends[i], F_SETSIG, SIGKILL);
+        fcntl(cover.ends[i], F_SETFL, O_ASYNC);
+    }
+    covers[cover_count++] = cover;
+}
+
+static void drop_covers_of_ended_groups(void)
+{
+    for (uint32_t i = cover_count; i-- > 0;) {
+        if (kill(-covers[i].group, 0) == 0)
+            continue;
+        fcntl(covers[i].ends[1], F_SETFL, 0);
+        close(covers[i].ends[0]);
+        close(covers[i].ends[1]);
+        covers[i] = covers[--cover_count];
+    }
+}
+
+void failsafe_cover_descendants(void)
+{
+    drop_covers_of_ended_groups();
+    struct processes processes = processes_list();
+    EACH (process, processes.all)
+        if (process->group != getpgrp() && processes_branch(&processes, process, getpid()))
+            failsafe_cover_group(process->group);
+    VECTOR_FREE(processes.all);
+}
+
+void failsafe_set_deadline(int64_t deadline_us)
+{
+    static timer_t timer;
+    static bool made;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    made = made || timer_create(CLOCK_BOOTTIME, &event, &timer) == 0;
+    struct itimerspec when = {
+        .it_value = {deadline_us / SECOND_US, deadline_us % SECOND_US * 1000}};
+    if (made)
+        timer_settime(timer, TIMER_ABSTIME, &when, NULL);
+}
