@@ -103,6 +103,10 @@ void agent_receive(struct agent *agent, struct instant now, struct bytes bytes);
 
 void agent_rank_ended(struct agent *agent, struct rank_key key, const struct rank_outcome *outcome);
 
+/* SIGKILL has not ended this process of the rank. agent_rank_ended still follows, if it ever does.
+ */
+void agent_rank_stuck(struct agent *agent, struct rank_key key, uint32_t pid, const char *name);
+
 /* The job has new output, or room for more input. */
 void agent_streams_moved(struct agent *agent, struct id job);
 

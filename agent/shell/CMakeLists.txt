@@ -3,11 +3,13 @@ add_library(agent_shell STATIC
   input.c
   network.c
   node.c
+  node_folder.c
   output.c
   purger.c
   rank_locks.c
   ranks.c
   sentinel.c
+  survivors.c
   token_file.c
 )
 target_link_libraries(agent_shell PUBLIC agent_core agent_hardware start_messages supervision

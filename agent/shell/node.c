@@ -125,6 +125,11 @@ static void on_rank_ended(void *context, struct rank_key key, const struct rank_
     agent_rank_ended(((struct node *)context)->core, key, outcome);
 }
 
+static void on_rank_stuck(void *context, struct rank_key key, uint32_t pid, const char *name)
+{
+    agent_rank_stuck(((struct node *)context)->core, key, pid, name);
+}
+
 static void on_streams_moved(void *context, struct id job)
 {
     agent_streams_moved(((struct node *)context)->core, job);
@@ -303,8 +308,9 @@ static bool set_up(struct node *node, struct error *error)
     node->loop = ev_default_loop(0);
     if (!node->loop)
         return fail(error, ERROR_FAILED, "cannot make an event loop");
-    node->ranks = ranks_new(node->loop, &node->output,
-                            &(struct rank_handlers){node, on_rank_ended, on_streams_moved}, error);
+    node->ranks = ranks_new(
+        node->loop, &node->output,
+        &(struct rank_handlers){node, on_rank_ended, on_streams_moved, on_rank_stuck}, error);
     node->credentials = node->ranks ? credentials_derive(settings->token, error) : NULL;
     if (node->credentials)
         node->requests = link_open(node->loop, &node->address, node->credentials, CHANNEL_REQUESTS,

@@ -101,7 +101,10 @@ static void finish_as_lost(struct rank *rank)
     unlink(rank_lock_path(rank->ranks->output->folder, rank->name.job, rank->name.attempt,
                           rank->key.rank, &arena));
     chain_remove(&rank->ranks->lost, &rank->in_lost);
-    finish(rank, &(struct rank_outcome){END_LOST, SIGNAL_EXIT_BASE + SIGKILL, SIGKILL, detail, 0});
+    int64_t deadline_us = rank->board->deadline_us;
+    enum lease_end end =
+        deadline_us && clock_now().steady_us >= deadline_us ? END_FENCED : END_LOST;
+    finish(rank, &(struct rank_outcome){end, SIGNAL_EXIT_BASE + SIGKILL, SIGKILL, detail, 0});
     arena_clear(&arena);
 }
 
@@ -152,6 +155,16 @@ static void on_nudge(struct ev_loop *loop, ev_io *socket, int events)
         ev_io_stop(loop, socket);
         return;
     }
+    const struct board *board = rank->board;
+    /* A supervisor with a thread that hangs on an --output file cannot exit. */
+    if (board->ended) {
+        HASH_DELETE(by_supervisor, rank->ranks->by_supervisor, rank);
+        finish_as_reported(rank);
+        return;
+    }
+    if (board->stuck)
+        rank->ranks->handlers.stuck(rank->ranks->handlers.context, rank->key, board->stuck_pid,
+                                    board->stuck_name);
     note_trouble(rank);
     rank->ranks->handlers.streams_moved(rank->ranks->handlers.context, rank->name.job);
 }

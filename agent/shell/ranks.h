@@ -14,6 +14,7 @@ struct rank_handlers {
     void *context;
     void (*ended)(void *context, struct rank_key key, const struct rank_outcome *outcome);
     void (*streams_moved)(void *context, struct id job);
+    void (*stuck)(void *context, struct rank_key key, uint32_t pid, const char *name);
 };
 
 /* `loop` is the default loop. It raises this process's limit on open files, but not the ranks'. */
