@@ -46,7 +46,10 @@ SCHEMA_STRUCT(resize_group,
     (LIST, add, bundle_run),
     (INDEXES, drop, ));
 
-SCHEMA_STRUCT(submit_job, (ID, id, ), (STRUCT, spec, job_spec));
+SCHEMA_STRUCT(submit_job,
+    (ID, id, ),
+    (STRUCT, spec, job_spec),
+    (BOOL, outlives_silence, )); /* while its owner is only silent, it runs on as if detached */
 
 /* Until the job has ended, or an attempt of at least that number has started. Gives the job. */
 SCHEMA_STRUCT(wait_job, (ID, id, ), (MAYBE_INT, attempt, ), (MAYBE_INT, timeout_ms, ));
@@ -94,7 +97,7 @@ SCHEMA_UNION(operation, OPERATION_NONE,
     (OPERATION_JOB_WAIT, job_wait, wait_job),               /* job, on TIMEOUT too */
     (OPERATION_JOB_CANCEL, job_cancel, by_id),              /* also gives a bare lease back */
     (OPERATION_JOB_DETACH, job_detach, by_id),
-    (OPERATION_WITHDRAW, withdraw, no_fields));             /* ends the wait of the same number */
+    (OPERATION_JOB_FORGET, job_forget, by_id));             /* an ended one, and its output */
 
 /*
  * `since` is the newest revision that the client had seen when it first sent the call. A create,
@@ -102,7 +105,12 @@ SCHEMA_UNION(operation, OPERATION_NONE,
  * refused as STALE. A client that has sent it only once knows better, and sends it again with the
  * revision that came with the refusal.
  */
-SCHEMA_STRUCT(call, (INT, number, ), (INT, since, ), (STRUCT, operation, operation));
+SCHEMA_STRUCT(call,
+    (INT, number, ),
+    (INT, since, ),
+    (STRUCT, operation, operation),
+    (BOOL, repeated, ),    /* it was sent before, and may have taken effect then */
+    (BOOL, withdrawn, ));  /* in place of an operation: ends the wait of the same number */
 
 /* A connection's first poll is answered at once, so that the client learns the revision. */
 SCHEMA_STRUCT(client_poll, (INT, number, ), (LIST, calls, call));

@@ -20,6 +20,7 @@ SCHEMA_STRUCT(agent_settings,
     (MAP, resources, resource),             /* the others, normalized, without those of: */
     (MAP, devices, device_set),
     (MAP, labels, label),
+    (MAYBE_INT, output_limit, ),            /* bytes, for all the output that the node keeps */
     (TEXTS, environment, MAX_MESSAGE_BYTES)); /* start --env */
 
 SCHEMA_STRUCT(coordinator_settings,

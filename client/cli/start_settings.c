@@ -8,6 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    LEAST_OUTPUT_LIMIT_BYTES = 1 << 20,
+};
+
 const struct flag head_flags[] = {
     FLAG("port", "PORT", "the head's port; 0 picks a free one (default: the last one, or 6479)"),
     FLAG("bind", "ADDR", "the address that the head listens on (default: all)"),
@@ -33,6 +37,8 @@ const struct flag node_flags[] = {
     FLAG("devices", "NAME=ID,ID,...", "a resource made of instances", .repeats = true),
     FLAG("labels", "K=V,...", "labels for selectors and --same", .may_be_empty = true),
     FLAG("env", "K=V", "a variable for every rank on this node", .repeats = true),
+    FLAG("output-limit", "SIZE",
+         "what the node's kept output may take in all (default: 10G, and half the free room)"),
     {0},
 };
 
@@ -197,7 +203,11 @@ struct agent_settings read_node_flags(struct invocation *invocation)
         .node_address = read_node_address(invocation),
         .head = flag_given(invocation, "head"),
         .environment = flag_texts(invocation, "env"),
+        .output_limit = {flag_given(invocation, "output-limit"),
+                         flag_amount(invocation, "output-limit", RESOURCE_MEMORY, 0)},
     };
+    if (settings.output_limit.set && settings.output_limit.value < LEAST_OUTPUT_LIMIT_BYTES)
+        quit_with(EXIT_INVALID, "--output-limit must be at least 1M");
     read_resources(invocation, &settings);
     read_devices(invocation, &settings);
     const char *labels = flag_text(invocation, "labels");

@@ -48,6 +48,7 @@ bool operation_changes(const struct operation *operation)
     case OPERATION_JOB_SUBMIT:
     case OPERATION_JOB_CANCEL:
     case OPERATION_JOB_DETACH:
+    case OPERATION_JOB_FORGET:
         return true;
     default:
         return operation->kind == OPERATION_GROUP_WAIT && operation->group_wait.remove_on_timeout;

@@ -91,7 +91,8 @@ static bool take_off(gangway_call *call, int64_t now_us, struct call *sent)
     call->broadcasts = client->connection.broadcasts;
     if (!call->may_have_run)
         call->since = client->connection.revision;
-    *sent = (struct call){call->number, call->since, *call->operation};
+    *sent =
+        (struct call){call->number, call->since, *call->operation, .repeated = call->may_have_run};
     struct maybe_int *countdown = countdown_of(&sent->operation);
     if (countdown && age_ms(call, now_us) > PROMPT_MS)
         countdown->value = MAX(0, countdown->value - age_ms(call, now_us));
@@ -104,8 +105,7 @@ static void fill_batch(gangway_client *client, uint32_t most, struct call_list *
     size_t bytes = 0;
     while (batch->count < most && client->forsaken.first) {
         gangway_call *wait = CHAIN_ITEM(client->forsaken.first, gangway_call, place.link);
-        batch->items[batch->count++] =
-            (struct call){.number = wait->number, .operation.kind = OPERATION_WITHDRAW};
+        batch->items[batch->count++] = (struct call){.number = wait->number, .withdrawn = true};
         call_finish(wait, GANGWAY_OK, "");
     }
     for (gangway_call *call; batch->count < most && (call = next_to_send(client));) {

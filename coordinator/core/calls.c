@@ -11,6 +11,7 @@ struct serving {
     const struct operation *operation;
     int64_t since;
     bool first_sending; /* it cannot be a repeat */
+    bool repeated;      /* the client says that it is one */
     bool deferred;      /* a wait will give the result */
     struct payload payload;
     struct error *error;
@@ -246,10 +247,10 @@ static bool serve_job_detach(struct serving *call)
     return job;
 }
 
-static bool serve_withdraw(struct serving *call)
+static bool serve_job_forget(struct serving *call)
 {
-    wait_withdraw(call->core, call->caller);
-    return true;
+    struct job *job = get_job(call, call->operation->job_forget.id);
+    return job ? job_forget(call->core, job, call->error) : call->repeated;
 }
 
 static const struct handler {
@@ -279,7 +280,7 @@ static const struct handler {
     [OPERATION_JOB_WAIT] = {serve_job_wait, false},
     [OPERATION_JOB_CANCEL] = {serve_job_cancel, false},
     [OPERATION_JOB_DETACH] = {serve_job_detach, false},
-    [OPERATION_WITHDRAW] = {serve_withdraw, false},
+    [OPERATION_JOB_FORGET] = {serve_job_forget, false},
 };
 
 static bool serve(struct serving *call)
@@ -287,7 +288,7 @@ static bool serve(struct serving *call)
     enum operation_kind kind = call->operation->kind;
     if (kind == OPERATION_NONE)
         return fail(call->error, ERROR_INVALID, "the call has no operation");
-    if (journal_is_failing(call->core) && kind != OPERATION_STATUS && kind != OPERATION_WITHDRAW)
+    if (journal_is_failing(call->core) && kind != OPERATION_STATUS)
         return fail(call->error, ERROR_UNAVAILABLE, "%s", call->core->journal.failure.message);
     if (HANDLERS[kind].shows)
         core_schedule(call->core);
@@ -311,6 +312,11 @@ void calls_serve(struct coordinator *core, struct peer *peer, struct id client,
     peer_park(core, peer, is_first ? 0 : CLIENT_HEARTBEAT_MS * MILLISECOND_US);
 
     EACH (call, poll->calls) {
+        if (call->withdrawn) {
+            wait_withdraw(core, (struct caller){peer, call->number});
+            peer_reply(core, (struct caller){peer, call->number}, NULL, NULL);
+            continue;
+        }
         struct error error;
         /* A client repeats a call only on a new connection, and that closes the one before. */
         struct serving serving = {.core = core,
@@ -318,6 +324,7 @@ void calls_serve(struct coordinator *core, struct peer *peer, struct id client,
                                   .operation = &call->operation,
                                   .since = call->since,
                                   .first_sending = is_new && call->since >= peer->opened_revision,
+                                  .repeated = call->repeated,
                                   .error = &error};
         if (!serve(&serving))
             peer_reply(core, serving.caller, &error, NULL);

@@ -157,8 +157,11 @@ bool job_submit(struct coordinator *core, struct owner *owner, const struct subm
     if (spec.own_group)
         group->progress.job = submit->id;
 
-    struct job *job = job_new(core, &spec, &(struct job_progress){.created_at = core->now.wall_ms},
-                              &(struct job_history){0});
+    /* A terminal's program is of no use without the person at it. */
+    struct job_progress progress = {.created_at = core->now.wall_ms,
+                                    .outlives_silence =
+                                        submit->outlives_silence && !spec.launch.pty};
+    struct job *job = job_new(core, &spec, &progress, &(struct job_history){0});
     catalog_add(core, catalog, &job->entry, submit->id, spec.name);
     if (!spec.detached)
         owner_adopt(owner, &job->entry);
@@ -195,6 +198,16 @@ void job_detach(struct coordinator *core, struct job *job)
         job->group->spec->detached = true;
         journal_change(core, &job->group->entry.stored);
     }
+}
+
+void job_set_unattended(struct coordinator *core, struct job *job, bool unattended)
+{
+    if (job->progress.unattended == unattended)
+        return;
+    job->progress.unattended = unattended;
+    journal_change(core, &job->entry.stored);
+    log_info("job %s is %s", entry_title(&job->entry).text,
+             unattended ? "detached while its caller is silent" : "attached again");
 }
 
 static void end(struct coordinator *core, struct job *job, enum job_state state)
@@ -398,11 +411,24 @@ static void purge_output(struct coordinator *core, const struct job *job)
     }
 }
 
+static void forget(struct coordinator *core, struct job *job)
+{
+    purge_output(core, job);
+    catalog_forget(core, catalog_of(core, job->spec), &job->entry);
+}
+
+bool job_forget(struct coordinator *core, struct job *job, struct error *error)
+{
+    if (entry_is_live(&job->entry))
+        return fail(error, ERROR_REFUSED, "job %s is still %s: wait for its end, or cancel it",
+                    entry_title(&job->entry).text, job_state_names.items[job->progress.state]);
+    forget(core, job);
+    return true;
+}
+
 void jobs_forget_surplus(struct coordinator *core)
 {
-    for (struct entry *job; (job = catalog_surplus(core, &core->jobs.catalog));) {
-        purge_output(core, AS_JOB(job));
-        catalog_forget(core, &core->jobs.catalog, job);
-    }
+    for (struct entry *job; (job = catalog_surplus(core, &core->jobs.catalog));)
+        forget(core, AS_JOB(job));
     catalog_forget_surplus(core, &core->jobs.bare_leases);
 }

@@ -54,6 +54,12 @@ bool job_submit(struct coordinator *core, struct owner *owner, const struct subm
 struct job *job_restore(struct coordinator *core, int64_t serial, const struct job_record *record);
 void job_detach(struct coordinator *core, struct job *job);
 
+/* While its owner is silent it shows as detached. */
+void job_set_unattended(struct coordinator *core, struct job *job, bool unattended);
+
+/* Deletes an ended job, and has its output deleted. */
+bool job_forget(struct coordinator *core, struct job *job, struct error *error);
+
 /* Stops its ranks; `cause` decides what follows. A weaker cause than it has already is ignored. */
 void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, int exit_code,
               const char *reason);

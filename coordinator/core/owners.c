@@ -36,9 +36,18 @@ void owner_release(struct entry *entry)
     entry->owner = NULL;
 }
 
+static void attend_jobs(struct coordinator *core, const struct owner *owner)
+{
+    EACH_IN_CHAIN (entry, owner->owned, struct entry, owned)
+        if (entry->stored.kind == RECORD_JOB)
+            job_set_unattended(core, AS_JOB(entry), false);
+}
+
 void owner_heard(struct coordinator *core, struct id id, struct peer *peer)
 {
     struct owner *owner = peer->owner ? peer->owner : owner_get(core, id);
+    if (owner->absent || !owner->peer)
+        attend_jobs(core, owner);
     if (owner->peer && owner->peer != peer) {
         owner->peer->owner = NULL;
         peer_close(core, owner->peer);
@@ -47,30 +56,64 @@ void owner_heard(struct coordinator *core, struct id id, struct peer *peer)
     peer->owner = owner;
     owner->heard_us = core->now.steady_us;
     owner->closed_us = NEVER_US;
+    owner->hung_up = owner->absent = false;
 }
 
 void owner_disconnected(struct coordinator *core, struct owner *owner, bool closed_by_peer)
 {
     int64_t now_us = core->now.steady_us;
+    bool was_heard = now_us - owner->heard_us < RECENT_CONTACT_US;
+    bool was_paused = now_us < core->liveness.long_pause_until_us;
     owner->peer = NULL;
+    owner->hung_up = closed_by_peer && (was_heard || was_paused);
     if (!owner->owned.count)
         destroy(core, owner);
-    else if (closed_by_peer && now_us - owner->heard_us < RECENT_CONTACT_US &&
-             now_us >= core->liveness.long_pause_until_us)
+    else if (owner->hung_up && !was_paused)
         owner->closed_us = now_us;
+}
+
+static struct entry *first_owned(const struct owner *owner)
+{
+    return CHAIN_ITEM(owner->owned.first, struct entry, owned);
+}
+
+static void end_owned(struct coordinator *core, struct entry *entry, const char *reason)
+{
+    owner_release(entry);
+    if (entry->stored.kind == RECORD_GROUP)
+        group_remove(core, AS_GROUP(entry), reason);
+    else
+        job_stop(core, AS_JOB(entry), STOP_CANCELLED, EXIT_LOST, reason);
 }
 
 void owner_end(struct coordinator *core, struct owner *owner, const char *why)
 {
     const char *reason = SCRATCH_TEXT(core, "its owner %s", why);
-    while (owner->owned.first) {
-        struct entry *entry = CONTAINER_OF(owner->owned.first, struct entry, owned);
-        owner_release(entry);
-        if (entry->stored.kind == RECORD_GROUP)
-            group_remove(core, AS_GROUP(entry), reason);
-        else
-            job_stop(core, AS_JOB(entry), STOP_CANCELLED, EXIT_LOST, reason);
+    while (owner->owned.first)
+        end_owned(core, first_owned(owner), reason);
+}
+
+static bool outlives_silence(const struct entry *entry)
+{
+    return entry->stored.kind == RECORD_JOB && AS_JOB(entry)->progress.outlives_silence;
+}
+
+/* Ending one thing may end others of the owner's, so those that stay are moved to the back. */
+static void judge_silence(struct coordinator *core, struct owner *owner, int64_t timeout_us)
+{
+    const char *reason = SCRATCH_TEXT(core, "its owner was silent for %s",
+                                      duration_text(timeout_us / MILLISECOND_US).text);
+    for (uint32_t left = owner->owned.count; left > 0 && owner->owned.first; left--) {
+        struct entry *entry = first_owned(owner);
+        if (owner->hung_up || !outlives_silence(entry)) {
+            end_owned(core, entry, reason);
+        } else {
+            job_set_unattended(core, AS_JOB(entry), true);
+            owner_release(entry);
+            owner_adopt(owner, entry);
+        }
     }
+    owner->absent = true;
 }
 
 void owners_judge(struct coordinator *core, int64_t least_us)
@@ -81,10 +124,8 @@ void owners_judge(struct coordinator *core, int64_t least_us)
         next = owner->hh.next;
         if (owner->closed_us <= now_us - MAX(RECONNECT_TIME_US, least_us))
             owner_end(core, owner, "closed its connection and did not come back");
-        else if (owner->owned.count && liveness_silence_us(core, owner->heard_us) >= timeout_us)
-            owner_end(core, owner,
-                      SCRATCH_TEXT(core, "was silent for %s",
-                                   duration_text(timeout_us / MILLISECOND_US).text));
+        else if (!owner->absent && liveness_silence_us(core, owner->heard_us) >= timeout_us)
+            judge_silence(core, owner, timeout_us);
         if (!owner->peer && !owner->owned.count)
             destroy(core, owner);
     }

@@ -10,6 +10,8 @@ struct owner {
     struct chain owned;
     int64_t heard_us;
     int64_t closed_us; /* when it closed its connection; NEVER_US if it is only silent */
+    bool hung_up;      /* it closed its connection, even if that has since been forgiven */
+    bool absent;       /* its silence has been judged: what it still owns waits for it */
     UT_hash_handle hh;
 };
 

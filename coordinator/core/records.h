@@ -106,6 +106,8 @@ SCHEMA_STRUCT(job_progress,
     (COUNT, attempt, UINT32_MAX),
     (COUNT, restarts, UINT32_MAX),
     (BOOL, last_attempt, ), /* whatever happens, it is not run again */
+    (BOOL, outlives_silence, ), /* its owner only follows it, from a terminal that may sleep */
+    (BOOL, unattended, ),       /* and is silent now */
     (TIME, created_at, ),
     (TIME, started_at, ),
     (TIME, ended_at, ));

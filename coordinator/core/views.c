@@ -126,7 +126,7 @@ struct job_view view_job(struct coordinator *core, struct job *job)
         .command = spec->launch.command,
         .state = progress->state,
         .group = spec->group,
-        .detached = spec->detached,
+        .detached = spec->detached || progress->unattended,
         .attempt = progress->attempt,
         .restarts = progress->restarts,
         .max_restarts = spec->max_restarts,

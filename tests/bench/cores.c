@@ -147,7 +147,7 @@ static void pass(int64_t span_us)
 
 static void call(struct operation operation)
 {
-    struct call sent = {++cluster.calls, cluster.revision, operation};
+    struct call sent = {++cluster.calls, cluster.revision, .operation = operation};
     struct message poll = {MESSAGE_CLIENT_POLL, .client_poll = {cluster.calls, {&sent, 1}}};
     struct buffer encoded = {0};
     bool fits = message_encode(cluster.client, &poll, &encoded, NULL);

@@ -6,7 +6,7 @@ static void send_a_wrong_call(void)
 {
     struct arena arena = {0};
     struct buffer encoded = {0};
-    struct call call = {1, world.clients.items[0]->revision, script_operation(&arena)};
+    struct call call = {1, world.clients.items[0]->revision, .operation = script_operation(&arena)};
     script_mutate(&operation_schema, &call.operation, &arena);
     message_encode(world_new_id(),
                    &(struct message){MESSAGE_CLIENT_POLL, .client_poll = {1, {&call, 1}}}, &encoded,

@@ -160,7 +160,7 @@ struct operation script_operation(struct arena *arena)
             (struct create_group){add_id(&story.groups), draw_group(1 + draw(2), arena)};
         break;
     case OPERATION_JOB_SUBMIT:
-        call.job_submit = (struct submit_job){add_id(&story.jobs), draw_job(arena)};
+        call.job_submit = (struct submit_job){add_id(&story.jobs), .spec = draw_job(arena)};
         break;
     case OPERATION_GROUP_RESIZE:
         call.group_resize = draw_resize(arena);

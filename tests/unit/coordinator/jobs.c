@@ -351,3 +351,16 @@ TEST(a_jobs_environment_is_stored_only_until_the_job_ends)
     finish(0, 0);
     ck_assert(!is_secret_on_disk());
 }
+
+TEST(only_an_ended_job_can_be_forgotten_and_it_stays_so_after_a_restart)
+{
+    begin();
+    add_nodes(1, "CPU=4");
+    submit("train", "CPU=1");
+    struct operation forget = {OPERATION_JOB_FORGET, .job_forget = {job_id("train")}};
+    expect_refusal(call(forget), REFUSED, "is still RUNNING");
+    cancel_job("train");
+    change(forget);
+    restart_head();
+    expect_refusal(call(forget), NOT_FOUND, "there is no job");
+}

@@ -120,3 +120,45 @@ TEST(a_job_that_is_detached_later_outlives_its_client_and_a_restart)
     expect_job("attached", "RUNNING");
     ck_assert(job("attached")->detached && group("attached")->detached);
 }
+
+static struct client *begin_with_follower(void)
+{
+    begin();
+    add_nodes(3, "CPU=4");
+    struct client *owner = client_new();
+    struct operation followed = submission("followed", "CPU=1", .owner = owner);
+    followed.job_submit.outlives_silence = true;
+    ask_as(owner, followed);
+    create("owned", "CPU=1", .owner = owner);
+    return owner;
+}
+
+/* With a restart of the coordinator in between, and without. */
+TEST_REPEATED(a_followed_job_is_detached_while_its_client_is_silent_and_then_taken_up_again, 2)
+{
+    struct client *owner = begin_with_follower();
+    owner->silent = true;
+    pass(2 * OWNER_TIMEOUT_MS);
+    if (_i)
+        restart_head();
+    expect_state("owned", "REMOVED");
+    expect_job("followed", "RUNNING");
+    ck_assert(job("followed")->detached);
+
+    owner->silent = false;
+    pass(2 * SECOND_MS);
+    ck_assert(!job("followed")->detached);
+    kill_client(owner);
+    pass(RECONNECT_MS + SLACK_MS);
+    expect_job("followed", "CANCELLED 125");
+}
+
+TEST(a_pause_of_the_coordinator_does_not_save_the_job_of_a_follower_that_was_killed)
+{
+    kill_client(begin_with_follower());
+    world.paused = true;
+    pass(MINUTE_MS);
+    world.paused = false;
+    pass(OWNER_TIMEOUT_MS + SLACK_MS);
+    expect_job("followed", "CANCELLED 125");
+}

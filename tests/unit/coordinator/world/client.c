@@ -31,7 +31,7 @@ void client_free(struct client *client)
 int64_t client_ask(struct client *client, struct operation operation)
 {
     struct call call = {client->first_number + client->exchanges.count, client->revision,
-                        operation};
+                        .operation = operation};
     VECTOR_PUSH(client->exchanges,
                 (struct exchange){.call = schema_must_clone(&call_schema, &call)});
     client->has_unsent = true;
