@@ -7,6 +7,7 @@ add_executable(simulator
   network.c
   rest.c
   rules.c
+  told.c
   workload.c
   world.c
 )

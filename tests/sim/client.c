@@ -17,6 +17,7 @@ static void send_call(struct client *client, struct pending_call *pending)
         return;
     if (!pending->sent_us)
         pending->call->since = client->revision;
+    pending->call->repeated = pending->sent_us != 0;
     pending->sent_us = world.now_us;
     poll(client, (struct call_list){pending->call, 1});
 }
@@ -42,10 +43,7 @@ static void take_result(struct client *client, const struct result *result)
     EACH (pending, client->pending) {
         if (pending->call->number != result->number)
             continue;
-        if (result->refusal.code == ERROR_UNAVAILABLE &&
-            pending->call->operation.kind != OPERATION_NODE_ASK)
-            return;
-        check_result(pending, result);
+        told_result(pending, result);
         free(pending->call);
         uint32_t later = --client->pending.count - (uint32_t)(pending - client->pending.items);
         memmove(pending, pending + 1, later * sizeof(*pending));

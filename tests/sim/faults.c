@@ -49,7 +49,9 @@ static void harm_head(void)
 {
     struct head *head = &world.head;
     int64_t roll = between(0, 99);
-    if (roll < 45) {
+    if (roll < 8) {
+        head_jump_clock(between(2000, 100000000) * (chance(70) ? 1 : -1));
+    } else if (roll < 45) {
         head->effects_until_crash = between(1, 12);
     } else if (roll < 55) {
         head_crash();
@@ -57,10 +59,13 @@ static void harm_head(void)
         pause_place(&head->place);
     } else if (roll < 85) {
         head->disk_full_until_us = fault_end_us();
+        head->writes_anyway = chance(25);
         trace(&head->place, "has a FULL DISK until %.3f",
               (double)head->disk_full_until_us / SECOND_US);
     } else if (roll < 95 && world.machines.count >= 3) {
         isolate_head();
+    } else if (world.plan.may_wipe && chance(50)) {
+        head_lose_files(fault_end_us());
     } else if (world.plan.may_wipe) {
         head_crash();
         head_lose_store(false);
@@ -80,7 +85,9 @@ static void remove_node(const struct machine *machine)
 static void harm_machine(struct machine *machine)
 {
     int64_t roll = between(0, 99);
-    if (roll < 35)
+    if (machine->processes.count && chance(30))
+        machine_harm_rank(machine, fault_end_us());
+    else if (roll < 35)
         partition(&machine->place);
     else if (roll < 50)
         pause_place(&machine->place);

@@ -68,13 +68,15 @@ static bool store(void *context, const struct record_change *changes, size_t cou
                   struct error *error)
 {
     (void)context;
-    if (!survives() || head->disk_full_until_us > world.now_us)
+    bool fails = head->disk_full_until_us > world.now_us;
+    if (!survives() || head->store_vanished || (fails && !head->writes_anyway))
         return fail(error, ERROR_FAILED, "the disk is full");
     for (size_t i = 0; i < count; i++) {
         check_stored(changes[i].key, changes[i].bytes);
         disk_write(&head->disk, changes[i].key, changes[i].bytes);
     }
-    return true;
+    head->jump_unstored = false;
+    return !fails || fail(error, ERROR_FAILED, "the sync failed");
 }
 
 static void start_again(void *subject, int64_t incarnation)
@@ -128,6 +130,9 @@ void head_start(void)
     if (head->core)
         return;
     trace(&head->place, "starts, with %u records", head->disk.records.count);
+    if (head->store_vanished)
+        head_lose_store(false);
+    head->clock_misled |= head->jump_unstored;
     head->incarnation++;
     head->effects_until_crash = -1;
     head->place.paused_until_us = 0;
@@ -155,6 +160,29 @@ void head_disconnected(uint32_t connection, bool by_peer)
     turn_soon();
 }
 
+void head_jump_clock(int64_t by_ms)
+{
+    trace(&head->place, "has its CLOCK moved by %lld ms", (long long)by_ms);
+    coverage.clock_jumps++;
+    head->place.wall_offset_ms += by_ms;
+    head->jump_unstored = true;
+}
+
+static void give_up_files(void *subject, int64_t detail)
+{
+    (void)subject, (void)detail;
+    if (head->store_vanished)
+        head_crash();
+}
+
+void head_lose_files(int64_t until_us)
+{
+    trace(&head->place, "has its store DELETED");
+    coverage.stores_vanished++;
+    head->store_vanished = true;
+    after(until_us - world.now_us, NULL, give_up_files, NULL, 0);
+}
+
 void head_take_backup(void)
 {
     trace(&head->place, "is backed up");
@@ -167,6 +195,8 @@ void head_lose_store(bool restore_backup)
 {
     trace(&head->place, "%s", restore_backup ? "gets its BACKUP back" : "has its store WIPED");
     head->store_is_lost = true;
+    head->store_vanished = false;
+    head->clock_misled = true;
     disk_free(&head->disk);
     if (restore_backup) {
         head->disk = head->backup;

@@ -30,8 +30,11 @@ static void tell_agent(void *subject, int64_t number)
     struct process *process = find_process(machine, number);
     if (!process)
         return;
-    struct rank_outcome outcome = {process->fenced ? END_FENCED : END_EXITED, process->exit_code, 0,
-                                   NULL, between(0, 1000)};
+    struct rank_outcome outcome = {.end = process->fenced ? END_FENCED : END_EXITED,
+                                   .exit_code = process->exit_code,
+                                   .ran_ms = between(0, 1000)};
+    if (process->lost)
+        outcome = (struct rank_outcome){.end = END_LOST, .detail = "its supervisor was killed"};
     struct rank_key key = process->key;
     bool orphaned = process->orphaned;
     forget_process(machine, process);
@@ -60,12 +63,18 @@ static void supervise(void *subject, int64_t number)
     coverage.ranks_fenced += process->fenced;
     trace(&machine->place, "rank %u of job %s %s", process->key.rank,
           id_short_text(process->key.round.job).text, process->fenced ? "is fenced" : "ends");
-    after(0, &machine->place, tell_agent, machine, number);
+    struct item *job = item_find(process->key.round.job);
+    if (!process->fenced && !process->exit_code && process->attempt == job->attempt)
+        job->ranks_succeeded |= (uint64_t)!process->stopped << process->key.rank;
+    coverage.ranks_stuck += process->stuck_until_us > world.now_us;
+    after(MAX(process->stuck_until_us, process->unwatched_until_us) - world.now_us, &machine->place,
+          tell_agent, machine, number);
 }
 
 static void end_within(struct machine *machine, struct process *process, int64_t longest_us)
 {
-    int64_t end_us = world.now_us + between(0, longest_us);
+    int64_t end_us = MAX(world.now_us, process->unwatched_until_us) + between(0, longest_us);
+    process->stopped |= end_us < process->end_us;
     process->end_us = MIN(process->end_us, end_us);
     after(0, NULL, supervise, machine, process->number);
 }
@@ -107,7 +116,8 @@ static void contact(void *context, int64_t poll_sent_us)
 {
     struct machine *machine = context;
     EACH_IN_CHAIN (process, machine->processes, struct process, link)
-        if (process->fence_after_us && !process->orphaned)
+        if (process->fence_after_us && !process->orphaned &&
+            process->unwatched_until_us <= world.now_us)
             process->fence_us = poll_sent_us + process->fence_after_us;
 }
 
@@ -166,6 +176,7 @@ static void lose_agent(struct machine *machine, bool says_so)
     dialer_stop(&machine->dialer, says_so);
     EACH_IN_CHAIN (process, machine->processes, struct process, link) {
         process->orphaned = true;
+        process->unwatched_until_us = 0;
         end_within(machine, process, says_so ? 50000 : 0);
     }
     start_later(machine);
@@ -318,6 +329,29 @@ void machine_stop_agent(struct machine *machine)
     trace(&machine->place, "is told to STOP");
     agent_leave(machine->agent, "it was stopped", false);
     turn_soon(machine);
+}
+
+void machine_harm_rank(struct machine *machine, int64_t until_us)
+{
+    struct chain_link *link = chance(50) ? machine->processes.first : machine->processes.last;
+    struct process *process = CONTAINER_OF(link, struct process, link);
+    int64_t roll = between(0, 2);
+    if (process->gone || process->orphaned)
+        return;
+    trace(&machine->place, "rank %u of job %s %s", process->key.rank, NAME(process->key.round.job),
+          roll == 0   ? "HANGS in the kernel"
+          : roll == 1 ? "has its supervisor STOPPED"
+                      : "has its supervisor KILLED");
+    coverage.supervisors_harmed += roll > 0;
+    if (roll == 0) {
+        process->stuck_until_us = until_us + between(0, SECONDS(10));
+    } else if (roll == 1) {
+        process->unwatched_until_us = until_us;
+    } else {
+        process->lost = true;
+        process->unwatched_until_us = 0;
+        end_within(machine, process, 5000);
+    }
 }
 
 void machine_end_ranks(struct machine *machine)

@@ -14,6 +14,7 @@ static void take_log_line(enum log_level level, const char *line)
 {
     (void)level;
     trace(NULL, "log: %s", line);
+    told_of_deadline(line);
     if (strncmp(line, "group ", strlen("group ")) == 0) {
         coverage.groups_created += strstr(line, " is CREATED") != NULL;
         coverage.groups_damaged += strstr(line, " is RESCHEDULING") != NULL;
@@ -82,7 +83,7 @@ static void go_back_to_backup(void)
 
 static void simulate(uint64_t seed)
 {
-    world = (struct world){.random = seed, .chaos = true};
+    world = (struct world){.random = seed, .chaos = true, .first_deadline_us = NEVER_US};
     choose_plan(&world.plan);
     place_init(&world.head.place, "head", 0);
     head_start();
@@ -114,6 +115,7 @@ static void simulate(uint64_t seed)
     EACH (client, world.clients)
         client_drop_calls(client);
     network_free();
+    told_free();
     world_clear_agenda();
     VECTOR_FREE(world.removed_nodes);
     VECTOR_FREE(world.stored_keys);
@@ -140,6 +142,10 @@ static bool report_coverage(void)
         {coverage.jobs_restarted, "jobs run again"},
         {coverage.stale_refusals, "stale calls refused"},
         {coverage.stores_written_off, "backups found to be behind"},
+        {coverage.stores_vanished, "stores deleted in use"},
+        {coverage.supervisors_harmed, "supervisors killed or stopped"},
+        {coverage.ranks_stuck, "ranks that could not be killed"},
+        {coverage.clock_jumps, "jumps of the head's clock"},
     };
     bool complete = true;
     for (size_t i = 0; i < COUNT_OF(lines); i++) {

@@ -39,7 +39,9 @@ static const char *unsettled_item(struct coordinator *core, const struct item *i
             "rule 4: %s is on disk and not in the books", id_short_text(item->id).text);
     if (!entry || !entry_is_live(entry))
         return NULL;
-    if (item->abandoned && !item->may_be_detached)
+    require(!item->refused, "%s was refused, and is in the books", NAME(item->id));
+    bool runs_on = item->is_job && (item->detached || item->progress.unattended);
+    if (item->abandoned && !runs_on)
         return "something has outlived its owner";
     if (item->is_job)
         return unsettled_job(core, AS_JOB(entry));

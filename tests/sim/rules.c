@@ -4,8 +4,6 @@
  */
 #include "tests/sim/sim.h"
 
-#define NAME(id) id_short_text(id).text
-
 enum {
     MOST_INSTANCES = 4,
 };
@@ -182,7 +180,7 @@ void check_process_start(const struct machine *machine, const struct rank_start 
     if (start->attempt > job->attempt) {
         coverage.jobs_restarted++;
         job->attempt = start->attempt;
-        job->ranks_started = 0;
+        job->ranks_started = job->ranks_succeeded = 0;
     }
     require(!(job->ranks_started >> start->key.rank & 1),
             "rule 5: rank %u of %s starts twice in attempt %u", start->key.rank, NAME(job->id),
@@ -215,14 +213,13 @@ static void check_stored_group(int64_t key, const struct group_record *record)
         if (!was_stored(&stored))
             VECTOR_PUSH(world.stored_keys, stored);
     }
-    const struct item *item = note_stored_entry(key, &record->entry);
+    struct item *item = note_stored_entry(key, &record->entry);
     if (!item)
         return;
-    uint32_t bundles = 0;
-    EACH (run, record->spec.bundles)
-        bundles += run->count;
-    require(bundles <= item->most_bundles, "rule 5: a resize of %s was made twice", NAME(item->id));
-    require(!item->ended || item->end_requested || item->is_own_group ||
+    told_stored_group(item, record);
+    require(item->bundles <= item->most_bundles, "rule 5: a resize of %s was made twice",
+            NAME(item->id));
+    require(!item->ended || item->end_requests || item->is_own_group ||
                 may_have_lost_its_owner(item),
             "rule 7: %s was removed unasked: %s", NAME(item->id), record->entry.note);
 }
@@ -230,6 +227,8 @@ static void check_stored_group(int64_t key, const struct group_record *record)
 static void check_stored_job(int64_t key, const struct job_record *record)
 {
     struct item *item = note_stored_entry(key, &record->entry);
+    if (item)
+        told_stored_job(item, record);
     if (!item || !record->round)
         return;
     if (record->round->started_at)
@@ -244,6 +243,14 @@ static void check_stored_job(int64_t key, const struct job_record *record)
     EACH (rank, record->round->ranks)
         require(rank->state != RANK_LOST, "rule 7: a rank of %s was lost: %s", NAME(item->id),
                 record->entry.note);
+}
+
+static void check_stored_node(const struct node_record *record)
+{
+    require(!record->entry.ended_serial || !world.plan.head_faults_only,
+            "rule 7: %s was declared dead for the head's own trouble", record->spec.name);
+    require(!record->progress.removed || was_removed(record->entry.id),
+            "%s was removed by a call that was refused", record->spec.name);
 }
 
 void note_coming_keys(void)
@@ -261,8 +268,10 @@ void check_stored(int64_t key, struct bytes bytes)
     enum record_kind kind = (enum record_kind)(key >> RECORD_SERIAL_BITS);
     if (!bytes.size) {
         EACH (item, world.items) {
-            if ((item->key ? item->key : item->coming_key) == key && !item->lost)
+            if ((item->key ? item->key : item->coming_key) == key && !item->lost) {
                 item->ended = item->forgotten = true;
+                told_deleted(item);
+            }
         }
         return;
     }
@@ -270,36 +279,19 @@ void check_stored(int64_t key, struct bytes bytes)
     struct group_record group;
     struct job_record job;
     struct node_record node;
+    struct drains_record drains;
     if (kind == RECORD_GROUP && codec_decode(&group_record_schema, bytes, &arena, &group, NULL))
         check_stored_group(key, &group);
     else if (kind == RECORD_JOB && codec_decode(&job_record_schema, bytes, &arena, &job, NULL))
         check_stored_job(key, &job);
     else if (kind == RECORD_NODE && codec_decode(&node_record_schema, bytes, &arena, &node, NULL))
-        require(!node.entry.ended_serial || !world.plan.head_faults_only,
-                "rule 7: %s was declared dead for the head's own trouble", node.spec.name);
+        check_stored_node(&node);
+    else if (kind == RECORD_DRAINS &&
+             codec_decode(&drains_record_schema, bytes, &arena, &drains, NULL))
+        told_stored_drains(&drains);
     else
-        require(kind < RECORD_NODE, "rule 4: a record cannot be read back");
+        require(kind < RECORD_DRAINS, "rule 4: a record cannot be read back");
     arena_clear(&arena);
-}
-
-void check_result(const struct pending_call *pending, const struct result *result)
-{
-    struct item *item = pending->item;
-    enum operation_kind kind = pending->call->operation.kind;
-    enum error_code code = result->refusal.code;
-    coverage.stale_refusals += code == ERROR_STALE;
-    require(code == ERROR_NONE || *result->refusal.message, "a refusal gives no reason");
-    if (!item || item->lost)
-        return;
-    if (code == ERROR_NONE)
-        require(item->key || item->forgotten,
-                "rule 4: a client was told of %s, which is not on disk", NAME(item->id));
-    if (code == ERROR_NONE && kind == OPERATION_GROUP_REMOVE)
-        require(item->ended, "rule 4: a client was told of the removal of %s, which is not on disk",
-                NAME(item->id));
-    if (code == ERROR_NOT_FOUND && pending->was_acknowledged)
-        require(item->forgotten, "rule 4: %s was acknowledged and is gone", NAME(item->id));
-    item->acknowledged |= code == ERROR_NONE;
 }
 
 static void check_node(const struct node *node)

@@ -16,12 +16,14 @@ enum {
     MOST_GROUP_BUNDLES = 32,
 };
 
+#define NAME(id) id_short_text(id).text
 #define SECONDS(count) ((int64_t)((count)*SECOND_US))
 
 /* Anything with a clock of its own, which can be paused or cut off from the head. */
 struct place {
     char name[16];
     int64_t clock_offset_us;
+    int64_t wall_offset_ms; /* by which its wall clock has jumped */
     int64_t drift_ppm;
     int64_t paused_until_us;
     int64_t mute_until_us; /* what it sends does not arrive */
@@ -51,7 +53,11 @@ struct process {
     int64_t fence_us; /* on the machine's clock */
     int64_t end_us;
     uint32_t exit_code;
-    bool gone; /* but its agent has not heard so yet */
+    int64_t unwatched_until_us; /* its supervisor is stopped: only the kernel's fence still acts */
+    int64_t stuck_until_us;     /* in the kernel: once killed it does nothing, but does not go */
+    bool stopped;               /* it was told to, before it ended by itself */
+    bool lost;                  /* its supervisor was killed */
+    bool gone;                  /* it runs no more, but its agent has not heard so yet */
     bool fenced;
     bool orphaned; /* its agent is dead */
     int64_t number;
@@ -91,6 +97,10 @@ struct head {
     int64_t incarnation;
     int64_t effects_until_crash; /* negative unless a crash is on its way */
     int64_t disk_full_until_us;
+    bool writes_anyway; /* a write that fails may still have reached the disk */
+    bool store_vanished;
+    bool jump_unstored;   /* of its wall clock */
+    bool clock_misled;    /* it started without knowing of one */
     bool resumes_at_once; /* its last turn left work over */
     bool store_is_lost;   /* wiped or restored at least once */
 };
@@ -102,17 +112,29 @@ struct item {
     bool is_own_group;
     struct client *owner; /* NULL if it is detached */
     bool abandoned;       /* by its owner */
-    bool acknowledged;
-    bool end_requested;
-    bool may_be_detached;
+    bool made_owned;
+    int64_t asked_us;
+    uint32_t end_requests; /* these three leave out those that were refused */
+    uint32_t detach_requests;
+    uint32_t forget_requests;
     uint32_t most_bundles; /* if each resize that was asked for is made once */
     bool lost;             /* with the store */
+
+    /* From what clients were told. */
+    bool acknowledged;
+    bool refused;
+    bool told_cancelled;
 
     /* From the disk. */
     int64_t key;
     int64_t coming_key; /* it may be forgotten before it was ever written */
     bool ended;
+    bool ended_on_request;
     bool forgotten;
+    bool detached;
+    bool was_detached; /* later than it was made */
+    uint64_t bundles;
+    struct job_progress progress;
     uint32_t started_round;
     struct {
         struct bundle_key key; /* of the bundle's committed place, or zero */
@@ -120,10 +142,10 @@ struct item {
     } places[MOST_GROUP_BUNDLES];
 
     /* From the process table. */
-
     bool misjudged; /* it ran on a node that the operator removed */
     uint32_t attempt;
-    uint64_t ranks_started; /* in that attempt */
+    uint64_t ranks_started; /* these two in that attempt */
+    uint64_t ranks_succeeded;
 };
 
 struct pending_call {
@@ -167,8 +189,9 @@ struct world {
     int64_t now_us;
     uint64_t steps;
     struct plan plan;
-    bool chaos;     /* faults and new work are under way */
-    bool restoring; /* the head has just been started on its backup */
+    bool chaos;                /* faults and new work are under way */
+    bool restoring;            /* the head has just been started on its backup */
+    int64_t first_deadline_us; /* of any drain */
     struct head head;
     struct {
         struct machine items[MOST_MACHINES];
@@ -204,6 +227,10 @@ struct coverage {
     uint64_t jobs_restarted;
     uint64_t stale_refusals;
     uint64_t stores_written_off;
+    uint64_t stores_vanished;
+    uint64_t supervisors_harmed;
+    uint64_t ranks_stuck;
+    uint64_t clock_jumps;
 };
 extern struct coverage coverage;
 
@@ -260,6 +287,10 @@ void head_crash(void);
 void head_receive(uint32_t connection, struct bytes bytes);
 void head_disconnected(uint32_t connection, bool by_peer);
 void head_take_backup(void);
+void head_jump_clock(int64_t by_ms);
+
+/* Its files are deleted under it. In time it is started again, empty. */
+void head_lose_files(int64_t until_us);
 
 /* While it is down: the backup, or nothing, replaces the store. */
 void head_lose_store(bool restore_backup);
@@ -272,6 +303,9 @@ void machine_start(struct machine *machine);
 void machine_kill_agent(struct machine *machine);
 void machine_lose_power(struct machine *machine);
 void machine_stop_agent(struct machine *machine);
+
+/* Kills or stops the supervisor of one of its ranks, or has the rank hang in the kernel. */
+void machine_harm_rank(struct machine *machine, int64_t until_us);
 void machine_end_ranks(struct machine *machine);
 void machine_free(struct machine *machine);
 
@@ -309,7 +343,16 @@ void check_coordinator(void);
 void check_machine(struct machine *machine);
 void check_process_start(const struct machine *machine, const struct rank_start *start);
 void check_stored(int64_t key, struct bytes bytes);
-void check_result(const struct pending_call *pending, const struct result *result);
+
+/* told.c: what clients were told, against what is stored and what ran */
+
+void told_result(const struct pending_call *pending, const struct result *result);
+void told_stored_group(struct item *item, const struct group_record *record);
+void told_stored_job(struct item *item, const struct job_record *record);
+void told_stored_drains(const struct drains_record *record);
+void told_deleted(const struct item *item);
+void told_of_deadline(const char *line); /* of the log */
+void told_free(void);
 
 /* rest.c: once the faults have ended. Each is NULL, or what is not so yet. */
 

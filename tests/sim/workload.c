@@ -23,7 +23,11 @@ struct entry *item_entry(const struct item *item)
 static struct item *item_new(struct client *owner, bool is_job)
 {
     struct item *item = &world.items.items[world.items.count++];
-    *item = (struct item){.id = new_id(), .is_job = is_job, .owner = owner};
+    *item = (struct item){.id = new_id(),
+                          .is_job = is_job,
+                          .owner = owner,
+                          .made_owned = owner != NULL,
+                          .asked_us = world.now_us};
     return item;
 }
 
@@ -91,7 +95,7 @@ static void wait_for(struct client *client, struct item *item)
     struct wait_group wait = {item->id, timeout_ms, .view = true};
     wait.remove_on_timeout = chance(10);
     wait.grown = chance(50);
-    item->end_requested |= wait.remove_on_timeout;
+    item->end_requests += wait.remove_on_timeout;
     client_call(client, item, &(struct operation){OPERATION_GROUP_WAIT, .group_wait = wait});
 }
 
@@ -149,13 +153,14 @@ static void submit_job(struct client *client, struct arena *arena)
     spec.timeout_ms = (struct maybe_int){chance(10), 2000};
     spec.time_limit_ms = (struct maybe_int){chance(10), 3000};
     struct item *item = item_new(spec.detached ? NULL : client, true);
-    client_call(client, item,
-                &(struct operation){OPERATION_JOB_SUBMIT, .job_submit = {item->id, spec}});
+    client_call(
+        client, item,
+        &(struct operation){OPERATION_JOB_SUBMIT, .job_submit = {item->id, spec, chance(50)}});
 }
 
 static void end_item(struct client *client, struct item *item)
 {
-    item->end_requested = true;
+    item->end_requests++;
     client_call(client, item,
                 item->is_job
                     ? &(struct operation){OPERATION_JOB_CANCEL, .job_cancel = {item->id}}
@@ -175,10 +180,14 @@ static void drain_or_resume(struct client *client)
 {
     struct machine *machine = PICK(world.machines);
     bool device = chance(40);
+    struct short_text reason = id_text(new_id());
     struct drain_node drain = {
-        machine->last_node, device ? RESOURCE_GPU : "", device ? "0" : "", "", {0}};
+        machine->last_node, device ? RESOURCE_GPU : "", device ? "0" : "", reason.text, {0}};
     drain.deadline_ms.set = chance(50);
     drain.deadline_ms.value = between(0, 2000);
+    if (drain.deadline_ms.set)
+        world.first_deadline_us =
+            MIN(world.first_deadline_us, world.now_us + drain.deadline_ms.value * 970);
     machine->was_drained = true;
     client_call(client, NULL,
                 chance(55) ? &(struct operation){OPERATION_NODE_DRAIN, .node_drain = drain}
@@ -212,10 +221,19 @@ static void act_on_item(struct client *client, struct item *item, struct arena *
     } else if (!item->is_job) {
         resize_group(client, item, arena);
     } else {
-        item->may_be_detached = true;
+        item->detach_requests++;
         client_call(client, item,
                     &(struct operation){OPERATION_JOB_DETACH, .job_detach = {item->id}});
     }
+}
+
+static void forget_job(struct client *client)
+{
+    struct item *item = world.items.count ? PICK(world.items) : NULL;
+    if (!item || !item->is_job || item->lost)
+        return;
+    item->forget_requests++;
+    client_call(client, item, &(struct operation){OPERATION_JOB_FORGET, .job_forget = {item->id}});
 }
 
 static void act(void *subject, int64_t detail)
@@ -236,8 +254,10 @@ static void act(void *subject, int64_t detail)
         create_group(client, &arena);
     else if (roll < 45 && has_room)
         submit_job(client, &arena);
-    else if (roll < 85 && item)
+    else if (roll < 80 && item)
         act_on_item(client, item, &arena);
+    else if (roll < 85)
+        forget_job(client);
     else if (roll < 92 && world.plan.drains)
         drain_or_resume(client);
     else if (roll < 99)

@@ -128,7 +128,8 @@ static int64_t steady_us_at(const struct place *place, int64_t world_us)
 struct instant place_now(const struct place *place)
 {
     int64_t steady_us = steady_us_at(place, world.now_us);
-    return (struct instant){steady_us, FIRST_WALL_MS + steady_us / MILLISECOND_US};
+    return (struct instant){steady_us,
+                            FIRST_WALL_MS + place->wall_offset_ms + steady_us / MILLISECOND_US};
 }
 
 int64_t place_world_us(const struct place *place, int64_t steady_us)

@@ -54,8 +54,10 @@ static void dial(struct client *client)
 {
     client->connection = ++world.connections;
     client->has_unsent = true;
-    EACH (exchange, client->exchanges)
+    EACH (exchange, client->exchanges) {
+        exchange->call->repeated |= exchange->sent;
         exchange->sent = exchange->result != NULL;
+    }
 }
 
 bool client_step(struct client *client)

@@ -1,0 +1,246 @@
+/*
+ * The judge of what callers were told. Every refusal, acknowledgement and result that a client saw
+ * must agree with the disk and the process table, when it is told and ever after.
+ */
+#include "protocol/checks.h"
+#include "tests/sim/sim.h"
+
+/* The head's clock may be this much faster than the world's. */
+#define EARLIEST(duration_us) ((duration_us)*97 / 100)
+
+/* A resize or a drain, which can be told from all others when it is stored. */
+struct change {
+    struct id id;
+    bool stored;
+    bool refused;
+};
+
+static VECTOR(struct change) changes;
+
+static struct change *change_of(struct id id)
+{
+    EACH (change, changes)
+        if (id_equal(change->id, id))
+            return change;
+    VECTOR_PUSH(changes, (struct change){.id = id});
+    return &changes.items[changes.count - 1];
+}
+
+/* Either may come first. */
+static void note_change(struct id id, bool refused)
+{
+    struct change *change = change_of(id);
+    *(refused ? &change->refused : &change->stored) = true;
+    require(!change->refused || !change->stored, "change %s was refused, and was made", NAME(id));
+}
+
+/* A drain has its id for a reason. */
+static void note_drain(const char *reason, bool refused)
+{
+    struct id id;
+    if (id_parse(reason, &id))
+        note_change(id, refused);
+}
+
+static void check_item(const struct item *item)
+{
+    require(!item->refused || !(item->key || item->forgotten), "%s was refused, and was made",
+            NAME(item->id));
+    require(!item->ended_on_request || item->end_requests,
+            "%s was ended by a call that was refused", NAME(item->id));
+    require(!item->was_detached || item->detach_requests,
+            "%s was detached by a call that was refused", NAME(item->id));
+    require(!item->forgotten || item->forget_requests || world.plan.options.remembered,
+            "%s was forgotten by a call that was refused", NAME(item->id));
+}
+
+static void take_back_removal(struct id node)
+{
+    EACH (id, world.removed_nodes) {
+        if (id_equal(*id, node)) {
+            *id = (struct id){{0}};
+            return;
+        }
+    }
+}
+
+static void take_refusal(struct item *item, const struct operation *operation)
+{
+    switch (operation->kind) {
+    case OPERATION_GROUP_CREATE:
+    case OPERATION_JOB_SUBMIT:
+        item->refused = true;
+        break;
+    case OPERATION_GROUP_REMOVE:
+    case OPERATION_JOB_CANCEL:
+        item->end_requests--;
+        break;
+    case OPERATION_JOB_DETACH:
+        item->detach_requests--;
+        break;
+    case OPERATION_JOB_FORGET:
+        item->forget_requests--;
+        break;
+    case OPERATION_GROUP_RESIZE:
+        note_change(operation->group_resize.change, true);
+        break;
+    case OPERATION_NODE_DRAIN:
+        note_drain(operation->node_drain.reason, true);
+        break;
+    case OPERATION_NODE_REMOVE:
+        take_back_removal(operation->node_remove.id);
+        break;
+    default:
+        break;
+    }
+}
+
+/* False if the disk does not bear it out. */
+static bool take_acknowledgement(struct item *item, const struct operation *operation)
+{
+    item->acknowledged |= operation->kind != OPERATION_JOB_FORGET;
+    switch (operation->kind) {
+    case OPERATION_GROUP_REMOVE:
+        return item->ended;
+    case OPERATION_JOB_CANCEL:
+        item->told_cancelled = true;
+        return item->ended || item->progress.cause == STOP_CANCELLED;
+    case OPERATION_JOB_DETACH:
+        return item->ended || item->detached;
+    case OPERATION_JOB_FORGET:
+        return item->forgotten || !item->key;
+    case OPERATION_GROUP_RESIZE:
+        return item->forgotten || item->bundles >= bundle_runs_count(&operation->group_resize.add);
+    default:
+        return item->key || item->forgotten;
+    }
+}
+
+static void check_shown_job(const struct job_view *view)
+{
+    struct item *item = item_find(view->id);
+    require(!item->refused || item->lost, "%s was refused, and is shown", NAME(item->id));
+    if (item->lost || view->state <= JOB_RUNNING)
+        return;
+    require(item->forgotten || (item->ended && item->progress.state == view->state &&
+                                item->progress.exit_code.value == view->exit_code.value),
+            "a client was told of an end of %s that is not on disk", NAME(item->id));
+    require(view->state != JOB_SUCCEEDED || item->misjudged ||
+                (item->attempt == view->attempt &&
+                 item->ranks_succeeded == (UINT64_C(1) << view->ranks.count) - 1),
+            "a client was told that %s succeeded, and not all its ranks did", NAME(item->id));
+    EACH (machine, world.machines)
+        EACH_IN_CHAIN (process, machine->processes, struct process, link)
+            require(process->gone || !id_equal(process->key.round.job, item->id) ||
+                        view->state != JOB_SUCCEEDED || process->attempt != view->attempt,
+                    "a client was told that %s succeeded while a rank runs", NAME(item->id));
+}
+
+static void check_shown_group(const struct group_view *view)
+{
+    const struct item *item = item_find(view->id);
+    require(item->lost || (!item->refused && (item->key || item->forgotten)),
+            "%s is shown, and is not on disk", NAME(item->id));
+    require(item->lost || view->state != GROUP_REMOVED || item->ended,
+            "a client was told of a removal of %s that is not on disk", NAME(item->id));
+}
+
+static void check_payload(const struct payload *payload)
+{
+    if (payload->kind == PAYLOAD_JOB)
+        check_shown_job(&payload->job);
+    else if (payload->kind == PAYLOAD_GROUP)
+        check_shown_group(&payload->group);
+    else if (payload->kind == PAYLOAD_JOBS)
+        EACH (job, payload->jobs.items)
+            check_shown_job(job);
+    else if (payload->kind == PAYLOAD_GROUPS)
+        EACH (group, payload->groups.items)
+            check_shown_group(group);
+}
+
+void told_result(const struct pending_call *pending, const struct result *result)
+{
+    struct item *item = pending->item;
+    const struct operation *operation = &pending->call->operation;
+    enum error_code code = result->refusal.code;
+    coverage.stale_refusals += code == ERROR_STALE;
+    require(code == ERROR_NONE || *result->refusal.message, "a refusal gives no reason");
+    if (result->payload)
+        check_payload(result->payload);
+    if (item && item->lost)
+        return;
+    if (code == ERROR_NONE) {
+        require(!item || take_acknowledgement(item, operation),
+                "rule 4: a client was told of a change to %s that is not on disk", NAME(item->id));
+        return;
+    }
+    /* These two say that it is no longer known what an earlier sending did. */
+    bool is_open = pending->call->repeated &&
+                   (code == ERROR_STALE || (code == ERROR_NOT_FOUND && (!item || item->forgotten)));
+    if (!is_open)
+        take_refusal(item, operation);
+    if (!item)
+        return;
+    require(code != ERROR_NOT_FOUND || !pending->was_acknowledged || item->forgotten ||
+                operation->kind == OPERATION_JOB_SUBMIT,
+            "rule 4: %s was acknowledged and is gone", NAME(item->id));
+    check_item(item);
+}
+
+static void check_it_was_time(const char *note, const char *words, int64_t since_us,
+                              int64_t duration_ms)
+{
+    require(!strstr(note, words) || world.head.clock_misled ||
+                world.now_us >= since_us + EARLIEST(duration_ms * MILLISECOND_US),
+            "it was too early for this: %s", note);
+}
+
+void told_of_deadline(const char *line)
+{
+    check_it_was_time(line, "the deadline for draining", world.first_deadline_us, 0);
+}
+
+void told_stored_group(struct item *item, const struct group_record *record)
+{
+    item->bundles = bundle_runs_count(&record->spec.bundles);
+    item->ended_on_request |= item->ended && !*record->entry.note;
+    if (id_is_set(record->progress.last_resize))
+        note_change(record->progress.last_resize, false);
+    check_item(item);
+}
+
+void told_stored_job(struct item *item, const struct job_record *record)
+{
+    const char *note = record->entry.note;
+    require(!item->told_cancelled || record->progress.rounds == item->progress.rounds,
+            "%s went on after its cancellation was acknowledged", NAME(item->id));
+    require(item->progress.state <= JOB_RUNNING || item->progress.state == record->progress.state,
+            "%s ended in two ways", NAME(item->id));
+    require(!record->progress.outlives_silence || !strstr(note, "its owner was silent") ||
+                strstr(note, "its group") || item->abandoned || !world.plan.head_faults_only,
+            "%s was cancelled for the silence of a caller that only followed it", NAME(item->id));
+    item->progress = record->progress;
+    item->detached = record->spec.detached;
+    item->was_detached |= item->detached && item->made_owned;
+    item->ended_on_request |= strcmp(note, "it was cancelled") == 0;
+    check_it_was_time(note, "did not start within", item->asked_us, record->spec.timeout_ms.value);
+    check_it_was_time(note, "its time limit", item->asked_us, record->spec.time_limit_ms.value);
+    check_item(item);
+}
+
+void told_stored_drains(const struct drains_record *record)
+{
+    EACH (drain, record->drains)
+        note_drain(drain->reason, false);
+}
+
+void told_deleted(const struct item *item)
+{
+    check_item(item);
+}
+
+void told_free(void)
+{
+    VECTOR_FREE(changes);
+}
