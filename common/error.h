@@ -19,7 +19,8 @@
     E(ERROR_UNREACHABLE, "UNREACHABLE") /* no connection to the coordinator */              \
     E(ERROR_TOKEN, "TOKEN")             /* no token, or not this cluster's */               \
     E(ERROR_VERSION, "VERSION")         /* the peer speaks another protocol version */      \
-    E(ERROR_NO_MEMORY, "NO_MEMORY")
+    E(ERROR_NO_MEMORY, "NO_MEMORY")                                                         \
+    E(ERROR_UNDECIDED, "UNDECIDED") /* no refusal: it may yet take effect, so ask again */
 
 #define ENUM_CONSTANT(constant, name) constant,
 

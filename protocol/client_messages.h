@@ -104,6 +104,9 @@ SCHEMA_UNION(operation, OPERATION_NONE,
  * submit, resize, drain or resume that could be the repeat of one that is no longer remembered is
  * refused as STALE. A client that has sent it only once knows better, and sends it again with the
  * revision that came with the refusal.
+ *
+ * A call that is refused has no effect, then or later. While the store cannot be written, a repeated
+ * change is therefore answered UNDECIDED, and the client goes on repeating it.
  */
 SCHEMA_STRUCT(call,
     (INT, number, ),
@@ -142,3 +145,24 @@ SCHEMA_STRUCT(result, (INT, number, ), (STRUCT, refusal, refusal), (MAYBE, paylo
 /* The answer to a poll. The envelope's sender is the cluster's id. */
 SCHEMA_STRUCT(results, (INT, poll, ), (INT, revision, ), (LIST, items, result));
 /* clang-format on */
+
+static inline bool operation_changes(const struct operation *operation)
+{
+    switch (operation->kind) {
+    case OPERATION_GOODBYE:
+    case OPERATION_SHUT_DOWN:
+    case OPERATION_NODE_REMOVE:
+    case OPERATION_NODE_DRAIN:
+    case OPERATION_NODE_RESUME:
+    case OPERATION_GROUP_CREATE:
+    case OPERATION_GROUP_RESIZE:
+    case OPERATION_GROUP_REMOVE:
+    case OPERATION_JOB_SUBMIT:
+    case OPERATION_JOB_CANCEL:
+    case OPERATION_JOB_DETACH:
+    case OPERATION_JOB_FORGET:
+        return true;
+    default:
+        return operation->kind == OPERATION_GROUP_WAIT && operation->group_wait.remove_on_timeout;
+    }
+}

@@ -15,7 +15,8 @@ SCHEMA_STRUCT(drain,
     (TEXT, resource, MAX_NAME_BYTES),
     (TEXT, device, MAX_NAME_BYTES),
     (TEXT, reason, MAX_SENTENCE_BYTES),
-    (TIME, deadline, ));
+    (TIME, deadline, ),
+    (TEXT, uuid, MAX_NAME_BYTES)); /* of a GPU, which it follows when ids change */
 
 SCHEMA_STRUCT(node_view,
     (ID, id, ),

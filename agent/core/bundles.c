@@ -3,6 +3,8 @@
  *
  *     prepare -> PREPARED -> commit -> COMMITTED
  *     abort or release -> RELEASING, while a lease still has processes -> gone
+ *
+ * A RELEASING bundle whose processes cannot be killed shrinks to the room that those use.
  */
 #include "agent/core/state.h"
 
@@ -96,10 +98,46 @@ void held_bundle_free(struct agent *agent, struct held_bundle *bundle)
     free(bundle);
 }
 
+static bool has_only_stuck_leases(const struct held_bundle *bundle)
+{
+    EACH_IN_CHAIN (lease, bundle->leases, struct held_lease, in_bundle)
+        if (!lease->report.stuck_pid)
+            return false;
+    return true;
+}
+
+/* Gives back all that its leases do not use. A device that they use at all stays whole. */
+static void shrink(struct agent *agent, struct held_bundle *bundle)
+{
+    struct prepare_command *terms = bundle->terms;
+    ledger_give(&agent->ledger, &terms->resources, &terms->picks);
+    terms->resources.count = terms->picks.count = 0;
+    EACH (account, bundle->ledger) {
+        int64_t used = account->instances.count ? 0 : account->total - account->free;
+        EACH (instance, account->instances) {
+            if (instance->free < instance->total) {
+                terms->picks.items[terms->picks.count++] = instance->index;
+                used += instance->total;
+            }
+        }
+        if (used)
+            terms->resources.items[terms->resources.count++] =
+                (struct resource){account->name, used};
+    }
+    ledger_overdraw(&agent->ledger, &terms->resources, &terms->picks);
+    agent_report(agent,
+                 &(struct report){REPORT_BUNDLE, .bundle = {terms->key, BUNDLE_RELEASING,
+                                                            terms->resources, terms->picks}});
+}
+
 void held_bundle_settle(struct agent *agent, struct held_bundle *bundle)
 {
-    if (bundle->status != BUNDLE_RELEASING || bundle->leases.count)
+    if (bundle->status != BUNDLE_RELEASING || !has_only_stuck_leases(bundle))
         return;
+    if (bundle->leases.count) {
+        shrink(agent, bundle);
+        return;
+    }
     report(agent, &bundle->terms->key, BUNDLE_GONE);
     held_bundle_free(agent, bundle);
 }

@@ -34,27 +34,6 @@ bool publish_error(struct gangway_error *to, const struct error *from)
     return false;
 }
 
-bool operation_changes(const struct operation *operation)
-{
-    switch (operation->kind) {
-    case OPERATION_GOODBYE:
-    case OPERATION_SHUT_DOWN:
-    case OPERATION_NODE_REMOVE:
-    case OPERATION_NODE_DRAIN:
-    case OPERATION_NODE_RESUME:
-    case OPERATION_GROUP_CREATE:
-    case OPERATION_GROUP_RESIZE:
-    case OPERATION_GROUP_REMOVE:
-    case OPERATION_JOB_SUBMIT:
-    case OPERATION_JOB_CANCEL:
-    case OPERATION_JOB_DETACH:
-    case OPERATION_JOB_FORGET:
-        return true;
-    default:
-        return operation->kind == OPERATION_GROUP_WAIT && operation->group_wait.remove_on_timeout;
-    }
-}
-
 bool operation_waits(const struct operation *operation)
 {
     return operation->kind == OPERATION_GROUP_WAIT || operation->kind == OPERATION_JOB_WAIT;
@@ -125,6 +104,7 @@ gangway_call *call_start(gangway_client *client, const struct operation *operati
         call->id = id_text(*made);
     if (call && call->code == GANGWAY_PENDING) {
         call->on_result = on_result;
+        call->changes = operation_changes(operation);
         client->owns |= makes_owned(operation);
         if (call_set_operation(call, operation))
             call_queue(call);
@@ -199,6 +179,22 @@ void call_finish(gangway_call *call, enum gangway_code code, const char *message
     if (call->watched)
         announce(call);
     client->wakes_callers |= call->awaited;
+}
+
+static void add_doubt(const gangway_call *call, struct sentence *message)
+{
+    sentence_add(message, "; it is undecided whether this takes effect");
+    if (*call->id.text)
+        sentence_add(message, ", under the id %s", call->id.text);
+}
+
+void call_give_up(gangway_call *call, enum gangway_code code, const char *cause)
+{
+    struct sentence message = {0};
+    sentence_add(&message, "%s", cause);
+    if (call->changes && (call->number || call->may_have_run))
+        add_doubt(call, &message);
+    call_finish(call, code, message.text);
 }
 
 void call_run_out_of_memory(gangway_call *call)
@@ -305,13 +301,18 @@ enum gangway_code gangway_finish(gangway_call *call, int64_t timeout_ms,
                                  struct gangway_error *error)
 {
     enum gangway_code code = gangway_call_wait(call, timeout_ms);
-    const char *message =
-        code == GANGWAY_PENDING ? "the call has not finished in time" : gangway_call_message(call);
-    if (code == GANGWAY_PENDING)
+    struct sentence late = {0};
+    const char *message = code == GANGWAY_PENDING ? late.text : gangway_call_message(call);
+    if (code == GANGWAY_PENDING) {
         code = GANGWAY_TIMEOUT;
+        sentence_add(&late, "the call has not finished in time");
+        if (call->changes)
+            add_doubt(call, &late);
+    }
     if (error) {
         error->code = code;
-        snprintf(error->message, sizeof(error->message), "%s", message);
+        snprintf(error->message, sizeof(error->message), "%.*s", (int)sizeof(error->message) - 1,
+                 message);
     }
     gangway_call_free(call);
     return code;

@@ -47,6 +47,7 @@ struct gangway_call {
     int64_t number; /* not zero while it is in flight */
     UT_hash_handle hh;
     int64_t since;
+    bool changes;       /* fixed from its start */
     bool may_have_run;  /* it was sent on a connection that was lost */
     int64_t broadcasts; /* the connection's count when it was sent */
     bool abandoned;     /* nobody holds it, so it is freed when it finishes */
@@ -88,6 +89,8 @@ void call_land(gangway_call *call); /* it is no longer in flight */
 /* Each of these frees an abandoned call. */
 void call_finish(gangway_call *call, enum gangway_code code, const char *message);
 void call_finish_with(gangway_call *call, const struct schema *schema, const void *value);
+/* For a failure that is no refusal: says so if the call may still take effect. */
+void call_give_up(gangway_call *call, enum gangway_code code, const char *cause);
 void call_run_out_of_memory(gangway_call *call);
 
 /* Adds a copy to the call's result. */
@@ -100,5 +103,4 @@ result_handler call_take_result;
 const struct payload *call_expect(gangway_call *call, const struct result *result,
                                   enum payload_kind kind);
 
-bool operation_changes(const struct operation *operation);
 bool operation_waits(const struct operation *operation);

@@ -169,7 +169,7 @@ bool gangway_connected(gangway_client *client, struct gangway_error *why)
         cause = client->failure;
         if (!cause.code && !client->ever_heard)
             cause = (struct gangway_error){GANGWAY_PENDING, "the first connection is being made"};
-        else if (!cause.code && !client->heard)
+        else if (!cause.code && (!client->heard || client->undecided))
             publish_error(&cause, &client->outage);
         client_unlock(client);
     }
@@ -190,7 +190,7 @@ void client_stop(gangway_client *client, enum gangway_code code, const char *mes
 {
     refuse_new_calls(client, code, message);
     EACH_IN_CHAIN (call, client->unfinished, gangway_call, unfinished)
-        call_finish(call, code, message);
+        call_give_up(call, code, message);
     client->stopping = true;
     client->wakes_thread = true;
 }

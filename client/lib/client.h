@@ -18,8 +18,9 @@ struct connection {
     ev_timer tick;
     struct buffer encoded;
     bool up;
-    bool ticked;   /* since the newest poll */
-    bool answered; /* on this connection, so `revision` is this coordinator's */
+    bool ticked;    /* since the newest poll */
+    bool backs_off; /* no call is sent before the next tick */
+    bool answered;  /* on this connection, so `revision` is this coordinator's */
     int64_t newest_poll;
     int64_t answered_poll;
     int64_t storing_poll; /* the newest whose answer waits for the store */
@@ -61,7 +62,8 @@ struct gangway_client {
     bool heard;
     bool ever_heard;
     int silent_ticks;
-    struct error outage; /* why it is not heard */
+    bool undecided;      /* a change waits for a store that cannot be written */
+    struct error outage; /* why that is, or why it is not heard */
 
     struct chain unfinished; /* every such call; each is also in one of these places: */
     struct chain queued;

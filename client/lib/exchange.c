@@ -1,7 +1,7 @@
 /*
- * Calls into polls, and results back to their calls. A call is repeated in two cases: its
- * connection was lost, or a call was refused as STALE that cannot have run before. Either way the
- * repeats go first, in their old order.
+ * Calls into polls, and results back to their calls. A call is repeated if its connection was lost,
+ * if it is UNDECIDED, or if it was refused as STALE and cannot have run before. The repeats go
+ * first, in their old order.
  */
 #include "client/lib/client.h"
 #include "common/clock.h"
@@ -60,7 +60,8 @@ static gangway_call *next_to_send(gangway_client *client)
         struct chain_link *first = client->repeats.first ?: client->queued.first;
         gangway_call *call = CHAIN_ITEM(first, gangway_call, place.link);
         unsigned in_flight = HASH_COUNT(client->in_flight);
-        if (!call || in_flight + MAX_OPEN_POLLS >= MAX_CALLS_IN_FLIGHT ||
+        if (!call || client->connection.backs_off ||
+            in_flight + MAX_OPEN_POLLS >= MAX_CALLS_IN_FLIGHT ||
             (needs_revision(call->operation) && !client->connection.answered))
             return NULL;
         if (call->abandoned && !call->record.chain && !operation_changes(call->operation)) {
@@ -164,6 +165,7 @@ bool exchange_gathers(const gangway_client *client)
 void exchange_send(gangway_client *client)
 {
     struct connection *connection = &client->connection;
+    connection->backs_off &= !connection->ticked;
     while (connection->up && !exchange_gathers(client)) {
         int64_t open_polls = connection->newest_poll - connection->answered_poll;
         /* With no result to come, an empty poll is only a heartbeat, which can wait for a tick. */
@@ -200,10 +202,13 @@ static void repeat(gangway_call *call)
     chain_insert(repeats, previous, &call->place.link);
 }
 
-/* Could this result have been different, had an earlier create not been turned back as STALE? */
+/* Could this result have been different, had an earlier create not been turned back? */
 static bool may_have_overtaken(const gangway_call *call, const struct result *result)
 {
     enum operation_kind kind = call->operation->kind;
+    if (result->refusal.code == ERROR_UNAVAILABLE ||
+        (call->client->undecided && kind == OPERATION_STATUS))
+        return false;
     return call->number <= call->client->connection.overtakers_end &&
            (result->refusal.code == ERROR_NOT_FOUND || kind == OPERATION_GROUP_REMOVE ||
             kind == OPERATION_JOB_CANCEL || kind == OPERATION_GOODBYE ||
@@ -216,20 +221,32 @@ static bool should_wait_on(gangway_call *call, const struct result *result)
 {
     const struct maybe_int *countdown = countdown_of(call->operation);
     return result->refusal.code == ERROR_UNAVAILABLE && operation_waits(call->operation) &&
-           (!countdown || age_ms(call, clock_now().steady_us) < countdown->value);
+           (!countdown || operation_changes(call->operation) ||
+            age_ms(call, clock_now().steady_us) < countdown->value);
 }
 
 static void take_result(gangway_call *call, const struct result *result)
 {
     gangway_client *client = call->client;
-    bool turned_back = result->refusal.code == ERROR_STALE && !call->may_have_run;
+    bool undecided = result->refusal.code == ERROR_UNDECIDED;
+    bool turned_back = undecided || (result->refusal.code == ERROR_STALE && !call->may_have_run);
     if (turned_back)
         client->connection.overtakers_end = client->connection.newest_call;
+    if (call->may_have_run && operation_changes(call->operation))
+        client->undecided = undecided;
+    if (undecided) {
+        error_set(&client->outage, ERROR_UNAVAILABLE, "%s", result->refusal.message);
+        client->connection.backs_off = true;
+        client->connection.ticked = false;
+    }
     if (turned_back || may_have_overtaken(call, result)) {
+        call->may_have_run |= !result->refusal.code;
         repeat(call);
     } else if (should_wait_on(call, result)) {
         call_land(call);
         call_move(&call->place, &client->delayed);
+    } else if (result->refusal.code == ERROR_STALE) {
+        call_give_up(call, GANGWAY_STALE, result->refusal.message);
     } else {
         deliver(call, result);
     }
@@ -240,9 +257,7 @@ static void refuse_repeats(gangway_client *client)
 {
     EACH_IN_CHAIN (call, client->repeats, gangway_call, place.link)
         if (call->may_have_run && needs_revision(call->operation))
-            call_finish(call, GANGWAY_STALE,
-                        "the coordinator came back with a new store, and cannot tell whether it "
-                        "did this before");
+            call_give_up(call, GANGWAY_STALE, "the coordinator came back with a new store");
 }
 
 void exchange_take(gangway_client *client, struct id cluster, const struct results *results)
@@ -265,7 +280,7 @@ void exchange_take(gangway_client *client, struct id cluster, const struct resul
 void exchange_hang_up(gangway_client *client)
 {
     struct connection *connection = &client->connection;
-    connection->up = connection->answered = false;
+    connection->up = connection->answered = client->undecided = false;
     connection->answered_poll = connection->newest_poll;
     while (client->in_flight) {
         client->in_flight->may_have_run = true;

@@ -33,9 +33,11 @@ add_library(coordinator_core STATIC
   rounds.c
   sessions.c
   status.c
+  stuck.c
   timers.c
   two_phase_commit.c
   views.c
   waits.c
+  wall_clock.c
 )
 target_link_libraries(coordinator_core PUBLIC placement protocol)

@@ -27,11 +27,18 @@ static bool is_recent(const struct serving *call, int64_t revision)
                 "this may repeat a request too old to be recognised, so it was not run again");
 }
 
+/* The store's last room is kept for ending work, and for what becomes of the work that there is. */
+static bool has_room_for_more(const struct serving *call)
+{
+    const struct error *lack = &call->core->journal.lack_of_room;
+    return !lack->code || fail(call->error, lack->code, "%s", lack->message);
+}
+
 static bool check_new_id(const struct serving *call, struct id id)
 {
     if (!id_is_set(id))
         return fail(call->error, ERROR_INVALID, "an id is missing");
-    return is_recent(call, call->core->counters.forgotten_revision);
+    return is_recent(call, call->core->counters.forgotten_revision) && has_room_for_more(call);
 }
 
 static bool serve_status(struct serving *call)
@@ -115,7 +122,8 @@ static bool serve_group_create(struct serving *call)
     const struct create_group *create = &call->operation->group_create;
     if (catalog_find(&core->groups.catalog, create->id))
         return true;
-    if (!check_new_id(call, create->id) || !group_check_new(core, &create->spec, call->error))
+    if (!check_new_id(call, create->id) || !group_spec_check(&create->spec, call->error) ||
+        !group_check_new(core, &create->spec, call->error))
         return false;
     struct group *group = group_create(core, create->id, &create->spec);
     if (!create->spec.detached)
@@ -175,6 +183,7 @@ static bool serve_group_resize(struct serving *call)
     bool repeat =
         id_is_set(resize->change) && id_equal(resize->change, group->progress.last_resize);
     if (!repeat && !(is_recent(call, group->progress.resized_revision) &&
+                     (!resize->add.count || has_room_for_more(call)) &&
                      group_resize(call->core, group, resize, call->error)))
         return false;
     call->payload = (struct payload){PAYLOAD_RESIZED, .resized = {group->progress.first_added}};
@@ -289,12 +298,32 @@ static bool serve(struct serving *call)
     if (kind == OPERATION_NONE)
         return fail(call->error, ERROR_INVALID, "the call has no operation");
     if (journal_is_failing(call->core) && kind != OPERATION_STATUS)
-        return fail(call->error, ERROR_UNAVAILABLE, "%s", call->core->journal.failure.message);
+        return fail(call->error,
+                    call->repeated && operation_changes(call->operation) ? ERROR_UNDECIDED
+                                                                         : ERROR_UNAVAILABLE,
+                    "%s", call->core->journal.failure.message);
     if (HANDLERS[kind].shows)
         core_schedule(call->core);
     else
         groups_settle(call->core);
     return HANDLERS[kind].serve(call);
+}
+
+/* False if this poll has been served, or is so late that it may have been. */
+static bool take_number(struct peer *peer, int64_t number)
+{
+    uint64_t distance = number > peer->poll ? (uint64_t)number - (uint64_t)peer->poll
+                                            : (uint64_t)peer->poll - (uint64_t)number;
+    bool is_near = distance < sizeof(peer->polls_served) * NBBY;
+    if (number > peer->poll) {
+        peer->polls_served = (is_near ? peer->polls_served << distance : 0) | 1;
+        peer->poll = number;
+        return true;
+    }
+    if (!is_near || peer->polls_served >> distance & 1)
+        return false;
+    peer->polls_served |= UINT64_C(1) << distance;
+    return true;
 }
 
 void calls_serve(struct coordinator *core, struct peer *peer, struct id client,
@@ -307,9 +336,10 @@ void calls_serve(struct coordinator *core, struct peer *peer, struct id client,
         peer_close(core, peer);
         return;
     }
-    if (is_new)
-        peer->poll = poll->number;
     peer_park(core, peer, is_first ? 0 : CLIENT_HEARTBEAT_MS * MILLISECOND_US);
+    /* A call that was refused must not get a second chance from a copy of its poll. */
+    if (!take_number(peer, poll->number))
+        return;
 
     EACH (call, poll->calls) {
         if (call->withdrawn) {
@@ -318,12 +348,12 @@ void calls_serve(struct coordinator *core, struct peer *peer, struct id client,
             continue;
         }
         struct error error;
-        /* A client repeats a call only on a new connection, and that closes the one before. */
         struct serving serving = {.core = core,
                                   .caller = {peer, call->number},
                                   .operation = &call->operation,
                                   .since = call->since,
-                                  .first_sending = is_new && call->since >= peer->opened_revision,
+                                  .first_sending = is_new && !call->repeated &&
+                                                   call->since >= peer->opened_revision,
                                   .repeated = call->repeated,
                                   .error = &error};
         if (!serve(&serving))

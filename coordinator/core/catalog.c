@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-static struct entry *find_name(const struct catalog *catalog, const char *name)
+struct entry *catalog_find_name(const struct catalog *catalog, const char *name)
 {
     struct entry *entry;
     HASH_FIND(by_name, catalog->by_name, name, strlen(name), entry);
@@ -18,7 +18,7 @@ static void list_entry(struct catalog *catalog, struct entry *entry, int64_t ser
     if (!name || !*name)
         return;
     entry->name = must_copy_text(name);
-    struct entry *older = find_name(catalog, name);
+    struct entry *older = catalog_find_name(catalog, name);
     if (older)
         HASH_DELETE(by_name, catalog->by_name, older);
     HASH_ADD_KEYPTR(by_name, catalog->by_name, entry->name, strlen(name), entry);
@@ -87,7 +87,7 @@ static void destroy(struct coordinator *core, struct catalog *catalog, struct en
 {
     assert(catalog->by_id);
     HASH_DELETE(by_id, catalog->by_id, entry);
-    if (entry->name && find_name(catalog, entry->name) == entry)
+    if (entry->name && catalog_find_name(catalog, entry->name) == entry)
         HASH_DELETE(by_name, catalog->by_name, entry);
     free(entry->name);
     free(entry->note);
@@ -127,7 +127,7 @@ struct entry *catalog_find(const struct catalog *catalog, struct id id)
 
 struct entry *catalog_find_live_name(const struct catalog *catalog, const char *name)
 {
-    struct entry *entry = find_name(catalog, name);
+    struct entry *entry = catalog_find_name(catalog, name);
     return entry && entry_is_live(entry) ? entry : NULL;
 }
 
@@ -153,7 +153,7 @@ struct entry *catalog_resolve(const struct catalog *catalog, const char *referen
     bool whole_id = id_parse(reference, &id);
     struct entry *found = whole_id ? catalog_find(catalog, id) : NULL;
     if (!found)
-        found = find_name(catalog, reference);
+        found = catalog_find_name(catalog, reference);
     if (found)
         return found;
 

@@ -55,6 +55,7 @@ void catalog_forget_surplus(struct coordinator *core, struct catalog *catalog);
 void catalog_free(struct coordinator *core, struct catalog *catalog);
 
 struct entry *catalog_find(const struct catalog *catalog, struct id id);
+struct entry *catalog_find_name(const struct catalog *catalog, const char *name); /* the newest */
 struct entry *catalog_find_live_name(const struct catalog *catalog, const char *name);
 
 /* These two say what was not found. */

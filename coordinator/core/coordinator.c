@@ -3,6 +3,8 @@
 #include "coordinator/core/core.h"
 #include "coordinator/core/lineage.h"
 #include "coordinator/core/sessions.h"
+#include "coordinator/core/stuck.h"
+#include "coordinator/core/wall_clock.h"
 
 /* Agents have their ranks' grace time and this much more to say goodbye. */
 #define SHUT_DOWN_PATIENCE_US (10 * SECOND_US)
@@ -97,6 +99,7 @@ void coordinator_begin(struct coordinator *core, struct instant now)
 static void advance(struct coordinator *core, struct instant now)
 {
     liveness_check_for_pause(core, now);
+    wall_clock_check_for_jump(core, now);
     core->now = now;
 }
 
@@ -161,8 +164,26 @@ void coordinator_disconnected(struct coordinator *core, struct instant now, uint
         peer_forget(core, peer, by_peer);
 }
 
+void coordinator_set_lack_of_room(struct coordinator *core, const char *cause)
+{
+    struct error *lack = &core->journal.lack_of_room;
+    if (!cause && lack->code)
+        log_info("the store has room again");
+    if (cause && !lack->code)
+        log_warning("no new work is taken: %s", cause);
+    lack->code = ERROR_NONE;
+    if (cause)
+        error_set(lack, ERROR_UNAVAILABLE, "the coordinator takes no new work: %s", cause);
+}
+
+void coordinator_doubt_store(struct coordinator *core)
+{
+    core->journal.urgent = true;
+}
+
 bool core_schedule(struct coordinator *core)
 {
+    stuck_free_other_room(core);
     groups_settle(core);
     if (core->exit_us || journal_is_failing(core))
         return true;

@@ -68,6 +68,12 @@ void coordinator_receive(struct coordinator *core, struct instant now, uint32_t 
 void coordinator_disconnected(struct coordinator *core, struct instant now, uint32_t connection,
                               bool by_peer);
 
+/* Says why the store has room only for the work that there is, or with NULL that this is over. */
+void coordinator_set_lack_of_room(struct coordinator *core, const char *cause);
+
+/* The store may be gone. The next turn writes to it, and so finds out. */
+void coordinator_doubt_store(struct coordinator *core);
+
 /* Fires timers, schedules, stores and sends. Returns the steady time at which to call it again. */
 int64_t coordinator_turn(struct coordinator *core, struct instant now);
 

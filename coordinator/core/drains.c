@@ -29,6 +29,14 @@ static int find_device(const struct node *node, const char *resource, const char
     return -1;
 }
 
+/* Empty if it is not known. */
+static const char *uuid_of(const struct node *node, const char *resource, const char *device)
+{
+    const struct text_list *uuids = &node->spec->gpu_uuids;
+    int position = strcmp(resource, RESOURCE_GPU) == 0 ? find_device(node, resource, device) : -1;
+    return position >= 0 && (uint32_t)position < uuids->count ? uuids->items[position] : "";
+}
+
 /* Closes what the drains cover; with a time, only those whose deadline has passed by then. */
 static void close_drained(struct node *node, struct drain_list drains, int64_t overdue_at)
 {
@@ -101,6 +109,32 @@ static void replace(struct coordinator *core, const char *name, struct drain_lis
         drains_apply(core, node);
 }
 
+/* What the drain's GPU is called on this node. One that is missing goes by its UUID. */
+static const char *present_id(const struct node *node, const struct drain *drain)
+{
+    const struct device_set *gpus = devices_find(&node->spec->devices, RESOURCE_GPU);
+    for (uint32_t i = 0; gpus && i < node->spec->gpu_uuids.count; i++)
+        if (strcmp(node->spec->gpu_uuids.items[i], drain->uuid) == 0)
+            return gpus->ids.items[i];
+    return *uuid_of(node, drain->resource, drain->device) ? drain->uuid : drain->device;
+}
+
+void drains_follow_gpus(struct coordinator *core, const struct node *node)
+{
+    struct drain_list drains = drains_of(core, node);
+    if (!drains.count || !node->spec->gpu_uuids.count)
+        return;
+    drains.items =
+        (void *)arena_copy(&core->scratch, drains.items, drains.count * sizeof(struct drain));
+    EACH (drain, drains) {
+        if (*drain->uuid)
+            drain->device = present_id(node, drain);
+        else
+            drain->uuid = uuid_of(node, drain->resource, drain->device);
+    }
+    replace(core, node->spec->name, drains);
+}
+
 static bool is_named(const struct drain *drain, const struct drain_node *terms)
 {
     return strcmp(drain->resource, terms->resource) == 0 &&
@@ -144,7 +178,8 @@ bool drain_begin(struct coordinator *core, const struct node *node, const struct
     text_make_printable(reason);
     int64_t deadline = terms->deadline_ms.set ? core->now.wall_ms + terms->deadline_ms.value : 0;
     struct drain_list drains = other_drains(core, node, terms);
-    drains.items[drains.count++] = (struct drain){terms->resource, terms->device, reason, deadline};
+    drains.items[drains.count++] = (struct drain){terms->resource, terms->device, reason, deadline,
+                                                  uuid_of(node, terms->resource, terms->device)};
     replace(core, node->spec->name, drains);
     return true;
 }

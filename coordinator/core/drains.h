@@ -23,6 +23,9 @@ void drains_restore(struct coordinator *core, int64_t serial, const struct drain
 
 struct drain_list drains_of(const struct coordinator *core, const struct node *node);
 
+/* For a new node, whose GPUs may have other ids than its predecessor's had. */
+void drains_follow_gpus(struct coordinator *core, const struct node *node);
+
 /* Closes a live node, or its devices, as the drains of its name say. */
 void drains_apply(struct coordinator *core, struct node *node);
 

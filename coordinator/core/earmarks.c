@@ -2,10 +2,11 @@
  * Later groups may pass one that does not fit, but not for ever. The first group that would fit
  * were it not for those that passed it earmarks the room it needs. If they do not leave in time
  * they are long-lived, and no earmark waits for them again, so that they cannot idle the cluster.
+ * The waiter's next earmark lasts twice as long, so in the end it outlasts any work that ends.
  */
 #include "coordinator/core/core.h"
 
-#define LONGEST_LIMIT_US (86400 * SECOND_US)
+#define LONGEST_LIMIT_US (MAX_DURATION_MS * MILLISECOND_US)
 
 static bool has_passed(const struct group *other, const struct group *waiter)
 {

@@ -2,6 +2,7 @@
 #include "coordinator/core/core.h"
 #include "coordinator/core/holders.h"
 #include "coordinator/core/leases.h"
+#include "coordinator/core/stuck.h"
 #include "coordinator/core/views.h"
 
 enum {
@@ -204,5 +205,9 @@ const char *view_job_reason(struct coordinator *core, const struct job *job)
     else if (job->progress.state == JOB_PENDING)
         sentence_add(&why, "its nodes have yet to confirm %u lease%s", job->round->unheld,
                      plural(job->round->unheld));
+    const char *stuck =
+        chain_holds(&core->jobs.stuck, &job->among_stuck) ? stuck_describe(core, job) : NULL;
+    if (stuck)
+        sentence_add(&why, "%s%s", why.length ? ": " : "", stuck);
     return SCRATCH_TEXT(core, "%s", why.text);
 }

@@ -37,11 +37,14 @@ void group_set_spec(struct group *group, const struct group_spec *spec)
                 (struct bundle){.run = run, .added = previous != NULL};
 }
 
+bool group_asks_nothing(const struct group *group)
+{
+    return group->spec->bundles.items[0].resources.count == 0;
+}
+
 bool group_check_new(const struct coordinator *core, const struct group_spec *spec,
                      struct error *error)
 {
-    if (!group_spec_check(spec, error))
-        return false;
     EACH (run, spec->bundles)
         if (!nodes_check_instances(core, &run->resources, error))
             return false;

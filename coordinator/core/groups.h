@@ -87,7 +87,10 @@ struct groups {
 
 void groups_init(struct groups *groups);
 
-/* Everything that could refuse group_create. */
+/* As that of `run --node NAME --cpus 0`, which may go to a drained node. */
+bool group_asks_nothing(const struct group *group);
+
+/* Everything in the cluster that could refuse group_create for a checked spec. */
 bool group_check_new(const struct coordinator *core, const struct group_spec *spec,
                      struct error *error);
 struct group *group_create(struct coordinator *core, struct id id, const struct group_spec *spec);

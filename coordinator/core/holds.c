@@ -80,6 +80,29 @@ static void destroy(struct coordinator *core, struct hold *hold)
     free(hold);
 }
 
+void hold_shrink(struct coordinator *core, struct hold *hold, const struct bundle_report *left)
+{
+    struct ledger *books = &hold->node->host.ledger;
+    if (!hold->booked || !resources_check_request(&left->resources, NULL))
+        return;
+    hold_suppose_gone(core, hold, true);
+    if (!ledger_take(books, &left->resources, &left->picks)) {
+        hold_suppose_gone(core, hold, false);
+        return;
+    }
+    /* The names in its own ledger were borrowed from the terms that go. */
+    EACH (account, *hold_ledger(hold))
+        account->name = ledger_account(books, account->name)->name;
+    struct prepare_command *whole = hold->terms;
+    HASH_DELETE(hh, core->holds.by_key, hold);
+    hold->terms =
+        schema_must_clone(&prepare_command_schema,
+                          &(struct prepare_command){whole->key, left->resources, left->picks});
+    HASH_ADD_KEYPTR(hh, core->holds.by_key, &hold->terms->key, sizeof(whole->key), hold);
+    free(whole);
+    queue_room_freed(core, hold->node);
+}
+
 void hold_gone(struct coordinator *core, struct hold *hold)
 {
     assert(hold->state == HOLD_RELEASING);
@@ -102,7 +125,7 @@ struct ledger *hold_ledger(struct hold *hold)
 
 bool hold_is_drained(const struct hold *hold)
 {
-    return hold->node->drained ||
+    return (hold->node->drained && hold->terms->resources.count) ||
            (hold->terms->picks.count &&
             ledger_uses_closed(&hold->node->host.ledger, &hold->terms->resources,
                                &hold->terms->picks));

@@ -52,6 +52,9 @@ void hold_send_commit(struct coordinator *core, struct hold *hold);
 
 /* Parts it from its group, which no longer points to it, and sends the abort or release. */
 void hold_release(struct coordinator *core, struct hold *hold);
+
+/* Of one that is RELEASING, the agent has given back all but the room of ranks that are stuck. */
+void hold_shrink(struct coordinator *core, struct hold *hold, const struct bundle_report *left);
 void hold_gone(struct coordinator *core, struct hold *hold);
 
 struct ledger *hold_ledger(struct hold *hold);

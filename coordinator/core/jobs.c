@@ -301,6 +301,17 @@ static bool may_go_again(const struct job *job)
            (progress->cause == STOP_FAILURE && progress->restarts < job->spec->max_restarts);
 }
 
+void job_leave_group_early(struct coordinator *core, struct job *job)
+{
+    struct job_progress *progress = &job->progress;
+    if (progress->cause == STOP_FAILURE && !may_go_again(job))
+        progress->cause = STOP_FAILED;
+    if (progress->cause < STOP_FAILED)
+        return;
+    journal_change(core, &job->entry.stored);
+    leave_group(core, job);
+}
+
 static void check_it_can_fit(struct coordinator *core, struct job *job)
 {
     struct error error;
@@ -337,6 +348,7 @@ void job_round_over(struct coordinator *core, struct job *job)
 {
     /* Ranks that all finished by themselves have done their work, even if a stop was on its way. */
     bool succeeded = job->progress.cause <= STOP_DISPLACED && round_succeeded(job->round);
+    chain_remove(&core->jobs.stuck, &job->among_stuck);
     if (succeeded)
         entry_set_note(&job->entry, NULL);
     if (job->progress.state == JOB_RUNNING)

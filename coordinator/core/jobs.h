@@ -33,6 +33,7 @@ struct job {
         struct id behind; /* the job whose earmark keeps it waiting, if any */
     } earmark;
     struct chain_link of_group;
+    struct chain_link among_stuck;
 };
 
 #define AS_JOB(pointer) ((struct job *)(void *)(pointer))
@@ -42,6 +43,7 @@ struct jobs {
     struct catalog bare_leases; /* apart, so that they do not push jobs out of memory */
     uint32_t counts[JOB_CANCELLED + 1];
     struct chain leasing; /* groups in which a waiting job may be able to start */
+    struct chain stuck;   /* those in whose present round a rank has been stuck */
     bool wake_all;
 };
 
@@ -63,6 +65,10 @@ bool job_forget(struct coordinator *core, struct job *job, struct error *error);
 /* Stops its ranks; `cause` decides what follows. A weaker cause than it has already is ignored. */
 void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, int exit_code,
               const char *reason);
+
+/* If it is being stopped and will not run again, removes its own group before its ranks are gone.
+ */
+void job_leave_group_early(struct coordinator *core, struct job *job);
 
 void job_record_failure(struct job *job, const struct rank_failure *failure);
 

@@ -20,7 +20,8 @@ struct journal {
     VECTOR(int64_t) deleted;
     bool urgent;        /* no new command but a prepare may go before the next transaction */
     struct timer delay; /* until changes that are not urgent are stored, or a failure is retried */
-    struct error failure; /* of the last transaction */
+    struct error failure;      /* of the last transaction */
+    struct error lack_of_room; /* the store is down to its reserve */
 };
 
 /* A change that must be on disk before anyone hears of it. */

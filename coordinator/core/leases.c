@@ -120,7 +120,7 @@ static bool is_usable(const struct bundle *bundle)
 {
     const struct hold *hold = bundle->hold;
     return hold && !bundle->next && hold->state == HOLD_COMMITTED &&
-           hold->node->state == NODE_ALIVE && !hold_is_drained(hold);
+           node_is_reachable(hold->node) && !hold_is_drained(hold);
 }
 
 static uint32_t room_in(const struct job_spec *spec, struct hold *hold, uint32_t most)

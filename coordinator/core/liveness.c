@@ -7,6 +7,9 @@
 #define LONGEST_HEARTBEAT_US (3 * SECOND_US)
 #define BEACON_PERIOD_US (2 * SECOND_US)
 
+/* A timer that is later than this shows a pause, though one too short to matter for timeouts. */
+#define LEAST_DELAY_US (20 * MILLISECOND_US)
+
 /* Clients give up on a connection after some seconds, and we may learn that only after a pause. */
 #define LONG_PAUSE_US (3 * SECOND_US)
 
@@ -133,6 +136,8 @@ void liveness_begin(struct coordinator *core)
 void liveness_check_for_pause(struct coordinator *core, struct instant now)
 {
     int64_t gap_us = now.steady_us - core->now.steady_us;
+    if (gap_us > LEAST_DELAY_US && now.steady_us - LEAST_DELAY_US > timers_next_us(&core->timers))
+        core->liveness.late_news_until_us = now.steady_us + USUAL_HEARTBEAT_US;
     if (gap_us <= BEATS_TO_PAUSE * shortest_heartbeat_us(core))
         return;
     log_warning("the coordinator did not run for %s; its timeouts start afresh",

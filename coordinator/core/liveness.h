@@ -18,6 +18,7 @@ struct liveness {
     int64_t counting_from_us;    /* earlier silence does not count */
     int64_t outage_us;           /* when the coordinator was last down, long paused, or cut off */
     int64_t long_pause_until_us; /* until then, a closed connection may be our own doing */
+    int64_t late_news_until_us;  /* until then, reports may have waited for us */
     enum doubt doubt;
     struct timer sweep;
     int64_t beacon_us;

@@ -57,6 +57,7 @@ struct node *node_add(struct coordinator *core, struct id id, const struct node_
     node->progress.joined_at = core->now.wall_ms;
     catalog_add(core, &core->nodes.catalog, &node->entry, id, spec->name);
     add_host(core, node);
+    drains_follow_gpus(core, node);
     return node;
 }
 
@@ -92,6 +93,11 @@ void node_returned(struct coordinator *core, struct node *node, const struct nod
     if (!spec->local)
         memcpy(core->nodes.head_address, node->head_address, sizeof(node->head_address));
     stop_awaiting(core, node);
+}
+
+bool node_has_successor(const struct coordinator *core, const struct node *node)
+{
+    return catalog_find_name(&core->nodes.catalog, node->entry.name) != &node->entry;
 }
 
 bool node_is_reachable(const struct node *node)
@@ -151,11 +157,11 @@ void node_refresh(struct coordinator *core, struct node *node)
     set_state(core, node, state);
     node->host.open = state == NODE_ALIVE;
     fleet_touch(core->nodes.fleet, &node->host);
-    if (node->host.open) {
+    if (!node->host.open)
+        close_host(core, node);
+    if (state != NODE_SUSPECT) {
         queue_room_freed(core, node);
         jobs_wake_all(core);
-    } else {
-        close_host(core, node);
     }
 }
 

@@ -76,6 +76,9 @@ struct node *node_restore(struct coordinator *core, int64_t serial,
 /* It has joined again, maybe from another address. */
 void node_returned(struct coordinator *core, struct node *node, const struct node_spec *spec);
 
+/* True if a later node has its name, as after a restart of its agent. */
+bool node_has_successor(const struct coordinator *core, const struct node *node);
+
 /* True if it is heard and reconciled. */
 bool node_is_reachable(const struct node *node);
 

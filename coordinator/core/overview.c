@@ -207,9 +207,7 @@ static void list_nodes(struct survey *survey)
         const struct node *node = CONTAINER_OF(link, struct node, entry.in_catalog);
         if (core->now.wall_ms - node->progress.died_at > SHOWN_DEATH_MS)
             break;
-        struct entry *newest;
-        HASH_FIND(by_name, catalog->by_name, node->entry.name, strlen(node->entry.name), newest);
-        if (newest == &node->entry && !node->progress.removed)
+        if (!node_has_successor(core, node) && !node->progress.removed)
             list_node(survey, node);
     }
 }

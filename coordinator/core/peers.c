@@ -107,8 +107,11 @@ void peer_reply(struct coordinator *core, struct caller caller, const struct err
 {
     struct result result = {.number = caller.number};
     if (journal_is_failing(core) && !(payload && payload->kind == PAYLOAD_STATUS)) {
-        result.refusal = (struct refusal){ERROR_UNAVAILABLE, core->journal.failure.message};
-    } else if (payload && caller.peer->results.size > MAX_UNREAD_BYTES) {
+        bool undecided = error && error->code == ERROR_UNDECIDED;
+        result.refusal = (struct refusal){undecided ? ERROR_UNDECIDED : ERROR_UNAVAILABLE,
+                                          core->journal.failure.message};
+    } else if (payload && payload->kind != PAYLOAD_RESIZED &&
+               caller.peer->results.size > MAX_UNREAD_BYTES) {
         result.refusal =
             (struct refusal){ERROR_UNAVAILABLE, "too many results are waiting to be read"};
     } else {

@@ -17,8 +17,9 @@ struct peer {
     struct node *node;      /* whose session this carries */
     struct id incompatible; /* the sender, if it speaks another protocol version */
 
-    struct owner *owner; /* the client, if it is one */
-    int64_t poll;        /* the client's newest */
+    struct owner *owner;   /* the client, if it is one */
+    int64_t poll;          /* the client's newest */
+    uint64_t polls_served; /* bit n: the one that is n before it */
     int64_t opened_revision;
     struct outbox results;
     struct chain waits;

@@ -179,7 +179,7 @@ void queue_end_back_off(struct coordinator *core, struct group *group)
 
 void queue_room_freed(struct coordinator *core, struct node *node)
 {
-    if (!node->host.open)
+    if (!node_is_reachable(node))
         return;
     chain_append(&core->queue.freed, &node->freed);
     core->queue.releases++;
@@ -225,10 +225,26 @@ static void shun_refusers(struct coordinator *core, const struct group *group, b
     }
 }
 
+static void open_drained_nodes(struct coordinator *core, bool open)
+{
+    EACH_LIVE_NODE (node, core) {
+        if (node->state == NODE_DRAINING) {
+            node->host.open = open;
+            fleet_touch(core->nodes.fleet, &node->host);
+        }
+    }
+}
+
 static struct placement find_room(struct coordinator *core, const struct group *group,
                                   const struct placement_request *request, struct arena *arena)
 {
     claims_keep_off(core, group);
+    if (group_asks_nothing(group)) {
+        open_drained_nodes(core, true);
+        struct placement placement = queue_place(core, request, arena);
+        open_drained_nodes(core, false);
+        return placement;
+    }
     if (group->refusers.count) {
         shun_refusers(core, group, true);
         struct placement placement = queue_place(core, request, arena);

@@ -66,7 +66,7 @@ static bool is_unplaced(const struct group *group, uint32_t index)
 static bool load_group(struct coordinator *core, int64_t serial, const struct group_record *record,
                        struct error *error)
 {
-    if (!group_spec_check(&record->spec, error) ||
+    if (!job_group_check(&record->spec, error) ||
         !is_new(&core->groups.catalog, &record->entry, error))
         return false;
     struct group *group = group_restore(core, serial, record);

@@ -1,6 +1,11 @@
 #include "coordinator/core/core.h"
 #include "coordinator/core/leases.h"
 #include "coordinator/core/sessions.h"
+#include "coordinator/core/stuck.h"
+
+enum {
+    MOST_TRIES_FOR_A_PORT = 8, /* with the pauses between them, 13 s */
+};
 
 static bool has_lease(const struct rank_record *rank)
 {
@@ -207,8 +212,10 @@ static void finish_if_ended(struct coordinator *core, struct round *round)
 static void blame_rank(struct coordinator *core, struct job *job, const struct node *node,
                        const struct lease_report *report)
 {
-    /* After an outage, failures are heard of in the order in which nodes come back. */
-    if (!node->session.reconciled && job->progress.cause == STOP_FAILURE && job->history->failure &&
+    /* After an outage or a pause, failures are not heard of in the order in which they came. */
+    bool is_late =
+        !node->session.reconciled || core->now.steady_us < core->liveness.late_news_until_us;
+    if (is_late && job->progress.cause == STOP_FAILURE && job->history->failure &&
         report->ran_ms < job->round->failed_after_ms)
         job->progress.cause = STOP_NONE;
     if (job->progress.cause != STOP_NONE)
@@ -223,6 +230,18 @@ static void blame_rank(struct coordinator *core, struct job *job, const struct n
              SCRATCH_TEXT(core, "rank %u on node %s %s %u", report->rank, node->entry.name,
                           report->signal ? "was killed by signal" : "exited with code",
                           report->signal ? report->signal : report->exit_code));
+}
+
+static const char *describe_loss(struct coordinator *core, const struct node *node,
+                                 const struct lease_report *report)
+{
+    bool refused = report->end == END_REFUSED || report->end == END_NO_PORT;
+    bool has_cause = report->detail && *report->detail && (refused || report->end == END_LOST);
+    char *text = SCRATCH_TEXT(core, "node %s %s rank %u%s%.200s", node->entry.name,
+                              refused && has_cause ? "could not take" : "lost", report->rank,
+                              has_cause ? ": " : "", has_cause ? report->detail : "");
+    text_make_printable(text);
+    return text;
 }
 
 /* Stops the job as this end of a rank demands, and returns the state that the rank is left in. */
@@ -248,10 +267,9 @@ static enum rank_state judge_end(struct coordinator *core, struct job *job, cons
         return RANK_STOPPED;
     }
     bool asked_for = job->progress.cause != STOP_NONE && report->end != END_LOST;
-    job_stop(core, job, STOP_FAILURE, EXIT_LOST,
-             core->exit_us
-                 ? "the cluster was stopped"
-                 : SCRATCH_TEXT(core, "node %s lost rank %u", node->entry.name, report->rank));
+    bool hopeless = report->end == END_NO_PORT && job->withdrawals + 1 >= MOST_TRIES_FOR_A_PORT;
+    job_stop(core, job, hopeless ? STOP_FAILED : STOP_FAILURE, EXIT_LOST,
+             core->exit_us ? "the cluster was stopped" : describe_loss(core, node, report));
     return asked_for ? RANK_STOPPED : RANK_LOST;
 }
 
@@ -276,6 +294,8 @@ bool round_take_report(struct coordinator *core, struct node *node,
             rank->exit_code = (struct maybe_int){true, report->exit_code};
         end_rank(core, round, rank, judge_end(core, job, node, report));
         finish_if_ended(core, round);
+    } else if (report->stuck_pid) {
+        stuck_note(core, round, report);
     } else if (!flags->held && !round->record->started_at) {
         flags->held = true;
         if (report->rank == 0)

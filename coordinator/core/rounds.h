@@ -21,9 +21,11 @@ struct site {
 };
 
 struct rank_flags {
-    bool held;   /* by the agent */
-    bool booked; /* in its hold's ledger, if that hold is still there */
-    bool listed; /* in the node's newest inventory */
+    bool held;          /* by the agent */
+    bool booked;        /* in its hold's ledger, if that hold is still there */
+    bool listed;        /* in the node's newest inventory */
+    uint32_t stuck_pid; /* a process that SIGKILL does not end, or zero */
+    char stuck_name[16];
 };
 
 struct round {

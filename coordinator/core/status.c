@@ -1,5 +1,6 @@
 /* The whole cluster on one screen. */
 #include "coordinator/core/core.h"
+#include "coordinator/core/stuck.h"
 #include "coordinator/core/views.h"
 
 #define RECENT_DEATH_MS (INT64_C(24) * 3600 * 1000)
@@ -8,7 +9,6 @@ enum {
     LISTED_DEMANDS = 10,
     LISTED_TROUBLES = 10,
     LISTED_RUNS = 8,
-    MOST_WARNINGS = 4,
 };
 
 struct usage {
@@ -145,15 +145,17 @@ static void list_nodes(struct coordinator *core, struct status_view *status)
         const struct node *node = CONTAINER_OF(link, struct node, entry.in_catalog);
         if (core->now.wall_ms - node->progress.died_at > RECENT_DEATH_MS)
             break;
-        add_trouble(core, &status->troubled_nodes, node);
+        if (!node_has_successor(core, node))
+            add_trouble(core, &status->troubled_nodes, node);
     }
     status->nodes = tallies(core, &node_state_names, counts);
 }
 
 static struct text_list list_warnings(struct coordinator *core)
 {
-    const char *possible[MOST_WARNINGS] = {
+    const char *possible[] = {
         journal_is_failing(core) ? core->journal.failure.message : NULL,
+        core->journal.lack_of_room.code ? core->journal.lack_of_room.message : NULL,
         liveness_warning(core),
         core->written_off
             ? "the store was behind the cluster, as a restored backup is: its unfinished jobs will "
@@ -161,10 +163,20 @@ static struct text_list list_warnings(struct coordinator *core)
             : NULL,
         core->exit_us ? "the cluster is shutting down" : NULL,
     };
-    struct text_list warnings = {ARENA_NEW(&core->scratch, const char *, MOST_WARNINGS), 0};
-    for (size_t i = 0; i < MOST_WARNINGS; i++)
+    size_t most = COUNT_OF(possible) + LISTED_TROUBLES;
+    struct text_list warnings = {ARENA_NEW(&core->scratch, const char *, most), 0};
+    for (size_t i = 0; i < COUNT_OF(possible); i++)
         if (possible[i])
             warnings.items[warnings.count++] = possible[i];
+    EACH_IN_CHAIN (job, core->jobs.stuck, struct job, among_stuck) {
+        const char *stuck = warnings.count < most ? stuck_describe(core, job) : NULL;
+        if (stuck)
+            warnings.items[warnings.count++] =
+                SCRATCH_TEXT(core,
+                             "job %.100s is stuck in the kernel, as on a hung mount, and that "
+                             "rank's room stays held: %.700s",
+                             entry_title(&job->entry).text, stuck);
+    }
     return warnings;
 }
 

@@ -31,6 +31,7 @@ void attempt_start(struct coordinator *core, struct group *group,
     group->earmark_until_us = 0;
     group->progress.stats.scheduling_attempt++;
     group->progress.placed_serial = ++core->counters.serial;
+    group->progress.long_lived &= request->survivors.count > 0;
     chain_remove(&core->groups.placed, &group->placed);
     chain_append(&core->groups.placed, &group->placed);
     /* The bundles that it already had have now passed the waiting groups too. */

@@ -43,6 +43,8 @@ static void take_result(struct client *client, const struct result *result)
     EACH (pending, client->pending) {
         if (pending->call->number != result->number)
             continue;
+        if (result->refusal.code == ERROR_UNDECIDED)
+            return;
         told_result(pending, result);
         free(pending->call);
         uint32_t later = --client->pending.count - (uint32_t)(pending - client->pending.items);

@@ -51,6 +51,8 @@ static void harm_head(void)
     int64_t roll = between(0, 99);
     if (roll < 8) {
         head_jump_clock(between(2000, 100000000) * (chance(70) ? 1 : -1));
+    } else if (roll < 12 && head->core) {
+        coordinator_set_lack_of_room(head->core, chance(50) ? "the disk is nearly full" : NULL);
     } else if (roll < 45) {
         head->effects_until_crash = between(1, 12);
     } else if (roll < 55) {

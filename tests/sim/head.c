@@ -107,7 +107,6 @@ static void turn(void *subject, int64_t planned_us)
     if (planned_us != head->place.turn_us)
         return;
     head->place.turn_us = NEVER_US;
-    note_coming_keys();
     int64_t next_us = coordinator_turn(head->core, place_now(&head->place));
     if (has_crashed()) {
         head_crash();
@@ -151,6 +150,7 @@ void head_start(void)
 void head_receive(uint32_t connection, struct bytes bytes)
 {
     coordinator_receive(head->core, place_now(&head->place), connection, bytes);
+    note_coming_keys();
     turn_soon();
 }
 

@@ -1,4 +1,5 @@
 /* A machine: an agent's shell, its sentinel, its disk, and the supervisors of its ranks. */
+#include "agent/core/state.h"
 #include "tests/inert_machine.h"
 #include "tests/sim/sim.h"
 
@@ -44,6 +45,17 @@ static void tell_agent(void *subject, int64_t number)
     turn_soon(machine);
 }
 
+static void tell_agent_it_is_stuck(void *subject, int64_t number)
+{
+    struct machine *machine = subject;
+    const struct process *process = find_process(machine, number);
+    if (!process || process->orphaned)
+        return;
+    coverage.ranks_stuck++;
+    agent_rank_stuck(machine->agent, process->key, (uint32_t)number, "train");
+    turn_soon(machine);
+}
+
 /* A supervisor acts even while its agent is frozen. */
 static void supervise(void *subject, int64_t number)
 {
@@ -66,7 +78,8 @@ static void supervise(void *subject, int64_t number)
     struct item *job = item_find(process->key.round.job);
     if (!process->fenced && !process->exit_code && process->attempt == job->attempt)
         job->ranks_succeeded |= (uint64_t)!process->stopped << process->key.rank;
-    coverage.ranks_stuck += process->stuck_until_us > world.now_us;
+    if (process->stuck_until_us > world.now_us)
+        after(between(0, SECONDS(1)), &machine->place, tell_agent_it_is_stuck, machine, number);
     after(MAX(process->stuck_until_us, process->unwatched_until_us) - world.now_us, &machine->place,
           tell_agent, machine, number);
 }

@@ -121,6 +121,8 @@ static void give_own_group(struct job_spec *spec, struct arena *arena)
     spec->resources = random_resources(arena, false);
     spec->own_group = ARENA_NEW(arena, struct group_spec, 1);
     *spec->own_group = random_policy();
+    if (world.plan.drains && chance(10))
+        spec->resources.count = 0;
     spec->own_group->bundles = (struct bundle_run_list){ARENA_NEW(arena, struct bundle_run, 1), 1};
     spec->own_group->bundles.items[0] =
         (struct bundle_run){.count = spec->ranks, .resources = spec->resources};

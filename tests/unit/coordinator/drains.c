@@ -214,3 +214,76 @@ TEST_REPEATED(a_drain_whose_result_was_lost_is_safe_to_repeat, 2)
     ck_assert_int_eq(result_of(draining)->refusal.code, _i ? ERROR_STALE : ERROR_NONE);
     expect_node("n1", _i ? "ALIVE" : "DRAINING");
 }
+
+static void boot_with_gpus(struct machine *machine, struct text_list ids, struct text_list uuids)
+{
+    machine_crash(machine);
+    machine->spec.capacity.items[0].amount = ids.count * AMOUNT_ONE;
+    machine->spec.devices.items[0].ids = ids;
+    machine->spec.gpu_uuids = uuids;
+    machine_boot(machine);
+    settle();
+}
+
+TEST(a_drain_follows_its_gpu_when_the_ids_change)
+{
+    static const char *indices[] = {"0", "1", "2"};
+    static const char *uuids[] = {"GPU-a", "GPU-b", "GPU-c"};
+    static const char *without_b[] = {"GPU-a", "GPU-c"};
+    begin();
+    struct machine *n1 = add_node("n1", "GPU=3");
+    boot_with_gpus(n1, (struct text_list){indices, 3}, (struct text_list){uuids, 3});
+    drain_node("n1", (struct drain_node){.resource = "GPU", .device = "1"});
+
+    boot_with_gpus(n1, (struct text_list){uuids + 1, 2}, (struct text_list){uuids + 1, 2});
+    ck_assert_str_eq(node("n1")->drains.items[0].device, "GPU-b");
+    create("first", "GPU=1");
+    create("second", "GPU=1");
+    ck_assert_str_eq(first_gpu("first"), "GPU-c");
+    expect_state("second", "PENDING");
+
+    /* It was taken out, and a healthy one has its old index. */
+    boot_with_gpus(n1, (struct text_list){indices, 2}, (struct text_list){without_b, 2});
+    expect_state("second", "CREATED");
+
+    restart_head();
+    boot_with_gpus(n1, (struct text_list){indices, 3}, (struct text_list){uuids, 3});
+    ck_assert_str_eq(node("n1")->drains.items[0].device, "1");
+    ck_assert_str_eq(first_gpu("second"), "2");
+}
+
+TEST(a_job_that_asks_for_nothing_runs_on_a_drained_node_and_outlasts_its_deadline)
+{
+    begin();
+    add_nodes(2, "CPU=1");
+    drain_node("n2", (struct drain_node){.deadline_ms = {true, SECOND_MS}});
+    machine("n2")->frozen = true;
+    pass(5 * SECOND_MS);
+    struct operation visit = submission("visit", "CPU=1");
+    struct job_spec *spec = &visit.job_submit.spec;
+    spec->resources.count = spec->own_group->bundles.items[0].resources.count = 0;
+    spec->own_group->selectors =
+        creation("unused", "CPU=1", .selector = NODE_LABEL "=n2").group_create.spec.selectors;
+    change(visit);
+    assert_contains(job("visit")->reason, "PENDING");
+
+    machine("n2")->frozen = false;
+    pass(MINUTE_MS);
+    expect_job("visit", "RUNNING");
+    ck_assert_str_eq(rank("visit", 0)->machine->spec.name, "n2");
+    ck_assert_int_eq(started("visit"), 1);
+    create("other", "2:CPU=1");
+    expect_state("other", "PENDING");
+}
+
+TEST(the_predecessor_of_a_restarted_agent_is_no_trouble)
+{
+    begin();
+    struct machine *n1 = add_node("n1", "CPU=1");
+    machine_crash(n1);
+    settle();
+    ck_assert_uint_eq(status()->troubled_nodes.count, 1);
+    machine_boot(n1);
+    settle();
+    ck_assert_uint_eq(status()->troubled_nodes.count, 0);
+}

@@ -205,3 +205,28 @@ TEST(both_sides_of_an_earmark_say_so)
     ck_assert_str_eq(why->earmarked_by.items[0].name, "big");
     expect_free("n1", "CPU=3");
 }
+
+TEST(a_big_group_gets_its_turn_behind_jobs_that_last_for_days)
+{
+    enum {
+        APART_MS = 36 * 60 * MINUTE_MS,
+    };
+    begin_with((struct coordinator_options){.earmark_limit_ms = 8 * 60 * MINUTE_MS});
+    add_node("n1", "GPU=8");
+    create("job0", "GPU=4");
+    create("big", "GPU=8");
+    int made = 1;
+    for (; group("big")->state != GROUP_CREATED && made < 12; made++) {
+        create(text("job%d", made), "GPU=4");
+        if (made >= 2)
+            remove_group(text("job%d", made - 2));
+        /* In leaps, as a coordinator that is paused would see it. */
+        for (int hour = 0; hour < 36; hour++) {
+            world.paused = true;
+            pass(APART_MS / 36);
+            world.paused = false;
+            settle();
+        }
+    }
+    expect_state("big", "CREATED");
+}

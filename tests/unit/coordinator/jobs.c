@@ -364,3 +364,31 @@ TEST(only_an_ended_job_can_be_forgotten_and_it_stays_so_after_a_restart)
     restart_head();
     expect_refusal(call(forget), NOT_FOUND, "there is no job");
 }
+
+TEST(a_rank_whose_supervisor_was_killed_gives_that_cause)
+{
+    begin();
+    add_nodes(1, "CPU=4");
+    submit("train", "CPU=1");
+    process_exit(rank("train", 0), 137, "its supervisor was killed by signal 9");
+    rank("train", 0)->outcome.end = END_LOST;
+    settle();
+    expect_job("train", "FAILED 125");
+    assert_contains(job("train")->reason, "lost rank 0: its supervisor was killed by signal 9");
+}
+
+TEST(a_short_pause_of_the_coordinator_does_not_change_which_rank_failed_first)
+{
+    begin();
+    add_nodes(2, "CPU=1");
+    submit("train", "CPU=1", .ranks = 2);
+    world.paused = true;
+    pass(100);
+    process_exit(rank("train", 1), 3, NULL);
+    pass(100);
+    process_exit(rank("train", 0), 1, NULL);
+    pass(200);
+    world.paused = false;
+    settle();
+    expect_job("train", "FAILED 3");
+}

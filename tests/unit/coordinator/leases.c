@@ -123,14 +123,27 @@ TEST(a_lease_that_an_agent_refuses_is_no_attempt_and_is_retried_ever_more_slowly
     machine("n1")->out_of_ports = true;
     submit("train", "CPU=1", .ranks = 2);
     uint64_t before = world.disk.transactions;
-    pass(MINUTE_MS);
-    ck_assert_uint_lt(world.disk.transactions - before, 100);
+    pass(10 * SECOND_MS);
+    ck_assert_uint_lt(world.disk.transactions - before, 50);
+    assert_contains(job("train")->reason, "no free port");
     ck_assert_int_eq(started("train"), 0);
 
     machine("n1")->out_of_ports = false;
     pass(10 * SECOND_MS);
     expect_job("train", "RUNNING");
     ck_assert_uint_eq(job("train")->attempt, 0);
+}
+
+TEST(a_job_that_gets_no_port_fails_in_the_end_and_says_so)
+{
+    begin();
+    add_node("n1", "CPU=1")->out_of_ports = true;
+    submit("train", "CPU=1");
+    pass(MINUTE_MS);
+    expect_job("train", "FAILED 125");
+    assert_contains(job("train")->reason,
+                    "node n1 could not take rank 0: the node has no free port");
+    expect_free("n1", "CPU=1");
 }
 
 TEST(room_is_given_out_again_only_when_its_processes_are_gone)

@@ -133,7 +133,7 @@ TEST_REPEATED(nothing_is_acknowledged_or_committed_while_the_store_fails, 2)
     world.disk.full = true;
     struct ticket making = ask(creation("train", _i ? "2:CPU=1" : "CPU=1"));
     pass(5 * SECOND_MS);
-    expect_refusal(result_of(making), UNAVAILABLE, "the disk is full");
+    expect_refusal(result_of(making), UNDECIDED, "the disk is full");
     assert_contains(first_warning(), "cannot write its store");
     ck_assert_uint_eq(world.events.count, 0);
     struct bundle_report_list held = bundles_on(machine("n1"));
@@ -147,6 +147,36 @@ TEST_REPEATED(nothing_is_acknowledged_or_committed_while_the_store_fails, 2)
     ck_assert_uint_eq(list_groups()->count, 0);
     expect_free("n1", "CPU=2");
     expect_books_agree();
+}
+
+TEST(a_job_that_a_failing_store_refused_never_runs)
+{
+    begin();
+    add_node("n1", "CPU=2");
+    world.disk.full = true;
+    struct ticket first = ask(submission("first", "CPU=1"));
+    pass(SECOND_MS);
+    expect_refusal(result_of(first), UNDECIDED, "the disk is full");
+    expect_refusal(call(submission("second", "CPU=1")), UNAVAILABLE, "the disk is full");
+    world.disk.full = false;
+    pass(5 * SECOND_MS);
+    ck_assert_int_eq(started("first"), 1);
+    ck_assert_int_eq(started("second"), 0);
+}
+
+TEST(a_store_that_is_down_to_its_reserve_takes_no_new_work_but_lets_work_end)
+{
+    begin();
+    add_node("n1", "CPU=2");
+    submit("train", "CPU=1");
+    coordinator_set_lack_of_room(world.core, "the disk is full");
+    assert_contains(first_warning(), "takes no new work: the disk is full");
+    expect_refusal(call(submission("more", "CPU=1")), UNAVAILABLE, "the disk is full");
+    expect_refusal(call(resize_call("train", "CPU=1", NULL)), UNAVAILABLE, "the disk is full");
+    cancel_job("train");
+    expect_job("train", "CANCELLED 125");
+    coordinator_set_lack_of_room(world.core, NULL);
+    submit("more", "CPU=1");
 }
 
 TEST(no_rank_is_stopped_by_a_removal_that_could_not_be_stored)

@@ -251,6 +251,8 @@ static void take_turn(struct machine *machine)
 static void kill_overdue_processes(struct machine *machine)
 {
     EACH (process, machine->processes) {
+        if ((*process)->in_kernel)
+            continue;
         if ((*process)->fence_us <= world.now.steady_us)
             kill_process(*process, END_FENCED, SIGKILL);
         else if ((*process)->killed_us <= world.now.steady_us)
@@ -322,7 +324,7 @@ int64_t machine_due_us(const struct machine *machine)
 {
     int64_t due_us = machine->agent && !machine->frozen ? machine->due_us : NEVER_US;
     EACH (process, machine->processes)
-        if (!(*process)->ended_us)
+        if (!(*process)->in_kernel && !(*process)->ended_us)
             due_us = MIN(due_us, MIN((*process)->fence_us, (*process)->killed_us));
     return due_us;
 }

@@ -19,6 +19,7 @@ struct process {
     int64_t killed_us;    /* when that will end it */
     int64_t ended_us;     /* zero while it runs */
     struct rank_outcome outcome;
+    bool in_kernel; /* the caller may set it: nothing ends the rank meanwhile */
     bool reported;
 };
 
