@@ -3,17 +3,15 @@
  * agent. Each outlives the other just long enough to see the ranks gone and say goodbye.
  */
 #include "agent/shell/node.h"
+#include "agent/shell/node_folder.h"
 #include "agent/shell/sentinel.h"
-#include "agent/shell/token_file.h"
-#include "common/daemon/folder.h"
-#include "common/daemon/log_file.h"
+#include "agent/shell/survivors.h"
 #include "common/log.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -31,15 +29,23 @@ static void hold_signals(void)
     sigprocmask(SIG_BLOCK, &heeded, NULL);
 }
 
-static bool take_folder(struct agent_settings *settings, struct arena *arena, struct error *error)
+/*
+ * ROCm narrows the GPUs twice: by ROCR_VISIBLE_DEVICES, and within those by HIP_VISIBLE_DEVICES, or
+ * else CUDA_VISIBLE_DEVICES. So ranks keep the first, and the second gives the node's ids.
+ */
+static void heed_rocm(struct agent_settings *settings, struct arena *arena)
 {
-    char *folder = realpath(settings->folder, NULL);
-    if (!folder)
-        return fail(error, ERROR_FAILED, "cannot use the node folder %s: %m", settings->folder);
-    settings->folder = arena_copy(arena, folder, strlen(folder));
-    free(folder);
-    return daemon_claim_folder(settings->folder, error) &&
-           daemon_open_log(settings->folder, "agent.log", settings->foreground, error);
+    const char *inner = getenv("HIP_VISIBLE_DEVICES");
+    const char *outer = getenv("ROCR_VISIBLE_DEVICES");
+    if (inner)
+        setenv("CUDA_VISIBLE_DEVICES", inner, false);
+    if (!outer)
+        return;
+    struct text_list all = {ARENA_NEW(arena, const char *, settings->environment.count + 1), 0};
+    all.items[all.count++] = arena_format(arena, "ROCR_VISIBLE_DEVICES=%s", outer);
+    EACH (variable, settings->environment)
+        all.items[all.count++] = *variable;
+    settings->environment = all;
 }
 
 /* Returns in both processes. `lifeline` ends, in the agent, when the sentinel does. */
@@ -59,8 +65,9 @@ static int run(struct agent_settings *settings, struct arena *arena)
     struct error error;
     pid_t agent;
     int lifeline;
-    if (!take_folder(settings, arena, &error) || !sentinel_await_earlier_ranks(settings, &error) ||
-        !token_file_save(settings->token_file, settings->token, &error) ||
+    heed_rocm(settings, arena);
+    if (!node_folder_take(settings, arena, &error) || !survivors_mark(settings->folder, &error) ||
+        !sentinel_await_earlier_ranks(settings, &error) || !node_folder_fill(settings, &error) ||
         !fork_agent(&agent, &lifeline, &error)) {
         log_error("%s", error.message);
         daemon_report_failure(&error);

@@ -7,15 +7,33 @@
 #include "common/log.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Of the lock file that this process holds. Another agent may have made one in its place. */
+static ino_t locked_inode;
+
+/* Zero if there is no such file; the locked one if that cannot be told. */
+static ino_t lock_inode(const char *folder)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    snprintf(path, sizeof(path), "%s/lock", folder);
+    if (stat(path, &status) == 0)
+        return status.st_ino;
+    return errno == ENOENT ? 0 : locked_inode;
+}
+
 static bool claim(const struct agent_settings *settings, struct error *error)
 {
-    return daemon_claim_folder(settings->folder, error) &&
-           daemon_open_log(settings->folder, "agent.log", settings->foreground, error);
+    if (!daemon_claim_folder(settings->folder, error))
+        return false;
+    locked_inode = lock_inode(settings->folder);
+    return daemon_open_log(settings->folder, "agent.log", settings->foreground, error);
 }
 
 bool node_folder_take(struct agent_settings *settings, struct arena *arena, struct error *error)
@@ -34,11 +52,6 @@ bool node_folder_fill(const struct agent_settings *settings, struct error *error
            token_file_save(settings->token_file, settings->token, error);
 }
 
-static bool is_missing(const char *path)
-{
-    return access(path, F_OK) != 0 && errno == ENOENT;
-}
-
 /* What fails here shows when the folder is claimed. */
 static void make_folders(const char *folder, struct arena *arena)
 {
@@ -53,8 +66,8 @@ void node_folder_restore_if_deleted(const struct agent_settings *settings, int a
     static bool complained;
     struct arena arena = {0};
     struct error error;
-    bool unlocked = is_missing(arena_format(&arena, "%s/lock", settings->folder));
-    if (unlocked || is_missing(settings->token_file)) {
+    bool unlocked = lock_inode(settings->folder) != locked_inode;
+    if (unlocked || (access(settings->token_file, F_OK) != 0 && errno == ENOENT)) {
         make_folders(settings->folder, &arena);
         bool restored = (!unlocked || claim(settings, &error)) &&
                         daemon_write_record(settings->folder, RECORD_AGENT, agent_pid, &error) &&

@@ -2,7 +2,9 @@
 
 #include "agent/shell/identity_file.h"
 #include "agent/shell/node.h"
+#include "agent/shell/node_folder.h"
 #include "agent/shell/rank_locks.h"
+#include "agent/shell/survivors.h"
 #include "agent/supervisor/process_tree.h"
 #include "common/log.h"
 #include "protocol/message.h"
@@ -20,6 +22,7 @@ enum {
     FIRST_PAUSE_MS = 5,
     MAX_PAUSE_MS = 500,
     GOODBYE_PATIENCE_S = 3,
+    FOLDER_CHECK_S = 1,
 };
 
 sigset_t sentinel_signals(void)
@@ -51,7 +54,7 @@ bool sentinel_await_earlier_ranks(const struct agent_settings *settings, struct 
     int64_t give_up_us = clock_now().steady_us + JOIN_PATIENCE_S * SECOND_US;
     struct error left;
     for (int64_t pause_ms = FIRST_PAUSE_MS;
-         !rank_locks_clear(settings->folder, settings->name, &left);
+         !survivors_clear(&left) || !rank_locks_clear(settings->folder, &left);
          pause_ms = longer_pause_ms(pause_ms)) {
         if (pause_ms == FIRST_PAUSE_MS)
             log_info("waiting: %s", left.message);
@@ -178,7 +181,7 @@ static void clean_up_after_crash(const struct agent_settings *settings, int stat
          !say_goodbye(settings, identity.nodes.items[identity.nodes.count - 1].id, reason, &error)))
         log_warning("could not say goodbye: %s", error.message);
     arena_clear(&arena);
-    rank_locks_clear(settings->folder, settings->name, NULL);
+    rank_locks_clear(settings->folder, NULL);
 
     error_set(&error, ERROR_FAILED, "the node did not start: %s; see %s/agent.log", reason,
               settings->folder);
@@ -187,11 +190,10 @@ static void clean_up_after_crash(const struct agent_settings *settings, int stat
 
 bool sentinel_watch(const struct agent_settings *settings, pid_t agent)
 {
-    sigset_t signals = sentinel_signals();
     int status;
     while (waitpid(agent, &status, WNOHANG) != agent) {
-        int signal = sigwaitinfo(&signals, NULL);
-        if (signal == SIGINT || signal == SIGTERM) {
+        node_folder_restore_if_deleted(settings, agent);
+        if (pause_for(FOLDER_CHECK_S * SECOND_US)) {
             kill(agent, SIGTERM);
             kill(agent, SIGCONT);
         }

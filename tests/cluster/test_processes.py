@@ -1,18 +1,21 @@
 """However a rank ends, none of its processes is left; and it starts with a clean slate."""
 
+import contextlib
 import json
 import os
 import shutil
 import signal
 import sys
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 
-from harness import BIN, BUILD, alive, freeze, frozen, holds_for, kill, wait_until
+from harness import BIN, BUILD, alive, freeze, frozen, holds_for, kill, thaw, wait_until
 
-# Leaves a child, and a daemon that forked twice into a session of its own. Both ignore SIGTERM.
+# Leaves a child, and a daemon that forked twice into a session of its own. Both ignore SIGTERM,
+# and have no variable left that names their job, as after setproctitle, nor any of its files.
 # It writes the three pids to a file, and exits when the file "quit" appears.
 STUBBORN = """
 import os, signal, time
@@ -20,7 +23,8 @@ signal.signal(signal.SIGTERM, signal.SIG_IGN)
 reader, writer = os.pipe()
 def stay():
     os.write(writer, b"%10d" % os.getpid())
-    time.sleep(600)
+    os.closerange(0, 100)
+    os.execve("/bin/sleep", ["worker", "600"], {})
 if os.fork() == 0:
     stay()
 if os.fork() == 0:
@@ -122,14 +126,57 @@ def test_when_agent_and_sentinel_die_the_next_agent_waits_for_the_ranks(cluster,
     assert cluster.node(old_id)["state"] == "DEAD"
 
 
-def test_the_next_agent_kills_what_outlived_every_gangway_process(cluster, node):
-    _, pids = start_stubborn(cluster, "")
+@pytest.mark.parametrize("folder", ["kept", "deleted"])
+def test_the_next_agent_kills_what_outlived_every_gangway_process(cluster, node, folder):
+    neighbour = cluster.add_node("n2")
+    bystander = cluster.occupy("--node n2")["id"]
+    _, pids = start_stubborn(cluster, "--node n1")
     everyone = [node.sentinel_pid, node.pid, supervisor_of(pids)]
     freeze(*everyone)
     kill(*everyone)
     wait_until(lambda: survivors(pids) == pids[2:], "the rank's group to die with its supervisor")
+    if folder == "deleted":
+        shutil.rmtree(node.folder)
+        cluster.run("node remove n1")
     cluster.restart_node("n1")
     assert survivors(pids) == []
+    assert alive(neighbour.pid)
+    assert cluster.job(bystander)["state"] == "RUNNING"
+
+
+@pytest.mark.sanitized
+def test_a_node_whose_folder_is_deleted_makes_it_again_and_runs_on(cluster, node):
+    job, pids = start_stubborn(cluster, "--gpus 1")
+    shutil.rmtree(node.folder.parent)
+    log = node.folder / "agent.log"
+    wait_until(lambda: log.exists() and "was deleted" in log.read_text(), "it to be noticed")
+    second = cluster.run("start --node-name n1 --num-gpus 1 --address", cluster.address, code=None)
+    assert "already running" in second.stdout + second.stderr
+    assert survivors(pids) == pids
+    cluster.run("run -- sh -c", "GANGWAY_HOME=$PWD/empty gangway status")
+    # The sentinel can say goodbye only if it has put the node's id back.
+    kill(node.pid)
+    cluster.run("job wait", job, code=125)
+
+
+def test_no_agent_starts_beside_one_that_has_yet_to_notice_its_folder_gone(cluster, node):
+    _, pids = start_stubborn(cluster, "--gpus 1")
+    with frozen(node.sentinel_pid):
+        shutil.rmtree(node.folder.parent)
+        second = cluster.background("start --node-name n1 --num-gpus 1 --address", cluster.address)
+        log = node.folder / "agent.log"
+        wait_until(
+            lambda: second.code is not None or (log.exists() and "earlier agent" in log.read_text())
+        )
+        assert survivors(pids) == pids
+        assert [listed["state"] for listed in cluster.json("node list")] == ["ALIVE"]
+
+
+@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGTERM])
+def test_a_rank_that_loses_its_supervisor_says_so(cluster, node, sent):
+    job, pids = start_stubborn(cluster, "--grace 100ms")
+    os.kill(supervisor_of(pids), sent)
+    assert "its supervisor was" in cluster.run("job wait", job, code=125).stderr
 
 
 def test_a_gpu_is_not_given_out_while_a_daemon_of_its_last_rank_lives(cluster, node):
@@ -159,6 +206,32 @@ def test_a_supervisor_fences_its_rank_while_the_agent_is_frozen(cluster, node):
     holds_for(4, lambda: survivors(pids) == pids, "the rank to outlive a fence that moves")
     with frozen(node.pid):
         wait_until(lambda: not survivors(pids), "the fence to kill the rank")
+
+
+def covered_groups(supervisor):
+    """The supervisor holds a pipe, with O_ASYNC on both ends, for each group that dies with it."""
+    ends = 0
+    for path in Path(f"/proc/{supervisor}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            ends += bool(int(path.read_text().split()[3], 8) & os.O_ASYNC)
+    return ends // 2
+
+
+@pytest.mark.parametrize("fault", ["killed", "stopped"])
+def test_a_fenced_rank_ends_though_no_process_of_gangways_runs(cluster, node, fault):
+    job, pids = start_stubborn(cluster, "--max-restarts 1 --fence-after 2s --grace 1h")
+    supervisor = supervisor_of(pids)
+    wait_until(lambda: covered_groups(supervisor) >= 2, "the daemon's group to be noticed")
+    freeze(node.sentinel_pid, node.pid, supervisor)
+    frozen_at = time.monotonic()
+    if fault == "killed":
+        kill(node.sentinel_pid, node.pid, supervisor)
+    wait_until(lambda: not survivors(pids), "the kernel to kill the rank")
+    # The coordinator waits for the fence, a tenth more and a second.
+    assert time.monotonic() - frozen_at < 3.2
+    if fault == "stopped":
+        thaw(node.sentinel_pid, node.pid)
+        cluster.wait_for("job", job, "RUNNING", attempt=1, restarts=0)
 
 
 def test_a_rank_that_signals_its_own_group_hits_nothing_of_gangways(cluster, node):
