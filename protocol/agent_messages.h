@@ -49,6 +49,8 @@ SCHEMA_STRUCT(start_command,
     (TEXT, node_address, MAX_NAME_BYTES), /* this node, as the job's other nodes reach it */
     (TEXT, master_address, MAX_NAME_BYTES),
     (COUNT, master_port, UINT16_MAX),
+    (COUNT, restarts, UINT32_MAX),
+    (COUNT, max_restarts, INT32_MAX),
     (BOOL, one_rank_a_node, ),            /* as the job was asked for, and not by chance */
     (BOOL, sees_bundle, ));               /* its ranks reserve nothing, and see their bundles' GPUs */
 

@@ -141,7 +141,7 @@ static bool launch_check(const struct launch *launch, struct error *error)
         return fail(error, ERROR_INVALID, "the command's name is empty");
     return output_pattern_check(launch->output, error) &&
            variables_check(&launch->environment, false, error) &&
-           variables_check(&launch->overrides, false, error) &&
+           variables_check(&launch->overrides, true, error) &&
            duration_check(launch->grace_ms, "grace time", error) &&
            duration_check(launch->fence_after_ms, "fence time", error);
 }

@@ -150,7 +150,6 @@ void held_bundle_settle(struct agent *agent, struct held_bundle *bundle);
 void held_bundle_free(struct agent *agent, struct held_bundle *bundle);
 
 /* leases.c */
-void agent_rank_stuck(struct agent *agent, struct rank_key key, uint32_t pid, const char *name);
 void held_lease_grant(struct agent *agent, const struct lease_command *terms);
 /* May free the lease, and complete its bundle's release. */
 void held_lease_stop(struct agent *agent, struct held_lease *lease, enum lease_end why,

@@ -5,8 +5,11 @@
  */
 #include "agent/hardware/gpus.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /* A slice of a GPU has a UUID of its own, which is not among those of whole GPUs. */
 static bool is_slice(const char *id)
@@ -131,4 +134,36 @@ const char *gpus_model(const struct gpu_list *present, const struct text_list *i
         model = gpu->model;
     }
     return model;
+}
+
+struct text_list gpus_uuids(const struct gpu_list *present, const struct text_list *ids,
+                            struct arena *arena)
+{
+    struct text_list uuids = {ARENA_NEW(arena, const char *, ids->count), 0};
+    bool any = false;
+    EACH (id, *ids) {
+        const struct gpu *gpu = find(present, *id);
+        const char *uuid = gpu ? gpu->uuid : is_uuid(*id) ? *id : "";
+        uuids.items[uuids.count++] = uuid;
+        any |= *uuid != '\0';
+    }
+    return any ? uuids : (struct text_list){0};
+}
+
+/* After the brand, the words in capitals up to the first with a digit; or else all of the name. */
+const char *gpus_accelerator_type(const char *model, struct arena *arena)
+{
+    const char *start = model + strcspn(model, " ");
+    start += strspn(start, " ");
+    size_t length = strspn(start, CAPITALS " ");
+    if (isdigit((unsigned char)start[length])) {
+        length += strspn(start + length, CAPITALS "0123456789");
+    } else {
+        start = text_starts_with(model, "NVIDIA ") ? start : model;
+        length = strlen(start);
+    }
+    char *type = arena_copy(arena, start, length);
+    for (char *space = type; (space = strchr(space, ' '));)
+        *space = '-';
+    return type;
 }

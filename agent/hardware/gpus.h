@@ -35,3 +35,10 @@ bool gpus_stated(const struct gpu_list *present, uint32_t count, const char *vis
 
 /* The model of the GPUs with these ids, or NULL unless they are all known to be of one. */
 const char *gpus_model(const struct gpu_list *present, const struct text_list *ids);
+
+/* The UUID of each of these GPUs, or "" where it is unknown; none if all are unknown. */
+struct text_list gpus_uuids(const struct gpu_list *present, const struct text_list *ids,
+                            struct arena *arena);
+
+/* Ray's short name for a model: H100 for "NVIDIA H100 80GB HBM3". */
+const char *gpus_accelerator_type(const char *model, struct arena *arena);

@@ -12,7 +12,7 @@
 
 enum {
     MAX_KERNEL_CPUS = 16384,
-    DETECTED_RESOURCES = 3, /* CPU, GPU and memory */
+    DETECTED_RESOURCES = 4, /* CPU, GPU, its type, and memory */
     OWN_LABELS = 2,
 };
 
@@ -54,6 +54,17 @@ static void add_cpus(struct node_spec *spec, struct maybe_int stated, int64_t li
         add_resource(spec, RESOURCE_CPU, stated.set ? stated.value : MIN(allowed, limit));
 }
 
+/* As in Ray, the node has one of it, and work that needs the model asks for a thousandth. */
+static void add_accelerator_type(struct node_spec *spec, const char *model, struct arena *arena)
+{
+    static const char prefix[] = "accelerator_type:";
+    EACH (resource, spec->capacity)
+        if (text_starts_with(resource->name, prefix))
+            return;
+    add_resource(spec, arena_format(arena, "%s%s", prefix, gpus_accelerator_type(model, arena)),
+                 AMOUNT_ONE);
+}
+
 static bool add_gpus(struct node_spec *spec, struct maybe_int stated,
                      const struct hardware_sources *sources, struct arena *arena,
                      struct error *error)
@@ -73,8 +84,11 @@ static bool add_gpus(struct node_spec *spec, struct maybe_int stated,
     if (!named && ids.count)
         add_devices(spec, (struct device_set){RESOURCE_GPU, ids});
     const char *model = gpus_model(&present, &ids);
-    if (model)
+    if (model) {
         add_label_if_absent(spec, GPU_MODEL_LABEL, model);
+        add_accelerator_type(spec, model, arena);
+    }
+    spec->gpu_uuids = gpus_uuids(&present, &ids, arena);
     return true;
 }
 

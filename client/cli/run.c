@@ -8,6 +8,7 @@
 #include "client/cli/terminal.h"
 #include "client/parse/group.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 static const struct {
@@ -66,11 +67,49 @@ static void refuse_conflicts(const struct invocation *invocation)
     for (const struct flag *flag = policy_flags; flag->name; flag++)
         flags_exclude(invocation, flag->name, "group");
     flags_exclude(invocation, "ranks-per-node", "group");
+    flags_exclude(invocation, "node", "group");
     flags_exclude(invocation, "pty", "detach");
     flags_exclude(invocation, "pty", "no-input");
     flags_exclude(invocation, "tag-output", "detach");
     if (flag_given(invocation, "bundle-index") && !flag_given(invocation, "group"))
         quit_with(EXIT_INVALID, "--bundle-index needs --group");
+}
+
+static void select_node(struct invocation *invocation, struct gangway_policy *policy)
+{
+    const char *node = flag_text(invocation, "node");
+    struct error error;
+    if (!node)
+        return;
+    require(node_name_check(node, &error), &error);
+    if (strchr(node, ',') || *node == '!')
+        quit_with(EXIT_INVALID, "--node takes one node's name; for a choice of nodes, write "
+                                "--selector '" NODE_LABEL "=in(A,B)'");
+    struct text_list stated = flag_texts(invocation, "selector");
+    const char **all = ARENA_NEW(&invocation->arena, const char *, stated.count + 2);
+    memcpy(all, stated.items, stated.count * sizeof(*all));
+    all[stated.count] = arena_format(&invocation->arena, NODE_LABEL "=%s", node);
+    policy->selectors = all;
+}
+
+/* The names to unset come last, and so win. */
+static const char *const *overrides_from_flags(struct invocation *invocation)
+{
+    struct text_list set = flag_texts(invocation, "env");
+    struct text_list unset = flag_texts(invocation, "unset-env");
+    const char **all = ARENA_NEW(&invocation->arena, const char *, set.count + unset.count + 1);
+    const char **end = all;
+    EACH (variable, set) {
+        if (!strchr(*variable, '='))
+            quit_with(EXIT_INVALID, "--env takes NAME=VALUE, not '%.60s'", *variable);
+        *end++ = *variable;
+    }
+    EACH (name, unset) {
+        if (strpbrk(*name, "=*, "))
+            quit_with(EXIT_INVALID, "--unset-env takes one variable's name, not '%.60s'", *name);
+        *end++ = *name;
+    }
+    return all;
 }
 
 static void place_from_flags(struct invocation *invocation, struct gangway_job_spec *spec)
@@ -88,6 +127,7 @@ static void place_from_flags(struct invocation *invocation, struct gangway_job_s
     spec->ranks_per_node = (uint32_t)flag_integer(invocation, "ranks-per-node", 1, MAX_BUNDLES, 0);
     spec->resources = resources_from_flags(invocation);
     policy_from_flags(invocation, &spec->policy);
+    select_node(invocation, &spec->policy);
     if (spec->ranks_per_node && flag_given(invocation, "strategy") &&
         spec->policy.strategy != GANGWAY_STRICT_SPREAD)
         quit_with(EXIT_INVALID, "--ranks-per-node means STRICT_SPREAD: leave --strategy out");
@@ -99,7 +139,7 @@ static struct gangway_job_spec spec_from_flags(struct invocation *invocation)
     struct gangway_job_spec spec = {
         .name = flag_text(invocation, "name"),
         .command = invocation->operands.items,
-        .overrides = flag_texts(invocation, "env").items,
+        .overrides = overrides_from_flags(invocation),
         .directory = flag_path(invocation, "cwd"),
         .output = flag_path(invocation, "output"),
         .gpu_visibility = visibility_from_flags(invocation),
@@ -157,6 +197,7 @@ static const struct flag size_flags[] = {
     FLAG("memory", "SIZE", "for each rank, as in 4G"),
     FLAG("resources", "LIST", "other resources for each rank, as in licence=1",
          .may_be_empty = true),
+    FLAG("node", "NAME", "only on this node"),
     FLAG("group", "GROUP", "run in this group, instead of making one"),
     FLAG("bundle-index", "INDICES", "only in these bundles of it, as in 0-15,20"),
     {0},
@@ -171,6 +212,7 @@ static const struct flag job_flags[] = {
     FLAG("max-restarts", "N", "start it again after a failure, this many times"),
     FLAG("fence-after", "DURATION", "with restarts: kill ranks cut off this long (default: 5m)"),
     FLAG("env", "NAME=VALUE", "set this in each rank's environment", .repeats = true),
+    FLAG("unset-env", "NAME", "take this out of each rank's environment", .repeats = true),
     FLAG("cwd", "FOLDER", "where the ranks run (default: the current folder)"),
     FLAG("gpu-visibility", "own|peers", "what CUDA_VISIBLE_DEVICES holds"),
     FLAG("output", "PATTERN", "also write output to this file: %j job, %a attempt, %r rank"),

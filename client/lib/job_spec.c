@@ -5,8 +5,6 @@
 
 #include <assert.h>
 #include <fcntl.h>
-#include <fnmatch.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -23,30 +21,12 @@ enum {
     DEFAULT_COLUMNS = 80,
 };
 
-/* True if the variable describes the caller's machine, login or own rank, or holds the token. */
+/* The token never travels in a job. Which of the rest reach a rank is for its agent to say. */
 static bool stays_behind(const char *variable, const char *token)
 {
-    static const char *const patterns[] = {
-        "HOSTNAME",
-        "TMPDIR",
-        "DISPLAY",
-        "SSH_*",
-        "XDG_RUNTIME_DIR",
-        "*_SOCKET_IFNAME",
-        "TORCHELASTIC_*",
-        "GANGWAY_TOKEN",
-        "GANGWAY_TOKEN_FILE",
-        "GANGWAY_DEVICES_*",
-    };
     const char *value = strchr(variable, '=');
-    if (!value || value == variable || (token && strstr(value, token)))
-        return true;
-    char name[2 * MAX_NAME_BYTES];
-    snprintf(name, sizeof(name), "%.*s", (int)(value - variable), variable);
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return false;
+    return !value || value == variable || (token && strstr(value, token)) ||
+           text_starts_with(variable, "GANGWAY_TOKEN=");
 }
 
 static bool filter_environment(const char *const *environment, const char *token,

@@ -2,6 +2,7 @@
 #include "coordinator/core/core.h"
 #include "coordinator/core/leases.h"
 #include "coordinator/core/sessions.h"
+#include "protocol/checks.h"
 
 struct round_key round_key(const struct round *round)
 {
@@ -24,18 +25,41 @@ void round_send_lease(struct coordinator *core, const struct round *round, uint3
     session_command(core, hold->node, &(struct command){COMMAND_LEASE, .lease = lease});
 }
 
-static enum gpu_visibility settle_visibility(const struct coordinator *core,
-                                             const struct round *round)
+/* Unless its driver is recent, CUDA shows a process only the first MIG slice of its list. */
+static bool can_share_view(struct coordinator *core, const struct job_spec *spec,
+                           const struct rank_record *rank)
+{
+    const struct hold *hold = hold_find(core, &rank->bundle);
+    if (!hold)
+        return true;
+    const struct resource_list *resources = lease_resources(spec, hold);
+    if (resources_get(resources, RESOURCE_GPU) != AMOUNT_ONE)
+        return false;
+    struct device_set_list devices =
+        picked_devices(&hold->node->spec->devices, resources, &rank->picks, &core->scratch);
+    const struct device_set *gpus = devices_find(&devices, RESOURCE_GPU);
+    return !gpus || !text_starts_with(gpus->ids.items[0], "MIG-");
+}
+
+static enum gpu_visibility settle_visibility(struct coordinator *core, const struct round *round)
 {
     const struct job_spec *spec = round->job->spec;
     if (spec->launch.gpu_visibility != GPU_VISIBILITY_DEFAULT)
         return spec->launch.gpu_visibility;
-    EACH (rank, round->record->ranks) {
-        const struct hold *hold = hold_find(core, &rank->bundle);
-        if (hold && resources_get(lease_resources(spec, hold), RESOURCE_GPU) != AMOUNT_ONE)
+    EACH (rank, round->record->ranks)
+        if (!can_share_view(core, spec, rank))
             return GPU_VISIBILITY_OWN;
-    }
     return GPU_VISIBILITY_PEERS;
+}
+
+/* Whether every attempt must have one rank a node, so that a program can be written for that. */
+static bool has_one_rank_a_node(const struct job *job)
+{
+    const struct job_spec *spec = job->spec;
+    if (spec->own_group && spec->own_group->strategy == STRATEGY_STRICT_SPREAD)
+        return bundle_runs_count(&spec->own_group->bundles) == spec->ranks;
+    return spec->ranks == 1 || (spec->whole_bundles && job->group &&
+                                job->group->spec->strategy == STRATEGY_STRICT_SPREAD);
 }
 
 static const struct node *site_node(const struct coordinator *core, const struct round *round,
@@ -72,7 +96,12 @@ void round_send_start(struct coordinator *core, const struct round *round, const
                                   .launch = spec->launch,
                                   .world_size = spec->ranks,
                                   .node_count = round->record->sites.count,
-                                  .master_port = round->record->port};
+                                  .master_port = round->record->port,
+                                  .restarts = round->job->progress.restarts,
+                                  .max_restarts = spec->max_restarts,
+                                  .one_rank_a_node = has_one_rank_a_node(round->job)};
+    start.sees_bundle = !spec->whole_bundles && !spec->resources.count &&
+                        spec->launch.gpu_visibility == GPU_VISIBILITY_DEFAULT;
     start.launch.gpu_visibility = settle_visibility(core, round);
     for (; start.node_rank < start.node_count; start.node_rank++) {
         const struct site *site = &round->sites[start.node_rank];

@@ -5,7 +5,7 @@ import os
 import psutil
 import pytest
 
-from harness import BUILD
+from harness import BUILD, nodes_of
 
 # The stand-in for NVML has a GPU for each letter of FAKE_GPUS.
 FAKE_NVML = {"LD_LIBRARY_PATH": BUILD / "tests" / "fake-nvml"}
@@ -55,3 +55,13 @@ def test_more_stated_gpus_than_are_visible_is_refused(cluster):
     refused = cluster.run(line, env={"CUDA_VISIBLE_DEVICES": "5"}, code=2)
     assert "CUDA_VISIBLE_DEVICES" in refused.stderr
     assert cluster.json("node list") == []
+
+
+def test_a_bundle_can_ask_for_rays_accelerator_type(cluster, gangway):
+    for name, gpus in (("ampere", "A"), ("hopper", "H")):
+        cluster.add_node(name, gpus=None, env={**FAKE_NVML, "FAKE_GPUS": gpus})
+    group = gangway.placement_group([{"GPU": 1, "accelerator_type:H100": 0.001}])
+    assert group.wait()
+    assert nodes_of(cluster.group(group.id)) == ["hopper"]
+    assert not group.is_empty
+    assert gangway.PlacementGroup.empty().is_empty

@@ -19,66 +19,6 @@ def two_nodes(cluster):
     cluster.add_nodes(2, cpus=4, gpus=2)
 
 
-def environments(cluster, flags, **options):
-    """The environment of each rank of `gangway run FLAGS`, in rank order."""
-    cluster.run(f"run {flags} -- sh -c", "env > env.$RANK", **options)
-    found = []
-    while (path := cluster.work / f"env.{len(found)}").exists():
-        found.append(dict(line.split("=", 1) for line in path.read_text().splitlines()))
-        path.unlink()
-    return found
-
-
-def column(ranks, name):
-    return [rank[name] for rank in ranks]
-
-
-def test_ranks_per_node_gives_each_rank_what_torchrun_would(cluster):
-    ranks = environments(cluster, "-n 4 --ranks-per-node 2 --gpus 1 --cpus 2")
-    expected = {
-        "RANK": "0 1 2 3",
-        "WORLD_SIZE": "4 4 4 4",
-        "LOCAL_RANK": "0 1 0 1",
-        "LOCAL_WORLD_SIZE": "2 2 2 2",
-        "GROUP_RANK": "0 0 1 1",
-        "NODE_RANK": "0 0 1 1",
-        "GROUP_WORLD_SIZE": "2 2 2 2",
-        "GANGWAY_BUNDLE_INDEX": "0 0 1 1",
-        "CUDA_VISIBLE_DEVICES": "0,1 0,1 0,1 0,1",
-        "GANGWAY_DEVICES_GPU": "0 1 0 1",
-        "OMP_NUM_THREADS": "2 2 2 2",
-        "GLOO_SOCKET_IFNAME": "lo lo lo lo",
-    }
-    assert {name: " ".join(column(ranks, name)) for name in expected} == expected
-    assert len({(rank["MASTER_ADDR"], rank["MASTER_PORT"]) for rank in ranks}) == 1
-    assert sorted(column(ranks, "GANGWAY_NODE")) == ["n1", "n1", "n2", "n2"]
-    cluster.check_all_free()
-
-
-@pytest.mark.parametrize(
-    ("flags", "visible"),
-    [
-        ("-n 2 --gpus 1", ["0,1", "0,1"]),
-        ("-n 2 --gpus 1 --gpu-visibility own", ["0", "1"]),
-        ("-n 2 --gpus 0.5", ["0", "0"]),
-        ("--gpus 2", ["0,1"]),
-        ("", [""]),
-    ],
-)
-def test_a_rank_sees_its_own_gpus_or_its_peers(cluster, flags, visible):
-    assert column(environments(cluster, flags), "CUDA_VISIBLE_DEVICES") == visible
-
-
-def test_the_environment_is_layered_and_leaves_out_the_callers_login_and_the_token(cluster):
-    cluster.add_node("special", "--env B=node --env C=node")
-    token = (cluster.home / "token").read_text().strip()
-    caller = dict.fromkeys(("A", "B", "C", "RANK", "SSH_TTY", "DISPLAY"), "caller")
-    flags = "--selector gangway/node=special --env C=run"
-    (rank,) = environments(cluster, flags, env={**caller, "GANGWAY_TOKEN": token})
-    assert [rank.get(name) for name in caller] == ["caller", "node", "run", "0", None, None]
-    assert token not in repr(rank)
-
-
 def test_a_rank_can_call_gangway_itself(cluster):
     ask = "GANGWAY_HOME=$PWD/empty gangway job show --json $GANGWAY_JOB_ID"
     assert cluster.run("run --name curious -- sh -c", ask).json()["name"] == "curious"
@@ -86,8 +26,9 @@ def test_a_rank_can_call_gangway_itself(cluster):
 
 def test_bundle_ranges_choose_the_bundles_that_get_a_rank(cluster):
     cluster.reserve("6:CPU=1 --name g")
-    ranks = environments(cluster, "--group g --bundle-index 0-2,5")
-    assert column(ranks, "GANGWAY_BUNDLE_INDEX") == ["0", "1", "2", "5"]
+    show = "echo $RANK $GANGWAY_BUNDLE_INDEX"
+    lines = cluster.run("run --group g --bundle-index 0-2,5 -- sh -c", show).lines
+    assert sorted(lines) == ["0 0", "1 1", "2 2", "3 5"]
     assert cluster.group("g")["state"] == "CREATED"
 
 
@@ -226,7 +167,7 @@ def test_the_first_failure_stops_the_rest_and_is_the_one_reported(cluster, endin
     failure = job["failure"]
     assert (failure["rank"], failure["node"], failure["signal"]) == (2, node, number)
     assert "out of cheese" in failure["stderr_tail"]
-    assert column(job["ranks"], "state") == ["STOPPED", "STOPPED", "FAILED", "STOPPED"]
+    assert [rank["state"] for rank in job["ranks"]] == ["STOPPED", "STOPPED", "FAILED", "STOPPED"]
     for text in (caller.stderr, cluster.run("job wait j", code=code).stderr):
         assert all(part in text for part in ("rank 2", node, "out of cheese")), text
 

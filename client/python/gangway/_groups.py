@@ -22,6 +22,8 @@ from .exceptions import ClosedError, NotFoundError
 MAX_KEPT_SPECS = 256
 MAX_KEPT_SPEC_BYTES = 4096
 
+EMPTY_ID = "0" * 32
+
 _kept_specs: dict[bytes, _native.GroupSpec] = {}
 
 
@@ -39,6 +41,15 @@ class PlacementGroup:
     @property
     def id(self) -> Id:
         return Id(self._id.decode())
+
+    @staticmethod
+    def empty() -> PlacementGroup:
+        """Ray's stand-in for no group."""
+        return PlacementGroup(EMPTY_ID)
+
+    @property
+    def is_empty(self) -> bool:
+        return self.id == EMPTY_ID
 
     @property
     def bundle_specs(self) -> list[dict[str, float]]:

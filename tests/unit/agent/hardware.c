@@ -1,6 +1,7 @@
 /* Detection, against made-up cgroup trees and a stand-in for NVML. */
 #include "agent/hardware/hardware.h"
 #include "agent/hardware/cgroup.h"
+#include "agent/hardware/gpus.h"
 #include "tests/unit/agent/rig.h"
 #include "tests/unit/agent/scratch.h"
 
@@ -175,4 +176,41 @@ TEST(stated_gpus_are_the_first_visible_ones)
     two.devices = (struct device_set_list){&(struct device_set){"GPU", words("2")}, 1};
     two.gpus.set = false;
     ck_assert_str_eq(gpus(two, "AAH", NULL), "2 (NVIDIA H100)");
+}
+
+static const char *uuids(struct agent_settings settings, const char *present, const char *visible)
+{
+    setenv("FAKE_GPUS", present, 1);
+    const struct node_spec *spec = describe(settings, FAKE_NVML, visible);
+    struct sentence out = {0};
+    EACH (uuid, spec->gpu_uuids)
+        sentence_add(&out, "[%.7s]", *uuid);
+    return arena_format(&rig.arena, "%s", out.text);
+}
+
+TEST(a_gpu_has_one_uuid_whatever_its_id)
+{
+    struct agent_settings detected = {0};
+    struct agent_settings two = {.gpus = STATED(2)};
+    ck_assert_str_eq(uuids(detected, "AAA", NULL), "[GPU-ab0][GPU-ab1][GPU-ab2]");
+    ck_assert_str_eq(uuids(detected, "A!A", NULL), "[GPU-ab0][GPU-ab2]");
+    ck_assert_str_eq(uuids(detected, "AAh", "0,1"), "[GPU-ab2][GPU-ab0]");
+    ck_assert_str_eq(uuids(detected, "M", NULL), "[MIG-0][MIG-2]");
+    ck_assert_str_eq(uuids(two, "A", NULL), "[GPU-ab0][]");
+    ck_assert_str_eq(uuids(two, "", NULL), "");
+}
+
+TEST(a_model_has_rays_accelerator_type)
+{
+    static const char *const cases[][2] = {
+        {"NVIDIA H100 80GB HBM3", "H100"},
+        {"NVIDIA A100-SXM4-40GB", "A100"},
+        {"Tesla T4", "T4"},
+        {"NVIDIA L40S", "L40S"},
+        {"NVIDIA RTX A6000", "RTX-A6000"},
+        {"NVIDIA GeForce RTX 4090", "GeForce-RTX-4090"},
+        {"Device", "Device"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        ck_assert_str_eq(gpus_accelerator_type(cases[i][0], &rig.arena), cases[i][1]);
 }

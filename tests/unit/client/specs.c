@@ -40,20 +40,14 @@ TEST(a_plain_job_yields_has_a_grace_time_and_is_fenced_only_if_it_may_restart)
     ck_assert_int_eq(job.launch.fence_after_ms, 300000);
 }
 
-TEST(the_callers_machine_login_and_token_stay_behind)
+TEST(the_token_stays_behind)
 {
-    const char *environment[] = {"SSH_AUTH_SOCK=/a",
-                                 "NCCL_SOCKET_IFNAME=eth0",
-                                 "HOSTNAME=h",
-                                 "COPY=x secret y",
-                                 "HOSTNAMES=SSH_",
-                                 "broken",
-                                 NULL};
+    const char *environment[] = {"GANGWAY_TOKEN=another", "COPY=x secret y", "A=1", "broken", NULL};
     struct gangway_job_spec spec = {.command = command, .environment = environment};
     struct job_spec job;
     ck_assert(convert_job(&spec, "ada", "secret", &arena, &job, &error));
     ck_assert_uint_eq(job.launch.environment.count, 1);
-    ck_assert_str_eq(job.launch.environment.items[0], "HOSTNAMES=SSH_");
+    ck_assert_str_eq(job.launch.environment.items[0], "A=1");
 }
 
 TEST(equal_neighbouring_bundles_travel_as_one_run)

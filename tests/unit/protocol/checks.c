@@ -88,7 +88,7 @@ TEST(an_output_pattern_has_only_known_marks)
 TEST(a_job_s_details_are_checked)
 {
     uint32_t indices[] = {3, 3, MAX_BUNDLES};
-    const char *variable = "NAME";
+    const char *variable = "=x";
     struct bundle_run run = {3, {&(struct resource){"CPU", 1}, 1}, {0}};
     struct group_spec own = {.bundles = {&run, 1}};
     assert_contains(JUDGE_JOB(job.bundle_indices = (struct index_list){indices, 2}), "twice");

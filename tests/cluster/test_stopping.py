@@ -1,0 +1,110 @@
+"""SIGTERM goes to a rank's program, whatever wraps it, and its helpers live until it has saved."""
+
+import shlex
+import signal
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from harness import alive, wait_until
+
+SAVER = shlex.join([sys.executable, "-S", str(Path(__file__).parent / "programs/saver.py")])
+RELAY = "import subprocess, sys; print(subprocess.check_output(sys.argv[1:], text=True))"
+
+
+@pytest.fixture(autouse=True)
+def node(cluster):
+    cluster.start_head()
+    return cluster.add_node("n1", gpus=1)
+
+
+def start(cluster, line, *words):
+    job = cluster.submit(f"--grace 1h {line}", *words)
+    wait_until((cluster.work / "ready.0").exists, "the trainer to start")
+    return job
+
+
+def cancel(cluster, job):
+    """With an hour of grace, the job ends only if every process is sent SIGTERM in the end."""
+    cluster.run("job cancel", job)
+    cluster.check_all_free()
+
+
+def text(cluster, name):
+    return (cluster.work / name).read_text()
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "{}",
+        "sh -c '{} 2>&1 | tee log'",
+        "bash -c 'trap \"rm ready.0\" EXIT; sleep 600 & {}'",
+        "bash -c '( sh -c \"{}; true\" ) | while read line; do echo $line; done'",
+        "timeout 1h {}",
+        f"{sys.executable} -c '{RELAY}' {{}}",
+    ],
+    ids=["bare", "pipeline", "exit trap", "nested shells", "timeout", "relay"],
+)
+def test_a_trainer_is_told_once_and_saves_with_its_helpers_alive(cluster, wrapper):
+    job = start(cluster, f"-- {wrapper.format(SAVER)}")
+    cancel(cluster, job)
+    assert text(cluster, "saved.0") == "after 1 SIGTERM"
+    assert "saving" in cluster.run("job logs", job).stdout
+
+
+def test_a_trainer_on_a_terminal_saves_before_the_terminal_is_hung_up(cluster):
+    cluster.background("run --name j --grace 1h --pty -- sh -c", f"{SAVER}; true")
+    wait_until((cluster.work / "ready.0").exists, "the trainer to start")
+    cancel(cluster, "j")
+    assert text(cluster, "saved.0") == "after 1 SIGTERM"
+
+
+def test_a_script_does_not_go_on_after_a_trainer_that_was_stopped(cluster):
+    cancel(cluster, start(cluster, "-- sh -c", f"{SAVER} && touch finished"))
+    assert text(cluster, "saved.0")
+    assert not (cluster.work / "finished").exists()
+
+
+def test_a_scripts_trap_has_the_rest_of_the_grace_time(cluster):
+    script = f"trap 'sleep 1 && cp saved.0 uploaded; exit' TERM; {SAVER}"
+    cancel(cluster, start(cluster, "-- bash -c", script))
+    assert text(cluster, "uploaded") == "after 1 SIGTERM"
+
+
+def test_a_preempted_trainer_saves(cluster):
+    start(cluster, "--gpus 1 --preemptible -- sh -c", f"{SAVER} 2>&1 | tee log")
+    urgent = cluster.run("run --gpus 1 --priority 1 -- cat saved.0 log")
+    assert urgent.stdout == "after 1 SIGTERMsaving\n"
+
+
+def test_a_trainer_that_outstays_its_grace_is_killed_with_its_paused_shell(cluster, node):
+    job = cluster.submit("--grace 100ms -- sh -c", f"{SAVER}; true")
+    wait_until((cluster.work / "ready.0").exists, "the trainer to start")
+    pids = [process.pid for process in psutil.Process(node.pid).children(recursive=True)]
+    cancel(cluster, job)
+    assert not (cluster.work / "saved.0").exists()
+    wait_until(lambda: not any(map(alive, pids)), "all of them to be gone")
+
+
+def test_a_trainer_saves_before_the_fence(cluster):
+    job = start(cluster, f"--max-restarts 1 --fence-after 6s -- {SAVER}")
+    cluster.kill_coordinator()
+    wait_until((cluster.work / "saved.0").exists, "the trainer to save")
+    cluster.restart_head()
+    # It exited with 0, but it has not finished.
+    cluster.wait_for("job", job, "RUNNING", attempt=1, restarts=0)
+
+
+@pytest.mark.parametrize("name", ["USR1", "USR2", "ALRM", "RTMIN"])
+def test_a_batch_systems_warning_ends_no_process_of_a_node(cluster, node, name):
+    job = cluster.occupy()["id"]
+    (supervisor,) = psutil.Process(node.pid).children()
+    for process in (psutil.Process(node.sentinel_pid), psutil.Process(node.pid), supervisor):
+        process.send_signal(getattr(signal, f"SIG{name}"))
+    cluster.run("run -- true")
+    assert cluster.job(job)["state"] == "RUNNING"
+    assert alive(node.sentinel_pid)
