@@ -54,18 +54,13 @@ endfunction()
 
 find_package(Threads REQUIRED)
 find_external(ev ev.h ev)
-find_external(gnutls gnutls/gnutls.h gnutls)
+find_external(gmp gmp.h gmp)
+find_external(gnutls gnutls/gnutls.h) # loaded, not linked
+find_external(hogweed nettle/ecc.h hogweed)
 find_external(jansson jansson.h jansson)
-find_external(mbedcrypto mbedtls/pk.h mbedcrypto)
-find_external(mbedx509 mbedtls/x509_crt.h mbedx509)
 find_external(microhttpd microhttpd.h microhttpd)
 find_external(msgpack msgpack.h msgpack-c msgpackc)
-find_external(nng nng/nng.h nng)
-file(STRINGS ${nng_INCLUDE_DIR}/nng/nng.h nng_is_unsafe REGEX "define NNG_MINOR_VERSION +(9|10|11)$")
-if(nng_is_unsafe)
-  message(WARNING "nng 1.9 to 1.11 can crash a process whose connection ends in mid-write. "
-                  "See \"Which nng\" in docs/deploy.md.")
-endif()
+find_external(nettle nettle/hmac.h nettle)
 find_external(sqlite sqlite3.h sqlite3)
 find_external(uthash uthash.h)
 

@@ -4,18 +4,20 @@
 set -euo pipefail
 
 packages=(
+    ca-certificates
     cmake
     gcc
     libc6-dev
     libev-dev
     libgnutls28-dev
     libjansson-dev
-    libmbedtls-dev
     libmicrohttpd-dev
     libmsgpack-dev
-    libnng-dev
     libsqlite3-dev
     make
+    nettle-dev
+    patch
+    patchelf
     uthash-dev
     "$@"
 )

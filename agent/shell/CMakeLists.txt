@@ -13,9 +13,9 @@ add_library(agent_shell STATIC
   token_file.c
 )
 target_link_libraries(agent_shell PUBLIC agent_core agent_hardware start_messages supervision
-                                         tls_engine transport external::ev Threads::Threads)
+                                         transport external::ev Threads::Threads)
 
 add_executable(gangway-agent main.c)
-target_link_libraries(gangway-agent PRIVATE agent_shell stand_ins)
+target_link_libraries(gangway-agent PRIVATE agent_shell)
 add_dependencies(gangway-agent gangway-supervisor)
 install(TARGETS gangway-agent)

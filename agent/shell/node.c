@@ -7,8 +7,6 @@
 #include "agent/shell/sentinel.h"
 #include "common/log.h"
 #include "protocol/transport/link.h"
-#include "protocol/transport/task_gate.h"
-#include "protocol/transport/tls_engine.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -145,7 +143,6 @@ static void give_up(struct node *node, const struct error *why)
 static void on_link_up(void *context, const struct link_ends *ends)
 {
     struct node *node = context;
-    task_gate_start();
     node->ends = *ends;
     node->link_error.code = ERROR_NONE;
     agent_link_up(node->core, ends->local, ends->remote);
@@ -302,8 +299,7 @@ static bool set_up(struct node *node, struct error *error)
     struct address stated;
     if (*settings->node_address && resolve_host(settings->node_address, &stated) == 0)
         node->stated_ip = arena_format(&node->arena, "%s", stated.host);
-    if (!address_parse(settings->address, &node->address, error) || !make_core(node, error) ||
-        !tls_engine_install(error))
+    if (!address_parse(settings->address, &node->address, error) || !make_core(node, error))
         return false;
     node->loop = ev_default_loop(0);
     if (!node->loop)

@@ -9,7 +9,6 @@
 #include "common/log.h"
 #include "protocol/message.h"
 #include "protocol/transport/link.h"
-#include "protocol/transport/tls_engine.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -154,7 +153,7 @@ static bool say_goodbye(const struct agent_settings *settings, struct id node, c
     struct credentials *credentials = credentials_derive(settings->token, error);
     if (!credentials)
         return false;
-    bool said = tls_engine_install(error) && address_parse(settings->address, &address, error) &&
+    bool said = address_parse(settings->address, &address, error) &&
                 message_encode(node, &(struct message){MESSAGE_GOODBYE, .goodbye = {reason}},
                                &farewell.message, error) &&
                 deliver(&farewell, &address, credentials, error);

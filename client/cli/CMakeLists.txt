@@ -32,7 +32,7 @@ add_executable(gangway
   view.c
   waiting.c
 )
-target_link_libraries(gangway PRIVATE libgangway home merge parse stand_ins start_messages transport)
+target_link_libraries(gangway PRIVATE libgangway home merge parse start_messages transport)
 
 file(RELATIVE_PATH library_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(gangway PROPERTIES

@@ -44,15 +44,14 @@ static int run_dashboard(struct invocation *invocation)
     struct arena *arena = &invocation->arena;
     struct address head;
     struct token token;
-    struct dashboard_key key;
     struct error error;
     require(home_find_address(flag_text(invocation, "address"), &head, &error) &&
-                home_find_token(flag_text(invocation, "token-file"), &token, &error) &&
-                dashboard_key_derive(token.text, &key, &error),
+                home_find_token(flag_text(invocation, "token-file"), &token, &error),
             &error);
     struct address listening = ask_where_it_listens(&head, &token);
-    const char *url =
-        dashboard_url(listening, &head, arena_format(arena, "/?key=%s", key.text), arena);
+    const char *url = dashboard_url(
+        listening, &head, arena_format(arena, "/?key=%s", dashboard_key_derive(token.text).text),
+        arena);
     const char *tunnel = tunnel_command(&listening, &head, arena);
 
     if (flag_given(invocation, "json")) {

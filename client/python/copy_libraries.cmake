@@ -1,5 +1,8 @@
 # Copies the shared libraries that `programs` need into `libraries_folder`, and the licence notice
 # of each into `notices_folder`. One whose notice cannot be found is not ours to pass on.
+#
+# Each copy gets a name of its own, libNAME-gangway.so.N. Under the usual name it would also serve
+# whatever else a Python program loads, which may need the system's newer one.
 cmake_policy(VERSION 3.20)
 
 # The copyright file of the Debian package that installed the library, or nothing.
@@ -34,6 +37,7 @@ function(copy_cited_licences notice)
   endforeach()
 endfunction()
 
+# GnuTLS, which Gangway loads by its new name, comes in through libmicrohttpd.
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} RESOLVED_DEPENDENCIES_VAR libraries
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|resolv|rt|util)\\.so")
 list(FILTER libraries EXCLUDE REGEX "/libgangway\\.so[^/]*$")
@@ -42,11 +46,20 @@ foreach(library IN LISTS libraries)
   cmake_path(GET library FILENAME name)
   find_notice(${library} notice)
   if(notice)
-    copy_as(${library} ${libraries_folder}/${name})
-    copy_as(${notice} ${notices_folder}/${name}.copyright)
+    string(REPLACE .so -gangway.so own_name ${name})
+    set(copy ${libraries_folder}/${own_name})
+    copy_as(${library} ${copy})
+    execute_process(COMMAND ${patchelf} --set-soname ${own_name} ${copy} COMMAND_ERROR_IS_FATAL ANY)
+    list(APPEND installed ${copy})
+    list(APPEND renames --replace-needed ${name} ${own_name})
+    copy_as(${notice} ${notices_folder}/${own_name}.copyright)
     copy_cited_licences(${notice})
   else()
     message(WARNING "dpkg has no licence notice for ${library}, so the wheel does not bring it. "
                     "Each machine that uses the wheel must have that library.")
   endif()
+endforeach()
+
+foreach(file IN LISTS installed)
+  execute_process(COMMAND ${patchelf} ${renames} ${file} COMMAND_ERROR_IS_FATAL ANY)
 endforeach()

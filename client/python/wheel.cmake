@@ -8,7 +8,7 @@ set(programs gangway gangway-agent gangway-coordinator gangway-supervisor)
 set_property(TARGET ${programs} PROPERTY INSTALL_RPATH $ORIGIN/../lib/gangway)
 set_property(TARGET gangway APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib)
 set_property(TARGET libgangway PROPERTY INSTALL_RPATH $ORIGIN/gangway)
-# RPATH, unlike RUNPATH, also serves the libraries' own needs, and so they are copied unchanged.
+# RPATH, unlike RUNPATH, also serves the libraries' own needs.
 set_property(TARGET ${programs} libgangway APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
 # A wheel holds no links, so the library is one file under the name that programs ask for.
 set_property(TARGET libgangway PROPERTY VERSION ${PROJECT_VERSION_MAJOR})
@@ -17,10 +17,17 @@ install(TARGETS ${programs} RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT
 install(TARGETS libgangway
   LIBRARY DESTINATION ${SKBUILD_DATA_DIR}/lib COMPONENT wheel NAMELINK_SKIP)
 
-list(TRANSFORM programs REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE program_files)
+install(FILES ${NNG_LICENCE} DESTINATION ${SKBUILD_METADATA_DIR}/licenses RENAME nng.copyright
+  COMPONENT wheel)
+
+find_program(PATCHELF_PROGRAM patchelf REQUIRED)
+list(TRANSFORM programs REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE built)
+list(TRANSFORM programs PREPEND ${SKBUILD_SCRIPTS_DIR}/ OUTPUT_VARIABLE installed)
 install(CODE "
-  set(programs [[${program_files}]])
+  set(programs [[${built}]])
+  set(installed [[${installed};${SKBUILD_DATA_DIR}/lib/$<TARGET_FILE_NAME:libgangway>]])
   set(libraries_folder [[${SKBUILD_DATA_DIR}/lib/gangway]])
   set(notices_folder [[${SKBUILD_METADATA_DIR}/licenses]])
+  set(patchelf [[${PATCHELF_PROGRAM}]])
   include([[${CMAKE_CURRENT_LIST_DIR}/copy_libraries.cmake]])"
   COMPONENT wheel)

@@ -160,8 +160,8 @@ struct http_server *http_open(struct ev_loop *loop, const struct coordinator_set
     struct http_server *server = NEW(struct http_server);
     server->loop = loop;
     server->site.source = source;
-    if (dashboard_key_derive(settings->token, &server->site.key, error) &&
-        listener_open(&server->listener, settings->dashboard_host, settings->dashboard_port,
+    server->site.key = dashboard_key_derive(settings->token);
+    if (listener_open(&server->listener, settings->dashboard_host, settings->dashboard_port,
                       error) &&
         start_daemon(server, error))
         return server;

@@ -3,5 +3,5 @@ target_link_libraries(store PUBLIC common external::sqlite)
 
 add_executable(gangway-coordinator main.c port_file.c)
 target_link_libraries(gangway-coordinator PRIVATE
-  coordinator_core http stand_ins start_messages store tls_engine transport)
+  coordinator_core http start_messages store transport)
 install(TARGETS gangway-coordinator)

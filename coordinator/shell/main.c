@@ -14,8 +14,6 @@
 #include "coordinator/shell/store_files.h"
 #include "protocol/start_messages.h"
 #include "protocol/transport/server.h"
-#include "protocol/transport/task_gate.h"
-#include "protocol/transport/tls_engine.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -222,8 +220,8 @@ static bool start(struct shell *shell, const struct coordinator_settings *settin
     watch(shell, settings->foreground);
     return daemon_claim_folder(settings->folder, error) &&
            daemon_open_log(settings->folder, "coordinator.log", settings->foreground, error) &&
-           tls_engine_install(error) && start_listening(shell, settings, error) &&
-           start_http(shell, settings, error) && start_core(shell, settings, error) &&
+           start_listening(shell, settings, error) && start_http(shell, settings, error) &&
+           start_core(shell, settings, error) &&
            remember_port(settings->folder, server_port(shell->server), error);
 }
 
@@ -249,7 +247,6 @@ int main(void)
         daemon_report(
             &(struct readiness){.pid = getpid(), .port = port, .dashboard_port = dashboard->port});
         daemon_gather_log();
-        task_gate_start();
         ev_run(shell.loop, 0);
         daemon_flush_log();
     } else {

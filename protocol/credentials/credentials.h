@@ -6,8 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CREDENTIALS_NAME "gangway"
-
 struct digest {
     uint8_t bytes[32];
 };
@@ -26,10 +24,10 @@ void credentials_free(struct credentials *credentials);
 /* Makes the key and certificate if there are none. That takes longer than a whole local command. */
 bool credentials_certify(struct credentials *credentials, struct error *error);
 
-/* HMAC-SHA-256 of the purpose, keyed with the token. False if memory runs out. */
-bool digest_derive(const char *token, const char *purpose, struct digest *secret);
+/* HMAC-SHA-256 of the purpose, keyed with the token. */
+struct digest digest_derive(const char *token, const char *purpose);
 
-/* HMAC-SHA-256. If memory runs out the result is random, and so equals no other. */
+/* HMAC-SHA-256. */
 struct digest digest_sign(const struct digest *secret, const void *data, size_t size);
 
 /* Takes as long wherever the two differ. */

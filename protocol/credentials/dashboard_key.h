@@ -1,7 +1,7 @@
 /* The dashboard's read-only key. It follows from the token, and the token cannot be had from it. */
 #pragma once
 
-#include "common/error.h"
+#include <stdbool.h>
 
 enum {
     DASHBOARD_KEY_DIGITS = 32,
@@ -11,7 +11,7 @@ struct dashboard_key {
     char text[DASHBOARD_KEY_DIGITS + 1];
 };
 
-bool dashboard_key_derive(const char *token, struct dashboard_key *key, struct error *error);
+struct dashboard_key dashboard_key_derive(const char *token);
 
 /* Takes as long wherever the two differ. */
 bool dashboard_key_matches(const struct dashboard_key *key, const char *given);

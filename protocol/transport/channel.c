@@ -2,7 +2,6 @@
 
 #include "common/bounds.h"
 #include "protocol/credentials/credentials.h"
-#include "protocol/transport/upgrade_guard.h"
 
 #include <endian.h>
 #include <nng/protocol/pubsub0/pub.h>
@@ -65,10 +64,6 @@ int channel_tls(const struct credentials *credentials, nng_tls_mode mode, nng_tl
     result = nng_tls_config_auth_mode(*config, NNG_TLS_AUTH_MODE_REQUIRED)
                  ?: nng_tls_config_ca_chain(*config, credentials->certificate, NULL)
                  ?: nng_tls_config_own_cert(*config, credentials->certificate, credentials->key, NULL);
-    if (result == 0 && mode == NNG_TLS_MODE_CLIENT) {
-        upgrade_guard_apply(*config);
-        result = nng_tls_config_server_name(*config, CREDENTIALS_NAME);
-    }
     if (result != 0)
         nng_tls_config_free(*config);
     return result;

@@ -1,14 +1,13 @@
 #include "protocol/transport/dial.h"
 
-#include "protocol/credentials/credentials.h"
-#include "protocol/transport/strays.h"
+#include "common/clock.h"
 #include "protocol/transport/thread.h"
 
+#include <arpa/inet.h>
 #include <netdb.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     /* For TCP to connect. nng gives the handshakes that follow two seconds. */
@@ -20,23 +19,17 @@ struct dial {
     struct address address;
     struct credentials credentials;
     enum channel channel;
-    nng_dialer dialer;
-    struct endpoint target; /* of the newest try */
-    nng_aio *deadline;
-    bool overdue; /* the deadline ended that */
+    bool unanswered; /* TCP had no answer to the newest try */
     struct inbox inbox;
     struct dial_outcome outcome;
-    struct stray_exemption exemption;
-    struct endpoint stalled; /* where a handshake timed out, if one did */
-    atomic_uint pipe_id;     /* of the one connection */
-    atomic_bool finished;    /* the thread has written all that it will */
-    atomic_int holders;      /* the thread and the link */
+    atomic_uint pipe_id;  /* of the one connection */
+    atomic_bool finished; /* the thread has written all that it will */
+    atomic_int holders;   /* the thread and the link */
 };
 
 static void *destroy(void *context)
 {
     struct dial *dial = context;
-    strays_end_exemption(&dial->exemption);
     inbox_close(&dial->inbox);
     explicit_bzero(&dial->credentials, sizeof(dial->credentials));
     free(dial);
@@ -56,32 +49,7 @@ static void on_pipe_removed(nng_pipe pipe, nng_pipe_ev event, void *context)
 {
     (void)event;
     struct dial *dial = context;
-    /* nng 1.5 may redial at once whatever it was told, and can hang if closed while it does. */
-    if (dial->finished)
-        nng_dialer_close(dial->dialer);
     inbox_post(&dial->inbox, ARRIVAL_CLOSED, pipe);
-}
-
-static void on_deadline(void *context)
-{
-    struct dial *dial = context;
-    if (nng_aio_result(dial->deadline) != 0)
-        return;
-    dial->overdue = true;
-    strays_give_up_connecting(dial->target);
-}
-
-static int start_dialer(struct dial *dial)
-{
-    int result = nng_aio_alloc(&dial->deadline, on_deadline, dial);
-    if (result != 0)
-        return result;
-    dial->overdue = false;
-    nng_sleep_aio(DIAL_TIMEOUT_MS, dial->deadline);
-    result = nng_dialer_start(dial->dialer, 0);
-    nng_aio_stop(dial->deadline);
-    nng_aio_free(dial->deadline);
-    return result;
 }
 
 static int connect_to(struct dial *dial, const struct address *ip)
@@ -90,13 +58,17 @@ static int connect_to(struct dial *dial, const struct address *ip)
     int result = channel_tls(&dial->credentials, NNG_TLS_MODE_CLIENT, &tls);
     if (result != 0)
         return result;
-    result = nng_dialer_create(&dial->dialer, dial->inbox.socket, channel_url(dial->channel, ip).text)
-                 ?: nng_dialer_set_ptr(dial->dialer, NNG_OPT_TLS_CONFIG, tls)
-                 ?: nng_dialer_set_bool(dial->dialer, NNG_OPT_TCP_NODELAY, true)
-                 ?: nng_dialer_set_ms(dial->dialer, NNG_OPT_RECONNMINT, NEVER_REDIAL_MS)
-                 ?: start_dialer(dial);
+    nng_dialer dialer = NNG_DIALER_INITIALIZER;
+    int64_t overdue_us = clock_now().steady_us + DIAL_TIMEOUT_MS * MILLISECOND_US;
+    result = nng_dialer_create(&dialer, dial->inbox.socket, channel_url(dial->channel, ip).text)
+                 ?: nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, tls)
+                 ?: nng_dialer_set_bool(dialer, NNG_OPT_TCP_NODELAY, true)
+                 ?: nng_dialer_set_ms(dialer, NNG_OPT_TCP_CONNECT_TIMEOUT, DIAL_TIMEOUT_MS)
+                 ?: nng_dialer_set_ms(dialer, NNG_OPT_RECONNMINT, NEVER_REDIAL_MS)
+                 ?: nng_dialer_start(dialer, 0);
+    dial->unanswered = result == NNG_ETIMEDOUT && clock_now().steady_us >= overdue_us;
     if (result != 0)
-        nng_dialer_close(dial->dialer);
+        nng_dialer_close(dialer);
     nng_tls_config_free(tls);
     return result;
 }
@@ -120,34 +92,30 @@ static int connect_to_any(struct dial *dial, const struct addrinfo *candidates)
         struct address ip = {.port = dial->address.port};
         getnameinfo(each->ai_addr, each->ai_addrlen, ip.host, sizeof(ip.host), NULL, 0,
                     NI_NUMERICHOST);
-        dial->target = endpoint_of_name(each->ai_addr);
-        dial->target.port = htons(ip.port);
         result = connect_to(dial, &ip);
         /* A coordinator that dies in the handshake looks like a wrong token, but only once. */
         if (is_tls_failure(result))
             result = connect_to(dial, &ip);
         if (result == 0 || is_tls_failure(result))
             break;
-        if (result == NNG_ETIMEDOUT || dial->overdue) {
-            dial->stalled = dial->target;
-            strays_shut_down(dial->stalled);
-        }
     }
     return result;
 }
 
-static int note_ends(struct dial *dial)
+/* An IPv4 address is given as such, even if it came in its mapped form. */
+static int note_end(const struct dial *dial, const char *option, char text[static INET6_ADDRSTRLEN])
 {
-    nng_pipe pipe = {dial->pipe_id};
-    struct endpoint local;
-    struct endpoint remote;
-    if (!endpoint_of_pipe(pipe, NNG_OPT_LOCADDR, &local) ||
-        !endpoint_of_pipe(pipe, NNG_OPT_REMADDR, &remote))
+    nng_sockaddr name;
+    if (nng_pipe_get_addr((nng_pipe){dial->pipe_id}, option, &name) != 0)
         return NNG_ECONNRESET;
-    strays_exempt(&dial->exemption, local);
-    struct link_ends *ends = &dial->outcome.ends;
-    endpoint_ip_text(&local, ends->local, sizeof(ends->local));
-    endpoint_ip_text(&remote, ends->remote, sizeof(ends->remote));
+    struct in6_addr ip;
+    memcpy(&ip, name.s_in6.sa_addr, sizeof(ip));
+    if (name.s_family == NNG_AF_INET)
+        inet_ntop(AF_INET, &name.s_in.sa_addr, text, INET6_ADDRSTRLEN);
+    else if (IN6_IS_ADDR_V4MAPPED(&ip))
+        inet_ntop(AF_INET, &ip.s6_addr32[3], text, INET6_ADDRSTRLEN);
+    else
+        inet_ntop(AF_INET6, &ip, text, INET6_ADDRSTRLEN);
     return 0;
 }
 
@@ -158,17 +126,15 @@ static int establish(struct dial *dial, const struct addrinfo *candidates)
                      ?: nng_pipe_notify(dial->inbox.socket, NNG_PIPE_EV_REM_POST, on_pipe_removed, dial)
                      ?: inbox_receive(&dial->inbox)
                      ?: connect_to_any(dial, candidates);
-    return result ?: note_ends(dial);
+    return result ?: note_end(dial, NNG_OPT_LOCADDR, dial->outcome.ends.local) ?: note_end(dial, NNG_OPT_REMADDR, dial->outcome.ends.remote);
 }
 
 static void explain(struct dial *dial, int result)
 {
     struct dial_outcome *outcome = &dial->outcome;
     struct address_text where = address_text(&dial->address);
-    /* nng may take a connection for made too early, and then its own timeout comes first. */
-    bool unanswered = dial->overdue || result == NNG_ETIMEDOUT;
-    if (result == NNG_ETIMEDOUT || is_tls_failure(result) ||
-        (is_broken_off(result) && !dial->overdue))
+    bool stalled = result == NNG_ETIMEDOUT && !dial->unanswered;
+    if (stalled || is_tls_failure(result) || is_broken_off(result))
         outcome->failure = DIAL_HANDSHAKE_FAILED;
     else if (result == NNG_ECONNREFUSED)
         outcome->failure = DIAL_REFUSED;
@@ -179,15 +145,18 @@ static void explain(struct dial *dial, int result)
                   where.text);
     else
         error_set(&outcome->why, ERROR_UNREACHABLE, "cannot reach the coordinator at %s (%s)",
-                  where.text, unanswered ? "No answer" : nng_strerror(result));
+                  where.text,
+                  dial->unanswered ? "No answer"
+                  : stalled ? "No answer, though its port is open: it may be frozen, overloaded or "
+                              "out of file descriptors, which its log would say"
+                            : nng_strerror(result));
 }
 
 static void *run(void *context)
 {
     struct dial *dial = context;
     struct addrinfo *candidates;
-    /* In the forms that nng will take: with only IPv6 here, 127.0.0.1 must be ::ffff:127.0.0.1. */
-    struct addrinfo wanted = {.ai_flags = AI_ADDRCONFIG | AI_V4MAPPED, .ai_socktype = SOCK_STREAM};
+    struct addrinfo wanted = {.ai_socktype = SOCK_STREAM};
     int result = getaddrinfo(dial->address.host, NULL, &wanted, &candidates);
     if (result == 0) {
         result = establish(dial, candidates);
@@ -202,11 +171,6 @@ static void *run(void *context)
     dial->outcome.connected = result == 0;
     dial->finished = true;
     inbox_wake(&dial->inbox);
-    /* A handshake that was slow, rather than stalled, may have stalled since. */
-    if (dial->stalled.port) {
-        usleep(2 * STRAY_IDLE_MS * 1000);
-        strays_shut_down(dial->stalled);
-    }
     return --dial->holders == 0 ? destroy(dial) : NULL;
 }
 
@@ -233,12 +197,6 @@ const struct dial_outcome *dial_outcome(struct dial *dial)
 struct inbox *dial_inbox(struct dial *dial)
 {
     return &dial->inbox;
-}
-
-bool dial_was_reset(const struct dial *dial)
-{
-    struct endpoint peer;
-    return !endpoint_of_pipe((nng_pipe){dial->pipe_id}, NNG_OPT_REMADDR, &peer);
 }
 
 void dial_close(struct dial *dial)

@@ -31,8 +31,5 @@ const struct dial_outcome *dial_outcome(struct dial *dial);
 /* Once connected: messages, and ARRIVAL_CLOSED at the end. It names the socket to send on. */
 struct inbox *dial_inbox(struct dial *dial);
 
-/* Asks the kernel. nng misses the end of some busy connections. */
-bool dial_was_reset(const struct dial *dial);
-
 /* Never waits. A dial in progress ends by itself within seconds. Accepts NULL. */
 void dial_close(struct dial *dial);

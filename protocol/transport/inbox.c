@@ -102,7 +102,7 @@ void inbox_detach(struct inbox *inbox)
 
 void inbox_close(struct inbox *inbox)
 {
-    /* In this order: nng 1.5 lets a receive queue on a closing socket, and then frees the queue. */
+    /* In this order: nng lets a receive queue on a closing socket, and then frees the queue. */
     nng_aio_stop(inbox->receive);
     nng_close(inbox->socket);
     nng_aio_free(inbox->receive);

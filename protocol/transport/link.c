@@ -18,7 +18,6 @@ enum {
     /* Counted in ticks, so that a pause of this process is not taken for the peer's silence. */
     SILENCE_TICKS = 10,
     TICK_MS = 1000,
-    RESET_CHECK_MS = 100, /* after a request, which a dead peer answers with a reset */
     FIRST_REDIAL_MS = 20,
     MAX_REDIAL_MS = 400,
     MAX_STRANGER_REDIAL_MS = 8000,
@@ -40,7 +39,6 @@ struct link {
     void *context;
     ev_async wake;
     ev_timer timer;
-    ev_timer reset_check;
     uint64_t random;
     int64_t redial_ms;
     bool known; /* the coordinator has been heard, and has said: */
@@ -62,7 +60,6 @@ struct link {
 static void hang_up(struct link *link)
 {
     ev_timer_stop(link->loop, &link->timer);
-    ev_timer_stop(link->loop, &link->reset_check);
     dial_close(link->dial);
     link->dial = NULL;
     local_close(link->local);
@@ -160,10 +157,6 @@ void link_send(struct link *link, struct bytes bytes)
     }
     chain_append(&link->waiting, &request->link);
     send_waiting(link);
-    if (!ev_is_active(&link->reset_check)) {
-        ev_timer_set(&link->reset_check, RESET_CHECK_MS / 1000.0, 0);
-        ev_timer_start(link->loop, &link->reset_check);
-    }
 }
 
 static void note_arrival(struct link *link)
@@ -224,17 +217,10 @@ static void advance(struct link *link)
         deliver_arrivals(link);
 }
 
-/* What has arrived is still delivered first. */
-static void check_for_reset(struct link *link)
-{
-    if (link->dial && dial_was_reset(link->dial))
-        note_fault(link, "it was closed");
-}
-
 static void dial_port(struct link *link)
 {
     struct error why = {ERROR_FAILED, "cannot dial: out of threads or memory"};
-    if (runtime_start(&why) && credentials_certify(link->credentials, NULL))
+    if (runtime_start(&why) && credentials_certify(link->credentials, &why))
         link->dial =
             dial_start(link->loop, &link->wake, &link->address, link->credentials, link->channel);
     if (!link->dial)
@@ -286,8 +272,6 @@ static void tick(struct link *link)
         ev_timer_again(link->loop, &link->timer); /* ticks missed in a pause are not made up */
         if (++link->silent_ticks > SILENCE_TICKS)
             drop(link, "it fell silent");
-        else
-            check_for_reset(link);
     } else {
         begin_dialling(link);
     }
@@ -315,12 +299,6 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
     run_step(CONTAINER_OF(timer, struct link, timer), tick);
 }
 
-static void on_reset_check(struct ev_loop *loop, ev_timer *timer, int events)
-{
-    (void)loop, (void)events;
-    check_for_reset(CONTAINER_OF(timer, struct link, reset_check));
-}
-
 struct link *link_open(struct ev_loop *loop, const struct address *address,
                        struct credentials *credentials, enum channel channel,
                        const struct link_handlers *handlers, void *context, struct error *error)
@@ -341,7 +319,6 @@ struct link *link_open(struct ev_loop *loop, const struct address *address,
     ev_async_init(&link->wake, on_wake);
     ev_async_start(loop, &link->wake);
     ev_init(&link->timer, on_timer);
-    ev_init(&link->reset_check, on_reset_check);
     start_timer(link, 0, 0);
     return link;
 }

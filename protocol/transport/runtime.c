@@ -1,36 +1,23 @@
 #include "protocol/transport/runtime.h"
 
+#include "protocol/transport/tls_engine.h"
+
 #include <nng/nng.h>
 #include <nng/supplemental/tls/tls.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/param.h>
-#include <unistd.h>
+#include <sys/sysinfo.h>
 
 enum {
-    /* Uncapped, nng starts two task threads and one expiry thread for each processor, up to: */
-    NNG_TASK_THREADS = 16,
-    NNG_EXPIRY_THREADS = 256,
-    OTHER_THREADS = 11, /* nng's seven, and those of our dials and the task gate */
-    MOST_THREADS = NNG_TASK_THREADS + NNG_EXPIRY_THREADS + OTHER_THREADS,
+    MAX_TASK_THREADS = 4,
+    OTHER_THREADS = 6, /* nng's poller, reaper, timer and resolver, and two dials */
 };
 
-#ifdef NNG_CAPS_THREADS
-static int plan_threads(void)
+int runtime_task_threads(void)
 {
-    nng_init_set_parameter(NNG_INIT_MAX_TASK_THREADS, MAX_TASK_THREADS);
-    nng_init_set_parameter(NNG_INIT_MAX_EXPIRE_THREADS, 1);
-    nng_init_set_parameter(NNG_INIT_MAX_POLLER_THREADS, 1);
-    return MAX_TASK_THREADS + 1 + OTHER_THREADS;
+    return MAX(2, MIN(get_nprocs(), MAX_TASK_THREADS));
 }
-#else
-static int plan_threads(void)
-{
-    int processors = (int)sysconf(_SC_NPROCESSORS_ONLN);
-    return MIN(2 * processors, NNG_TASK_THREADS) + MIN(processors, NNG_EXPIRY_THREADS) +
-           OTHER_THREADS;
-}
-#endif
 
 static void *pass_through(void *gate)
 {
@@ -42,7 +29,7 @@ static void *pass_through(void *gate)
 /* nng hangs or crashes if one of its threads cannot start, so as many are tried out first. */
 static bool has_room_for(int count, struct error *error)
 {
-    pthread_t threads[MOST_THREADS];
+    pthread_t threads[MAX_TASK_THREADS + OTHER_THREADS];
     pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&gate);
     int started = 0;
@@ -58,6 +45,17 @@ static bool has_room_for(int count, struct error *error)
                 count, started);
 }
 
+static bool start(struct error *error)
+{
+    if (!has_room_for(runtime_task_threads() + OTHER_THREADS, error) || !tls_engine_install(error))
+        return false;
+    nng_init_set_parameter(NNG_INIT_NUM_TASK_THREADS, (uint64_t)runtime_task_threads());
+    nng_init_set_parameter(NNG_INIT_NUM_EXPIRE_THREADS, 1);
+    nng_init_set_parameter(NNG_INIT_NUM_RESOLVER_THREADS, 1); /* it is given only numbers */
+    nng_tls_engine_name(); /* as any first call does, this starts the threads */
+    return true;
+}
+
 bool runtime_start(struct error *error)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -69,9 +67,7 @@ bool runtime_start(struct error *error)
         sigset_t before;
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &before);
-        started = has_room_for(plan_threads(), error);
-        if (started)
-            nng_tls_engine_name(); /* as any first call does, this starts them */
+        started = start(error);
         pthread_sigmask(SIG_SETMASK, &before, NULL);
     }
     bool result = started;

@@ -1,25 +1,23 @@
 #include "protocol/transport/server.h"
 
 #include "common/log.h"
-#include "protocol/transport/census.h"
+#include "common/memory.h"
 #include "protocol/transport/channel.h"
 #include "protocol/transport/inbox.h"
 #include "protocol/transport/local.h"
 #include "protocol/transport/runtime.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <netdb.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 #include <uthash.h>
 
 enum {
-    LAST_WORDS_MS = 500, /* for nng to read what a peer sent before it hung up */
-    HANDSHAKE_MS = 2,    /* of processor time at this end, with room to spare */
+    HANDSHAKE_MS = 2, /* of processor time at this end, with room to spare */
 };
 
 /* nng numbers its pipes below this. */
@@ -29,16 +27,13 @@ struct connection {
     struct server *server;
     uint32_t id; /* nng's, for the pipe, unless it is local */
     struct local *local;
-    struct endpoint peer;
     bool subscriber;
     bool announced; /* the handlers know of it */
     uint32_t request_id;
     uint32_t unanswered; /* requests since the last reply */
     /* Time is counted in sweeps, so that a pause of this process is not held against a peer. */
     int silent_sweeps;
-    bool present; /* the kernel had it, established, at the last sweep */
     UT_hash_handle by_id;
-    UT_hash_handle by_peer;
 };
 
 struct server {
@@ -50,13 +45,12 @@ struct server {
     struct inbox inbox;
     ev_async wake;
     ev_timer sweep;
-    ev_timer verdicts; /* follows each sweep */
     struct connection *by_id;
-    struct connection *by_peer; /* those on the port */
+    uint32_t on_port; /* how many of those are not local */
     struct local_key local_key;
     ev_io local_listener;
     uint32_t local_ids;
-    struct census strangers; /* sockets that had no pipe at the last sweep, by inode */
+    bool starved; /* no descriptor was free at the last sweep */
 };
 
 static struct connection *find(const struct server *server, uint32_t id)
@@ -69,22 +63,16 @@ static struct connection *find(const struct server *server, uint32_t id)
 static struct connection *add(struct server *server, uint32_t id)
 {
     struct connection *connection = NEW(struct connection);
-    *connection = (struct connection){.server = server, .id = id, .present = true};
+    *connection = (struct connection){.server = server, .id = id};
     HASH_ADD(by_id, server->by_id, id, sizeof(connection->id), connection);
     return connection;
 }
 
 static void admit(struct server *server, nng_pipe pipe)
 {
-    struct endpoint peer;
-    if (!endpoint_of_pipe(pipe, NNG_OPT_REMADDR, &peer)) {
-        nng_pipe_close(pipe);
-        return;
-    }
-    struct connection *connection = add(server, pipe.id);
-    connection->peer = peer;
-    connection->subscriber = nng_pipe_socket(pipe).id != server->sockets[CHANNEL_REQUESTS].id;
-    HASH_ADD(by_peer, server->by_peer, peer, sizeof(peer), connection);
+    add(server, pipe.id)->subscriber =
+        nng_pipe_socket(pipe).id != server->sockets[CHANNEL_REQUESTS].id;
+    server->on_port++;
 }
 
 static void forget(struct server *server, struct connection *connection)
@@ -93,7 +81,7 @@ static void forget(struct server *server, struct connection *connection)
         local_close(connection->local);
     } else {
         nng_pipe_close((nng_pipe){connection->id});
-        HASH_DELETE(by_peer, server->by_peer, connection);
+        server->on_port--;
     }
     HASH_DELETE(by_id, server->by_id, connection);
     free(connection);
@@ -117,7 +105,7 @@ void server_disconnect(struct server *server, uint32_t connection)
 
 static uint32_t spread_ms(const struct server *server)
 {
-    return HASH_CNT(by_peer, server->by_peer) * HANDSHAKE_MS / server->processors;
+    return server->on_port * HANDSHAKE_MS / server->processors;
 }
 
 /* This waits only for nng to sort its queue by pipe, never for a peer. */
@@ -223,30 +211,20 @@ static void on_pipe_event(nng_pipe pipe, nng_pipe_ev event, void *context)
     inbox_post(context, event == NNG_PIPE_EV_ADD_PRE ? ARRIVAL_OPENED : ARRIVAL_CLOSED, pipe);
 }
 
-static int compare_inodes(const void *a, const void *b)
+/* nng keeps trying to accept, and tells nobody why it cannot. */
+static void check_descriptors(struct server *server)
 {
-    return COMPARE(((const struct accepted *)a)->inode, ((const struct accepted *)b)->inode);
-}
-
-/* Marks the connections that the kernel still has, and ends sockets that stay without a pipe. */
-static void match_sockets(struct server *server, const struct census *census)
-{
-    struct census strangers = {0};
-    EACH (socket, census->sockets) {
-        struct connection *connection;
-        HASH_FIND(by_peer, server->by_peer, &socket->peer, sizeof(socket->peer), connection);
-        if (connection)
-            connection->present = true;
-        else if (server->strangers.sockets.count > 0 &&
-                 bsearch(socket, server->strangers.sockets.items, server->strangers.sockets.count,
-                         sizeof(*socket), compare_inodes))
-            census_shut_down(socket);
-        else
-            VECTOR_PUSH(strangers.sockets, *socket);
-    }
-    SORT(strangers.sockets, compare_inodes);
-    VECTOR_FREE(server->strangers.sockets);
-    server->strangers = strangers;
+    int spare = open("/", O_PATH | O_CLOEXEC);
+    struct rlimit limit;
+    if (spare < 0 && !server->starved && getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        log_error(
+            "no new connection can be taken (%m): the coordinator is out of file descriptors, "
+            "with %u connections and a limit of %llu. Each node needs two: raise "
+            "`ulimit -Hn`, or LimitNOFILE in its unit",
+            HASH_CNT(by_id, server->by_id), (unsigned long long)limit.rlim_cur);
+    server->starved = spare < 0;
+    if (spare >= 0)
+        close(spare);
 }
 
 static void on_sweep(struct ev_loop *loop, ev_timer *sweep, int events)
@@ -256,33 +234,17 @@ static void on_sweep(struct ev_loop *loop, ev_timer *sweep, int events)
     ev_timer_again(loop, sweep); /* sweeps missed in a pause are not made up */
     if (server->local_listener.fd >= 0)
         ev_io_start(loop, &server->local_listener);
-    struct census census = {0};
-    bool counted = census_take(server->port, &census);
-    for (struct connection *each = server->by_id; each; each = each->by_id.next) {
-        each->present = !counted || each->local;
-        each->silent_sweeps += !each->subscriber;
-    }
-    match_sockets(server, &census);
-    VECTOR_FREE(census.sockets);
+    check_descriptors(server);
     malloc_trim(0); /* or it would keep what a crowd of connections or a burst of messages took */
-    server->verdicts.repeat = MIN(LAST_WORDS_MS / 1000.0, sweep->repeat / 2);
-    ev_timer_again(loop, &server->verdicts);
-}
-
-static void on_verdicts(struct ev_loop *loop, ev_timer *verdicts, int events)
-{
-    (void)events;
-    struct server *server = CONTAINER_OF(verdicts, struct server, verdicts);
-    ev_timer_stop(loop, verdicts);
     /* A handler may disconnect others, so the table is not walked while they are called. */
     VECTOR(uint32_t) ended = {0};
     for (struct connection *each = server->by_id; each; each = each->by_id.next)
-        if (!each->present || each->silent_sweeps > SILENT_SWEEPS)
+        if (!each->subscriber && ++each->silent_sweeps > SILENT_SWEEPS)
             VECTOR_PUSH(ended, each->id);
     EACH (id, ended) {
         struct connection *connection = find(server, *id);
         if (connection)
-            end(server, connection, !connection->present);
+            end(server, connection, false);
     }
     VECTOR_FREE(ended);
 }
@@ -299,7 +261,7 @@ static bool has_dual_stack(void)
     return !only_ipv6;
 }
 
-/* nng serves only requests addressed to the host that it was given, and links dial numbers. */
+/* The local socket is named after the numbers. */
 static bool make_numeric(struct address *address, struct error *error)
 {
     const char *host = address->host[0] ? address->host : has_dual_stack() ? "::" : "0.0.0.0";
@@ -319,18 +281,22 @@ static int open_channel(struct server *server, enum channel channel, const struc
 }
 
 /* Listeners of one host and port share one TLS server, which the first of them sets up. */
-static int listen_first(struct server *server, const struct credentials *credentials,
+static int listen_first(struct server *server, const struct server_options *options,
                         struct address *address)
 {
     nng_listener listener;
     nng_tls_config *tls;
     int result = open_channel(server, CHANNEL_REQUESTS, address, &listener)
-                     ?: channel_tls(credentials, NNG_TLS_MODE_SERVER, &tls);
+                     ?: channel_tls(options->credentials, NNG_TLS_MODE_SERVER, &tls);
     if (result != 0)
         return result;
     int port = address->port;
+    /* For subscribers. It comes well after a verdict of silence, or it would look like a close. */
+    int stall_ms = 2 * SILENT_SWEEPS * options->sweep_ms;
     result = nng_listener_set_ptr(listener, NNG_OPT_TLS_CONFIG, tls)
                  ?: nng_listener_set_bool(listener, NNG_OPT_TCP_NODELAY, true)
+                 ?: nng_listener_set_ms(listener, NNG_OPT_HTTP_REQUEST_TIMEOUT, 2 * options->sweep_ms)
+                 ?: nng_listener_set_ms(listener, NNG_OPT_TCP_USER_TIMEOUT, stall_ms)
                  ?: nng_listener_start(listener, 0)
                  ?: nng_listener_get_int(listener, NNG_OPT_TCP_BOUND_PORT, &port);
     nng_tls_config_free(tls);
@@ -377,12 +343,12 @@ struct server *server_open(struct ev_loop *loop, const struct server_options *op
     struct server *server = NEW(struct server);
     server->handlers = handlers;
     server->context = context;
-    server->processors = (uint32_t)MIN(get_nprocs(), MAX_TASK_THREADS);
+    server->processors = (uint32_t)runtime_task_threads();
     ev_async_init(&server->wake, on_wake);
     ev_async_start(loop, &server->wake);
     inbox_init(&server->inbox, loop, &server->wake);
 
-    int result = listen_first(server, options->credentials, &address)
+    int result = listen_first(server, options, &address)
                      ?: listen_also(server, CHANNEL_BEACON, &address)
                      ?: listen_also(server, CHANNEL_EVENTS, &address)
                      ?: inbox_receive(&server->inbox);
@@ -398,13 +364,9 @@ struct server *server_open(struct ev_loop *loop, const struct server_options *op
         return NULL;
     }
     listen_locally(server, loop, options->credentials, &address);
-    /* For subscribers. It must come well after a verdict of silence, or it would look like a close.
-     */
-    census_tune_listener(server->port, 2 * SILENT_SWEEPS * options->sweep_ms);
     double sweep_seconds = options->sweep_ms / 1000.0;
     ev_timer_init(&server->sweep, on_sweep, sweep_seconds, sweep_seconds);
     ev_timer_start(loop, &server->sweep);
-    ev_init(&server->verdicts, on_verdicts);
     return server;
 }
 

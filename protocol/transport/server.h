@@ -2,7 +2,7 @@
  * The coordinator's end of all connections: one port with mutual TLS, serving the three channels,
  * and the local socket, serving requests.
  * Everything here, handlers included, runs on the loop's thread, and never inside a call to one of
- * these functions. A server lasts as long as its process, since nng 1.5 cannot safely close one.
+ * these functions. A server lasts as long as its process.
  */
 #pragma once
 
@@ -16,7 +16,7 @@ enum {
 struct server_options {
     struct address address; /* an empty host is every interface, and port zero any free one */
     struct credentials *credentials;
-    int sweep_ms; /* a connection has between one and two sweeps to finish its handshakes */
+    int sweep_ms; /* a connection has two sweeps to finish its handshakes */
 };
 
 struct server_handlers {

@@ -4,24 +4,18 @@
  */
 #include "protocol/transport/tls_engine.h"
 
-#include "protocol/transport/runtime.h"
+#include "protocol/credentials/tls_library.h"
 
 #include <errno.h>
-#include <gnutls/gnutls.h>
 #include <nng/nng.h>
 #include <nng/supplemental/tls/engine.h>
 #include <string.h>
-#include <sys/param.h>
 
-/* What nng's engine speaks too. P-256 is the certificate's curve; X25519 is the faster exchange. */
-#define PRIORITIES                                                                      \
-    "NONE:+VERS-TLS1.2:+ECDHE-ECDSA:+GROUP-X25519:+GROUP-SECP256R1:+SIGN-ECDSA-SHA256:" \
-    "+AES-128-GCM:+CHACHA20-POLY1305:+AEAD:+COMP-NULL:+CTYPE-X509:%SERVER_PRECEDENCE"
-
-enum {
-    MAX_FRAME_HEADER_BYTES = 14,
-    MAX_RECORD_BYTES = 16384,
-};
+/* P-256 is the certificate's curve; X25519 is the faster exchange. */
+#define PRIORITIES                                                                     \
+    "NONE:+VERS-TLS1.3:+VERS-TLS1.2:+ECDHE-ECDSA:+GROUP-X25519:+GROUP-SECP256R1:"      \
+    "+SIGN-ECDSA-SECP256R1-SHA256:+SIGN-ECDSA-SHA256:+AES-128-GCM:+CHACHA20-POLY1305:" \
+    "+AEAD:+COMP-NULL:+CTYPE-X509:%SERVER_PRECEDENCE:%DISABLE_TLS13_COMPAT_MODE"
 
 struct nng_tls_engine_config {
     nng_tls_mode mode;
@@ -34,15 +28,14 @@ struct nng_tls_engine_conn {
     bool established;
     bool blocked; /* the newest I/O has to wait for nng */
     int failure;
-    uint64_t payload_left; /* of the websocket frame that is being sent */
-    uint8_t header[MAX_FRAME_HEADER_BYTES];
-    size_t header_size; /* not zero while it is held back */
 };
 
 static gnutls_priority_t priorities;
 
 static int nng_result(int result)
 {
+    if (result == GNUTLS_E_PULL_ERROR || result == GNUTLS_E_PUSH_ERROR)
+        return NNG_ECONNSHUT;
     return result >= 0 ? 0 : result == GNUTLS_E_MEMORY_ERROR ? NNG_ENOMEM : NNG_ECRYPTO;
 }
 
@@ -54,12 +47,12 @@ static gnutls_datum_t datum_of(const char *text)
 static int config_init(nng_tls_engine_config *config, nng_tls_mode mode)
 {
     config->mode = mode;
-    return nng_result(gnutls_certificate_allocate_credentials(&config->credentials));
+    return nng_result(gnutls.certificate_allocate_credentials(&config->credentials));
 }
 
 static void config_free(nng_tls_engine_config *config)
 {
-    gnutls_certificate_free_credentials(config->credentials);
+    gnutls.certificate_free_credentials(config->credentials);
 }
 
 /* The one certificate that is trusted has no other name to be told from. */
@@ -81,15 +74,15 @@ static int config_trust(nng_tls_engine_config *config, const char *certificate, 
         return NNG_ENOTSUP;
     gnutls_datum_t text = datum_of(certificate);
     return nng_result(
-        gnutls_certificate_set_x509_trust_mem(config->credentials, &text, GNUTLS_X509_FMT_PEM));
+        gnutls.certificate_set_x509_trust_mem(config->credentials, &text, GNUTLS_X509_FMT_PEM));
 }
 
 static int config_own(nng_tls_engine_config *config, const char *certificate, const char *key,
                       const char *password)
 {
     gnutls_datum_t texts[] = {datum_of(certificate), datum_of(key)};
-    gnutls_certificate_set_flags(config->credentials, GNUTLS_CERTIFICATE_SKIP_KEY_CERT_MATCH);
-    return nng_result(gnutls_certificate_set_x509_key_mem2(
+    gnutls.certificate_set_flags(config->credentials, GNUTLS_CERTIFICATE_SKIP_KEY_CERT_MATCH);
+    return nng_result(gnutls.certificate_set_x509_key_mem2(
         config->credentials, &texts[0], &texts[1], GNUTLS_X509_FMT_PEM, password, 0));
 }
 
@@ -98,7 +91,7 @@ static ssize_t moved(nng_tls_engine_conn *connection, int result, size_t size)
     connection->blocked = result == NNG_EAGAIN;
     if (result == 0)
         return (ssize_t)size;
-    gnutls_transport_set_errno(connection->session, connection->blocked ? EAGAIN : EIO);
+    gnutls.transport_set_errno(connection->session, connection->blocked ? EAGAIN : EIO);
     return -1;
 }
 
@@ -120,29 +113,30 @@ static int connection_init(nng_tls_engine_conn *connection, void *stream,
                            nng_tls_engine_config *config)
 {
     unsigned end = config->mode == NNG_TLS_MODE_SERVER ? GNUTLS_SERVER : GNUTLS_CLIENT;
-    int result = gnutls_init(&connection->session, end | GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS);
+    int result = gnutls.init(&connection->session,
+                             end | GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS | GNUTLS_KEY_SHARE_TOP);
     if (result != 0) {
         connection->session = NULL;
         return nng_result(result);
     }
     gnutls_session_t session = connection->session;
     connection->stream = stream;
-    gnutls_transport_set_ptr(session, connection);
-    gnutls_transport_set_push_function(session, push);
-    gnutls_transport_set_pull_function(session, pull);
-    gnutls_handshake_set_timeout(session, 0); /* the dial's deadline and the sweep see to that */
-    gnutls_certificate_server_set_request(session, GNUTLS_CERT_REQUIRE);
-    gnutls_session_set_verify_cert(session, NULL, 0);
+    gnutls.transport_set_ptr(session, connection);
+    gnutls.transport_set_push_function(session, push);
+    gnutls.transport_set_pull_function(session, pull);
+    gnutls.handshake_set_timeout(session, 0); /* nng's timeouts see to that */
+    gnutls.certificate_server_set_request(session, GNUTLS_CERT_REQUIRE);
+    gnutls.session_set_verify_cert(session, NULL, 0);
     return nng_result(
-        gnutls_priority_set(session, priorities)
-            ?: gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, config->credentials));
+        gnutls.priority_set(session, priorities)
+            ?: gnutls.credentials_set(session, GNUTLS_CRD_CERTIFICATE, config->credentials));
 }
 
 /* nng calls these two also for a connection that it never initialised. */
 static void connection_free(nng_tls_engine_conn *connection)
 {
     if (connection->session)
-        gnutls_deinit(connection->session);
+        gnutls.deinit(connection->session);
 }
 
 /* Messages carry their own lengths, so one that is cut short needs no alert to show it. */
@@ -173,11 +167,11 @@ static int shake_hands(nng_tls_engine_conn *connection)
     int result;
     do {
         connection->blocked = false;
-        result = gnutls_handshake(connection->session);
+        result = gnutls.handshake(connection->session);
     } while (should_repeat(connection, result));
     connection->established = result == 0;
     if (result != 0 && result != GNUTLS_E_AGAIN)
-        gnutls_alert_send_appropriate(connection->session, result);
+        gnutls.alert_send_appropriate(connection->session, result);
     return judge(connection, result);
 }
 
@@ -189,7 +183,7 @@ static int connection_receive(nng_tls_engine_conn *connection, uint8_t *bytes, s
     ssize_t result;
     do {
         connection->blocked = false;
-        result = gnutls_record_recv(connection->session, bytes, *size);
+        result = gnutls.record_recv(connection->session, bytes, *size);
     } while (should_repeat(connection, result));
     if (result == 0)
         connection->failure = NNG_ECLOSED;
@@ -198,41 +192,14 @@ static int connection_receive(nng_tls_engine_conn *connection, uint8_t *bytes, s
     return judge(connection, result);
 }
 
-/* The length that a websocket frame's header declares. Zero if the bytes are not just a header. */
-static uint64_t declared_length(const uint8_t *bytes, size_t size)
-{
-    if (size < 2)
-        return 0;
-    uint64_t length = bytes[1] & 0x7fU;
-    size_t length_bytes = length == 127 ? 8 : length == 126 ? 2 : 0;
-    size_t mask_bytes = bytes[1] & 0x80 ? 4 : 0;
-    if (size != 2 + length_bytes + mask_bytes)
-        return 0;
-    for (size_t i = 0; i < length_bytes; i++)
-        length = (i ? length << 8 : 0) | bytes[2 + i];
-    return length;
-}
-
-/* nng hands over a frame's header by itself. Sent so, it would wake the peer for nothing. */
 static int connection_send(nng_tls_engine_conn *connection, const uint8_t *bytes, size_t *size)
 {
     int pending = shake_hands(connection);
     if (pending)
         return pending;
-    if (!connection->payload_left && (connection->payload_left = declared_length(bytes, *size))) {
-        memcpy(connection->header, bytes, connection->header_size = *size);
-        return 0;
-    }
-    uint8_t record[MAX_RECORD_BYTES];
-    size_t taken = MIN(*size, sizeof(record) - connection->header_size);
-    memcpy(mempcpy(record, connection->header, connection->header_size), bytes, taken);
-    ssize_t result =
-        gnutls_record_send(connection->session, record, connection->header_size + taken);
-    if (result >= 0) {
-        *size = (size_t)result - connection->header_size;
-        connection->header_size = 0;
-        connection->payload_left -= MIN(connection->payload_left, *size);
-    }
+    ssize_t result = gnutls.record_send(connection->session, bytes, *size);
+    if (result >= 0)
+        *size = (size_t)result;
     return judge(connection, result);
 }
 
@@ -269,14 +236,12 @@ bool tls_engine_install(struct error *error)
         .name = "GnuTLS",
         .description = "GnuTLS " GNUTLS_VERSION,
     };
-    int result = priorities ? 0 : gnutls_priority_init(&priorities, PRIORITIES, NULL);
-    if (result != 0)
-        return fail(error, ERROR_FAILED, "GnuTLS does not offer TLS 1.2 with P-256: %s",
-                    gnutls_strerror(result));
-    /* nng would otherwise put its own engine in place later. */
-    if (!runtime_start(error))
+    if (!tls_library_load(error))
         return false;
-    return nng_tls_engine_register(&ENGINE) == 0 ||
-           fail(error, ERROR_FAILED,
-                "nng %s is not the one that Gangway was built with: build again", nng_version());
+    int result = gnutls.priority_init(&priorities, PRIORITIES, NULL);
+    if (result != 0)
+        return fail(error, ERROR_FAILED, "GnuTLS does not offer TLS 1.3 with P-256: %s",
+                    gnutls.strerror(result));
+    nng_tls_engine_register(&ENGINE);
+    return true;
 }

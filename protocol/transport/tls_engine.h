@@ -1,14 +1,7 @@
-/*
- * TLS for the daemons, from GnuTLS. nng's own engine has no setting for the curve, takes the
- * slowest, and spends 14 ms at each end of a handshake: too much for a coordinator that a whole
- * cluster dials at once. The server chooses the curve, so peers with nng's engine gain too.
- */
+/* TLS for nng, from GnuTLS. It always demands the peer's certificate. */
 #pragma once
 
 #include "common/error.h"
 
-/*
- * For all that the process dials or serves afterwards; again does nothing. It starts nng's threads.
- * Not for a library, whose program may use nng: this engine always demands the peer's certificate.
- */
+/* Once, before anything is dialled or served. */
 bool tls_engine_install(struct error *error);

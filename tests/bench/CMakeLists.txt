@@ -1,5 +1,5 @@
 add_executable(bench-agents agents.c bare_agent.c)
-target_link_libraries(bench-agents PRIVATE inert_machine tls_engine transport)
+target_link_libraries(bench-agents PRIVATE inert_machine transport)
 
 add_executable(bench-cores cores.c bare_agent.c)
 target_link_libraries(bench-cores PRIVATE coordinator_core inert_machine)

@@ -5,8 +5,6 @@
  */
 #include "common/memory.h"
 #include "protocol/transport/link.h"
-#include "protocol/transport/task_gate.h"
-#include "protocol/transport/tls_engine.h"
 #include "tests/bench/bare_agent.h"
 
 #include <stdio.h>
@@ -53,7 +51,6 @@ static void send_request(void *context, struct bytes bytes)
 static void on_up(void *context, const struct link_ends *ends)
 {
     struct member *member = context;
-    task_gate_start();
     agent_link_up(member->core, ends->local, ends->remote);
     turn_after(member, 0);
 }
@@ -121,7 +118,7 @@ static void add_member(void)
 int main(int count, char **arguments)
 {
     struct error error = {ERROR_INVALID, "usage: bench-agents ADDRESS FIRST COUNT"};
-    if (count == 4 && address_parse(arguments[1], &address, &error) && tls_engine_install(&error))
+    if (count == 4 && address_parse(arguments[1], &address, &error))
         credentials = credentials_derive(getenv("GANGWAY_TOKEN") ?: "", &error);
     if (!credentials) {
         fprintf(stderr, "%s\n", error.message);

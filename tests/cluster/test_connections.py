@@ -129,13 +129,13 @@ def kill_clients(cluster, seeds):
 
 @pytest.mark.heavy
 @pytest.mark.timeout(300)
-def test_three_thousand_clients_killed_mid_dial_and_mid_request(cluster, coordinator):
+def test_ten_thousand_clients_killed_mid_dial_and_mid_request(cluster, coordinator):
     coordinator.serve_good_client()
     before = coordinator.memory()
     with coordinator.good_clients():
-        kill_clients(cluster, range(3000))
+        kill_clients(cluster, range(10_000))
     coordinator.check_reclaimed()
-    # A connection takes about 50 kB, so this is what one in forty would leave.
+    # A connection takes about 50 kB, so this is what one in a hundred would leave.
     wait_until(lambda: coordinator.memory() - before < 4 * MIB, "memory to be given back")
     assert cluster.node("n1")["state"] == "ALIVE"
 
@@ -187,6 +187,7 @@ def test_a_peer_without_the_clusters_certificate_gets_no_further_than_tls(cluste
     with Wire(cluster) as wire:
         [result] = wire.secure(member(cluster)).upgrade().call(STATUS)
         assert "status" in result["payload"]
+        assert wire.socket.version() == "TLSv1.3"
     for context in without_certificate(), credentials("another cluster's token", cluster.folder):
         for path in "requests", "beacon", "events":
             with Wire(cluster) as wire, pytest.raises((ssl.SSLError, ConnectionError)):

@@ -67,9 +67,10 @@ def test_the_package_holds_everything_and_names_what_it_needs(deb):
     kinds = {"drwxr-xr-x", "-rwxr-xr-x", "-rw-r--r--", "lrwxrwxrwx"}
     assert all(entry[0] in kinds and entry[1] == "root/root" for entry in entries), entries
     depends = tool("dpkg-deb", "--field", deb, "Depends")
-    libraries = "ev", "gnutls", "jansson", "mbedcrypto", "microhttpd", "msgpack", "nng", "sqlite3"
+    libraries = "ev", "gnutls", "jansson", "microhttpd", "msgpack", "nettle", "sqlite3"
     for library in libraries:
         assert f"lib{library}" in depends
+    assert "nng" not in depends and "mbed" not in depends
 
 
 def test_installed_it_runs_the_quick_starts_story_for_an_ordinary_user(machine):

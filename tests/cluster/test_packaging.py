@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harness import REPOSITORY, processes, wait_until
+from harness import BUILD, REPOSITORY, processes, wait_until
 from harness.tools import tool
 
 TOOLS = Path(os.environ.get("GANGWAY_WHEEL_TOOLS", REPOSITORY / "build-tests/wheel-tools"))
@@ -57,7 +57,8 @@ def checkout(tmp_path):
 
 def pip(command, *arguments, environment=None):
     into = ["--python", environment / "bin/python"] if environment else []
-    tool(BUILDER, "-m", "pip", *into, command, *OFFLINE, *arguments)
+    nng = {"GANGWAY_NNG_ARCHIVE": BUILD / "nng.tar.gz"}
+    tool(BUILDER, "-m", "pip", *into, command, *OFFLINE, *arguments, env=nng)
 
 
 def libraries_of(process):
@@ -87,7 +88,7 @@ def check_runs_a_job_on_its_own_files(cluster, environment):
     assert used - foreign == {*bundled, environment / "lib/libgangway.so.0"}
 
     in_python = libraries_of(psutil.Process(driver.pid))
-    ours_in_python = {p for p in in_python if re.match(r"lib(gangway|nng|mbed|ev\.)", p.name)}
+    ours_in_python = {p for p in in_python if re.match(r"lib(gangway|nettle|gmp|ev)[.-]", p.name)}
     assert len(ours_in_python) >= 4 and ours_in_python <= used - foreign, in_python
 
     (cluster.work / "finish").touch()

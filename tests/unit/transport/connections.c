@@ -1,12 +1,15 @@
 #include "tests/unit/transport/rig.h"
 
 #include "common/bounds.h"
+#include "common/log.h"
 #include "protocol/transport/channel.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -83,8 +86,7 @@ TEST(the_largest_message_passes_and_a_larger_one_ends_the_connection)
     free(data);
 }
 
-/* Around the edges of a frame's length field, a TLS record and a frame, and full of false headers.
- */
+/* Around the edges of a frame's length field, a TLS record and a frame. */
 TEST(messages_of_awkward_sizes_pass_whole)
 {
     static const size_t EDGES[] = {24, 126, 16384, 65536, 65536 + 16384};
@@ -129,6 +131,7 @@ TEST(a_handshake_that_stalls_holds_up_nothing)
     guest_open(&stalled, "127.0.0.1", port, TOKEN, CHANNEL_REQUESTS);
     RUN_UNTIL(stalled.downs == 2);
     ck_assert_int_eq(stalled.why.code, ERROR_UNREACHABLE);
+    assert_contains(stalled.why.message, "its port is open");
     link_close(stalled.link);
     link_send(guest.link, bytes_of("hello"));
     RUN_UNTIL(guest.messages);
@@ -156,14 +159,9 @@ TEST(many_dials_that_time_out_together_hold_up_nothing)
 
 TEST(a_dial_that_tcp_does_not_answer_says_so)
 {
-    uint16_t port;
-    ck_assert_int_eq(listen(hold_port(&port), 0), 0);
-    struct sockaddr_in name = loopback(port);
-    int filler = socket(AF_INET, SOCK_STREAM, 0);
-    ck_assert_int_eq(connect(filler, (struct sockaddr *)&name, sizeof(name)), 0);
-    guest_open(&guest, "127.0.0.1", port, TOKEN, CHANNEL_REQUESTS);
+    guest_open(&guest, "127.0.0.1", hold_deaf_port(), TOKEN, CHANNEL_REQUESTS);
     RUN_UNTIL(guest.downs);
-    assert_contains(guest.why.message, "No answer");
+    assert_contains(guest.why.message, "(No answer)");
 }
 
 TEST(a_link_finds_a_server_that_starts_late)
@@ -227,6 +225,30 @@ TEST(a_connection_without_a_handshake_is_ended)
     char byte;
     RUN_UNTIL(recv(mute, &byte, 1, MSG_DONTWAIT) >= 0 || errno != EAGAIN);
     RUN_UNTIL(count_descriptors() == before + 1);
+}
+
+static int complaints;
+
+static void count_complaint(enum log_level level, const char *line)
+{
+    complaints += level == LOG_LEVEL_ERROR && strstr(line, "out of file descriptors");
+}
+
+TEST(a_server_without_descriptors_rests_and_says_so)
+{
+    host_open(&host, "127.0.0.1", 0, 1000);
+    log_set_sink(count_complaint);
+    int caller = socket(AF_INET, SOCK_STREAM, 0);
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}), 0);
+    struct sockaddr_in name = loopback(server_port(host.server));
+    ck_assert_int_eq(connect(caller, (struct sockaddr *)&name, sizeof(name)), 0);
+    clock_t began = clock();
+    RUN_UNTIL(complaints);
+    ck_assert_int_lt(clock() - began, CLOCKS_PER_SEC / 10);
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
+    guest_connect(&guest, &host, CHANNEL_REQUESTS);
 }
 
 TEST(broadcasts_reach_only_their_channel_and_a_burst_arrives_whole)

@@ -1,6 +1,5 @@
 #include "protocol/credentials/credentials.h"
 
-#include "protocol/transport/link.h"
 #include "tests/unit/test.h"
 
 TEST(a_token_always_gives_the_same_bytes_and_another_gives_others)

@@ -1,7 +1,5 @@
 #include "tests/unit/transport/rig.h"
 
-#include "protocol/transport/tls_engine.h"
-
 #include <dirent.h>
 #include <stdio.h>
 
@@ -15,8 +13,6 @@ struct bytes bytes_of(const char *text)
 struct credentials *credentials_of(const char *token)
 {
     static struct credentials *derived[2];
-    if (getenv("WITH_TLS_ENGINE"))
-        ck_assert(tls_engine_install(NULL));
     struct credentials **slot = &derived[token == TOKEN];
     if (!*slot)
         *slot = credentials_derive(token, NULL);
@@ -115,6 +111,16 @@ int hold_port(uint16_t *port)
     ck_assert_int_eq(getsockname(held, (struct sockaddr *)&name, &(socklen_t){sizeof(name)}), 0);
     *port = ntohs(name.sin_port);
     return held;
+}
+
+uint16_t hold_deaf_port(void)
+{
+    uint16_t port;
+    ck_assert_int_eq(listen(hold_port(&port), 0), 0);
+    struct sockaddr_in name = loopback(port);
+    int filler = socket(AF_INET, SOCK_STREAM, 0);
+    ck_assert_int_eq(connect(filler, (struct sockaddr *)&name, sizeof(name)), 0);
+    return port;
 }
 
 int count_descriptors(void)

@@ -44,6 +44,9 @@ struct sockaddr_in loopback(uint16_t port);
 /* A port that refuses connections, and that nobody else is given while the socket is open. */
 int hold_port(uint16_t *port);
 
+/* One that does not answer at all, because its backlog is full. */
+uint16_t hold_deaf_port(void);
+
 struct bytes bytes_of(const char *text);
 int count_descriptors(void);
 
