@@ -57,7 +57,8 @@ static const struct rule {
     /* What mpirun passes to its ranks in the form of settings. */
     {DROP,
      {"OMPI_MCA_ess*", "OMPI_MCA_orte_*", "OMPI_MCA_pmix", "OMPI_MCA_schizo", "OMPI_MCA_num_procs",
-      "OMPI_MCA_initial_wdir", "OMPI_MCA_cpu_type", "OMPI_MCA_shmem_RUNTIME_QUERY_hint"}},
+      "OMPI_MCA_initial_wdir", "OMPI_MCA_cpu_type", "OMPI_MCA_shmem_RUNTIME_QUERY_hint",
+      "OMPI_MCA_PREFIXES", "OPAL_USER_PARAMS_GIVEN"}},
     /* The user's own tuning of MPI, and the compilers that mpicc calls. */
     {PASS,
      {"OMPI_MCA_*", "PMIX_MCA_*", "PRTE_MCA_*", "OMPI_ALLOW_RUN_AS_ROOT*", "OMPI_CC", "OMPI_CXX",

@@ -104,17 +104,20 @@ def test_a_trainer_under_conda_run_saves(cluster):
 
 
 def test_ranks_in_a_container_get_their_environment_and_save(cluster):
-    need("apptainer")
-    # An image that holds nothing, but has this machine's programs bound into it.
+    need("bwrap")
+    # An image that holds next to nothing, and has this machine's programs bound into it.
     image = cluster.work / "image"
-    for name in ("usr", "etc", "dev", "proc", "sys", "tmp", "var/tmp"):
+    for name in ("usr", "dev", "proc", f".{cluster.work}"):
         (image / name).mkdir(parents=True)
     for name in ("bin", "lib", "lib64"):
         (image / name).symlink_to(f"usr/{name}")
-    (image / "inside").touch()
     (image / "saver.py").write_text((PROGRAMS / "saver.py").read_text())
-    line = "-n 2 --ranks-per-node 1 --gpus 1 -- apptainer exec --bind /usr image sh -c"
-    script = "test -e /inside && echo $WORLD_SIZE $CUDA_VISIBLE_DEVICES > seen.$RANK"
+    line = (
+        f"-n 2 --ranks-per-node 1 --gpus 1 -- bwrap --bind image / --ro-bind /usr /usr "
+        f"--dev-bind /dev /dev "
+        f"--proc /proc --bind {cluster.work} {cluster.work} --unshare-pid sh -c"
+    )
+    script = "echo $WORLD_SIZE $CUDA_VISIBLE_DEVICES > seen.$RANK"
     check_saved_when_cancelled(cluster, line, f"{script} && python3 /saver.py | cat", ranks=2)
     assert [path.read_text() for path in cluster.work.glob("seen.*")] == ["2 0\n"] * 2
 
