@@ -10,6 +10,15 @@ enum {
     HELPER_LINGER_MS = 500,
 };
 
+/* Its place in `told`, or NULL if it is younger than the stop. */
+static bool *told_flag(const struct graceful_stop *stop, const struct process *process)
+{
+    const struct process *then = processes_find(&stop->original, process->pid);
+    if (!then || then->started != process->started)
+        return NULL;
+    return &stop->told[then - stop->original.all.items];
+}
+
 /* It may be stopped, and must run to act on the signal. */
 static void terminate(const struct process *process)
 {
@@ -17,26 +26,46 @@ static void terminate(const struct process *process)
     kill(process->pid, SIGCONT);
 }
 
-/* An interactive shell ignores SIGTERM. */
-static void hang_up(pid_t first, bool terminal)
+/* For one that has a part. */
+static void tell(const struct graceful_stop *stop, const struct process *process)
 {
-    if (terminal && first)
-        kill(first, SIGHUP);
+    *told_flag(stop, process) = true;
+    terminate(process);
 }
 
-static void terminate_program(const struct cast *cast)
+/* One that is younger than the stop has none, or a driver's next trials would be awaited in turn.
+ */
+static enum part part_of(const struct graceful_stop *stop, const struct process *process)
 {
-    EACH (process, cast->processes.all)
-        if (cast_part(cast, process) == PART_WAITING_SHELL)
+    const bool *told = told_flag(stop, process);
+    return told && !*told ? cast_part(&stop->cast, process) : PART_OTHER;
+}
+
+/* False, having done nothing, if there is no program at or below `first`. */
+static bool terminate_program(struct graceful_stop *stop, pid_t first)
+{
+    program_find(&stop->cast, first, SIGTERM);
+    const struct processes *processes = &stop->cast.processes;
+    bool found = false;
+    EACH (process, processes->all) {
+        enum part *part = &stop->cast.parts[process - processes->all.items];
+        *part = part_of(stop, process);
+        found |= *part == PART_PROGRAM;
+    }
+    if (!found)
+        return false;
+    EACH (process, processes->all)
+        if (cast_part(&stop->cast, process) == PART_WAITING_SHELL)
             kill(process->pid, SIGSTOP);
-    EACH (process, cast->processes.all) {
-        enum part part = cast_part(cast, process);
+    EACH (process, processes->all) {
+        enum part part = cast_part(&stop->cast, process);
         if (part == PART_PROGRAM || part == PART_TRAPPING_SHELL)
-            terminate(process);
+            tell(stop, process);
         else if (part == PART_OTHER && process->state == 'T' &&
-                 processes_branch(&cast->processes, process, getpid()))
+                 processes_branch(processes, process, getpid()))
             kill(process->pid, SIGCONT);
     }
+    return true;
 }
 
 static bool program_runs(const struct cast *cast)
@@ -47,65 +76,68 @@ static bool program_runs(const struct cast *cast)
     return false;
 }
 
-static void terminate_paused_shells(const struct cast *cast)
+static void terminate_paused_shells(const struct graceful_stop *stop)
 {
-    EACH (process, cast->processes.all)
-        if (cast_part(cast, process) == PART_WAITING_SHELL && process_runs(process))
-            terminate(process);
-}
-
-/* The process as it was at the first step, or NULL if it is younger. */
-static const struct process *known(const struct cast *cast, const struct process *process)
-{
-    const struct process *then = processes_find(&cast->processes, process->pid);
-    return then && then->started == process->started ? then : NULL;
+    EACH (process, stop->cast.processes.all)
+        if (cast_part(&stop->cast, process) == PART_WAITING_SHELL && process_runs(process))
+            tell(stop, process);
 }
 
 /* Whether it has had the signal, or was started since by one that has. */
-static bool was_told(const struct cast *cast, const struct processes *now,
-                     const struct process *process)
+static bool is_spared(const struct graceful_stop *stop, const struct process *process)
 {
+    const struct processes *now = &stop->cast.processes;
     for (uint32_t steps = 0; process && steps < now->all.count; steps++) {
-        const struct process *then = known(cast, process);
-        if (then)
-            return cast_part(cast, then) != PART_OTHER;
+        const bool *told = told_flag(stop, process);
+        if (told)
+            return *told;
         process = processes_find(now, process->parent);
     }
     return false;
 }
 
-static void terminate_the_rest(const struct cast *cast)
+static void terminate_the_rest(const struct graceful_stop *stop)
 {
-    struct processes now = processes_list();
-    EACH (process, now.all)
-        if (processes_branch(&now, process, getpid()) && !was_told(cast, &now, process))
+    const struct processes *now = &stop->cast.processes;
+    EACH (process, now->all)
+        if (processes_branch(now, process, getpid()) && !is_spared(stop, process))
             terminate(process);
-    VECTOR_FREE(now.all);
+}
+
+static int64_t await_program(struct graceful_stop *stop, int64_t now_us)
+{
+    stop->stage = STOP_AWAITS_PROGRAM;
+    return now_us + PROGRAM_CHECK_MS * MILLISECOND_US;
 }
 
 int64_t graceful_stop_step(struct graceful_stop *stop, pid_t first, bool terminal, int64_t now_us)
 {
     switch (stop->stage) {
     case STOP_NOT_BEGUN:
-        stop->cast = program_find(first, SIGTERM);
-        if (!stop->cast.has_program) {
-            tree_signal(SIGTERM, (struct tree_selection){.group = first});
-            break;
-        }
-        terminate_program(&stop->cast);
-        stop->stage = STOP_AWAITS_PROGRAM;
-        return now_us + PROGRAM_CHECK_MS * MILLISECOND_US;
+        stop->cast = cast_new();
+        EACH (process, stop->cast.processes.all)
+            VECTOR_PUSH(stop->original.all, *process);
+        stop->told = must_allocate(stop->original.all.count + 1, sizeof(bool));
+        if ((first && terminate_program(stop, first)) || terminate_program(stop, 0))
+            return await_program(stop, now_us);
+        tree_signal(SIGTERM, (struct tree_selection){.group = first});
+        break;
     case STOP_AWAITS_PROGRAM:
         if (program_runs(&stop->cast))
-            return now_us + PROGRAM_CHECK_MS * MILLISECOND_US;
-        terminate_paused_shells(&stop->cast);
+            return await_program(stop, now_us);
+        terminate_paused_shells(stop);
         stop->stage = STOP_AWAITS_HELPERS;
         return now_us + HELPER_LINGER_MS * MILLISECOND_US;
     case STOP_AWAITS_HELPERS:
-        terminate_the_rest(&stop->cast);
+        cast_free(&stop->cast);
+        stop->cast = cast_new();
+        if (terminate_program(stop, 0))
+            return await_program(stop, now_us);
+        terminate_the_rest(stop);
         break;
     }
-    hang_up(first, terminal);
-    cast_free(&stop->cast);
+    /* An interactive shell ignores SIGTERM. */
+    if (terminal && first)
+        kill(first, SIGHUP);
     return NEVER_US;
 }

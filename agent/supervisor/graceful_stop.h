@@ -4,11 +4,11 @@
  * 1. The program gets it, and the shells that trap it. The other shells above the program are
  *    paused: dead, they could take it with them, and alive they would go on to their next command.
  * 2. When the program has exited, the paused shells get it.
- * 3. A moment later, in which a `tee` or a launcher ends by itself, all the rest get it, except
- * what a shell's trap has started meanwhile.
+ * 3. A moment later, in which a `tee` or a launcher ends by itself, the same begins again for any
+ *    program among those that are left: the first may have been a wrapper that only exited.
+ * 4. When there is none, all the rest get it, except what a shell's trap has started meanwhile.
  *
- * If no program handles SIGTERM, all get it at once. SIGKILL at the end of the grace time is the
- * caller's business.
+ * SIGKILL at the end of the grace time is the caller's business.
  */
 #pragma once
 
@@ -21,7 +21,9 @@ struct graceful_stop {
         STOP_AWAITS_PROGRAM,
         STOP_AWAITS_HELPERS
     } stage;
-    struct cast cast; /* as it was at the first step */
+    struct processes original; /* as they were at the first step */
+    bool *told;                /* for each of those, whether it has had the signal */
+    struct cast cast;          /* of the present round */
 };
 
 /* Takes the next step if it can, and returns when to call again, which is NEVER_US after the last.

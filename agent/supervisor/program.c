@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MAX_WRAPPER_DEPTH = 32,
@@ -102,14 +103,20 @@ static bool assign(struct cast *cast, const struct process *process, int signal,
     return found;
 }
 
-/* With zero for the signal, whatever is no shell or launcher counts as handling it. */
-struct cast program_find(pid_t first, int signal)
+struct cast cast_new(void)
 {
     struct cast cast = {.processes = processes_list()};
     cast.parts = must_allocate(cast.processes.all.count + 1, sizeof(*cast.parts));
-    const struct process *root = processes_find(&cast.processes, first);
-    cast.has_program = root && assign(&cast, root, signal, 0);
     return cast;
+}
+
+/* With zero for the signal, whatever is no shell or launcher counts as handling it. */
+void program_find(struct cast *cast, pid_t first, int signal)
+{
+    pid_t self = getpid();
+    EACH (process, cast->processes.all)
+        if (first ? process->pid == first : process->parent == self)
+            assign(cast, process, signal, 0);
 }
 
 enum part cast_part(const struct cast *cast, const struct process *process)
@@ -127,7 +134,8 @@ void cast_free(struct cast *cast)
 /* Sends `signal` to those that handle `handled`. False if there are none. */
 static bool signal_handlers(pid_t first, int handled, int signal)
 {
-    struct cast cast = program_find(first, handled);
+    struct cast cast = cast_new();
+    program_find(&cast, first, handled);
     bool sent = false;
     EACH (process, cast.processes.all) {
         enum part part = cast_part(&cast, process);

@@ -20,11 +20,13 @@ enum part {
 struct cast {
     struct processes processes;
     enum part *parts; /* one for each of `processes` */
-    bool has_program;
 };
 
-/* Looks at `first` and its descendants. With zero for `first`, there is no program. */
-struct cast program_find(pid_t first, int signal);
+/* The processes that there are now, with no parts given out. */
+struct cast cast_new(void);
+
+/* Gives parts to `first` and its descendants. Zero stands for every child of this process. */
+void program_find(struct cast *cast, pid_t first, int signal);
 enum part cast_part(const struct cast *cast, const struct process *process);
 void cast_free(struct cast *cast);
 

@@ -66,11 +66,14 @@ def check_one_world(cluster, line, *words, size, nodes):
     assert len({result["node"] for result in results}) == nodes
 
 
-@pytest.mark.parametrize(
-    "program", ["pytorch", "lightning 1 2", "accelerate", "transformers", "jax"]
-)
+@pytest.mark.parametrize("program", ["pytorch", "lightning 1 2", "accelerate", "transformers"])
 def test_a_rank_for_each_gpu_trains_one_model(cluster, program):
     line = f"-n 2 --ranks-per-node 1 --gpus 1 -- python {TRAIN} {program}"
+    check_one_world(cluster, line, size=2, nodes=2)
+
+
+def test_jax_on_each_node_trains_one_model(cluster):
+    line = f"-n 2 --ranks-per-node 1 --gpus 2 -- python {TRAIN} jax"
     check_one_world(cluster, line, size=2, nodes=2)
 
 

@@ -12,6 +12,11 @@ from harness import alive, wait_until
 
 SAVER = shlex.join([sys.executable, "-S", str(Path(__file__).parent / "programs/saver.py")])
 RELAY = "import subprocess, sys; print(subprocess.check_output(sys.argv[1:], text=True))"
+DESERTER = """
+import os, signal, subprocess, sys
+signal.signal(signal.SIGTERM, lambda *_: os._exit(1))
+subprocess.call(sys.argv[1:])
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -46,8 +51,19 @@ def text(cluster, name):
         "bash -c '( sh -c \"{}; true\" ) | while read line; do echo $line; done'",
         "timeout 1h {}",
         f"{sys.executable} -c '{RELAY}' {{}}",
+        f"{sys.executable} -c '{DESERTER}' {{}}",
+        "sh -c '({} &); sleep 600'",
     ],
-    ids=["bare", "pipeline", "exit trap", "nested shells", "timeout", "relay"],
+    ids=[
+        "bare",
+        "pipeline",
+        "exit trap",
+        "nested shells",
+        "timeout",
+        "relay",
+        "deserter",
+        "orphan",
+    ],
 )
 def test_a_trainer_is_told_once_and_saves_with_its_helpers_alive(cluster, wrapper):
     job = start(cluster, f"-- {wrapper.format(SAVER)}")
@@ -67,6 +83,12 @@ def test_a_script_does_not_go_on_after_a_trainer_that_was_stopped(cluster):
     cancel(cluster, start(cluster, "-- sh -c", f"{SAVER} && touch finished"))
     assert text(cluster, "saved.0")
     assert not (cluster.work / "finished").exists()
+
+
+def test_a_driver_does_not_work_through_its_trials_after_a_stop(cluster):
+    driver = "import subprocess, sys\nwhile True: subprocess.call(sys.argv[1:])"
+    cancel(cluster, start(cluster, f"-- {sys.executable} -c '{driver}' {SAVER}"))
+    assert text(cluster, "saved.0")
 
 
 def test_a_scripts_trap_has_the_rest_of_the_grace_time(cluster):
