@@ -254,6 +254,32 @@ static void refit_remainders(struct problem *problem, struct layout *layout)
         refit(problem, layout, *bin);
 }
 
+/* Frameworks expect as many ranks on each node, so equal bundles get that if it costs no host. */
+static bool share_equally(struct problem *problem, struct layout *layout)
+{
+    const struct shape *shape = problem->shapes.items;
+    struct opened opened = count_opened(problem, layout);
+    if (problem->shapes.count > 1 || problem->homes.count || opened.hosts < 2 ||
+        shape->members.count % opened.hosts)
+        return false;
+    uint32_t each = shape->members.count / opened.hosts;
+    bool is_equal = true;
+    EACH (portion, *layout)
+        is_equal &= portion->count == each;
+    if (is_equal)
+        return false;
+    shortlist_begin(problem);
+    problem->without_gpus = !opened.any_gpus;
+    bool found = shortlist_add_with_room(problem, shape, each, opened.hosts);
+    problem->without_gpus = false;
+    if (!found)
+        return false;
+    SORT(problem->shortlist, bins_compare_preference);
+    for (uint32_t i = 0; i < opened.hosts; i++)
+        layout->items[i] = (struct portion){problem->shortlist.items[i], shape, each};
+    return true;
+}
+
 enum placement_outcome place_pack(struct problem *problem, struct layout *layout)
 {
     if (problem->homes.count == 0) {
@@ -266,7 +292,8 @@ enum placement_outcome place_pack(struct problem *problem, struct layout *layout
     enum placement_outcome outcome = pack_several(problem, layout);
     if (outcome == PLACEMENT_FOUND && problem_wants_best(problem)) {
         try_without_gpus(problem, layout);
-        refit_remainders(problem, layout);
+        if (!share_equally(problem, layout))
+            refit_remainders(problem, layout);
     }
     return outcome;
 }

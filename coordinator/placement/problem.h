@@ -28,6 +28,7 @@ struct bin {
     uint32_t load;    /* bundles taken from `work` */
     uint32_t listing; /* the shortlist that it is on */
     uint32_t visit;   /* marks of one step */
+    uint32_t order;   /* among the hosts, when indices are given out */
     double score;
 };
 
@@ -172,6 +173,10 @@ void shortlist_begin(struct problem *problem);
 /* Adds enough hosts that there is a layout on them if there is one at all, and the widest spread.
  */
 void shortlist_add_fullest(struct problem *problem);
+
+/* Adds the `count` fullest hosts that have room for `room` bundles of the shape, if there are. */
+bool shortlist_add_with_room(struct problem *problem, const struct shape *shape, uint32_t room,
+                             uint32_t count);
 
 /* Adds the fewest hosts that hold each shape, taken alone. False if a shape cannot be held. */
 bool shortlist_add_roomiest(struct problem *problem);

@@ -2,6 +2,7 @@
 #include "coordinator/placement/problem.h"
 
 #include <assert.h>
+#include <sys/param.h>
 
 /* A place for some bundle of a shape. Which bundle gets it is settled last. */
 struct seat {
@@ -210,17 +211,77 @@ static bool trade_gpu_hosts(struct seating *seating)
     return traded;
 }
 
-/* Within a shape: the hosts with the most bundles first, and on a host by rising devices. */
+/* A host of the group. `pin` is the lowest position of a bundle that selectors have tied to it. */
+struct used_host {
+    struct bin *bin;
+    uint32_t pin;
+};
+DECLARE_LIST(used_host);
+
+enum {
+    NOT_PINNED = MAX_BUNDLES,
+};
+
+static int compare_hosts(const void *first, const void *second)
+{
+    const struct used_host *a = first;
+    const struct used_host *b = second;
+    if (a->pin != b->pin)
+        return COMPARE(a->pin, b->pin);
+    if (a->bin->load != b->bin->load)
+        return COMPARE(b->bin->load, a->bin->load);
+    return COMPARE(a->bin->standing->serial, b->bin->standing->serial);
+}
+
+/* Pinned hosts by their pins, and then the others with the most bundles first. */
+static struct used_host_list list_hosts(const struct seating *seating)
+{
+    struct problem *problem = seating->problem;
+    struct used_host_list hosts = {
+        ARENA_NEW(&problem->scratch, struct used_host, problem->bins.count), 0};
+    EACH (bin, problem->bins) {
+        (*bin)->order = hosts.count;
+        if ((*bin)->load)
+            hosts.items[hosts.count++] = (struct used_host){*bin, NOT_PINNED};
+    }
+    EACH (seat, *seating) {
+        struct used_host *host = &hosts.items[seat->bin->order];
+        if (seat->shape->selectors->count && seat->shape->members.count == 1)
+            host->pin = MIN(host->pin, seat->shape->members.items[0]);
+    }
+    SORT(hosts, compare_hosts);
+    return hosts;
+}
+
+/* Each host is to get a run of positions, so a pinned one goes before any that would pass its pin.
+ */
+static void order_hosts(const struct seating *seating)
+{
+    struct used_host_list hosts = list_hosts(seating);
+    const struct used_host *end = hosts.items + hosts.count;
+    const struct used_host *pinned = hosts.items;
+    const struct used_host *loose = hosts.items;
+    while (loose < end && loose->pin != NOT_PINNED)
+        loose++;
+    const struct used_host *pinned_end = loose;
+    for (uint32_t position = 0; pinned < pinned_end || loose < end;) {
+        bool is_due =
+            loose == end || (pinned < pinned_end && pinned->pin < position + loose->bin->load);
+        struct bin *bin = (is_due ? pinned++ : loose++)->bin;
+        bin->order = position;
+        position += bin->load;
+    }
+}
+
+/* Within a shape: by host, and on a host by rising devices. */
 static int compare_seats(const void *first, const void *second)
 {
     const struct seat *a = first;
     const struct seat *b = second;
     if (a->shape != b->shape)
         return COMPARE(a->shape, b->shape);
-    if (a->bin->load != b->bin->load)
-        return COMPARE(b->bin->load, a->bin->load);
     if (a->bin != b->bin)
-        return COMPARE(a->bin->standing->serial, b->bin->standing->serial);
+        return COMPARE(a->bin->order, b->bin->order);
     for (uint32_t i = 0; i < a->picks.count; i++)
         if (a->picks.items[i] != b->picks.items[i])
             return COMPARE(a->picks.items[i], b->picks.items[i]);
@@ -245,6 +306,7 @@ struct spot *seat_layout(struct problem *problem, struct layout *layout, struct 
     while (problem->request->strategy == STRATEGY_PACK && trade_gpu_hosts(&seating))
         leave_gpu_hosts(&seating);
 
+    order_hosts(&seating);
     SORT(seating, compare_seats);
     struct spot *spots = ARENA_NEW(arena, struct spot, count);
     const struct seat *seat = seating.items;

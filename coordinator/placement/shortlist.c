@@ -221,6 +221,19 @@ static void add_all(struct problem *problem, struct footprint least)
     walk_rooms(query, &pools);
 }
 
+bool shortlist_add_with_room(struct problem *problem, const struct shape *shape, uint32_t room,
+                             uint32_t count)
+{
+    struct pool_list pools = pools_for(problem, shape);
+    return walk_rooms((struct room_walk){.problem = problem,
+                                         .shape = shape,
+                                         .least_room = room,
+                                         .enough = count,
+                                         .counts_hosts = true,
+                                         .enlists = true},
+                      &pools);
+}
+
 /* With as many hosts for each shape as there are bundles, a bundle can always have one to itself.
  */
 void shortlist_add_fullest(struct problem *problem)
@@ -229,16 +242,8 @@ void shortlist_add_fullest(struct problem *problem)
         add_all(problem, (struct footprint){0});
         return;
     }
-    struct room_walk query = {.problem = problem,
-                              .least_room = 1,
-                              .enough = problem->request->wanted.count,
-                              .counts_hosts = true,
-                              .enlists = true};
-    EACH (shape, problem->shapes) {
-        struct pool_list pools = pools_for(problem, shape);
-        query.shape = shape;
-        walk_rooms(query, &pools);
-    }
+    EACH (shape, problem->shapes)
+        shortlist_add_with_room(problem, shape, 1, problem->request->wanted.count);
 }
 
 /* No host of the pools has room for more of the shape than this. */

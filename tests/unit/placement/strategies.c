@@ -150,7 +150,38 @@ TEST(pack_gives_the_remainder_to_the_fullest_node_that_takes_it)
     add_hosts(cluster, 4, "CPU=4", "");
     use_host(cluster, cluster->hosts.items[2], "CPU=2");
     use_host(cluster, cluster->hosts.items[3], "CPU=3");
-    ck_assert_str_eq(place(cluster, STRATEGY_PACK, "6:CPU=1"), "n0 n0 n0 n0 n2 n2");
+    ck_assert_str_eq(place(cluster, STRATEGY_PACK, "5:CPU=1"), "n0 n0 n0 n0 n3");
+}
+
+TEST(pack_prefers_equal_counts_on_equally_many_nodes)
+{
+    static const char *const cases[][4] = {
+        {"GPU=3", "GPU=2", "GPU=2", "n1/0 n1/1 n2/0 n2/1"},
+        {"GPU=3", "GPU=3", "GPU=1", "n0/0 n0/1 n1/0 n1/1"},
+        {"GPU=3", "GPU=1", "GPU=1", "n0/0 n0/1 n0/2 n1/0"},
+        {"GPU=2", "GPU=2", "GPU=4", "n2/0 n2/1 n2/2 n2/3"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct cluster *cluster = fresh_cluster();
+        for (int host = 0; host < 3; host++)
+            add_host(cluster, cases[i][host], "");
+        ck_assert_str_eq(place(cluster, STRATEGY_PACK, "4:GPU=1"), cases[i][3]);
+    }
+}
+
+TEST(the_neighbours_of_a_pinned_bundle_share_its_node)
+{
+    static const char *const cases[][2] = {
+        {"CPU=1@gangway/node=n3 3:CPU=1", "n3 n3 n0 n0"},
+        {"CPU=1 CPU=1@gangway/node=n3 2:CPU=1", "n3 n3 n0 n0"},
+        {"2:CPU=1 CPU=1@gangway/node=n0 3:CPU=1", "n1 n1 n0 n0 n2 n2"},
+        {"3:CPU=1 CPU=1@gangway/node=n0", "n1 n1 n0 n0"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct cluster *cluster = fresh_cluster();
+        add_hosts(cluster, 4, "CPU=2", "");
+        ck_assert_str_eq(place(cluster, STRATEGY_PACK, cases[i][0]), cases[i][1]);
+    }
 }
 
 TEST(a_node_in_use_is_fuller_than_a_smaller_idle_one)
