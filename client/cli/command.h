@@ -83,6 +83,7 @@ struct text_list flag_texts(struct invocation *invocation, const char *name); /*
 int64_t flag_integer(struct invocation *invocation, const char *name, int64_t low, int64_t high,
                      int64_t absent);
 int64_t flag_duration_ms(struct invocation *invocation, const char *name, int64_t absent);
+int64_t flag_job_time_limit_ms(struct invocation *invocation, const char *name); /* or zero */
 int64_t flag_amount(struct invocation *invocation, const char *name, const char *resource,
                     int64_t absent);
 

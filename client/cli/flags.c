@@ -243,13 +243,22 @@ int64_t flag_duration_ms(struct invocation *invocation, const char *name, int64_
     return value;
 }
 
+int64_t flag_job_time_limit_ms(struct invocation *invocation, const char *name)
+{
+    const char *text = flag_text(invocation, name);
+    struct error error;
+    int64_t value = 0;
+    require(!text || parse_time_limit(text, dashed(invocation, name), &value, &error), &error);
+    return value;
+}
+
 int64_t flag_amount(struct invocation *invocation, const char *name, const char *resource,
                     int64_t absent)
 {
     const char *text = flag_text(invocation, name);
     struct error error;
     int64_t value = absent;
-    if (text && !parse_amount(resource, text, &value, &error))
+    if (text && !parse_typed_amount(resource, text, &value, &error))
         quit_with(EXIT_INVALID, "--%s: %s", name, error.message);
     return value;
 }

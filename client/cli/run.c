@@ -145,7 +145,7 @@ static struct gangway_job_spec spec_from_flags(struct invocation *invocation)
         .gpu_visibility = visibility_from_flags(invocation),
         .pty = flag_given(invocation, "pty"),
         .timeout_ms = spec_duration_ms(invocation, "timeout"),
-        .time_limit_ms = spec_duration_ms(invocation, "time-limit"),
+        .time_limit_ms = flag_job_time_limit_ms(invocation, "time-limit"),
         .grace_ms = spec_duration_ms(invocation, "grace"),
         .max_restarts = (uint32_t)flag_integer(invocation, "max-restarts", 0, INT32_MAX, 0),
         .fence_after_ms = spec_duration_ms(invocation, "fence-after"),

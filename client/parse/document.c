@@ -1,5 +1,7 @@
 #include "client/parse/document.h"
 
+#include <sys/param.h>
+
 enum {
     /* Jansson needs a hundred times the bytes of a small value, so these are counted first. */
     MAX_CONTAINERS = 2 * MAX_BUNDLES + 16,
@@ -50,6 +52,33 @@ static bool size_check(struct span text, struct error *error)
     return true;
 }
 
+bool is_document(struct span text)
+{
+    text = span_trim(span_past_mark(text));
+    return text.size && (text.start[0] == '{' || text.start[0] == '[');
+}
+
+/* Jansson stops just past what it could not read. */
+static bool stopped_after(struct span text, const json_error_t *cause, const char *const *words)
+{
+    size_t position = MIN((size_t)cause->position, text.size);
+    for (; *words; words++)
+        if (position >= strlen(*words) &&
+            memcmp(text.start + position - strlen(*words), *words, strlen(*words)) == 0)
+            return true;
+    return false;
+}
+
+/* What to say to one who has pasted Python, or text from a word processor. */
+static const char *advice_for(struct span text, const json_error_t *cause)
+{
+    if (stopped_after(text, cause, (const char *[]){"'", "\u2018", "\u201c", "\u201d", NULL}))
+        return "use plain double quotes, as in {\"CPU\": 1}; in Python, json.dumps does";
+    if (stopped_after(text, cause, (const char *[]){"True", "False", "None", NULL}))
+        return "write true, false and null; in Python, json.dumps does";
+    return cause->text;
+}
+
 json_t *document_load(struct span text, struct error *error)
 {
     text = span_past_mark(text);
@@ -70,7 +99,7 @@ json_t *document_load(struct span text, struct error *error)
         error_set(error, ERROR_INVALID, "line %d: a text may not hold \\u0000", cause.line);
     else
         error_set(error, ERROR_INVALID, "line %d, column %d: not valid JSON: %s", cause.line,
-                  cause.column, cause.text);
+                  cause.column, advice_for(text, &cause));
     return NULL;
 }
 

@@ -1,4 +1,4 @@
-/* JSON as users write it, for the parsers of resource lists and group files. */
+/* JSON as users write it, for the parsers of resource lists, labels and group files. */
 #pragma once
 
 #include "client/parse/span.h"
@@ -6,6 +6,9 @@
 #include "common/resources.h"
 
 #include <jansson.h>
+
+/* Whether the text sets out to be JSON, rather than a list such as A=1,B=2. */
+bool is_document(struct span text);
 
 /* The caller releases the result. An error names the line. */
 json_t *document_load(struct span text, struct error *error);

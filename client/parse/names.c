@@ -1,5 +1,5 @@
 /* Choices, labels, devices and selectors. */
-#include "client/parse/span.h"
+#include "client/parse/document.h"
 #include "client/parse/values.h"
 
 #include <ctype.h>
@@ -95,15 +95,52 @@ static bool copy_names(struct span rest, const char *what, int limit, struct are
     return true;
 }
 
-bool parse_labels(const char *text, struct arena *arena, struct label_list *labels,
-                  struct error *error)
+static bool make_labels(size_t count, struct arena *arena, struct label_list *labels,
+                        struct error *error)
 {
-    struct span rest = span_trim(span_of(text));
-    size_t count = rest.size ? span_count(rest, ',') + 1 : 0;
     if (count > MAX_NODE_LABELS)
         return fail(error, ERROR_INVALID, "%zu labels are past the limit of %d a node", count,
                     MAX_NODE_LABELS);
     *labels = (struct label_list){ARENA_NEW(arena, struct label, count), (uint32_t)count};
+    return true;
+}
+
+static bool read_label_object(json_t *object, struct arena *arena, struct label_list *labels,
+                              struct error *error)
+{
+    if (!json_is_object(object))
+        return fail(error, ERROR_INVALID, "labels must be an object, as in {\"rack\": \"r1\"}");
+    if (!make_labels(json_object_size(object), arena, labels, error))
+        return false;
+    struct label *label = labels->items;
+    const char *key;
+    json_t *value;
+    json_object_foreach (object, key, value) {
+        if (!copy_name(span_trim(span_of(key)), "label key", arena, &label->key, error))
+            return false;
+        if (!json_is_string(value))
+            return fail(error, ERROR_INVALID, "the value of the label %s must be in double quotes",
+                        label->key);
+        if (!copy_name(span_trim(span_of(json_string_value(value))), "label value", arena,
+                       &label->value, error))
+            return false;
+        label++;
+    }
+    return labels_check(labels, error);
+}
+
+bool parse_labels(const char *text, struct arena *arena, struct label_list *labels,
+                  struct error *error)
+{
+    struct span rest = span_trim(span_of(text));
+    if (is_document(rest)) {
+        json_t *object = document_load(span_of(text), error);
+        bool read = object && read_label_object(object, arena, labels, error);
+        json_decref(object);
+        return read;
+    }
+    if (!make_labels(rest.size ? span_count(rest, ',') + 1 : 0, arena, labels, error))
+        return false;
     EACH (label, *labels) {
         struct span item = span_cut(&rest, ',');
         if (!span_count(item, '='))
@@ -148,6 +185,7 @@ bool parse_selector(const char *text, struct arena *arena, struct selector *sele
                     struct error *error)
 {
     struct span rest = span_of(text);
+    bool is_json = is_document(rest);
     struct span key = span_cut(&rest, '=');
     rest = span_trim(rest);
     selector->negated = span_skip(&rest, "!");
@@ -155,7 +193,7 @@ bool parse_selector(const char *text, struct arena *arena, struct selector *sele
     bool is_set = open_set(&rest);
     bool closed = rest.size && span_end(rest)[-1] == ')';
     /* KEY!=V, KEY==V and A=1,B=2 would otherwise pass, and match no node. */
-    if (!key.size || !rest.size || span_end(key)[-1] == '!' || rest.start[0] == '=' ||
+    if (is_json || !key.size || !rest.size || span_end(key)[-1] == '!' || rest.start[0] == '=' ||
         (is_set ? !closed : span_count(rest, ',') > 0))
         return fail(error, ERROR_INVALID,
                     "'%.60s' is not a selector: write one of KEY=V, KEY=!V, KEY=in(A,B) and "

@@ -8,6 +8,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+enum {
+    LEAST_BARE_BYTES = 16 << 20,
+};
+
 static bool read_integer(struct span text, int64_t low, int64_t high, int64_t *value)
 {
     char *end;
@@ -43,18 +47,47 @@ static bool take_number(struct span *rest, double *number)
 /* The unit in milliseconds, or zero. */
 static double take_time_unit(struct span *rest)
 {
+    /* A name comes before those that it starts with. */
     static const struct {
         const char *name;
         double milliseconds;
-    } units[] = {{"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (span_skip(rest, units[i].name))
+    } units[] = {{"ms", 1},        {"second", 1e3}, {"sec", 1e3},     {"s", 1e3},
+                 {"minute", 60e3}, {"min", 60e3},   {"m", 60e3},      {"hour", 3600e3},
+                 {"hr", 3600e3},   {"h", 3600e3},   {"day", 86400e3}, {"d", 86400e3}};
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (span_skip(rest, units[i].name)) {
+            if (units[i].name[1] && units[i].milliseconds > 1)
+                span_skip(rest, "s");
             return units[i].milliseconds;
+        }
+    }
     return 0;
+}
+
+/* Slurm's HH:MM:SS, and D-HH with :MM and :SS if the user likes. Two numbers alone are unclear. */
+static bool read_clock_time(struct span rest, double *total_ms)
+{
+    int64_t days = 0;
+    bool has_days = span_count(rest, '-') > 0;
+    size_t parts = span_count(rest, ':') + 1;
+    if (has_days ? parts > 3 || !read_integer(span_cut(&rest, '-'), 0, INT32_MAX, &days)
+                 : parts != 3)
+        return false;
+    int64_t seconds = 0;
+    for (size_t i = 0; i < 3; i++) {
+        int64_t part = 0;
+        if (i < parts && !read_integer(span_cut(&rest, ':'), 0, i ? 59 : INT32_MAX, &part))
+            return false;
+        seconds = 60 * seconds + part;
+    }
+    *total_ms = 1e3 * (double)(86400 * days + seconds);
+    return true;
 }
 
 static bool read_duration(struct span rest, double *total_ms)
 {
+    if (read_clock_time(rest, total_ms))
+        return true;
     *total_ms = 0;
     for (bool first = true; first || rest.size; first = false) {
         double number;
@@ -74,12 +107,27 @@ bool parse_duration(const char *text, const char *what, int64_t *duration_ms, st
     double total_ms;
     if (!read_duration(span_trim(span_of(text)), &total_ms))
         return fail(error, ERROR_INVALID,
-                    "%s must be a duration such as 500ms, 30s, 5m or 2h, not '%.60s'", what, text);
+                    "%s must be a duration such as 500ms, 30s, 5m, 2h or 01:30:00, not '%.60s'",
+                    what, text);
     if (total_ms > (double)MAX_DURATION_MS)
         return fail(error, ERROR_INVALID, "%s %.60s is past the limit of %d days", what, text,
                     MAX_DURATION_DAYS);
     *duration_ms = total_ms > 0 && total_ms < 1 ? 1 : llround(total_ms);
     return true;
+}
+
+bool parse_time_limit(const char *text, const char *what, int64_t *duration_ms, struct error *error)
+{
+    if (!parse_duration(text, what, duration_ms, error))
+        return false;
+    if (*duration_ms == 0)
+        return fail(error, ERROR_INVALID,
+                    "%s %.60s would end the job at once: for no limit, leave it out", what, text);
+    struct span rest = span_trim(span_of(text));
+    double number;
+    return !take_number(&rest, &number) || rest.size ||
+           fail(error, ERROR_INVALID, "%s %g could be minutes or seconds: write %gm or %gs", what,
+                number, number, number);
 }
 
 static double take_size_unit(struct span *rest)
@@ -109,6 +157,19 @@ bool parse_amount(const char *resource, const char *text, int64_t *amount, struc
                     "the amount of %.128s is not a number ('%.60s'): write it as in %s", resource,
                     text, is_memory ? "512M or 4G" : "2 or 0.5");
     return amount_from_number(resource, number, amount, error);
+}
+
+bool parse_typed_amount(const char *resource, const char *text, int64_t *amount,
+                        struct error *error)
+{
+    struct span rest = span_trim(span_of(text));
+    double number;
+    if (strcmp(resource, RESOURCE_MEMORY) == 0 && take_number(&rest, &number) && !rest.size &&
+        number > 0 && number < LEAST_BARE_BYTES)
+        return fail(error, ERROR_INVALID,
+                    "%.9g has no unit, and could be megabytes or bytes: write %.9gM or %.9gB",
+                    number, number, number);
+    return parse_amount(resource, text, amount, error);
 }
 
 /* Counts the indices, and stores them if there is room for that. */

@@ -60,8 +60,8 @@ static bool read_pairs(struct span rest, struct arena *arena, struct resource_li
                         "'%.*s' is not NAME=AMOUNT: write a list as in CPU=2,GPU=0.5,memory=4G",
                         SPAN_SHOWN(pair));
         if (!read_name(span_cut(&pair, '='), arena, resource, error) ||
-            !parse_amount(resource->name, arena_copy(arena, pair.start, pair.size),
-                          &resource->amount, error))
+            !parse_typed_amount(resource->name, arena_copy(arena, pair.start, pair.size),
+                                &resource->amount, error))
             return false;
     }
     return resources_normalize(resources, error);
@@ -70,9 +70,8 @@ static bool read_pairs(struct span rest, struct arena *arena, struct resource_li
 bool parse_resources(const char *text, struct arena *arena, struct resource_list *resources,
                      struct error *error)
 {
-    struct span whole = span_trim(span_past_mark(span_of(text)));
-    if (whole.start[0] != '{' && whole.start[0] != '[')
-        return read_pairs(whole, arena, resources, error);
+    if (!is_document(span_of(text)))
+        return read_pairs(span_trim(span_past_mark(span_of(text))), arena, resources, error);
     json_t *object = document_load(span_of(text), error);
     bool read = object && document_resources(object, arena, resources, error);
     json_decref(object);

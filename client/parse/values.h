@@ -13,11 +13,19 @@
 bool parse_integer(const char *text, const char *what, int64_t low, int64_t high, int64_t *value,
                    struct error *error);
 
-/* 500ms, 30s, 5m, 2h, 3d, 1h30m, or bare seconds. */
+/* 500ms, 30s, 5m, 2h, 3d, 1h30m, 90min, 01:30:00, 2-12:00:00, or bare seconds. */
 bool parse_duration(const char *text, const char *what, int64_t *duration_ms, struct error *error);
+
+/* The same, but neither zero nor a bare number, which mean other things to Slurm. */
+bool parse_time_limit(const char *text, const char *what, int64_t *duration_ms,
+                      struct error *error);
 
 /* A number; for memory, bytes or K, M, G or T with an optional i and B. */
 bool parse_amount(const char *resource, const char *text, int64_t *amount, struct error *error);
+
+/* The same outside JSON, where a small size needs a unit: to Slurm it would be megabytes. */
+bool parse_typed_amount(const char *resource, const char *text, int64_t *amount,
+                        struct error *error);
 
 /* The position among `names` of one given in any case, with - for _ if the user likes. */
 bool parse_choice(const char *text, const char *what, const struct text_list *names, int *choice,
@@ -31,7 +39,7 @@ bool parse_indices(const char *text, const char *what, struct arena *arena,
 bool parse_resources(const char *text, struct arena *arena, struct resource_list *resources,
                      struct error *error);
 
-/* K=V,K=V */
+/* K=V,K=V or a JSON object. */
 bool parse_labels(const char *text, struct arena *arena, struct label_list *labels,
                   struct error *error);
 

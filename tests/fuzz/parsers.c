@@ -39,9 +39,11 @@ static void try_numbers(struct span text)
         assert(value >= -5 && value <= 1000);
     if (accepted(parse_duration(text.start, "a value", &value, &error)))
         assert(value >= 0 && value <= MAX_DURATION_MS);
+    if (accepted(parse_time_limit(text.start, "a value", &value, &error)))
+        assert(value > 0 && value <= MAX_DURATION_MS);
     if (accepted(parse_amount(RESOURCE_CPU, text.start, &value, &error)))
         assert(value >= 0 && value <= MAX_AMOUNT);
-    if (accepted(parse_amount(RESOURCE_MEMORY, text.start, &value, &error)))
+    if (accepted(parse_typed_amount(RESOURCE_MEMORY, text.start, &value, &error)))
         assert(value >= 0 && value <= MAX_AMOUNT);
 
     struct index_list indices;

@@ -8,10 +8,43 @@ static const struct {
     const char *text;
     int64_t duration_ms;
 } durations[] = {
-    {"500ms", 500}, {"30s", 30000},     {"5m", 300000}, {"2h", 7200000}, {"90", 90000},
-    {"0", 0},       {"1h30m", 5400000}, {"0.5", 500},   {" 2 S ", 2000}, {"010", 10000},
-    {"0.0001", 1},  {"", -1},           {"-1", -1},     {"5x", -1},      {"1h30", -1},
-    {"nan", -1},    {"inf", -1},        {"0x10", -1},   {"3651d", -1},   {"1e999", -1},
+    {"500ms", 500},
+    {"30s", 30000},
+    {"5m", 300000},
+    {"2h", 7200000},
+    {"90", 90000},
+    {"0", 0},
+    {"1h30m", 5400000},
+    {"0.5", 500},
+    {" 2 S ", 2000},
+    {"010", 10000},
+    {"0.0001", 1},
+    {"", -1},
+    {"-1", -1},
+    {"5x", -1},
+    {"1h30", -1},
+    {"nan", -1},
+    {"inf", -1},
+    {"0x10", -1},
+    {"3651d", -1},
+    {"1e999", -1},
+    {"90min", 5400000},
+    {"1 hour 30 mins", 5400000},
+    {"2days", 172800000},
+    {"1m30s", 90000},
+    {"1e-3", 1},
+    {"5mss", -1},
+    {"01:30:00", 5400000},
+    {"72:00:01", 259201000},
+    {"2-12", 216000000},
+    {"1-00:01", 86460000},
+    {"1-01:00:01", 90001000},
+    {"1:30", -1},
+    {"1:60:00", -1},
+    {"1:2:3:4", -1},
+    {"1-", -1},
+    {"1:1-1:1", -1},
+    {"-1:00:00", -1},
 };
 
 TEST_REPEATED(durations_are_read_or_refused, COUNT_OF(durations))
@@ -23,6 +56,19 @@ TEST_REPEATED(durations_are_read_or_refused, COUNT_OF(durations))
         assert_contains(error.message, "--timeout");
 }
 
+TEST(a_time_limit_needs_a_unit_and_a_length)
+{
+    int64_t limit_ms;
+    ck_assert(!parse_time_limit("60", "--time-limit", &limit_ms, &error));
+    assert_contains(error.message, "write 60m or 60s");
+    for (const char **zero = (const char *[]){"0", "0s", "00:00:00", NULL}; *zero; zero++) {
+        ck_assert(!parse_time_limit(*zero, "--time-limit", &limit_ms, &error));
+        assert_contains(error.message, "for no limit, leave it out");
+    }
+    ck_assert(parse_time_limit("1-00", "--time-limit", &limit_ms, &error));
+    ck_assert_int_eq(limit_ms, 86400000);
+}
+
 static const struct {
     const char *text;
     const char *expected; /* the list as it is described, or part of the error */
@@ -30,7 +76,13 @@ static const struct {
 } lists[] = {
     {"CPU=2,GPU=0.5,memory=4G", "CPU=2,GPU=0.5,memory=4G", true},
     {" gpu = 0.57 , Memory=1.5 gib, cpu=010", "CPU=10,GPU=0.57,memory=1.5G", true},
-    {"memory=2048,a=0,A=1e1", "A=10,memory=2K", true},
+    {"memory=2048B,a=0,A=1e1", "A=10,memory=2K", true},
+    {"memory=6000", "write 6000M or 6000B", false},
+    {"memory=16777215", "has no unit", false},
+    {"memory=16777216", "memory=16M", true},
+    {"memory=0", "nothing", true},
+    {"{\"memory\": 2048}", "memory=2K", true},
+    {"{'CPU': 1}", "double quotes", false},
     {"{\"memory\": \"512MB\", \"cpu\": 0.57}", "CPU=0.57,memory=512M", true},
     {"accelerator:A100=1", "accelerator:A100=1", true},
     {"", "nothing", true},
@@ -77,6 +129,7 @@ static const char *const selectors[][2] = {
     {"rack==r1", NULL},
     {"a=1,b=2", NULL},
     {"gpu=in(a", NULL},
+    {"{\"a\":\"b=c\"}", NULL},
     {"gpu=in()", NULL},
     {"gpu=in(a,,b)", NULL},
 };
@@ -115,6 +168,17 @@ TEST(labels_and_devices_are_trimmed_and_checked)
     ck_assert_str_eq(devices.name, "GPU");
     ck_assert_str_eq(devices.ids.items[1], "3");
     ck_assert(!parse_devices("GPU=0,NIC=1", &arena, &devices, &error));
+}
+
+TEST(labels_can_be_json_as_in_ray)
+{
+    struct label_list labels;
+    ck_assert(parse_labels(" {\"model\": \"a100\", \"a\":\"b=c\"}", &arena, &labels, &error));
+    ck_assert_str_eq(labels_get(&labels, "model"), "a100");
+    ck_assert_str_eq(labels_get(&labels, "a"), "b=c");
+    ck_assert(!parse_labels("{\"rack\": 1}", &arena, &labels, &error));
+    assert_contains(error.message, "label rack must be in double quotes");
+    ck_assert(!parse_labels("[\"a=b\"]", &arena, &labels, &error));
 }
 
 TEST(a_slip_finds_its_word_and_nonsense_finds_none)
@@ -159,6 +223,9 @@ TEST(a_group_file_from_windows_reads_like_a_clean_one)
 
 static const char *const broken_files[][2] = {
     {" \n", "empty"},
+    {"[{'CPU': 1}]", "line 1, column 3: not valid JSON: use plain double quotes"},
+    {"[{\u201cCPU\u201d: 1}]", "use plain double quotes"},
+    {"{\"preemptible\": True}", "write true, false and null"},
     {"[{\"CPU\": 1},\n{\"CPU\": 1},\n]", "line 3, column 1: not valid JSON"},
     {"[{\"a,\\\"]\": 1},\n\n {\"CPU\": -1}]", "line 3: bundle 1: the amount of CPU is negative"},
     {"{\"name\": \"bundles\",\n\"bundles\": [\n{\"CPU\": 1},\n{}]}", "line 4: bundle 1"},
