@@ -18,6 +18,7 @@ Usage: gangway-cluster up|down|check [FLAGS] HOSTS-FILE
   check    Show how the file is read, and contact no host.
 
 Each line of HOSTS-FILE is [USER@]HOST and any flags of 'gangway start'. The first is the head.
+HOST may stand for several, as in gpu[01-04,07].
 
 Flags:
   --force              with down: even if that ends running ranks
@@ -74,7 +75,8 @@ remote_head_up() {
     if ! remote_find_coordinator ||
         { [[ " $* " != *" --no-agent "* ]] && ! remote_node_is_up '"head": *true'; }; then
         # Only 'start --head' makes the head's own node, and restarting a coordinator stops no rank.
-        gangway stop --coordinator-only >/dev/null && gangway start --head "$@" >/dev/null || return
+        gangway stop --coordinator-only >/dev/null &&
+            gangway start --head --forget-settings "$@" >/dev/null || return
         outcome=started
     fi
     remote_answer "$(remote_saved_address) $(gangway token) $outcome"
@@ -169,6 +171,36 @@ split_line() {
     done
 }
 
+# The same, without the slots of an MPI or DeepSpeed hostfile: a node finds its own CPUs and GPUs.
+split_host_line() {
+    split_line "$1"
+    while [[ ${words[1]-} =~ ^(max[-_])?slots=[0-9]+$ ]]; do
+        words=("${words[0]}" "${words[@]:2}")
+    done
+}
+
+# Adds to `expanded` the names that PREFIX and PATTERN give, as gpu[01-04,07] does in Slurm.
+expand_hosts() {
+    local prefix=$1 pattern=$2 ranges range rest first last i padded
+    local bracket='^([^][]*)\[([^][]*)\](.*)$' bounds='^([0-9]{1,9})(-([0-9]{1,9}))?$'
+    if [[ ! $pattern =~ $bracket ]]; then
+        ((${#expanded[@]} < max_hosts)) || refuse_line "a cluster has at most $max_hosts nodes"
+        expanded+=("$prefix$pattern")
+        return
+    fi
+    prefix+=${BASH_REMATCH[1]} rest=${BASH_REMATCH[3]}
+    IFS=, read -r -a ranges <<<"${BASH_REMATCH[2]},"
+    for range in "${ranges[@]}"; do
+        [[ $range =~ $bounds ]] || refuse_line "'[$range]' is not a range such as [01-04,07]"
+        first=${BASH_REMATCH[1]} last=${BASH_REMATCH[3]:-$range}
+        ((10#$first <= 10#$last)) || refuse_line "the range [$range] must rise"
+        for ((i = 10#$first; i <= 10#$last; i++)); do
+            printf -v padded '%0*d' "${#first}" "$i"
+            expand_hosts "$prefix$padded" "$rest"
+        done
+    done
+}
+
 check_host() {
     local user='[[:alnum:]_][[:alnum:]_.@-]*' host='[[:alnum:]_][[:alnum:]_.-]*'
     local ipv6='[[:xdigit:]]*:[[:xdigit:]]*:[[:xdigit:]:.]*'
@@ -199,7 +231,7 @@ read_line_flags() {
         fi
         shift
         case $flag in
-        --head | --address | --token-file | --block | --json | --fresh)
+        --head | --address | --token-file | --block | --json | --fresh | --agent | --forget-settings)
             refuse_line "$flag cannot be used in a hosts file" ;;
         --node-name) name=$value ;;
         --bind)
@@ -238,7 +270,7 @@ add_host() {
 }
 
 read_hosts() {
-    local text line number=0
+    local text line host expanded number=0
     [[ -r $file && ! -d $file ]] || refuse "cannot read the hosts file $file"
     if IFS= read -r -d '' -n "$max_file_bytes" text <"$file"; then
         ((${#text} < max_file_bytes)) || refuse "$file is past the limit of $max_file_bytes bytes"
@@ -248,8 +280,12 @@ read_hosts() {
     while IFS= read -r line; do
         number=$((number + 1))
         ((${#line} <= max_line_bytes)) || refuse_line "past the limit of $max_line_bytes bytes"
-        split_line "$line"
-        ((${#words[@]} == 0)) || add_host "$line" "${words[@]}"
+        split_host_line "$line"
+        expanded=()
+        ((${#words[@]} == 0)) || expand_hosts '' "${words[0]}"
+        for host in "${expanded[@]}"; do
+            add_host "$line" "$host" "${words[@]:1}"
+        done
     done < <(sed -e $'s/^\xef\xbb\xbf//' -e 's/\r$//' -e 's/\r/\n/g' <<<"$text")
     ((${#hosts[@]} > 0)) || refuse "$file names no host: put the head on its first line"
 }
@@ -285,7 +321,7 @@ title() {
 }
 
 node_up() {
-    split_line "${lines[$1]}"
+    split_host_line "${lines[$1]}"
     call "$1" node_up "${words[@]:1}"
 }
 
@@ -327,7 +363,7 @@ give_up() {
 
 command_up() {
     local outcome
-    split_line "${lines[0]}"
+    split_host_line "${lines[0]}"
     call 0 head_up "${words[@]:1}" || give_up "failed, so no node was started"
     read -r address token outcome <<<"$reply"
     echo "[1/${#hosts[@]}] $(title 0): $outcome, as the head at $address"
@@ -349,7 +385,8 @@ command_down() {
 command_check() {
     local i role=head
     for i in "${!hosts[@]}"; do
-        split_line "${lines[i]}"
+        split_host_line "${lines[i]}"
+        words[0]=${hosts[i]}
         echo "$role ${words[*]@Q}"
         role=node
     done

@@ -102,6 +102,15 @@ def test_a_hosts_file_reads_the_same_however_it_was_saved(offline):
         assert [shlex.split(line) for line in offline("check", text).lines] == READ
 
 
+def test_ranges_of_hosts_and_the_slots_of_mpi_are_read(offline):
+    text = "w1 slots=8 max_slots=8\nme@gpu[08-10,3] slots=4 --labels slots=2\nr[1-2]n[9-10].lab\n"
+    assert [shlex.split(line)[1:] for line in offline("check", text).lines] == [
+        ["w1"],
+        *([f"me@gpu{number}", "--labels", "slots=2"] for number in ("08", "09", "10", "3")),
+        *([f"r{rack}n{node}.lab"] for rack in (1, 2) for node in (9, 10)),
+    ]
+
+
 def test_a_broken_line_is_refused_by_number_before_any_host_is_contacted(offline):
     for line, cause in {
         "b --env 'A=1": "quote is not closed",
@@ -114,6 +123,12 @@ def test_a_broken_line_is_refused_by_number_before_any_host_is_contacted(offline
         "b --labels \u201ca=b\u201d": "typographic",
         "b --data-dir ~/x": "not expanded",
         "b --env A=\x1b[2J": "control character",
+        "b[4-1]": "must rise",
+        "b[]": "is not a range",
+        "b[$(touch${IFS}ran)]": "is not a range",
+        "b[1-2": "is not HOST",
+        "b[1-999999999]": "at most 20000 nodes",
+        "b[1-2] --node-name n": "on line 3 too",
         "b:22": "has a port",
         "-oProxyCommand=touch": "is not HOST",
         "$(touch${IFS}ran)": "is not HOST",
