@@ -10,11 +10,17 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
 enum {
     MAX_COVERED_GROUPS = 256,
+    /* After the fence. The coordinator waits a second and more before it starts the next attempt.
+     */
+    DEADLINE_DELAY_MS = 500,
+    MIN_PAUSE_MS = 100,
+    MAX_PAUSE_MS = 10000,
 };
 
 struct cover {
@@ -53,7 +59,7 @@ static void drop_covers_of_ended_groups(void)
     }
 }
 
-void failsafe_cover_descendants(void)
+static void cover_descendants(void)
 {
     drop_covers_of_ended_groups();
     struct processes processes = processes_list();
@@ -63,14 +69,39 @@ void failsafe_cover_descendants(void)
     VECTOR_FREE(processes.all);
 }
 
-void failsafe_set_deadline(int64_t deadline_us)
+/* Zero calls it off. */
+static void set_deadline(struct board *board, int64_t deadline_us)
 {
     static timer_t timer;
     static bool made;
+    if (board->deadline_us == deadline_us)
+        return;
+    board->deadline_us = deadline_us;
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
     made = made || timer_create(CLOCK_BOOTTIME, &event, &timer) == 0;
     struct itimerspec when = {
         .it_value = {deadline_us / SECOND_US, deadline_us % SECOND_US * 1000}};
     if (made)
         timer_settime(timer, TIMER_ABSTIME, &when, NULL);
+}
+
+int64_t failsafe_follow_fence(struct board *board, int64_t started_us, int64_t now_us)
+{
+    static int64_t cover_us;
+    int64_t fence_us = board->fence_us;
+    set_deadline(board, fence_us + DEADLINE_DELAY_MS * MILLISECOND_US);
+    /* It reads all of /proc, so ever less often: a rank starts its workers early. */
+    if (now_us >= cover_us) {
+        if (cover_us)
+            cover_descendants();
+        cover_us = now_us + MIN(MAX((now_us - started_us) / 2, MIN_PAUSE_MS * MILLISECOND_US),
+                                MAX_PAUSE_MS * MILLISECOND_US);
+    }
+    /* Well ahead of the deadline, so that waking late does not let it pass. */
+    return MIN(cover_us, now_us + MAX((fence_us - now_us) / 2, MIN_PAUSE_MS * MILLISECOND_US));
+}
+
+void failsafe_drop_fence(struct board *board)
+{
+    set_deadline(board, 0);
 }

@@ -4,14 +4,18 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "agent/supervisor/board.h"
+
 #include <sys/types.h>
 
 /* From now on, the death of this process kills that process group. */
 void failsafe_cover_group(pid_t group);
 
-/* The same for every group in which a descendant is now. It reads all of /proc. */
-void failsafe_cover_descendants(void);
+/*
+ * For a fenced rank. Has this process killed just after the fence, even if it is stopped, and
+ * covers the groups that the rank has made, such as torchrun's workers. Returns when to call it
+ * again.
+ */
+int64_t failsafe_follow_fence(struct board *board, int64_t started_us, int64_t now_us);
 
-/* Kills this process at that steady time, even if it is stopped. Zero calls that off. */
-void failsafe_set_deadline(int64_t deadline_us);
+void failsafe_drop_fence(struct board *board);

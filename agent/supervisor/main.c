@@ -37,11 +37,6 @@ enum {
     FIRST_SWEEP_MS = 2,
     MAX_SWEEP_MS = 1000,
     STUCK_AFTER_MS = 2000,
-    /* After the fence. The coordinator waits a second and more before it starts the next attempt.
-     */
-    FAILSAFE_DELAY_MS = 500,
-    FIRST_COVER_MS = 100,
-    MAX_COVER_MS = 10000,
 };
 
 struct supervisor {
@@ -62,7 +57,6 @@ struct supervisor {
     int64_t kill_us;
     int64_t sweep_pause_us; /* zero until SIGKILL has been sent */
     int64_t stuck_us;
-    int64_t cover_us; /* when to look for new process groups */
 };
 
 /* The first cause is the one that is reported. A later one can only bring SIGKILL forward. */
@@ -225,39 +219,20 @@ static void sweep(struct supervisor *supervisor, int64_t now_us)
     supervisor->terminate_us = NEVER_US;
 }
 
-static void set_deadline(struct board *board, int64_t deadline_us)
-{
-    if (board->deadline_us != deadline_us)
-        failsafe_set_deadline(board->deadline_us = deadline_us);
-}
-
-/*
- * Keeps the failsafe up with the fence and with the process groups that the rank makes, such as
- * torchrun's workers. Returns when to do so again, or to heed the fence.
- */
-static int64_t keep_fence(struct supervisor *supervisor, int64_t now_us)
+/* Returns when to look at the fence again. */
+static int64_t watch_fence(const struct supervisor *supervisor, int64_t now_us)
 {
     int64_t fence_us = supervisor->board->fence_us;
     if (fence_us == NEVER_US)
         return NEVER_US;
-    /* What SIGKILL has not ended by now is stuck, and we must live to say so. */
-    if (supervisor->sweep_pause_us) {
-        if (supervisor->sweep_pause_us > FIRST_SWEEP_MS * MILLISECOND_US)
-            set_deadline(supervisor->board, 0);
+    /* What two sweeps have not ended is stuck, and we must live to say so. */
+    if (supervisor->sweep_pause_us > FIRST_SWEEP_MS * MILLISECOND_US)
+        failsafe_drop_fence(supervisor->board);
+    if (supervisor->sweep_pause_us)
         return NEVER_US;
-    }
-    set_deadline(supervisor->board, fence_us + FAILSAFE_DELAY_MS * MILLISECOND_US);
-    if (now_us >= supervisor->cover_us) {
-        if (supervisor->cover_us)
-            failsafe_cover_descendants();
-        int64_t pause_us = (now_us - supervisor->started_us) / 2;
-        supervisor->cover_us = now_us + MIN(MAX(pause_us, FIRST_COVER_MS * MILLISECOND_US),
-                                            MAX_COVER_MS * MILLISECOND_US);
-    }
-    /* Well ahead, so that waking late does not let the deadline pass. */
-    int64_t due_us = fence_us - (supervisor->ending ? 0 : fence_notice_us(supervisor));
-    int64_t early_us = now_us + MAX((due_us - now_us) / 2, FIRST_COVER_MS * MILLISECOND_US);
-    return MIN(supervisor->cover_us, MIN(due_us, early_us));
+    int64_t notice_us = supervisor->ending ? 0 : fence_notice_us(supervisor);
+    int64_t due_us = failsafe_follow_fence(supervisor->board, supervisor->started_us, now_us);
+    return MIN(due_us, fence_us - notice_us);
 }
 
 /* The timer counts time spent suspended, as the timeout of poll does not. */
@@ -288,7 +263,7 @@ static void supervise(struct supervisor *supervisor)
             sweep(supervisor, now_us);
         if (now_us >= supervisor->terminate_us)
             terminate(supervisor, now_us);
-        int64_t fence_us = keep_fence(supervisor, now_us);
+        int64_t fence_us = watch_fence(supervisor, now_us);
         sleep_until(supervisor, MIN(fence_us, MIN(supervisor->terminate_us, supervisor->kill_us)));
     }
 }
@@ -337,7 +312,7 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
     if (!supervisor->pump)
         begin_end(supervisor, END_EXITED, clock_now().steady_us, 0);
     supervise(supervisor);
-    set_deadline(supervisor->board, 0);
+    failsafe_drop_fence(supervisor->board);
     if (supervisor->pump)
         pump_finish(supervisor->pump);
     return supervisor->pump != NULL;
