@@ -6,8 +6,9 @@
 #
 #     sbatch --nodes 4 --gpus-per-node 8 --exclusive slurm.sh python sweep.py
 #
-# Each node has a temporary home of its own, and gets the token on standard input, so no file system
-# need be shared and several such jobs can run side by side.
+# Each node has a temporary home of its own, so no file system need be shared and several such jobs
+# can run side by side. Slurm does not encrypt a step's input, so the token travels sealed by MUNGE,
+# for this user alone. What the ranks printed is left in gangway-JOBID/ of the working folder.
 set -euo pipefail
 
 readonly join_patience_s=300
@@ -24,9 +25,30 @@ run_node() {
     ((memory_mib == 0)) || flags+=(--memory "${memory_mib}M")
     [[ -n ${CUDA_VISIBLE_DEVICES-} ]] || flags+=(--num-gpus 0)
     GANGWAY_HOME=$(mktemp -d) || return
-    trap 'rm -rf "$GANGWAY_HOME"' EXIT
+    export GANGWAY_HOME
+    trap keep_output EXIT
     trap : TERM # Slurm signals the agent too, which needs its home until the ranks have ended.
-    gangway start --block --token-file - "${flags[@]}" >/dev/null
+    sed -n "$((SLURM_NODEID + 1))p" | unmunge --metadata /dev/null |
+        gangway start --block --token-file - "${flags[@]}" >/dev/null
+}
+
+# If it cannot be moved, the output stays where it is, and all else goes.
+keep_output() {
+    local output=$GANGWAY_HOME/nodes/$SLURMD_NODENAME/output kept=gangway-$SLURM_JOB_ID
+    if [[ -z $(find "$output" -type f -size +0 -print -quit 2>/dev/null) ]] ||
+        { mkdir -p "$kept" && mv --backup=numbered -T "$output" "$kept/$SLURMD_NODENAME"; }; then
+        rm -rf "$GANGWAY_HOME"
+    else
+        rm -f "$GANGWAY_HOME/token" "${output%/*}/token"
+        echo "slurm.sh: the output of the ranks on $SLURMD_NODENAME stays in $output there" >&2
+    fi
+}
+
+# A line for each node, since MUNGE lets a machine open each only once.
+sealed_tokens() {
+    for ((node = 0; node < SLURM_JOB_NUM_NODES; node++)); do
+        munge --restrict-uid "$UID" --cipher aes128 --input "$GANGWAY_HOME/token"
+    done
 }
 
 clean_up() {
@@ -40,7 +62,9 @@ clean_up() {
 }
 
 [[ -n ${SLURM_JOB_ID-} && $# -gt 0 ]] || die "use it as: sbatch [SBATCH-FLAGS] slurm.sh COMMAND..."
-command -v gangway >/dev/null || die "gangway is not on the PATH"
+for program in gangway munge; do
+    command -v $program >/dev/null || die "$program is not on the PATH"
+done
 
 unset GANGWAY_ADDRESS GANGWAY_TOKEN GANGWAY_TOKEN_FILE
 GANGWAY_HOME=$(mktemp -d)
@@ -49,10 +73,11 @@ trap clean_up EXIT
 trap 'exit 143' TERM
 
 gangway start --head --no-agent --port 0 >/dev/null
+sealed_tokens >"$GANGWAY_HOME/sealed"
 srun --nodes "$SLURM_JOB_NUM_NODES" --ntasks "$SLURM_JOB_NUM_NODES" --ntasks-per-node 1 \
     --whole --overlap --cpu-bind none --export ALL --input all --kill-on-bad-exit=0 --wait 0 \
-    bash -c "$(declare -f run_node); run_node \"\$1\"" gangway-node "$(<"$GANGWAY_HOME/address")" \
-    <"$GANGWAY_HOME/token" &
+    bash -c "$(declare -f run_node keep_output); run_node \"\$1\"" gangway-node \
+    "$(<"$GANGWAY_HOME/address")" <"$GANGWAY_HOME/sealed" &
 step=$!
 
 until (($(gangway node list | grep -cw ALIVE) >= SLURM_JOB_NUM_NODES)); do

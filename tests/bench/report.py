@@ -67,7 +67,12 @@ def session(system, names):
             sys.exit("/var/tmp is in memory, and the store must be measured on a disk")
         done = subprocess.run(
             [*ISOLATED, sys.executable, Path(__file__).with_name("session.py"), system, *names],
-            env={"HOME": home, "PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"},
+            env={
+                "HOME": home,
+                "PYTHONPATH": str(Path(__file__).resolve().parents[1]),
+                "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
+                "LANG": "C.UTF-8",
+            },
             cwd=home,
             capture_output=True,
             text=True,

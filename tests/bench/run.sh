@@ -15,26 +15,12 @@ fetch_ray() {
         python=3.11 ray-default=2.54.0
 }
 
-# The packages are unpacked, not installed, so they add no user and start no service.
-fetch_slurm() (
-    rm -rf "$folder/packages"
-    mkdir "$folder/packages"
-    cd "$folder/packages"
-    apt-get --simulate --reinstall --no-install-recommends install \
-        munge slurm-client slurm-wlm-basic-plugins slurmctld slurmd |
-        awk '$1 == "Inst" { print $2 }' | xargs apt-get -qq -o APT::Sandbox::User=root download
-    for package in *.deb; do
-        dpkg-deb --extract "$package" unpacked
-    done
-    mv unpacked "$folder/slurm"
-)
-
 deploy/install-deps.sh check iproute2 pkg-config python3
 mkdir -p "$folder"
 [[ -x $folder/ray/bin/ray ]] || fetch_ray >&2
-[[ -d $folder/slurm ]] || fetch_slurm >&2
+tests/unpack.sh "$folder/slurm" munge slurm-client slurm-wlm-basic-plugins slurmctld slurmd >&2
 cmake -S . -B "$folder/build" -DGANGWAY_TESTS=ON >/dev/null
 cmake --build "$folder/build" --parallel "$(nproc)" --target bench >/dev/null
 
 # Ray's interpreter drives both systems.
-exec "$folder/ray/bin/python" tests/bench/report.py "$@"
+PYTHONPATH=tests exec "$folder/ray/bin/python" tests/bench/report.py "$@"

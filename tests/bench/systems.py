@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from slurm_cluster import SlurmCluster
+
 FOLDER = Path(__file__).resolve().parents[2] / "build-bench"
 PROGRAMS = FOLDER / "build/bin"
 TEST_PROGRAMS = FOLDER / "build/tests"
@@ -131,62 +133,24 @@ class Ray:
         self.command("status")
 
 
-SLURM_CONFIGURATION = """\
-ClusterName=bench
-SlurmctldHost={host}(127.0.0.1)
-SlurmUser=root
-AuthInfo=socket={home}/munge.socket
-PluginDir={plugins}
-StateSaveLocation={home}/state
-SlurmctldPidFile={home}/slurmctld.pid
-SlurmctldLogFile={home}/slurmctld.log
-SlurmdSpoolDir={home}/spool-%n
-SlurmdPidFile={home}/%n.pid
-SlurmdLogFile={home}/%n.log
-SlurmdParameters=config_overrides
-ProctrackType=proctrack/linuxproc
-SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
-NodeName=head,n[1-{others}] NodeHostname={host} NodeAddr={addresses} Port=[7000-{port}] CPUs={cpus}
-PartitionName=all Nodes=ALL Default=YES
-"""
-
-
 class Slurm:
     def __init__(self, home):
-        self.home = home
-        self.files = FOLDER / "slurm/usr"
-        [plugins] = self.files.glob("lib/*/slurm-wlm")
-        os.environ["LD_LIBRARY_PATH"] = f"{plugins}:{plugins.parent}"
-        os.environ["SLURM_CONF"] = str(home / "slurm.conf")
-        (home / "slurm.conf").write_text(
-            SLURM_CONFIGURATION.format(
-                host=os.uname().nodename.partition(".")[0],
-                home=home,
-                plugins=plugins,
-                others=NODES - 1,
-                addresses=",".join(["127.0.0.1"] * NODES),
-                port=7000 + NODES - 1,
-                cpus=CPUS,
-            )
-        )
+        names = ["head", *(f"n{number}" for number in range(1, NODES))]
+        self.cluster = SlurmCluster(FOLDER / "slurm", home, names, CPUS)
+        os.environ |= self.cluster.environment
 
     def start_cluster(self):
-        run(self.files / "sbin/mungekey", f"--keyfile={self.home}/munge.key")
-        paths = [
-            f"--{kind}-file={self.home}/munge.{kind}" for kind in ("key", "log", "pid", "seed")
-        ]
-        run(self.files / "sbin/munged", "--force", f"--socket={self.home}/munge.socket", *paths)
-        run(self.files / "sbin/slurmctld-wlm")
+        for command in self.cluster.controller_commands():
+            run(*command)
         self.add_node("head")
 
     def add_node(self, name):
-        run(self.files / "sbin/slurmd-wlm", "-N", name, "-d", self.files / "sbin/slurmstepd-wlm")
-        show = self.files / "bin/sinfo", "--noheader", "--format=%t", f"--nodes={name}"
+        run(*self.cluster.node_command(name))
+        show = self.cluster.state_command(name)
         wait_until(lambda: run(*show).strip() == "idle", f"Slurm's node {name}", pause=0.1)
 
     def run_true(self, ranks):
-        run(self.files / "bin/srun", "-n", str(ranks), "true")
+        run(self.cluster.files / "bin/srun", "-n", str(ranks), "true")
 
 
 SYSTEMS = {"gangway": Gangway, "remote": RemoteGangway, "ray": Ray, "slurm": Slurm}

@@ -8,6 +8,7 @@ import pytest
 
 from harness import BIN, REPOSITORY, Ranks, processes, wait_until
 from harness.ssh import SSHD, USER, Fleet
+from harness.tools import write_program
 
 HOSTS = """\
 # The head comes first, and it's a node too.
@@ -39,12 +40,6 @@ else:
         time.sleep(0.05)
     peer.sendall(os.environ["GANGWAY_NODE"].encode())
 """
-
-
-def write_program(path, script):
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
 
 
 @pytest.fixture

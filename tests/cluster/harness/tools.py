@@ -17,3 +17,9 @@ def tool(*arguments, env=None, cwd=None):
     )
     assert ended.returncode == 0, f"{ended.args}\n{ended.stdout[-4000:]}\n{ended.stderr[-4000:]}"
     return ended.stdout
+
+
+def write_program(path, script):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
