@@ -5,6 +5,7 @@ add_library(transport STATIC
   address.c
   channel.c
   dial.c
+  forks.c
   inbox.c
   link.c
   local.c

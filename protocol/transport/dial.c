@@ -1,6 +1,7 @@
 #include "protocol/transport/dial.h"
 
 #include "common/clock.h"
+#include "protocol/transport/forks.h"
 #include "protocol/transport/thread.h"
 
 #include <arpa/inet.h>
@@ -22,6 +23,7 @@ struct dial {
     bool unanswered; /* TCP had no answer to the newest try */
     struct inbox inbox;
     struct dial_outcome outcome;
+    struct fork_guard guard;
     atomic_uint pipe_id;  /* of the one connection */
     atomic_bool finished; /* the thread has written all that it will */
     atomic_int holders;   /* the thread and the link */
@@ -30,6 +32,7 @@ struct dial {
 static void *destroy(void *context)
 {
     struct dial *dial = context;
+    fork_guard_end(&dial->guard);
     inbox_close(&dial->inbox);
     explicit_bzero(&dial->credentials, sizeof(dial->credentials));
     free(dial);
@@ -126,6 +129,10 @@ static int establish(struct dial *dial, const struct addrinfo *candidates)
                      ?: nng_pipe_notify(dial->inbox.socket, NNG_PIPE_EV_REM_POST, on_pipe_removed, dial)
                      ?: inbox_receive(&dial->inbox)
                      ?: connect_to_any(dial, candidates);
+    int descriptor;
+    if (result == 0 &&
+        nng_pipe_get_int((nng_pipe){dial->pipe_id}, NNG_OPT_TCP_DESCRIPTOR, &descriptor) == 0)
+        fork_guard_begin(&dial->guard, descriptor);
     return result ?: note_end(dial, NNG_OPT_LOCADDR, dial->outcome.ends.local) ?: note_end(dial, NNG_OPT_REMADDR, dial->outcome.ends.remote);
 }
 

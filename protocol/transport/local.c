@@ -5,6 +5,7 @@
 #include "protocol/transport/local.h"
 
 #include "common/id.h"
+#include "protocol/transport/forks.h"
 #include "protocol/transport/stream.h"
 
 #include <ifaddrs.h>
@@ -28,6 +29,7 @@ struct greeting {
 
 struct local {
     struct stream *stream;
+    struct fork_guard guard;
     struct local_key key;
     enum side side;
     struct id challenges[2]; /* by side */
@@ -195,8 +197,10 @@ struct local *local_dial(struct ev_loop *loop, const struct address *address,
     struct local *local = begin(
         loop, descriptor,
         (struct local){.key = key, .side = SIDE_CLIENT, .handlers = handlers, .context = context});
-    if (local)
-        greet(local);
+    if (!local)
+        return NULL;
+    fork_guard_begin(&local->guard, descriptor);
+    greet(local);
     return local;
 }
 
@@ -209,6 +213,7 @@ void local_close(struct local *local)
 {
     if (!local)
         return;
+    fork_guard_end(&local->guard);
     stream_close(local->stream);
     explicit_bzero(&local->key, sizeof(local->key));
     free(local);

@@ -5,6 +5,7 @@
 #include "protocol/transport/channel.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -297,6 +298,36 @@ TEST(a_subscriber_that_has_stopped_reading_is_dropped)
         turn();
     }
     ck_assert_int_eq(kill(reader, SIGKILL), 0);
+}
+
+/* Unlike count_descriptors, this is safe in a forked child. */
+static int count_low_descriptors(void)
+{
+    int count = 0;
+    for (int descriptor = 0; descriptor < 256; descriptor++)
+        count += fcntl(descriptor, F_GETFD) >= 0;
+    return count;
+}
+
+/* The child reports how many descriptors it has lost. */
+TEST_REPEATED(a_forked_child_does_not_keep_a_connection_open, 2)
+{
+    host.echoes = true;
+    host_open(&host, "127.0.0.1", 0, DEFAULT_SWEEP_MS);
+    guest_open(&guest, "127.0.0.1", server_port(host.server), TOKEN, CHANNEL_REQUESTS);
+    if (_i)
+        link_prefer_local(guest.link);
+    RUN_UNTIL(guest.ups);
+    int before = count_low_descriptors();
+    pid_t child = fork();
+    if (child == 0)
+        _exit(before - count_low_descriptors());
+    int status;
+    ck_assert_int_eq(waitpid(child, &status, 0), child);
+    ck_assert_int_eq(WEXITSTATUS(status), 1);
+    link_send(guest.link, bytes_of("hello"));
+    RUN_UNTIL(guest.messages);
+    ck_assert_int_eq(guest.downs, 0);
 }
 
 TEST(a_link_can_be_closed_while_messages_pour_in)
