@@ -1,12 +1,16 @@
 #!/usr/bin/env bash
 # Installs what the tests need, builds Gangway twice (optimised, and with AddressSanitizer and
-# UBSan) and runs every test. Those that make network namespaces are skipped without root.
+# UBSan) and runs every test. Those that make network namespaces are skipped without root, and
+# those that need conda-forge without micromamba. With --quick, it runs only the optimised build's
+# unit tests and the cluster tests that are not heavy.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+[[ $# == 0 || $* == --quick ]] || { echo "usage: $0 [--quick]" >&2 && exit 2; }
+readonly quick=${1-}
 readonly optimised=build-tests/optimised sanitized=build-tests/sanitized
 readonly tools=$PWD/build-tests/tools reports=$PWD/build-tests/reports
-readonly wheel_tools=$PWD/build-tests/wheel-tools
+export GANGWAY_FRAMEWORKS=${GANGWAY_FRAMEWORKS:-$PWD/build-tests/frameworks}
 # Debian's, which has the packages below whatever else is on the PATH.
 readonly python=/usr/bin/python3
 # Most cluster tests wait rather than compute, so many share a processor.
@@ -23,20 +27,32 @@ unpack() (
     rm "$package"_*.deb
 )
 
+# The stamp shows that the environment is whole, and has these packages.
+from_conda_forge() {
+    local prefix=$1 stamp=$1/packages
+    shift
+    [[ $(cat "$stamp" 2>/dev/null) != "$*" ]] || return 0
+    micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
+    echo "$*" >"$stamp"
+}
+
 install_tools() {
     deploy/install-deps.sh check chromium chromium-driver dpkg-dev file git groff-base iproute2 \
-        libwrap0 nftables ninja-build openssh-client openssl pkg-config python3-msgpack \
+        libwrap0 nftables ninja-build openssh-client openssl pkg-config procps python3-msgpack \
         python3-psutil python3-pytest python3-pytest-timeout python3-pytest-xdist \
-        python3-selenium python3-torch systemd
+        python3-selenium systemd
     unpack openssh-server usr/sbin/sshd
     unpack prometheus usr/bin/promtool
     PATH=$PATH:$tools/usr/bin
+    [[ ! $quick ]] || return 0
 
-    # Debian 12 lacks the wheel's build backend, so without micromamba those tests are skipped.
-    if [[ ! -x $wheel_tools/bin/python ]] && command -v micromamba >/dev/null; then
-        micromamba create --quiet --yes --prefix "$wheel_tools" --channel conda-forge \
-            python=3.9 pip scikit-build-core=1.1
-    fi
+    deploy/install-deps.sh libmpich-dev libopenmpi-dev mpich openmpi-bin python3-torch
+    tests/unpack.sh build-tests/slurm munge slurm-client slurm-wlm-basic-plugins slurmctld slurmd
+    command -v micromamba >/dev/null || return 0
+    # Debian 12 lacks the wheel's build backend.
+    from_conda_forge "$PWD/build-tests/wheel-tools" python=3.9 pip scikit-build-core=1.1
+    from_conda_forge "$GANGWAY_FRAMEWORKS" python=3.12 pytorch-cpu lightning accelerate \
+        transformers jax mpi4py openmpi setproctitle conda bubblewrap jupyter_server ipykernel
 }
 
 build() {
@@ -63,28 +79,32 @@ stage() {
     echo "== $title: $((SECONDS - began)) s"
 }
 
+# What only computes goes on, at a lower priority, while the cluster tests wait.
+compute() {
+    renice -n 15 -p "$BASHPID" >/dev/null
+    stage "Unit tests and simulator" unit_tests "$optimised"
+    [[ ! $quick ]] || return 0
+    stage "Sanitized build" build "$sanitized" -DGANGWAY_SANITIZE=ON \
+        -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_C_FLAGS="-O1 -g1"
+    stage "Unit tests and simulator, sanitized" unit_tests "$sanitized"
+    stage "Fuzzing" tests/fuzz/run.sh
+}
+
 install_tools
 rm -rf "$reports"
 mkdir -p "$reports"
 stage "Optimised build" build "$optimised"
 [[ ! -e $reports/failed ]] || exit 1
+export GANGWAY_NNG_ARCHIVE=$PWD/$optimised/nng.tar.gz
 stage "Quick start" env GANGWAY_BUILD="$optimised" deploy/quickstart.sh
 
-# What only computes goes on, at a lower priority, while the cluster tests wait.
-(
-    renice -n 15 -p "$BASHPID" >/dev/null
-    stage "Sanitized build" build "$sanitized" -DGANGWAY_SANITIZE=ON \
-        -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_C_FLAGS="-O1 -g1"
-    stage "Unit tests and simulator" unit_tests "$optimised"
-    stage "Unit tests and simulator, sanitized" unit_tests "$sanitized"
-    stage "Fuzzing" tests/fuzz/run.sh
-) >"$reports/background.log" 2>&1 &
+compute >"$reports/background.log" 2>&1 &
 stage "Cluster tests" cluster_tests "$optimised" "not heavy" "$waiting_tests_at_once"
-stage "Heavy cluster tests" cluster_tests "$optimised" heavy 0
+[[ $quick ]] || stage "Heavy cluster tests" cluster_tests "$optimised" heavy 0
 wait $!
 cat "$reports/background.log"
-stage "Cluster tests, sanitized" cluster_tests "$sanitized" "sanitized and not heavy" \
-    "$waiting_tests_at_once"
+[[ $quick ]] || stage "Cluster tests, sanitized" cluster_tests "$sanitized" \
+    "sanitized and not heavy" "$waiting_tests_at_once"
 
 [[ ! -e $reports/failed ]] || sed 's/^/FAILED: /' "$reports/failed"
 "$python" tests/total.py "$reports"/*.xml

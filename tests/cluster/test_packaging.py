@@ -102,9 +102,11 @@ def check_runs_a_job_on_its_own_files(cluster, environment):
 
 
 def test_a_wheel_serves_another_python_and_brings_its_libraries(cluster, checkout, tmp_path):
-    pip("wheel", *QUICK_BUILD, "--wheel-dir", tmp_path, checkout)
+    kept = BUILD / "wheel"  # for tests/other-system.sh
+    shutil.rmtree(kept, ignore_errors=True)
+    pip("wheel", *QUICK_BUILD, "--wheel-dir", kept, checkout)
     shutil.rmtree(checkout)
-    (wheel,) = tmp_path.glob("gangway-*-py3-none-linux_*.whl")
+    (wheel,) = kept.glob("gangway-*-py3-none-linux_*.whl")
     environment = tmp_path / "an environment"
     tool(sys.executable, "-m", "venv", "--without-pip", environment)
     pip("install", wheel, environment=environment)

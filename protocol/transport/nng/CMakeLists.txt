@@ -25,11 +25,18 @@ function(obtain_archive)
     configure_file(${local} ${archive} COPYONLY NO_SOURCE_PERMISSIONS)
     return()
   endif()
-  execute_process(COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/from-apt-mirror.sh
-    pool/main/n/nng/nng_${version}.orig.tar.gz ${sha256} ${archive} RESULT_VARIABLE failed)
-  if(failed)
-    file(DOWNLOAD ${upstream} ${archive} INACTIVITY_TIMEOUT 30 STATUS status)
-  endif()
+  execute_process(COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/apt-mirrors.sh OUTPUT_VARIABLE mirrors)
+  string(REGEX MATCHALL "[^\n]+" mirrors "${mirrors}")
+  foreach(mirror IN LISTS mirrors)
+    # apt's own downloader knows this machine's proxies and logins.
+    execute_process(COMMAND /usr/lib/apt/apt-helper -qq -o APT::Sandbox::User=root download-file
+      ${mirror}pool/main/n/nng/nng_${version}.orig.tar.gz ${archive} SHA256:${sha256}
+      RESULT_VARIABLE failed)
+    if(NOT failed)
+      return()
+    endif()
+  endforeach()
+  file(DOWNLOAD ${upstream} ${archive} INACTIVITY_TIMEOUT 30 STATUS status)
   is_release(${archive} good)
   if(NOT good)
     message(FATAL_ERROR "The source of nng came neither from apt's mirror nor from upstream "
