@@ -8,6 +8,7 @@ add_executable(gangway
   connect.c
   daemon_folders.c
   dashboard.c
+  deleted_files.c
   events.c
   exit.c
   flags.c
@@ -16,6 +17,7 @@ add_executable(gangway
   input.c
   job.c
   job_view.c
+  leftover.c
   main.c
   node.c
   own_address.c
@@ -25,6 +27,7 @@ add_executable(gangway
   run.c
   start.c
   start_children.c
+  start_memory.c
   start_settings.c
   status.c
   stop.c

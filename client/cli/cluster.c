@@ -1,5 +1,6 @@
 #include "client/cli/cluster.h"
 
+#include "client/cli/leftover.h"
 #include "client/cli/print.h"
 #include "client/cli/view.h"
 
@@ -67,6 +68,7 @@ enum gangway_code await_answer(gangway_call *call)
 void require_success(gangway_call *call)
 {
     enum gangway_code code = gangway_call_wait(call, 0);
+    leftover_take_result(call);
     if (code != GANGWAY_OK)
         quit_with(status_for(code), "%s", gangway_call_message(call));
 }

@@ -42,7 +42,14 @@ struct text_list folder_entries(const char *folder, struct arena *arena)
     return paths;
 }
 
-/* A link may lead nowhere on this machine, if the home is shared. */
+const char *link_target(const char *link, struct arena *arena)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlink(link, target, sizeof(target));
+    return length > 0 ? arena_copy(arena, target, (size_t)length) : "";
+}
+
+/* A link may lead nowhere: the home may be shared, or the folder deleted. */
 struct text_list data_roots(struct arena *arena)
 {
     struct text_list links = folder_entries(in_home(DATA_DIRS, arena), arena);
@@ -51,9 +58,12 @@ struct text_list data_roots(struct arena *arena)
     roots.items[0] = in_home("", arena);
     if (realpath(roots.items[0], real))
         roots.items[0] = arena_format(arena, "%s", real);
-    EACH (link, links)
-        if (realpath(*link, real) && !texts_hold(&roots, real))
-            roots.items[roots.count++] = arena_format(arena, "%s", real);
+    EACH (link, links) {
+        const char *root =
+            realpath(*link, real) ? arena_format(arena, "%s", real) : link_target(*link, arena);
+        if (*root && !texts_hold(&roots, root))
+            roots.items[roots.count++] = root;
+    }
     return roots;
 }
 
@@ -87,6 +97,11 @@ static const char *root_that_has(const char *name, struct arena *arena)
         found = *root;
     }
     return found ? found : roots.items[0];
+}
+
+const char *find_daemon_folder(const char *data_dir, const char *name, struct arena *arena)
+{
+    return arena_format(arena, "%s/%s", data_dir ?: root_that_has(name, arena), name);
 }
 
 const char *daemon_folder(const char *data_dir, const char *name, struct arena *arena)

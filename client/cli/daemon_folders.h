@@ -24,3 +24,9 @@ struct text_list folder_entries(const char *folder, struct arena *arena);
 
 /* The folder and process of this home's coordinator, or NULL unless it runs on this machine. */
 const char *running_coordinator(struct arena *arena, int *pid);
+
+/* Where daemon_folder would have it, without making anything. */
+const char *find_daemon_folder(const char *data_dir, const char *name, struct arena *arena);
+
+/* Empty if it cannot be read. */
+const char *link_target(const char *link, struct arena *arena);

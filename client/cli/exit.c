@@ -1,5 +1,6 @@
 /* How a command complains and ends, from whichever of its threads. */
 #include "client/cli/cluster.h"
+#include "client/cli/leftover.h"
 #include "common/text.h"
 
 #include <pthread.h>
@@ -49,6 +50,8 @@ void leave(int status)
         complain("cannot write to standard output: %m");
         status = EXIT_REFUSED;
     }
+    if (status != EXIT_DONE)
+        leftover_tell();
     cluster_disconnect();
     /* Other threads may still be at work, so nothing is torn down under them. */
     _exit(status);

@@ -2,6 +2,7 @@
 #include "client/parse/group.h"
 #include "client/cli/commands.h"
 #include "client/cli/group_view.h"
+#include "client/cli/leftover.h"
 #include "client/cli/policy.h"
 #include "client/cli/view.h"
 #include "client/cli/waiting.h"
@@ -65,19 +66,12 @@ static int show_group(struct invocation *invocation, const char *reference)
 /* Set only while `create --timeout` waits. */
 static atomic_int caught_signal;
 
+/* A second one leaves at once. */
 static void note_signal(int number)
 {
+    if (caught_signal)
+        leftover_interrupt(number);
     caught_signal = number;
-}
-
-/* Once each, so that a second Ctrl-C leaves at once. Those that are ignored stay so. */
-static void catch_signals(void)
-{
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    struct sigaction catcher = {.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        if (signal(numbers[i], SIG_IGN) != SIG_IGN)
-            sigaction(numbers[i], &catcher, NULL);
 }
 
 /* A group whose timeout left with this command would take its room later, and hold it for good. */
@@ -86,6 +80,7 @@ static void remove_if_interrupted(gangway_client *client, const char *id)
     if (!caught_signal)
         return;
     confirm(gangway_group_remove(client, id));
+    leftover_is_gone();
     complain("interrupted, so the group was removed");
     leave(SIGNAL_EXIT_BASE + caught_signal);
 }
@@ -99,6 +94,8 @@ static int finish_wait(struct invocation *invocation, gangway_call *wait, const 
                               .signal = &caught_signal};
     enum gangway_code code = await_outcome(wait, waiting);
     remove_if_interrupted(waiting.client, id);
+    if (code == GANGWAY_TIMEOUT || code == GANGWAY_GONE || code == GANGWAY_NOT_FOUND)
+        leftover_is_gone();
     if (gangway_call_text(wait, "id") && (code == GANGWAY_OK || flag_given(invocation, "json")))
         print_view(invocation, result_of(wait), print_group);
     require_success(wait);
@@ -126,9 +123,16 @@ static int run_create(struct invocation *invocation)
     int64_t timeout_ms = flag_duration_ms(invocation, "timeout", GANGWAY_FOREVER);
     struct gangway_group_spec spec = spec_from_flags(invocation);
     gangway_client *client = cluster_client(invocation);
-    if (timeout_ms != GANGWAY_FOREVER)
-        catch_signals();
+    /* A signal waits until it can be answered with the group's id. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
     gangway_call *create = gangway_group_create(client, &spec);
+    leftover_expect(LEFTOVER_GROUP, create);
+    if (timeout_ms != GANGWAY_FOREVER)
+        catch_interruptions(note_signal);
+    sigprocmask(SIG_SETMASK, &before, NULL);
     const char *id = arena_format(&invocation->arena, "%s", gangway_call_id(create));
     return finish_change(invocation, create, id, timeout_ms,
                          timeout_ms == GANGWAY_FOREVER ? 0 : GANGWAY_WAIT_REMOVE);

@@ -6,9 +6,11 @@
 #include "client/cli/connect.h"
 #include "client/cli/daemon_folders.h"
 #include "client/cli/dashboard.h"
+#include "client/cli/deleted_files.h"
 #include "client/cli/own_address.h"
 #include "client/cli/print.h"
 #include "client/cli/start_children.h"
+#include "client/cli/start_memory.h"
 #include "client/cli/start_settings.h"
 #include "common/clock.h"
 #include "common/daemon/folder.h"
@@ -43,6 +45,10 @@ static void read_flags(struct start *start)
     struct invocation *invocation = start->invocation;
     flags_exclude(invocation, "head", "address");
     start->head = flag_given(invocation, "head");
+    flags_exclude(invocation, "agent", "no-agent");
+    if (start->head)
+        recall_head_flags(invocation, find_daemon_folder(flag_path(invocation, "data-dir"),
+                                                         COORDINATOR_FOLDER, &invocation->arena));
     start->node = !flag_given(invocation, "no-agent");
     if (start->head)
         start->coordinator = read_head_flags(invocation);
@@ -100,6 +106,14 @@ static void refuse_second_coordinator(const struct start *start)
                   "this home has a coordinator: process %d is already running in %s. Stop it, or "
                   "set another GANGWAY_HOME",
                   pid, folder);
+    struct daemon_record record;
+    struct deleted_files deleted = find_deleted_files(&start->invocation->arena);
+    if (find_holder_of_deleted(&deleted, start->coordinator.folder, 0, &record))
+        quit_with(
+            EXIT_REFUSED,
+            "process %d is still running, though its folder %s was deleted: end it first, with "
+            "'gangway stop --coordinator-only'",
+            record.pid, start->coordinator.folder);
 }
 
 static bool listens_everywhere(const char *bind)
@@ -206,7 +220,8 @@ static bool save(const struct start *start, struct error *error)
 {
     struct arena *arena = &start->invocation->arena;
     struct address address = start->head ? start->address : address_to_save(&start->address, arena);
-    return (start->head || spares_heads_token(&start->token, arena, error)) &&
+    return (start->head ? remember_head_flags(start->invocation, start->coordinator.folder, error)
+                        : spares_heads_token(&start->token, arena, error)) &&
            save_cluster(address_text(&address).text, &start->token, error);
 }
 
@@ -290,7 +305,8 @@ static const struct flag start_flags[] = {
 const struct command start_command = {
     .name = "start",
     .summary = "Start a head, or join this machine to one",
-    .details = "Returns when the node is ALIVE. A head resumes its stored state and its port.\n"
+    .details = "Returns when the node is ALIVE. A head resumes its stored state, and keeps\n"
+               "its ports and each flag that is not given anew.\n"
                "A node whose head is not up yet keeps trying for 60 s.",
     .example = "gangway start --head\n"
                "gangway start --address head --token-file token.txt --labels rack=r1",

@@ -25,6 +25,7 @@ static const struct {
 
 struct children children_begin(bool foreground)
 {
+    daemon_ignore_stray_signals();
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);

@@ -19,6 +19,8 @@ const struct flag head_flags[] = {
          "for the dashboard and /metrics; 0 picks a free one (default: 8479)"),
     FLAG("dashboard-host", "ADDR", "the address that they are served on (default: 127.0.0.1)"),
     FLAG("no-agent", NULL, "start only the coordinator: the head is not a node"),
+    FLAG("agent", NULL, "be a node again, after --no-agent"),
+    FLAG("forget-settings", NULL, "use the defaults, not the flags that the head last had"),
     FLAG("fresh", NULL, "move the head's stored state aside, and start empty"),
     FLAG("node-timeout", "T", "the silence after which a node is DEAD (default: 30s)"),
     FLAG("owner-timeout", "T", "the silence after which a client's groups go (default: 5m)"),

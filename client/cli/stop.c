@@ -1,7 +1,8 @@
-/* `gangway stop`. It finds daemons by the records in their folders, and in no other way. */
+/* `gangway stop`. It finds daemons by the records in their folders, or by those folders' locks. */
 #include "client/cli/cluster.h"
 #include "client/cli/commands.h"
 #include "client/cli/daemon_folders.h"
+#include "client/cli/deleted_files.h"
 #include "client/cli/print.h"
 #include "common/clock.h"
 #include "common/daemon/folder.h"
@@ -40,16 +41,38 @@ static const char *title(const struct daemon *daemon, struct arena *arena)
     return daemon->node ? arena_format(arena, "node %s", daemon->node) : "the coordinator";
 }
 
+/* What a folder holds, and held before it was deleted under a daemon that still runs. */
+static struct text_list past_and_present_entries(const char *folder,
+                                                 const struct deleted_files *deleted,
+                                                 struct arena *arena)
+{
+    struct text_list present = folder_entries(folder, arena);
+    struct text_list all = {ARENA_NEW(arena, const char *, present.count + deleted->count), 0};
+    EACH (entry, present)
+        all.items[all.count++] = *entry;
+    size_t length = strlen(folder);
+    EACH (file, *deleted) {
+        if (strncmp(file->path, folder, length) != 0 || file->path[length] != '/')
+            continue;
+        const char *entry =
+            arena_copy(arena, file->path, length + 1 + strcspn(file->path + length + 1, "/"));
+        if (!texts_hold(&all, entry))
+            all.items[all.count++] = entry;
+    }
+    return all;
+}
+
 /* What the flags choose of what runs here: the nodes first, which is the order to stop them in. */
-static struct daemons find_daemons(struct invocation *invocation)
+static struct daemons find_daemons(struct invocation *invocation,
+                                   const struct deleted_files *deleted)
 {
     struct arena *arena = &invocation->arena;
     const char *wanted = flag_text(invocation, "node-name");
     struct text_list roots = data_roots(arena);
     VECTOR(struct daemon) known = {0};
     EACH (root, roots) {
-        struct text_list nodes =
-            folder_entries(arena_format(arena, "%s/" NODES_FOLDER, *root), arena);
+        struct text_list nodes = past_and_present_entries(
+            arena_format(arena, "%s/" NODES_FOLDER, *root), deleted, arena);
         EACH (folder, nodes)
             if (wanted ? strcmp(basename(*folder), wanted) == 0
                        : !flag_given(invocation, "coordinator-only"))
@@ -68,6 +91,9 @@ static struct daemons find_daemons(struct invocation *invocation)
     EACH (daemon, known) {
         daemon_read_record(daemon->folder, RECORD_HOLDER, &daemon->holder);
         daemon_read_record(daemon->folder, RECORD_AGENT, &daemon->agent);
+        if (!is_running(daemon) &&
+            find_holder_of_deleted(deleted, daemon->folder, 0, &daemon->holder))
+            find_holder_of_deleted(deleted, daemon->folder, daemon->holder.pid, &daemon->agent);
         if (is_running(daemon))
             running.items[running.count++] = *daemon;
     }
@@ -86,16 +112,31 @@ static bool is_locked(const char *path)
     return locked;
 }
 
-static void refuse_if_ranks_run(const struct daemons *daemons, struct arena *arena)
+static bool is_held_though_deleted(const char *path, const struct deleted_files *deleted)
+{
+    EACH (file, *deleted)
+        if (strcmp(file->path, path) == 0)
+            return true;
+    return false;
+}
+
+static void refuse_if_ranks_run(const struct daemons *daemons, const struct deleted_files *deleted,
+                                struct arena *arena)
 {
     int count = 0;
     EACH (daemon, *daemons) {
+        /* A rank's file is also deleted when it has ended, so that alone says nothing. */
+        struct daemon_record holder;
+        struct deleted_files lost = find_holder_of_deleted(deleted, daemon->folder, 0, &holder)
+                                        ? *deleted
+                                        : (struct deleted_files){0};
         struct text_list files =
-            folder_entries(arena_format(arena, "%s/ranks", daemon->folder), arena);
+            past_and_present_entries(arena_format(arena, "%s/ranks", daemon->folder), &lost, arena);
         EACH (file, files) {
             const char *name = basename(*file); /* JOB.ATTEMPT.RANK */
             const char *last_dot = strrchr(name, '.');
-            if (last_dot && is_locked(*file) && ++count <= MAX_LISTED_RANKS)
+            if (last_dot && (is_locked(*file) || is_held_though_deleted(*file, &lost)) &&
+                ++count <= MAX_LISTED_RANKS)
                 complain("node %s runs rank %s of job %.*s", daemon->node, last_dot + 1,
                          (int)strcspn(name, "."), name);
         }
@@ -198,12 +239,13 @@ static int run_stop(struct invocation *invocation)
     if (!whole_cluster && flag_given(invocation, "address"))
         quit_with(EXIT_INVALID, "--address needs --cluster: otherwise 'stop' acts on this machine");
 
-    struct daemons daemons = find_daemons(invocation);
+    struct deleted_files deleted = find_deleted_files(&invocation->arena);
+    struct daemons daemons = find_daemons(invocation, &deleted);
     if (whole_cluster) {
         stop_cluster(invocation, &daemons);
     } else {
         if (!flag_given(invocation, "force"))
-            refuse_if_ranks_run(&daemons, &invocation->arena);
+            refuse_if_ranks_run(&daemons, &deleted, &invocation->arena);
         /* The coordinator must still be there to hear the agents' goodbyes. */
         stop_all(&daemons, true, &invocation->arena);
         stop_all(&daemons, false, &invocation->arena);

@@ -92,12 +92,18 @@ bool daemon_runs_here(const struct daemon_record *record)
     return identify(record->pid, identity) && strcmp(identity, record->identity) == 0;
 }
 
+bool daemon_make_record(int pid, struct daemon_record *record)
+{
+    *record = (struct daemon_record){.pid = pid};
+    gethostname(record->host, sizeof(record->host) - 1);
+    return identify(pid, record->identity);
+}
+
 /* Written over the last one in place, which works on a full disk. */
 bool daemon_write_record(const char *folder, const char *name, int pid, struct error *error)
 {
-    struct daemon_record record = {0};
-    gethostname(record.host, sizeof(record.host) - 1);
-    if (!identify(pid, record.identity))
+    struct daemon_record record;
+    if (!daemon_make_record(pid, &record))
         return fail(error, ERROR_FAILED,
                     "cannot read /proc/%d/stat or /proc/sys/kernel/random/boot_id", pid);
     int file = open_in(folder, name, O_WRONLY | O_CREAT);
@@ -107,6 +113,25 @@ bool daemon_write_record(const char *folder, const char *name, int pid, struct e
     if (file >= 0)
         close(file);
     return written;
+}
+
+bool daemon_replace_file(const char *folder, const char *name, struct bytes bytes,
+                         struct error *error)
+{
+    char draft[NAME_MAX];
+    snprintf(draft, sizeof(draft), "%s.new", name);
+    int entries = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int file = open_in(folder, draft, O_WRONLY | O_CREAT | O_TRUNC);
+    /* Not every file system can sync a folder. */
+    bool replaced = (file >= 0 && write(file, bytes.data, bytes.size) == (ssize_t)bytes.size &&
+                     fsync(file) == 0 && renameat(entries, draft, entries, name) == 0 &&
+                     (fsync(entries) == 0 || errno == EINVAL)) ||
+                    fail(error, ERROR_FAILED, "cannot write %s/%s: %m", folder, name);
+    if (file >= 0)
+        close(file);
+    if (entries >= 0)
+        close(entries);
+    return replaced;
 }
 
 static bool refuse_claim(const char *folder, struct error *error)

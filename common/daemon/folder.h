@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/list.h"
 
 /*
  * Locks the folder for the life of this process, and records the process as the one that `stop`
@@ -9,6 +10,10 @@
  * not end within a few seconds.
  */
 bool daemon_claim_folder(const char *folder, struct error *error);
+
+/* Whole or not at all, mode 0600, and on disk when it returns. */
+bool daemon_replace_file(const char *folder, const char *name, struct bytes bytes,
+                         struct error *error);
 
 enum {
     DAEMON_IDENTITY_BYTES = 128,
@@ -25,6 +30,9 @@ struct daemon_record {
 };
 bool daemon_write_record(const char *folder, const char *name, int pid, struct error *error);
 bool daemon_read_record(const char *folder, const char *name, struct daemon_record *record);
+
+/* The record of a process that runs on this machine. */
+bool daemon_make_record(int pid, struct daemon_record *record);
 
 /* Whether that very process is alive on this machine, so that its pid may be signalled. */
 bool daemon_runs_here(const struct daemon_record *record);

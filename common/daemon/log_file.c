@@ -37,11 +37,11 @@ static bool reopen(void)
 }
 
 /* An agent and its sentinel share a log: whichever comes second finds it renamed already. */
-static void rotate_if_full(void)
+static void reopen_if_full_or_deleted(void)
 {
     struct stat ours;
     struct stat named;
-    if (fstat(log_file, &ours) != 0 || ours.st_size < MAX_LOG_BYTES)
+    if (fstat(log_file, &ours) != 0 || (ours.st_size < MAX_LOG_BYTES && ours.st_nlink > 0))
         return;
     if (stat(log_path, &named) == 0 && named.st_ino == ours.st_ino) {
         char older[PATH_MAX + 2];
@@ -55,7 +55,7 @@ void daemon_flush_log(void)
 {
     if (!pending_size)
         return;
-    rotate_if_full();
+    reopen_if_full_or_deleted();
     /* There is nowhere to tell of a failure. */
     (void)!write(log_file, pending, pending_size);
     if (in_foreground)

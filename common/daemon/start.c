@@ -145,3 +145,12 @@ void daemon_tune_memory(void)
     mallopt(M_TRIM_THRESHOLD, MAX_POOLED_BLOCK_BYTES);
     mallopt(M_ARENA_MAX, MALLOC_POOLS);
 }
+
+void daemon_ignore_stray_signals(void)
+{
+    static const int numbers[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGIO, SIGPWR};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        signal(numbers[i], SIG_IGN);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        signal(number, SIG_IGN);
+}

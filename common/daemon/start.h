@@ -34,3 +34,9 @@ void daemon_answer(struct bytes answer);
  * pool for each of nng's threads.
  */
 void daemon_tune_memory(void);
+
+/*
+ * For the signals that ask a job to save or report, as Slurm sends them to a whole process group,
+ * and that would kill a process which does not expect them.
+ */
+void daemon_ignore_stray_signals(void);

@@ -13,6 +13,7 @@
 struct record_change {
     int64_t key;
     struct bytes bytes;
+    bool drops_secret; /* what the record held before is to be wiped */
 };
 
 enum broadcast {

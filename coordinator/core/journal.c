@@ -117,6 +117,12 @@ static struct bytes encode_stored(struct coordinator *core, struct stored *store
     return encode(core, &job_record_schema, &record);
 }
 
+/* Its environment has then been dropped. */
+static bool is_ended_job(struct stored *stored)
+{
+    return stored->kind == RECORD_JOB && !entry_is_live(CONTAINER_OF(stored, struct entry, stored));
+}
+
 static bool store_changes(struct coordinator *core, struct error *error)
 {
     struct journal *journal = &core->journal;
@@ -126,12 +132,14 @@ static bool store_changes(struct coordinator *core, struct error *error)
     counters.revision++;
     size_t count = 0;
     changes[count++] = (struct record_change){record_key(RECORD_COUNTERS, 0),
-                                              encode(core, &counters_schema, &counters)};
+                                              .bytes = encode(core, &counters_schema, &counters)};
     EACH (key, journal->deleted)
-        changes[count++] = (struct record_change){.key = *key};
+        changes[count++] = (struct record_change){
+            .key = *key, .drops_secret = *key >> RECORD_SERIAL_BITS == RECORD_JOB};
     EACH_IN_CHAIN (stored, journal->changed, struct stored, changed)
-        changes[count++] = (struct record_change){record_key(stored->kind, stored->serial),
-                                                  encode_stored(core, stored)};
+        changes[count++] =
+            (struct record_change){record_key(stored->kind, stored->serial),
+                                   encode_stored(core, stored), is_ended_job(stored)};
     return core->io.store(core->io.context, changes, count, error);
 }
 

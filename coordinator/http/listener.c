@@ -8,10 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    DEFAULT_DASHBOARD_PORT = 8479,
-};
-
 union socket_address {
     struct sockaddr any;
     struct sockaddr_in v4;

@@ -4,6 +4,10 @@
 #include "protocol/schema.h"
 #include "protocol/transport/link.h"
 
+enum {
+    DEFAULT_DASHBOARD_PORT = 8479,
+};
+
 struct listener {
     int descriptor;
     struct address address;

@@ -1,4 +1,4 @@
-add_library(store STATIC store.c store_files.c wal.c)
+add_library(store STATIC store.c store_files.c store_room.c wal.c)
 target_link_libraries(store PUBLIC common external::sqlite)
 
 add_executable(gangway-coordinator main.c port_file.c)

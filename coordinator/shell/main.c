@@ -22,7 +22,10 @@
 #include <unistd.h>
 
 enum {
-    PARTING_MS = 100, /* nng cannot tell when the last answers have left */
+    PARTING_MS = 100,  /* nng cannot tell when the last answers have left */
+    ROOM_CHECK_MS = 5, /* at most this often, and only as requests come */
+    STORE_CHECK_MS = 1000,
+    TIDYING_MS = 20000,
 };
 
 struct shell {
@@ -34,16 +37,31 @@ struct shell {
     struct process_metrics metrics;
     struct store *store;
     struct error store_error; /* of the newest failed write */
+    int64_t room_checked_us;
     bool turn_due;
     ev_prepare before_sleep;
     ev_timer alarm;
+    ev_timer store_check;
+    ev_timer tidying;
     ev_signal stop_signals[2];
 };
+
+static void check_room(struct shell *shell, int64_t now_us)
+{
+    if (now_us - shell->room_checked_us < ROOM_CHECK_MS * MILLISECOND_US)
+        return;
+    shell->room_checked_us = now_us;
+    struct error lack;
+    coordinator_set_lack_of_room(shell->core,
+                                 store_has_room(shell->store, &lack) ? NULL : lack.message);
+}
 
 static void on_request(void *context, uint32_t connection, struct bytes bytes)
 {
     struct shell *shell = context;
-    coordinator_receive(shell->core, clock_now(), connection, bytes);
+    struct instant now = clock_now();
+    check_room(shell, now.steady_us);
+    coordinator_receive(shell->core, now, connection, bytes);
     shell->turn_due = true;
 }
 
@@ -122,6 +140,23 @@ static void on_alarm(struct ev_loop *loop, ev_timer *alarm, int events)
     CONTAINER_OF(alarm, struct shell, alarm)->turn_due = true;
 }
 
+static void on_store_check(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)events;
+    struct shell *shell = CONTAINER_OF(timer, struct shell, store_check);
+    check_room(shell, clock_now().steady_us);
+    if (!store_is_in_place(shell->store, NULL)) {
+        coordinator_doubt_store(shell->core);
+        shell->turn_due = true;
+    }
+}
+
+static void on_tidying(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)events;
+    store_tidy(CONTAINER_OF(timer, struct shell, tidying)->store);
+}
+
 static void on_stop_signal(struct ev_loop *loop, ev_signal *watcher, int events)
 {
     (void)events;
@@ -134,6 +169,10 @@ static void watch(struct shell *shell, bool foreground)
     ev_prepare_init(&shell->before_sleep, on_before_sleep);
     ev_prepare_start(shell->loop, &shell->before_sleep);
     ev_init(&shell->alarm, on_alarm);
+    ev_timer_init(&shell->store_check, on_store_check, 0, STORE_CHECK_MS / 1000.0);
+    ev_timer_again(shell->loop, &shell->store_check);
+    ev_timer_init(&shell->tidying, on_tidying, 0, TIDYING_MS / 1000.0);
+    ev_timer_again(shell->loop, &shell->tidying);
     ev_signal_init(&shell->stop_signals[0], on_stop_signal, SIGTERM);
     ev_signal_init(&shell->stop_signals[1], on_stop_signal, SIGINT);
     ev_signal_start(shell->loop, &shell->stop_signals[0]);
@@ -155,7 +194,7 @@ static bool start_listening(struct shell *shell, const struct coordinator_settin
     if (!credentials)
         return false;
     struct server_options options = {
-        .address.port = choose_port(settings->folder, settings->bind, settings->port),
+        .address.port = choose_port(settings),
         .credentials = credentials,
         .sweep_ms = DEFAULT_SWEEP_MS,
     };
@@ -176,7 +215,9 @@ static bool start_http(struct shell *shell, const struct coordinator_settings *s
                        struct error *error)
 {
     struct site_source source = {shell, settled_core, &shell->metrics};
-    shell->http = http_open(shell->loop, settings, source, error);
+    struct coordinator_settings chosen = *settings;
+    chosen.dashboard_port = choose_dashboard_port(settings);
+    shell->http = http_open(shell->loop, &chosen, source, error);
     return shell->http;
 }
 
@@ -222,7 +263,8 @@ static bool start(struct shell *shell, const struct coordinator_settings *settin
            daemon_open_log(settings->folder, "coordinator.log", settings->foreground, error) &&
            start_listening(shell, settings, error) && start_http(shell, settings, error) &&
            start_core(shell, settings, error) &&
-           remember_port(settings->folder, server_port(shell->server), error);
+           remember_ports(settings->folder, server_port(shell->server),
+                          http_address(shell->http)->port, error);
 }
 
 int main(void)
@@ -231,6 +273,7 @@ int main(void)
     struct arena arena = {0};
     struct coordinator_settings settings;
     struct error error;
+    daemon_ignore_stray_signals();
     umask(077);
     daemon_tune_memory();
     if (!daemon_read_settings(&coordinator_settings_schema, &arena, &settings, &error)) {

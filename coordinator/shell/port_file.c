@@ -1,6 +1,8 @@
 #include "coordinator/shell/port_file.h"
 
+#include "common/daemon/folder.h"
 #include "common/log.h"
+#include "coordinator/http/listener.h"
 #include "coordinator/shell/store_files.h"
 #include "protocol/transport/link.h"
 
@@ -9,11 +11,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define PORT_FILE "port"
+#define DASHBOARD_PORT_FILE "dashboard-port"
+
 /* Zero if there is none. */
-static uint16_t remembered_port(const char *folder)
+static uint16_t remembered_port(const char *folder, const char *name)
 {
     char text[16] = "";
-    FILE *file = fopen(path_in(folder, "port").text, "re");
+    FILE *file = fopen(path_in(folder, name).text, "re");
     if (file) {
         text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
         fclose(file);
@@ -38,30 +43,38 @@ static bool is_free(const char *host, uint16_t port)
     return bound;
 }
 
-uint16_t choose_port(const char *folder, const char *host, struct maybe_int stated)
+uint16_t choose_port(const struct coordinator_settings *settings)
 {
-    uint16_t last = remembered_port(folder);
-    if (!stated.set)
+    uint16_t last = remembered_port(settings->folder, PORT_FILE);
+    if (!settings->port.set)
         return last ?: DEFAULT_PORT;
-    if (stated.value || !last)
-        return (uint16_t)stated.value;
-    if (is_free(host, last))
+    if (settings->port.value || !last)
+        return (uint16_t)settings->port.value;
+    if (is_free(settings->bind, last))
         return last;
     log_warning("port %u is taken, so nodes that joined there will not find this head", last);
     return 0;
 }
 
-bool remember_port(const char *folder, uint16_t port, struct error *error)
+struct maybe_int choose_dashboard_port(const struct coordinator_settings *settings)
 {
-    if (port == (remembered_port(folder) ?: DEFAULT_PORT))
-        return true;
-    struct path path = path_in(folder, "port");
-    FILE *file = fopen(path.text, "we");
-    bool written =
-        file && fprintf(file, "%u\n", port) > 0 && fflush(file) == 0 && fsync(fileno(file)) == 0;
-    if (!written)
-        error_set(error, ERROR_FAILED, "cannot write %s: %m", path.text);
-    if (file)
-        fclose(file);
-    return written && sync_folder(folder, error);
+    uint16_t last = remembered_port(settings->folder, DASHBOARD_PORT_FILE);
+    if (!settings->dashboard_port.value && last && is_free(settings->dashboard_host, last))
+        return (struct maybe_int){true, last};
+    return settings->dashboard_port;
+}
+
+static bool remember(const char *folder, const char *name, uint16_t port, uint16_t usual,
+                     struct error *error)
+{
+    char line[8];
+    size_t size = (size_t)snprintf(line, sizeof(line), "%u\n", port);
+    return port == (remembered_port(folder, name) ?: usual) ||
+           daemon_replace_file(folder, name, (struct bytes){(uint8_t *)line, size}, error);
+}
+
+bool remember_ports(const char *folder, uint16_t port, uint16_t dashboard_port, struct error *error)
+{
+    return remember(folder, PORT_FILE, port, DEFAULT_PORT, error) &&
+           remember(folder, DASHBOARD_PORT_FILE, dashboard_port, DEFAULT_DASHBOARD_PORT, error);
 }

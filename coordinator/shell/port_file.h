@@ -1,8 +1,14 @@
-/* The head's last port. It is beside the store, so that agents also find a head after --fresh. */
+/* The head's last ports. They are beside the store, so that agents also find a head after --fresh.
+ */
 #pragma once
 
-#include "protocol/schema.h"
+#include "protocol/start_messages.h"
 
 /* The one stated, or the last, or the default. Zero is any free one, but the last if it is free. */
-uint16_t choose_port(const char *folder, const char *host, struct maybe_int stated);
-bool remember_port(const char *folder, uint16_t port, struct error *error);
+uint16_t choose_port(const struct coordinator_settings *settings);
+
+/* The one stated, or the last if it is free. Otherwise the choice stays open. */
+struct maybe_int choose_dashboard_port(const struct coordinator_settings *settings);
+
+bool remember_ports(const char *folder, uint16_t port, uint16_t dashboard_port,
+                    struct error *error);

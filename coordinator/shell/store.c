@@ -7,6 +7,7 @@
 #include "common/memory.h"
 #include "common/random.h"
 #include "coordinator/shell/store_files.h"
+#include "coordinator/shell/store_room.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -20,6 +21,10 @@
 enum {
     APPLICATION_ID = 0x47414e47, /* "GANG" */
     FORMAT_VERSION = 1,
+    COUNTINGS_IN_A_RESERVE = 16, /* how often the pages are counted as that much is written */
+    LEAST_BYTES_TO_GIVE_BACK = 1 << 20,
+    RECORD_OVERHEAD_BYTES = 32,
+    BYTES_REWRITTEN_EACH_TIDYING = 16 << 20, /* on average at most, since the loop waits for it */
 };
 
 enum statement {
@@ -35,7 +40,7 @@ enum statement {
 static const char *const STATEMENTS[STATEMENT_COUNT] = {
     [STATEMENT_BEGIN] = "BEGIN",
     [STATEMENT_COMMIT] = "COMMIT",
-    [STATEMENT_CHECKSUM] = "SELECT checksum FROM records WHERE key = ?",
+    [STATEMENT_CHECKSUM] = "SELECT checksum, length(bytes) FROM records WHERE key = ?",
     [STATEMENT_PUT] = "REPLACE INTO records (key, checksum, bytes) VALUES (?, ?, ?)",
     [STATEMENT_DELETE] = "DELETE FROM records WHERE key = ?",
     [STATEMENT_TOTAL] = "UPDATE total SET checksum = ?",
@@ -44,13 +49,23 @@ static const char *const STATEMENTS[STATEMENT_COUNT] = {
 /* Exclusive before anything else: the log then needs no shared memory, and so works on NFS. */
 #define SETTINGS                                                  \
     "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL;" \
-    "PRAGMA journal_size_limit = 8388608;"
+    "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
+
+struct sums {
+    uint64_t checksum;
+    int64_t bytes;
+};
 
 struct store {
     struct path path;
     sqlite3 *database;
     sqlite3_stmt *statements[STATEMENT_COUNT];
-    uint64_t total;
+    struct sums total; /* over its records */
+    struct store_room *room;
+    int64_t page_bytes;
+    int64_t uncounted_bytes; /* written since the reserve was last filled up */
+    int64_t rewrite_allowance_bytes;
+    bool holds_old_secrets;
 };
 
 /* Each step can be undone, so a change within one word always shows. */
@@ -206,7 +221,8 @@ static bool read_record(struct store *store, sqlite3_stmt *row, store_reader *re
     uint64_t checksum = (uint64_t)sqlite3_column_int64(row, 1);
     struct bytes bytes = {.data = sqlite3_column_blob(row, 2)};
     bytes.size = (size_t)sqlite3_column_bytes(row, 2);
-    store->total += checksum;
+    store->total.checksum += checksum;
+    store->total.bytes += RECORD_OVERHEAD_BYTES + (int64_t)bytes.size;
     struct error cause;
     if (checksum != checksum_of(key, bytes))
         error_set(&cause, ERROR_FAILED, "its checksum is wrong");
@@ -232,7 +248,7 @@ static bool read_records(struct store *store, store_reader *read, void *context,
     int64_t total;
     return result == SQLITE_DONE &&
            query_number(store, "SELECT checksum FROM total", &total, error) &&
-           ((uint64_t)total == store->total ||
+           ((uint64_t)total == store->total.checksum ||
             damaged(store, "records are missing or out of date", error));
 }
 
@@ -262,6 +278,19 @@ static bool accept_for_writing(struct store *store, struct error *error)
     return true;
 }
 
+/* With its log folded in; zero if that cannot be told. */
+static int64_t database_bytes(struct store *store)
+{
+    int64_t pages;
+    return query_number(store, "PRAGMA page_count", &pages, NULL) ? pages * store->page_bytes : 0;
+}
+
+static void fill_reserve(struct store *store)
+{
+    store->uncounted_bytes = 0;
+    store_room_reserve(store->room, database_bytes(store));
+}
+
 struct store *store_open(const char *folder, store_reader *read, void *context, struct error *error)
 {
     struct store *store = NEW(struct store);
@@ -270,8 +299,13 @@ struct store *store_open(const char *folder, store_reader *read, void *context, 
     bool had_wal = access(wal.text, F_OK) == 0;
     if (check_files(store, folder, error) && open_database(store, error) &&
         check_format(store, error) && read_records(store, read, context, error) &&
-        accept_for_writing(store, error))
+        accept_for_writing(store, error) &&
+        query_number(store, "PRAGMA page_size", &store->page_bytes, error) &&
+        (store->room = store_room_open(folder, error))) {
+        store->holds_old_secrets = had_wal;
+        fill_reserve(store);
         return store;
+    }
     store_close(store);
     if (!had_wal)
         unlink(wal.text); /* reading made an empty one */
@@ -284,12 +318,15 @@ static bool run(sqlite3_stmt *statement)
     return sqlite3_reset(statement) == SQLITE_OK;
 }
 
-static bool apply_change(struct store *store, const struct record_change *change, uint64_t *total)
+static bool apply_change(struct store *store, const struct record_change *change,
+                         struct sums *total)
 {
     sqlite3_stmt *old = store->statements[STATEMENT_CHECKSUM];
     sqlite3_bind_int64(old, 1, change->key);
-    if (sqlite3_step(old) == SQLITE_ROW)
-        *total -= (uint64_t)sqlite3_column_int64(old, 0);
+    if (sqlite3_step(old) == SQLITE_ROW) {
+        total->checksum -= (uint64_t)sqlite3_column_int64(old, 0);
+        total->bytes -= RECORD_OVERHEAD_BYTES + sqlite3_column_int64(old, 1);
+    }
     if (sqlite3_reset(old) != SQLITE_OK)
         return false;
 
@@ -297,7 +334,8 @@ static bool apply_change(struct store *store, const struct record_change *change
     sqlite3_bind_int64(write, 1, change->key);
     if (change->bytes.size) {
         uint64_t checksum = checksum_of(change->key, change->bytes);
-        *total += checksum;
+        total->checksum += checksum;
+        total->bytes += RECORD_OVERHEAD_BYTES + (int64_t)change->bytes.size;
         sqlite3_bind_int64(write, 2, (int64_t)checksum);
         if (sqlite3_bind_blob64(write, 3, change->bytes.data, change->bytes.size, SQLITE_STATIC))
             return false;
@@ -305,15 +343,16 @@ static bool apply_change(struct store *store, const struct record_change *change
     return run(write);
 }
 
-bool store_apply(struct store *store, const struct record_change *changes, size_t count,
-                 struct error *error)
+static bool transact(struct store *store, const struct record_change *changes, size_t count,
+                     struct error *error)
 {
-    uint64_t total = store->total;
+    struct sums total = store->total;
     bool applied = run(store->statements[STATEMENT_BEGIN]);
     for (size_t i = 0; applied && i < count; i++)
         applied = apply_change(store, &changes[i], &total);
     if (applied &&
-        sqlite3_bind_int64(store->statements[STATEMENT_TOTAL], 1, (int64_t)total) == SQLITE_OK &&
+        sqlite3_bind_int64(store->statements[STATEMENT_TOTAL], 1, (int64_t)total.checksum) ==
+            SQLITE_OK &&
         run(store->statements[STATEMENT_TOTAL]) && run(store->statements[STATEMENT_COMMIT])) {
         store->total = total;
         return true;
@@ -324,12 +363,73 @@ bool store_apply(struct store *store, const struct record_change *changes, size_
     return false;
 }
 
+static bool checkpoint(struct store *store, int mode)
+{
+    return sqlite3_wal_checkpoint_v2(store->database, NULL, mode, NULL, NULL) == SQLITE_OK;
+}
+
+bool store_apply(struct store *store, const struct record_change *changes, size_t count,
+                 struct error *error)
+{
+    /* On a full disk the log may have outgrown its reserve, and then has room again at its start.
+     */
+    if (!transact(store, changes, count, error) &&
+        !(checkpoint(store, SQLITE_CHECKPOINT_RESTART) && transact(store, changes, count, error)))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        store->uncounted_bytes += (int64_t)changes[i].bytes.size;
+        store->holds_old_secrets |= changes[i].drops_secret;
+    }
+    if (store->uncounted_bytes > store->room->reserve_bytes / COUNTINGS_IN_A_RESERVE)
+        fill_reserve(store);
+    return store_is_in_place(store, error);
+}
+
+bool store_is_in_place(const struct store *store, struct error *error)
+{
+    return store_room_is_in_place(store->room, error);
+}
+
+bool store_has_room(struct store *store, struct error *error)
+{
+    if (store->room->failure)
+        fill_reserve(store);
+    return store_room_suffices(store->room, error);
+}
+
+/* secure_delete zeroes what is freed, but not the copies left in a page that was split or merged.
+ */
+static bool rewrite(struct store *store)
+{
+    return sqlite3_exec(store->database, "VACUUM", NULL, NULL, NULL) == SQLITE_OK;
+}
+
+void store_tidy(struct store *store)
+{
+    bool is_mostly_unused =
+        database_bytes(store) > 3 * store->total.bytes + LEAST_BYTES_TO_GIVE_BACK;
+    if (!store->holds_old_secrets && !is_mostly_unused)
+        return;
+    store->rewrite_allowance_bytes += BYTES_REWRITTEN_EACH_TIDYING;
+    bool is_due = store->rewrite_allowance_bytes >= store->total.bytes;
+    if (is_due)
+        store->rewrite_allowance_bytes = 0;
+    bool rewritten = is_due && rewrite(store);
+    if (checkpoint(store, SQLITE_CHECKPOINT_TRUNCATE) && rewritten)
+        store->holds_old_secrets = false;
+    store_room_forget(store->room);
+    fill_reserve(store);
+}
+
 void store_close(struct store *store)
 {
     if (!store)
         return;
+    if (store->holds_old_secrets)
+        rewrite(store);
     for (int i = 0; i < STATEMENT_COUNT; i++)
         sqlite3_finalize(store->statements[i]);
     sqlite3_close(store->database);
+    store_room_close(store->room);
     free(store);
 }

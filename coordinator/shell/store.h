@@ -17,9 +17,19 @@ typedef bool store_reader(void *context, int64_t key, struct bytes bytes, struct
 struct store *store_open(const char *folder, store_reader *read, void *context,
                          struct error *error);
 
-/* All of the changes or none. True means that they are on disk. */
+/* All of the changes or none. True means that they are on disk; false leaves that open. */
 bool store_apply(struct store *store, const struct record_change *changes, size_t count,
                  struct error *error);
+
+/* False if its files were deleted or moved. No change then counts as stored. */
+bool store_is_in_place(const struct store *store, struct error *error);
+
+/* False if it is down to the room that it keeps in reserve, in which changes still succeed. */
+bool store_has_room(struct store *store, struct error *error);
+
+/* Wipes dropped secrets from its files, and gives back room. What fails is left for next time.
+ */
+void store_tidy(struct store *store);
 
 /* Folds the write-ahead log into store.db, which is then complete by itself. Accepts NULL. */
 void store_close(struct store *store);

@@ -1,6 +1,7 @@
 """Frozen, cut-off and killed daemons, one fault at a time."""
 
 import shutil
+import signal
 
 import pytest
 
@@ -286,3 +287,20 @@ def test_node_remove_gives_up_on_a_silent_node_at_once(cluster):
     freeze(cluster.nodes[holder].pid)
     cluster.run("node remove", holder)
     assert nodes_of(cluster.json("group wait g --timeout 10s")) != [holder]
+
+
+@pytest.mark.parametrize("flags", ["--wait", "--timeout 1h"])
+def test_an_interrupt_during_an_outage_says_which_group_is_left(cluster, flags):
+    cluster.start_head()
+    command = cluster.background(f"group create GPU=1 {flags}")
+    wait_until(lambda: "waiting" in command.stderr, "the group to wait")
+    [group] = cluster.json("group list")
+    cluster.kill_coordinator()
+
+    def interrupted():
+        command.signal(signal.SIGINT)
+        return command.code is not None
+
+    wait_until(interrupted, "the command to leave")
+    assert command.code == -signal.SIGINT
+    assert f"gangway group remove {group['id']}" in command.stderr

@@ -1,5 +1,6 @@
 """`start`, `stop`, `connect` and `token`."""
 
+import os
 import signal
 import socket
 import stat
@@ -289,8 +290,9 @@ def test_stop_signals_neither_a_recycled_pid_nor_another_machines(cluster):
     assert alive(bystander.pid) and alive(cluster.coordinator_pid)
 
 
-def start_blocking(cluster):
-    command = cluster.background(f"{HEAD} --port 0 --node-name n1 {SMALL} --block --json")
+def start_blocking(cluster, **options):
+    line = f"{HEAD} --port 0 --node-name n1 {SMALL} --block --json"
+    command = cluster.background(line, **options)
     wait_until(lambda: command.stdout.endswith("}\n"), "the head to be ready")
     return command
 
@@ -307,6 +309,50 @@ def test_block_ends_with_its_daemons(cluster, number):
     command.wait()
     assert not descendants()
     assert "is ready" in command.stderr
+
+
+def test_block_and_its_daemons_outlive_a_signal_that_is_meant_for_jobs(cluster):
+    command = start_blocking(cluster, start_new_session=True)
+    for number in signal.SIGUSR1, signal.SIGUSR2:
+        os.killpg(command.pid, number)
+    cluster.run("run -- true")
+    assert command.code is None
+
+
+def listening(pid):
+    sockets = psutil.Process(pid).connections("tcp")
+    return {tuple(each.laddr) for each in sockets if each.status == psutil.CONN_LISTEN}
+
+
+@pytest.mark.sanitized
+def test_a_head_that_crashed_comes_back_with_all_its_settings(cluster):
+    first = cluster.json(f"{HEAD} --port 0 --no-agent --dashboard-port 0 --node-timeout 7s")
+    addresses = listening(first["coordinator_pid"])
+    kill(first["coordinator_pid"])
+    command = cluster.run("start --head --json")
+    assert listening(command.json()["coordinator_pid"]) == addresses
+    assert command.json()["agent_pid"] is None
+    assert "--node-timeout 7s" in command.stderr
+
+
+def test_a_heads_settings_last_until_others_are_given(cluster):
+    def restart(flags):
+        cluster.run("stop")
+        told = cluster.run("start --head", *flags.split()).stderr
+        return told, [node for node in cluster.json("node list") if node["state"] != "DEAD"]
+
+    cluster.run(f"{HEAD} --port 0 --no-agent")
+    restart(f"--node-name n1 {SMALL} --labels rack=r1 --env KEY=swordfish")
+    told, [node] = restart("--num-cpus 3")
+    assert (node["name"], node["total"]["CPU"], node["labels"]["rack"]) == ("n1", 3, "r1")
+    assert "--bind 127.0.0.1" in told and "--env KEY" in told and "swordfish" not in told
+    told, [node] = restart("--forget-settings --bind 127.0.0.1 --node-name n1")
+    assert "rack" not in node["labels"]
+    assert restart("--no-agent")[1] == []
+    assert len(restart("--agent")[1]) == 1
+
+    (cluster.home / "coordinator/settings").write_text("bind=127.0")
+    assert "damaged" in cluster.run("start --head", code=1).stderr
 
 
 def test_block_fails_with_its_coordinator_and_leaves_the_agent(cluster):

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import resource
 import shutil
 import sqlite3
 import subprocess
@@ -98,21 +99,84 @@ def fill(disk):
 
 
 @pytest.mark.sanitized
-def test_on_a_full_disk_nothing_is_acknowledged_until_there_is_room(cluster, small_disk):
+def test_on_a_full_disk_new_work_is_refused_for_good_and_old_work_can_be_ended(cluster, small_disk):
     cluster.start_head("--data-dir", small_disk)
-    kept = cluster.create("CPU=1")["id"]
+    cluster.add_node("n1")
+    running = cluster.occupy()["id"]
+    groups = [cluster.create("CPU=9")["id"] for _ in range(40)]
     fill(small_disk)
-    command = cluster.background("group create CPU=1 --json")
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        command.process.wait(2)
-    assert command.code != 0
-    assert alive(cluster.coordinator_pid)
+    assert "is full" in cluster.run("run -d -- true", code=1).stderr
+    assert "is full" in cluster.run("group create CPU=1", code=1).stderr
+    assert "is full" in cluster.json("status")["warnings"][0]
+    for group in groups:  # more than the log's reserve takes
+        cluster.run("group remove", group)
+    cluster.run("job cancel", running)
+    cluster.wait_for("job", running, "CANCELLED")
 
     (small_disk / "filler").unlink()
-    told = [command.json()["id"]] if command.wait(code=None).code == 0 else []
-    told.append(wait_until(lambda: cluster.create("CPU=1"), "the store to work again")["id"])
+    again = cluster.submit("-- true")
+    cluster.wait_for("job", again, "SUCCEEDED")
     cluster.restart_head()
-    assert {kept, *told} <= set(group_ids(cluster))
+    assert {job["id"] for job in cluster.json("job list --all")} == {running, again}
+    assert group_ids(cluster) == []
+
+
+def limit_file_size(cluster, size):
+    limits = (size, resource.RLIM_INFINITY)
+    resource.prlimit(cluster.coordinator_pid, resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.mark.sanitized
+def test_what_a_failing_store_leaves_undecided_is_waited_for_and_happens_once(cluster):
+    cluster.start_head()
+    cluster.add_node("n1")
+    limit_file_size(cluster, 0)
+    waiting = cluster.background("run -- sh -c", "echo ran >> runs")
+    wait_until(lambda: "cannot write its store" in waiting.stderr, "the cause")
+    assert "cannot write its store" in cluster.run("run -d -- touch refused", code=1).stderr
+    limit_file_size(cluster, resource.RLIM_INFINITY)
+    waiting.wait()
+    assert (cluster.work / "runs").read_text() == "ran\n"
+    assert len(cluster.json("job list --all")) == 1
+
+
+def test_a_command_that_gives_up_on_a_failing_store_names_what_is_undecided(cluster):
+    cluster.start_head()
+    limit_file_size(cluster, 0)
+    told = cluster.run("group create CPU=1", code=3).stderr
+    limit_file_size(cluster, resource.RLIM_INFINITY)
+    [group] = wait_until(lambda: group_ids(cluster), "the store to work again")
+    assert f"undecided whether group {group}" in told
+    assert f"gangway group remove {group}" in told
+
+
+@pytest.mark.sanitized
+def test_daemons_whose_folders_were_deleted_acknowledge_nothing_and_can_be_stopped(cluster):
+    cluster.start_head()
+    node = cluster.add_node("n1")
+    job = cluster.occupy()["id"]
+    shutil.rmtree(cluster.home / "coordinator")
+    shutil.rmtree(cluster.home / "nodes")
+    assert job[:8] in cluster.run("stop", code=1).stderr
+    warnings = wait_until(lambda: cluster.json("status")["warnings"], "a warning")
+    assert "was deleted" in warnings[0]
+    assert "was deleted" in cluster.run("group create CPU=1", code=1).stderr
+    assert "was deleted" in cluster.run(HEAD, "--port", "0", code=1).stderr
+    cluster.run("stop --force")
+    assert not alive(cluster.coordinator_pid) and not alive(node.pid)
+
+
+def test_the_environment_of_an_ended_job_leaves_the_store_within_a_minute(cluster):
+    def is_stored():
+        return any(
+            b"swordfish" in each for each in store_files(cluster.home / "coordinator").values()
+        )
+
+    cluster.start_head()
+    job = cluster.submit("-- true", env={"PASSWORD": "swordfish"})
+    assert is_stored()
+    cluster.run("job cancel", job)
+    wait_until(lambda: not is_stored(), "the secret to go", 60)
 
 
 def test_a_head_does_not_start_on_a_full_disk_and_loses_nothing(cluster, small_disk):

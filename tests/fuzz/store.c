@@ -47,7 +47,7 @@ static void damage_a_record(void)
         corrupt(&script, &bytes);
     else
         mutate_record(key, &bytes);
-    disk_write(&world.disk, &(struct record_change){key, buffer_bytes(&bytes)}, 1, NULL);
+    disk_write(&world.disk, &(struct record_change){key, .bytes = buffer_bytes(&bytes)}, 1, NULL);
     buffer_free(&bytes);
 }
 

@@ -22,7 +22,7 @@ static void restart_with(enum record_kind kind, const struct schema *schema, con
 {
     struct buffer encoded = {0};
     ck_assert(codec_encode(schema, value, &encoded, NULL));
-    struct record_change change = {first_record(kind)->key, buffer_bytes(&encoded)};
+    struct record_change change = {first_record(kind)->key, .bytes = buffer_bytes(&encoded)};
     head_kill();
     ck_assert(disk_write(&world.disk, &change, 1, NULL));
     buffer_free(&encoded);

@@ -337,7 +337,7 @@ TEST_REPEATED(a_store_whose_counters_could_not_go_on_is_refused, 4)
     struct buffer record = {0};
     ck_assert(codec_encode(&counters_schema, &DAMAGED[_i], &record, NULL));
     int64_t key = (int64_t)RECORD_COUNTERS << RECORD_SERIAL_BITS;
-    disk_write(&world.disk, &(struct record_change){key, buffer_bytes(&record)}, 1, NULL);
+    disk_write(&world.disk, &(struct record_change){key, .bytes = buffer_bytes(&record)}, 1, NULL);
     buffer_free(&record);
 
     struct error error;

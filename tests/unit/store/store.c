@@ -108,8 +108,8 @@ static bool put(struct store *store, int64_t first, size_t count)
     struct record_change *changes = must_allocate(count, sizeof(*changes));
     for (size_t i = 0; i < count; i++) {
         contents[i] = content_of(first + (int64_t)i);
-        changes[i] = (struct record_change){first + (int64_t)i,
-                                            {(uint8_t *)&contents[i], sizeof(contents[i])}};
+        changes[i] = (struct record_change){
+            first + (int64_t)i, .bytes = {(uint8_t *)&contents[i], sizeof(contents[i])}};
     }
     bool applied = store_apply(store, changes, count, &error);
     free(changes);
@@ -206,7 +206,8 @@ TEST(records_are_put_replaced_and_deleted)
     enter_new_folder();
     struct store *store = must_open();
     ck_assert_int_eq(loaded, 0);
-    struct record_change changes[] = {{3, {(const uint8_t *)"old", 3}}, {.key = 9}, {.key = 77}};
+    struct record_change changes[] = {
+        {3, .bytes = {(const uint8_t *)"old", 3}}, {.key = 9}, {.key = 77}};
     ck_assert(put(store, 5, 5) && store_apply(store, changes, 3, &error) && put(store, 1, 4));
     store_close(store);
     ck_assert_int_eq(count_records(), 8);
@@ -425,4 +426,76 @@ TEST(a_hundred_thousand_records_come_back)
     ck_assert(put(store, 1, 100000));
     store_close(store);
     ck_assert_int_eq(count_records(), 100000);
+}
+
+static bool file_holds(const char *path, const char *text)
+{
+    struct stat status;
+    ck_assert_int_eq(stat(path, &status), 0);
+    char *bytes = must_allocate((size_t)status.st_size + 1, 1);
+    FILE *file = fopen(path, "re");
+    size_t size = fread(bytes, 1, (size_t)status.st_size, file);
+    bool found = memmem(bytes, size, text, strlen(text));
+    fclose(file);
+    free(bytes);
+    return found;
+}
+
+static void put_text(struct store *store, int64_t key, const char *word, int64_t size)
+{
+    static char text[16384];
+    for (int64_t i = 0; i < size; i++)
+        text[i] = word[(size_t)i % strlen(word)];
+    struct record_change change = {key, {(uint8_t *)text, (size_t)size}, .drops_secret = true};
+    ck_assert(store_apply(store, &change, 1, &error));
+}
+
+/* Records grow, shrink and move between pages, as those of jobs do. */
+TEST_REPEATED(tidying_wipes_what_records_held_before, 3)
+{
+    enter_new_folder();
+    struct store *store = must_open();
+    uint64_t random = (uint64_t)_i;
+    int64_t largest = (int64_t[]){600, 3000, 16000}[_i];
+    for (int64_t key = 1; key <= RECORDS; key++) {
+        put_text(store, key, "swordfish", random_between(&random, 300, largest));
+        put_text(store, random_between(&random, 1, key), "swordfish",
+                 random_between(&random, 300, largest));
+    }
+    store_tidy(store);
+    ck_assert(file_holds(DATABASE, "swordfish"));
+    for (int64_t step = 0; step < RECORDS; step++)
+        put_text(store, 1 + step * 77 % RECORDS, "ended", random_between(&random, 200, 300));
+    store_tidy(store);
+    ck_assert(!file_holds(DATABASE, "swordfish") && !file_holds(WAL, "swordfish"));
+    store_close(store);
+}
+
+TEST(tidying_gives_back_the_room_of_records_that_have_shrunk)
+{
+    enter_new_folder();
+    struct store *store = must_open();
+    for (int64_t key = 1; key <= RECORDS; key++)
+        put_text(store, key, "environment", 12000);
+    ck_assert(put(store, 1, RECORDS));
+    store_tidy(store);
+    struct stat status;
+    ck_assert(stat(DATABASE, &status) == 0 && status.st_size < 20 * PAGE_BYTES);
+    ck_assert(put(store, RECORDS + 1, 1));
+    store_close(store);
+    ck_assert_int_eq(count_records(), RECORDS + 1);
+}
+
+TEST_REPEATED(nothing_counts_as_stored_while_a_file_is_not_in_its_place, 2)
+{
+    make_closed_store();
+    struct store *store = must_open();
+    const char *name = _i ? WAL : DATABASE;
+    ck_assert_int_eq(rename(name, "elsewhere"), 0);
+    ck_assert(!put(store, RECORDS + 1, 1));
+    assert_contains(error.message, "deleted or moved");
+    ck_assert_int_eq(rename("elsewhere", name), 0);
+    ck_assert(put(store, RECORDS + 1, 1));
+    store_close(store);
+    ck_assert_int_eq(count_records(), RECORDS + 1);
 }
