@@ -83,6 +83,9 @@ static void destroy(struct coordinator *core, struct hold *hold)
 void hold_shrink(struct coordinator *core, struct hold *hold, const struct bundle_report *left)
 {
     struct ledger *books = &hold->node->host.ledger;
+    /* Nobody is to earmark its room, or to evict others, in the belief that it is about to go. */
+    chain_remove(&core->holds.releasing, &hold->releasing);
+    claims_drop_on(core, hold->node, NULL);
     if (!hold->booked || !resources_check_request(&left->resources, NULL))
         return;
     hold_suppose_gone(core, hold, true);

@@ -34,7 +34,7 @@ struct hold {
 
 struct holds {
     struct hold *by_key;
-    struct chain releasing;
+    struct chain releasing; /* but not those that are stuck */
 };
 
 struct hold *hold_find(const struct coordinator *core, const struct bundle_key *key);

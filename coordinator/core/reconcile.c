@@ -77,10 +77,10 @@ void reconcile_report(struct coordinator *core, struct node *node, const struct 
         struct hold *hold = hold_find(core, &report->bundle.key);
         if (hold && hold->node != node)
             return;
-        if (hold && hold->state == HOLD_RELEASING && report->bundle.status == BUNDLE_RELEASING)
-            hold_shrink(core, hold, &report->bundle);
         if (inventory)
             list_bundle(core, node, hold, &report->bundle);
+        else if (hold && hold->state == HOLD_RELEASING && report->bundle.status == BUNDLE_RELEASING)
+            hold_shrink(core, hold, &report->bundle);
         else if (hold)
             take_bundle_report(core, hold, report->bundle.status);
     } else if (report->kind == REPORT_LEASE) {

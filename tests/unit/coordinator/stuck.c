@@ -69,3 +69,13 @@ TEST(a_job_restarts_only_when_its_stuck_rank_is_gone)
     pass(5 * SECOND_MS);
     ck_assert_int_eq(running("train"), 4);
 }
+
+TEST(no_earmark_waits_for_the_room_of_a_stuck_rank)
+{
+    begin_training(1, 0);
+    cancel_job("train");
+    restart_head();
+    create("big", "2:GPU=2");
+    create("small", "GPU=1");
+    expect_state("small", "CREATED");
+}
