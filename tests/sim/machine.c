@@ -369,8 +369,11 @@ void machine_harm_rank(struct machine *machine, int64_t until_us)
 
 void machine_end_ranks(struct machine *machine)
 {
-    EACH_IN_CHAIN (process, machine->processes, struct process, link)
-        end_within(machine, process, SECONDS(0.5));
+    EACH_IN_CHAIN (process, machine->processes, struct process, link) {
+        int64_t end_us = world.now_us + between(0, SECONDS(0.5));
+        process->end_us = MIN(process->end_us, end_us);
+        after(0, NULL, supervise, machine, process->number);
+    }
 }
 
 struct machine *machine_of(struct id node)

@@ -96,8 +96,9 @@ static void take_refusal(struct item *item, const struct operation *operation)
 }
 
 /* False if the disk does not bear it out. */
-static bool take_acknowledgement(struct item *item, const struct operation *operation)
+static bool take_acknowledgement(struct item *item, const struct pending_call *pending)
 {
+    const struct operation *operation = &pending->call->operation;
     item->acknowledged |= operation->kind != OPERATION_JOB_FORGET;
     switch (operation->kind) {
     case OPERATION_GROUP_REMOVE:
@@ -108,7 +109,7 @@ static bool take_acknowledgement(struct item *item, const struct operation *oper
     case OPERATION_JOB_DETACH:
         return item->ended || item->detached;
     case OPERATION_JOB_FORGET:
-        return item->forgotten || !item->key;
+        return item->forgotten || !pending->was_acknowledged;
     case OPERATION_GROUP_RESIZE:
         return item->forgotten || item->bundles >= bundle_runs_count(&operation->group_resize.add);
     default:
@@ -171,7 +172,7 @@ void told_result(const struct pending_call *pending, const struct result *result
     if (item && item->lost)
         return;
     if (code == ERROR_NONE) {
-        require(!item || take_acknowledgement(item, operation),
+        require(!item || take_acknowledgement(item, pending),
                 "rule 4: a client was told of a change to %s that is not on disk", NAME(item->id));
         return;
     }
