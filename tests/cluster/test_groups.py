@@ -10,6 +10,16 @@ from harness import freeze, frozen, holds_for, kill, nodes_of, wait_until
 from harness.wire import Wire, member
 
 
+def test_a_timeout_of_zero_takes_room_that_is_there(cluster):
+    cluster.start_head()
+    cluster.add_nodes(2, cpus=1)
+    for _ in range(10):
+        group = cluster.create("2:CPU=1 --timeout 0")
+        assert group["state"] == "CREATED"
+        assert "ends it" not in cluster.run("group create CPU=1 --timeout 0", code=124).stderr
+        cluster.run("group remove", group["id"])
+
+
 def test_f1_a_thousand_waiting_groups_cost_nothing_and_one_free_slot_serves_one(cluster):
     cluster.start_head()
     cluster.add_node("n1", cpus=2)

@@ -66,33 +66,19 @@ static void take_back_removal(struct id node)
 
 static void take_refusal(struct item *item, const struct operation *operation)
 {
-    switch (operation->kind) {
-    case OPERATION_GROUP_CREATE:
-    case OPERATION_JOB_SUBMIT:
-        item->refused = true;
-        break;
-    case OPERATION_GROUP_REMOVE:
-    case OPERATION_JOB_CANCEL:
-        item->end_requests--;
-        break;
-    case OPERATION_JOB_DETACH:
-        item->detach_requests--;
-        break;
-    case OPERATION_JOB_FORGET:
-        item->forget_requests--;
-        break;
-    case OPERATION_GROUP_RESIZE:
+    enum operation_kind kind = operation->kind;
+    if (kind == OPERATION_GROUP_RESIZE)
         note_change(operation->group_resize.change, true);
-        break;
-    case OPERATION_NODE_DRAIN:
+    else if (kind == OPERATION_NODE_DRAIN)
         note_drain(operation->node_drain.reason, true);
-        break;
-    case OPERATION_NODE_REMOVE:
+    else if (kind == OPERATION_NODE_REMOVE)
         take_back_removal(operation->node_remove.id);
-        break;
-    default:
-        break;
-    }
+    if (!item)
+        return;
+    item->refused |= kind == OPERATION_GROUP_CREATE || kind == OPERATION_JOB_SUBMIT;
+    item->end_requests -= kind == OPERATION_GROUP_REMOVE || kind == OPERATION_JOB_CANCEL;
+    item->detach_requests -= kind == OPERATION_JOB_DETACH;
+    item->forget_requests -= kind == OPERATION_JOB_FORGET;
 }
 
 /* False if the disk does not bear it out. */
