@@ -13,6 +13,7 @@ packages=(
     libjansson-dev
     libmicrohttpd-dev
     libmsgpack-dev
+    libpmix-dev
     libsqlite3-dev
     make
     nettle-dev

@@ -23,6 +23,11 @@ static void stop(void *context, struct rank_key key, bool at_once)
     (void)context, (void)key, (void)at_once;
 }
 
+static void send_signal(void *context, struct rank_key key, int number)
+{
+    (void)context, (void)key, (void)number;
+}
+
 static void contact(void *context, int64_t poll_sent_us)
 {
     (void)context, (void)poll_sent_us;
@@ -71,7 +76,19 @@ static void purge(void *context, struct id cluster, struct id job)
 
 struct agent_io inert_machine(void *context, void (*send)(void *context, struct bytes bytes))
 {
-    return (struct agent_io){context,     send,        new_id,    save,      start,
-                             stop,        contact,     take_port, give_port, interface,
-                             read_output, write_input, list_kept, purge};
+    return (struct agent_io){.context = context,
+                             .send = send,
+                             .new_id = new_id,
+                             .save = save,
+                             .start = start,
+                             .stop = stop,
+                             .signal = send_signal,
+                             .contact = contact,
+                             .take_port = take_port,
+                             .give_port = give_port,
+                             .interface = interface,
+                             .read_output = read_output,
+                             .write_input = write_input,
+                             .list_kept = list_kept,
+                             .purge = purge};
 }

@@ -1,5 +1,6 @@
 add_library(agent_core STATIC
   agent.c
+  attempt_memory.c
   bundles.c
   environment.c
   group_labels.c

@@ -2,6 +2,7 @@
 #define SCHEMA_TABLES
 #include "agent/core/state.h"
 
+#include "agent/core/attempt_memory.h"
 #include "common/log.h"
 #include "common/memory.h"
 
@@ -42,6 +43,7 @@ struct agent *agent_new(const struct agent_options *options, const struct agent_
 static void free_holdings(struct agent *agent)
 {
     held_leases_free_all(agent);
+    attempt_memories_prune(agent);
     while (agent->bundles)
         held_bundle_free(agent, agent->bundles);
 }
@@ -93,6 +95,7 @@ void agent_apply(struct agent *agent, struct instant now, const struct command *
         break;
     case COMMAND_FORGET:
         held_round_stop(agent, &command->forget, true);
+        attempt_memories_prune(agent);
         break;
     case COMMAND_PURGE:
         agent->io.purge(agent->io.context, agent->identity.seen.cluster, command->purge.id);

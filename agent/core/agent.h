@@ -55,6 +55,8 @@ struct agent_io {
     bool (*start)(void *context, const struct rank_start *start, struct error *error);
     /* SIGTERM and then SIGKILL after the grace time, or SIGKILL at once. May be repeated. */
     void (*stop)(void *context, struct rank_key key, bool at_once);
+    /* To the program of a rank that was started and has not ended. */
+    void (*signal)(void *context, struct rank_key key, int number);
     /* Moves the fence of every fenced rank to this time plus its fence_after. It only rises. */
     void (*contact)(void *context, int64_t poll_sent_us);
 
@@ -72,7 +74,7 @@ struct agent_io {
                                  struct arena *arena);
     /* Takes what fits now. When more would fit, the shell calls agent_streams_moved. */
     struct input_taken (*write_input)(void *context, const struct write_input *write);
-    /* The jobs that have output on this node. */
+    /* The jobs that have output on this node, asked when it has joined that cluster. */
     struct by_id_list (*list_kept)(void *context, struct id cluster, struct arena *arena);
     void (*purge)(void *context, struct id cluster, struct id job);
 };

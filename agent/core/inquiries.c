@@ -2,8 +2,8 @@
  * Clients' queries. One is answered only as its answer can be sent, so output is never queued in
  * memory. One that must wait is parked until its job's streams move or its time is up.
  */
+#include "agent/core/attempt_memory.h"
 #include "agent/core/state.h"
-
 #include "common/memory.h"
 
 enum {
@@ -50,14 +50,33 @@ static void park(struct agent *agent, struct inquiry *inquiry)
     chain_insert(&agent->parked_inquiries, previous, &inquiry->link);
 }
 
-void agent_streams_moved(struct agent *agent, struct id job)
+static struct id job_of(const struct question *question)
+{
+    switch (question->kind) {
+    case QUESTION_READ_OUTPUT:
+        return question->read_output.job;
+    case QUESTION_WRITE_INPUT:
+        return question->write_input.job;
+    case QUESTION_READ_NOTES:
+        return question->read_notes.job;
+    default:
+        return (struct id){0};
+    }
+}
+
+static void wake_for(struct agent *agent, struct id job, enum question_kind kind)
 {
     EACH_IN_CHAIN (inquiry, agent->parked_inquiries, struct inquiry, link) {
         const struct question *question = &inquiry->query->question;
-        bool reads = question->kind == QUESTION_READ_OUTPUT;
-        if (id_equal(job, reads ? question->read_output.job : question->write_input.job))
+        if (question->kind == kind && id_equal(job, job_of(question)))
             wake(agent, inquiry);
     }
+}
+
+void agent_streams_moved(struct agent *agent, struct id job)
+{
+    wake_for(agent, job, QUESTION_READ_OUTPUT);
+    wake_for(agent, job, QUESTION_WRITE_INPUT);
 }
 
 int64_t inquiries_expire(struct agent *agent, struct instant now)
@@ -75,7 +94,7 @@ static bool answer_read(struct agent *agent, const struct read_output *read, str
 {
     *output = agent->io.read_output(agent->io.context, agent->identity.seen.cluster, read, arena);
     output->finished = !output->more && !held_attempt_is_live(agent, read->job, read->attempt);
-    return !read->wait || output->chunks.count || output->finished;
+    return !read->wait || output->chunks.count || output->more || output->finished;
 }
 
 static bool answer_write(struct agent *agent, const struct write_input *write,
@@ -103,6 +122,15 @@ static bool answer(struct agent *agent, const struct question *question, struct 
     case QUESTION_WRITE_INPUT:
         out->kind = ANSWER_INPUT;
         return answer_write(agent, &question->write_input, &out->input);
+    case QUESTION_SEND_SIGNAL:
+        attempt_send_signal(agent, &question->send_signal, out);
+        return true;
+    case QUESTION_POST_NOTE:
+        attempt_post_note(agent, &question->post_note, out);
+        wake_for(agent, question->post_note.job, QUESTION_READ_NOTES);
+        return true;
+    case QUESTION_READ_NOTES:
+        return attempt_read_notes(agent, &question->read_notes, arena, out);
     default:
         *out = (struct answer){ANSWER_REFUSAL, .refusal = {ERROR_INVALID, "the query is empty"}};
         return true;
@@ -112,12 +140,12 @@ static bool answer(struct agent *agent, const struct question *question, struct 
 struct query_answer_list inquiries_answer(struct agent *agent, struct instant now,
                                           struct arena *arena)
 {
-    struct query_answer_list answers = {
-        ARENA_NEW(arena, struct query_answer, agent->ready_inquiries.count), 0};
+    /* A note makes those ready that wait for it. */
+    uint32_t most = agent->ready_inquiries.count + agent->parked_inquiries.count;
+    struct query_answer_list answers = {ARENA_NEW(arena, struct query_answer, most), 0};
     size_t full = arena->size + BATCH_BYTES;
-    EACH_IN_CHAIN (inquiry, agent->ready_inquiries, struct inquiry, link) {
-        if (arena->size >= full)
-            break;
+    while (agent->ready_inquiries.first && arena->size < full) {
+        struct inquiry *inquiry = CHAIN_ITEM(agent->ready_inquiries.first, struct inquiry, link);
         chain_remove(&agent->ready_inquiries, &inquiry->link);
         struct query_answer item = {.number = inquiry->query->number};
         if (answer(agent, &inquiry->query->question, arena, &item.answer) ||

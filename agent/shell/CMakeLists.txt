@@ -1,21 +1,26 @@
+add_library(purger STATIC purger.c)
+target_link_libraries(purger PUBLIC common Threads::Threads)
+
 add_library(agent_shell STATIC
   identity_file.c
   input.c
+  mpi.c
+  mpi_variables.c
   network.c
   node.c
   node_folder.c
   output.c
-  purger.c
+  program.c
   rank_locks.c
   ranks.c
   sentinel.c
   survivors.c
   token_file.c
 )
-target_link_libraries(agent_shell PUBLIC agent_core agent_hardware start_messages supervision
-                                         transport external::ev Threads::Threads)
+target_link_libraries(agent_shell PUBLIC agent_core agent_hardware agent_output mpi_contract purger
+                                         start_messages supervision transport external::ev)
 
 add_executable(gangway-agent main.c)
 target_link_libraries(gangway-agent PRIVATE agent_shell)
-add_dependencies(gangway-agent gangway-supervisor)
+add_dependencies(gangway-agent gangway-mpi gangway-supervisor)
 install(TARGETS gangway-agent)

@@ -62,6 +62,11 @@ static void io_stop(void *context, struct rank_key key, bool at_once)
     ranks_stop(((struct node *)context)->ranks, key, at_once);
 }
 
+static void io_signal(void *context, struct rank_key key, int number)
+{
+    ranks_signal(((struct node *)context)->ranks, key, number);
+}
+
 static void io_contact(void *context, int64_t poll_sent_us)
 {
     ranks_move_fences(((struct node *)context)->ranks, poll_sent_us);
@@ -110,7 +115,9 @@ static struct input_taken io_write_input(void *context, const struct write_input
 
 static struct by_id_list io_list_kept(void *context, struct id cluster, struct arena *arena)
 {
-    return output_list_jobs(&((struct node *)context)->output, cluster, arena);
+    struct node *node = context;
+    output_purge_other_clusters(&node->output, cluster);
+    return output_list_jobs(&node->output, cluster, arena);
 }
 
 static void io_purge(void *context, struct id cluster, struct id job)
@@ -280,6 +287,7 @@ static bool make_core(struct node *node, struct error *error)
                                                         .save = io_save,
                                                         .start = io_start,
                                                         .stop = io_stop,
+                                                        .signal = io_signal,
                                                         .contact = io_contact,
                                                         .take_port = io_take_port,
                                                         .give_port = io_give_port,
@@ -295,7 +303,7 @@ static bool set_up(struct node *node, struct error *error)
 {
     static const struct link_handlers handlers = {on_link_up, on_link_down, on_message};
     const struct agent_settings *settings = node->settings;
-    node->output.folder = settings->folder;
+    output_open(&node->output, settings->folder, settings->output_limit);
     struct address stated;
     if (*settings->node_address && resolve_host(settings->node_address, &stated) == 0)
         node->stated_ip = arena_format(&node->arena, "%s", stated.host);
@@ -305,7 +313,7 @@ static bool set_up(struct node *node, struct error *error)
     if (!node->loop)
         return fail(error, ERROR_FAILED, "cannot make an event loop");
     node->ranks = ranks_new(
-        node->loop, &node->output,
+        node->loop, settings, &node->output,
         &(struct rank_handlers){node, on_rank_ended, on_streams_moved, on_rank_stuck}, error);
     node->credentials = node->ranks ? credentials_derive(settings->token, error) : NULL;
     if (node->credentials)

@@ -1,5 +1,6 @@
 #include "agent/shell/output.h"
 
+#include "agent/output/reading.h"
 #include "common/log.h"
 
 #include <dirent.h>
@@ -15,27 +16,14 @@
 /* An empty file, which even a full disk can usually hold, so that the next agent knows too. */
 #define TROUBLE_FILE "incomplete"
 
+#define DEFAULT_LIMIT_BYTES (INT64_C(10) << 30)
+
 /* What went wrong in a job's newest attempt to have trouble. */
 struct trouble {
     struct id job;
     uint32_t attempt;
     char *text;
     UT_hash_handle hh;
-};
-
-/* The part of a stream that a reader has not seen. */
-struct unread {
-    struct output_cursor from;
-    int64_t size;
-};
-
-struct reading {
-    const struct read_output *request;
-    struct output_cursor_list cursors; /* sorted */
-    int folder;
-    VECTOR(struct unread) streams;
-    struct output output;
-    struct arena *arena;
 };
 
 static const char *cluster_folder(const struct output_store *store, struct id cluster,
@@ -92,149 +80,110 @@ void output_note_trouble(struct output_store *store, const struct attempt_name *
     arena_clear(&arena);
 }
 
-static int compare_cursors(const void *left, const void *right)
-{
-    const struct output_cursor *a = left;
-    const struct output_cursor *b = right;
-    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->stream, b->stream);
-}
-
-static int compare_chunks(const void *left, const void *right)
-{
-    const struct output_chunk *a = left;
-    const struct output_chunk *b = right;
-    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->stream, b->stream);
-}
-
-static int compare_sizes(const void *a, const void *b)
-{
-    return COMPARE(((const struct unread *)a)->size, ((const struct unread *)b)->size);
-}
-
-static bool parse_file_name(const char *name, struct output_cursor *stream)
-{
-    char *dot;
-    unsigned long rank = strtoul(name, &dot, 10);
-    if (dot == name || *dot != '.' || rank > MAX_BUNDLES)
-        return false;
-    for (uint32_t i = 0; i < stream_names.count; i++) {
-        if (strcmp(dot + 1, stream_names.items[i]) == 0) {
-            *stream = (struct output_cursor){.rank = (uint32_t)rank, .stream = (enum stream)i};
-            return true;
-        }
-    }
-    return false;
-}
-
-static void note_file(struct reading *reading, const char *name)
-{
-    if (strcmp(name, TROUBLE_FILE) == 0)
-        reading->output.trouble = "some output could not be kept; the node's agent.log says why";
-    struct maybe_int wanted = reading->request->rank;
-    struct output_cursor from;
-    struct stat status;
-    if (!parse_file_name(name, &from) || (wanted.set && wanted.value != from.rank) ||
-        fstatat(reading->folder, name, &status, 0) != 0)
-        return;
-    const struct output_cursor *cursor = bsearch(
-        &from, reading->cursors.items, reading->cursors.count, sizeof(from), compare_cursors);
-    from.offset = cursor ? MAX(cursor->offset, 0) : 0;
-    if (status.st_size > from.offset)
-        VECTOR_PUSH(reading->streams, (struct unread){from, status.st_size - from.offset});
-}
-
-static void add_chunk(struct reading *reading, const struct unread *stream, int64_t size)
-{
-    const struct output_cursor *from = &stream->from;
-    char name[32];
-    snprintf(name, sizeof(name), "%u.%s", from->rank, stream_names.items[from->stream]);
-    uint8_t *data = ARENA_NEW(reading->arena, uint8_t, (size_t)size);
-    int file = openat(reading->folder, name, O_RDONLY | O_CLOEXEC);
-    ssize_t count = file < 0 ? -1 : pread(file, data, (size_t)size, from->offset);
-    if (count < 0)
-        reading->output.trouble =
-            arena_format(reading->arena, "cannot read the output of rank %u: %m", from->rank);
-    if (file >= 0)
-        close(file);
-    if (count <= 0)
-        return;
-    reading->output.more |= count < stream->size;
-    reading->output.chunks.items[reading->output.chunks.count++] =
-        (struct output_chunk){from->rank, from->stream, from->offset, {data, (size_t)count}};
-}
-
-/* The shortest go first, and what they leave of their share goes to the others. */
-static void add_chunks(struct reading *reading)
-{
-    SORT(reading->streams, compare_sizes);
-    uint32_t streams_left = reading->streams.count;
-    reading->output.chunks.items = ARENA_NEW(reading->arena, struct output_chunk, streams_left);
-    int64_t room = MAX_OUTPUT_ANSWER_BYTES;
-    EACH (stream, reading->streams) {
-        int64_t share = room / streams_left--;
-        int64_t size = MIN(stream->size, share);
-        add_chunk(reading, stream, size);
-        room -= size;
-    }
-    SORT(reading->output.chunks, compare_chunks);
-}
-
-static void read_folder(struct reading *reading, DIR *folder)
-{
-    const struct output_cursor_list *given = &reading->request->cursors;
-    reading->cursors.items = ARENA_NEW(reading->arena, struct output_cursor, given->count);
-    EACH (cursor, *given)
-        reading->cursors.items[reading->cursors.count++] = *cursor;
-    SORT(reading->cursors, compare_cursors);
-    reading->folder = dirfd(folder);
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        note_file(reading, entry->d_name);
-    add_chunks(reading);
-    VECTOR_FREE(reading->streams);
-}
-
 struct output output_read(const struct output_store *store, struct id cluster,
                           const struct read_output *read, struct arena *arena)
 {
-    struct reading reading = {.request = read, .arena = arena};
+    struct output output = {0};
     const char *path =
         output_folder(store, &(struct attempt_name){cluster, read->job, read->attempt}, arena);
-    DIR *folder = opendir(path);
-    if (folder) {
-        read_folder(&reading, folder);
-        closedir(folder);
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        output = read_segments(folder, read, arena);
+        if (faccessat(folder, TROUBLE_FILE, F_OK, 0) == 0)
+            output.trouble = "some output could not be kept; the node's agent.log says why";
+        close(folder);
     } else if (errno != ENOENT) {
-        reading.output.trouble = arena_format(arena, "cannot read the job's output: %m");
+        output.trouble = arena_format(arena, "cannot read the job's output: %m");
     }
     const struct trouble *trouble = find_trouble(store, read->job);
     if (trouble && trouble->attempt == read->attempt)
-        reading.output.trouble = trouble->text;
-    return reading.output;
+        output.trouble = trouble->text;
+    return output;
+}
+
+static struct text_list names_in(const char *folder, struct arena *arena)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, NULL, NULL);
+    struct text_list names = {ARENA_NEW(arena, const char *, (size_t)MAX(count, 0)), 0};
+    for (int i = 0; i < count; free(entries[i++]))
+        if (entries[i]->d_name[0] != '.')
+            names.items[names.count++] = arena_format(arena, "%s", entries[i]->d_name);
+    free(entries);
+    return names;
+}
+
+static struct by_id_list ids_in(const char *folder, struct arena *arena)
+{
+    struct text_list names = names_in(folder, arena);
+    struct by_id_list ids = {ARENA_NEW(arena, struct by_id, names.count), 0};
+    EACH (name, names)
+        ids.count += id_parse(*name, &ids.items[ids.count].id);
+    return ids;
+}
+
+static struct by_id_list list_clusters(const struct output_store *store, struct arena *arena)
+{
+    return ids_in(arena_format(arena, "%s/output", store->folder), arena);
 }
 
 struct by_id_list output_list_jobs(const struct output_store *store, struct id cluster,
                                    struct arena *arena)
 {
-    DIR *folder = opendir(cluster_folder(store, cluster, arena));
-    if (!folder)
-        return (struct by_id_list){0};
-    VECTOR(struct by_id) found = {0};
-    struct by_id job;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (id_parse(entry->d_name, &job.id))
-            VECTOR_PUSH(found, job);
-    closedir(folder);
-    struct by_id_list jobs = {ARENA_NEW(arena, struct by_id, found.count), 0};
-    EACH (each, found)
-        jobs.items[jobs.count++] = *each;
-    VECTOR_FREE(found);
-    return jobs;
+    return ids_in(cluster_folder(store, cluster, arena), arena);
+}
+
+static void inherit_job(struct output_store *store, struct id cluster, struct id job)
+{
+    struct arena arena = {0};
+    const char *folder = job_folder(store, cluster, job, &arena);
+    struct text_list attempts = names_in(folder, &arena);
+    EACH (attempt, attempts)
+        room_inherit(&store->room, job, arena_format(&arena, "%s/%s", folder, *attempt));
+    arena_clear(&arena);
+}
+
+void output_open(struct output_store *store, const char *folder, struct maybe_int limit)
+{
+    store->folder = store->room.disk = folder;
+    store->room.limit = limit.set ? limit.value : DEFAULT_LIMIT_BYTES;
+    struct arena arena = {0};
+    struct by_id_list clusters = list_clusters(store, &arena);
+    EACH (cluster, clusters) {
+        struct by_id_list jobs = output_list_jobs(store, cluster->id, &arena);
+        EACH (job, jobs)
+            inherit_job(store, cluster->id, job->id);
+    }
+    arena_clear(&arena);
+    room_settle(&store->room);
+}
+
+static void forget_job(struct output_store *store, struct id job)
+{
+    forget_trouble(store, find_trouble(store, job));
+    room_forget(&store->room, job);
 }
 
 void output_purge(struct output_store *store, struct id cluster, struct id job)
 {
     struct arena arena = {0};
-    forget_trouble(store, find_trouble(store, job));
+    forget_job(store, job);
     purger_add(&store->purger, job_folder(store, cluster, job, &arena));
+    arena_clear(&arena);
+}
+
+void output_purge_other_clusters(struct output_store *store, struct id own)
+{
+    struct arena arena = {0};
+    struct by_id_list clusters = list_clusters(store, &arena);
+    EACH (cluster, clusters) {
+        if (id_equal(cluster->id, own))
+            continue;
+        log_info("deleting the output of the earlier cluster %s", id_short_text(cluster->id).text);
+        struct by_id_list jobs = output_list_jobs(store, cluster->id, &arena);
+        EACH (job, jobs)
+            forget_job(store, job->id);
+        purger_add(&store->purger, cluster_folder(store, cluster->id, &arena));
+    }
     arena_clear(&arena);
 }

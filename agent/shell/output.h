@@ -1,10 +1,10 @@
 /*
- * The ranks' output, as their supervisors write it to
- * output/<cluster>/<job>/<attempt>/<rank>.stdout and .stderr in the node folder. A stream that is
- * empty has no file. Reading keeps no state, so it goes on across restarts of anything.
+ * The output that the node keeps, in output/<cluster>/<job>/<attempt>/ of its folder. agent/output
+ * has how it is written, read and bounded.
  */
 #pragma once
 
+#include "agent/output/room.h"
 #include "agent/shell/purger.h"
 #include "protocol/queries.h"
 
@@ -14,17 +14,19 @@ struct attempt_name {
     uint32_t attempt;
 };
 
-/* Set `folder`, and zero the rest. */
 struct output_store {
     const char *folder; /* the node's */
     struct trouble *troubles;
     struct purger purger;
+    struct room room;
 };
+
+/* For a zeroed store. Counts what earlier agents left, and brings it within the limit. */
+void output_open(struct output_store *store, const char *folder, struct maybe_int limit);
 
 const char *output_folder(const struct output_store *store, const struct attempt_name *name,
                           struct arena *arena);
 
-/* Up to MAX_OUTPUT_ANSWER_BYTES, shared fairly among the streams that have something new. */
 struct output output_read(const struct output_store *store, struct id cluster,
                           const struct read_output *read, struct arena *arena);
 
@@ -35,3 +37,6 @@ void output_note_trouble(struct output_store *store, const struct attempt_name *
 struct by_id_list output_list_jobs(const struct output_store *store, struct id cluster,
                                    struct arena *arena);
 void output_purge(struct output_store *store, struct id cluster, struct id job);
+
+/* Once the node has joined a cluster, nobody can read or forget what it kept for another. */
+void output_purge_other_clusters(struct output_store *store, struct id own);

@@ -14,6 +14,11 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
+void remove_tree(const char *folder)
+{
+    nftw(folder, remove_entry, FOLDER_DEPTH, FTW_DEPTH | FTW_PHYS);
+}
+
 static char *next_folder(struct purger *purger)
 {
     pthread_mutex_lock(&purger->mutex);
@@ -26,7 +31,7 @@ static char *next_folder(struct purger *purger)
 static void *work(void *purger)
 {
     for (char *folder; (folder = next_folder(purger)); free(folder))
-        nftw(folder, remove_entry, FOLDER_DEPTH, FTW_DEPTH | FTW_PHYS);
+        remove_tree(folder);
     return NULL;
 }
 

@@ -13,5 +13,8 @@ struct purger {
     bool working;
 };
 
+/* Deletes on the caller's thread. */
+void remove_tree(const char *folder);
+
 /* A folder that is still there when the agent exits is listed to the coordinator by the next. */
 void purger_add(struct purger *purger, const char *folder);

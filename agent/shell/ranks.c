@@ -1,6 +1,8 @@
 #include "agent/shell/ranks.h"
 
 #include "agent/shell/input.h"
+#include "agent/shell/mpi.h"
+#include "agent/shell/program.h"
 #include "agent/shell/rank_locks.h"
 #include "agent/supervisor/board.h"
 #include "agent/supervisor/process_tree.h"
@@ -8,11 +10,6 @@
 #include "common/log.h"
 
 #include <assert.h>
-#include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
-#include <spawn.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -31,6 +28,8 @@ struct rank {
     struct board *board;
     ev_io socket;
     struct input input;
+    struct mpi_member mpi;
+    struct room_tenant tenant;
     int64_t fence_after_us; /* zero unless it is fenced */
     int lost_status;        /* how its supervisor died, if that was before the rank */
     struct chain_link in_lost;
@@ -42,11 +41,13 @@ struct ranks {
     struct ev_loop *loop;
     struct output_store *output;
     struct rank_handlers handlers;
-    char program[48];
+    struct program program;
+    struct mpi *mpi;
     int64_t open_files;
     struct chain lost; /* their supervisors are dead, and their processes may not be */
     struct rank *by_key;
     struct rank *by_supervisor;
+    VECTOR(pid_t) exiting; /* supervisors whose ranks have ended */
     ev_child children;
     ev_timer sweep;
 };
@@ -64,6 +65,19 @@ static void note_trouble(const struct rank *rank)
         output_note_trouble(rank->ranks->output, &rank->name, rank->board->trouble);
 }
 
+/* The other side of make_board, whose failure it accepts. */
+static void leave_board(struct rank *rank)
+{
+    struct output_store *output = rank->ranks->output;
+    struct arena arena = {0};
+    room_leave(&output->room, &rank->tenant, rank->name.job,
+               output_folder(output, &rank->name, &arena), rank->key.rank);
+    arena_clear(&arena);
+    mpi_leave(&rank->mpi);
+    if (rank->board)
+        board_close(rank->board);
+}
+
 static void finish(struct rank *rank, const struct rank_outcome *outcome)
 {
     struct ranks *ranks = rank->ranks;
@@ -74,7 +88,7 @@ static void finish(struct rank *rank, const struct rank_outcome *outcome)
     ev_io_stop(ranks->loop, &rank->socket);
     close(rank->socket.fd);
     input_close(&rank->input, ranks->loop);
-    board_close(rank->board);
+    leave_board(rank);
     HASH_DELETE(by_key, ranks->by_key, rank);
     free(rank);
 }
@@ -82,10 +96,15 @@ static void finish(struct rank *rank, const struct rank_outcome *outcome)
 static void finish_as_reported(struct rank *rank)
 {
     struct board *board = rank->board;
+    struct arena arena = {0};
     text_make_valid(board->last_lines);
-    finish(rank,
-           &(struct rank_outcome){board->end, board->exit_code, board->signal,
-                                  board->exit_code ? board->last_lines : NULL, board->ran_ms});
+    struct rank_outcome outcome = {board->end, board->exit_code, board->signal, board->last_lines,
+                                   board->ran_ms};
+    mpi_judge(&rank->mpi, &outcome, &arena);
+    if (!outcome.exit_code)
+        outcome.detail = NULL;
+    finish(rank, &outcome);
+    arena_clear(&arena);
 }
 
 static void finish_as_lost(struct rank *rank)
@@ -108,9 +127,13 @@ static void finish_as_lost(struct rank *rank)
     arena_clear(&arena);
 }
 
-static bool is_supervisor(void *ranks, pid_t child)
+static bool is_ours(void *context, pid_t child)
 {
-    return find_supervised(ranks, child) != NULL;
+    const struct ranks *ranks = context;
+    EACH (pid, ranks->exiting)
+        if (*pid == child)
+            return true;
+    return find_supervised(ranks, child) || mpi_is_server(ranks->mpi, child);
 }
 
 /* Orphans do not say whose they were, so the lost ranks all end when there is none. */
@@ -118,7 +141,7 @@ static void on_sweep(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
     struct ranks *ranks = CONTAINER_OF(timer, struct ranks, sweep);
-    if (tree_signal(SIGKILL, (struct tree_selection){.spare = is_supervisor, .context = ranks})) {
+    if (tree_signal(SIGKILL, (struct tree_selection){.spare = is_ours, .context = ranks})) {
         timer->repeat = 2 * timer->repeat < MAX_SWEEP_S ? 2 * timer->repeat : MAX_SWEEP_S;
         ev_timer_again(loop, timer);
         return;
@@ -132,6 +155,9 @@ static void on_child(struct ev_loop *loop, ev_child *child, int events)
 {
     (void)events;
     struct ranks *ranks = CONTAINER_OF(child, struct ranks, children);
+    EACH (pid, ranks->exiting)
+        if (*pid == child->rpid)
+            *pid = ranks->exiting.items[--ranks->exiting.count];
     struct rank *rank = find_supervised(ranks, child->rpid);
     if (!rank)
         return;
@@ -159,9 +185,11 @@ static void on_nudge(struct ev_loop *loop, ev_io *socket, int events)
     /* A supervisor with a thread that hangs on an --output file cannot exit. */
     if (board->ended) {
         HASH_DELETE(by_supervisor, rank->ranks->by_supervisor, rank);
+        VECTOR_PUSH(rank->ranks->exiting, rank->supervisor);
         finish_as_reported(rank);
         return;
     }
+    room_heed(&rank->ranks->output->room, &rank->tenant);
     if (board->stuck)
         rank->ranks->handlers.stuck(rank->ranks->handlers.context, rank->key, board->stuck_pid,
                                     board->stuck_name);
@@ -177,33 +205,32 @@ static void on_input_room(struct ev_loop *loop, ev_io *room, int events)
     rank->ranks->handlers.streams_moved(rank->ranks->handlers.context, rank->name.job);
 }
 
-/*
- * The program is held open and run by its descriptor. So the agent goes on starting supervisors of
- * its own version, whose board it knows, when Gangway is upgraded or moved under it.
- */
-static bool find_program(struct ranks *ranks, struct error *error)
+static void stop(struct rank *rank, bool at_once)
 {
-    char own[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", own, sizeof(own) - 1) < 0)
-        return fail(error, ERROR_FAILED, "cannot read /proc/self/exe: %m");
-    char path[PATH_MAX + sizeof(SUPERVISOR_PROGRAM)];
-    snprintf(path, sizeof(path), "%s/" SUPERVISOR_PROGRAM, dirname(own));
-    int program = access(path, X_OK) == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (program < 0)
-        return fail(error, ERROR_FAILED, "cannot run %s (%m): install Gangway again", path);
-    snprintf(ranks->program, sizeof(ranks->program), "/proc/%d/fd/%d", getpid(), program);
-    return true;
+    if (rank->board->stop != STOP_AT_ONCE)
+        rank->board->stop = at_once ? STOP_AT_ONCE : STOP_WITH_GRACE;
+    board_nudge(rank->socket.fd);
+    /* Someone may have frozen the supervisor along with its rank. */
+    if (find_supervised(rank->ranks, rank->supervisor) == rank)
+        kill(rank->supervisor, SIGCONT);
 }
 
-struct ranks *ranks_new(struct ev_loop *loop, struct output_store *output,
-                        const struct rank_handlers *handlers, struct error *error)
+static void on_mpi_failure(struct mpi_member *member)
+{
+    stop(CONTAINER_OF(member, struct rank, mpi), false);
+}
+
+struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *settings,
+                        struct output_store *output, const struct rank_handlers *handlers,
+                        struct error *error)
 {
     struct ranks *ranks = NEW(struct ranks);
     *ranks = (struct ranks){.loop = loop, .output = output, .handlers = *handlers};
-    if (!find_program(ranks, error)) {
+    if (!program_find(&ranks->program, SUPERVISOR_PROGRAM, error)) {
         free(ranks);
         return NULL;
     }
+    ranks->mpi = mpi_new(loop, settings, &output->purger, on_mpi_failure);
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     ranks->open_files = (int64_t)limit.rlim_cur;
@@ -215,50 +242,6 @@ struct ranks *ranks_new(struct ev_loop *loop, struct output_store *output,
     ev_child_start(loop, &ranks->children);
     ev_init(&ranks->sweep, on_sweep);
     return ranks;
-}
-
-/* What a supervisor is handed, in the order of its descriptors. -1 is none. */
-struct handed {
-    int socket;
-    int board;
-    int input;
-};
-
-/* The descriptors go by way of unused numbers, since one may stand where another has to go. */
-static void hand_over(posix_spawn_file_actions_t *actions, const struct handed *handed)
-{
-    int sources[] = {handed->socket, handed->board, handed->input};
-    int count = handed->input < 0 ? 2 : 3;
-    int spare = SUPERVISOR_DESCRIPTORS_END;
-    for (int i = 0; i < count; i++)
-        spare = sources[i] >= spare ? sources[i] + 1 : spare;
-    for (int i = 0; i < count; i++)
-        posix_spawn_file_actions_adddup2(actions, sources[i], spare + i);
-    for (int i = 0; i < count; i++)
-        posix_spawn_file_actions_adddup2(actions, spare + i, SUPERVISOR_SOCKET_DESCRIPTOR + i);
-    posix_spawn_file_actions_addclosefrom_np(actions, SUPERVISOR_SOCKET_DESCRIPTOR + count);
-    posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-}
-
-/* In a session of its own, so that Ctrl-C reaches only the agent, which gives ranks their grace. */
-static bool spawn(struct rank *rank, const struct handed *handed, struct error *error)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    hand_over(&actions, handed);
-    sigset_t all;
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
-
-    int result = posix_spawn(&rank->supervisor, rank->ranks->program, &actions, &attributes,
-                             (char *[]){SUPERVISOR_PROGRAM, NULL}, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return result == 0 ||
-           fail(error, ERROR_FAILED, "cannot start a supervisor: %s", strerror(result));
 }
 
 static bool make_board(struct rank *rank, const struct rank_start *start, int *descriptor,
@@ -276,15 +259,16 @@ static bool make_board(struct rank *rank, const struct rank_start *start, int *d
         .output_folder = output_folder(ranks->output, &rank->name, &arena),
         .open_files = ranks->open_files,
     };
-    orders.launch.environment = start->environment;
     orders.launch.overrides = (struct text_list){0};
     orders.launch.input &= start->key.rank == 0;
     orders.launch.pty &= start->key.rank == 0;
-    rank->board = board_create(&orders, descriptor, error);
+    if (mpi_enter(ranks->mpi, &rank->mpi, start, &arena, &orders.launch.environment, error))
+        rank->board = board_create(&orders, descriptor, error);
     arena_clear(&arena);
     if (!rank->board)
         return false;
     rank->board->fence_us = start->fence_us;
+    room_enter(&ranks->output->room, &rank->tenant, &rank->board->output);
     /* A reader may be waiting already. */
     rank->board->output_wanted = true;
     return true;
@@ -298,26 +282,30 @@ static void close_if_open(int descriptor)
 
 static bool launch(struct rank *rank, const struct rank_start *start, struct error *error)
 {
-    struct handed handed = {-1, -1, -1};
+    enum {
+        SOCKET,
+        BOARD,
+        INPUT,
+    };
+    int handed[] = {-1, -1, -1};
     int ends[2] = {-1, -1};
-    if (!make_board(rank, start, &handed.board, error))
+    if (!make_board(rank, start, &handed[BOARD], error))
         return false;
     bool launched = (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ||
                      fail(error, ERROR_FAILED, "cannot make a socket for a supervisor: %m")) &&
                     (!start->launch->input || start->key.rank != 0 ||
-                     input_open(&rank->input, &handed.input, error));
-    handed.socket = ends[1];
-    launched = launched && spawn(rank, &handed, error);
-    close_if_open(handed.socket);
-    close_if_open(handed.board);
-    close_if_open(handed.input);
+                     input_open(&rank->input, &handed[INPUT], error));
+    handed[SOCKET] = ends[1];
+    launched = launched && program_start(&rank->ranks->program, handed, handed[INPUT] < 0 ? 2 : 3,
+                                         &rank->supervisor, error);
+    for (size_t i = 0; i < COUNT_OF(handed); i++)
+        close_if_open(handed[i]);
     if (launched) {
         ev_io_init(&rank->socket, on_nudge, ends[0], EV_READ);
         return true;
     }
     close_if_open(ends[0]);
     input_close(&rank->input, rank->ranks->loop);
-    board_close(rank->board);
     return false;
 }
 
@@ -332,6 +320,7 @@ bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct err
     if (start->fence_us != NEVER_US)
         rank->fence_after_us = start->launch->fence_after_ms * MILLISECOND_US;
     if (!launch(rank, start, error)) {
+        leave_board(rank);
         free(rank);
         return false;
     }
@@ -341,17 +330,24 @@ bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct err
     return true;
 }
 
-void ranks_stop(struct ranks *ranks, struct rank_key key, bool at_once)
+static struct rank *rank_with(const struct ranks *ranks, struct rank_key key)
 {
     struct rank *rank;
     HASH_FIND(by_key, ranks->by_key, &key, sizeof(key), rank);
     assert(rank);
-    if (rank->board->stop != STOP_AT_ONCE)
-        rank->board->stop = at_once ? STOP_AT_ONCE : STOP_WITH_GRACE;
+    return rank;
+}
+
+void ranks_stop(struct ranks *ranks, struct rank_key key, bool at_once)
+{
+    stop(rank_with(ranks, key), at_once);
+}
+
+void ranks_signal(struct ranks *ranks, struct rank_key key, int number)
+{
+    const struct rank *rank = rank_with(ranks, key);
+    board_ask_signal(rank->board, number);
     board_nudge(rank->socket.fd);
-    /* Someone may have frozen the supervisor along with its rank. */
-    if (!chain_holds(&ranks->lost, &rank->in_lost))
-        kill(rank->supervisor, SIGCONT);
 }
 
 void ranks_move_fences(struct ranks *ranks, int64_t contact_us)

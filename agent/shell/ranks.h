@@ -6,6 +6,7 @@
 
 #include "agent/core/agent.h"
 #include "agent/shell/output.h"
+#include "protocol/start_messages.h"
 
 #include <ev.h>
 
@@ -18,12 +19,14 @@ struct rank_handlers {
 };
 
 /* `loop` is the default loop. It raises this process's limit on open files, but not the ranks'. */
-struct ranks *ranks_new(struct ev_loop *loop, struct output_store *output,
-                        const struct rank_handlers *handlers, struct error *error);
+struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *settings,
+                        struct output_store *output, const struct rank_handlers *handlers,
+                        struct error *error);
 
 /* These are as `agent_io` describes. */
 bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct error *error);
 void ranks_stop(struct ranks *ranks, struct rank_key key, bool at_once);
+void ranks_signal(struct ranks *ranks, struct rank_key key, int number);
 void ranks_move_fences(struct ranks *ranks, int64_t contact_us);
 struct input_taken ranks_write_input(struct ranks *ranks, const struct write_input *request);
 

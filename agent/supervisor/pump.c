@@ -1,6 +1,7 @@
 #include "agent/supervisor/pump.h"
 
-#include "agent/supervisor/files.h"
+#include "agent/output/copy.h"
+#include "agent/output/keeper.h"
 #include "common/clock.h"
 #include "common/memory.h"
 
@@ -19,23 +20,10 @@ enum {
     READ_BYTES = 64 << 10,
     /* More than a pipe holds. A process outside the tree may have been handed it, and write on. */
     MAX_DRAINED_BYTES = 4 << 20,
-    DRAIN_PATIENCE_S = 10,
-    END_OF_INPUT_EVERY_MS = 250,
+    DRAIN_PATIENCE_S = 12, /* more than a hung copy holds the pump up */
+    TICK_MS = 250,
     MAX_LAST_LINES = 10,
     TAIL_BYTES = sizeof(((struct board *)NULL)->last_lines) - 1,
-};
-
-/* A file that is opened when there is something to write. */
-struct sink {
-    const char *path;
-    unsigned mode;
-    int file;
-};
-
-/* The start of a line, kept back from a file that other ranks write to as well. */
-struct open_line {
-    char bytes[2 * READ_BYTES];
-    size_t size;
 };
 
 struct pump {
@@ -44,9 +32,11 @@ struct pump {
     pthread_t thread;
     int finish; /* an eventfd */
     int sources[2];
-    struct sink kept[2];
-    struct sink copy;
-    struct open_line *open_lines; /* one for each stream, or NULL if the copy is not shared */
+    const char *folder;
+    struct keeper *keeper;
+    const char *copy_path;
+    struct copy *copy; /* NULL without --output */
+    atomic_flag troubled;
     _Atomic int64_t last_output_us;
     enum stream errors; /* the stream that has the rank's standard error */
     char tail[TAIL_BYTES];
@@ -58,13 +48,13 @@ struct pump {
     bool input_ended;
 
     char buffer[READ_BYTES];
-    struct arena arena;
 };
 
-/* Only the first reason is kept. */
-static void report_trouble(struct board *board, const struct error *trouble)
+/* Only the first reason is kept. Any thread may call it. */
+static void report_trouble(struct pump *pump, const struct error *trouble)
 {
-    if (board->troubled)
+    struct board *board = pump->board;
+    if (atomic_flag_test_and_set(&pump->troubled))
         return;
     snprintf(board->trouble, sizeof(board->trouble), "%.*s", (int)sizeof(board->trouble) - 1,
              trouble->message);
@@ -72,41 +62,19 @@ static void report_trouble(struct board *board, const struct error *trouble)
     board_nudge(SUPERVISOR_SOCKET_DESCRIPTOR);
 }
 
-/* What cannot be written is dropped, so that the rank runs on. Later bytes are tried again. */
-static void write_to(struct pump *pump, struct sink *sink, const char *data, size_t size)
+/* What cannot be written is dropped, so that the rank runs on. */
+static void report_loss(struct pump *pump, const char *cause, const char *path)
 {
-    if (sink->file < 0)
-        sink->file = files_open_to_append(sink->path, sink->mode);
-    while (size) {
-        ssize_t written = sink->file < 0 ? -1 : write(sink->file, data, size);
-        if (written < 0) {
-            struct error trouble;
-            error_set(&trouble, ERROR_FAILED, "%m: some output of rank %u is missing from %s",
-                      pump->rank, sink->path);
-            report_trouble(pump->board, &trouble);
-            return;
-        }
-        data += written;
-        size -= (size_t)written;
-    }
+    struct error trouble;
+    error_set(&trouble, ERROR_FAILED, "%s: some output of rank %u is missing from %s", cause,
+              pump->rank, path);
+    report_trouble(pump, &trouble);
 }
 
-static void copy_output(struct pump *pump, enum stream stream, const char *data, size_t size)
+static void on_copy_trouble(void *context, const char *cause)
 {
-    if (!pump->open_lines) {
-        write_to(pump, &pump->copy, data, size);
-        return;
-    }
-    struct open_line *line = &pump->open_lines[stream];
-    memcpy(line->bytes + line->size, data, size);
-    line->size += size;
-    size_t whole = line->size;
-    while (whole && line->bytes[whole - 1] != '\n' && line->bytes[whole - 1] != '\r')
-        whole--;
-    if (line->size - whole > READ_BYTES)
-        whole = line->size;
-    write_to(pump, &pump->copy, line->bytes, whole);
-    memmove(line->bytes, line->bytes + whole, line->size -= whole);
+    struct pump *pump = context;
+    report_loss(pump, cause, pump->copy_path);
 }
 
 static void keep_tail(struct pump *pump, const char *data, size_t size)
@@ -148,12 +116,13 @@ static size_t move_output(struct pump *pump, enum stream stream)
     pump->last_output_us = clock_now().steady_us;
     if (stream == pump->errors)
         keep_tail(pump, pump->buffer, size);
-    write_to(pump, &pump->kept[stream], pump->buffer, size);
+    if (!keeper_write(pump->keeper, stream, pump->buffer, size))
+        report_loss(pump, strerror(errno), pump->folder);
     if (atomic_exchange(&pump->board->output_wanted, false))
         board_nudge(SUPERVISOR_SOCKET_DESCRIPTOR);
     /* Opening the copy makes its folders, and must not make a directory that the node lacks. */
     if (pump->board->copy_wanted)
-        copy_output(pump, stream, pump->buffer, size);
+        copy_add(pump->copy, stream, pump->buffer, size);
     return size;
 }
 
@@ -197,7 +166,8 @@ static bool pump_once(struct pump *pump)
         {pump->typed_size ? -1 : pump->input, POLLIN, 0},
         {pump->finish, POLLIN, 0},
     };
-    if (poll(waits, COUNT_OF(waits), pump->input_ended ? END_OF_INPUT_EVERY_MS : -1) == 0)
+    bool ticks = keeper_trim(pump->keeper) || pump->input_ended;
+    if (poll(waits, COUNT_OF(waits), ticks ? TICK_MS : -1) == 0 && pump->input_ended)
         queue_end_of_input(pump);
     if (waits[0].revents & POLLOUT)
         type_input(pump);
@@ -218,10 +188,6 @@ static void *run(void *context)
     for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++)
         for (size_t total = 0, size = 1; size && total < MAX_DRAINED_BYTES; total += size)
             size = move_output(pump, stream);
-    for (enum stream stream = STREAM_OUT; pump->open_lines && stream <= STREAM_ERR; stream++)
-        if (pump->open_lines[stream].size)
-            write_to(pump, &pump->copy, pump->open_lines[stream].bytes,
-                     pump->open_lines[stream].size);
     post_last_lines(pump);
     return NULL;
 }
@@ -233,15 +199,16 @@ struct pump *pump_start(const struct rank_orders *orders, struct board *board,
     struct pump *pump = NEW(struct pump);
     pump->board = board;
     pump->rank = orders->rank;
-    pump->copy = (struct sink){copy_path, 0666, -1};
-    if (copy_path && files_copy_is_shared(orders))
-        pump->open_lines = ARENA_NEW(&pump->arena, struct open_line, 2);
+    pump->folder = orders->output_folder;
+    pump->copy_path = copy_path;
+    if (copy_path && !(pump->copy = copy_start(orders, copy_path, on_copy_trouble, pump, error))) {
+        free(pump);
+        return NULL;
+    }
+    pump->keeper = keeper_new(orders, &board->output);
     pump->errors = orders->launch.pty ? STREAM_OUT : STREAM_ERR;
     pump->input = orders->launch.pty && orders->launch.input ? SUPERVISOR_INPUT_DESCRIPTOR : -1;
     for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
-        const char *path = arena_format(&pump->arena, "%s/%u.%s", orders->output_folder,
-                                        orders->rank, stream_names.items[stream]);
-        pump->kept[stream] = (struct sink){path, 0600, -1};
         pump->sources[stream] = process->streams[stream];
         if (pump->sources[stream] >= 0)
             fcntl(pump->sources[stream], F_SETFL, O_NONBLOCK);
@@ -251,7 +218,7 @@ struct pump *pump_start(const struct rank_orders *orders, struct board *board,
     if (result == 0)
         return pump;
     error_set(error, ERROR_FAILED, "cannot start a thread for the output: %s", strerror(result));
-    arena_clear(&pump->arena);
+    free(pump->keeper);
     free(pump);
     return NULL;
 }
@@ -259,15 +226,21 @@ struct pump *pump_start(const struct rank_orders *orders, struct board *board,
 void pump_finish(struct pump *pump)
 {
     eventfd_write(pump->finish, 1);
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += DRAIN_PATIENCE_S;
-    if (pthread_timedjoin_np(pump->thread, NULL, &deadline) == 0)
+    for (int64_t moved_us = -1; moved_us != pump->last_output_us;) {
+        moved_us = pump->last_output_us;
+        struct timespec deadline;
+        clock_gettime(CLOCK_MONOTONIC, &deadline);
+        deadline.tv_sec += DRAIN_PATIENCE_S;
+        if (pthread_clockjoin_np(pump->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0)
+            continue;
+        if (pump->copy)
+            copy_finish(pump->copy);
         return;
+    }
     struct error trouble;
     error_set(&trouble, ERROR_TIMEOUT, "the last output of rank %u was not written within %d s",
               pump->rank, DRAIN_PATIENCE_S);
-    report_trouble(pump->board, &trouble);
+    report_trouble(pump, &trouble);
 }
 
 int64_t pump_last_output_us(const struct pump *pump)
@@ -280,5 +253,5 @@ void pump_report_cut(struct pump *pump)
     struct error trouble;
     error_set(&trouble, ERROR_TIMEOUT, "what rank %u left behind went on writing, and was stopped",
               pump->rank);
-    report_trouble(pump->board, &trouble);
+    report_trouble(pump, &trouble);
 }

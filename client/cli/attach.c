@@ -33,7 +33,15 @@ static void tell(const char *sentence)
     complain("%s", sentence);
 }
 
-/* Gives a signal that asks us to end, or zero at the deadline. Passes on resizes meanwhile. */
+static void *report_forwarding(void *call)
+{
+    struct gangway_error error;
+    if (gangway_finish(call, GANGWAY_FOREVER, &error) != GANGWAY_OK && error.code != GANGWAY_CLOSED)
+        complain("a signal was not passed on: %s", error.message);
+    return NULL;
+}
+
+/* Gives a signal that asks us to end, or zero at the deadline. Passes the others on meanwhile. */
 static int await_signal(const struct attachment *attachment, int64_t deadline_us)
 {
     while (clock_now().steady_us < deadline_us) {
@@ -43,11 +51,27 @@ static int await_signal(const struct attachment *attachment, int64_t deadline_us
             uint16_t columns;
             terminal_size(&rows, &columns);
             gangway_streams_resize(attachment->relay.streams, rows, columns);
+        } else if (number == SIGUSR1 || number == SIGUSR2) {
+            thread_start(report_forwarding,
+                         gangway_job_signal(attachment->relay.client, attachment->id.text, number,
+                                            GANGWAY_ANY));
         } else if (number > 0 && number != SIGWINCH) {
             return number;
         }
     }
     return 0;
+}
+
+/* A coordinator that comes back cannot tell a `run` that left from one whose machine sleeps. */
+static _Noreturn void leave_unanswered(const struct attachment *attachment)
+{
+    struct sentence sentence = {0};
+    sentence_add(&sentence,
+                 "leaving without an answer, so the job may be left waiting or running: once the "
+                 "coordinator is back, 'gangway job cancel %s' ends it",
+                 attachment->id.text);
+    tell(sentence.text);
+    leave(EXIT_LOST);
 }
 
 /* Cancels the job at the first signal, and leaves it to the main thread to report its end. */
@@ -61,21 +85,21 @@ static void *handle_signals(void *context)
     while (gangway_call_wait(show, NEWS_EVERY_MS) == GANGWAY_PENDING &&
            gangway_connected(client, NULL))
         continue;
-    if (gangway_call_wait(show, 0) != GANGWAY_OK) {
-        tell("leaving without an answer; the coordinator ends the job once it misses this command");
-        leave(EXIT_LOST);
-    }
+    if (gangway_call_wait(show, 0) == GANGWAY_PENDING)
+        leave_unanswered(attachment);
     if (gangway_call_number(show, "detached") == 1) {
         tell("the job was detached, so it runs on");
         leave(128 + number);
     }
     gangway_call_free(show);
 
-    gangway_call_free(gangway_job_cancel(client, attachment->id.text));
+    gangway_call *cancel = gangway_job_cancel(client, attachment->id.text);
     if (number == SIGINT)
         tell("cancelling the job; another Ctrl-C leaves without waiting for it to end");
     int64_t patience_ms = attachment->spec.grace_ms + ENDING_PATIENCE_MS;
     await_signal(attachment, clock_now().steady_us + patience_ms * MILLISECOND_US);
+    if (gangway_call_wait(cancel, NEWS_EVERY_MS) == GANGWAY_PENDING)
+        leave_unanswered(attachment);
     terminal_restore();
     leave(EXIT_LOST);
 }
@@ -87,6 +111,8 @@ static void block_signals(sigset_t *signals)
     sigemptyset(signals);
     sigaddset(signals, SIGINT);
     sigaddset(signals, SIGTERM);
+    sigaddset(signals, SIGUSR1);
+    sigaddset(signals, SIGUSR2);
     sigaddset(signals, SIGWINCH);
     if (hang_up.sa_handler != SIG_IGN) /* as under nohup */
         sigaddset(signals, SIGHUP);
@@ -116,7 +142,8 @@ int run_attached(struct invocation *invocation, const struct gangway_job_spec *s
     static struct attachment attachment;
     gangway_client *client = cluster_client(invocation);
     block_signals(&attachment.signals);
-    gangway_call *submit = gangway_job_submit(client, spec);
+    gangway_call *submit =
+        gangway_job_submit_with(client, spec, spec->pty ? 0 : GANGWAY_SUBMIT_OUTLIVES_SILENCE);
     snprintf(attachment.id.text, sizeof(attachment.id.text), "%s", gangway_call_id(submit));
     const char *id = attachment.id.text;
     gangway_call *ending = gangway_job_wait(client, id, GANGWAY_FOREVER);

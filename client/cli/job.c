@@ -1,9 +1,15 @@
 /* `gangway job ...` */
 #include "client/cli/commands.h"
 #include "client/cli/job_view.h"
+#include "client/cli/print.h"
 #include "client/cli/relay.h"
 #include "client/cli/view.h"
+#include "client/parse/values.h"
+#include "protocol/queries.h"
 #include "protocol/views.h"
+
+#include <ctype.h>
+#include <string.h>
 
 static int run_list(struct invocation *invocation)
 {
@@ -24,6 +30,7 @@ static int run_logs(struct invocation *invocation)
 {
     int32_t rank = (int32_t)flag_integer(invocation, "rank", 0, MAX_BUNDLES - 1, GANGWAY_ANY);
     int32_t attempt = (int32_t)flag_integer(invocation, "attempt", 0, INT32_MAX, GANGWAY_NEWEST);
+    int64_t tail = flag_integer(invocation, "tail", 0, INT32_MAX, -1);
     unsigned flags = 0;
     if (flag_given(invocation, "follow"))
         flags = GANGWAY_STREAMS_FOLLOW | (attempt == GANGWAY_NEWEST ? GANGWAY_STREAMS_RESTARTS : 0);
@@ -33,7 +40,7 @@ static int run_logs(struct invocation *invocation)
     struct relay relay = {
         .client = client,
         .job = id,
-        .streams = gangway_streams_open(client, id, rank, attempt, flags),
+        .streams = gangway_streams_open_tail(client, id, rank, attempt, flags, tail),
         .follows = flags != 0,
         .alone = rank != GANGWAY_ANY || json_array_size(json_object_get(job, "ranks")) == 1,
         .tagged = flag_given(invocation, "tag-output"),
@@ -96,6 +103,68 @@ static int run_detach(struct invocation *invocation)
     return change_operands(invocation, gangway_job_show, gangway_job_detach, "Detached job");
 }
 
+static int signal_named(const char *text)
+{
+    int64_t number;
+    struct error error;
+    if (isdigit((unsigned char)*text)) {
+        require(parse_integer(text, "a signal's number", 1, MAX_SIGNAL, &number, &error), &error);
+        return (int)number;
+    }
+    const char *name = text + (strncasecmp(text, "SIG", 3) == 0 ? 3 : 0);
+    for (int signal = 1; signal <= MAX_SIGNAL; signal++)
+        if (sigabbrev_np(signal) && strcasecmp(name, sigabbrev_np(signal)) == 0)
+            return signal;
+    quit_with(EXIT_INVALID, "'%.64s' is not a signal: give a name such as USR1, or a number", text);
+}
+
+static int run_signal(struct invocation *invocation)
+{
+    const char **operands = invocation->operands.items;
+    int signal = signal_named(operands[1]);
+    int32_t rank = (int32_t)flag_integer(invocation, "rank", 0, MAX_BUNDLES - 1, GANGWAY_ANY);
+    const char *id = resolve(invocation, gangway_job_show, operands[0]);
+    json_t *sent = fetch(gangway_job_signal(cluster_client(invocation), id, signal, rank));
+    long long ranks = json_integer_value(json_object_get(sent, "ranks"));
+    if (flag_given(invocation, "json"))
+        print_json(sent);
+    else
+        print_line("Sent signal %s to %lld rank%s of job %s", operands[1], ranks, plural(ranks),
+                   operands[0]);
+    json_decref(sent);
+    return EXIT_DONE;
+}
+
+/* Each job is looked at first, since afterwards there is none to show. */
+static int run_forget(struct invocation *invocation)
+{
+    gangway_client *client = cluster_client(invocation);
+    json_t *jobs = json_array();
+    EACH (operand, invocation->operands)
+        json_array_append_new(jobs, fetch(gangway_job_show(client, *operand)));
+    json_t *forgotten = json_array();
+    int status = EXIT_DONE;
+    for (uint32_t i = 0; i < invocation->operands.count; i++) {
+        json_t *job = json_array_get(jobs, i);
+        gangway_call *forget = gangway_job_forget(client, text_at(job, "id"));
+        enum gangway_code code = await_answer(forget);
+        if (code != GANGWAY_OK) {
+            complain("%s", gangway_call_message(forget));
+            status = status_for(code);
+        } else if (flag_given(invocation, "json")) {
+            json_array_append(forgotten, job);
+        } else {
+            print_line("Forgot job %s", invocation->operands.items[i]);
+        }
+        gangway_call_free(forget);
+    }
+    if (flag_given(invocation, "json"))
+        print_results(json_incref(forgotten));
+    json_decref(forgotten);
+    json_decref(jobs);
+    return status;
+}
+
 const struct command job_list_command = {
     .name = "job list",
     .summary = "List the jobs",
@@ -116,6 +185,7 @@ const struct command job_show_command = {
 static const struct flag logs_flags[] = {
     FLAG("rank", "RANK", "only this rank's"),
     FLAG("attempt", "N", "this attempt's, counted from 0 (default: the latest)"),
+    FLAG("tail", "N", "only the last N lines of each rank's output, and of its errors"),
     FLAG("follow", NULL, "go on until the job, or the --attempt, has ended", .letter = 'f'),
     FLAG("tag-output", NULL, "begin each line with its rank"),
     {0},
@@ -156,6 +226,35 @@ const struct command job_cancel_command = {
     .example = "gangway job cancel sweep-3",
     .flags = {json_flags, cluster_flags},
     .run = run_cancel,
+};
+
+static const struct flag signal_flags[] = {
+    FLAG("rank", "RANK", "only to this rank"),
+    {0},
+};
+
+const struct command job_signal_command = {
+    .name = "job signal",
+    .operands = "JOB SIGNAL",
+    .least_operands = 2,
+    .most_operands = 2,
+    .summary = "Send a signal to a job's ranks",
+    .details =
+        "SIGNAL is a name, such as USR1, or a number. It reaches each running rank's program "
+        "once.",
+    .example = "gangway job signal train USR1 --rank 0",
+    .flags = {signal_flags, json_flags, cluster_flags},
+    .run = run_signal,
+};
+
+const struct command job_forget_command = {
+    .name = "job forget",
+    SOME_OPERANDS("JOB..."),
+    .summary = "Delete ended jobs and their output",
+    .details = "A file that --output made stays.",
+    .example = "gangway job forget sweep-3",
+    .flags = {json_flags, cluster_flags},
+    .run = run_forget,
 };
 
 const struct command job_detach_command = {

@@ -37,7 +37,9 @@ static const struct command *const commands[] = {
     &job_logs_command,
     &job_wait_command,
     &job_cancel_command,
+    &job_signal_command,
     &job_detach_command,
+    &job_forget_command,
 };
 /* clang-format on */
 

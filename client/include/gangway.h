@@ -298,6 +298,7 @@ enum gangway_gpu_visibility {
     GANGWAY_GPUS_PEERS, /* the job's GPUs on the rank's node, in local rank order */
 };
 
+/* The ranks get the calling process's umask and soft resource limits. */
 struct gangway_job_spec {
     const char *name;
     const char *const *command; /* an argument list: no shell */
@@ -315,7 +316,7 @@ struct gangway_job_spec {
 
     /* NAME=VALUE. NULL: this process's. What describes this machine or login is left out. */
     const char *const *environment;
-    const char *const *overrides; /* NAME=VALUE, stronger than anything else */
+    const char *const *overrides; /* NAME=VALUE sets, and NAME alone unsets, whoever set it */
     const char *directory;        /* by default the current one */
     const char *output;           /* also write to this file: %j job, %a attempt, %r rank */
     enum gangway_gpu_visibility gpu_visibility;
@@ -338,6 +339,17 @@ bool gangway_job_check(const struct gangway_job_spec *spec, struct gangway_error
 /* Finishes when the job is stored. See gangway_call_id. */
 gangway_call *gangway_job_submit(gangway_client *client, const struct gangway_job_spec *spec);
 
+enum gangway_submit_flags {
+    /*
+     * While this client is silent, as when it is suspended or its machine sleeps, the job is
+     * detached rather than cancelled. It is the client's again once that is heard.
+     */
+    GANGWAY_SUBMIT_OUTLIVES_SILENCE = 1,
+};
+
+gangway_call *gangway_job_submit_with(gangway_client *client, const struct gangway_job_spec *spec,
+                                      unsigned flags);
+
 /* Until the job has ended, well or not. Gives the job: see its "state" and "exit_code". */
 gangway_call *gangway_job_wait(gangway_client *client, const char *id, int64_t timeout_ms);
 
@@ -347,6 +359,15 @@ gangway_call *gangway_job_cancel(gangway_client *client, const char *id);
 
 /* Lets the job outlive the client that made it. */
 gangway_call *gangway_job_detach(gangway_client *client, const char *id);
+
+/*
+ * Sends a signal once to one running rank, or with GANGWAY_ANY to each. Gives {"id", "attempt",
+ * "signal", "ranks": how many got it}. Wait for it: freeing the call ends it where it stands.
+ */
+gangway_call *gangway_job_signal(gangway_client *client, const char *id, int signal, int32_t rank);
+
+/* Deletes an ended job and its output. One that has not ended is refused. */
+gangway_call *gangway_job_forget(gangway_client *client, const char *id);
 
 /* ---- A job's output and input ---- */
 
@@ -382,6 +403,10 @@ struct gangway_piece {
  */
 gangway_streams *gangway_streams_open(gangway_client *client, const char *job_id, int32_t rank,
                                       int32_t attempt, unsigned flags);
+
+/* The same, from the last `lines` lines of each rank's two streams. Negative means all. */
+gangway_streams *gangway_streams_open_tail(gangway_client *client, const char *job_id, int32_t rank,
+                                           int32_t attempt, unsigned flags, int64_t lines);
 
 /* Finishes with the next piece, for gangway_call_piece, which gives NULL after the last. */
 gangway_call *gangway_streams_read(gangway_streams *streams);

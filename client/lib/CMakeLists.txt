@@ -14,6 +14,7 @@ add_library(client_core OBJECT
   operations.c
   output.c
   results.c
+  signals.c
   specs.c
   streams.c
 )

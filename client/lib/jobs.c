@@ -17,10 +17,17 @@ bool gangway_job_check(const struct gangway_job_spec *spec, struct gangway_error
 
 gangway_call *gangway_job_submit(gangway_client *client, const struct gangway_job_spec *spec)
 {
+    return gangway_job_submit_with(client, spec, 0);
+}
+
+gangway_call *gangway_job_submit_with(gangway_client *client, const struct gangway_job_spec *spec,
+                                      unsigned flags)
+{
     struct arena arena = {.fallible = true};
     struct error error;
     struct operation operation = {OPERATION_JOB_SUBMIT, .job_submit.id = id_random()};
     struct submit_job *submit = &operation.job_submit;
+    submit->outlives_silence = flags & GANGWAY_SUBMIT_OUTLIVES_SILENCE;
     gangway_call *call =
         convert_job(spec, client->user, client->token.text, &arena, &submit->spec, &error)
             ? call_start(client, &operation, call_take_result, &submit->id)
@@ -52,6 +59,11 @@ gangway_call *gangway_job_show(gangway_client *client, const char *reference)
 gangway_call *gangway_job_cancel(gangway_client *client, const char *id)
 {
     return start_by_id(client, OPERATION_JOB_CANCEL, "job", id);
+}
+
+gangway_call *gangway_job_forget(gangway_client *client, const char *id)
+{
+    return start_by_id(client, OPERATION_JOB_FORGET, "job", id);
 }
 
 gangway_call *gangway_job_detach(gangway_client *client, const char *id)

@@ -60,35 +60,58 @@ static void end_source(gangway_streams *streams, struct source *source)
         end_attempt(streams);
 }
 
-static struct output_cursor *cursor_for(struct source *source, const struct output_chunk *chunk)
+/* NULL, with the streams ended, when memory runs out. */
+static struct output_cursor *cursor_for(gangway_streams *streams, struct source *source,
+                                        uint32_t rank, enum stream stream)
 {
     struct output_cursor_list *cursors = &source->cursors;
     EACH (cursor, *cursors)
-        if (cursor->rank == chunk->rank && cursor->stream == chunk->stream)
+        if (cursor->rank == rank && cursor->stream == stream)
             return cursor;
     struct output_cursor *items = reallocarray(cursors->items, cursors->count + 1, sizeof(*items));
-    if (!items)
+    if (!items) {
+        streams_end(streams, ERROR_NO_MEMORY, "out of memory");
         return NULL;
+    }
     cursors->items = items;
-    items[cursors->count] = (struct output_cursor){.rank = chunk->rank, .stream = chunk->stream};
+    items[cursors->count] = (struct output_cursor){.rank = rank, .stream = stream};
     return &items[cursors->count++];
+}
+
+static void take_chunk(gangway_streams *streams, struct source *source,
+                       const struct output_chunk *chunk)
+{
+    struct output_cursor *cursor = cursor_for(streams, source, chunk->rank, chunk->stream);
+    if (!cursor)
+        return;
+    if (chunk->offset > cursor->offset)
+        add_sentence(
+            streams, GANGWAY_PIECE_MISSING,
+            "%lld bytes of rank %u's %s are missing here: node %s had no room to keep them",
+            (long long)(chunk->offset - cursor->offset), chunk->rank,
+            stream_names.items[chunk->stream], source->node);
+    cursor->offset = chunk->offset + (int64_t)chunk->data.size;
+    /* Or else a rank that writes faster than we read would be chased for ever. */
+    if (!follows(streams) && !cursor->enough)
+        cursor->enough = chunk->stream_size;
+    if (chunk->data.size)
+        streams_add(streams,
+                    chunk->stream == STREAM_ERR ? GANGWAY_PIECE_STDERR : GANGWAY_PIECE_STDOUT,
+                    chunk->rank, chunk->data.data, chunk->data.size);
 }
 
 static void take_output(gangway_streams *streams, struct source *source,
                         const struct output *output)
 {
     source->heard_us = clock_now().steady_us;
-    EACH (chunk, output->chunks) {
-        struct output_cursor *cursor = cursor_for(source, chunk);
-        if (!cursor) {
-            streams_end(streams, ERROR_NO_MEMORY, "out of memory");
-            return;
-        }
-        cursor->offset += (int64_t)chunk->data.size;
-        streams_add(streams,
-                    chunk->stream == STREAM_ERR ? GANGWAY_PIECE_STDERR : GANGWAY_PIECE_STDOUT,
-                    chunk->rank, chunk->data.data, chunk->data.size);
+    source->tail.set = false;
+    EACH (found, output->cursors) {
+        struct output_cursor *cursor = cursor_for(streams, source, found->rank, found->stream);
+        if (cursor)
+            *cursor = *found;
     }
+    EACH (chunk, output->chunks)
+        take_chunk(streams, source, chunk);
     if (*output->trouble && !source->told_trouble) {
         source->told_trouble = true;
         add_sentence(streams, GANGWAY_PIECE_MISSING, "some output on node %s was not kept: %s",
@@ -136,8 +159,8 @@ void output_advance(gangway_streams *streams)
     EACH (source, streams->sources) {
         if (source->asked || source->done)
             continue;
-        struct read_output read = {streams->job, streams->attempt->attempt, streams->rank,
-                                   source->cursors, follows(streams)};
+        struct read_output read = {streams->job,    streams->attempt->attempt, streams->rank,
+                                   source->cursors, follows(streams),          source->tail};
         struct operation ask = {
             OPERATION_NODE_ASK,
             .node_ask = {source->node, {QUESTION_READ_OUTPUT, .read_output = read}}};
@@ -173,7 +196,9 @@ static void begin_attempt(gangway_streams *streams, const struct job_view *job,
     const char *only = only_node(streams, job);
     EACH (node, streams->attempt->nodes)
         if (!only || strcmp(*node, only) == 0)
-            streams->sources.items[streams->sources.count++].node = *node;
+            streams->sources.items[streams->sources.count++] =
+                (struct source){*node, .tail = streams->tail};
+    streams->tail.set = false;
     streams->sources_left = streams->sources.count;
     streams_add(streams, GANGWAY_PIECE_STARTED, 0, "", 0);
     input_begin_attempt(streams);
@@ -201,6 +226,7 @@ static void take_job(gangway_streams *streams, const struct job_view *job)
     } else if (found && (!named || found->attempt == streams->sought)) {
         begin_attempt(streams, job, found);
     } else if (!found && may_start) {
+        streams->tail.set = false;
         output_seek(streams);
     } else {
         error_set(&error, named ? ERROR_NOT_FOUND : ERROR_NONE, "the job has no attempt %lld",

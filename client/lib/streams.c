@@ -105,12 +105,19 @@ void errand_retry(gangway_call *errand)
 gangway_streams *gangway_streams_open(gangway_client *client, const char *job_id, int32_t rank,
                                       int32_t attempt, unsigned flags)
 {
+    return gangway_streams_open_tail(client, job_id, rank, attempt, flags, -1);
+}
+
+gangway_streams *gangway_streams_open_tail(gangway_client *client, const char *job_id, int32_t rank,
+                                           int32_t attempt, unsigned flags, int64_t lines)
+{
     gangway_streams *streams = malloc(sizeof(*streams));
     if (!streams)
         return NULL;
     *streams = (gangway_streams){.client = client,
                                  .rank = {rank >= 0, rank},
                                  .flags = flags,
+                                 .tail = {lines >= 0, lines},
                                  .sought = attempt < 0 ? GANGWAY_NEWEST : attempt};
     if (in_forked_child())
         return streams;

@@ -10,6 +10,7 @@
 struct source {
     const char *node;
     struct output_cursor_list cursors; /* owned */
+    struct maybe_int tail;             /* until the node has first answered */
     bool asked;
     bool done;
     bool told_trouble;
@@ -21,6 +22,7 @@ struct gangway_streams {
     struct id job;
     struct maybe_int rank;
     unsigned flags;
+    struct maybe_int tail; /* for the first attempt that is read, unless that was waited for */
     struct chain errands;
     bool over;           /* nothing more will arrive, */
     struct error ending; /* and why, if that is a failure */

@@ -71,8 +71,8 @@ def test_a_gigabyte_to_a_slow_reader_grows_no_daemon_and_delays_no_heartbeat(clu
         assert run.process.stdout.read(MIB) == bytes(MIB)
         for daemon, size in zip(daemons, before, strict=True):
             assert daemon.memory_info().rss < size + 32 * MIB, daemon
-    (kept,) = node.folder.glob("output/*/*/0/0.stdout")
-    assert kept.stat().st_size == 1024 * MIB
+    kept = node.folder.glob("output/*/*/0/0.stdout*")
+    assert sum(segment.stat().st_size for segment in kept) == 1024 * MIB
     log = (cluster.home / "coordinator" / "coordinator.log").read_text()
     assert f"{node.name} is ALIVE" in log
     assert "SUSPECT" not in log
@@ -136,6 +136,61 @@ def test_an_output_file_that_hangs_holds_up_neither_the_agent_nor_a_cancel(clust
     cluster.check_all_free()
 
 
+def test_an_output_file_that_hangs_lets_the_job_finish_and_be_read(cluster, node):
+    os.mkfifo(cluster.work / "stuck")
+    reader = os.open(cluster.work / "stuck", os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        done = cluster.run("run --output stuck -- sh -c", f"head -c {20 * MIB} /dev/zero; echo end")
+    finally:
+        os.close(reader)
+    assert done.stdout_bytes == bytes(20 * MIB) + b"end\n"
+    assert "the file hangs: some output of rank 0 is missing" in done.stderr
+
+
+def test_an_output_file_that_is_only_slow_gets_everything(cluster, node):
+    os.mkfifo(cluster.work / "slow")
+    with open(cluster.work / "slow", "r+b", buffering=0) as reader:
+        job = cluster.submit(f"--output slow -- head -c {20 * MIB} /dev/zero")
+        holds_for(0.5, lambda: cluster.job(job)["state"] != "SUCCEEDED", "the rank to wait")
+        size = 0
+        while size < 20 * MIB:
+            size += len(reader.read(MIB))
+    cluster.run("job wait", job)
+    cluster.run("job logs --tail 0", job)
+
+
+@pytest.mark.sanitized
+def test_the_tail_is_the_last_lines_of_each_ranks_streams(cluster, node):
+    script = "seq -f $RANK.%g 100000; printf 'a\\n\\nunfinished' >&2"
+    cluster.run("run --name job -n 2 -- sh -c", script)
+    logs = cluster.run("job logs job --tail 2 --rank 1")
+    assert (logs.stdout, logs.stderr) == ("1.99999\n1.100000\n", "\nunfinished")
+    assert sorted(cluster.run("job logs job --tail 1").lines) == ["0.100000", "1.100000"]
+    assert cluster.run("job logs job --tail 0").stdout == ""
+    assert len(cluster.run("job logs job --tail 100001 --rank 0").lines) == 100000
+
+
+def test_the_tail_reads_no_more_than_it_needs_however_much_that_is(cluster, node):
+    job = cluster.submit("-- seq 1000000 5999999")
+    cluster.run("job wait", job)
+    agent = psutil.Process(node.pid)
+    before = agent.io_counters().read_chars
+    assert cluster.run("job logs --tail 1", job).lines == ["5999999"]
+    assert agent.io_counters().read_chars - before < MIB
+    lines = cluster.run("job logs --tail 1500000", job).lines
+    assert (len(lines), lines[0]) == (1500000, "4500000")
+
+
+def test_a_followed_tail_goes_on_with_all_that_comes_later(cluster, node):
+    script = f"seq 5; {wait_for_file('more')}; seq 6 9; seq 3 >&2"
+    job = cluster.submit("-- sh -c", script)
+    wait_until(lambda: len(cluster.run("job logs", job).lines) == 5, "the first lines")
+    logs = cluster.background("job logs --tail 1 --follow", job)
+    wait_until(lambda: logs.lines == ["5"], "the tail")
+    (cluster.work / "more").touch()
+    assert (logs.wait().lines, logs.stderr) == ([*"56789"], "1\n2\n3\n")
+
+
 @pytest.mark.sanitized
 def test_output_survives_the_death_of_its_agent(cluster, node):
     job = cluster.submit("-- sh -c", "echo last words; sleep 600")
@@ -178,9 +233,10 @@ def test_a_full_disk_is_reported_and_kills_neither_daemon_nor_rank(cluster):
     flags = ["--node-name", "n1", "--num-cpus", "1", "--address", cluster.address]
     cluster.spawn("unshare", "--map-root-user", "--mount", "sh", "-c", script, disk, *flags).wait()
 
-    run = cluster.run("run -- sh -c", f"head -c {4 * MIB} /dev/zero && touch survived")
+    script = f"cat /dev/zero > {disk}/filler; head -c {4 * MIB} /dev/zero"
+    run = cluster.run("run -- sh -c", f"exec 2>/dev/null; {script} && touch survived")
     assert (cluster.work / "survived").exists()
-    assert 0 < len(run.stdout_bytes) < MIB
+    assert len(run.stdout_bytes) < MIB
     assert "No space left on device" in run.stderr
     again = cluster.run("run -- sh -c", "echo the cause >&2; exit 3", code=3)
     assert "the cause" in again.stderr

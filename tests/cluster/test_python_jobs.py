@@ -1,6 +1,7 @@
 """Jobs and their output, from the Python package."""
 
 import pickle
+import signal
 import sys
 
 import pytest
@@ -193,3 +194,35 @@ def test_a_lease_keeps_its_timeout_while_the_coordinator_is_away(gangway, cluste
     cluster.restart_head()
     with group.lease({"CPU": 1}, timeout=30) as lease:
         assert lease.node == "n1"
+
+
+def test_a_job_is_signalled_read_from_its_end_and_forgotten(gangway):
+    script = "trap 'echo $RANK heard; exit' USR1; seq 3; while sleep 0.05; do :; done"
+    job = gangway.run(["sh", "-c", script], ranks=2)
+    wait_until(lambda: job.logs().count("3") == 2, "the ranks to be ready")
+    with pytest.raises(gangway.InvalidError):
+        job.signal(0)
+    with pytest.raises(gangway.RefusedError):
+        job.forget()
+    assert job.signal(signal.SIGUSR1, rank=1) == 1
+    wait_until(lambda: job.info()["ranks"][1]["state"] == "SUCCEEDED", "rank 1 to end")
+    with pytest.raises(gangway.RefusedError, match="rank 1 is not running"):
+        job.signal(signal.SIGUSR1, rank=1)
+    assert job.signal(signal.SIGUSR1) == 1
+    assert job.wait() == 0
+    assert job.logs(stream="stdout", tail=2) == "3\n0 heard\n3\n1 heard\n"
+    job.forget()
+    with pytest.raises(gangway.NotFoundError):
+        job.info()
+
+
+def test_a_job_may_name_its_node_and_unset_variables(gangway, cluster):
+    cluster.add_node("n2")
+    command = ["sh", "-c", "echo $GANGWAY_NODE ${RANK-unset}"]
+    for node in ("n1", "n2"):
+        job = gangway.run(command, node=node, unset_env=["RANK"])
+        job.wait(check=True)
+        assert job.logs() == f"{node} unset\n"
+    for names in ("RANK", ["A=b"], [""]):
+        with pytest.raises(gangway.InvalidError):
+            gangway.run(command, unset_env=names)

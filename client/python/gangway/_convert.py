@@ -52,10 +52,14 @@ def word(value: Word, what: str) -> bytes:
     return os.fsencode(value)
 
 
-def assignment(name: bytes, value: bytes, what: str) -> bytes:
+def bare_name(name: bytes, what: str) -> bytes:
     if not name or b"=" in name:
         raise refuse(what, "a name without '='", os.fsdecode(name))
-    return name + b"=" + value
+    return name
+
+
+def assignment(name: bytes, value: bytes, what: str) -> bytes:
+    return bare_name(name, what) + b"=" + value
 
 
 def texts(values: Sequence[bytes]) -> Array[c_char_p]:

@@ -18,6 +18,7 @@ from ._output import STREAM_NAMES, Line, Lines
 from .exceptions import ClosedError, JobError
 
 GPU_VISIBILITIES = {"own": _native.GPUS_OWN, "peers": _native.GPUS_PEERS}
+NODE_LABEL = "gangway/node"
 
 
 class Job:
@@ -54,19 +55,43 @@ class Job:
         """Lets the job outlive this process."""
         _calls.finish(_native.job_detach(current().client, self._id))
 
+    def signal(self, signal: int, rank: int | None = None) -> int:
+        """Sends a signal to one running rank, or to each. Gives how many got it."""
+        number = _convert.integer(signal, "signal")
+        which = _native.ANY if rank is None else _convert.integer(rank, "rank")
+        call = _native.job_signal(current().client, self._id, number, which)
+        return int(_calls.answer(call)["ranks"])
+
+    def forget(self) -> None:
+        """Deletes the job, which must have ended, and its output."""
+        _calls.finish(_native.job_forget(current().client, self._id))
+
     def lines(
-        self, rank: int | None = None, *, attempt: int | None = None, follow: bool = False
+        self,
+        rank: int | None = None,
+        *,
+        attempt: int | None = None,
+        follow: bool = False,
+        tail: int | None = None,
     ) -> Feed[Line]:
-        """The newest attempt's output so far, or with `follow` until the job has ended."""
-        return Lines(self._id, rank, attempt, follow)
+        """The newest attempt's output so far, or with `follow` until the job has ended.
+
+        With `tail`, it starts that many lines before the end of each rank's two streams.
+        """
+        return Lines(self._id, rank, attempt, follow, tail)
 
     def logs(
-        self, rank: int | None = None, *, attempt: int | None = None, stream: str | None = None
+        self,
+        rank: int | None = None,
+        *,
+        attempt: int | None = None,
+        stream: str | None = None,
+        tail: int | None = None,
     ) -> str:
         """The output so far, rank after rank. `stream` is "stdout", "stderr" or None for both."""
         if stream not in (None, *STREAM_NAMES.values()):
             raise _convert.refuse("stream", "'stdout', 'stderr' or None", stream)
-        lines = sorted(self.lines(rank, attempt=attempt), key=lambda line: line.rank)
+        lines = sorted(self.lines(rank, attempt=attempt, tail=tail), key=lambda line: line.rank)
         texts = [line.text for line in lines if stream in (None, line.stream)]
         ended = [text if text.endswith("\n") else text + "\n" for text in texts[:-1]]
         return "".join(ended + texts[-1:])
@@ -115,14 +140,24 @@ def _command(command: Sequence[Word]) -> Array[c_char_p]:
     return _convert.texts([_convert.word(argument, "an argument") for argument in command])
 
 
-def _overrides(env: Mapping[str, str]) -> Array[c_char_p]:
+def _overrides(env: Mapping[str, str], unset: Iterable[str]) -> Array[c_char_p]:
     what = "an environment variable"
+    if isinstance(unset, (str, bytes)) or not isinstance(unset, Iterable):
+        raise _convert.refuse("unset_env", "a list of names", unset)
+    settings = [
+        _convert.assignment(_convert.word(name, what), _convert.word(value, name), what)
+        for name, value in _convert.pairs(env, "env")
+    ]
     return _convert.texts(
-        [
-            _convert.assignment(_convert.word(name, what), _convert.word(value, name), what)
-            for name, value in _convert.pairs(env, "env")
-        ]
+        settings + [_convert.bare_name(_convert.word(name, what), what) for name in unset]
     )
+
+
+def _with_node(selector: Selector | None, node: str) -> Selector:
+    others = dict(_convert.pairs(selector or {}, "a label selector"))
+    if NODE_LABEL in others:
+        raise _convert.refuse("node", f"left out when label_selector has {NODE_LABEL!r}", node)
+    return {**others, NODE_LABEL: node}
 
 
 def _rank_resources(
@@ -164,6 +199,7 @@ def run(
     ranks_per_node: int | None = None,
     strategy: str | None = None,
     label_selector: Selector | None = None,
+    node: str | None = None,
     same: str | None = None,
     priority: int = 0,
     preemptible: bool = False,
@@ -171,6 +207,7 @@ def run(
     name: str | None = None,
     lifetime: str | None = None,
     env: Mapping[str, str] | None = None,
+    unset_env: Iterable[str] = (),
     cwd: Word | None = None,
     output: Word | None = None,
     gpu_visibility: str | None = None,
@@ -186,6 +223,7 @@ def run(
     """
     indices = _convert.indices(_bundle_indices(bundle_index))
     stated = {"CPU": num_cpus, "GPU": num_gpus, "memory": memory}
+    selector = label_selector if node is None else _with_node(label_selector, node)
     spec = _native.JobSpec(
         name=None if name is None else _convert.text(name, "name"),
         command=_command(command),
@@ -194,9 +232,9 @@ def run(
         group_id=None if group is None else checked_group(group)._id,
         bundle_indices=indices,
         bundle_indices_count=len(indices),
-        policy=_convert.policy(strategy, label_selector, same, priority, preemptible, on_loss),
+        policy=_convert.policy(strategy, selector, same, priority, preemptible, on_loss),
         ranks_per_node=_count(ranks_per_node, "ranks_per_node"),
-        overrides=None if env is None else _overrides(env),
+        overrides=_overrides({} if env is None else env, unset_env),
         directory=None if cwd is None else _convert.word(cwd, "cwd"),
         output=None if output is None else _convert.word(output, "output"),
         gpu_visibility=_convert.choice(gpu_visibility, "gpu_visibility", GPU_VISIBILITIES),

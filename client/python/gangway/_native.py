@@ -235,6 +235,10 @@ job_list = _operation("job_list", POINTER(Filter))
 job_show = _operation("job_show", c_char_p)
 job_cancel = _operation("job_cancel", c_char_p)
 job_detach = _operation("job_detach", c_char_p)
+job_signal = _operation("job_signal", c_char_p, c_int, c_int32)
+job_forget = _operation("job_forget", c_char_p)
 
-streams_open = _making(Streams, "streams_open", Client, c_char_p, c_int32, c_int32, c_uint)
+streams_open_tail = _making(
+    Streams, "streams_open_tail", Client, c_char_p, c_int32, c_int32, c_uint, c_int64
+)
 streams_read = _making(Call, "streams_read", Streams)

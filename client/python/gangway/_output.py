@@ -26,17 +26,20 @@ class Line(NamedTuple):
 
 
 class Lines(Feed[Line]):
-    def __init__(self, job_id: bytes, rank: int | None, attempt: int | None, follow: bool) -> None:
+    def __init__(
+        self, job_id: bytes, rank: int | None, attempt: int | None, follow: bool, tail: int | None
+    ) -> None:
         super().__init__(current())
         flags = _native.STREAMS_FOLLOW if follow else 0
         if follow and attempt is None:
             flags |= _native.STREAMS_RESTARTS
-        self._streams = _native.streams_open(
+        self._streams = _native.streams_open_tail(
             self._connection.client,
             job_id,
             _native.ANY if rank is None else _convert.integer(rank, "rank"),
             _native.NEWEST if attempt is None else _convert.integer(attempt, "attempt"),
             flags,
+            -1 if tail is None else _convert.integer(tail, "tail"),
         )
         self._unfinished: dict[tuple[int, int, str], bytearray] = defaultdict(bytearray)
 

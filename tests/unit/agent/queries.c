@@ -92,3 +92,78 @@ TEST(input_waits_for_room_and_is_closed_when_the_attempt_ends)
     rig_end(0, (struct rank_outcome){0});
     ck_assert(rig.poll.answers.items[0].answer.input.closed);
 }
+
+static struct question signal_numbered(uint8_t id)
+{
+    return (struct question){QUESTION_SEND_SIGNAL,
+                             .send_signal = {RIG_JOB, 2, id_of(id), .signal = 10}};
+}
+
+TEST(a_signal_that_is_asked_for_again_is_sent_once_and_counted_the_same)
+{
+    rig_start();
+    rig_run_rank(0);
+    ck_assert_uint_eq(rig_ask(signal_numbered(1))->signal.ranks, 1);
+    ck_assert_uint_eq(rig_ask(signal_numbered(2))->signal.ranks, 1);
+    ck_assert_uint_eq(rig_ask(signal_numbered(1))->signal.ranks, 1);
+    ck_assert_int_eq(rig.ranks.items[0].signals, 2);
+    rig_end(0, (struct rank_outcome){0});
+    ck_assert_uint_eq(rig_ask(signal_numbered(2))->signal.ranks, 1);
+    ck_assert_uint_eq(rig_ask(signal_numbered(3))->signal.ranks, 0);
+    ck_assert_int_eq(rig.ranks.items[0].signals, 2);
+}
+
+TEST(a_signal_is_not_lost_on_a_rank_that_has_yet_to_start)
+{
+    rig_start();
+    rig_reserve(0, "CPU=1", "");
+    rig_command(lease(0, 0, "", ""));
+    ck_assert_int_eq(rig_ask(signal_numbered(1))->refusal.code, ERROR_UNAVAILABLE);
+    rig_command(start());
+    ck_assert_uint_eq(rig_ask(signal_numbered(1))->signal.ranks, 1);
+}
+
+static struct question note_by(uint32_t author, int64_t number)
+{
+    return (struct question){
+        QUESTION_POST_NOTE,
+        .post_note = {RIG_JOB, 2, {author, number, {(const uint8_t *)"abc", 3}}}};
+}
+
+static struct question notes_after(uint32_t known)
+{
+    return (struct question){QUESTION_READ_NOTES, .read_notes = {RIG_JOB, 2, known}};
+}
+
+TEST(a_note_wakes_its_readers_and_a_repeat_adds_nothing)
+{
+    rig_start();
+    rig_run_rank(0);
+    ck_assert_ptr_null(rig_ask(notes_after(0)));
+    struct query post = {2, note_by(1, 1)};
+    struct orders orders = rig_orders();
+    orders.queries = (struct query_list){&post, 1};
+    rig_deliver((struct message){MESSAGE_ORDERS, .orders = orders});
+    rig_turn();
+    ck_assert_uint_eq(rig.poll.answers.count, 2);
+    ck_assert_uint_eq(rig.poll.answers.items[1].answer.notes.items.count, 1);
+    rig_ask(note_by(0, 1));
+    rig_ask(note_by(1, 1));
+    rig_ask(note_by(1, 2));
+    struct note_list notes = rig_ask(notes_after(1))->notes.items;
+    ck_assert_uint_eq(notes.count, 2);
+    ck_assert_uint_eq(notes.items[0].author, 0);
+    ck_assert_int_eq(notes.items[1].number, 2);
+}
+
+TEST(notes_outlast_this_nodes_ranks_until_the_attempt_is_forgotten)
+{
+    rig_start();
+    ck_assert_int_eq(rig_ask(note_by(0, 1))->refusal.code, ERROR_GONE);
+    rig_run_rank(0);
+    rig_ask(note_by(0, 1));
+    rig_end(0, (struct rank_outcome){0});
+    ck_assert_uint_eq(rig_ask(notes_after(0))->notes.items.count, 1);
+    rig_command(forget());
+    ck_assert_int_eq(rig_ask(notes_after(0))->refusal.code, ERROR_GONE);
+}

@@ -100,6 +100,13 @@ static void on_stop(void *context, struct rank_key key, bool at_once)
     }
 }
 
+static void on_signal(void *context, struct rank_key key, int number)
+{
+    (void)context, (void)number;
+    EACH (rank, rig.ranks)
+        rank->signals += rank->key.rank == key.rank;
+}
+
 static void on_contact(void *context, int64_t poll_sent_us)
 {
     (void)context;
@@ -159,6 +166,7 @@ void rig_boot(struct agent_options options)
                                        .save = on_save,
                                        .start = on_start,
                                        .stop = on_stop,
+                                       .signal = on_signal,
                                        .contact = on_contact,
                                        .take_port = on_take_port,
                                        .give_port = on_give_port,

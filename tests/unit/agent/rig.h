@@ -18,6 +18,7 @@ struct rig_rank {
     int64_t fence_us;
     struct store_mark saved_mark; /* what was on disk when it started */
     int stops;
+    int signals;
     bool at_once;
 };
 

@@ -1,4 +1,5 @@
 /* The parts of the shell that need no process: output files, the identity file and ports. */
+#include "agent/mpi/pmi_line.h"
 #include "agent/shell/identity_file.h"
 #include "agent/shell/network.h"
 #include "agent/shell/output.h"
@@ -45,7 +46,8 @@ TEST(cursors_and_a_rank_narrow_a_read)
     write_stream("0.stdout", 10);
     write_stream("1.stdout", 10);
     write_stream("1.stderr", 10);
-    struct output_cursor cursors[] = {{1, STREAM_ERR, 4}, {1, STREAM_OUT, INT64_MAX}};
+    struct output_cursor cursors[] = {{1, STREAM_ERR, .offset = 4},
+                                      {1, STREAM_OUT, .offset = INT64_MAX}};
     struct output output =
         read_streams((struct read_output){.rank = {true, 1}, .cursors = {cursors, 2}});
     ck_assert(!output.more);
@@ -53,6 +55,49 @@ TEST(cursors_and_a_rank_narrow_a_read)
     ck_assert_int_eq(output.chunks.items[0].offset, 4);
     ck_assert_uint_eq(output.chunks.items[0].data.size, 6);
     ck_assert_uint_eq(read_streams((struct read_output){.attempt = 1}).chunks.count, 0);
+}
+
+TEST(a_read_goes_from_segment_to_segment_and_over_what_is_missing)
+{
+    const char *names[] = {"0.stdout", "0.stdout.10", "0.stdout.90", "0.stdout.010", "0.stdout.x"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        write_stream(names[i], 10);
+    write_stream("0.stdout.500", 0);
+    struct output_cursor cursor = {0};
+    const int64_t starts[] = {0, 10, 90, 500};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        struct output output = read_streams((struct read_output){.cursors = {&cursor, 1}});
+        ck_assert_uint_eq(output.chunks.count, 1);
+        ck_assert_int_eq(output.chunks.items[0].offset, starts[i]);
+        ck_assert(output.more == (i < 3));
+        cursor.offset = starts[i] + (int64_t)output.chunks.items[0].data.size;
+    }
+    ck_assert_uint_eq(read_streams((struct read_output){.cursors = {&cursor, 1}}).chunks.count, 0);
+}
+
+TEST(a_tail_that_reaches_over_a_gap_starts_before_it)
+{
+    store.folder = scratch_folder();
+    const char *folder = output_folder(&(struct output_store){.folder = "."},
+                                       &(struct attempt_name){CLUSTER, RIG_JOB, 0}, &rig.arena);
+    scratch_write(arena_format(&rig.arena, "%s/0.stdout", folder), "a\nb\n");
+    scratch_write(arena_format(&rig.arena, "%s/0.stdout.100", folder), "y\nz\n");
+    const int64_t starts[] = {104, 102, 4, 2, 0, 0};
+    for (int64_t lines = 0; lines < (int64_t)COUNT_OF(starts); lines++) {
+        struct output output = read_streams((struct read_output){.tail = {true, lines}});
+        ck_assert_int_eq(output.cursors.items[0].offset, starts[lines]);
+        ck_assert_int_eq(output.cursors.items[0].lines_back, 0);
+    }
+}
+
+TEST(a_pmi_line_is_split_into_fields_and_a_value_keeps_its_spaces)
+{
+    char text[] = "cmd=put  stray key=a=b value=c d=e";
+    struct pmi_line line = pmi_line_parse(text);
+    ck_assert_uint_eq(line.count, 3);
+    ck_assert_str_eq(pmi_line_get(&line, "key"), "a=b");
+    ck_assert_str_eq(pmi_line_get(&line, "value"), "c d=e");
+    ck_assert_str_eq(pmi_line_get(&line, "d"), "");
 }
 
 TEST(trouble_is_still_known_to_the_next_agent)

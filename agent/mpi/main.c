@@ -1,0 +1,173 @@
+/*
+ * gangway-mpi serves MPI_Init and MPI_Finalize for the ranks of one attempt on one node: PMIx for
+ * Open MPI, and PMI-1 for MPICH. It holds the door, and tells the two apart by their first bytes.
+ */
+#include "agent/mpi/door.h"
+#include "agent/mpi/server.h"
+#include "agent/shell/purger.h"
+#include "common/memory.h"
+#include "protocol/codec.h"
+
+#include <ev.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    FINISH_PATIENCE_S = 5,
+};
+
+struct mpi_orders orders;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static ev_io door;
+
+void server_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void server_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+void tell_agent(struct mpi_news news)
+{
+    send(MPI_SOCKET_DESCRIPTOR, &news, sizeof(news), MSG_NOSIGNAL);
+}
+
+void give_up(const char *format, ...)
+{
+    struct mpi_news news = {.kind = MPI_NEWS_FAILED};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(news.text, sizeof(news.text), format, arguments);
+    va_end(arguments);
+    tell_agent(news);
+}
+
+static void on_first_bytes(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)events;
+    int connection = watcher->fd;
+    ev_io_stop(loop, watcher);
+    free(watcher);
+    char first[4] = "";
+    recv(connection, first, sizeof(first), MSG_PEEK);
+    bool is_pmi = memcmp(first, "cmd=", sizeof(first)) == 0;
+    if (!is_pmi && memcmp(first, "\xff\xff\xff\xff", sizeof(first)) != 0) {
+        close(connection);
+        return;
+    }
+    exchange_greet();
+    (is_pmi ? pmi_server_admit : pmix_server_admit)(connection);
+}
+
+static void await_first_bytes(int connection)
+{
+    ev_io *watcher = NEW(ev_io);
+    ev_io_init(watcher, on_first_bytes, connection, EV_READ);
+    ev_io_start(EV_DEFAULT, watcher);
+}
+
+static void on_knock(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)events;
+    struct error error;
+    int connection;
+    if (!door_accept(watcher->fd, &connection, &error)) {
+        give_up("%s", error.message);
+        ev_io_stop(loop, watcher);
+    } else if (connection >= 0) {
+        await_first_bytes(connection);
+    }
+}
+
+/* No rank can be served until the coordinator has said where the others are. */
+static void on_job(const struct payload *payload)
+{
+    if (!layout_learn(&payload->job)) {
+        give_up("the attempt is over");
+        return;
+    }
+    exchange_start();
+    await_first_bytes(MPI_FIRST_CONNECTION_DESCRIPTOR);
+    ev_io_init(&door, on_knock, MPI_DOOR_DESCRIPTOR, EV_READ);
+    ev_io_start(EV_DEFAULT, &door);
+}
+
+static void on_ranks_gone(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)watcher, (void)events;
+    ev_break(loop, EVBREAK_ALL);
+}
+
+static void before_sleep(struct ev_loop *loop)
+{
+    (void)loop;
+    server_unlock();
+}
+
+static void after_sleep(struct ev_loop *loop)
+{
+    (void)loop;
+    server_lock();
+}
+
+static bool read_orders(struct arena *arena)
+{
+    uint8_t data[MAX_MPI_ORDERS_BYTES];
+    ssize_t size = recv(MPI_SOCKET_DESCRIPTOR, data, sizeof(data), 0);
+    return size > 0 && codec_decode(&mpi_orders_schema, (struct bytes){data, (size_t)size}, arena,
+                                    &orders, &(struct error){0});
+}
+
+/* Every signal was blocked before this program began. */
+static void limit_life(unsigned seconds)
+{
+    sigset_t alarms;
+    sigemptyset(&alarms);
+    sigaddset(&alarms, SIGALRM);
+    pthread_sigmask(SIG_UNBLOCK, &alarms, NULL);
+    alarm(seconds);
+}
+
+int main(void)
+{
+    static struct arena arena;
+    if (!read_orders(&arena)) {
+        fputs(MPI_PROGRAM ": an agent starts this program: use `gangway run`\n", stderr);
+        return EXIT_FAILURE;
+    }
+    /* It was started by way of a descriptor, whose number `ps` would show. */
+    prctl(PR_SET_NAME, MPI_PROGRAM);
+    pmix_server_prepare();
+
+    struct ev_loop *loop = ev_default_loop(EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+    ev_set_loop_release_cb(loop, before_sleep, after_sleep);
+    ev_io agent;
+    ev_io_init(&agent, on_ranks_gone, MPI_SOCKET_DESCRIPTOR, EV_READ);
+    ev_io_start(loop, &agent);
+    server_lock();
+    struct error error;
+    bool made = mkdir(orders.folder, 0700) == 0 ||
+                fail(&error, ERROR_FAILED, "cannot make %s: %m", orders.folder);
+    if (made && errands_start(&error))
+        errand_show_job(on_job);
+    else
+        give_up("%s", error.message);
+    ev_run(loop, 0);
+    server_unlock();
+
+    if (made)
+        remove_tree(orders.folder);
+    pmi_server_finish();
+    limit_life(FINISH_PATIENCE_S);
+    pmix_server_finish();
+    /* Other threads are still at work, so nothing is torn down under them. */
+    _exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,275 @@
+#include "agent/shell/mpi.h"
+
+#include "agent/mpi/contract.h"
+#include "agent/mpi/door.h"
+#include "agent/shell/mpi_variables.h"
+#include "agent/shell/program.h"
+#include "common/log.h"
+#include "protocol/codec.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* One attempt's ranks on this node. It lasts while it has a member or a server. */
+struct mpi_world {
+    struct mpi *mpi;
+    struct chain_link link;
+    struct mpi_place place;
+    struct chain members;
+    uint32_t unrecognised; /* greetings that no JOINED has followed */
+    ev_io door;
+    int first_connection; /* held, so that its rank sees no end of it if the server cannot start */
+    ev_io news;           /* its descriptor is -1 until there is a server */
+    ev_child server;      /* active while that runs */
+};
+
+struct mpi {
+    struct ev_loop *loop;
+    const struct agent_settings *settings;
+    struct purger *purger;
+    mpi_stop *stop;
+    struct program program;
+    struct error missing; /* why there is no program, which fails only the jobs that need it */
+    struct chain worlds;
+};
+
+struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings,
+                    struct purger *purger, mpi_stop *stop)
+{
+    struct mpi *mpi = NEW(struct mpi);
+    *mpi = (struct mpi){loop, settings, purger, .stop = stop};
+    program_find(&mpi->program, MPI_PROGRAM, &mpi->missing);
+    return mpi;
+}
+
+static void fail_member(struct mpi_member *member, uint32_t exit_code, const char *reason)
+{
+    if (member->exit_code)
+        return;
+    member->exit_code = exit_code;
+    member->reason = must_copy_text(reason);
+    text_make_printable(member->reason);
+    member->world->mpi->stop(member);
+}
+
+static void fail_world(struct mpi_world *world, const char *reason)
+{
+    if (world->members.count)
+        log_warning("job %s: %s", id_short_text(world->place.job).text, reason);
+    EACH_IN_CHAIN (member, world->members, struct mpi_member, link)
+        fail_member(member, EXIT_FAILURE, reason);
+}
+
+static void take_news_of(struct mpi_member *member, const struct mpi_news *news)
+{
+    struct error reason;
+    if (news->kind != MPI_NEWS_ABORTED) {
+        member->joined = true;
+        member->unfinalized = news->kind == MPI_NEWS_JOINED;
+        return;
+    }
+    error_set(&reason, ERROR_FAILED, "rank %u called MPI_Abort with code %d", member->rank,
+              news->code);
+    fail_member(member, (uint8_t)news->code ?: EXIT_FAILURE, reason.message);
+}
+
+static void take_news(struct mpi_world *world)
+{
+    struct mpi_news news;
+    ssize_t size = -1;
+    while (ev_is_active(&world->news) &&
+           (size = recv(world->news.fd, &news, sizeof(news), MSG_DONTWAIT)) == sizeof(news)) {
+        world->unrecognised += (news.kind == MPI_NEWS_GREETED) - (news.kind == MPI_NEWS_JOINED);
+        if (news.kind == MPI_NEWS_GREETED)
+            continue;
+        if (news.kind == MPI_NEWS_FAILED) {
+            fail_world(world, news.text);
+            continue;
+        }
+        EACH_IN_CHAIN (member, world->members, struct mpi_member, link)
+            if (member->rank == news.rank)
+                take_news_of(member, &news);
+    }
+    if (size == 0)
+        ev_io_stop(world->mpi->loop, &world->news);
+}
+
+static void on_news(struct ev_loop *loop, ev_io *news, int events)
+{
+    (void)loop, (void)events;
+    take_news(CONTAINER_OF(news, struct mpi_world, news));
+}
+
+static void free_if_over(struct mpi_world *world)
+{
+    if (world->members.count || ev_is_active(&world->server))
+        return;
+    /* The server has removed it, unless it crashed. */
+    if (world->news.fd >= 0)
+        purger_add(world->mpi->purger, world->place.folder);
+    chain_remove(&world->mpi->worlds, &world->link);
+    free(world);
+}
+
+static void on_server_exit(struct ev_loop *loop, ev_child *server, int events)
+{
+    (void)events;
+    struct mpi_world *world = CONTAINER_OF(server, struct mpi_world, server);
+    ev_child_stop(loop, server);
+    take_news(world);
+    bool killed = WIFSIGNALED(server->rstatus);
+    struct error reason;
+    error_set(&reason, ERROR_FAILED, MPI_PROGRAM " %s %d on node %s; its agent.log may say why",
+              killed ? "was killed by signal" : "failed with code",
+              killed ? WTERMSIG(server->rstatus) : WEXITSTATUS(server->rstatus),
+              world->mpi->settings->name);
+    fail_world(world, reason.message);
+    free_if_over(world);
+}
+
+static bool send_orders(const struct mpi_world *world, int socket, struct error *error)
+{
+    const struct agent_settings *settings = world->mpi->settings;
+    const struct mpi_place *place = &world->place;
+    struct mpi_orders orders = {place->job,    place->attempt,    settings->name,
+                                place->folder, settings->address, settings->token};
+    struct buffer encoded = {0};
+    if (!codec_encode(&mpi_orders_schema, &orders, &encoded, NULL))
+        out_of_memory();
+    struct bytes bytes = buffer_bytes(&encoded);
+    bool sent = send(socket, bytes.data, bytes.size, MSG_DONTWAIT) > 0 ||
+                fail(error, ERROR_FAILED, "cannot give " MPI_PROGRAM " its orders: %m");
+    buffer_free(&encoded);
+    return sent;
+}
+
+static bool start_server(struct mpi_world *world, int connection, struct error *error)
+{
+    const struct mpi *mpi = world->mpi;
+    if (mpi->missing.code)
+        return fail(error, ERROR_FAILED, "%s", mpi->missing.message);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return fail(error, ERROR_FAILED, "cannot make a socket for " MPI_PROGRAM ": %m");
+    int handed[] = {ends[1], world->door.fd, connection};
+    pid_t pid;
+    bool started = send_orders(world, ends[0], error) &&
+                   program_start(&mpi->program, handed, COUNT_OF(handed), &pid, error);
+    close(ends[1]);
+    if (!started) {
+        close(ends[0]);
+        return false;
+    }
+    ev_io_set(&world->news, ends[0], EV_READ);
+    ev_io_start(mpi->loop, &world->news);
+    ev_child_init(&world->server, on_server_exit, pid, 0);
+    ev_child_start(mpi->loop, &world->server);
+    return true;
+}
+
+/* The door stays open even if no server can start, so that no rank concludes that it is alone. */
+static void on_knock(struct ev_loop *loop, ev_io *door, int events)
+{
+    (void)events;
+    struct mpi_world *world = CONTAINER_OF(door, struct mpi_world, door);
+    struct error error;
+    bool judged = door_accept(door->fd, &world->first_connection, &error);
+    if (judged && world->first_connection < 0)
+        return;
+    ev_io_stop(loop, door);
+    if (!judged || !start_server(world, world->first_connection, &error))
+        fail_world(world, error.message);
+}
+
+static struct mpi_world *world_for(struct mpi *mpi, const struct rank_start *start,
+                                   struct error *error)
+{
+    EACH_IN_CHAIN (world, mpi->worlds, struct mpi_world, link)
+        if (world->members.count && world->place.attempt == start->attempt &&
+            id_equal(world->place.job, start->key.round.job))
+            return world;
+    struct mpi_place place = {start->key.round.job, start->attempt, .node = mpi->settings->name};
+    snprintf(place.folder, sizeof(place.folder), "/dev/shm/" MPI_PROGRAM ".%.32s",
+             id_text(id_random()).text);
+    int door = door_open(&place.port, error);
+    if (door < 0)
+        return NULL;
+    struct mpi_world *world = NEW(struct mpi_world);
+    *world = (struct mpi_world){mpi, .place = place, .first_connection = -1};
+    ev_io_init(&world->news, on_news, -1, EV_READ);
+    ev_io_init(&world->door, on_knock, door, EV_READ);
+    ev_io_start(mpi->loop, &world->door);
+    chain_append(&mpi->worlds, &world->link);
+    return world;
+}
+
+bool mpi_enter(struct mpi *mpi, struct mpi_member *member, const struct rank_start *start,
+               struct arena *arena, struct text_list *environment, struct error *error)
+{
+    *environment = start->environment;
+    if (!mpi_is_wanted(start))
+        return true;
+    struct mpi_world *world = world_for(mpi, start, error);
+    if (!world)
+        return false;
+    *member = (struct mpi_member){world, .rank = start->key.rank};
+    chain_append(&world->members, &member->link);
+    *environment = mpi_environment(&world->place, start, arena);
+    return true;
+}
+
+void mpi_judge(struct mpi_member *member, struct rank_outcome *outcome, struct arena *arena)
+{
+    if (!member->world || outcome->end == END_FENCED || outcome->end == END_LOST)
+        return;
+    take_news(member->world);
+    const char *reason = member->reason;
+    bool succeeds = !reason && outcome->end == END_EXITED && !outcome->exit_code;
+    if (succeeds && !member->joined && member->world->unrecognised)
+        reason = arena_format(arena, "rank %u ended without calling MPI_Init, or " MPI_REFUSAL,
+                              member->rank);
+    if (succeeds && member->unfinalized)
+        reason = arena_format(arena, "rank %u exited without calling MPI_Finalize", member->rank);
+    if (!reason)
+        return;
+    const char *lines = outcome->detail ?: "";
+    outcome->end = END_EXITED;
+    outcome->exit_code = member->exit_code ?: EXIT_FAILURE;
+    outcome->signal = 0;
+    outcome->detail = arena_format(arena, "%s%sgangway: %s", lines, *lines ? "\n" : "", reason);
+}
+
+static void close_watched(struct ev_loop *loop, ev_io *watcher)
+{
+    ev_io_stop(loop, watcher);
+    if (watcher->fd >= 0)
+        close(watcher->fd);
+}
+
+void mpi_leave(struct mpi_member *member)
+{
+    struct mpi_world *world = member->world;
+    if (!world)
+        return;
+    chain_remove(&world->members, &member->link);
+    free(member->reason);
+    *member = (struct mpi_member){0};
+    if (world->members.count)
+        return;
+    close_watched(world->mpi->loop, &world->door);
+    close_watched(world->mpi->loop, &world->news);
+    if (world->first_connection >= 0)
+        close(world->first_connection);
+    free_if_over(world);
+}
+
+bool mpi_is_server(const struct mpi *mpi, pid_t child)
+{
+    EACH_IN_CHAIN (world, mpi->worlds, struct mpi_world, link)
+        if (ev_is_active(&world->server) && world->server.pid == child)
+            return true;
+    return false;
+}

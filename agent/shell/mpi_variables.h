@@ -1,0 +1,20 @@
+/* The variables by which an MPI library finds its rank and its server. */
+#pragma once
+
+#include "agent/core/agent.h"
+
+/* Where one attempt's server is, or will be, on this node. */
+struct mpi_place {
+    struct id job;
+    uint32_t attempt;
+    const char *node;
+    uint16_t port;
+    char folder[64];
+};
+
+/* False for a job of one rank, which is a world by itself, and for one that unsets the server. */
+bool mpi_is_wanted(const struct rank_start *start);
+
+/* The rank's environment with the variables added, but for those that the job sets or unsets. */
+struct text_list mpi_environment(const struct mpi_place *place, const struct rank_start *start,
+                                 struct arena *arena);

@@ -1,0 +1,64 @@
+#include "agent/shell/program.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    FIRST_HANDED = STDERR_FILENO + 1,
+};
+
+bool program_find(struct program *program, const char *name, struct error *error)
+{
+    char own[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", own, sizeof(own) - 1) < 0)
+        return fail(error, ERROR_FAILED, "cannot read /proc/self/exe: %m");
+    char path[PATH_MAX + NAME_MAX];
+    snprintf(path, sizeof(path), "%s/%s", dirname(own), name);
+    int file = access(path, X_OK) == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (file < 0)
+        return fail(error, ERROR_FAILED, "cannot run %s (%m): install Gangway again", path);
+    program->name = name;
+    snprintf(program->path, sizeof(program->path), "/proc/%d/fd/%d", getpid(), file);
+    return true;
+}
+
+/* The descriptors go by way of unused numbers, since one may stand where another has to go. */
+static void hand_over(posix_spawn_file_actions_t *actions, const int *handed, int count)
+{
+    int spare = FIRST_HANDED + count;
+    for (int i = 0; i < count; i++)
+        spare = handed[i] >= spare ? handed[i] + 1 : spare;
+    for (int i = 0; i < count; i++)
+        posix_spawn_file_actions_adddup2(actions, handed[i], spare + i);
+    for (int i = 0; i < count; i++)
+        posix_spawn_file_actions_adddup2(actions, spare + i, FIRST_HANDED + i);
+    posix_spawn_file_actions_addclosefrom_np(actions, FIRST_HANDED + count);
+    posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+}
+
+bool program_start(const struct program *program, const int *handed, int count, pid_t *pid,
+                   struct error *error)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    hand_over(&actions, handed, count);
+    sigset_t all;
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
+
+    int result = posix_spawn(pid, program->path, &actions, &attributes,
+                             (char *[]){(char *)program->name, NULL}, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return result == 0 ||
+           fail(error, ERROR_FAILED, "cannot start %s: %s", program->name, strerror(result));
+}

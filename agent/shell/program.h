@@ -1,0 +1,24 @@
+/* The programs that the agent starts, which are installed beside it. */
+#pragma once
+
+#include "common/error.h"
+
+#include <sys/types.h>
+
+struct program {
+    const char *name;
+    char path[48];
+};
+
+/*
+ * The program is held open and run by its descriptor. So the agent goes on starting the version
+ * that it was built with when Gangway is upgraded or moved under it.
+ */
+bool program_find(struct program *program, const char *name, struct error *error);
+
+/*
+ * Starts it with every signal blocked, and in a session of its own, so that Ctrl-C reaches only the
+ * agent. The descriptors in `handed` become its 3, 4 and so on.
+ */
+bool program_start(const struct program *program, const int *handed, int count, pid_t *pid,
+                   struct error *error);

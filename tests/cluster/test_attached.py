@@ -1,0 +1,128 @@
+"""Signals to a job, and what becomes of an attached one when its `run` sleeps or is cut off."""
+
+import os
+import re
+import signal
+import sys
+
+import pytest
+
+from harness import freeze, holds_for, kill, thaw, wait_until
+
+LISTENER = """
+import os, signal
+heard = {signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP}
+for number in heard:
+    signal.signal(number, lambda number, _: print(os.environ["RANK"], number, flush=True))
+print("ready", flush=True)
+while True:
+    signal.pause()
+"""
+USR1, USR2, HUP = map(int, (signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP))
+
+
+def listening(cluster, flags="-n 2 --ranks-per-node 1", ranks=2):
+    run = cluster.background(f"run --name job {flags} --", sys.executable, "-c", LISTENER)
+    wait_until(lambda: run.lines == ["ready"] * ranks, "the ranks to be ready")
+    return run
+
+
+def heard(run, *expected):
+    wanted = sorted(f"{rank} {number}" for rank, number in expected)
+    wait_until(lambda: sorted(set(run.lines) - {"ready"}) == sorted(set(wanted)), str(wanted))
+    assert sorted(line for line in run.lines if line != "ready") == wanted
+
+
+@pytest.fixture
+def nodes(cluster):
+    cluster.start_head("--owner-timeout 2s")
+    return cluster.add_nodes(2)
+
+
+@pytest.mark.sanitized
+def test_a_signal_reaches_every_rank_or_the_one_that_is_named(cluster, nodes):
+    run = listening(cluster)
+    sent = cluster.json("job signal job usr1")
+    assert sent == {"id": cluster.job("job")["id"], "attempt": 0, "signal": USR1, "ranks": 2}
+    assert "to 1 rank of" in cluster.run("job signal job SIGUSR2 --rank 1").stdout
+    cluster.run(f"job signal job {HUP} --rank 0")
+    heard(run, (0, USR1), (1, USR1), (1, USR2), (0, HUP))
+
+
+def test_a_signal_that_can_reach_nobody_is_refused(cluster, nodes):
+    cluster.occupy("--name job")
+    for name in ("USR3", "0", "65", "SIG"):
+        assert "signal" in cluster.run("job signal job", name, code=2).stderr
+    assert "no rank 1" in cluster.run("job signal job USR1 --rank 1", code=1).stderr
+    waiting = cluster.submit("--gpus 1 -- true")
+    assert "PENDING" in cluster.run("job signal", waiting, "USR1", code=1).stderr
+    cluster.run("job signal job KILL")
+    cluster.run("job wait job", code=137)
+    assert "FAILED" in cluster.run("job signal job USR1", code=1).stderr
+
+
+@pytest.mark.sanitized
+def test_a_signal_whose_answer_is_lost_is_delivered_once(cluster):
+    cluster.start_head()
+    nodes = cluster.add_nodes(2)
+    run = listening(cluster)
+    first, second = (cluster.nodes[rank["node"]] for rank in cluster.job("job")["ranks"])
+    assert {first.name, second.name} == {node.name for node in nodes}
+    freeze(second.pid)
+    sending = cluster.background("job signal job USR1 --json")
+    heard(run, (0, USR1))
+    # The question waits in the agent's socket, and the coordinator dies without its answer.
+    cluster.wait_for("node", second.name, "SUSPECT")
+    freeze(cluster.coordinator_pid)
+    thaw(second.pid)
+    cluster.restart_head()
+    assert sending.wait().json()["ranks"] == 2
+    cluster.run("job signal job USR2")
+    heard(run, (0, USR1), (1, USR1), (0, USR2), (1, USR2))
+
+
+@pytest.mark.sanitized
+def test_an_attached_run_passes_usr1_and_usr2_on(cluster, nodes):
+    run = listening(cluster)
+    os.kill(run.pid, signal.SIGUSR1)
+    os.kill(run.pid, signal.SIGUSR2)
+    heard(run, (0, USR1), (1, USR1), (0, USR2), (1, USR2))
+    assert run.code is None
+
+
+@pytest.mark.sanitized
+def test_a_suspended_run_leaves_its_job_detached_and_takes_it_up_again(cluster, nodes):
+    run = listening(cluster)
+    freeze(run.pid)
+    cluster.wait_for("job", "job", "RUNNING", detached=True)
+    cluster.run("job signal job USR1 --rank 0")
+    thaw(run.pid)
+    cluster.wait_for("job", "job", "RUNNING", detached=False)
+    heard(run, (0, USR1))
+    os.kill(run.pid, signal.SIGINT)
+    run.wait(125)
+    assert cluster.job("job")["state"] == "CANCELLED"
+
+
+def test_a_suspended_run_with_a_terminal_loses_its_job(cluster, nodes):
+    run = cluster.background("run --name job --pty -- sh -c", "echo ready; sleep 600")
+    wait_until(lambda: "ready" in run.stdout, "the rank to start")
+    freeze(run.pid)
+    cluster.wait_for("job", "job", "CANCELLED")
+
+
+def test_a_killed_run_cancels_its_job(cluster, nodes):
+    run = listening(cluster)
+    kill(run.pid)
+    cluster.wait_for("job", "job", "CANCELLED")
+
+
+def test_ctrl_c_during_an_outage_says_how_to_end_the_job(cluster, nodes):
+    run = listening(cluster)
+    cluster.kill_coordinator()
+    os.kill(run.pid, signal.SIGINT)
+    advice = re.search(r"'gangway (job cancel \w+)' ends it", run.wait(125).stderr)[1]
+    cluster.restart_head()
+    holds_for(0.3, lambda: cluster.job("job")["state"] == "RUNNING")
+    cluster.run(advice)
+    cluster.wait_for("job", "job", "CANCELLED")
