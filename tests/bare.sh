@@ -14,12 +14,12 @@ mirror=$(protocol/transport/nng/apt-mirrors.sh | head -n 1)
 root=$(mktemp -d /var/tmp/gangway-bare.XXXXXX)
 trap 'rm -rf --one-file-system "$root"' EXIT
 chmod 755 "$root"
-unshare --mount mmdebstrap --quiet --variant=apt --include=sudo \
+unshare --mount mmdebstrap --quiet --variant=minbase --include=sudo \
     --dpkgopt=force-unsafe-io "$1" "$root" "$mirror"
 cp /etc/hosts "$root/etc"
 printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$root/usr/sbin/policy-rc.d" # no service starts
 echo 'user ALL=(ALL) NOPASSWD: ALL' >"$root/etc/sudoers.d/user"
-chroot "$root" useradd --create-home --shell /bin/bash user
+chroot "$root" /usr/sbin/useradd --create-home --shell /bin/bash user
 mkdir "$root/home/user/gangway"
 git -c safe.directory="$PWD" ls-files -z --cached --others --exclude-standard |
     tar --null --files-from - --ignore-failed-read --create | tar -C "$root/home/user/gangway" -x
