@@ -37,9 +37,11 @@ function(copy_cited_licences notice)
   endforeach()
 endfunction()
 
-# GnuTLS, which Gangway loads by its new name, comes in through libmicrohttpd.
+# GnuTLS, which Gangway loads by its new name, comes in through libmicrohttpd. PMIx loads the
+# system's plugins, so it and its libevent must be the system's.
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} RESOLVED_DEPENDENCIES_VAR libraries
-  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|resolv|rt|util)\\.so")
+  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|resolv|rt|util)\\.so"
+    "^lib(pmix|event)")
 list(FILTER libraries EXCLUDE REGEX "/libgangway\\.so[^/]*$")
 
 foreach(library IN LISTS libraries)
@@ -50,6 +52,7 @@ foreach(library IN LISTS libraries)
     set(copy ${libraries_folder}/${own_name})
     copy_as(${library} ${copy})
     execute_process(COMMAND ${patchelf} --set-soname ${own_name} ${copy} COMMAND_ERROR_IS_FATAL ANY)
+    execute_process(COMMAND ${patchelf} --set-rpath $ORIGIN ${copy} COMMAND_ERROR_IS_FATAL ANY)
     list(APPEND installed ${copy})
     list(APPEND renames --replace-needed ${name} ${own_name})
     copy_as(${notice} ${notices_folder}/${own_name}.copyright)

@@ -1,15 +1,13 @@
 # What a wheel holds beside the package. In the environment that it is installed in, that becomes:
 #   bin/gangway*           the programs themselves, so none waits for an interpreter to start
 #   lib/libgangway.so.0
-#   lib/gangway/           the libraries that they need, other than the C library
+#   lib/gangway/           the libraries that they need, other than the C library and PMIx
 
-set(programs gangway gangway-agent gangway-coordinator gangway-supervisor)
+set(programs gangway gangway-agent gangway-coordinator gangway-mpi gangway-supervisor)
 
 set_property(TARGET ${programs} PROPERTY INSTALL_RPATH $ORIGIN/../lib/gangway)
 set_property(TARGET gangway APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib)
 set_property(TARGET libgangway PROPERTY INSTALL_RPATH $ORIGIN/gangway)
-# RPATH, unlike RUNPATH, also serves the libraries' own needs.
-set_property(TARGET ${programs} libgangway APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
 # A wheel holds no links, so the library is one file under the name that programs ask for.
 set_property(TARGET libgangway PROPERTY VERSION ${PROJECT_VERSION_MAJOR})
 

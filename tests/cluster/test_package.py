@@ -51,7 +51,7 @@ def flags_of():
 
 def test_the_package_holds_everything_and_names_what_it_needs(deb):
     entries = [line.split() for line in tool("dpkg-deb", "--contents", deb).splitlines()]
-    programs = ("", "-agent", "-cluster", "-coordinator", "-supervisor")
+    programs = ("", "-agent", "-cluster", "-coordinator", "-mpi", "-supervisor")
     assert {entry[5] for entry in entries} >= {
         *(f"./usr/bin/gangway{suffix}" for suffix in programs),
         *(f"./usr/lib/systemd/system/{unit}" for unit in UNITS.split()),
@@ -67,7 +67,7 @@ def test_the_package_holds_everything_and_names_what_it_needs(deb):
     kinds = {"drwxr-xr-x", "-rwxr-xr-x", "-rw-r--r--", "lrwxrwxrwx"}
     assert all(entry[0] in kinds and entry[1] == "root/root" for entry in entries), entries
     depends = tool("dpkg-deb", "--field", deb, "Depends")
-    libraries = "ev", "gnutls", "jansson", "microhttpd", "msgpack", "nettle", "sqlite3"
+    libraries = "ev", "gnutls", "jansson", "microhttpd", "msgpack", "nettle", "pmix", "sqlite3"
     for library in libraries:
         assert f"lib{library}" in depends
     assert "nng" not in depends and "mbed" not in depends

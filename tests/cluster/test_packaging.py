@@ -111,6 +111,8 @@ def test_a_wheel_serves_another_python_and_brings_its_libraries(cluster, checkou
     tool(sys.executable, "-m", "venv", "--without-pip", environment)
     pip("install", wheel, environment=environment)
     version = check_runs_a_job_on_its_own_files(cluster, environment)
+    assert "not found" not in tool("ldd", environment / "bin/gangway-mpi")
+    cluster.spawn("python", REPOSITORY / "tests/wheel_user.py").wait()
 
     archive = zipfile.ZipFile(wheel)
     assert "gangway/py.typed" in archive.namelist()

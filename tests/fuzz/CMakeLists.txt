@@ -15,7 +15,7 @@ endfunction()
 add_fuzzer(agent fuzz_script)
 add_fuzzer(coordinator fuzz_script)
 add_fuzzer(store fuzz_script)
-add_fuzzer(parsers agent_hardware parse)
+add_fuzzer(parsers agent_hardware mpi_contract parse)
 
 # Taken singly: one is part of a program, and the other's library is slow to build.
 target_sources(fuzz_parsers PRIVATE

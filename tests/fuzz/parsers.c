@@ -4,6 +4,7 @@
  */
 #include "agent/hardware/cgroup.h"
 #include "agent/hardware/gpus.h"
+#include "agent/mpi/pmi_line.h"
 #include "agent/supervisor/files.h"
 #include "client/parse/group.h"
 #include "common/clock.h"
@@ -138,6 +139,12 @@ static void try_cgroups(struct span text)
     assert(limits.cpus >= 0 && limits.memory > 0);
 }
 
+static void try_pmi_line(struct span text)
+{
+    struct pmi_line line = pmi_line_parse(arena_copy(&arena, text.start, text.size));
+    assert(line.count <= MAX_PMI_FIELDS && strlen(pmi_line_get(&line, "cmd")) <= text.size);
+}
+
 /* What decodes must encode, and decode again. */
 static void try_message(struct span text)
 {
@@ -154,9 +161,10 @@ static void try_message(struct span text)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const PARSERS[UINT8_MAX + 1])(struct span text) = {
-        ['a'] = try_address,        ['c'] = try_cgroups,   ['f'] = try_group_file,
-        ['l'] = try_names,          ['m'] = try_message,   ['n'] = try_numbers,
-        ['o'] = try_output_pattern, ['r'] = try_resources, ['v'] = try_visible_devices,
+        ['a'] = try_address,         ['c'] = try_cgroups,  ['f'] = try_group_file,
+        ['l'] = try_names,           ['m'] = try_message,  ['n'] = try_numbers,
+        ['o'] = try_output_pattern,  ['p'] = try_pmi_line, ['r'] = try_resources,
+        ['v'] = try_visible_devices,
     };
     if (size == 0 || !PARSERS[data[0]])
         return 0;
