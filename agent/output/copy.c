@@ -1,28 +1,24 @@
 #include "agent/output/copy.h"
 
 #include "agent/supervisor/files.h"
-#include "common/chain.h"
-#include "common/clock.h"
 #include "common/memory.h"
+#include "protocol/codec.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/param.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
     MAX_LINE_BYTES = 64 << 10,
+    STEP_BYTES = 2 * MAX_LINE_BYTES,
     /* Past the first the rank waits for the file; past the second, output is dropped. */
     BRISK_BACKLOG_BYTES = 256 << 10,
     MAX_BACKLOG_BYTES = 16 << 20,
     HUNG_AFTER_S = 10,
-};
-
-/* Written with one call, so that it is not mixed with what other ranks append. */
-struct block {
-    struct chain_link link;
-    size_t size;
-    char bytes[];
 };
 
 struct copy {
@@ -30,13 +26,13 @@ struct copy {
     bool is_shared;
     copy_trouble *trouble;
     void *context;
-    struct block *open_lines[2]; /* kept back from a shared file, by stream */
+    struct buffer open_lines[2]; /* kept back from a shared file, by stream */
     int file;                    /* the thread's */
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct chain blocks; /* the first is being written */
-    size_t backlog_bytes;
+    struct buffer waiting;
+    size_t backlog_bytes;    /* with what is being written */
     struct timespec hung_at; /* unless that write is done by then */
 };
 
@@ -46,37 +42,57 @@ static void restart_patience(struct copy *copy)
     copy->hung_at.tv_sec += HUNG_AFTER_S;
 }
 
-static void write_block(struct copy *copy, const struct block *block)
+/* NFS keeps the appends of different machines apart only under a lock. */
+static void set_lock(const struct copy *copy, short type)
+{
+    if (copy->is_shared)
+        fcntl(copy->file, F_OFD_SETLKW, &(struct flock){.l_type = type});
+}
+
+static void note_progress(struct copy *copy, size_t size)
+{
+    pthread_mutex_lock(&copy->lock);
+    copy->backlog_bytes -= size;
+    restart_patience(copy);
+    pthread_cond_broadcast(&copy->changed);
+    pthread_mutex_unlock(&copy->lock);
+}
+
+/* In steps, so that a slow file is not taken for a hung one. */
+static void write_out(struct copy *copy, struct bytes rest)
 {
     if (copy->file < 0)
         copy->file = files_open_to_append(copy->path, 0666);
-    for (size_t done = 0; done < block->size;) {
-        ssize_t count =
-            copy->file < 0 ? -1 : write(copy->file, block->bytes + done, block->size - done);
-        if (count < 0) {
+    if (copy->file >= 0)
+        set_lock(copy, F_WRLCK);
+    while (rest.size) {
+        const uint8_t *newline =
+            rest.size > STEP_BYTES ? memrchr(rest.data, '\n', STEP_BYTES) : NULL;
+        size_t step =
+            newline ? (size_t)(newline + 1 - rest.data) : MIN(rest.size, (size_t)STEP_BYTES);
+        ssize_t count = copy->file < 0 ? -1 : write(copy->file, rest.data, step);
+        if (count < 0)
             copy->trouble(copy->context, strerror(errno));
-            return;
-        }
-        done += (size_t)count;
+        step = count < 0 ? rest.size : (size_t)count;
+        rest = (struct bytes){rest.data + step, rest.size - step};
+        if (!rest.size)
+            set_lock(copy, F_UNLCK);
+        note_progress(copy, step);
     }
 }
 
 static void *run(void *context)
 {
     struct copy *copy = context;
-    pthread_mutex_lock(&copy->lock);
     for (;;) {
-        while (!copy->blocks.first)
-            pthread_cond_wait(&copy->changed, &copy->lock);
-        struct block *block = CHAIN_ITEM(copy->blocks.first, struct block, link);
-        pthread_mutex_unlock(&copy->lock);
-        write_block(copy, block);
         pthread_mutex_lock(&copy->lock);
-        chain_remove(&copy->blocks, &block->link);
-        copy->backlog_bytes -= sizeof(*block) + block->size;
-        free(block);
-        restart_patience(copy);
-        pthread_cond_broadcast(&copy->changed);
+        while (!copy->backlog_bytes)
+            pthread_cond_wait(&copy->changed, &copy->lock);
+        struct buffer taken = copy->waiting;
+        copy->waiting = (struct buffer){0};
+        pthread_mutex_unlock(&copy->lock);
+        write_out(copy, buffer_bytes(&taken));
+        buffer_free(&taken);
     }
     return NULL;
 }
@@ -110,54 +126,49 @@ static void await_backlog(struct copy *copy, size_t most_bytes)
     }
 }
 
-static void queue(struct copy *copy, struct block *block)
+static void append(struct buffer *buffer, const void *data, size_t size)
 {
+    if (!buffer_append(buffer, (struct bytes){data, size}))
+        out_of_memory();
+}
+
+/* Queues the open line and these bytes after it. */
+static void queue(struct copy *copy, struct buffer *line, const char *data, size_t size)
+{
+    struct bytes before = buffer_bytes(line);
     pthread_mutex_lock(&copy->lock);
     await_backlog(copy, BRISK_BACKLOG_BYTES);
     if (copy->backlog_bytes > MAX_BACKLOG_BYTES) {
         copy->trouble(copy->context, "the file hangs");
-        free(block);
     } else {
-        if (!copy->blocks.first)
+        if (!copy->backlog_bytes)
             restart_patience(copy);
-        chain_append(&copy->blocks, &block->link);
-        copy->backlog_bytes += sizeof(*block) + block->size;
+        append(&copy->waiting, before.data, before.size);
+        append(&copy->waiting, data, size);
+        copy->backlog_bytes += before.size + size;
         pthread_cond_broadcast(&copy->changed);
     }
     pthread_mutex_unlock(&copy->lock);
-}
-
-/* `block` may be NULL. */
-static struct block *extend(struct block *block, const char *data, size_t size)
-{
-    size_t before = block ? block->size : 0;
-    block = must_resize(block, sizeof(*block) + before + size, 1);
-    *block = (struct block){.size = before + size};
-    memcpy(block->bytes + before, data, size);
-    return block;
+    buffer_free(line);
 }
 
 void copy_add(struct copy *copy, enum stream stream, const char *data, size_t size)
 {
-    struct block **line = &copy->open_lines[stream];
+    struct buffer *line = &copy->open_lines[stream];
     size_t whole = size;
     while (copy->is_shared && whole && data[whole - 1] != '\n' && data[whole - 1] != '\r')
         whole--;
-    if (!whole && size + (*line ? (*line)->size : 0) > MAX_LINE_BYTES)
+    if (!whole && buffer_bytes(line).size + size > MAX_LINE_BYTES)
         whole = size;
-    if (whole) {
-        queue(copy, extend(*line, data, whole));
-        *line = NULL;
-    }
-    if (whole < size)
-        *line = extend(*line, data + whole, size - whole);
+    if (whole)
+        queue(copy, line, data, whole);
+    append(line, data + whole, size - whole);
 }
 
 void copy_finish(struct copy *copy)
 {
     for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++)
-        if (copy->open_lines[stream])
-            queue(copy, copy->open_lines[stream]);
+        queue(copy, &copy->open_lines[stream], NULL, 0);
     pthread_mutex_lock(&copy->lock);
     await_backlog(copy, 0);
     if (copy->backlog_bytes)

@@ -1,7 +1,7 @@
 /*
  * Writes a rank's output to its --output file, on a thread of its own. A slow file slows the rank
- * down, and loses nothing. One that has taken nothing for a while is left behind, so that the rank
- * runs on, and is written again when it comes back.
+ * down, and loses nothing. One on which a write has hung for a while is left behind, so that the
+ * rank runs on, and is written again when it comes back.
  */
 #pragma once
 

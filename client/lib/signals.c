@@ -147,8 +147,10 @@ gangway_call *gangway_job_signal(gangway_client *client, const char *id, int sig
                   signal);
         return call_refuse(client, &error);
     }
-    if (!convert_id(id, "job", &state.question.job, &error) || in_forked_child())
-        return call_refuse(client, in_forked_child() ? NULL : &error);
+    if (!convert_id(id, "job", &state.question.job, &error))
+        return call_refuse(client, &error);
+    if (in_forked_child())
+        return call_refuse(client, NULL);
     pthread_mutex_lock(&client->lock);
     gangway_call *call = call_new(client);
     if (call && call->code == GANGWAY_PENDING) {

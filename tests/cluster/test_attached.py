@@ -111,8 +111,12 @@ def test_a_suspended_run_with_a_terminal_loses_its_job(cluster, nodes):
     cluster.wait_for("job", "job", "CANCELLED")
 
 
-def test_a_killed_run_cancels_its_job(cluster, nodes):
+@pytest.mark.parametrize("suspended", [False, True])
+def test_a_killed_run_cancels_its_job(cluster, nodes, suspended):
     run = listening(cluster)
+    if suspended:
+        freeze(run.pid)
+        cluster.wait_for("job", "job", "RUNNING", detached=True)
     kill(run.pid)
     cluster.wait_for("job", "job", "CANCELLED")
 

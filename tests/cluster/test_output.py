@@ -1,5 +1,6 @@
 """What ranks write is kept on their nodes, and reaches any reader unchanged."""
 
+import fcntl
 import os
 import random
 import subprocess
@@ -107,6 +108,17 @@ def test_lines_in_a_shared_output_file_stay_whole(cluster, node, pattern, name):
     text = (cluster.work / name).read_text()
     assert text.count("end") == 4
     assert sorted(text.replace("end", "").split()) == [r * 97 for r in "0123" for _ in range(20000)]
+
+
+def test_a_shared_output_file_is_appended_to_under_its_lock(cluster, node):
+    with (cluster.work / "all.log").open("w+") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        run = cluster.background("run --output all.log -- echo words")
+        wait_until(lambda: run.lines == ["words"], "the rank to write")
+        holds_for(0.3, lambda: not file.read(), "the append to wait")
+        fcntl.lockf(file, fcntl.LOCK_UN)
+        run.wait()
+        assert file.read() == "words\n"
 
 
 @pytest.mark.sanitized
