@@ -23,6 +23,7 @@ enum {
     FORMAT_VERSION = 1,
     COUNTINGS_IN_A_RESERVE = 16, /* how often the pages are counted as that much is written */
     LEAST_BYTES_TO_GIVE_BACK = 1 << 20,
+    LOG_PAGES_TO_CHECKPOINT = 1000,
     RECORD_OVERHEAD_BYTES = 32,
     BYTES_REWRITTEN_EACH_TIDYING = 16 << 20, /* on average at most, since the loop waits for it */
 };
@@ -63,6 +64,7 @@ struct store {
     struct sums total; /* over its records */
     struct store_room *room;
     int64_t page_bytes;
+    int log_pages;
     int64_t uncounted_bytes; /* written since the reserve was last filled up */
     int64_t rewrite_allowance_bytes;
     bool holds_old_secrets;
@@ -291,6 +293,14 @@ static void fill_reserve(struct store *store)
     store_room_reserve(store->room, database_bytes(store));
 }
 
+/* This takes the place of SQLite's own checkpoints. */
+static int note_commit(void *store, sqlite3 *database, const char *name, int log_pages)
+{
+    (void)database, (void)name;
+    ((struct store *)store)->log_pages = log_pages;
+    return SQLITE_OK;
+}
+
 struct store *store_open(const char *folder, store_reader *read, void *context, struct error *error)
 {
     struct store *store = NEW(struct store);
@@ -303,6 +313,7 @@ struct store *store_open(const char *folder, store_reader *read, void *context, 
         query_number(store, "PRAGMA page_size", &store->page_bytes, error) &&
         (store->room = store_room_open(folder, error))) {
         store->holds_old_secrets = had_wal;
+        sqlite3_wal_hook(store->database, note_commit, store);
         fill_reserve(store);
         return store;
     }
@@ -363,9 +374,13 @@ static bool transact(struct store *store, const struct record_change *changes, s
     return false;
 }
 
+/* SQLite cuts the database to its size at a checkpoint, and the reserve goes with that. */
 static bool checkpoint(struct store *store, int mode)
 {
-    return sqlite3_wal_checkpoint_v2(store->database, NULL, mode, NULL, NULL) == SQLITE_OK;
+    bool done = sqlite3_wal_checkpoint_v2(store->database, NULL, mode, NULL, NULL) == SQLITE_OK;
+    store_room_take_back(store->room);
+    fill_reserve(store);
+    return done;
 }
 
 bool store_apply(struct store *store, const struct record_change *changes, size_t count,
@@ -380,7 +395,9 @@ bool store_apply(struct store *store, const struct record_change *changes, size_
         store->uncounted_bytes += (int64_t)changes[i].bytes.size;
         store->holds_old_secrets |= changes[i].drops_secret;
     }
-    if (store->uncounted_bytes > store->room->reserve_bytes / COUNTINGS_IN_A_RESERVE)
+    if (store->log_pages >= LOG_PAGES_TO_CHECKPOINT)
+        checkpoint(store, SQLITE_CHECKPOINT_PASSIVE);
+    else if (store->uncounted_bytes > store->room->reserve_bytes / COUNTINGS_IN_A_RESERVE)
         fill_reserve(store);
     return store_is_in_place(store, error);
 }
@@ -417,8 +434,6 @@ void store_tidy(struct store *store)
     bool rewritten = is_due && rewrite(store);
     if (checkpoint(store, SQLITE_CHECKPOINT_TRUNCATE) && rewritten)
         store->holds_old_secrets = false;
-    store_room_forget(store->room);
-    fill_reserve(store);
 }
 
 void store_close(struct store *store)

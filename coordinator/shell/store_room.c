@@ -71,14 +71,28 @@ static int allocate(struct held_file *file, int64_t size)
 void store_room_reserve(struct store_room *room, int64_t database_bytes)
 {
     /* The log is written from its start again after each checkpoint. */
-    room->failure = room->log.allocated_bytes ? 0 : allocate(&room->log, room->reserve_bytes);
+    bool log_is_short = room->log.allocated_bytes < room->reserve_bytes;
+    room->failure = log_is_short ? allocate(&room->log, room->reserve_bytes) : 0;
     if (!room->failure && room->database.allocated_bytes < database_bytes + room->reserve_bytes / 2)
         room->failure = allocate(&room->database, database_bytes + room->reserve_bytes);
 }
 
-void store_room_forget(struct store_room *room)
+/* No more than it had, which even a full disk has just got back. */
+static void take_back(struct held_file *file, int64_t reserve_bytes)
 {
-    room->database.allocated_bytes = room->log.allocated_bytes = 0;
+    struct stat status;
+    if (fstat(file->descriptor, &status) != 0)
+        return;
+    int64_t wanted_bytes = MIN(file->allocated_bytes, status.st_size + reserve_bytes);
+    file->allocated_bytes = status.st_size;
+    if (wanted_bytes > status.st_size)
+        allocate(file, wanted_bytes);
+}
+
+void store_room_take_back(struct store_room *room)
+{
+    take_back(&room->database, room->reserve_bytes);
+    take_back(&room->log, room->reserve_bytes);
 }
 
 bool store_room_suffices(const struct store_room *room, struct error *error)

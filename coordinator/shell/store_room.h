@@ -30,8 +30,8 @@ void store_room_close(struct store_room *room);
 /* Fills up the reserve, for a database that has this size once its log is folded in. */
 void store_room_reserve(struct store_room *room, int64_t database_bytes);
 
-/* The files were truncated, and so have lost their reserve. */
-void store_room_forget(struct store_room *room);
+/* Call at once when a file may have been truncated, which frees its reserve. */
+void store_room_take_back(struct store_room *room);
 
 /* False if little but the reserve is left. */
 bool store_room_suffices(const struct store_room *room, struct error *error);
