@@ -5,6 +5,7 @@ add_executable(simulator
   machine.c
   main.c
   network.c
+  questions.c
   rest.c
   rules.c
   told.c

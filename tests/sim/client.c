@@ -25,8 +25,10 @@ static void send_call(struct client *client, struct pending_call *pending)
 void client_call(struct client *client, struct item *item, const struct operation *operation)
 {
     struct call call = {.number = ++client->calls, .operation = *operation};
-    VECTOR_PUSH(client->pending, (struct pending_call){schema_must_clone(&call_schema, &call), item,
-                                                       item && item->acknowledged, 0});
+    VECTOR_PUSH(client->pending,
+                (struct pending_call){schema_must_clone(&call_schema, &call), item,
+                                      item && item->acknowledged,
+                                      item ? bulletin_taken(&item->bulletin) : 0, 0});
     client->leaving |= operation->kind == OPERATION_GOODBYE;
     send_call(client, &client->pending.items[client->pending.count - 1]);
 }

@@ -1,5 +1,4 @@
 /* A machine: an agent's shell, its sentinel, its disk, and the supervisors of its ranks. */
-#include "agent/core/state.h"
 #include "tests/inert_machine.h"
 #include "tests/sim/sim.h"
 
@@ -123,6 +122,13 @@ static void stop_rank(void *context, struct rank_key key, bool at_once)
     EACH_IN_CHAIN (process, machine->processes, struct process, link)
         if (memcmp(&process->key, &key, sizeof(key)) == 0)
             end_within(machine, process, at_once || chance(50) ? 5000 : process->grace_us);
+}
+
+static void signal_rank(void *context, struct rank_key key, int number)
+{
+    EACH_IN_CHAIN (process, ((struct machine *)context)->processes, struct process, link)
+        if (memcmp(&process->key, &key, sizeof(key)) == 0)
+            questions_check_signal(process, number);
 }
 
 static void contact(void *context, int64_t poll_sent_us)
@@ -289,6 +295,7 @@ void machine_start(struct machine *machine)
     io.save = save;
     io.start = start_rank;
     io.stop = stop_rank;
+    io.signal = signal_rank;
     io.contact = contact;
     io.take_port = take_port;
     io.give_port = give_port;

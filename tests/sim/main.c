@@ -146,6 +146,8 @@ static bool report_coverage(void)
         {coverage.supervisors_harmed, "supervisors killed or stopped"},
         {coverage.ranks_stuck, "ranks that could not be killed"},
         {coverage.clock_jumps, "jumps of the head's clock"},
+        {coverage.signals, "signals delivered"},
+        {coverage.notes, "notes read"},
     };
     bool complete = true;
     for (size_t i = 0; i < COUNT_OF(lines); i++) {

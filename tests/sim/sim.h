@@ -14,6 +14,7 @@ enum {
     MOST_CLIENTS = 3,
     MOST_ITEMS = 96,
     MOST_GROUP_BUNDLES = 32,
+    MOST_NOTES_EACH = 8,
 };
 
 #define NAME(id) id_short_text(id).text
@@ -53,6 +54,7 @@ struct process {
     int64_t fence_us; /* on the machine's clock */
     int64_t end_us;
     uint32_t exit_code;
+    uint64_t signals;           /* a bit for each that it got */
     int64_t unwatched_until_us; /* its supervisor is stopped: only the kernel's fence still acts */
     int64_t stuck_until_us;     /* in the kernel: once killed it does nothing, but does not go */
     bool stopped;               /* it was told to, before it ended by itself */
@@ -105,6 +107,14 @@ struct head {
     bool store_is_lost;   /* wiped or restored at least once */
 };
 
+/* What clients have learnt of the notes of a job's newest attempt. Each client is an author. */
+struct bulletin {
+    uint32_t attempt;
+    uint32_t taken[MOST_CLIENTS];
+    uint32_t authors[MOST_CLIENTS * MOST_NOTES_EACH]; /* in the order in which they were read */
+    uint32_t read;
+};
+
 /* A group or job that a client has asked for, and what is known of it from outside the core. */
 struct item {
     struct id id;
@@ -117,6 +127,8 @@ struct item {
     uint32_t end_requests; /* these three leave out those that were refused */
     uint32_t detach_requests;
     uint32_t forget_requests;
+    uint32_t signals_asked;
+    struct id signal_id;   /* of the last of them */
     uint32_t most_bundles; /* if each resize that was asked for is made once */
     bool lost;             /* with the store */
 
@@ -124,6 +136,7 @@ struct item {
     bool acknowledged;
     bool refused;
     bool told_cancelled;
+    struct bulletin bulletin;
 
     /* From the disk. */
     int64_t key;
@@ -146,12 +159,14 @@ struct item {
     uint32_t attempt;
     uint64_t ranks_started; /* these two in that attempt */
     uint64_t ranks_succeeded;
+    uint64_t signals_delivered;
 };
 
 struct pending_call {
     struct call *call;
     struct item *item;
     bool was_acknowledged; /* the item, when the call was made */
+    uint32_t notes_taken;  /* by then */
     int64_t sent_us;
 };
 
@@ -231,6 +246,8 @@ struct coverage {
     uint64_t supervisors_harmed;
     uint64_t ranks_stuck;
     uint64_t clock_jumps;
+    uint64_t signals;
+    uint64_t notes;
 };
 extern struct coverage coverage;
 
@@ -330,6 +347,13 @@ void workload_begin(void);
 
 /* Asks for whatever is left to be ended. */
 void workload_end_everything(void);
+
+/* questions.c */
+
+void questions_ask(struct client *client);
+void questions_check_signal(struct process *process, int number);
+void questions_check_answer(const struct pending_call *pending, const struct answer *answer);
+uint32_t bulletin_taken(const struct bulletin *bulletin);
 
 /* faults.c */
 

@@ -157,6 +157,11 @@ void told_result(const struct pending_call *pending, const struct result *result
         check_payload(result->payload);
     if (item && item->lost)
         return;
+    if (item && operation->kind == OPERATION_NODE_ASK) {
+        if (result->payload)
+            questions_check_answer(pending, &result->payload->answer);
+        return;
+    }
     if (code == ERROR_NONE) {
         require(!item || take_acknowledgement(item, pending),
                 "rule 4: a client was told of a change to %s that is not on disk", NAME(item->id));

@@ -248,6 +248,8 @@ static void act(void *subject, int64_t detail)
     if (!client->alive || client->leaving || client->place.paused_until_us > world.now_us)
         return;
 
+    if (chance(20))
+        questions_ask(client);
     struct arena arena = {0};
     bool has_room = world.items.count + 2 <= MOST_ITEMS;
     int64_t roll = between(0, 99);

@@ -1,5 +1,4 @@
 /* A rank that SIGKILL does not end keeps its own room, and no more. */
-#include "agent/core/state.h"
 #include "tests/unit/coordinator/fixture.h"
 
 static void hang_rank(uint32_t number)
