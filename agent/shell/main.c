@@ -18,13 +18,10 @@
 /* The signals that either process heeds wait until it is ready for them. */
 static void hold_signals(void)
 {
-    /* A batch system sends its warnings to every process of the allocation. */
-    static const int ignored[] = {SIGPIPE, SIGHUP,    SIGXFSZ, SIGUSR1, SIGUSR2, SIGALRM,
-                                  SIGPROF, SIGVTALRM, SIGIO,   SIGPWR,  SIGXCPU};
-    for (size_t i = 0; i < COUNT_OF(ignored); i++)
-        signal(ignored[i], SIG_IGN);
-    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
-        signal(number, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    daemon_ignore_stray_signals();
     sigset_t heeded = sentinel_signals();
     sigprocmask(SIG_BLOCK, &heeded, NULL);
 }

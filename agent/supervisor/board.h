@@ -27,7 +27,7 @@ SCHEMA_STRUCT(rank_orders,
     (COUNT, attempt, UINT32_MAX),
     (COUNT, rank, MAX_BUNDLES),
     (TEXT, lock_file, MAX_MESSAGE_BYTES),
-    (TEXT, output_folder, MAX_MESSAGE_BYTES), /* gets <rank>.stdout and <rank>.stderr */
+    (TEXT, output_folder, MAX_MESSAGE_BYTES), /* gets the rank's segments */
     (INT, open_files, ));                   /* the soft limit that the agent was started with */
 /* clang-format on */
 

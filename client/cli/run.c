@@ -3,6 +3,7 @@
 #include "client/cli/cluster.h"
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
+#include "client/cli/leftover.h"
 #include "client/cli/policy.h"
 #include "client/cli/print.h"
 #include "client/cli/terminal.h"
@@ -166,6 +167,7 @@ static int run_detached(struct invocation *invocation, const struct gangway_job_
 {
     gangway_client *client = cluster_client(invocation);
     gangway_call *submit = gangway_job_submit(client, spec);
+    leftover_expect(LEFTOVER_JOB, submit);
     const char *id = arena_format(&invocation->arena, "%s", gangway_call_id(submit));
     confirm(submit);
     if (flag_given(invocation, "json")) {

@@ -86,6 +86,12 @@ def test_lightning_starts_its_own_workers_in_a_rank_with_several_gpus(cluster):
     check_one_world(cluster, f"--gpus 2 -- python {TRAIN} lightning 2 1", size=2, nodes=1)
 
 
+def test_lightning_starts_its_own_workers_on_each_node(cluster):
+    # The environment has mpi4py, by which Lightning would take the two ranks for the whole world.
+    flags = "-n 2 --ranks-per-node 1 --gpus 2 --unset-env PMIX_NAMESPACE"
+    check_one_world(cluster, f"{flags} -- python {TRAIN} lightning 2 2", size=4, nodes=2)
+
+
 def check_saved_when_cancelled(cluster, line, *words, ranks=1):
     job = cluster.submit(f"--grace 1h {line}", *words)
     for rank in range(ranks):

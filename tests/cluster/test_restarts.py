@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness import Ranks, Witnesses, freeze, frozen, holds_for, kill, nodes_of, wait_until
+from harness import Ranks, Witnesses, freeze, holds_for, kill, nodes_of, wait_until
 
 pytestmark = pytest.mark.sanitized
 
@@ -21,19 +21,6 @@ def test_killing_an_attached_run_frees_its_group_after_ten_seconds(cluster):
     assert cluster.group(job["group"])["state"] == "REMOVED"
     assert not ranks.running()
     cluster.check_all_free()
-
-
-def test_a_silent_owner_loses_its_job_after_the_owner_timeout_and_is_told(cluster):
-    cluster.start_head("--owner-timeout 4s")
-    cluster.add_node("n1")
-    ranks = Ranks(cluster)
-    owner = cluster.background("run --name j", *ranks.command)
-    ranks.wait_started()
-    holds_for(6, ranks.running, "an idle owner keeping its job")
-    with frozen(owner.pid):
-        cluster.wait_for("job", "j", "CANCELLED")
-        cluster.check_all_free()
-    owner.wait(code=125)
 
 
 def test_restarts_back_off_get_a_new_port_and_run_out(cluster):

@@ -97,6 +97,24 @@ def test_a_scripts_trap_has_the_rest_of_the_grace_time(cluster):
     assert text(cluster, "uploaded") == "after 1 SIGTERM"
 
 
+def test_job_signal_reaches_the_program_and_spares_its_shell_and_helpers(cluster):
+    job = start(cluster, "-- bash -c", f"trap 'echo exiting' EXIT; {SAVER} | tee log")
+    cluster.run("job signal", job, "USR1")
+    signals = cluster.work / "signals.0"
+    wait_until(lambda: signals.exists() and signals.read_text() == "SIGUSR1\n", "the signal")
+    cancel(cluster, job)
+    assert text(cluster, "log") == "saving\n"
+
+
+def test_job_signal_goes_to_what_a_shell_runs_if_nothing_handles_it(cluster, node):
+    job = cluster.submit("-- sh -c", "sleep 600; echo ended with $?")
+    agent = psutil.Process(node.pid)
+    wait_until(lambda: "sleep" in [p.name() for p in agent.children(recursive=True)], "sleep")
+    cluster.run("job signal", job, "USR2")
+    cluster.run("job wait", job)
+    assert cluster.run("job logs", job).lines == [f"ended with {128 + signal.SIGUSR2}"]
+
+
 def test_a_preempted_trainer_saves(cluster):
     start(cluster, "--gpus 1 --preemptible -- sh -c", f"{SAVER} 2>&1 | tee log")
     urgent = cluster.run("run --gpus 1 --priority 1 -- cat saved.0 log")
