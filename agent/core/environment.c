@@ -54,11 +54,11 @@ static const struct rule {
     /* Lightning, JAX and Open MPI take their world from a batch system as soon as they see one. */
     {DROP,
      {"SLURM_*", "SLURMD_*", "JSM_*", "LSB_JOBID", "LSB_DJOB_*", "PBS_JOBID", "PBS_NODEFILE"}},
-    /* What mpirun passes to its ranks in the form of settings. */
+    /* What mpirun, or we, pass to a rank in the form of settings. */
     {DROP,
      {"OMPI_MCA_ess*", "OMPI_MCA_orte_*", "OMPI_MCA_pmix", "OMPI_MCA_schizo", "OMPI_MCA_num_procs",
       "OMPI_MCA_initial_wdir", "OMPI_MCA_cpu_type", "OMPI_MCA_shmem_RUNTIME_QUERY_hint",
-      "OMPI_MCA_PREFIXES", "OPAL_USER_PARAMS_GIVEN"}},
+      "OMPI_MCA_PREFIXES", "OMPI_MCA_btl_vader_backing_directory", "OPAL_USER_PARAMS_GIVEN"}},
     /* The user's own tuning of MPI, and the compilers that mpicc calls. */
     {PASS,
      {"OMPI_MCA_*", "PMIX_MCA_*", "PRTE_MCA_*", "OMPI_ALLOW_RUN_AS_ROOT*", "OMPI_CC", "OMPI_CXX",
