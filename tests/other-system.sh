@@ -16,6 +16,7 @@ fi
 # The wheel comes first, while the system has none of the libraries that Gangway is built with.
 # shellcheck disable=SC2016 # the shell in the root expands these
 tests/bare.sh $release '
+    set -o pipefail
     for wheel in $(find /srv -name "*.whl"); do
         apt-get -qq update
         apt-get -qq install --yes --no-install-recommends python3-venv >/dev/null 2>&1
@@ -23,5 +24,5 @@ tests/bare.sh $release '
         /opt/wheel/bin/pip install --quiet --no-index "$wheel"
         /opt/wheel/bin/python tests/wheel_user.py
     done
-    runuser -u user -- deploy/quickstart.sh
+    runuser -u user -- deploy/quickstart.sh | tail -n 1
     tests/run.sh --quick' "${wheels[@]}"

@@ -16,7 +16,8 @@ readonly python=/usr/bin/python3
 # Most cluster tests wait rather than compute, so many share a processor.
 readonly waiting_tests_at_once=8
 
-# Takes one program out of a package that would start a server if it were installed.
+# Takes one program out of a package that would start a server if it were installed. Debian 12 has
+# promtool in the package of Prometheus.
 unpack() (
     local package=$1 program=$2
     [[ ! -x /$program && ! -x $tools/$program ]] || exit 0
@@ -42,7 +43,7 @@ install_tools() {
         python3-psutil python3-pytest python3-pytest-timeout python3-pytest-xdist \
         python3-selenium systemd
     unpack openssh-server usr/sbin/sshd
-    unpack prometheus usr/bin/promtool
+    unpack "$(apt-cache pkgnames promtool | grep -x promtool || echo prometheus)" usr/bin/promtool
     PATH=$PATH:$tools/usr/bin
     [[ ! $quick ]] || return 0
 

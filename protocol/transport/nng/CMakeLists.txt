@@ -89,6 +89,8 @@ get_directory_property(options COMPILE_OPTIONS)
 list(FILTER options EXCLUDE REGEX "^-W")
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options};-w" COMPILE_DEFINITIONS "")
 add_subdirectory(${source} build EXCLUDE_FROM_ALL)
+# It would also link whichever of other systems' libraries happen to be installed, such as libnsl.
+set_target_properties(nng PROPERTIES INTERFACE_LINK_LIBRARIES Threads::Threads)
 
 add_library(external::nng INTERFACE IMPORTED GLOBAL)
 target_include_directories(external::nng INTERFACE ${source}/include)
