@@ -25,6 +25,7 @@ static struct {
  * library's function. A connection to that port is closed unread, and only rings for the next one
  * that came through the door.
  */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 __attribute__((visibility("default"))) int accept(int listener, __SOCKADDR_ARG address,
                                                   socklen_t *size)
 {

@@ -2,6 +2,7 @@
 
 #include "agent/output/segments.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -133,6 +134,7 @@ static void evict(struct room *room, int64_t most)
     struct ended_rank *ended = room->cut.first
                                    ? CHAIN_ITEM(room->cut.first, struct ended_rank, in_cut)
                                    : CHAIN_ITEM(room->ended.first, struct ended_rank, in_ended);
+    assert(ended);
     int folder = open(ended->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct segments segments = segments_list(folder);
     int64_t freed = delete_middle(folder, &segments, ended->rank, most);

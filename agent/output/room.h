@@ -41,8 +41,8 @@ void room_leave(struct room *room, struct room_tenant *tenant, struct id job, co
                 uint32_t rank);
 
 /* Counts what an earlier agent left in an attempt's folder. After the last, call room_settle. */
-void room_inherit(struct room *room, struct id job, const char *folder);
+void room_inherit(struct room *room, struct id job, const char *path);
 void room_settle(struct room *room);
 
-/* The job's output is being deleted. */
-void room_forget(struct room *room, struct id job);
+/* That job's output is being deleted. */
+void room_forget(struct room *room, struct id id);

@@ -223,7 +223,11 @@ def test_another_user_is_turned_away_from_every_port(cluster, one_node, ring):
     (cluster.work / "now").touch()
     variables_of_a_rank(cluster)
     (server,) = servers(one_node)
-    ports = [each.laddr.port for each in server.connections() if each.status == "LISTEN"]
+    ports = [
+        each.laddr.port
+        for each in psutil.net_connections()
+        if (each.pid, each.status) == (server.pid, "LISTEN")
+    ]
     assert len(ports) == 2
     assert cluster.spawn(sys.executable, "-c", STRANGER, *ports).wait().lines == ["b''"] * 2
     # Even silence on libpmix's own port, which would stall it, holds nobody up.
