@@ -220,12 +220,12 @@ TEST(a_big_group_gets_its_turn_behind_jobs_that_last_for_days)
         create(text("job%d", made), "GPU=4");
         if (made >= 2)
             remove_group(text("job%d", made - 2));
-        /* In leaps, as a coordinator that is paused would see it. */
+        /* In leaps, to spare the heartbeats of so many days. */
         for (int hour = 0; hour < 36; hour++) {
-            world.paused = true;
+            world.paused = machine("n1")->frozen = true;
             pass(APART_MS / 36);
-            world.paused = false;
-            settle();
+            world.paused = machine("n1")->frozen = false;
+            pass(SECOND_MS);
         }
     }
     expect_state("big", "CREATED");
