@@ -9,6 +9,7 @@
 #include "protocol/codec.h"
 
 #include <ev.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 enum {
-    FINISH_PATIENCE_S = 5,
+    FINISH_PATIENCE_S = 3,
 };
 
 struct mpi_orders orders;
@@ -126,14 +127,14 @@ static bool read_orders(struct arena *arena)
                                     &orders, &(struct error){0});
 }
 
-/* Every signal was blocked before this program began. */
-static void limit_life(unsigned seconds)
+/* libpmix can hang, as version 4.2 does once it has refused a rank, and hold the loop up too. */
+static void *end_soon_after_ranks(void *unused)
 {
-    sigset_t alarms;
-    sigemptyset(&alarms);
-    sigaddset(&alarms, SIGALRM);
-    pthread_sigmask(SIG_UNBLOCK, &alarms, NULL);
-    alarm(seconds);
+    (void)unused;
+    while (poll(&(struct pollfd){.fd = MPI_SOCKET_DESCRIPTOR}, 1, -1) < 0)
+        continue;
+    sleep(FINISH_PATIENCE_S);
+    _exit(EXIT_FAILURE);
 }
 
 int main(void)
@@ -146,6 +147,9 @@ int main(void)
     /* It was started by way of a descriptor, whose number `ps` would show. */
     prctl(PR_SET_NAME, MPI_PROGRAM);
     pmix_server_prepare();
+    pthread_t watchdog;
+    if (pthread_create(&watchdog, NULL, end_soon_after_ranks, NULL) != 0)
+        out_of_memory();
 
     struct ev_loop *loop = ev_default_loop(EVFLAG_NOENV | EVFLAG_NOSIGMASK);
     ev_set_loop_release_cb(loop, before_sleep, after_sleep);
@@ -166,7 +170,6 @@ int main(void)
     if (made)
         remove_tree(orders.folder);
     pmi_server_finish();
-    limit_life(FINISH_PATIENCE_S);
     pmix_server_finish();
     /* Other threads are still at work, so nothing is torn down under them. */
     _exit(EXIT_SUCCESS);

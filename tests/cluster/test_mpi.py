@@ -243,6 +243,7 @@ def test_a_rank_that_libpmix_refuses_fails_and_is_told_why(cluster, one_node):
     program = [f"{FRAMEWORKS}/bin/python", "-c", "from mpi4py import MPI"]
     done = cluster.run("run -n 2 -- setpriv --regid 65534 --clear-groups", *program, code=1)
     assert "libpmix refused a rank's MPI_Init" in done.stderr
+    wait_until(lambda: not servers(one_node), "the server to end")
 
 
 def test_a_job_without_mpi_starts_no_server_and_the_agent_loads_no_libpmix(cluster, one_node):
