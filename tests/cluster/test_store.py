@@ -142,14 +142,29 @@ def test_what_a_failing_store_leaves_undecided_is_waited_for_and_happens_once(cl
     assert len(cluster.json("job list --all")) == 1
 
 
-def test_a_command_that_gives_up_on_a_failing_store_names_what_is_undecided(cluster):
+@pytest.mark.parametrize(
+    ("line", "kind", "verb"),
+    [("group create CPU=1", "group", "remove"), ("run -d -- true", "job", "cancel")],
+)
+def test_a_command_that_gives_up_on_a_failing_store_names_what_is_undecided(
+    cluster, line, kind, verb
+):
     cluster.start_head()
     limit_file_size(cluster, 0)
-    told = cluster.run("group create CPU=1", code=3).stderr
+    told = cluster.run(line, code=3).stderr
     limit_file_size(cluster, resource.RLIM_INFINITY)
-    [group] = wait_until(lambda: group_ids(cluster), "the store to work again")
-    assert f"undecided whether group {group}" in told
-    assert f"gangway group remove {group}" in told
+    [made] = wait_until(lambda: cluster.json(f"{kind} list"), "the store to work again")
+    assert f"undecided whether {kind} {made['id']}" in told
+    assert f"gangway {kind} {verb} {made['id']}" in told
+
+
+def test_a_rank_that_prints_without_end_on_the_head_blocks_nobody(cluster, small_disk):
+    cluster.start_head("--node-name n1 --num-cpus 2 --data-dir", small_disk)
+    talker = cluster.submit("-- sh -c", "head -c 50M /dev/zero; touch printed; yes")
+    wait_until((cluster.work / "printed").exists, "more output than the disk takes")
+    assert cluster.run("run -- echo heard").stdout == "heard\n"
+    cluster.run("job cancel", talker)
+    cluster.wait_for("job", talker, "CANCELLED")
 
 
 @pytest.mark.sanitized
