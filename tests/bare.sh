@@ -20,6 +20,7 @@ cp /etc/hosts "$root/etc"
 printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$root/usr/sbin/policy-rc.d" # no service starts
 echo 'user ALL=(ALL) NOPASSWD: ALL' >"$root/etc/sudoers.d/user"
 chroot "$root" /usr/sbin/useradd --create-home --shell /bin/bash user
+chmod 755 "$root/home/user" # some tests run the programs as another user
 mkdir "$root/home/user/gangway"
 git -c safe.directory="$PWD" ls-files -z --cached --others --exclude-standard |
     tar --null --files-from - --ignore-failed-read --create | tar -C "$root/home/user/gangway" -x

@@ -10,22 +10,20 @@ cd "$(dirname "$0")/.."
 readonly quick=${1-}
 readonly optimised=build-tests/optimised sanitized=build-tests/sanitized
 readonly tools=$PWD/build-tests/tools reports=$PWD/build-tests/reports
-export GANGWAY_FRAMEWORKS=${GANGWAY_FRAMEWORKS:-$PWD/build-tests/frameworks}
 # Debian's, which has the packages below whatever else is on the PATH.
 readonly python=/usr/bin/python3
 # Most cluster tests wait rather than compute, so many share a processor.
 readonly waiting_tests_at_once=8
 
-# Takes one program out of a package that would start a server if it were installed. Debian 12 has
-# promtool in the package of Prometheus.
-unpack() (
-    local package=$1 program=$2
-    [[ ! -x /$program && ! -x $tools/$program ]] || exit 0
+# Debian 12 has it only in the package of Prometheus, which would start a server if installed.
+unpack_promtool() (
+    [[ ! -x $tools/usr/bin/promtool ]] || exit 0
     mkdir -p "$tools"
     cd "$tools"
-    apt-get -qq -o APT::Sandbox::User=root download "$package"
-    dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x "./$program"
-    rm "$package"_*.deb
+    apt-get -qq -o APT::Sandbox::User=root download \
+        "$(apt-cache pkgnames promtool | grep -x promtool || echo prometheus)"
+    dpkg-deb --fsys-tarfile ./*.deb | tar -x ./usr/bin/promtool
+    rm ./*.deb
 )
 
 # The stamp shows that the environment is whole, and has these packages.
@@ -39,19 +37,20 @@ from_conda_forge() {
 
 install_tools() {
     deploy/install-deps.sh check chromium chromium-driver dpkg-dev file git groff-base iproute2 \
-        libwrap0 nftables ninja-build openssh-client openssl pkg-config procps python3-msgpack \
-        python3-psutil python3-pytest python3-pytest-timeout python3-pytest-xdist \
-        python3-selenium systemd
-    unpack openssh-server usr/sbin/sshd
-    unpack "$(apt-cache pkgnames promtool | grep -x promtool || echo prometheus)" usr/bin/promtool
+        libmpich-dev libopenmpi-dev mpich nftables ninja-build openmpi-bin openssh-client openssl \
+        pkg-config procps python3-msgpack python3-psutil python3-pytest python3-pytest-timeout \
+        python3-pytest-xdist python3-selenium systemd
+    tests/unpack.sh build-tests/sshd openssh-server
+    unpack_promtool
     PATH=$PATH:$tools/usr/bin
     [[ ! $quick ]] || return 0
 
-    deploy/install-deps.sh libmpich-dev libopenmpi-dev mpich openmpi-bin python3-torch
+    deploy/install-deps.sh python3-torch
     tests/unpack.sh build-tests/slurm munge slurm-client slurm-wlm-basic-plugins slurmctld slurmd
     command -v micromamba >/dev/null || return 0
     # Debian 12 lacks the wheel's build backend.
     from_conda_forge "$PWD/build-tests/wheel-tools" python=3.9 pip scikit-build-core=1.1
+    export GANGWAY_FRAMEWORKS=$PWD/build-tests/frameworks
     from_conda_forge "$GANGWAY_FRAMEWORKS" python=3.12 pytorch-cpu lightning accelerate \
         transformers jax mpi4py openmpi setproctitle conda bubblewrap jupyter_server ipykernel
 }

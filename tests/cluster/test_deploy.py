@@ -61,7 +61,7 @@ def offline(cluster):
 
 @pytest.fixture
 def fleet(cluster, network):
-    if not SSHD:
+    if not SSHD.exists():
         pytest.skip("sshd is missing; tests/run.sh unpacks one")
     return Fleet(cluster, network, 3)
 

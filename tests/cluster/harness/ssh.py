@@ -14,16 +14,20 @@ from .processes import alive
 from .tools import tool
 from .waiting import wait_until
 
-SSHD = shutil.which("sshd", path=f"/usr/sbin:{REPOSITORY}/build-tests/tools/usr/sbin")
+SSHD = REPOSITORY / "build-tests/sshd"  # the package, and those that it needs, unpacked
 USER, USER_ID, PORT = "operator", 61234, 2222
 
 BOOT = f"""
 hostname "$1"
 mount --bind "$2/passwd" /etc/passwd
 mount --bind "$3" /usr/local
+[ ! -d /usr/local/sshd/usr/lib/openssh ] || mount --bind \
+    /usr/local/sshd/usr/lib/openssh /usr/lib/openssh
+export LD_LIBRARY_PATH=$(echo /usr/local/sshd/usr/lib/*-gnu*)
 exec setpriv --reuid {USER_ID} --regid {USER_ID} --clear-groups \
-    /usr/local/sshd -D -e -f /dev/null -p {PORT} -h "$2/host_key" -o AuthorizedKeysFile=key.pub \
-    -o StrictModes=no -o PidFile=none -o KexAlgorithms=curve25519-sha256
+    /usr/local/sshd/usr/sbin/sshd -D -e -f /dev/null -p {PORT} -h "$2/host_key" \
+    -o AuthorizedKeysFile=key.pub -o StrictModes=no -o PidFile=none \
+    -o KexAlgorithms=curve25519-sha256
 """
 
 
@@ -36,7 +40,7 @@ class Fleet:
         self.folder.chmod(0o755)
         self.prefix = self.folder / "prefix"
         tool("cmake", "--install", BUILD, "--prefix", self.prefix)
-        shutil.copy(SSHD, self.prefix)
+        shutil.copytree(SSHD, self.prefix / "sshd", symlinks=True)
         for key in ("key", "host_key"):
             tool("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.folder / key)
         *hosts, self.desk = network.add_hosts(count + 1)
