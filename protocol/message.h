@@ -9,7 +9,7 @@
 #include "protocol/codec.h"
 
 enum {
-    PROTOCOL_VERSION = 1,
+    PROTOCOL_VERSION = 2,
 };
 
 /* clang-format off */

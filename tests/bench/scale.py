@@ -6,6 +6,8 @@ import threading
 import time
 from statistics import median
 
+import psutil
+
 import workloads
 from systems import NODES, TEST_PROGRAMS, seconds_of, wait_until
 
@@ -13,6 +15,7 @@ AGENTS = 1000
 AGENTS_IN_A_PROCESS = 250
 GPUS = 8  # of each, as agents.c has it
 HEARTBEAT_MS = 500
+RESTARTS = 10
 
 
 def row(what, value, unit, below=None):
@@ -80,6 +83,13 @@ def start_agents(system):
         for first in range(0, AGENTS, AGENTS_IN_A_PROCESS)
     ]
     assert all(process.stdout.readline() for process in processes)
+    return [psutil.Process(process.pid) for process in processes]
+
+
+def settled_use(system, agents):
+    """The agents' memory and descriptors, once all of their connections are back."""
+    wait_until(lambda: system.coordinator.num_fds() > 2 * AGENTS, "the beacons", pause=0.2)
+    return sum(p.memory_info().rss for p in agents), sum(p.num_fds() for p in agents)
 
 
 def idle_percent(system):
@@ -105,7 +115,7 @@ def churn(api):
 
 
 def many_agents(system, api):
-    start_agents(system)
+    agents = start_agents(system)
     idle = idle_percent(system)
     widest_s = median(widest_group_s(api) for _ in range(5))
     churn_rate = AGENTS / median(workloads.samples(lambda: seconds_of(churn, api), 10))
@@ -113,7 +123,11 @@ def many_agents(system, api):
     suspected = suspicions(system)
     group = workloads.reserve(api, [{"GPU": 1}] * (AGENTS * GPUS))
     placement = api.util.placement_group_table(group)["bundles_to_node_id"]
-    restart_s = restart(system, AGENTS + NODES)
+    restarts = [
+        (restart(system, AGENTS + NODES), settled_use(system, agents)) for _ in range(RESTARTS)
+    ]
+    times, uses = zip(*restarts)
+    growth = [100 * (last / second - 1) for second, last in zip(uses[1], uses[-1])]
     after = api.util.placement_group_table(group)["bundles_to_node_id"]
     return [
         row("coordinator's processor time while idle", idle, "% of a core"),
@@ -121,7 +135,9 @@ def many_agents(system, api):
         row(f"load: groups of {GPUS} GPUs made and removed on all nodes", churn_rate, "groups/s"),
         row("coordinator's memory after that", megabytes, "MB", 200),
         row("times that a node became SUSPECT under that load", suspected, ""),
-        row("restart after `kill -9` → all nodes ALIVE", restart_s, "s"),
+        row(f"restart after `kill -9` → all nodes ALIVE, median of {RESTARTS}", median(times), "s"),
+        row("the agents' memory, from the second restart to the last", growth[0], "%", 5),
+        row("their descriptors", growth[1], "%", 1),
         row("bundles moved by that", sum(placement[i] != after[i] for i in placement), "", 1),
         row("false deaths in the whole run", node_counts(system)["DEAD"], "", 1),
     ]

@@ -18,7 +18,7 @@ import msgpack
 
 from .waiting import PATIENCE_S
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 REQUEST_ID_MARK = 1 << 31
 
 
