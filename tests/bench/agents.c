@@ -7,6 +7,7 @@
 #include "protocol/transport/link.h"
 #include "tests/bench/bare_agent.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -115,8 +116,17 @@ static void add_member(void)
     ev_init(&newest->turn, on_turn);
 }
 
+/* So that the process's size shows what is in use, not what a crowd of dials left in malloc's
+ * pools. */
+static void on_trim(struct ev_loop *loop, ev_timer *trim, int events)
+{
+    (void)loop, (void)trim, (void)events;
+    malloc_trim(0);
+}
+
 int main(int count, char **arguments)
 {
+    mallopt(M_ARENA_MAX, 1);
     struct error error = {ERROR_INVALID, "usage: bench-agents ADDRESS FIRST COUNT"};
     if (count == 4 && address_parse(arguments[1], &address, &error))
         credentials = credentials_derive(getenv("GANGWAY_TOKEN") ?: "", &error);
@@ -128,6 +138,9 @@ int main(int count, char **arguments)
     end_number = next_number + (uint32_t)strtoul(arguments[3], NULL, 10);
     beacons_missing = end_number - next_number;
     add_member();
+    ev_timer trim;
+    ev_timer_init(&trim, on_trim, 1, 1);
+    ev_timer_start(EV_DEFAULT, &trim);
     ev_run(EV_DEFAULT, 0);
     return EXIT_SUCCESS;
 }

@@ -89,6 +89,7 @@ def start_agents(system):
 def settled_use(system, agents):
     """The agents' memory and descriptors, once all of their connections are back."""
     wait_until(lambda: system.coordinator.num_fds() > 2 * AGENTS, "the beacons", pause=0.2)
+    time.sleep(1.5)  # the agents give free memory back once a second
     return sum(p.memory_info().rss for p in agents), sum(p.num_fds() for p in agents)
 
 
