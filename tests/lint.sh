@@ -36,7 +36,7 @@ check '*.[ch]' -- clang-format --dry-run --Werror
 check '*.sh' .ci/run 'deploy/debian/p*' -- shellcheck
 check '*.py' -- ruff format --check
 check '*.py' -- ruff check
-check 'client/python/*.py' -- /usr/bin/mypy --strict
+check 'agent/*.py' 'client/python/*.py' -- /usr/bin/mypy --strict
 check '*.c' -- -n 4 -P "$(nproc)" clang-tidy --quiet -p "$folder/build" \
     --extra-arg=-fno-caret-diagnostics
 exit "$failed"

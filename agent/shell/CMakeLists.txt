@@ -20,6 +20,10 @@ add_library(agent_shell STATIC
 target_link_libraries(agent_shell PUBLIC agent_core agent_hardware agent_output mpi_contract purger
                                          start_messages supervision transport external::ev)
 
+set(sitecustomize ${CMAKE_CURRENT_SOURCE_DIR}/mpi_sitecustomize.py)
+set_source_files_properties(mpi_variables.c PROPERTIES
+  COMPILE_DEFINITIONS SITECUSTOMIZE_FILE="${sitecustomize}" OBJECT_DEPENDS ${sitecustomize})
+
 add_executable(gangway-agent main.c)
 target_link_libraries(gangway-agent PRIVATE agent_shell)
 add_dependencies(gangway-agent gangway-mpi gangway-supervisor)

@@ -191,7 +191,8 @@ static struct mpi_world *world_for(struct mpi *mpi, const struct rank_start *sta
         if (world->members.count && world->place.attempt == start->attempt &&
             id_equal(world->place.job, start->key.round.job))
             return world;
-    struct mpi_place place = {start->key.round.job, start->attempt, .node = mpi->settings->name};
+    struct mpi_place place = {start->key.round.job, start->attempt, .node = mpi->settings->name,
+                              .node_folder = mpi->settings->folder};
     snprintf(place.folder, sizeof(place.folder), "/dev/shm/" MPI_PROGRAM ".%.32s",
              id_text(id_random()).text);
     int door = door_open(&place.port, error);

@@ -1,8 +1,14 @@
 #include "agent/shell/mpi_variables.h"
 
 #include "agent/mpi/contract.h"
+#include "agent/shell/token_file.h"
+#include "common/embed.h"
+#include "common/log.h"
 
 #include <string.h>
+#include <sys/stat.h>
+
+EMBED(sitecustomize, SITECUSTOMIZE_FILE);
 
 bool mpi_is_wanted(const struct rank_start *start)
 {
@@ -16,6 +22,24 @@ static bool has_name_of(const struct text_list *variables, const char *variable)
         if (strncmp(*each, variable, length) == 0 && ((*each)[length] == '=' || !(*each)[length]))
             return true;
     return false;
+}
+
+/* A PYTHONPATH that starts with mpi_sitecustomize.py, which says why; or NULL. */
+static const char *python_path(const struct mpi_place *place, const struct rank_start *start,
+                               struct arena *arena)
+{
+    if (has_name_of(&start->environment, "LOCAL_RANK"))
+        return NULL;
+    const char *folder = arena_format(arena, "%s/python", place->node_folder);
+    struct error error;
+    mkdir(folder, 0700);
+    if (!token_file_save(arena_format(arena, "%s/sitecustomize.py", folder), sitecustomize, &error))
+        log_warning("%s", error.message);
+    const char *rest = "";
+    EACH (variable, start->environment)
+        if (text_starts_with(*variable, "PYTHONPATH="))
+            rest = strchr(*variable, '=') + 1;
+    return arena_format(arena, "PYTHONPATH=%s%s%s", folder, *rest ? ":" : "", rest);
 }
 
 struct text_list mpi_environment(const struct mpi_place *place, const struct rank_start *start,
@@ -46,7 +70,9 @@ struct text_list mpi_environment(const struct mpi_place *place, const struct ran
             : NULL,
     };
     struct text_list all = {
-        ARENA_NEW(arena, const char *, start->environment.count + COUNT_OF(ours)), 0};
+        ARENA_NEW(arena, const char *, start->environment.count + COUNT_OF(ours) + 1), 0};
+    if ((all.items[0] = python_path(place, start, arena)))
+        all.count++;
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         if (ours[i] && !has_name_of(&start->launch->overrides, ours[i]))
             all.items[all.count++] = ours[i];

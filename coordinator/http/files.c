@@ -1,24 +1,17 @@
 #include "coordinator/http/files.h"
 
+#include "common/embed.h"
 #include "common/list.h"
 
 #include <string.h>
 
-/* Defines `symbol` as the file's text. */
-#define EMBED(symbol, file)                          \
-    __asm__(".pushsection .rodata\n" #symbol ":\n"   \
-            ".incbin \"" PAGE_FOLDER "/" file "\"\n" \
-            ".byte 0\n"                              \
-            ".popsection");                          \
-    extern __attribute__((visibility("hidden"))) const char(symbol)[]
-
-EMBED(page_index, "index.html");
-EMBED(page_icon, "icon.svg");
-EMBED(page_style, "style.css");
-EMBED(page_main, "main.js");
-EMBED(page_elements, "elements.js");
-EMBED(page_lists, "lists.js");
-EMBED(page_nodes, "nodes.js");
+EMBED(page_index, PAGE_FOLDER "/index.html");
+EMBED(page_icon, PAGE_FOLDER "/icon.svg");
+EMBED(page_style, PAGE_FOLDER "/style.css");
+EMBED(page_main, PAGE_FOLDER "/main.js");
+EMBED(page_elements, PAGE_FOLDER "/elements.js");
+EMBED(page_lists, PAGE_FOLDER "/lists.js");
+EMBED(page_nodes, PAGE_FOLDER "/nodes.js");
 
 #define SCRIPT "text/javascript; charset=utf-8"
 

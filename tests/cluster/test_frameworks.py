@@ -88,8 +88,15 @@ def test_lightning_starts_its_own_workers_in_a_rank_with_several_gpus(cluster):
 
 def test_lightning_starts_its_own_workers_on_each_node(cluster):
     # The environment has mpi4py, by which Lightning would take the two ranks for the whole world.
-    flags = "-n 2 --ranks-per-node 1 --gpus 2 --unset-env PMIX_NAMESPACE"
+    flags = "-n 2 --ranks-per-node 1 --gpus 2"
     check_one_world(cluster, f"{flags} -- python {TRAIN} lightning 2 2", size=4, nodes=2)
+
+
+def test_ranks_of_that_shape_are_still_an_mpi_world_with_their_own_sitecustomize(cluster):
+    (cluster.work / "sitecustomize.py").write_text("MARK = 'mine'")
+    script = "import sitecustomize, mpi4py.MPI as m; print(sitecustomize.MARK, m.COMM_WORLD.size)"
+    flags = f"-n 2 --ranks-per-node 1 --gpus 2 --env PYTHONPATH={cluster.work}"
+    assert cluster.run(f"run {flags} -- python -c", script).lines == ["mine 2"] * 2
 
 
 def check_saved_when_cancelled(cluster, line, *words, ranks=1):
