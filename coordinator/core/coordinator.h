@@ -5,50 +5,7 @@
  */
 #pragma once
 
-#include "common/clock.h"
-#include "common/id.h"
-#include "common/list.h"
-
-/* Empty bytes delete the record. */
-struct record_change {
-    int64_t key;
-    struct bytes bytes;
-    bool drops_secret; /* what the record held before is to be wiped */
-};
-
-enum broadcast {
-    BROADCAST_BEACON,
-    BROADCAST_EVENTS,
-};
-
-/* Bytes are valid during the call. No callback may call the core. */
-struct coordinator_io {
-    void *context;
-    /* Answers the connection's newest request. */
-    void (*send)(void *context, uint32_t connection, struct bytes bytes);
-    void (*publish)(void *context, enum broadcast broadcast, struct bytes bytes);
-    /* The core has forgotten the connection already, and needs no word of its end. */
-    void (*close)(void *context, uint32_t connection);
-    /*
-     * Applies all of the changes or none, and returns true only when they are on disk. After a
-     * failure the core acknowledges nothing, and offers the changes again later.
-     */
-    bool (*store)(void *context, const struct record_change *changes, size_t count,
-                  struct error *error);
-};
-
-struct coordinator_options {
-    struct id new_cluster; /* the cluster's id, if the store turns out to be empty */
-    uint64_t seed;
-    int64_t node_timeout_ms;
-    int64_t owner_timeout_ms;
-    int64_t earmark_limit_ms;
-    uint32_t remembered; /* ended things of each kind; zero means MAX_REMEMBERED */
-
-    /* Where the shell serves HTTP, for `status` to tell. The text outlives the core. */
-    const char *dashboard_host;
-    uint16_t dashboard_port;
-};
+#include "coordinator/core/state/io.h"
 
 struct coordinator *coordinator_new(const struct coordinator_options *options,
                                     const struct coordinator_io *io, struct instant now);

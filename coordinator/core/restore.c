@@ -2,7 +2,14 @@
  * Loading the store. A stored placement counts as committed. A record that does not square with
  * those before it is refused, for books that are wrong could give one GPU to two jobs.
  */
-#include "coordinator/core/core.h"
+#include "coordinator/core/cluster/drains.h"
+#include "coordinator/core/cluster/nodes.h"
+#include "coordinator/core/coordinator.h"
+#include "coordinator/core/groups/allocations.h"
+#include "coordinator/core/groups/groups.h"
+#include "coordinator/core/jobs/jobs.h"
+#include "coordinator/core/jobs/launches.h"
+#include "coordinator/core/state/state.h"
 #include "protocol/checks.h"
 
 static bool contradicts(struct error *error)
@@ -127,8 +134,8 @@ static bool load(struct coordinator *core, enum record_kind kind, int64_t serial
         [RECORD_DRAINS] = &drains_record_schema,   [RECORD_NODE] = &node_record_schema,
         [RECORD_GROUP] = &group_record_schema,     [RECORD_JOB] = &job_record_schema,
     };
-    void *record = arena_allocate(&core->scratch, 1, schemas[kind]->size);
-    if (!codec_decode(schemas[kind], bytes, &core->scratch, record, error))
+    void *record = arena_allocate(&core->work->scratch, 1, schemas[kind]->size);
+    if (!codec_decode(schemas[kind], bytes, &core->work->scratch, record, error))
         return false;
     if ((kind == RECORD_CLUSTER) != (core->cluster == NULL) || serial > core->counters.serial)
         return contradicts(error);
@@ -163,7 +170,8 @@ bool coordinator_load(struct coordinator *core, int64_t key, struct bytes bytes,
     if (kind < 0 || kind > RECORD_JOB)
         return fail(error, ERROR_INVALID, "a record is of an unknown kind");
     bool loaded = load(core, (enum record_kind)kind, serial, bytes, error);
-    arena_clear(&core->scratch);
+    core->happenings.list.count = 0; /* no news: every live group is settled at the start */
+    arena_clear(&core->work->scratch);
     return loaded || fail(error, ERROR_INVALID, "record %lld cannot be used: %s", (long long)serial,
                           error->message);
 }

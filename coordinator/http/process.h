@@ -1,7 +1,7 @@
 /* What the kernel knows of this process. */
 #pragma once
 
-#include "coordinator/core/metrics.h"
+#include "coordinator/core/state/metrics.h"
 
 /* Sets the descriptors and the memory. A figure that cannot be read now keeps its last value. */
 void process_measure(struct process_metrics *metrics);

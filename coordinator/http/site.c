@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
-#include "coordinator/core/overview.h"
+#include "coordinator/core/report/overview.h"
 #include "coordinator/http/files.h"
 #include "coordinator/http/process.h"
 #include "protocol/json.h"

@@ -1,7 +1,7 @@
 /* What is served at each path, and to whom. Nothing here changes the cluster. */
 #pragma once
 
-#include "coordinator/core/metrics.h"
+#include "coordinator/core/report/metrics.h"
 #include "protocol/credentials/dashboard_key.h"
 
 #include <microhttpd.h>

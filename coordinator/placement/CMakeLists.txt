@@ -17,5 +17,6 @@ add_library(placement STATIC
   survey.c
   tree.c
   waitlist.c
+  what_if.c
 )
 target_link_libraries(placement PUBLIC protocol common)

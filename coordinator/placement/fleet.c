@@ -84,6 +84,7 @@ void fleet_add(struct fleet *fleet, struct host *host)
     struct host_entry *entry = NEW(struct host_entry);
     host->entry = entry;
     entry->host = host;
+    entry->fleet = fleet;
     entry->empty = ledger_copy_empty(&host->ledger, &entry->arena);
     entry->standings[VIEW_EMPTY] = standing_of(host, &entry->empty, true);
     entry->members.items = ARENA_NEW(&entry->arena, struct member, host->labels.count + 1);
@@ -96,6 +97,7 @@ void fleet_add(struct fleet *fleet, struct host *host)
 void fleet_remove(struct fleet *fleet, struct host *host)
 {
     struct host_entry *entry = host->entry;
+    assert(!entry->assumptions.count);
     EACH (member, entry->members) {
         member_leave(member);
         if (member->pool->key && member->pool->members.count == 0)
@@ -110,6 +112,7 @@ void fleet_remove(struct fleet *fleet, struct host *host)
 void fleet_touch(struct fleet *fleet, struct host *host)
 {
     chain_append(&fleet->touched, &host->entry->touched);
+    what_ifs_follow(host);
 }
 
 void fleet_catch_up(struct fleet *fleet)
@@ -117,7 +120,8 @@ void fleet_catch_up(struct fleet *fleet)
     EACH_IN_CHAIN (entry, fleet->touched, struct host_entry, touched) {
         chain_remove(&fleet->touched, &entry->touched);
         struct standing *known = &entry->standings[VIEW_NOW];
-        struct standing now = standing_of(entry->host, &entry->host->ledger, entry->host->open);
+        struct standing now =
+            standing_of(entry->host, host_shown_ledger(entry->host), host_shown_open(entry->host));
         /* A what-if that was undone leaves the trees alone. */
         bool unchanged = now.listed == known->listed && standing_compare(&now, known) == 0 &&
                          now.offer.gpu_piece == known->offer.gpu_piece;

@@ -9,7 +9,7 @@ struct host {
     int64_t serial; /* unique; breaks ties, so that the same state gives the same placement */
     const char *name;
     struct label_list labels;
-    struct ledger ledger; /* what is free may be below zero under an earmark */
+    struct ledger ledger;
     bool open; /* takes new bundles; a closed host still counts toward what is feasible */
 
     struct host_entry *entry;

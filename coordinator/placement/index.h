@@ -9,11 +9,12 @@
 #include "coordinator/placement/fleet.h"
 #include "coordinator/placement/footprint.h"
 #include "coordinator/placement/tree.h"
+#include "coordinator/placement/what_if.h"
 
 #include <uthash.h>
 
 enum view {
-    VIEW_NOW,   /* the open hosts, as they are */
+    VIEW_NOW,   /* the open hosts, as they are or as what-ifs show them */
     VIEW_EMPTY, /* all hosts, with nothing on them */
     VIEW_COUNT,
 };
@@ -44,7 +45,11 @@ struct member {
 struct host_entry {
     struct host *host;
     struct arena arena;
+    struct fleet *fleet;
     struct ledger empty;
+    struct chain assumptions; /* these three belong to what_if.c */
+    struct ledger copy;
+    int openings;
     struct standing standings[VIEW_COUNT];
     struct {
         struct member *items;

@@ -201,7 +201,8 @@ struct bin *problem_bin(struct problem *problem, struct host_entry *entry)
         struct bin *bin = entry->bin = ARENA_NEW(&problem->scratch, struct bin, 1);
         bin->entry = entry;
         bin->standing = &entry->standings[problem->view];
-        bin->work = bin->start = problem->view == VIEW_NOW ? entry->host->ledger : entry->empty;
+        bin->work = bin->start =
+            problem->view == VIEW_NOW ? *host_shown_ledger(entry->host) : entry->empty;
         bins_append(problem, &problem->bins, bin);
     }
     return entry->bin;

@@ -81,19 +81,19 @@ struct shape_explanation survey_shape(const struct problem *problem, const struc
     EACH_IN_CHAIN (member, problem->fleet->all.members, struct member, link) {
         const struct host_entry *entry = member->entry;
         const struct host *host = entry->host;
-        uint32_t room = ledger_room(&host->ledger, shape->resources);
+        uint32_t room = ledger_room(host_shown_ledger(host), shape->resources);
         if (!admits(problem, shape, host)) {
             figures.excluded_by_selector++;
         } else if (ledger_room(&entry->empty, shape->resources) == 0) {
             figures.too_small++;
             note_miss(&small, host, &entry->empty, shape);
-        } else if (!host->open) {
+        } else if (!host_shown_open(host)) {
             figures.unavailable++;
         } else if (own_host && entry->bin && entry->bin->survivors) {
             figures.in_use++;
         } else if (room == 0) {
             figures.in_use++;
-            note_miss(&busy, host, &host->ledger, shape);
+            note_miss(&busy, host, host_shown_ledger(host), shape);
         } else {
             figures.with_room++;
             room_for += own_host ? 1 : room;

@@ -4,8 +4,8 @@
  */
 #include "common/chain.h"
 #include "common/memory.h"
+#include "coordinator/core/cluster/sessions.h"
 #include "coordinator/core/coordinator.h"
-#include "coordinator/core/sessions.h"
 #include "protocol/message.h"
 #include "tests/bench/bare_agent.h"
 

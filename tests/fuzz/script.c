@@ -1,8 +1,8 @@
 #include "tests/fuzz/script.h"
 
 #include "client/parse/values.h"
-#include "coordinator/core/metrics.h"
-#include "coordinator/core/overview.h"
+#include "coordinator/core/report/metrics.h"
+#include "coordinator/core/report/overview.h"
 #include "protocol/checks.h"
 
 #include <assert.h>

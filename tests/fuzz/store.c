@@ -1,5 +1,5 @@
 /* A coordinator on a damaged store. It must refuse that, or else work on with it. */
-#include "coordinator/core/records.h"
+#include "coordinator/core/state/records.h"
 #include "tests/fuzz/script.h"
 
 static const struct record *draw_record(void)

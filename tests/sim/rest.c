@@ -1,6 +1,10 @@
 /* What must come true once the faults have ended. */
-#include "coordinator/core/leases.h"
-#include "coordinator/core/views.h"
+#include "coordinator/core/jobs/leases.h"
+#include "coordinator/core/report/explain.h"
+#include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/schedule/job_queue.h"
+#include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/state/state.h"
 #include "tests/sim/sim.h"
 
 static const char *unsettled_machine(const struct machine *machine)
@@ -23,10 +27,10 @@ static const char *unsettled_job(struct coordinator *core, const struct job *job
                    : "a job has neither started nor stopped";
     if (job_held_until_us(core, job, NULL) > core->now.steady_us)
         return "a job is held back";
-    const struct job *ahead = job_find(core, job->earmark.behind);
+    const struct job *ahead = job_find(core, job->behind);
     bool is_behind = ahead && !job_has_active_round(ahead) && entry_is_live(&ahead->entry) &&
                      ahead->earmark.until_us > core->now.steady_us;
-    require(is_behind || !leases_have_room(job->spec, job->group),
+    require(is_behind || !leases_have_room(job->spec, job->group, NULL),
             "rule 9: job %s has room and still waits", id_short_text(job->entry.id).text);
     require(*view_job_reason(core, job), "rule 9: a waiting job does not say why");
     return NULL;
@@ -82,7 +86,7 @@ const char *not_empty(void)
     if (core->groups.catalog.live.count || core->jobs.catalog.live.count ||
         core->jobs.bare_leases.live.count)
         return "a group or job has not ended";
-    if (core->holds.by_key || core->queue.length || core->claims.all.count ||
+    if (core->holds.by_key || core->queue->length || core->claims->all.count ||
         core->groups.placed.count)
         return "rule 6: the coordinator's books are not empty";
     EACH (machine, world.machines) {

@@ -2,6 +2,10 @@
  * The rules that hold after every step, numbered as in docs/architecture.md. Where it can, a check
  * goes by the disk, the process table or what a client was told, rather than by the books.
  */
+#include "coordinator/core/jobs/commands.h"
+#include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/state/state.h"
 #include "tests/sim/sim.h"
 
 enum {
@@ -415,7 +419,7 @@ void check_coordinator(void)
     EACH_IN_CHAIN (group, core->groups.catalog.live, struct group, entry.in_catalog)
         check_group(core, group);
 
-    int64_t progress[] = {core->counters.revision, core->counters.event, core->queue.releases};
+    int64_t progress[] = {core->counters.revision, core->counters.event, core->queue->releases};
     if (!journal_is_failing(core) && !world.head.resumes_at_once &&
         memcmp(checked, progress, sizeof(progress)) != 0) {
         memcpy(checked, progress, sizeof(progress));

@@ -7,7 +7,8 @@
 
 #include "agent/core/agent.h"
 #include "common/memory.h"
-#include "coordinator/core/core.h"
+#include "coordinator/core/coordinator.h"
+#include "coordinator/core/state/state.h"
 
 enum {
     MOST_MACHINES = 5,

@@ -18,7 +18,7 @@ struct world world;
 struct coverage coverage;
 bool tracing;
 
-struct happening {
+struct planned {
     int64_t when_us;
     uint64_t number;
     struct place *place;
@@ -27,16 +27,16 @@ struct happening {
     int64_t detail;
 };
 
-static VECTOR(struct happening) agenda;
+static VECTOR(struct planned) agenda;
 static uint64_t happenings;
 static const struct place *current_place;
 
-static bool is_before(const struct happening *a, const struct happening *b)
+static bool is_before(const struct planned *a, const struct planned *b)
 {
     return a->when_us != b->when_us ? a->when_us < b->when_us : a->number < b->number;
 }
 
-static void plan(struct happening happening)
+static void plan(struct planned happening)
 {
     VECTOR_PUSH(agenda, happening);
     uint32_t at = agenda.count - 1;
@@ -45,10 +45,10 @@ static void plan(struct happening happening)
     agenda.items[at] = happening;
 }
 
-static struct happening take_first(void)
+static struct planned take_first(void)
 {
-    struct happening first = agenda.items[0];
-    struct happening last = agenda.items[--agenda.count];
+    struct planned first = agenda.items[0];
+    struct planned last = agenda.items[--agenda.count];
     uint32_t at = 0;
     for (uint32_t child; (child = 2 * at + 1) < agenda.count; at = child) {
         child +=
@@ -63,15 +63,15 @@ static struct happening take_first(void)
 
 void after(int64_t delay_us, struct place *place, action *act, void *subject, int64_t detail)
 {
-    plan((struct happening){world.now_us + MAX(delay_us, 0), happenings++, place, act, subject,
-                            detail});
+    plan((struct planned){world.now_us + MAX(delay_us, 0), happenings++, place, act, subject,
+                          detail});
 }
 
 void run_for(int64_t duration_us)
 {
     int64_t end_us = world.now_us + duration_us;
     while (agenda.count && agenda.items[0].when_us <= end_us) {
-        struct happening happening = take_first();
+        struct planned happening = take_first();
         world.now_us = happening.when_us;
         if (happening.place && happening.place->paused_until_us > world.now_us) {
             after(happening.place->paused_until_us - world.now_us, happening.place, happening.act,

@@ -2,7 +2,7 @@
  * What waiting and churn cost. Only this file looks inside the core, to read its count of placement
  * steps, which unlike a stopwatch gives the same figure on every run.
  */
-#include "coordinator/core/core.h"
+#include "coordinator/core/state/state.h"
 #include "tests/unit/coordinator/fixture.h"
 
 #include <malloc.h>
@@ -18,7 +18,7 @@ size_t __sanitizer_get_current_allocated_bytes(void);
 
 static uint64_t steps(void)
 {
-    return world.core->queue.steps;
+    return world.core->work->steps;
 }
 
 static uint64_t cost_of_coming_and_going(const char *bundles)

@@ -1,5 +1,5 @@
 /* Records that decode, but that no coordinator would have written. The fuzzer found these. */
-#include "coordinator/core/records.h"
+#include "coordinator/core/state/records.h"
 #include "tests/unit/coordinator/fixture.h"
 
 static struct record *first_record(enum record_kind kind)

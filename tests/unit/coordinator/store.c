@@ -1,5 +1,5 @@
 /* Restarts, and stores that fail, were wiped or are old. */
-#include "coordinator/core/records.h"
+#include "coordinator/core/state/records.h"
 #include "tests/unit/coordinator/fixture.h"
 
 static const struct group_view_list *list_groups(void)

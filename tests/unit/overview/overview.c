@@ -1,5 +1,5 @@
 /* What the dashboard is given, and that it stays bounded in a crowded cluster. */
-#include "coordinator/core/overview.h"
+#include "coordinator/core/report/overview.h"
 
 #include "tests/unit/coordinator/world/world.h"
 #include "tests/unit/test.h"

@@ -1,0 +1,351 @@
+/*
+ * A handler for each operation, and the table of them. A call that is refused changes nothing, and
+ * one that is repeated does no harm.
+ */
+#include "coordinator/core/api/operations.h"
+#include "coordinator/core/api/broadcasts.h"
+#include "coordinator/core/api/owners.h"
+#include "coordinator/core/api/results.h"
+#include "coordinator/core/api/shutdown.h"
+#include "coordinator/core/api/waits.h"
+#include "coordinator/core/cluster/drains.h"
+#include "coordinator/core/cluster/nodes.h"
+#include "coordinator/core/groups/groups.h"
+#include "coordinator/core/groups/resize.h"
+#include "coordinator/core/jobs/jobs.h"
+#include "coordinator/core/report/explain.h"
+#include "coordinator/core/report/status.h"
+#include "coordinator/core/report/views.h"
+#include "coordinator/core/state/state.h"
+
+#include "protocol/checks.h"
+
+/* One call as it is being served. A handler that returns true has filled in `payload`, if any. */
+struct serving {
+    struct coordinator *core;
+    struct caller caller;
+    const struct operation *operation;
+    int64_t since;
+    bool first_sending; /* it cannot be a repeat */
+    bool repeated;      /* the client says that it is one */
+    bool deferred;      /* a wait will give the result */
+    struct payload payload;
+    struct error *error;
+};
+
+/* Refuses a call that may be a repeat from before the change at `revision`. */
+static bool is_recent(const struct serving *call, int64_t revision)
+{
+    /* A revision that is still to come was seen in a store that has been lost. */
+    bool known = call->since <= call->core->counters.revision;
+    return (known && (call->first_sending || call->since >= revision)) ||
+           fail(call->error, ERROR_STALE,
+                "this may repeat a request too old to be recognised, so it was not run again");
+}
+
+/* The store's last room is kept for ending work, and for what becomes of the work that there is. */
+static bool has_room_for_more(const struct serving *call)
+{
+    const struct error *lack = &call->core->journal.lack_of_room;
+    return !lack->code || fail(call->error, lack->code, "%s", lack->message);
+}
+
+static bool check_new_id(const struct serving *call, struct id id)
+{
+    if (!id_is_set(id))
+        return fail(call->error, ERROR_INVALID, "an id is missing");
+    return is_recent(call, call->core->counters.forgotten_revision) && has_room_for_more(call);
+}
+
+static bool serve_status(struct serving *call)
+{
+    call->payload = (struct payload){PAYLOAD_STATUS, .status = view_status(call->core)};
+    return true;
+}
+
+static bool serve_events(struct serving *call)
+{
+    struct maybe_int after = call->operation->events.after;
+    call->payload = (struct payload){
+        PAYLOAD_EVENTS, .events = events_after(call->core, after.set ? after.value : INT64_MAX)};
+    return true;
+}
+
+static bool serve_goodbye(struct serving *call)
+{
+    owner_end(call->core, call->caller.peer->owner, "left");
+    return true;
+}
+
+static bool serve_shut_down(struct serving *call)
+{
+    return is_recent(call, call->core->loaded_revision + 1) &&
+           core_shut_down(call->core, call->operation->shut_down.force, call->error);
+}
+
+static bool serve_node_list(struct serving *call)
+{
+    return view_page(call->core, &call->core->nodes.catalog, &call->operation->node_list,
+                     &call->payload, call->error);
+}
+
+static bool serve_node_show(struct serving *call)
+{
+    struct entry *node = catalog_resolve(&call->core->nodes.catalog,
+                                         call->operation->node_show.reference, call->error);
+    if (node)
+        call->payload =
+            (struct payload){PAYLOAD_NODE, .node = view_node(call->core, AS_NODE(node))};
+    return node;
+}
+
+static struct node *get_node(const struct serving *call, struct id id)
+{
+    return AS_NODE(catalog_get(&call->core->nodes.catalog, id, call->error));
+}
+
+static bool serve_node_remove(struct serving *call)
+{
+    struct node *node = get_node(call, call->operation->node_remove.id);
+    if (node)
+        node_remove(call->core, node);
+    return node;
+}
+
+static bool serve_drain_or_resume(struct serving *call)
+{
+    bool drain = call->operation->kind == OPERATION_NODE_DRAIN;
+    const struct drain_node *terms =
+        drain ? &call->operation->node_drain : &call->operation->node_resume;
+    struct node *node = get_node(call, terms->id);
+    if (!node)
+        return false;
+    if (!is_recent(call, call->core->counters.drained_revision))
+        return drain_is_done(call->core, node, terms, drain);
+    return (drain ? drain_begin : drain_end)(call->core, node, terms, call->error);
+}
+
+static bool serve_node_ask(struct serving *call)
+{
+    call->deferred =
+        wait_for_answer(call->core, call->caller, &call->operation->node_ask, call->error);
+    return call->deferred;
+}
+
+static bool serve_group_create(struct serving *call)
+{
+    struct coordinator *core = call->core;
+    const struct create_group *create = &call->operation->group_create;
+    if (catalog_find(&core->groups.catalog, create->id))
+        return true;
+    if (!check_new_id(call, create->id) || !group_spec_check(&create->spec, call->error) ||
+        !group_check_new(core, &create->spec, call->error))
+        return false;
+    struct group *group = group_create(core, create->id, &create->spec);
+    if (!create->spec.detached)
+        owner_adopt(call->caller.peer->owner, &group->entry);
+    return true;
+}
+
+static bool serve_group_list(struct serving *call)
+{
+    return view_page(call->core, &call->core->groups.catalog, &call->operation->group_list,
+                     &call->payload, call->error);
+}
+
+static struct group *resolve_group(const struct serving *call, const struct by_reference *by)
+{
+    return AS_GROUP(catalog_resolve(&call->core->groups.catalog, by->reference, call->error));
+}
+
+static struct group *get_group(const struct serving *call, struct id id)
+{
+    return AS_GROUP(catalog_get(&call->core->groups.catalog, id, call->error));
+}
+
+static bool serve_group_show(struct serving *call)
+{
+    struct group *group = resolve_group(call, &call->operation->group_show);
+    if (group)
+        call->payload = (struct payload){PAYLOAD_GROUP, .group = view_group(call->core, group)};
+    return group;
+}
+
+static bool serve_group_explain(struct serving *call)
+{
+    struct group *group = resolve_group(call, &call->operation->group_explain);
+    if (group)
+        call->payload = (struct payload){PAYLOAD_EXPLANATION,
+                                         .explanation = view_explanation(call->core, group)};
+    return group;
+}
+
+static bool serve_group_wait(struct serving *call)
+{
+    const struct wait_group *terms = &call->operation->group_wait;
+    struct group *group = get_group(call, terms->id);
+    call->deferred = group && duration_check(terms->timeout_ms.value, "timeout", call->error);
+    if (call->deferred)
+        wait_for_group(call->core, call->caller, &group->entry, terms);
+    return call->deferred;
+}
+
+static bool serve_group_resize(struct serving *call)
+{
+    const struct resize_group *resize = &call->operation->group_resize;
+    struct group *group = get_group(call, resize->id);
+    if (!group)
+        return false;
+    bool repeat =
+        id_is_set(resize->change) && id_equal(resize->change, group->progress.last_resize);
+    if (!repeat && !(is_recent(call, group->progress.resized_revision) &&
+                     (!resize->add.count || has_room_for_more(call)) &&
+                     group_resize(call->core, group, resize, call->error)))
+        return false;
+    call->payload = (struct payload){PAYLOAD_RESIZED, .resized = {group->progress.first_added}};
+    return true;
+}
+
+static bool serve_group_remove(struct serving *call)
+{
+    struct group *group = get_group(call, call->operation->group_remove.id);
+    if (group)
+        jobs_remove_group(call->core, group, NULL);
+    return group;
+}
+
+static bool serve_job_submit(struct serving *call)
+{
+    const struct submit_job *submit = &call->operation->job_submit;
+    return job_find(call->core, submit->id) ||
+           (check_new_id(call, submit->id) &&
+            job_submit(call->core, call->caller.peer->owner, submit, call->error));
+}
+
+static bool serve_job_list(struct serving *call)
+{
+    return view_page(call->core, &call->core->jobs.catalog, &call->operation->job_list,
+                     &call->payload, call->error);
+}
+
+static struct job *get_job(const struct serving *call, struct id id)
+{
+    struct job *job = job_find(call->core, id);
+    return job ? job : AS_JOB(catalog_get(&call->core->jobs.catalog, id, call->error));
+}
+
+static bool serve_job_show(struct serving *call)
+{
+    const char *reference = call->operation->job_show.reference;
+    struct id id;
+    struct job *job = id_parse(reference, &id) ? job_find(call->core, id) : NULL;
+    if (!job)
+        job = AS_JOB(catalog_resolve(&call->core->jobs.catalog, reference, call->error));
+    if (job)
+        call->payload = (struct payload){PAYLOAD_JOB, .job = view_job(call->core, job)};
+    return job;
+}
+
+static bool serve_job_wait(struct serving *call)
+{
+    const struct wait_job *terms = &call->operation->job_wait;
+    struct job *job = get_job(call, terms->id);
+    call->deferred = job && duration_check(terms->timeout_ms.value, "timeout", call->error);
+    if (call->deferred)
+        wait_for_job(call->core, call->caller, &job->entry, terms);
+    return call->deferred;
+}
+
+static bool serve_job_cancel(struct serving *call)
+{
+    struct job *job = get_job(call, call->operation->job_cancel.id);
+    if (job)
+        job_stop(call->core, job, STOP_CANCELLED, EXIT_LOST, "it was cancelled");
+    return job;
+}
+
+static bool serve_job_detach(struct serving *call)
+{
+    struct job *job = get_job(call, call->operation->job_detach.id);
+    if (job)
+        job_detach(call->core, job);
+    return job;
+}
+
+static bool serve_job_forget(struct serving *call)
+{
+    struct job *job = get_job(call, call->operation->job_forget.id);
+    return job ? job_forget(call->core, job, call->error) : call->repeated;
+}
+
+static const struct handler {
+    bool (*serve)(struct serving *call);
+    bool shows;          /* whatever can be scheduled is scheduled first */
+    bool needs_no_store; /* it is served even while the store fails */
+} HANDLERS[] = {
+    [OPERATION_STATUS] = {.serve = serve_status, .shows = true, .needs_no_store = true},
+    [OPERATION_EVENTS] = {.serve = serve_events},
+    [OPERATION_GOODBYE] = {.serve = serve_goodbye},
+    [OPERATION_SHUT_DOWN] = {.serve = serve_shut_down},
+    [OPERATION_NODE_LIST] = {.serve = serve_node_list, .shows = true},
+    [OPERATION_NODE_SHOW] = {.serve = serve_node_show, .shows = true},
+    [OPERATION_NODE_REMOVE] = {.serve = serve_node_remove},
+    [OPERATION_NODE_DRAIN] = {.serve = serve_drain_or_resume},
+    [OPERATION_NODE_RESUME] = {.serve = serve_drain_or_resume},
+    [OPERATION_NODE_ASK] = {.serve = serve_node_ask},
+    [OPERATION_GROUP_CREATE] = {.serve = serve_group_create},
+    [OPERATION_GROUP_LIST] = {.serve = serve_group_list, .shows = true},
+    [OPERATION_GROUP_SHOW] = {.serve = serve_group_show, .shows = true},
+    [OPERATION_GROUP_EXPLAIN] = {.serve = serve_group_explain, .shows = true},
+    [OPERATION_GROUP_WAIT] = {.serve = serve_group_wait},
+    [OPERATION_GROUP_RESIZE] = {.serve = serve_group_resize},
+    [OPERATION_GROUP_REMOVE] = {.serve = serve_group_remove},
+    [OPERATION_JOB_SUBMIT] = {.serve = serve_job_submit},
+    [OPERATION_JOB_LIST] = {.serve = serve_job_list, .shows = true},
+    [OPERATION_JOB_SHOW] = {.serve = serve_job_show, .shows = true},
+    [OPERATION_JOB_WAIT] = {.serve = serve_job_wait},
+    [OPERATION_JOB_CANCEL] = {.serve = serve_job_cancel},
+    [OPERATION_JOB_DETACH] = {.serve = serve_job_detach},
+    [OPERATION_JOB_FORGET] = {.serve = serve_job_forget},
+};
+
+static bool serve(struct serving *call)
+{
+    enum operation_kind kind = call->operation->kind;
+    if (kind == OPERATION_NONE)
+        return fail(call->error, ERROR_INVALID, "the call has no operation");
+    if (journal_is_failing(call->core) && !HANDLERS[kind].needs_no_store)
+        return fail(call->error,
+                    call->repeated && operation_changes(call->operation) ? ERROR_UNDECIDED
+                                                                         : ERROR_UNAVAILABLE,
+                    "%s", call->core->journal.failure.message);
+
+    return HANDLERS[kind].serve(call);
+}
+
+bool call_shows(const struct call *call)
+{
+    return !call->withdrawn && HANDLERS[call->operation.kind].shows;
+}
+
+void call_serve(struct coordinator *core, struct peer *peer, const struct call *call,
+                bool in_newest_poll)
+{
+    struct error error;
+    struct serving serving = {.core = core,
+                              .caller = {peer, call->number},
+                              .operation = &call->operation,
+                              .since = call->since,
+                              .first_sending = in_newest_poll && !call->repeated &&
+                                               call->since >= peer->opened_revision,
+                              .repeated = call->repeated,
+                              .error = &error};
+    if (call->withdrawn) {
+        wait_withdraw(core, serving.caller);
+    } else if (!serve(&serving)) {
+        peer_reply(core, serving.caller, &error, NULL);
+        return;
+    }
+    if (!serving.deferred)
+        peer_reply(core, serving.caller, NULL, serving.payload.kind ? &serving.payload : NULL);
+}

@@ -1,0 +1,11 @@
+/* Serving one call. */
+#pragma once
+
+#include "coordinator/core/state/state.h"
+
+/* True if it shows the cluster, so that whatever can be scheduled should be scheduled first. */
+bool call_shows(const struct call *call);
+
+/* Runs the call, and queues its result unless a wait will give that. */
+void call_serve(struct coordinator *core, struct peer *peer, const struct call *call,
+                bool in_newest_poll);

@@ -1,0 +1,50 @@
+/* Results wait in the client's outbox, and go out as the answer to its parked poll. */
+#include "coordinator/core/api/results.h"
+#include "coordinator/core/state/state.h"
+
+enum {
+    /* Past this, a client that does not read is told to ask again rather than sent more views. */
+    MAX_UNREAD_BYTES = 32 << 20,
+};
+
+void peer_reply(struct coordinator *core, struct caller caller, const struct error *error,
+                const struct payload *payload)
+{
+    struct result result = {.number = caller.number};
+    if (journal_is_failing(core) && !(payload && payload->kind == PAYLOAD_STATUS)) {
+        bool undecided = error && error->code == ERROR_UNDECIDED;
+        result.refusal = (struct refusal){undecided ? ERROR_UNDECIDED : ERROR_UNAVAILABLE,
+                                          core->journal.failure.message};
+    } else if (payload && payload->kind != PAYLOAD_RESIZED &&
+               caller.peer->results.size > MAX_UNREAD_BYTES) {
+        result.refusal =
+            (struct refusal){ERROR_UNAVAILABLE, "too many results are waiting to be read"};
+    } else {
+        result.payload = (struct payload *)payload;
+        if (error)
+            result.refusal = (struct refusal){error->code, error->message};
+    }
+    if (result.payload && payload->kind != PAYLOAD_ANSWER)
+        journal_hurry(core);
+    outbox_push(&caller.peer->results, &result_schema, &result);
+    peer_wake(core, caller.peer);
+}
+
+void peer_send_results(struct coordinator *core, struct peer *peer)
+{
+    if (!peer->due && !peer->results.items.count)
+        return;
+    struct message message = {MESSAGE_RESULTS,
+                              .results = {.poll = peer->poll, .revision = core->counters.revision}};
+    struct result_list *items = &message.results.items;
+    items->items = outbox_peek(&peer->results, &result_schema, UINT32_MAX, &core->work->scratch,
+                               &items->count);
+    if (!peer_answer(core, peer, &message)) {
+        /* Only an item that is alone in its batch can be so large. */
+        items->items[0].payload = NULL;
+        items->items[0].refusal =
+            (struct refusal){ERROR_REFUSED, "the result is past the limit of 16 MiB a message"};
+        peer_answer(core, peer, &message);
+    }
+    outbox_drop(&peer->results, items->count);
+}

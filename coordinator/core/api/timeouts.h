@@ -1,0 +1,17 @@
+/*
+ * A timeout that would undo a request lets it take room that it has already found: so a timeout of
+ * zero means "if there is room", and nothing is preempted in vain.
+ */
+#pragma once
+
+#include "coordinator/core/state/state.h"
+
+/*
+ * When the timeout has passed: the time at which to ask again, or zero to time out now. `group` is
+ * the one that would be removed, or NULL. `reserving` says that leases are being taken or freed.
+ */
+int64_t overtime_until_us(const struct coordinator *core, struct overtime *overtime,
+                          const struct group *group, bool reserving);
+
+/* The job's timeout has passed: fails it with the reason why it waits, or gives it more time. */
+void job_time_out(struct coordinator *core, struct job *job);

@@ -1,0 +1,241 @@
+/* Changes to a group only touch it. Its state is worked out from its bundles when it is settled. */
+#include "coordinator/core/groups/groups.h"
+#include "coordinator/core/groups/allocations.h"
+#include "coordinator/core/groups/two_phase_commit.h"
+#include "coordinator/core/state/state.h"
+#include "protocol/checks.h"
+
+static void destroy(struct coordinator *core, struct entry *entry)
+{
+    struct group *group = AS_GROUP(entry);
+    core->groups.counts[group->state]--;
+    VECTOR_FREE(group->refusers);
+    VECTOR_FREE(group->changed);
+    free(group->bundles.items);
+    free(group->spec);
+    free(group);
+}
+
+void groups_init(struct groups *groups)
+{
+    groups->catalog = (struct catalog){.noun = "group", .kind = RECORD_GROUP, .destroy = destroy};
+}
+
+void group_set_spec(struct group *group, const struct group_spec *spec)
+{
+    struct group_spec *previous = group->spec;
+    group->spec = schema_must_clone(&group_spec_schema, spec);
+    free(previous);
+
+    const struct bundle_run_list *runs = &group->spec->bundles;
+    group->bundles.items =
+        must_resize(group->bundles.items, bundle_runs_count(runs), sizeof(struct bundle));
+    for (uint32_t run = 0, end = 0; run < runs->count; run++)
+        for (end += runs->items[run].count; group->bundles.count < end; group->bundles.count++)
+            group->bundles.items[group->bundles.count] =
+                (struct bundle){.run = run, .added = previous != NULL};
+}
+
+bool group_check_new(const struct coordinator *core, const struct group_spec *spec,
+                     struct error *error)
+{
+    EACH (run, spec->bundles)
+        if (!nodes_check_instances(core, &run->resources, error))
+            return false;
+    return catalog_admits(&core->groups.catalog, spec->name, MAX_LIVE_GROUPS, error);
+}
+
+void group_announce(struct coordinator *core, struct group *group)
+{
+    struct event event = {.kind = EVENT_GROUP,
+                          .state = group_state_names.items[group->state],
+                          .group = group->entry.id,
+                          .reason = group->entry.note};
+    event.bundles.items =
+        ARENA_NEW(&core->work->scratch, struct moved_bundle, group->changed.count);
+    EACH (index, group->changed) {
+        const struct hold *hold = group->bundles.items[*index].hold;
+        event.bundles.items[event.bundles.count++] =
+            (struct moved_bundle){*index, hold ? hold->node->entry.name : NULL};
+    }
+    VECTOR_FREE(group->changed);
+    event_add(core, &group->entry, event);
+}
+
+static void set_state(struct coordinator *core, struct group *group, enum group_state state)
+{
+    assert(group->state != GROUP_REMOVED);
+    core->groups.counts[group->state]--;
+    core->groups.counts[state]++;
+    core->metrics.reschedules += state == GROUP_RESCHEDULING && group->state != state;
+    group->state = state;
+}
+
+struct group *group_create(struct coordinator *core, struct id id, const struct group_spec *spec)
+{
+    struct group *group = NEW(struct group);
+    group_set_spec(group, spec);
+    catalog_add(core, &core->groups.catalog, &group->entry, id, spec->name);
+    group->progress.created_at = core->now.wall_ms;
+    group->progress.queued_serial = group->entry.stored.serial;
+    group->created_us = core->now.steady_us;
+    core->groups.counts[GROUP_PENDING]++;
+    group_announce(core, group);
+    group_touch(core, group);
+    return group;
+}
+
+struct group *group_restore(struct coordinator *core, int64_t serial,
+                            const struct group_record *record)
+{
+    struct group *group = NEW(struct group);
+    group_set_spec(group, &record->spec);
+    catalog_restore(core, &core->groups.catalog, &group->entry, serial, &record->entry,
+                    record->spec.name);
+    group->progress = record->progress;
+    group->progress.was_committed |= record->placed.count > 0;
+    group->created_us = core_steady_us(core, group->progress.created_at);
+
+    size_t present = record->placed.count + record->added.count + record->dropped.count;
+    group->state = !entry_is_live(&group->entry)    ? GROUP_REMOVED
+                   : !group->progress.was_committed ? GROUP_PENDING
+                   : present < group->bundles.count ? GROUP_RESCHEDULING
+                                                    : GROUP_CREATED;
+    core->groups.counts[group->state]++;
+    if (entry_is_live(&group->entry))
+        group_touch(core, group);
+    return group;
+}
+
+static void release_all(struct coordinator *core, struct group *group)
+{
+    attempt_cancel(core, group);
+    EACH (bundle, group->bundles) {
+        if (bundle->hold)
+            hold_release(core, bundle->hold);
+        bundle->hold = NULL;
+    }
+    chain_remove(&core->groups.placed, &group->placed);
+    chain_remove(&core->groups.evictable, &group->evictable);
+}
+
+void group_remove(struct coordinator *core, struct group *group, const char *reason)
+{
+    assert(!group->jobs.count);
+    entry_set_note(&group->entry, reason);
+    catalog_end(core, &core->groups.catalog, &group->entry);
+
+    release_all(core, group);
+    if (group->line)
+        RECORD(core, GROUP_CHANGED, .subject = &group->entry);
+    attempt_end_back_off(core, group);
+    chain_remove(&core->groups.touched, &group->touched);
+
+    group->want = WANT_NOTHING;
+    group->changed.count = 0;
+    set_state(core, group, GROUP_REMOVED);
+    group_announce(core, group);
+    RECORD(core, STATE_CHANGED, .subject = &group->entry);
+}
+
+static void note_loss(struct coordinator *core, struct group *group, const char *reason)
+{
+    if (group->state != GROUP_RESCHEDULING)
+        group->progress.queued_serial = ++core->counters.serial;
+    entry_set_note(&group->entry, reason);
+    journal_change(core, &group->entry.stored);
+    group_touch(core, group);
+}
+
+void group_lose_hold(struct coordinator *core, struct hold *hold, enum stop_cause cause,
+                     const char *reason)
+{
+    struct group *group = hold->group;
+    uint32_t index = hold->terms->key.index;
+    struct bundle *bundle = &group->bundles.items[index];
+    if (hold == bundle->next) {
+        attempt_leave_out(core, group, bundle);
+        if (bundle->hold)
+            return;
+    } else {
+        bundle->hold = NULL;
+        hold_take_away(core, hold, cause, reason);
+    }
+    group->progress.recovering = true;
+    VECTOR_PUSH(group->changed, index);
+    note_loss(core, group, reason);
+}
+
+void group_evict(struct coordinator *core, struct group *group, const char *reason)
+{
+    EACH (bundle, group->bundles) {
+        if (bundle->hold) {
+            VECTOR_PUSH(group->changed, (uint32_t)(bundle - group->bundles.items));
+            hold_take_away(core, bundle->hold, STOP_DISPLACED, reason);
+            bundle->hold = NULL;
+        }
+    }
+    release_all(core, group);
+    note_loss(core, group, reason);
+}
+
+static enum group_state derive_state(const struct group *group)
+{
+    if (!group->progress.was_committed)
+        return group->phase == ATTEMPT_COMMITTING ? GROUP_PREPARED : GROUP_PENDING;
+    return group_wants(group, WANT_MISSING) ? GROUP_RESCHEDULING : GROUP_CREATED;
+}
+
+static void update_chains(struct coordinator *core, struct group *group)
+{
+    bool holds = false;
+    EACH (bundle, group->bundles)
+        holds |= bundle->hold || bundle->next;
+    bool may_yield = group->state == GROUP_RESCHEDULING && group->spec->on_loss == ON_LOSS_YIELD;
+    if (holds && (group->spec->preemptible || may_yield)) {
+        chain_append(&core->groups.evictable, &group->evictable);
+        RECORD(core, GROUP_MAY_HAVE_PASSED, .subject = &group->entry);
+    } else {
+        chain_remove(&core->groups.evictable, &group->evictable);
+    }
+    (holds ? chain_append : chain_remove)(&core->groups.placed, &group->placed);
+}
+
+static void settle(struct coordinator *core, struct group *group)
+{
+    enum group_state state = derive_state(group);
+    if (state == GROUP_CREATED) {
+        group->progress.was_created = true;
+        /* Back at its own place in the order, it may have passed groups that wait. */
+        if (group->progress.recovering)
+            RECORD(core, GROUP_MAY_HAVE_PASSED, .subject = &group->entry);
+        group->progress.recovering = false;
+        if (!group->retry_delay_ms)
+            entry_set_note(&group->entry, NULL);
+    }
+    if (state != group->state || group->changed.count) {
+        set_state(core, group, state);
+        group_announce(core, group);
+    }
+    update_chains(core, group);
+
+    if (group->phase == ATTEMPT_NONE) {
+        group->want = WANT_MISSING;
+        while (group->want != WANT_NOTHING && !group_wants(group, group->want))
+            group->want = group->want == WANT_MOVE ? WANT_NOTHING : group->want + 1;
+        if (group->want == WANT_NOTHING)
+            attempt_end_back_off(core, group);
+    }
+    RECORD(core, STATE_CHANGED, .subject = &group->entry);
+    RECORD(core, GROUP_LEASING_CHANGED, .subject = &group->entry);
+}
+
+struct group *groups_settle_next(struct coordinator *core)
+{
+    struct group *group = CHAIN_ITEM(core->groups.touched.first, struct group, touched);
+    if (group) {
+        chain_remove(&core->groups.touched, &group->touched);
+        settle(core, group);
+    }
+    return group;
+}

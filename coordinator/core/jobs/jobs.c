@@ -1,0 +1,444 @@
+/*
+ * A job is stopped for a cause. When its launch is over, the strongest cause decides whether it
+ * ends or is launched again.
+ */
+#include "coordinator/core/jobs/jobs.h"
+#include "coordinator/core/cluster/liveness.h"
+#include "coordinator/core/cluster/sessions.h"
+#include "coordinator/core/groups/groups.h"
+#include "coordinator/core/jobs/launches.h"
+#include "coordinator/core/jobs/leases.h"
+#include "coordinator/core/jobs/limits.h"
+#include "coordinator/core/state/state.h"
+#include "protocol/checks.h"
+
+#define FIRST_RESTART_DELAY_US SECOND_US
+#define FIRST_WITHDRAWAL_DELAY_US (100 * MILLISECOND_US)
+
+enum {
+    MOST_DOUBLINGS = 6,
+    KEPT_ATTEMPTS = 100,
+};
+
+static bool is_bare_lease(const struct job_spec *spec)
+{
+    return spec->launch.command.count == 0;
+}
+
+static struct catalog *catalog_of(struct coordinator *core, const struct job_spec *spec)
+{
+    return is_bare_lease(spec) ? &core->jobs.bare_leases : &core->jobs.catalog;
+}
+
+static void destroy(struct coordinator *core, struct entry *entry)
+{
+    struct job *job = AS_JOB(entry);
+    core->jobs.counts[job->progress.state] -= !is_bare_lease(job->spec);
+    round_free(job->round);
+    free(job->history);
+    free(job->spec);
+    free(job);
+}
+
+void jobs_init(struct jobs *jobs)
+{
+    jobs->catalog = (struct catalog){.noun = "job", .kind = RECORD_JOB, .destroy = destroy};
+    jobs->bare_leases = jobs->catalog;
+    jobs->bare_leases.noun = "lease";
+}
+
+static void set_state(struct coordinator *core, struct job *job, enum job_state state)
+{
+    enum job_state previous = job->progress.state;
+    assert(previous <= JOB_RUNNING && (state != JOB_RUNNING || previous == JOB_PENDING));
+    job->progress.state = state;
+    journal_change(core, &job->entry.stored);
+    if (!is_bare_lease(job->spec)) {
+        core->jobs.counts[previous]--;
+        core->jobs.counts[state]++;
+        event_add(core, &job->entry,
+                  (struct event){.kind = EVENT_JOB,
+                                 .state = job_state_names.items[state],
+                                 .group = job->spec->group,
+                                 .reason = job->entry.note});
+    }
+    RECORD(core, STATE_CHANGED, .subject = &job->entry);
+}
+
+static void set_history(struct job *job, const struct job_history *history)
+{
+    struct job_history *previous = job->history;
+    job->history = schema_must_clone(&job_history_schema, history);
+    free(previous);
+}
+
+static void set_spec(struct job *job, const struct job_spec *spec)
+{
+    struct job_spec *previous = job->spec;
+    job->spec = schema_must_clone(&job_spec_schema, spec);
+    free(previous);
+}
+
+static struct job *job_new(struct coordinator *core, const struct job_spec *spec,
+                           const struct job_progress *progress, const struct job_history *history)
+{
+    struct job *job = NEW(struct job);
+    set_spec(job, spec);
+    set_history(job, history);
+    job->progress = *progress;
+    core->jobs.counts[progress->state] += !is_bare_lease(spec);
+    if (progress->state == JOB_PENDING || progress->state == JOB_RUNNING)
+        liveness_note_fence(core, spec->launch.fence_after_ms);
+    return job;
+}
+
+static void join_group(struct coordinator *core, struct job *job, struct group *group)
+{
+    job->group = group;
+    chain_append(&group->jobs, &job->of_group);
+    RECORD(core, GROUP_LEASING_CHANGED, .subject = &group->entry);
+}
+
+static void part_from_group(struct coordinator *core, struct job *job)
+{
+    struct group *group = job->group;
+    job->group = NULL;
+    chain_remove(&group->jobs, &job->of_group);
+    if (!group->jobs.count || job->earmark.until_us)
+        RECORD(core, GROUP_LEASING_CHANGED, .subject = &group->entry);
+}
+
+/* A group that was made for the job goes with it. */
+static void leave_group(struct coordinator *core, struct job *job)
+{
+    struct group *group = job->group;
+    if (!group)
+        return;
+    part_from_group(core, job);
+    if (id_equal(group->progress.job, job->entry.id))
+        jobs_remove_group(core, group, "its job ended");
+}
+
+/* The group that the job will run in, which for a job with its own is made here. */
+static struct group *find_group(struct coordinator *core, struct job_spec *spec,
+                                struct error *error)
+{
+    if (spec->own_group) {
+        if (catalog_find(&core->groups.catalog, spec->group)) {
+            error_set(error, ERROR_INVALID, "the id of the job's own group is taken");
+            return NULL;
+        }
+        spec->own_group->detached = spec->detached;
+        bool possible =
+            group_check_new(core, spec->own_group, error) && leases_check_own_group(spec, error);
+        return possible ? group_create(core, spec->group, spec->own_group) : NULL;
+    }
+    struct group *group = AS_GROUP(catalog_get(&core->groups.catalog, spec->group, error));
+    if (group && !entry_is_live(&group->entry)) {
+        error_set(error, ERROR_GONE, "group %s was removed", entry_title(&group->entry).text);
+        return NULL;
+    }
+    return group && leases_check_possible(spec, group, error) ? group : NULL;
+}
+
+bool job_submit(struct coordinator *core, struct owner *owner, const struct submit_job *submit,
+                struct error *error)
+{
+    struct job_spec spec = submit->spec;
+    struct catalog *catalog = catalog_of(core, &spec);
+    if (!job_spec_check(&spec, error) || !nodes_check_instances(core, &spec.resources, error) ||
+        !catalog_admits(catalog, spec.name, MAX_LIVE_JOBS, error))
+        return false;
+    struct group *group = find_group(core, &spec, error);
+    if (!group)
+        return false;
+    if (spec.own_group)
+        group->progress.job = submit->id;
+
+    /* A terminal's program is of no use without the person at it. */
+    struct job_progress progress = {.created_at = core->now.wall_ms,
+                                    .outlives_silence =
+                                        submit->outlives_silence && !spec.launch.pty};
+    struct job *job = job_new(core, &spec, &progress, &(struct job_history){0});
+    catalog_add(core, catalog, &job->entry, submit->id, spec.name);
+    if (!spec.detached)
+        owner_adopt(owner, &job->entry);
+    join_group(core, job, group);
+    job_set_limit(core, job);
+    set_state(core, job, JOB_PENDING);
+    return true;
+}
+
+struct job *job_restore(struct coordinator *core, int64_t serial, const struct job_record *record)
+{
+    struct job *job = job_new(core, &record->spec, &record->progress, &record->history);
+    catalog_restore(core, catalog_of(core, job->spec), &job->entry, serial, &record->entry,
+                    job->spec->name);
+    if (record->round)
+        round_restore(core, job, record->round);
+    if (!entry_is_live(&job->entry))
+        return job;
+    struct entry *group = catalog_find(&core->groups.catalog, job->spec->group);
+    if (group && entry_is_live(group))
+        join_group(core, job, AS_GROUP(group));
+    job_set_limit(core, job);
+    return job;
+}
+
+void job_detach(struct coordinator *core, struct job *job)
+{
+    if (!entry_is_live(&job->entry))
+        return;
+    job->spec->detached = true;
+    owner_release(&job->entry);
+    journal_change(core, &job->entry.stored);
+    if (job->group && job->spec->own_group) {
+        job->group->spec->detached = true;
+        journal_change(core, &job->group->entry.stored);
+    }
+}
+
+void job_set_unattended(struct coordinator *core, struct job *job, bool unattended)
+{
+    if (job->progress.unattended == unattended)
+        return;
+    job->progress.unattended = unattended;
+    journal_change(core, &job->entry.stored);
+    log_info("job %s is %s", entry_title(&job->entry).text,
+             unattended ? "detached while its caller is silent" : "attached again");
+}
+
+static void end(struct coordinator *core, struct job *job, enum job_state state)
+{
+    timer_cancel(&core->timers, &job->wake);
+    timer_cancel(&core->timers, &job->limit);
+    job->progress.ended_at = core->now.wall_ms;
+    catalog_end(core, catalog_of(core, job->spec), &job->entry);
+    leave_group(core, job);
+
+    /* An environment may hold secrets, and is not kept longer than it is needed. */
+    struct job_spec spec = *job->spec;
+    spec.launch.environment = spec.launch.overrides = (struct text_list){0};
+    set_spec(job, &spec);
+    set_state(core, job, state);
+}
+
+static void end_as_stopped(struct coordinator *core, struct job *job)
+{
+    end(core, job, job->progress.cause == STOP_CANCELLED ? JOB_CANCELLED : JOB_FAILED);
+}
+
+void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, int exit_code,
+              const char *reason)
+{
+    struct job_progress *progress = &job->progress;
+    if (cause == STOP_FAILURE && progress->state != JOB_RUNNING)
+        cause = STOP_DISPLACED;
+    if (!entry_is_live(&job->entry) || cause <= progress->cause)
+        return;
+    bool was_stopping = progress->cause != STOP_NONE;
+    progress->cause = cause;
+    progress->exit_code = (struct maybe_int){true, exit_code};
+    entry_set_note(&job->entry, reason);
+    journal_change(core, &job->entry.stored);
+    job_set_limit(core, job);
+    if (!job_has_active_round(job))
+        end_as_stopped(core, job);
+    else if (!was_stopping)
+        round_stop(core, job->round);
+}
+
+void job_record_failure(struct job *job, const struct rank_failure *failure)
+{
+    set_history(job, &(struct job_history){job->history->attempts, (struct rank_failure *)failure});
+}
+
+void job_round_started(struct coordinator *core, struct job *job)
+{
+    const struct site_record_list *sites = &job->round->record->sites;
+    struct attempt_view attempt = {.attempt = job->progress.attempt,
+                                   .nodes.items =
+                                       ARENA_NEW(&core->work->scratch, const char *, sites->count)};
+    EACH (site, *sites)
+        attempt.nodes.items[attempt.nodes.count++] = site->name;
+
+    const struct attempt_view_list *past = &job->history->attempts;
+    struct attempt_view_list attempts = {
+        ARENA_NEW(&core->work->scratch, struct attempt_view, KEPT_ATTEMPTS), 0};
+    for (uint32_t i = past->count - MIN(past->count, KEPT_ATTEMPTS - 1U); i < past->count; i++)
+        attempts.items[attempts.count++] = past->items[i];
+    attempts.items[attempts.count++] = attempt;
+    set_history(job, &(struct job_history){.attempts = attempts});
+
+    if (!job->progress.started_at) {
+        job->progress.started_at = core->now.wall_ms;
+        if (!is_bare_lease(job->spec))
+            histogram_add(&core->metrics.job_wait,
+                          (core->now.wall_ms - job->progress.created_at) * MILLISECOND_US);
+    }
+    job->withdrawals = 0;
+    entry_set_note(&job->entry, NULL);
+    set_state(core, job, JOB_RUNNING);
+    job_set_limit(core, job);
+}
+
+static void record_outcome(struct job *job)
+{
+    struct attempt_view_list *attempts = &job->history->attempts;
+    attempts->items[attempts->count - 1].outcome =
+        job->entry.note ? job->entry.note : "it succeeded";
+    set_history(job, job->history);
+}
+
+static bool may_go_again(const struct job *job)
+{
+    const struct job_progress *progress = &job->progress;
+    if (progress->last_attempt || (is_bare_lease(job->spec) && progress->state == JOB_RUNNING))
+        return false;
+    return progress->cause == STOP_DISPLACED ||
+           (progress->cause == STOP_FAILURE && progress->restarts < job->spec->max_restarts);
+}
+
+void job_leave_group_early(struct coordinator *core, struct job *job)
+{
+    struct job_progress *progress = &job->progress;
+    if (progress->cause == STOP_FAILURE && !may_go_again(job))
+        progress->cause = STOP_FAILED;
+    if (progress->cause < STOP_FAILED)
+        return;
+    journal_change(core, &job->entry.stored);
+    leave_group(core, job);
+}
+
+static void check_it_can_fit(struct coordinator *core, struct job *job)
+{
+    struct error error;
+    if (!job->spec->own_group && !leases_check_possible(job->spec, job->group, &error))
+        job_stop(core, job, STOP_FAILED, EXIT_LOST, error.message);
+}
+
+static int64_t doubled_us(int64_t first_us, uint32_t times)
+{
+    return first_us << MIN(times, (uint32_t)MOST_DOUBLINGS);
+}
+
+static void go_again(struct coordinator *core, struct job *job)
+{
+    struct job_progress *progress = &job->progress;
+    bool ran = progress->state == JOB_RUNNING;
+    job->pause_us = 0;
+    if (!ran)
+        job->pause_us = doubled_us(FIRST_WITHDRAWAL_DELAY_US, job->withdrawals++);
+    else if (progress->cause == STOP_FAILURE)
+        job->pause_us = doubled_us(FIRST_RESTART_DELAY_US, progress->restarts++);
+    job->not_before_us = core->now.steady_us + job->pause_us;
+    progress->cause = STOP_NONE;
+    progress->exit_code = (struct maybe_int){0};
+    if (ran) {
+        progress->attempt++;
+        set_state(core, job, JOB_PENDING);
+    }
+    RECORD(core, GROUP_LEASING_CHANGED, .subject = &job->group->entry);
+    check_it_can_fit(core, job);
+}
+
+void job_round_over(struct coordinator *core, struct job *job)
+{
+    /* Ranks that all finished by themselves have done their work, even if a stop was on its way. */
+    bool succeeded = job->progress.cause <= STOP_DISPLACED && round_succeeded(job->round);
+    chain_remove(&core->jobs.stuck, &job->among_stuck);
+    if (succeeded)
+        entry_set_note(&job->entry, NULL);
+    if (job->progress.state == JOB_RUNNING)
+        record_outcome(job);
+    journal_change(core, &job->entry.stored);
+
+    if (succeeded) {
+        job->progress.exit_code = (struct maybe_int){true, 0};
+        end(core, job, JOB_SUCCEEDED);
+    } else if (may_go_again(job)) {
+        go_again(core, job);
+    } else {
+        end_as_stopped(core, job);
+    }
+}
+
+void jobs_lose_bundle(struct coordinator *core, const struct group *group,
+                      const struct bundle_key *bundle, enum stop_cause cause, const char *reason)
+{
+    EACH_IN_CHAIN (job, group->jobs, struct job, of_group) {
+        bool stopping = job->progress.cause != STOP_NONE;
+        if ((!stopping || cause >= STOP_FAILED) && job_has_active_round(job) &&
+            round_uses(job->round, bundle))
+            job_stop(core, job, cause, EXIT_LOST, reason);
+    }
+}
+
+void jobs_remove_group(struct coordinator *core, struct group *group, const char *reason)
+{
+    if (!entry_is_live(&group->entry))
+        return;
+    EACH_IN_CHAIN (job, group->jobs, struct job, of_group) {
+        part_from_group(core, job);
+        job_stop(core, job, STOP_CANCELLED, EXIT_LOST,
+                 SCRATCH_TEXT(core, "its group was removed%s%s", reason ? ": " : "",
+                              reason ? reason : ""));
+    }
+    group_remove(core, group, reason);
+}
+
+void jobs_check_they_can_fit(struct coordinator *core, struct group *group)
+{
+    EACH_IN_CHAIN (job, group->jobs, struct job, of_group)
+        if (!job_has_active_round(job))
+            check_it_can_fit(core, job);
+}
+
+void jobs_write_off(struct coordinator *core, const char *reason)
+{
+    struct catalog *catalogs[] = {&core->jobs.catalog, &core->jobs.bare_leases};
+    for (size_t i = 0; i < COUNT_OF(catalogs); i++) {
+        for (struct entry *entry = catalogs[i]->by_id; entry; entry = entry->by_id.next) {
+            if (!entry_is_live(entry) || entry->stored.serial > core->loaded_serial)
+                continue;
+            AS_JOB(entry)->progress.last_attempt = true;
+            journal_change(core, &entry->stored);
+            if (AS_JOB(entry)->progress.state == JOB_PENDING)
+                job_stop(core, AS_JOB(entry), STOP_FAILED, EXIT_LOST, reason);
+        }
+    }
+}
+
+static void purge_output(struct coordinator *core, const struct job *job)
+{
+    EACH (attempt, job->history->attempts) {
+        EACH (name, attempt->nodes) {
+            struct entry *node = catalog_find_live_name(&core->nodes.catalog, *name);
+            if (node)
+                session_command(core, AS_NODE(node),
+                                &(struct command){COMMAND_PURGE, .purge = {job->entry.id}});
+        }
+    }
+}
+
+static void forget(struct coordinator *core, struct job *job)
+{
+    purge_output(core, job);
+    catalog_forget(core, catalog_of(core, job->spec), &job->entry);
+}
+
+bool job_forget(struct coordinator *core, struct job *job, struct error *error)
+{
+    if (entry_is_live(&job->entry))
+        return fail(error, ERROR_REFUSED, "job %s is still %s: wait for its end, or cancel it",
+                    entry_title(&job->entry).text, job_state_names.items[job->progress.state]);
+    forget(core, job);
+    return true;
+}
+
+void jobs_forget_surplus(struct coordinator *core)
+{
+    for (struct entry *job; (job = catalog_surplus(core, &core->jobs.catalog));)
+        forget(core, AS_JOB(job));
+    catalog_forget_surplus(core, &core->jobs.bare_leases);
+}

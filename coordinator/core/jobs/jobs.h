@@ -1,0 +1,43 @@
+/* Submitting, stopping, ending and forgetting jobs. */
+#pragma once
+
+#include "coordinator/core/state/state.h"
+
+void jobs_init(struct jobs *jobs);
+bool job_submit(struct coordinator *core, struct owner *owner, const struct submit_job *submit,
+                struct error *error);
+struct job *job_restore(struct coordinator *core, int64_t serial, const struct job_record *record);
+void job_detach(struct coordinator *core, struct job *job);
+
+/* While its owner is silent it shows as detached. */
+void job_set_unattended(struct coordinator *core, struct job *job, bool unattended);
+
+/* Deletes an ended job, and has its output deleted. */
+bool job_forget(struct coordinator *core, struct job *job, struct error *error);
+
+/* Stops its ranks; `cause` decides what follows. A weaker cause than it has already is ignored. */
+void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, int exit_code,
+              const char *reason);
+
+/* If it is being stopped and will not run again, removes its own group before its ranks are gone.
+ */
+void job_leave_group_early(struct coordinator *core, struct job *job);
+void job_record_failure(struct job *job, const struct rank_failure *failure);
+
+/* From its round. */
+void job_round_started(struct coordinator *core, struct job *job);
+void job_round_over(struct coordinator *core, struct job *job);
+void jobs_lose_bundle(struct coordinator *core, const struct group *group,
+                      const struct bundle_key *bundle, enum stop_cause cause, const char *reason);
+
+/* Cancels the jobs in a group, and removes it. `reason` may be NULL. */
+void jobs_remove_group(struct coordinator *core, struct group *group, const char *reason);
+
+/* After bundles were dropped: ends the waiting jobs that can no longer fit. */
+void jobs_check_they_can_fit(struct coordinator *core, struct group *group);
+
+/* The loaded store is an old one: none of its unfinished jobs is run again. */
+void jobs_write_off(struct coordinator *core, const char *reason);
+
+/* Forgets the oldest ended jobs, and has their output deleted. */
+void jobs_forget_surplus(struct coordinator *core);

@@ -1,0 +1,283 @@
+/* Ranks go to the usable bundles that they fit most tightly, and are numbered in bundle order. */
+#include "coordinator/core/jobs/leases.h"
+#include "coordinator/core/state/state.h"
+
+#include "protocol/checks.h"
+
+enum {
+    /* Each takes 0.001 of the bundle's phantom label, of which there are 1000. */
+    MAX_BUNDLE_LEASES = 1000000,
+};
+
+/* A bundle that a job could use now. */
+struct offer {
+    struct hold *hold;
+    uint32_t room;     /* for this many ranks */
+    uint32_t stranded; /* resources of which it has some free, and that the job does not ask for */
+    double slack;      /* what is free of the others, in multiples of what a rank asks */
+    uint32_t taken;
+};
+
+const struct resource_list *lease_resources(const struct job_spec *spec, const struct hold *hold)
+{
+    return spec->whole_bundles ? &hold->terms->resources : &spec->resources;
+}
+
+static uint32_t choice_count(const struct job_spec *spec, const struct group *group)
+{
+    return spec->bundle_indices.count ? spec->bundle_indices.count : group->bundles.count;
+}
+
+static const struct bundle *choice(const struct job_spec *spec, const struct group *group,
+                                   uint32_t i)
+{
+    return &group->bundles.items[spec->bundle_indices.count ? spec->bundle_indices.items[i] : i];
+}
+
+/* How many ranks an idle bundle holds. Only GPU is known to have instances before it is placed. */
+static int64_t capacity(const struct resource_list *bundle, const struct resource_list *request)
+{
+    int64_t ranks = MAX_BUNDLE_LEASES;
+    EACH (resource, *request) {
+        int64_t amount = resources_get(bundle, resource->name);
+        bool fractions = strcmp(resource->name, RESOURCE_GPU) == 0 && amount > AMOUNT_ONE &&
+                         resource->amount < AMOUNT_ONE;
+        ranks = MIN(ranks, fractions ? amount / AMOUNT_ONE * (AMOUNT_ONE / resource->amount)
+                                     : amount / resource->amount);
+    }
+    return ranks;
+}
+
+static void describe_leases(const struct job_spec *spec, const struct group *group,
+                            struct sentence *out)
+{
+    if (spec->whole_bundles) {
+        sentence_add(out, "%u whole bundle%s (such as ", spec->ranks, plural(spec->ranks));
+        resources_describe(&bundle_run(group, choice(spec, group, 0))->resources, out);
+        sentence_add(out, ")");
+    } else {
+        sentence_add(out, "%u lease%s of ", spec->ranks, plural(spec->ranks));
+        resources_describe(&spec->resources, out);
+    }
+}
+
+static bool refuse_as_too_large(const struct job_spec *spec, const struct group *group,
+                                int64_t ranks, struct error *error)
+{
+    struct sentence text = {0};
+    describe_leases(spec, group, &text);
+    sentence_add(&text, " can never fit in %sgroup %s, which ha%s room for %lld; bundle %u is ",
+                 spec->bundle_indices.count ? "those bundles of " : "",
+                 entry_title(&group->entry).text, spec->bundle_indices.count ? "ve" : "s",
+                 (long long)ranks, (uint32_t)(choice(spec, group, 0) - group->bundles.items));
+    resources_describe(&bundle_run(group, choice(spec, group, 0))->resources, &text);
+    return fail(error, ERROR_REFUSED, "%s", text.text);
+}
+
+bool leases_check_possible(struct job_spec *spec, const struct group *group, struct error *error)
+{
+    EACH (index, spec->bundle_indices)
+        if (*index >= group->bundles.count || group->bundles.items[*index].dropped)
+            return fail(error, ERROR_REFUSED,
+                        "group %s has no bundle %u: `gangway group show` lists its bundles",
+                        entry_title(&group->entry).text, *index);
+
+    int64_t ranks = 0;
+    int64_t in_use = 0;
+    for (uint32_t i = 0; i < choice_count(spec, group); i++) {
+        const struct bundle *bundle = choice(spec, group, i);
+        if (bundle->dropped)
+            continue;
+        if (spec->whole_bundles)
+            ranks++;
+        else if (bundle->hold)
+            ranks += ledger_room_when_empty(hold_ledger(bundle->hold), &spec->resources);
+        else
+            ranks += capacity(&bundle_run(group, bundle)->resources, &spec->resources);
+        in_use += !bundle->added || spec->bundle_indices.count;
+    }
+    if (spec->ranks == 0)
+        spec->ranks = (uint32_t)in_use;
+    return ranks >= spec->ranks || refuse_as_too_large(spec, group, ranks, error);
+}
+
+static uint32_t ranks_per_own_bundle(const struct job_spec *spec)
+{
+    return (uint32_t)(spec->ranks / bundle_runs_count(&spec->own_group->bundles));
+}
+
+bool leases_check_own_group(const struct job_spec *spec, struct error *error)
+{
+    uint32_t ranks = ranks_per_own_bundle(spec);
+    EACH (run, spec->own_group->bundles)
+        if (capacity(&run->resources, &spec->resources) < ranks)
+            return fail(error, ERROR_INVALID,
+                        "the job's own bundles are too small for %u rank%s each", ranks,
+                        plural(ranks));
+    return true;
+}
+
+static bool is_usable(const struct bundle *bundle)
+{
+    const struct hold *hold = bundle->hold;
+    return hold && !bundle->next && hold->state == HOLD_COMMITTED &&
+           node_is_reachable(hold->node) && !hold_is_drained(hold);
+}
+
+static uint32_t room_in(const struct job_spec *spec, struct hold *hold, const struct ledger *copy,
+                        uint32_t most)
+{
+    uint32_t room =
+        ledger_room(copy && copy->items ? copy : hold_ledger(hold), lease_resources(spec, hold));
+    return MIN(MIN(room, most), MAX_BUNDLE_LEASES - hold->leases);
+}
+
+static uint32_t most_ranks_per_bundle(const struct job_spec *spec)
+{
+    return spec->own_group ? ranks_per_own_bundle(spec) : spec->ranks;
+}
+
+static struct offer make_offer(const struct job_spec *spec, struct hold *hold, uint32_t most)
+{
+    struct offer offer = {.hold = hold, .room = room_in(spec, hold, NULL, most)};
+    if (spec->whole_bundles)
+        return offer;
+    EACH (account, hold->ledger) {
+        int64_t asked = resources_get(&spec->resources, account->name);
+        if (asked)
+            offer.slack += (double)account->free / (double)asked;
+        else
+            offer.stranded += account->free > 0;
+    }
+    return offer;
+}
+
+static int compare_indices(const void *a, const void *b)
+{
+    return COMPARE(((const struct offer *)a)->hold->terms->key.index,
+                   ((const struct offer *)b)->hold->terms->key.index);
+}
+
+/* Tightest first, so that small leases do not use up the bundles that large ones need. */
+static int compare_fit(const void *left, const void *right)
+{
+    const struct offer *a = left;
+    const struct offer *b = right;
+    if (a->stranded != b->stranded)
+        return COMPARE(a->stranded, b->stranded);
+    return a->slack != b->slack ? COMPARE(a->slack, b->slack) : compare_indices(a, b);
+}
+
+bool lease_book(const struct job_spec *spec, struct hold *hold, const struct index_list *picks)
+{
+    if (!ledger_take(hold_ledger(hold), lease_resources(spec, hold), picks))
+        return false;
+    hold->leases++;
+    chain_append(&hold->node->leased, &hold->leased);
+    hold->node->leases++;
+    return true;
+}
+
+static struct lease take_one(const struct job_spec *spec, struct hold *hold, struct arena *arena)
+{
+    struct picks_buffer buffer;
+    struct index_list picks;
+    bool booked = ledger_plan(&hold->ledger, lease_resources(spec, hold), &buffer, &picks) &&
+                  lease_book(spec, hold, &picks);
+    assert(booked);
+    picks.items = (void *)arena_copy(arena, picks.items, picks.count * sizeof(uint32_t));
+    return (struct lease){hold, picks};
+}
+
+struct lease *leases_take(const struct job_spec *spec, const struct group *group,
+                          struct arena *arena)
+{
+    struct {
+        struct offer *items;
+        uint32_t count;
+    } offers = {ARENA_NEW(arena, struct offer, choice_count(spec, group)), 0};
+    uint32_t most = most_ranks_per_bundle(spec);
+    uint64_t room = 0;
+    for (uint32_t i = 0; i < choice_count(spec, group); i++) {
+        const struct bundle *bundle = choice(spec, group, i);
+        if (is_usable(bundle)) {
+            offers.items[offers.count] = make_offer(spec, bundle->hold, most);
+            room += offers.items[offers.count++].room;
+        }
+    }
+    if (room < spec->ranks)
+        return NULL;
+
+    SORT(offers, compare_fit);
+    uint32_t left = spec->ranks;
+    EACH (offer, offers) {
+        offer->taken = MIN(offer->room, left);
+        left -= offer->taken;
+    }
+    SORT(offers, compare_indices);
+    struct lease *leases = ARENA_NEW(arena, struct lease, spec->ranks);
+    struct lease *next = leases;
+    EACH (offer, offers)
+        for (uint32_t i = 0; i < offer->taken; i++)
+            *next++ = take_one(spec, offer->hold, arena);
+    return leases;
+}
+
+void lease_return(struct coordinator *core, const struct job_spec *spec, struct hold *hold,
+                  const struct index_list *picks)
+{
+    ledger_give(&hold->ledger, lease_resources(spec, hold), picks);
+    if (--hold->leases == 0)
+        chain_remove(&hold->node->leased, &hold->leased);
+    hold->node->leases--;
+    if (!hold->group)
+        return;
+    RECORD(core, GROUP_LEASING_CHANGED, .subject = &hold->group->entry);
+    /* An idle bundle may move off a drained node, and an idle damaged group may yield. */
+    if (!hold->leases && (hold_is_drained(hold) || hold->group->state == GROUP_RESCHEDULING))
+        group_touch(core, hold->group);
+}
+
+bool leases_have_room(const struct job_spec *spec, const struct group *group,
+                      const struct ledger *copies)
+{
+    uint64_t room = 0;
+    for (uint32_t i = 0; i < choice_count(spec, group) && room < spec->ranks; i++) {
+        const struct bundle *bundle = choice(spec, group, i);
+        if (is_usable(bundle))
+            room +=
+                room_in(spec, bundle->hold, copies ? &copies[bundle - group->bundles.items] : NULL,
+                        most_ranks_per_bundle(spec));
+    }
+    return room >= spec->ranks;
+}
+
+void leases_explain(const struct job_spec *spec, const struct group *group, struct sentence *why)
+{
+    uint32_t most = most_ranks_per_bundle(spec);
+    uint64_t room = 0;
+    uint64_t leases = 0;
+    uint32_t unusable = 0;
+    const struct hold *example = NULL;
+    for (uint32_t i = 0; i < choice_count(spec, group); i++) {
+        const struct bundle *bundle = choice(spec, group, i);
+        if (is_usable(bundle)) {
+            room += room_in(spec, bundle->hold, NULL, most);
+            leases += bundle->hold->leases;
+        } else if (bundle->hold && unusable++ == 0) {
+            example = bundle->hold;
+        }
+    }
+    sentence_add(why, "it needs ");
+    describe_leases(spec, group, why);
+    sentence_add(why, " and group %s has room for %llu", entry_title(&group->entry).text,
+                 (unsigned long long)room);
+    if (leases)
+        sentence_add(why, " beside the %llu lease%s of other jobs", (unsigned long long)leases,
+                     plural((long long)leases));
+    if (example)
+        sentence_add(
+            why, "; %u bundle%s cannot be used now, such as bundle %u on node %s (%s)", unusable,
+            plural(unusable), example->terms->key.index, example->node->entry.name,
+            hold_is_drained(example) ? "drained" : node_state_names.items[example->node->state]);
+}

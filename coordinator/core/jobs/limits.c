@@ -1,0 +1,44 @@
+/* A job's timeout, which bounds its wait to start, and its time limit, which bounds each attempt.
+ */
+#include "coordinator/core/jobs/limits.h"
+#include "coordinator/core/cluster/liveness.h"
+#include "coordinator/core/jobs/jobs.h"
+#include "coordinator/core/jobs/launches.h"
+#include "coordinator/core/state/state.h"
+
+#define NEWS_US (500 * MILLISECOND_US)
+
+static void timeout_passed(struct coordinator *core, struct timer *timer)
+{
+    RECORD(core, JOB_TIMEOUT_PASSED, .subject = &CONTAINER_OF(timer, struct job, limit)->entry);
+}
+
+/* Ranks may have finished in time while the coordinator was away, or could not hear of it. */
+static void time_limit_passed(struct coordinator *core, struct timer *timer)
+{
+    struct job *job = CONTAINER_OF(timer, struct job, limit);
+    int64_t now_us = core->now.steady_us;
+    if (now_us < core->liveness->counting_from_us + NEWS_US || !round_is_seen_running(job->round))
+        timer_set(&core->timers, timer, now_us + NEWS_US, time_limit_passed);
+    else
+        job_stop(core, job, STOP_FAILED, EXIT_TIMED_OUT,
+                 SCRATCH_TEXT(core, "it reached its time limit of %s",
+                              duration_text(job->spec->time_limit_ms.value).text));
+}
+
+void job_set_limit(struct coordinator *core, struct job *job)
+{
+    const struct job_progress *progress = &job->progress;
+    const struct job_spec *spec = job->spec;
+    if (!progress->started_at && spec->timeout_ms.set)
+        timer_set(&core->timers, &job->limit,
+                  core_steady_us(core, progress->created_at + spec->timeout_ms.value),
+                  timeout_passed);
+    else if (progress->started_at && spec->time_limit_ms.set && progress->state == JOB_RUNNING &&
+             progress->cause == STOP_NONE)
+        timer_set(&core->timers, &job->limit,
+                  core_steady_us(core, job->round->record->started_at + spec->time_limit_ms.value),
+                  time_limit_passed);
+    else
+        timer_cancel(&core->timers, &job->limit);
+}

@@ -1,0 +1,49 @@
+/* A jump shows as a difference between how far the two clocks have moved. */
+#include "coordinator/core/jobs/wall_clock.h"
+#include "coordinator/core/state/state.h"
+
+enum {
+    LEAST_JUMP_MS = 1000,
+};
+
+/* Zero stands for no time at all. */
+static void move(int64_t *wall_ms, int64_t jump_ms)
+{
+    if (*wall_ms)
+        *wall_ms = MAX(*wall_ms + jump_ms, 1);
+}
+
+static void move_drains(struct coordinator *core, int64_t jump_ms)
+{
+    for (struct drains *drains = core->drains; drains; drains = drains->hh.next) {
+        EACH (drain, drains->record->drains)
+            move(&drain->deadline, jump_ms);
+        journal_change(core, &drains->stored);
+    }
+}
+
+static void move_jobs(struct coordinator *core, const struct catalog *catalog, int64_t jump_ms)
+{
+    EACH_IN_CHAIN (job, catalog->live, struct job, entry.in_catalog) {
+        if (!job->spec->timeout_ms.set && !job->spec->time_limit_ms.set)
+            continue;
+        move(&job->progress.created_at, jump_ms);
+        move(&job->progress.started_at, jump_ms);
+        if (job->round)
+            move(&job->round->record->started_at, jump_ms);
+        journal_change(core, &job->entry.stored);
+    }
+}
+
+void wall_clock_check_for_jump(struct coordinator *core, struct instant now)
+{
+    int64_t jump_ms =
+        now.wall_ms - core->now.wall_ms - (now.steady_us - core->now.steady_us) / MILLISECOND_US;
+    if (llabs(jump_ms) < LEAST_JUMP_MS)
+        return;
+    log_warning("the clock was set %s by %s; deadlines and time limits move with it",
+                jump_ms > 0 ? "forward" : "back", duration_text(llabs(jump_ms)).text);
+    move_drains(core, jump_ms);
+    move_jobs(core, &core->jobs.catalog, jump_ms);
+    move_jobs(core, &core->jobs.bare_leases, jump_ms);
+}

@@ -1,0 +1,143 @@
+/*
+ * Turns what has changed into records, and has the shell store them in one transaction. One that
+ * fails is tried again each second, since the books cannot be rolled back.
+ */
+#define SCHEMA_TABLES
+#include "coordinator/core/persist/journal.h"
+#include "coordinator/core/state/state.h"
+
+/*
+ * A placement is stored while its prepares travel. A move is stored only once it is prepared, for
+ * after a restart the old place is released and the new one could still be refused.
+ */
+static const struct hold *stored_hold(const struct group *group, const struct bundle *bundle)
+{
+    bool moving = group->want == WANT_MOVE && group->phase == ATTEMPT_PREPARING;
+    return bundle->next && !moving ? bundle->next : bundle->hold;
+}
+
+static struct group_record group_to_record(const struct group *group, struct arena *arena)
+{
+    uint32_t count = group->bundles.count;
+    struct group_record record = {
+        .entry = entry_to_record(&group->entry),
+        .spec = *group->spec,
+        .progress = group->progress,
+        .placed.items = ARENA_NEW(arena, struct placed_bundle, count),
+        .added.items = ARENA_NEW(arena, uint32_t, count),
+        .dropped.items = ARENA_NEW(arena, uint32_t, count),
+    };
+    for (uint32_t index = 0; index < count; index++) {
+        const struct bundle *bundle = &group->bundles.items[index];
+        const struct hold *hold = stored_hold(group, bundle);
+        if (hold)
+            record.placed.items[record.placed.count++] = (struct placed_bundle){
+                index, hold->node->entry.stored.serial, hold->terms->key.epoch,
+                hold->terms->key.number, hold->terms->picks};
+        else if (bundle->dropped)
+            record.dropped.items[record.dropped.count++] = index;
+        else if (bundle->added)
+            record.added.items[record.added.count++] = index;
+    }
+    return record;
+}
+
+static struct bytes encode(struct coordinator *core, const struct schema *schema,
+                           const void *record)
+{
+    struct bytes bytes = core_encode(core, schema, record);
+    bytes.data = (uint8_t *)arena_copy(&core->work->scratch, bytes.data, bytes.size);
+    return bytes;
+}
+
+static struct bytes encode_stored(struct coordinator *core, struct stored *stored)
+{
+    if (stored->kind == RECORD_CLUSTER)
+        return encode(core, &cluster_record_schema, core->cluster);
+    if (stored->kind == RECORD_DRAINS)
+        return encode(core, &drains_record_schema,
+                      CONTAINER_OF(stored, struct drains, stored)->record);
+
+    struct entry *entry = CONTAINER_OF(stored, struct entry, stored);
+    if (stored->kind == RECORD_NODE) {
+        struct node *node = AS_NODE(entry);
+        struct node_record record = {entry_to_record(entry), *node->spec, node->progress};
+        return encode(core, &node_record_schema, &record);
+    }
+    if (stored->kind == RECORD_GROUP) {
+        struct group_record record = group_to_record(AS_GROUP(entry), &core->work->scratch);
+        return encode(core, &group_record_schema, &record);
+    }
+    struct job *job = AS_JOB(entry);
+    struct job_record record = {entry_to_record(entry), *job->spec, job->progress, *job->history,
+                                job->round ? job->round->record : NULL};
+    return encode(core, &job_record_schema, &record);
+}
+
+/* Its environment has then been dropped. */
+static bool is_ended_job(struct stored *stored)
+{
+    return stored->kind == RECORD_JOB && !entry_is_live(CONTAINER_OF(stored, struct entry, stored));
+}
+
+static bool store_changes(struct coordinator *core, struct error *error)
+{
+    struct journal *journal = &core->journal;
+    struct record_change *changes = ARENA_NEW(&core->work->scratch, struct record_change,
+                                              1 + journal->changed.count + journal->deleted.count);
+    struct counters counters = core->counters;
+    counters.revision++;
+    size_t count = 0;
+    changes[count++] = (struct record_change){record_key(RECORD_COUNTERS, 0),
+                                              .bytes = encode(core, &counters_schema, &counters)};
+    EACH (key, journal->deleted)
+        changes[count++] = (struct record_change){
+            .key = *key, .drops_secret = *key >> RECORD_SERIAL_BITS == RECORD_JOB};
+    EACH_IN_CHAIN (stored, journal->changed, struct stored, changed)
+        changes[count++] =
+            (struct record_change){record_key(stored->kind, stored->serial),
+                                   encode_stored(core, stored), is_ended_job(stored)};
+    return core->io.store(core->io.context, changes, count, error);
+}
+
+bool journal_commit(struct coordinator *core)
+{
+    struct journal *journal = &core->journal;
+    bool was_failing = journal_is_failing(core);
+    if (was_failing && timer_is_set(&journal->delay))
+        return false;
+    if (!journal->urgent)
+        return true;
+
+    timer_cancel(&core->timers, &journal->delay);
+    struct error error = {ERROR_FAILED, "unknown cause"};
+    if (!store_changes(core, &error)) {
+        if (!was_failing)
+            log_error("nothing can change until the store can be written: %s", error.message);
+        error_set(&journal->failure, ERROR_UNAVAILABLE,
+                  "the coordinator cannot write its store, and keeps trying: %s", error.message);
+        journal_start_delay(core);
+        return false;
+    }
+    if (was_failing)
+        log_info("the store can be written again");
+    core->counters.revision++;
+    journal->failure.code = ERROR_NONE;
+    journal->urgent = false;
+    journal->deleted.count = 0;
+    while (journal->changed.first)
+        chain_remove(&journal->changed, journal->changed.first);
+    return true;
+}
+
+void journal_set_lack_of_room(struct coordinator *core, const char *cause)
+{
+    struct error *lack = &core->journal.lack_of_room;
+    if (!cause && lack->code)
+        log_info("the store has room again");
+    if (cause && !lack->code)
+        log_warning("no new work is taken: %s", cause);
+    lack->code = ERROR_NONE;
+    if (cause)
+        error_set(lack, ERROR_UNAVAILABLE, "the coordinator takes no new work: %s", cause);
+}

@@ -1,0 +1,143 @@
+/*
+ * Takes a message apart, and gives each call or report in it to its layer. What one of them sets
+ * off is handed on before the next is looked at.
+ */
+#include "coordinator/core/api/calls.h"
+#include "coordinator/core/api/connections.h"
+#include "coordinator/core/api/operations.h"
+#include "coordinator/core/api/waits.h"
+#include "coordinator/core/cluster/joining.h"
+#include "coordinator/core/cluster/liveness.h"
+#include "coordinator/core/cluster/nodes.h"
+#include "coordinator/core/cluster/sessions.h"
+#include "coordinator/core/coordinator.h"
+#include "coordinator/core/groups/reconcile.h"
+#include "coordinator/core/jobs/launches.h"
+#include "coordinator/core/state/state.h"
+#include "coordinator/core/turn.h"
+
+static void refuse_version(struct coordinator *core, struct peer *peer,
+                           const struct envelope *envelope)
+{
+    peer->incompatible = envelope->sender;
+    liveness_set_incompatible(core, envelope->sender, envelope->version ? envelope->version : -1);
+    peer_notify(core, peer, &(struct message){.kind = MESSAGE_NONE});
+}
+
+/* Gives a report to the layer that it concerns. Those that open a session are its inventory. */
+static void take_report(struct coordinator *core, struct node *node, const struct report *report)
+{
+    bool inventory = !node->session.reconciled;
+    if (report->kind == REPORT_BUNDLE) {
+        reconcile_bundle(core, node, &report->bundle);
+    } else if (report->kind == REPORT_LEASE) {
+        if (!round_take_report(core, node, &report->lease) && inventory)
+            session_command(core, node,
+                            &(struct command){COMMAND_FORGET, .forget = report->lease.key});
+    } else if (report->kind == REPORT_KEPT) {
+        /* A store that was once behind never knew some jobs, and leaves their output alone. */
+        if (!job_find(core, report->kept.id) && !core->cluster->disowned_epoch)
+            session_command(core, node, &(struct command){COMMAND_PURGE, .purge = report->kept});
+    } else if (report->kind == REPORT_LISTED && inventory) {
+        reconcile_finish(core, node);
+        turn_hand_on(core);
+        rounds_reconcile(core, node);
+        node_refresh(core, node);
+    }
+    turn_hand_on(core);
+}
+
+static void take_join(struct coordinator *core, struct peer *peer, struct id sender,
+                      const struct join *join)
+{
+    struct node *node = session_join(core, peer, sender, join);
+    if (!node)
+        return;
+    reconcile_begin(node);
+    rounds_expect_inventory(node);
+}
+
+static void take_agent_poll(struct coordinator *core, struct peer *peer, struct id sender,
+                            const struct agent_poll *poll)
+{
+    struct node *node = session_poll(core, peer, sender, poll);
+    if (!node)
+        return;
+    turn_hand_on(core);
+    struct session *session = &node->session;
+    bool was_reconciled = session->reconciled;
+    for (int64_t i = session->next_report - poll->first_report; i < poll->reports.count; i++) {
+        session->next_report++;
+        take_report(core, node, &poll->reports.items[i]);
+    }
+    EACH (answer, poll->answers)
+        waits_take_answer(core, &node->entry, answer);
+    session_park(core, node, poll, session->reconciled && !was_reconciled);
+}
+
+static void take_client_poll(struct coordinator *core, struct peer *peer, struct id sender,
+                             const struct client_poll *poll)
+{
+    bool is_newest;
+    if (!calls_accept_poll(core, peer, sender, poll, &is_newest))
+        return;
+    EACH (call, poll->calls) {
+        if (call_shows(call))
+            turn_schedule(core);
+        else
+            turn_settle(core);
+        call_serve(core, peer, call, is_newest);
+        turn_hand_on(core);
+        arena_clear(&core->work->scratch);
+    }
+}
+
+/* False if it is no message for a coordinator. */
+static bool dispatch(struct coordinator *core, struct peer *peer, const struct envelope *envelope)
+{
+    const struct message *body = &envelope->body;
+    if (!id_is_set(envelope->sender))
+        return false;
+    if (body->kind == MESSAGE_JOIN)
+        take_join(core, peer, envelope->sender, &body->join);
+    else if (body->kind == MESSAGE_AGENT_POLL)
+        take_agent_poll(core, peer, envelope->sender, &body->agent_poll);
+    else if (body->kind == MESSAGE_GOODBYE)
+        session_goodbye(core, peer, envelope->sender, &body->goodbye);
+    else if (body->kind == MESSAGE_CLIENT_POLL)
+        take_client_poll(core, peer, envelope->sender, &body->client_poll);
+    else
+        return false;
+    return true;
+}
+
+void coordinator_receive(struct coordinator *core, struct instant now, uint32_t connection,
+                         struct bytes bytes)
+{
+    turn_advance(core, now);
+    if (peer_is_closing(core, connection))
+        return;
+    struct peer *peer = peer_get(core, connection);
+    struct envelope envelope;
+    struct error error = {ERROR_INVALID, "it is not for a coordinator"};
+    bool decoded = message_decode(bytes, &core->received, &envelope, &error);
+    if (error.code == ERROR_VERSION) {
+        refuse_version(core, peer, &envelope);
+    } else if (!decoded || !dispatch(core, peer, &envelope)) {
+        log_warning("a connection is closed for a bad message: %s", error.message);
+        peer_close(core, peer);
+    }
+    turn_hand_on(core);
+    arena_clear(&core->received);
+    arena_clear(&core->work->scratch);
+}
+
+void coordinator_disconnected(struct coordinator *core, struct instant now, uint32_t connection,
+                              bool by_peer)
+{
+    turn_advance(core, now);
+    struct peer *peer = peer_find(core, connection);
+    if (peer)
+        peer_forget(core, peer, by_peer);
+    turn_hand_on(core);
+}

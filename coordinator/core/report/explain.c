@@ -1,0 +1,218 @@
+/* Why a group or job waits, in numbers. None of this is on the scheduling path. */
+#include "coordinator/core/report/explain.h"
+#include "coordinator/core/jobs/leases.h"
+#include "coordinator/core/jobs/stuck.h"
+#include "coordinator/core/report/holders.h"
+#include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/schedule/job_queue.h"
+#include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/state/state.h"
+
+enum {
+    /* A listing looks for holders among this many bundles; `group explain`, among all. */
+    BUNDLES_FOR_REASON = 2000,
+    NAMED_HOLDERS = 3,
+};
+
+enum scheduling_state view_scheduling_state(const struct coordinator *core,
+                                            const struct group *group)
+{
+    if (group->state == GROUP_REMOVED)
+        return SCHEDULING_REMOVED;
+    if (group->want == WANT_NOTHING || (group->want == WANT_MOVE && group->state == GROUP_CREATED))
+        return SCHEDULING_FINISHED;
+    if (group->phase != ATTEMPT_NONE)
+        return SCHEDULING_STARTED;
+    if (timer_is_set(&group->retry))
+        return SCHEDULING_FAILED_TO_COMMIT;
+    if (!group->line || group->line->waiter.awake)
+        return SCHEDULING_QUEUED;
+    return line_feasible(core, group->line) == PLACEMENT_NONE ? SCHEDULING_INFEASIBLE
+                                                              : SCHEDULING_NO_RESOURCES;
+}
+
+static void explain_attempt(const struct group *group, struct sentence *why)
+{
+    bool preparing = group->phase == ATTEMPT_PREPARING;
+    EACH (bundle, group->bundles) {
+        if (bundle->next && bundle->next->state == (preparing ? HOLD_PREPARING : HOLD_COMMITTING)) {
+            const struct node *node = bundle->next->node;
+            sentence_add(why, "%u bundle%s still to be %s, the first on node %s (%s)",
+                         group->unanswered, group->unanswered == 1 ? " is" : "s are",
+                         preparing ? "prepared" : "committed", node->entry.name,
+                         node_state_names.items[node->state]);
+            return;
+        }
+    }
+}
+
+static const char *holder_title(const struct coordinator *core, const struct holder_view *holder)
+{
+    return holder->name ? holder->name : SCRATCH_TEXT(core, "%s", id_short_text(holder->id).text);
+}
+
+static void explain_holders(const struct coordinator *core, const struct explanation *explanation,
+                            bool complete, struct sentence *why)
+{
+    uint32_t named = MIN(explanation->held_by.count, (uint32_t)NAMED_HOLDERS);
+    uint32_t others = explanation->held_by.count - named + explanation->other_holders;
+    for (uint32_t i = 0; i < named; i++) {
+        const struct holder_view *holder = &explanation->held_by.items[i];
+        sentence_add(why, "%s%s (",
+                     i           ? ", "
+                     : named > 1 ? "; the room is held by groups "
+                                 : "; the room is held by group ",
+                     holder_title(core, holder));
+        resources_describe(&holder->resources, why);
+        sentence_add(why, ")");
+    }
+    if (named && !complete)
+        sentence_add(why, " and maybe others, which `gangway group explain` lists");
+    else if (others)
+        sentence_add(why, " and %u more", others);
+    EACH (holder, explanation->earmarked_by) {
+        sentence_add(why, "; ");
+        resources_describe(&holder->resources, why);
+        sentence_add(why, " is earmarked for group %s, which is ahead of it",
+                     holder_title(core, holder));
+    }
+}
+
+static void explain_claim(const struct coordinator *core, const struct group *group,
+                          struct sentence *why)
+{
+    if (group->claim && group->claim == core->claims->earmark)
+        sentence_add(
+            why, "; it has earmarked the room it needs, for %s more",
+            duration_text((group->earmark.until_us - core->now.steady_us) / MILLISECOND_US).text);
+    else if (group->claim)
+        sentence_add(why, "; the room it needs is being vacated, and is kept for it");
+}
+
+static void explain_lack(const struct coordinator *core, const struct group *group,
+                         uint32_t most_bundles, struct explanation *explanation,
+                         struct sentence *why)
+{
+    struct placement_request request = group_request(group, &core->work->scratch);
+    enum placement_outcome feasible = line_feasible(core, group->line);
+    if (group->line->outcome == PLACEMENT_GAVE_UP && feasible != PLACEMENT_NONE)
+        sentence_add(why, "the search for a placement hit its bound: ");
+    claims_keep_off(core, group);
+    explanation->shapes =
+        placement_explain(core->nodes.fleet, &request, feasible, why, &core->work->scratch);
+    claims_lift(core);
+    core->work->steps += (uint64_t)explanation->shapes.count * core->nodes.catalog.live.count;
+    if (feasible == PLACEMENT_NONE)
+        return;
+    bool complete = holders_find(core, group, &request, most_bundles, explanation);
+    explain_holders(core, explanation, complete, why);
+    explain_claim(core, group, why);
+}
+
+static struct explanation explain(const struct coordinator *core, const struct group *group,
+                                  uint32_t most_bundles)
+{
+    struct explanation explanation = {.reason = ""};
+    const char *note = group->entry.note;
+    if (group->want == WANT_NOTHING) {
+        if (group->state == GROUP_REMOVED && note)
+            explanation.reason = note;
+        return explanation;
+    }
+
+    struct sentence why = {0};
+    if (note)
+        sentence_add(&why, "%s; ", note);
+    if (group->want == WANT_ADDED)
+        sentence_add(&why, "its added bundles wait: ");
+    else if (group->want == WANT_MOVE)
+        sentence_add(&why, "its idle bundles wait to move off a drained node or device: ");
+
+    if (group->phase != ATTEMPT_NONE)
+        explain_attempt(group, &why);
+    else if (timer_is_set(&group->retry))
+        sentence_add(
+            &why, "attempt %u failed, and the next is in %s",
+            group->progress.stats.scheduling_attempt,
+            duration_text(MAX(group->retry.when_us - core->now.steady_us, 0) / MILLISECOND_US)
+                .text);
+    else if (!group->line || group->line->waiter.awake)
+        sentence_add(&why, "it is among %u queued group%s, and about to be judged",
+                     core->queue->length, plural(core->queue->length));
+    else
+        explain_lack(core, group, most_bundles, &explanation, &why);
+    explanation.reason = SCRATCH_TEXT(core, "%s", why.text);
+    return explanation;
+}
+
+const char *view_group_reason(const struct coordinator *core, const struct group *group)
+{
+    return explain(core, group, BUNDLES_FOR_REASON).reason;
+}
+
+static int64_t queue_position(const struct coordinator *core, const struct group *group)
+{
+    int64_t position = 1;
+    struct queue_order order = group_order(group);
+    for (const struct line *line = queue_next_line(core, NULL);
+         line && queue_order_compare(line->waiter.order, order) < 0;
+         line = queue_next_line(core, &line->waiter.order))
+        EACH_IN_CHAIN (other, line->groups, struct group, in_line)
+            position += queue_order_compare(group_order(other), order) < 0;
+    return position;
+}
+
+struct explanation view_explanation(const struct coordinator *core, const struct group *group)
+{
+    struct explanation explanation = explain(core, group, UINT32_MAX);
+    explanation.id = group->entry.id;
+    explanation.name = group->entry.name;
+    explanation.state = group->state;
+    explanation.scheduling_state = view_scheduling_state(core, group);
+    explanation.queue_length = core->queue->length;
+    if (group->line)
+        explanation.queue_position = (struct maybe_int){true, queue_position(core, group)};
+    return explanation;
+}
+
+static void explain_waiting_job(const struct coordinator *core, const struct job *job,
+                                struct sentence *why)
+{
+    const struct group *group = job->group;
+    if (job->entry.note)
+        sentence_add(why, "%s; ", job->entry.note);
+    if (job_held_until_us(core, job, why) > core->now.steady_us)
+        return;
+    const struct job *ahead = job_find(core, job->behind);
+    if (group->state != GROUP_CREATED)
+        sentence_add(why, "its group is %s: %s", group_state_names.items[group->state],
+                     view_group_reason(core, group));
+    else if (ahead && ahead->earmark.until_us > core->now.steady_us)
+        sentence_add(
+            why, "%s came first, and has earmarked the room in group %s for up to %s",
+            entry_title(&ahead->entry).text, entry_title(&group->entry).text,
+            duration_text((ahead->earmark.until_us - core->now.steady_us) / MILLISECOND_US).text);
+    else
+        leases_explain(job->spec, group, why);
+}
+
+const char *view_job_reason(const struct coordinator *core, const struct job *job)
+{
+    const char *note = job->entry.note ? job->entry.note : "";
+    if (!entry_is_live(&job->entry))
+        return note;
+    struct sentence why = {0};
+    if (!job_has_active_round(job))
+        explain_waiting_job(core, job, &why);
+    else if (job->progress.cause != STOP_NONE)
+        sentence_add(&why, "%s; %u rank%s still being stopped", note, job->round->unended,
+                     job->round->unended == 1 ? " is" : "s are");
+    else if (job->progress.state == JOB_PENDING)
+        sentence_add(&why, "its nodes have yet to confirm %u lease%s", job->round->unheld,
+                     plural(job->round->unheld));
+    const char *stuck =
+        chain_holds(&core->jobs.stuck, &job->among_stuck) ? stuck_describe(core, job) : NULL;
+    if (stuck)
+        sentence_add(&why, "%s%s", why.length ? ": " : "", stuck);
+    return SCRATCH_TEXT(core, "%s", why.text);
+}

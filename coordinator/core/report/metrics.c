@@ -1,0 +1,139 @@
+/* Writes the figures of `status`, the histograms and the process's own figures as text. */
+#include "coordinator/core/report/metrics.h"
+#include "coordinator/core/report/status.h"
+#include "coordinator/core/schedule/queue.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void write_heading(FILE *out, const char *name, const char *type, const char *help)
+{
+    fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+static void write_single(FILE *out, const char *name, const char *type, const char *help,
+                         double value)
+{
+    write_heading(out, name, type, help);
+    fprintf(out, "%s %.15g\n", name, value);
+}
+
+/* Names are printable, so only these two characters need an escape. */
+static void write_labelled(FILE *out, const char *name, const char *label, const char *text,
+                           double value)
+{
+    fprintf(out, "%s{%s=\"", name, label);
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            fputc('\\', out);
+        fputc(*text, out);
+    }
+    fprintf(out, "\"} %.15g\n", value);
+}
+
+static void write_tallies(FILE *out, const char *name, const char *help,
+                          const struct tally_list *tallies)
+{
+    write_heading(out, name, "gauge", help);
+    EACH (tally, *tallies)
+        write_labelled(out, name, "state", tally->name, (double)tally->count);
+}
+
+static void write_resources(FILE *out, const struct resource_usage_list *resources)
+{
+    const char *name = "gangway_resource_capacity";
+    write_heading(out, name, "gauge", "What the live nodes offer. Memory is in bytes.");
+    EACH (usage, *resources)
+        write_labelled(out, name, "resource", usage->name, usage->total);
+
+    name = "gangway_resource_reserved";
+    write_heading(out, name, "gauge", "What bundles hold of the capacity.");
+    EACH (usage, *resources)
+        write_labelled(out, name, "resource", usage->name, usage->reserved);
+
+    name = "gangway_resource_used";
+    write_heading(out, name, "gauge", "What ranks and leases take of what is reserved.");
+    EACH (usage, *resources)
+        write_labelled(out, name, "resource", usage->name, usage->used);
+}
+
+static void write_histogram(FILE *out, const char *name, const char *help,
+                            const struct histogram *histogram)
+{
+    write_heading(out, name, "histogram", help);
+    uint64_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(UPPER_BOUNDS_SECONDS); i++) {
+        count += histogram->counts[i];
+        fprintf(out, "%s_bucket{le=\"%g\"} %" PRIu64 "\n", name, UPPER_BOUNDS_SECONDS[i], count);
+    }
+    count += histogram->counts[HISTOGRAM_BUCKETS - 1];
+    fprintf(out, "%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", name, count);
+    fprintf(out, "%s_sum %.15g\n", name, histogram->sum_seconds);
+    fprintf(out, "%s_count %" PRIu64 "\n", name, count);
+}
+
+static void write_cluster(FILE *out, const struct coordinator *core)
+{
+    struct status_view status = view_status(core);
+    write_resources(out, &status.resources);
+    write_tallies(out, "gangway_nodes", "Nodes, with the dead ones that have not come back.",
+                  &status.nodes);
+    write_tallies(out, "gangway_groups", "Groups, with the removed ones that are remembered.",
+                  &status.groups);
+    write_tallies(out, "gangway_jobs", "Jobs, with the ended ones that are remembered.",
+                  &status.jobs);
+    write_single(out, "gangway_queued_groups", "gauge", "Groups that wait for room or for a retry.",
+                 core->queue->length + core->groups.backing_off.count);
+    write_single(out, "gangway_warnings", "gauge", "Warnings that 'gangway status' shows.",
+                 status.warnings.count);
+}
+
+static void write_scheduling(FILE *out, const struct metrics *metrics)
+{
+    write_histogram(out, "gangway_group_creation_seconds",
+                    "From a group's request until it is first CREATED.", &metrics->group_creation);
+    write_histogram(out, "gangway_group_wait_seconds",
+                    "From a group's request until the attempt that created it began.",
+                    &metrics->group_wait);
+    write_histogram(out, "gangway_job_wait_seconds",
+                    "From a job's submission until it is first RUNNING.", &metrics->job_wait);
+    write_single(out, "gangway_group_reschedules_total", "counter",
+                 "Times that a group became RESCHEDULING.", (double)metrics->reschedules);
+    write_single(out, "gangway_group_failed_attempts_total", "counter",
+                 "Attempts that were aborted because a node refused or went silent.",
+                 (double)metrics->failed_attempts);
+}
+
+/* The process_ names are those of Prometheus's own client libraries. */
+static void write_process(FILE *out, const struct coordinator *core,
+                          const struct process_metrics *process)
+{
+    write_histogram(out, "gangway_store_sync_seconds",
+                    "Writing one transaction and syncing it to disk.", &process->store_sync);
+    write_heading(out, "gangway_build_info", "gauge", "The coordinator's version.");
+    write_labelled(out, "gangway_build_info", "version", GANGWAY_VERSION, 1);
+    write_single(out, "process_start_time_seconds", "gauge",
+                 "When the coordinator started, since 1970.", (double)core->started.wall_ms / 1000);
+    write_single(out, "process_open_fds", "gauge", "Descriptors that the coordinator has open.",
+                 (double)process->open_descriptors);
+    write_single(out, "process_max_fds", "gauge", "The limit on those.",
+                 (double)process->descriptor_limit);
+    write_single(out, "process_resident_memory_bytes", "gauge",
+                 "The coordinator's resident memory.", (double)process->resident_bytes);
+}
+
+char *metrics_text(const struct coordinator *core, const struct process_metrics *process)
+{
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        out_of_memory();
+    write_cluster(out, core);
+    write_scheduling(out, &core->metrics);
+    write_process(out, core, process);
+    if (ferror(out) || fclose(out) != 0)
+        out_of_memory();
+    arena_clear(&core->work->scratch);
+    return text;
+}

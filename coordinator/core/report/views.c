@@ -1,0 +1,243 @@
+/* Nodes, groups and jobs as clients see them, singly or a page at a time. */
+#include "coordinator/core/report/views.h"
+#include "coordinator/core/cluster/drains.h"
+#include "coordinator/core/cluster/nodes.h"
+#include "coordinator/core/report/explain.h"
+#include "coordinator/core/state/state.h"
+
+#include <strings.h>
+
+enum {
+    /* A page ends with the item that takes it past any of these, so that it stalls no heartbeat. */
+    PAGE_ITEMS = 1000,
+    PAGE_BYTES = BATCH_BYTES,
+    PAGE_STEPS = 100000,
+};
+
+struct node_view view_node(const struct coordinator *core, const struct node *node)
+{
+    const struct node_spec *spec = node->spec;
+    bool known_to_others = spec->beside_head && *core->nodes.head_address;
+    return (struct node_view){
+        .id = node->entry.id,
+        .name = spec->name,
+        .address = known_to_others ? core->nodes.head_address : node->address,
+        .state = node->state,
+        .reason = node_reason(core, node),
+        .head = spec->head,
+        .labels = spec->labels,
+        .total = spec->capacity,
+        .available = ledger_available(&node->host.ledger, &core->work->scratch),
+        .devices = spec->devices,
+        .drains = drains_of(core, node),
+        .bundles = node->holds.count,
+        .leases = node->leases,
+        .joined_at = node->progress.joined_at,
+        .died_at = node->progress.died_at,
+    };
+}
+
+static struct bundle_view view_bundle(const struct coordinator *core, const struct group *group,
+                                      uint32_t index)
+{
+    const struct bundle *bundle = &group->bundles.items[index];
+    struct bundle_view view = {.index = index, .resources = bundle_run(group, bundle)->resources};
+    const struct hold *hold = group->state == GROUP_PREPARED ? bundle->next : bundle->hold;
+    if (hold) {
+        view.node = hold->node->entry.name;
+        view.node_id = hold->node->entry.id;
+        view.devices = picked_devices(&hold->node->spec->devices, &view.resources,
+                                      &hold->terms->picks, &core->work->scratch);
+    }
+    return view;
+}
+
+struct group_view view_group(const struct coordinator *core, const struct group *group)
+{
+    const struct group_spec *spec = group->spec;
+    struct group_view view = {
+        .id = group->entry.id,
+        .name = spec->name,
+        .state = group->state,
+        .strategy = spec->strategy,
+        .priority = spec->priority,
+        .detached = spec->detached,
+        .preemptible = spec->preemptible,
+        .on_loss = spec->on_loss,
+        .same = spec->same,
+        .user = spec->user,
+        .job = group->progress.job,
+        .created_at = group->progress.created_at,
+        .reason = view_group_reason(core, group),
+        .bundles.items = ARENA_NEW(&core->work->scratch, struct bundle_view, group->bundles.count),
+        .stats = group->progress.stats,
+    };
+    view.stats.scheduling_state = view_scheduling_state(core, group);
+    if (spec->selectors.count) {
+        struct sentence selector = {0};
+        selectors_describe(&spec->selectors, &selector);
+        view.selector = SCRATCH_TEXT(core, "%s", selector.text);
+    }
+    for (uint32_t index = 0; index < group->bundles.count; index++)
+        if (!group->bundles.items[index].dropped)
+            view.bundles.items[view.bundles.count++] = view_bundle(core, group, index);
+    return view;
+}
+
+/* What a rank took, or NULL if that was a whole bundle of a group that is forgotten. */
+static const struct resource_list *rank_resources(const struct coordinator *core,
+                                                  const struct job *job,
+                                                  const struct rank_record *rank)
+{
+    if (!job->spec->whole_bundles)
+        return &job->spec->resources;
+    const struct group *group = AS_GROUP(catalog_find(&core->groups.catalog, job->spec->group));
+    if (!group || rank->bundle.index >= group->bundles.count)
+        return NULL;
+    return &bundle_run(group, &group->bundles.items[rank->bundle.index])->resources;
+}
+
+static void view_rank(const struct coordinator *core, const struct job *job, struct rank_view *view)
+{
+    const struct rank_record *rank = &job->round->record->ranks.items[view->rank];
+    const struct site_record *site = &job->round->record->sites.items[rank->site];
+    view->bundle_index = (struct maybe_int){true, rank->bundle.index};
+    view->node = site->name;
+    view->state = rank->state;
+    view->exit_code = rank->exit_code;
+    const struct node *node = node_find(core, site->node);
+    const struct resource_list *resources = rank_resources(core, job, rank);
+    if (node && resources)
+        view->devices =
+            picked_devices(&node->spec->devices, resources, &rank->picks, &core->work->scratch);
+}
+
+struct job_view view_job(const struct coordinator *core, const struct job *job)
+{
+
+    const struct job_spec *spec = job->spec;
+    const struct job_progress *progress = &job->progress;
+    bool live = entry_is_live(&job->entry);
+    struct job_view view = {
+        .id = job->entry.id,
+        .name = spec->name,
+        .user = spec->user,
+        .command = spec->launch.command,
+        .state = progress->state,
+        .group = spec->group,
+        .detached = spec->detached || progress->unattended,
+        .attempt = progress->attempt,
+        .restarts = progress->restarts,
+        .max_restarts = spec->max_restarts,
+        .exit_code = live ? (struct maybe_int){0} : progress->exit_code,
+        .reason = view_job_reason(core, job),
+        .failure = job->history->failure,
+        .created_at = progress->created_at,
+        .started_at = progress->started_at,
+        .ended_at = progress->ended_at,
+        .ranks = {ARENA_NEW(&core->work->scratch, struct rank_view, spec->ranks), spec->ranks},
+        .attempts = job->history->attempts,
+    };
+    bool placed =
+        job_has_active_round(job) || (!live && job->round && job->round->record->started_at);
+    for (uint32_t rank = 0; rank < spec->ranks; rank++) {
+        view.ranks.items[rank] =
+            (struct rank_view){.rank = rank, .state = live ? RANK_PENDING : RANK_STOPPED};
+        if (placed)
+            view_rank(core, job, &view.ranks.items[rank]);
+    }
+    return view;
+}
+
+/* What a listing needs to know of an entry of any kind. */
+struct listed {
+    int state;
+    const char *user;
+};
+
+static struct listed describe(const struct entry *entry)
+{
+    if (entry->stored.kind == RECORD_NODE)
+        return (struct listed){(int)AS_NODE(entry)->state, ""};
+    if (entry->stored.kind == RECORD_GROUP)
+        return (struct listed){(int)AS_GROUP(entry)->state, AS_GROUP(entry)->spec->user};
+    return (struct listed){(int)AS_JOB(entry)->progress.state, AS_JOB(entry)->spec->user};
+}
+
+static bool find_state(const struct catalog *catalog, const char *name, int *state,
+                       struct error *error)
+{
+    const struct text_list *names = catalog->kind == RECORD_NODE    ? &node_state_names
+                                    : catalog->kind == RECORD_GROUP ? &group_state_names
+                                                                    : &job_state_names;
+    struct sentence known = {0};
+    for (*state = 0; (uint32_t)*state < names->count; ++*state) {
+        if (strcasecmp(name, names->items[*state]) == 0)
+            return true;
+        sentence_add(&known, "%s%s", *state ? ", " : "", names->items[*state]);
+    }
+    return fail(error, ERROR_INVALID, "'%s' is not a state of a %s: use one of %s", name,
+                catalog->noun, known.text);
+}
+
+static struct payload empty_page(const struct coordinator *core, enum record_kind kind)
+{
+    struct arena *arena = &core->work->scratch;
+    if (kind == RECORD_NODE)
+        return (struct payload){PAYLOAD_NODES, .nodes.items.items =
+                                                   ARENA_NEW(arena, struct node_view, PAGE_ITEMS)};
+    if (kind == RECORD_GROUP)
+        return (struct payload){
+            PAYLOAD_GROUPS, .groups.items.items = ARENA_NEW(arena, struct group_view, PAGE_ITEMS)};
+    return (struct payload){PAYLOAD_JOBS,
+                            .jobs.items.items = ARENA_NEW(arena, struct job_view, PAGE_ITEMS)};
+}
+
+/* Returns the item's size. */
+static size_t add_to_page(const struct coordinator *core, struct payload *page, struct entry *entry)
+{
+    if (page->kind == PAYLOAD_NODES) {
+        struct node_view *view = &page->nodes.items.items[page->nodes.items.count++];
+        *view = view_node(core, AS_NODE(entry));
+        return schema_clone_size(&node_view_schema, view);
+    }
+    if (page->kind == PAYLOAD_GROUPS) {
+        struct group_view *view = &page->groups.items.items[page->groups.items.count++];
+        *view = view_group(core, AS_GROUP(entry));
+        return schema_clone_size(&group_view_schema, view);
+    }
+    struct job_view *view = &page->jobs.items.items[page->jobs.items.count++];
+    *view = view_job(core, AS_JOB(entry));
+    return schema_clone_size(&job_view_schema, view);
+}
+
+bool view_page(const struct coordinator *core, const struct catalog *catalog,
+               const struct listing *listing, struct payload *page, struct error *error)
+{
+    int state = -1;
+    if (*listing->state && !find_state(catalog, listing->state, &state, error))
+        return false;
+    bool ended_too = listing->all || state >= 0 || catalog->kind == RECORD_NODE;
+    *page = empty_page(core, catalog->kind);
+    struct page_cursor *next = page->kind == PAYLOAD_NODES    ? &page->nodes.next
+                               : page->kind == PAYLOAD_GROUPS ? &page->groups.next
+                                                              : &page->jobs.next;
+
+    uint64_t last_step = core->work->steps + PAGE_STEPS;
+    size_t size = 0;
+    uint32_t count = 0;
+    for (struct entry *entry = catalog_after(catalog, listing->after); entry;
+         entry = entry->by_id.next) {
+        struct listed listed = describe(entry);
+        if ((ended_too || entry_is_live(entry)) && (state < 0 || listed.state == state) &&
+            (!*listing->user || strcmp(listing->user, listed.user) == 0)) {
+            size += add_to_page(core, page, entry);
+            count++;
+        }
+        if (count == PAGE_ITEMS || size > PAGE_BYTES || ++core->work->steps > last_step) {
+            *next = (struct page_cursor){entry->stored.serial, entry->id};
+            break;
+        }
+    }
+    return true;
+}

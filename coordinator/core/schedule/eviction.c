@@ -1,0 +1,255 @@
+/*
+ * Making room for a waiting group at the cost of others, and only when that makes it fit: damaged
+ * groups that yield to an earlier damaged one, and preemptible groups of a lower priority.
+ *
+ * The victims come from the lowest levels that suffice. Among those, as few as possible are taken:
+ * first all that are needed once the rest are spared, then any smaller set that a bounded search
+ * finds.
+ */
+#include "coordinator/core/schedule/eviction.h"
+#include "coordinator/core/groups/groups.h"
+#include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/state/state.h"
+
+#define YIELD_LEVEL INT64_MIN
+
+enum {
+    STEPS_PER_SEARCH = 200000,
+    MOST_SEARCHED_VICTIMS = 16,
+};
+
+struct candidate {
+    struct group *group;
+    int64_t level; /* its priority, or lower than any if it yields */
+    bool gone;
+    struct what_if absence; /* in force while it is `gone` */
+    bool chosen;            /* in the best set so far */
+};
+
+struct search {
+    struct coordinator *core;
+    struct placement_request request;
+    VECTOR(struct candidate) candidates;
+    uint64_t last_step;
+    struct spot *spots; /* where the waiter goes if the chosen ones leave */
+    struct arena spots_arena;
+};
+
+bool may_preempt(const struct group *group, const struct group *victim)
+{
+    return victim->spec->preemptible && victim->spec->priority < group->spec->priority;
+}
+
+static bool will_yield(const struct group *group, const struct group *other)
+{
+    if (!group->progress.recovering || group->want != WANT_MISSING ||
+        other->state != GROUP_RESCHEDULING || other->spec->on_loss != ON_LOSS_YIELD ||
+        queue_order_compare(group_order(other), group_order(group)) <= 0)
+        return false;
+    EACH (bundle, other->bundles)
+        if (bundle->hold && bundle->hold->leases)
+            return false;
+    return true;
+}
+
+/* The first to go: the lowest level, and in it the one that has run least. */
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct candidate *a = left;
+    const struct candidate *b = right;
+    return a->level != b->level
+               ? COMPARE(a->level, b->level)
+               : COMPARE(b->group->progress.placed_serial, a->group->progress.placed_serial);
+}
+
+static bool holds_useful_room(const struct search *search, const struct group *group)
+{
+    EACH (bundle, group->bundles) {
+        search->core->work->steps++;
+        if (bundle->hold && bundle->hold->node->host.open &&
+            placement_could_use(&search->request, &bundle->hold->node->host))
+            return true;
+    }
+    return false;
+}
+
+/* A group with an attempt in flight is looked at again when that has finished. */
+static void find_candidates(struct search *search, const struct group *waiter)
+{
+    EACH_IN_CHAIN (other, search->core->groups.evictable, struct group, evictable) {
+        bool yields = will_yield(waiter, other);
+        if (other->phase == ATTEMPT_NONE && (yields || may_preempt(waiter, other)) &&
+            holds_useful_room(search, other))
+            VECTOR_PUSH(search->candidates,
+                        (struct candidate){.group = other,
+                                           .level = yields ? YIELD_LEVEL : other->spec->priority});
+    }
+    search->core->work->steps += search->core->groups.evictable.count;
+    SORT(search->candidates, compare_candidates);
+}
+
+static void set_gone(struct search *search, struct candidate *candidate, bool gone)
+{
+    if (candidate->gone == gone)
+        return;
+    candidate->gone = gone;
+    what_if_end(&candidate->absence);
+    if (gone)
+        assume_group_gone(search->core, &candidate->absence, candidate->group);
+}
+
+/* If the waiter fits with those gone that are, they become the best set. */
+static bool try_set(struct search *search)
+{
+    struct arena arena = {0};
+    struct placement placement = queue_place(search->core, &search->request, &arena);
+    if (placement.outcome != PLACEMENT_FOUND) {
+        arena_clear(&arena);
+        return false;
+    }
+    arena_clear(&search->spots_arena);
+    search->spots_arena = arena;
+    search->spots = placement.spots;
+    EACH (candidate, search->candidates)
+        candidate->chosen = candidate->gone;
+    search->core->work->steps += search->candidates.count;
+    return true;
+}
+
+/* Adds level after level until the waiter fits, and forgets the candidates above that one. */
+static bool find_lowest_levels(struct search *search)
+{
+    uint32_t count = search->candidates.count;
+    struct candidate *candidates = search->candidates.items;
+    for (uint32_t i = 0; i < count; i++) {
+        set_gone(search, &candidates[i], true);
+        if ((i + 1 == count || candidates[i + 1].level != candidates[i].level) && try_set(search)) {
+            search->candidates.count = i + 1;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_in_the_way(const struct group *group)
+{
+    EACH (bundle, group->bundles)
+        if (bundle->hold && host_is_overdrawn(&bundle->hold->node->host))
+            return true;
+    return false;
+}
+
+static bool has_steps_left(const struct search *search)
+{
+    return search->core->work->steps < search->last_step;
+}
+
+/* Spares, from the last to go, each that the spots do not need, then each that others would not. */
+static uint32_t spare_the_unneeded(struct search *search)
+{
+    uint32_t count = search->candidates.count;
+    struct what_if placed = {0};
+    for (uint32_t i = 0; i < search->request.wanted.count; i++)
+        what_if_take(&placed, search->spots[i].host, search->request.wanted.items[i].resources,
+                     &search->spots[i].picks);
+    for (uint32_t i = count; i-- > 0;) {
+        struct candidate *candidate = &search->candidates.items[i];
+        set_gone(search, candidate, false);
+        candidate->chosen = is_in_the_way(candidate->group);
+        set_gone(search, candidate, candidate->chosen);
+    }
+    what_if_end(&placed);
+
+    uint32_t needed = 0;
+    search->last_step = search->core->work->steps + STEPS_PER_SEARCH;
+    for (uint32_t i = count; i-- > 0;) {
+        struct candidate *candidate = &search->candidates.items[i];
+        if (candidate->chosen && has_steps_left(search)) {
+            set_gone(search, candidate, false);
+            set_gone(search, candidate, !try_set(search));
+        }
+        needed += candidate->chosen;
+    }
+    return needed;
+}
+
+/* Tries each way to add `more` victims from the candidates at `from` and after. */
+static bool try_sets(struct search *search, uint32_t from, uint32_t more)
+{
+    if (more == 0)
+        return try_set(search);
+    bool found = false;
+    for (uint32_t i = from;
+         i + more <= search->candidates.count && !found && has_steps_left(search); i++) {
+        set_gone(search, &search->candidates.items[i], true);
+        found = try_sets(search, i + 1, more - 1);
+        set_gone(search, &search->candidates.items[i], false);
+    }
+    return found;
+}
+
+static void bring_all_back(struct search *search)
+{
+    EACH (candidate, search->candidates)
+        set_gone(search, candidate, false);
+}
+
+static void choose_victims(struct search *search)
+{
+    if (try_set(search) || !find_lowest_levels(search))
+        return;
+    uint32_t needed = spare_the_unneeded(search);
+    bring_all_back(search);
+    search->last_step = search->core->work->steps + STEPS_PER_SEARCH;
+    for (uint32_t size = 1; size < needed && size <= MOST_SEARCHED_VICTIMS; size++)
+        if (try_sets(search, 0, size))
+            return;
+}
+
+static void evict_chosen(struct search *search, struct group *waiter)
+{
+    struct coordinator *core = search->core;
+    /* Out of the line of its shape, so that the next group in that can evict too. */
+    queue_leave(core, waiter);
+    queue_enter(core, waiter, true);
+    claim_new(core, waiter, search->spots);
+
+    struct entry_title title = entry_title(&waiter->entry);
+    EACH (candidate, search->candidates)
+        if (candidate->chosen)
+            group_evict(core, candidate->group,
+                        candidate->level == YIELD_LEVEL
+                            ? SCRATCH_TEXT(core, "it yielded its bundles to group %s", title.text)
+                            : SCRATCH_TEXT(core, "it was preempted by group %s (priority %lld)",
+                                           title.text, (long long)waiter->spec->priority));
+}
+
+bool group_has_evicted(const struct coordinator *core, const struct group *group)
+{
+    return group->claim && group->claim != core->claims->earmark;
+}
+
+enum finding eviction_examine(struct coordinator *core, struct group *group)
+{
+    if (group_has_evicted(core, group) || line_feasible(core, group->line) == PLACEMENT_NONE)
+        return FINDING_NOTHING;
+
+    struct arena arena = {0};
+    struct search search = {.core = core, .request = group_request(group, &arena)};
+    find_candidates(&search, group);
+    if (search.candidates.count) {
+        struct what_if what_if = {0};
+        claims_keep_off(core, group);
+        assume_releases_done(core, &what_if);
+        choose_victims(&search);
+        bring_all_back(&search);
+        what_if_end(&what_if);
+    }
+    if (search.spots)
+        evict_chosen(&search, group);
+    VECTOR_FREE(search.candidates);
+    arena_clear(&search.spots_arena);
+    arena_clear(&arena);
+    return search.spots ? FINDING_CLAIMED : FINDING_NOTHING;
+}

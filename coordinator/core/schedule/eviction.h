@@ -1,0 +1,10 @@
+/* Preemption, and damaged groups that yield. */
+#pragma once
+
+#include "coordinator/core/schedule/claims.h"
+
+enum finding eviction_examine(struct coordinator *core, struct group *group);
+
+/* True while it waits for groups to leave that were evicted for it. */
+bool group_has_evicted(const struct coordinator *core, const struct group *group);
+bool may_preempt(const struct group *group, const struct group *victim);

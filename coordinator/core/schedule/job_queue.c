@@ -1,0 +1,160 @@
+/* When a waiting job gets its next round. Within a group, jobs go in the order they came, as they
+ * fit. */
+#include "coordinator/core/schedule/job_queue.h"
+#include "coordinator/core/jobs/launches.h"
+#include "coordinator/core/jobs/leases.h"
+#include "coordinator/core/schedule/job_earmarks.h"
+#include "coordinator/core/state/state.h"
+
+/* A fence is timed on the node's clock and by its supervisors, which may be slow. */
+#define FENCE_MARGIN_US SECOND_US
+#define FENCE_MARGIN_DIVISOR 10
+
+enum {
+    MOST_EXAMINED = 8, /* of a group's waiting jobs, the first of each size */
+};
+
+void jobs_wake(struct coordinator *core, struct group *group)
+{
+    (group->jobs.count ? chain_append : chain_remove)(&core->jobs.leasing, &group->leasing);
+}
+
+void jobs_wake_all(struct coordinator *core)
+{
+    core->jobs.wake_all = true;
+}
+
+/* When ranks of the last round cannot be running any more, on a node that died in silence. */
+static int64_t fenced_us(const struct coordinator *core, const struct job *job,
+                         const struct site_record *site)
+{
+    const struct node *node = node_find(core, site->node);
+    if (!site->unaccounted || (node && node->progress.vacated))
+        return 0;
+    int64_t fence_us = job->spec->launch.fence_after_ms * MILLISECOND_US;
+    int64_t answered_us = node ? node->answered_us : core->nodes.forgotten_answered_us;
+    return MAX(answered_us, core->started.steady_us) + fence_us + fence_us / FENCE_MARGIN_DIVISOR +
+           FENCE_MARGIN_US;
+}
+
+static const char *time_left(const struct coordinator *core, int64_t until_us)
+{
+    return SCRATCH_TEXT(core, "%s",
+                        duration_text((until_us - core->now.steady_us) / MILLISECOND_US).text);
+}
+
+int64_t job_held_until_us(const struct coordinator *core, const struct job *job,
+                          struct sentence *why)
+{
+    int64_t now_us = core->now.steady_us;
+    const struct site_record_list *sites =
+        job->round ? &job->round->record->sites : &(struct site_record_list){0};
+    EACH (site, *sites) {
+        int64_t until_us = fenced_us(core, job, site);
+        if (until_us <= now_us)
+            continue;
+        if (why)
+            sentence_add(why,
+                         "its ranks may still run on node %s, and will have been fenced in %s; if "
+                         "that machine is off, `gangway node remove` ends the wait",
+                         site->name, time_left(core, until_us));
+        return until_us;
+    }
+
+    /* Any node that is still to come back could prove that the store is an old one. */
+    int64_t awaited_us = core->started.steady_us + core->options.node_timeout_ms * MILLISECOND_US;
+    if (core->nodes.awaited && job->entry.stored.serial <= core->loaded_serial &&
+        awaited_us > now_us) {
+        if (why)
+            sentence_add(
+                why, "the coordinator has restarted, and waits up to %s more for %u node%s",
+                time_left(core, awaited_us), core->nodes.awaited, plural(core->nodes.awaited));
+        return awaited_us;
+    }
+    if (why && job->not_before_us > now_us)
+        sentence_add(why, "it starts again after a pause of %s",
+                     duration_text(job->pause_us / MILLISECOND_US).text);
+    return job->not_before_us;
+}
+
+static void wake_passed(struct coordinator *core, struct timer *timer)
+{
+    struct job *job = CONTAINER_OF(timer, struct job, wake);
+    if (job->group)
+        jobs_wake(core, job->group);
+}
+
+/* True if `job` cannot fit where `other` did not. */
+static bool asks_no_less(const struct job_spec *job, const struct job_spec *other)
+{
+    return !other->own_group && !other->bundle_indices.count && job->ranks >= other->ranks &&
+           job->whole_bundles == other->whole_bundles &&
+           resources_compare(&job->resources, &other->resources) == 0;
+}
+
+/* What a walk along a group's jobs has met so far. */
+struct walk {
+    const struct job_spec *without_room;
+    const struct job *earmarker;
+    int examined; /* for an earmark */
+};
+
+static void note_lack_of_room(struct coordinator *core, struct job *job, struct walk *walk)
+{
+    walk->without_room = job->spec;
+    if (walk->earmarker || walk->examined++ >= MOST_EXAMINED || !job_earmark(core, job))
+        return;
+    walk->earmarker = job;
+    timer_set(&core->timers, &job->wake, job->earmark.until_us, wake_passed);
+}
+
+static void serve_job(struct coordinator *core, struct job *job, struct walk *walk)
+{
+    bool is_behind = walk->earmarker && jobs_compete(walk->earmarker->spec, job->spec);
+    job->behind = is_behind ? walk->earmarker->entry.id : (struct id){{0}};
+    if (is_behind || (walk->without_room && asks_no_less(job->spec, walk->without_room)))
+        return;
+    int64_t until_us = job_held_until_us(core, job, NULL);
+    if (until_us > core->now.steady_us) {
+        timer_set(&core->timers, &job->wake, until_us, wake_passed);
+        return;
+    }
+    struct arena arena = {0};
+    const struct lease *leases = leases_take(job->spec, job->group, &arena);
+    if (leases) {
+        job->earmark.until_us = job->expired_earmarks = job->long_lived = 0;
+        round_begin(core, job, leases);
+    } else {
+        note_lack_of_room(core, job, walk);
+    }
+    arena_clear(&arena);
+}
+
+static void serve_group(struct coordinator *core, struct group *group)
+{
+    struct walk walk = {0};
+    EACH_IN_CHAIN (job, group->jobs, struct job, of_group)
+        if (!job_has_active_round(job))
+            serve_job(core, job, &walk);
+}
+
+static void wake_waiting(struct coordinator *core, const struct catalog *catalog)
+{
+    EACH_IN_CHAIN (job, catalog->live, struct job, entry.in_catalog)
+        if (!job_has_active_round(job))
+            jobs_wake(core, job->group);
+}
+
+void jobs_serve(struct coordinator *core)
+{
+    struct jobs *jobs = &core->jobs;
+    if (jobs->wake_all) {
+        wake_waiting(core, &jobs->catalog);
+        wake_waiting(core, &jobs->bare_leases);
+        jobs->wake_all = false;
+    }
+    EACH_IN_CHAIN (group, jobs->leasing, struct group, leasing) {
+        chain_remove(&jobs->leasing, &group->leasing);
+        serve_group(core, group);
+    }
+}

@@ -1,0 +1,165 @@
+/*
+ * A pass walks the queue in order. It judges only what is awake or could use freed room, and starts
+ * again from the front when more is freed. A search that was costly is not repeated soon.
+ */
+#include "coordinator/core/schedule/pass.h"
+#include "coordinator/core/groups/two_phase_commit.h"
+#include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/schedule/reviews.h"
+#include "coordinator/core/state/state.h"
+
+/* A rest is about fifty times as long as the search, and doubles while searches stay in vain. */
+#define REST_US_PER_STEP 5
+#define LONGEST_REST_US (60 * SECOND_US)
+
+enum {
+    STEPS_PER_TURN = 500000,
+    COSTLY_STEPS = 100000,
+    MOST_REST_DOUBLINGS = 8,
+    MOST_SINGLE_MOVES = 8,
+    /* With more freed nodes than this, the summary of their room is not narrowed as they fill. */
+    FEW_FREED_NODES = 32,
+};
+
+/* Places the request off the claims that bind the group, and if it can, off nodes that failed it.
+ */
+static struct placement find_room(struct coordinator *core, const struct group *group,
+                                  const struct placement_request *request, struct arena *arena)
+{
+    struct what_if what_if = {0};
+    bool goes_anywhere = group_asks_nothing(group);
+    claims_keep_off(core, group);
+    if (goes_anywhere) {
+        EACH_LIVE_NODE (node, core)
+            if (node->state == NODE_DRAINING)
+                what_if_set_open(&what_if, &node->host, true);
+    } else {
+        EACH (id, group->refusers) {
+            struct node *node = node_find(core, *id);
+            if (node && node->state == NODE_ALIVE)
+                what_if_set_open(&what_if, &node->host, false);
+        }
+    }
+    struct placement placement = queue_place(core, request, arena);
+    bool shunned = !goes_anywhere && what_if.newest;
+    what_if_end(&what_if);
+    return shunned && placement.outcome != PLACEMENT_FOUND ? queue_place(core, request, arena)
+                                                           : placement;
+}
+
+/* When not all that the group wants fits, one idle bundle of some shape may still get off its node.
+ */
+static bool find_single_move(struct coordinator *core, const struct group *group,
+                             struct placement_request *request, struct placement *placement,
+                             struct arena *arena)
+{
+    uint32_t tries = 0;
+    uint32_t tried_run = UINT32_MAX;
+    EACH (bundle, group->bundles) {
+        if (bundle->run == tried_run || !bundle_is_wanted(bundle, WANT_MOVE))
+            continue;
+        tried_run = bundle->run;
+        *request = group_request_move(group, bundle, arena);
+        struct placement move = find_room(core, group, request, arena);
+        if (move.outcome == PLACEMENT_FOUND) {
+            *placement = move;
+            return true;
+        }
+        if (++tries == MOST_SINGLE_MOVES)
+            break;
+    }
+    return false;
+}
+
+static void rest_passed(struct coordinator *core, struct timer *timer)
+{
+    struct line *line = CONTAINER_OF(timer, struct line, rest);
+    queue_relist(core->queue, line, line->releases_seen != core->queue->releases);
+}
+
+static void put_to_sleep(struct coordinator *core, struct line *line, struct placement placement)
+{
+    line->outcome = placement.outcome;
+    if (placement.steps >= COSTLY_STEPS || placement.outcome == PLACEMENT_GAVE_UP) {
+        int64_t rest_us = (int64_t)placement.steps * REST_US_PER_STEP << line->rests;
+        if (placement.outcome == PLACEMENT_GAVE_UP && line->rests < MOST_REST_DOUBLINGS)
+            line->rests++;
+        line->releases_seen = core->queue->releases;
+        timer_set(&core->timers, &line->rest, core->now.steady_us + MIN(rest_us, LONGEST_REST_US),
+                  rest_passed);
+    }
+    queue_relist(core->queue, line, false);
+}
+
+/* Starts an attempt for the line's first group, or puts the line to sleep. */
+static void judge(struct coordinator *core, struct line *line)
+{
+    struct group *group = line_first(line);
+    struct arena arena = {0};
+    struct placement_request request = group_request(group, &arena);
+    struct placement placement = find_room(core, group, &request, &arena);
+    if (placement.outcome == PLACEMENT_GAVE_UP &&
+        (placement.spots = claim_ready_spots(core, group, &arena)))
+        placement.outcome = PLACEMENT_FOUND;
+    bool moves = placement.outcome != PLACEMENT_FOUND &&
+                 find_single_move(core, group, &request, &placement, &arena);
+
+    if (placement.outcome != PLACEMENT_FOUND) {
+        put_to_sleep(core, line, placement);
+    } else if (queue_next_line(core, NULL) != line && claims_review(core, line)) {
+        /* It would have passed a group that has now claimed room. */
+        core->queue->passing = false;
+    } else {
+        line->waiter.awake = true;
+        line->rests = 0;
+        if (moves)
+            group->want = WANT_MOVE;
+        claims_make_way(core, group, placement.spots, request.wanted.count);
+        attempt_start(core, group, &request, placement.spots);
+    }
+    arena_clear(&arena);
+}
+
+static struct footprint freed_room(struct coordinator *core)
+{
+    struct footprint room = {0};
+
+    EACH_IN_CHAIN (node, core->queue->freed, struct node, freed)
+        footprint_cover_host(&room, &node->host);
+    core->work->steps += core->queue->freed.count;
+    return room;
+}
+
+struct pass pass_begin(const struct coordinator *core)
+{
+    return (struct pass){.last_step = core->work->steps + STEPS_PER_TURN};
+}
+
+bool pass_step(struct coordinator *core, struct pass *pass)
+{
+    struct queue *queue = core->queue;
+    if (core->work->steps >= pass->last_step) {
+        claims_lift(core);
+        return false;
+    }
+    bool narrow = queue->freed.count <= FEW_FREED_NODES && !core->claims->all.count;
+    if (queue->freed.count && (!pass->room_known || !queue->passing || narrow))
+        pass->room = freed_room(core);
+    pass->room_known = true;
+    struct waiter *next = waitlist_next(&queue->lines, queue->passing ? &queue->cursor : NULL,
+                                        queue->freed.count ? &pass->room : NULL);
+    queue->passing = next != NULL;
+    if (next) {
+        queue->cursor = next->order;
+        judge(core, CONTAINER_OF(next, struct line, waiter));
+        return true;
+    }
+    /* All that fit are placed, so the freed room is no news now. The rest may still evict. */
+    while (queue->freed.first)
+        chain_remove(&queue->freed, queue->freed.first);
+    pass->finished = !claims_review(core, NULL);
+    if (pass->finished)
+        claims_lift(core);
+    return !pass->finished;
+}

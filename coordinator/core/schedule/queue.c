@@ -1,0 +1,198 @@
+/* Entering and leaving the queue, and what wakes it. pass.c serves it. */
+#include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/state/state.h"
+
+enum {
+    STEPS_PER_JUDGEMENT = 50,
+};
+
+static struct footprint boundless(void)
+{
+    struct footprint footprint;
+    for (size_t i = 0; i < FOOTPRINT_SLOTS; i++)
+        footprint.slots[i] = INT64_MAX;
+    return footprint;
+}
+
+struct group *line_first(const struct line *line)
+{
+    return CHAIN_ITEM(line->groups.first, struct group, in_line);
+}
+
+static struct line *line_of(struct waiter *waiter)
+{
+    return waiter ? CONTAINER_OF(waiter, struct line, waiter) : NULL;
+}
+
+struct line *queue_next_line(const struct coordinator *core, const struct queue_order *after)
+{
+    struct footprint any = boundless();
+    return line_of(waitlist_next(&core->queue->lines, after, &any));
+}
+
+/* Puts a line that is in no waitlist at the place of its first group. */
+static void list_line(struct queue *queue, struct line *line, bool awake)
+{
+    bool resting = timer_is_set(&line->rest);
+    line->waiter.order = group_order(line_first(line));
+    line->waiter.need = resting ? boundless() : line->need;
+    line->waiter.awake = awake && !resting;
+    waitlist_insert(&queue->lines, &line->waiter);
+    if (line->waiter.awake && queue_order_compare(line->waiter.order, queue->cursor) <= 0)
+        queue->passing = false;
+}
+
+void queue_relist(struct queue *queue, struct line *line, bool awake)
+{
+    waitlist_remove(&queue->lines, &line->waiter);
+    list_line(queue, line, awake);
+}
+
+/* What decides where a group can go, or nothing if bundles that it already has do so too. */
+static struct bytes shape_of(struct coordinator *core, const struct group *group)
+{
+    if (group->progress.recovering)
+        return (struct bytes){0};
+    EACH (bundle, group->bundles)
+        if (!bundle_is_wanted(bundle, WANT_MISSING))
+            return (struct bytes){0};
+    const struct group_spec *spec = group->spec;
+    struct group_spec shape = {.strategy = spec->strategy,
+                               .bundles = spec->bundles,
+                               .selectors = spec->selectors,
+                               .same = spec->same,
+                               .priority = spec->priority};
+    return core_encode(core, &group_spec_schema, &shape);
+}
+
+static struct line *line_new(struct queue *queue, const struct group *group, struct bytes shape)
+{
+    struct line *line = must_allocate(1, sizeof(*line) + shape.size);
+    struct arena arena = {0};
+    struct placement_request request = group_request(group, &arena);
+    /* Any one idle bundle on a drained node may move, whatever else the group waits for. */
+    if (!group_wants(group, WANT_MOVE))
+        line->need = footprint_of_request(&request);
+    arena_clear(&arena);
+    line->feasible_generation = -1;
+    line->shape_size = shape.size;
+    if (shape.size) {
+        memcpy(line->shape, shape.data, shape.size);
+        HASH_ADD_KEYPTR(hh, queue->by_shape, line->shape, shape.size, line);
+    }
+    return line;
+}
+
+static int64_t serial_in_line(struct chain_link *link)
+{
+    return CONTAINER_OF(link, struct group, in_line)->entry.stored.serial;
+}
+
+/* New groups belong last, and those that come back belong near the front. */
+static struct chain_link *place_in_line(const struct line *line, int64_t serial)
+{
+    if (!line->groups.last || serial_in_line(line->groups.last) < serial)
+        return line->groups.last;
+    struct chain_link *later = line->groups.first;
+    while (serial_in_line(later) < serial)
+        later = later->next;
+    return later->previous;
+}
+
+void queue_enter(struct coordinator *core, struct group *group, bool alone)
+{
+    struct queue *queue = core->queue;
+    assert(!group->line && group->phase == ATTEMPT_NONE && !timer_is_set(&group->retry));
+    struct bytes shape = alone ? (struct bytes){0} : shape_of(core, group);
+    struct line *line = NULL;
+    if (shape.size)
+        HASH_FIND(hh, queue->by_shape, shape.data, shape.size, line);
+    if (!line)
+        line = line_new(queue, group, shape);
+
+    group->line = line;
+    queue->length++;
+    chain_insert(&line->groups, place_in_line(line, group->entry.stored.serial), &group->in_line);
+    if (line_first(line) != group)
+        return;
+    if (line->groups.count > 1)
+        waitlist_remove(&queue->lines, &line->waiter);
+    list_line(queue, line, true);
+    claims_reconsider(core);
+}
+
+void queue_admit(struct coordinator *core, struct group *group)
+{
+    if (group->phase == ATTEMPT_NONE && group->want != WANT_NOTHING && !timer_is_set(&group->retry))
+        queue_enter(core, group, false);
+}
+
+void queue_leave(struct coordinator *core, struct group *group)
+{
+    struct queue *queue = core->queue;
+    struct line *line = group->line;
+    if (!line)
+        return;
+    claim_drop(core, group);
+    bool was_first = line_first(line) == group;
+    chain_remove(&line->groups, &group->in_line);
+    group->line = NULL;
+    queue->length--;
+    if (!was_first)
+        return;
+
+    waitlist_remove(&queue->lines, &line->waiter);
+    if (line->groups.count) {
+        claims_reconsider_after(core, line->waiter.order);
+        list_line(queue, line, line->waiter.awake);
+        return;
+    }
+    if (line->shape_size)
+        HASH_DELETE(hh, queue->by_shape, line);
+    timer_cancel(&core->timers, &line->rest);
+    free(line);
+}
+
+void queue_room_freed(struct coordinator *core, struct node *node)
+{
+    if (!node_is_reachable(node))
+        return;
+    chain_append(&core->queue->freed, &node->freed);
+    core->queue->releases++;
+    core->queue->passing = false;
+    claims_reconsider(core);
+}
+
+void queue_forget_node(struct coordinator *core, struct node *node)
+{
+    chain_remove(&core->queue->freed, &node->freed);
+}
+
+struct placement queue_place(struct coordinator *core, const struct placement_request *request,
+                             struct arena *arena)
+{
+    struct placement placement = placement_find(core->nodes.fleet, request, arena);
+    core->work->steps += placement.steps + STEPS_PER_JUDGEMENT;
+    return placement;
+}
+
+enum placement_outcome line_feasible(const struct coordinator *core, struct line *line)
+{
+    if (line->feasible_generation != core->nodes.generation) {
+        struct arena arena = {0};
+        struct placement_request request = group_request(line_first(line), &arena);
+        struct placement placement = placement_feasible(core->nodes.fleet, &request, &arena);
+        arena_clear(&arena);
+        core->work->steps += placement.steps + STEPS_PER_JUDGEMENT;
+        line->feasible = placement.outcome;
+        line->feasible_generation = core->nodes.generation;
+    }
+    return line->feasible;
+}
+
+void queue_free(struct coordinator *core)
+{
+    for (struct line *line; (line = queue_next_line(core, NULL));)
+        queue_leave(core, CONTAINER_OF(line->groups.last, struct group, in_line));
+}

@@ -1,0 +1,63 @@
+/*
+ * The groups that wait for room. Those of one shape stand in one line, of which only the first is
+ * ever judged. A line that did not fit sleeps until a node that it could use has more room.
+ */
+#pragma once
+
+#include "coordinator/core/state/state.h"
+
+struct line {
+    struct waiter waiter; /* its order is that of its first group */
+    struct chain groups;
+    struct footprint need;
+    enum placement_outcome outcome; /* when it was last judged */
+
+    /* After a costly search it is not judged again for a while, whatever is freed. */
+    struct timer rest;
+    uint32_t rests;
+    int64_t releases_seen;
+
+    enum placement_outcome feasible;
+    int64_t feasible_generation; /* of the nodes, when that was judged */
+
+    UT_hash_handle hh;
+    size_t shape_size; /* zero if no other group may join it */
+    uint8_t shape[];
+};
+
+struct queue {
+    struct waitlist lines;
+    struct line *by_shape;
+    uint32_t length;
+
+    struct chain freed; /* nodes with more room than when the last pass ended */
+    int64_t releases;
+    bool passing; /* a pass is under way, and has come as far as: */
+    struct queue_order cursor;
+};
+
+/* `alone` keeps it out of the line of its shape. */
+void queue_enter(struct coordinator *core, struct group *group, bool alone);
+void queue_leave(struct coordinator *core, struct group *group);
+
+void queue_room_freed(struct coordinator *core, struct node *node);
+void queue_forget_node(struct coordinator *core, struct node *node);
+
+/* Puts a line back in its place, asleep or awake, after its rest has begun or ended. */
+void queue_relist(struct queue *queue, struct line *line, bool awake);
+
+/* Enters a group that has just been settled, if it waits for room. */
+void queue_admit(struct coordinator *core, struct group *group);
+
+/* placement_find, counted among the queue's steps. */
+struct placement queue_place(struct coordinator *core, const struct placement_request *request,
+                             struct arena *arena);
+
+/* Whether the line's groups could fit the live nodes if these were empty. */
+enum placement_outcome line_feasible(const struct coordinator *core, struct line *line);
+
+/* In order, from the start if `after` is NULL. */
+struct line *queue_next_line(const struct coordinator *core, const struct queue_order *after);
+struct group *line_first(const struct line *line);
+
+void queue_free(struct coordinator *core);

@@ -1,0 +1,67 @@
+/*
+ * Looks along the queue for a group that should evict or earmark, in a bounded share of the time.
+ */
+#include "coordinator/core/schedule/reviews.h"
+#include "coordinator/core/schedule/earmarks.h"
+#include "coordinator/core/schedule/eviction.h"
+#include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/state/state.h"
+
+/* A costly review is followed by a rest about twenty times as long. */
+#define REST_US_PER_STEP 2
+
+enum {
+    CHEAP_REVIEW_STEPS = 5000,
+    STEPS_PER_REVIEW = 200000,
+    STEPS_PER_LINE = 2,
+};
+
+/* The turn that this starts takes the review up again. */
+static void rest_passed(struct coordinator *core, struct timer *timer)
+{
+    (void)core;
+    (void)timer;
+}
+
+/*
+ * Examines the first group of each line in queue order, from where the last call stopped, until one
+ * claims room or the steps are spent. If `due` is set meanwhile, the walk starts again at its end.
+ */
+static bool run_review(struct coordinator *core, struct review *review, const struct line *passer,
+                       enum finding (*examine)(struct coordinator *, struct group *))
+{
+    uint64_t start = core->work->steps;
+    enum finding finding = FINDING_NOTHING;
+    if (timer_is_set(&review->rest))
+        return false;
+    while ((review->due || review->under_way) && finding != FINDING_CLAIMED &&
+           core->work->steps - start < STEPS_PER_REVIEW) {
+        struct line *line = queue_next_line(core, review->under_way ? &review->cursor : NULL);
+        review->due &= review->under_way;
+        review->under_way = line != NULL;
+        if (!line)
+            continue;
+        review->cursor = line->waiter.order;
+        core->work->steps += STEPS_PER_LINE;
+        struct group *group = line_first(line);
+        if (line == passer || group->want == WANT_MOVE)
+            continue;
+        finding = examine(core, group);
+        if (finding == FINDING_LOOK_NO_FURTHER)
+            review->under_way = false;
+    }
+    uint64_t spent = core->work->steps - start;
+    if (spent > CHEAP_REVIEW_STEPS)
+        timer_set(&core->timers, &review->rest,
+                  core->now.steady_us + (int64_t)spent * REST_US_PER_STEP, rest_passed);
+    return finding == FINDING_CLAIMED;
+}
+
+bool claims_review(struct coordinator *core, const struct line *passer)
+{
+    struct claims *claims = core->claims;
+    if (core->groups.evictable.count &&
+        run_review(core, &claims->evictions, passer, eviction_examine))
+        return true;
+    return passer && run_review(core, &claims->earmarks, passer, earmark_examine);
+}

@@ -1,0 +1,214 @@
+/* Finding entries by id, name or prefix, and keeping the live apart from the ended. */
+#include "coordinator/core/state/catalog.h"
+#include "coordinator/core/state/state.h"
+
+#include <stdio.h>
+
+struct entry *catalog_find_name(const struct catalog *catalog, const char *name)
+{
+    struct entry *entry;
+    HASH_FIND(by_name, catalog->by_name, name, strlen(name), entry);
+    return entry;
+}
+
+static void list_entry(struct catalog *catalog, struct entry *entry, int64_t serial,
+                       const char *name)
+{
+    entry->stored = (struct stored){.kind = catalog->kind, .serial = serial};
+    HASH_ADD(by_id, catalog->by_id, id, sizeof(entry->id), entry);
+    chain_append(entry_is_live(entry) ? &catalog->live : &catalog->ended, &entry->in_catalog);
+    if (!name || !*name)
+        return;
+    entry->name = must_copy_text(name);
+    struct entry *older = catalog_find_name(catalog, name);
+    if (older)
+        HASH_DELETE(by_name, catalog->by_name, older);
+    HASH_ADD_KEYPTR(by_name, catalog->by_name, entry->name, strlen(name), entry);
+}
+
+void catalog_add(struct coordinator *core, struct catalog *catalog, struct entry *entry,
+                 struct id id, const char *name)
+{
+    entry->id = id;
+    entry->made_revision = journal_next_revision(core);
+    list_entry(catalog, entry, ++core->counters.serial, name);
+    journal_change(core, &entry->stored);
+}
+
+void catalog_restore(struct coordinator *core, struct catalog *catalog, struct entry *entry,
+                     int64_t serial, const struct entry_record *record, const char *name)
+{
+    entry->id = record->id;
+    entry->made_revision = record->made_revision;
+    entry->ended_serial = record->ended_serial;
+    entry_set_note(entry, record->note);
+    list_entry(catalog, entry, serial, name);
+    if (id_is_set(record->owner) && entry_is_live(entry) && catalog->kind != RECORD_NODE)
+        owner_adopt(owner_get(core, record->owner), entry);
+}
+
+struct entry_record entry_to_record(const struct entry *entry)
+{
+    return (struct entry_record){
+        .id = entry->id,
+        .owner = entry->owner ? entry->owner->id : (struct id){{0}},
+        .made_revision = entry->made_revision,
+        .ended_serial = entry->ended_serial,
+        .note = entry->note,
+    };
+}
+
+static int64_t ended_serial(struct chain_link *link)
+{
+    return CONTAINER_OF(link, struct entry, in_catalog)->ended_serial;
+}
+
+void catalog_begin(struct catalog *catalog)
+{
+    chain_sort(&catalog->ended, ended_serial);
+}
+
+void catalog_end(struct coordinator *core, struct catalog *catalog, struct entry *entry)
+{
+    assert(entry_is_live(entry));
+    entry->ended_serial = ++core->counters.serial;
+    chain_remove(&catalog->live, &entry->in_catalog);
+    chain_append(&catalog->ended, &entry->in_catalog);
+    owner_release(entry);
+    journal_change(core, &entry->stored);
+}
+
+struct entry *catalog_surplus(const struct coordinator *core, const struct catalog *catalog)
+{
+    if (catalog->ended.count <= core->options.remembered)
+        return NULL;
+    return CHAIN_ITEM(catalog->ended.first, struct entry, in_catalog);
+}
+
+static void destroy(struct coordinator *core, struct catalog *catalog, struct entry *entry)
+{
+    assert(catalog->by_id);
+    HASH_DELETE(by_id, catalog->by_id, entry);
+    if (entry->name && catalog_find_name(catalog, entry->name) == entry)
+        HASH_DELETE(by_name, catalog->by_name, entry);
+    free(entry->name);
+    free(entry->note);
+    catalog->destroy(core, entry);
+}
+
+void catalog_forget(struct coordinator *core, struct catalog *catalog, struct entry *entry)
+{
+    assert(!entry_is_live(entry) && !entry->waits.first);
+    core->counters.forgotten_revision =
+        MAX(core->counters.forgotten_revision, entry->made_revision);
+    chain_remove(&catalog->ended, &entry->in_catalog);
+    journal_delete(core, &entry->stored);
+    destroy(core, catalog, entry);
+}
+
+void catalog_forget_surplus(struct coordinator *core, struct catalog *catalog)
+{
+    for (struct entry *entry; (entry = catalog_surplus(core, catalog));)
+        catalog_forget(core, catalog, entry);
+}
+
+void catalog_free(struct coordinator *core, struct catalog *catalog)
+{
+    EACH_IN_CHAIN (entry, catalog->live, struct entry, in_catalog)
+        destroy(core, catalog, entry);
+    EACH_IN_CHAIN (entry, catalog->ended, struct entry, in_catalog)
+        destroy(core, catalog, entry);
+}
+
+struct entry *catalog_find(const struct catalog *catalog, struct id id)
+{
+    struct entry *entry;
+    HASH_FIND(by_id, catalog->by_id, &id, sizeof(id), entry);
+    return entry;
+}
+
+struct entry *catalog_find_live_name(const struct catalog *catalog, const char *name)
+{
+    struct entry *entry = catalog_find_name(catalog, name);
+    return entry && entry_is_live(entry) ? entry : NULL;
+}
+
+static struct entry *not_found(const struct catalog *catalog, const char *reference,
+                               struct error *error)
+{
+    error_set(error, ERROR_NOT_FOUND,
+              "there is no %s '%s': `gangway %s list` shows those there are", catalog->noun,
+              reference, catalog->noun);
+    return NULL;
+}
+
+struct entry *catalog_get(const struct catalog *catalog, struct id id, struct error *error)
+{
+    struct entry *entry = catalog_find(catalog, id);
+    return entry ? entry : not_found(catalog, id_text(id).text, error);
+}
+
+struct entry *catalog_resolve(const struct catalog *catalog, const char *reference,
+                              struct error *error)
+{
+    struct id id;
+    bool whole_id = id_parse(reference, &id);
+    struct entry *found = whole_id ? catalog_find(catalog, id) : NULL;
+    if (!found)
+        found = catalog_find_name(catalog, reference);
+    if (found)
+        return found;
+
+    bool is_prefix = !whole_id && !reference[strspn(reference, "0123456789abcdefABCDEF")];
+    for (struct entry *entry = catalog->by_id; is_prefix && entry; entry = entry->by_id.next) {
+        if (!id_has_prefix(entry->id, reference))
+            continue;
+        if (found) {
+            error_set(error, ERROR_REFUSED, "'%s' starts the id of several %ss: give more of it",
+                      reference, catalog->noun);
+            return NULL;
+        }
+        found = entry;
+    }
+    return found ? found : not_found(catalog, reference, error);
+}
+
+bool catalog_admits(const struct catalog *catalog, const char *name, uint32_t limit,
+                    struct error *error)
+{
+    if (catalog->live.count >= limit)
+        return fail(error, ERROR_REFUSED, "the cluster is at its limit of %u live %ss", limit,
+                    catalog->noun);
+    const struct entry *holder = catalog_find_live_name(catalog, name);
+    if (holder)
+        return fail(error, ERROR_REFUSED,
+                    "the name '%s' is taken by %s %s: choose another, or end that %s first", name,
+                    catalog->noun, id_short_text(holder->id).text, catalog->noun);
+    return true;
+}
+
+struct entry *catalog_after(const struct catalog *catalog, struct page_cursor cursor)
+{
+    struct entry *entry = catalog_find(catalog, cursor.id);
+    if (entry)
+        return entry->by_id.next;
+    entry = catalog->by_id;
+    while (entry && entry->stored.serial <= cursor.serial)
+        entry = entry->by_id.next;
+    return entry;
+}
+
+struct entry_title entry_title(const struct entry *entry)
+{
+    struct entry_title title;
+    snprintf(title.text, sizeof(title.text), "%s",
+             entry->name ? entry->name : id_short_text(entry->id).text);
+    return title;
+}
+
+void entry_set_note(struct entry *entry, const char *note)
+{
+    char *copy = note && *note ? must_copy_text(note) : NULL;
+    free(entry->note);
+    entry->note = copy;
+}

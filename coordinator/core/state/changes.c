@@ -1,0 +1,87 @@
+/* Marking records as changed. persist/journal.c writes them. */
+#include "coordinator/core/state/changes.h"
+#include "coordinator/core/state/state.h"
+
+#define JOURNAL_DELAY_US SECOND_US
+#define POSTPONEMENT_US (100 * MILLISECOND_US)
+
+int64_t record_key(enum record_kind kind, int64_t serial)
+{
+    return (int64_t)kind << RECORD_SERIAL_BITS | serial;
+}
+
+static void delay_passed(struct coordinator *core, struct timer *timer)
+{
+    (void)timer;
+    core->journal.urgent = true;
+}
+
+void journal_start_delay(struct coordinator *core)
+{
+    if (!timer_is_set(&core->journal.delay))
+        timer_set(&core->timers, &core->journal.delay, core->now.steady_us + JOURNAL_DELAY_US,
+                  delay_passed);
+}
+
+static void add_changed(struct journal *journal, struct stored *stored)
+{
+    if (stored->postponed)
+        chain_remove(&journal->postponed, &stored->changed);
+    stored->postponed = false;
+    chain_append(&journal->changed, &stored->changed);
+}
+
+void journal_change(struct coordinator *core, struct stored *stored)
+{
+    add_changed(&core->journal, stored);
+    core->journal.urgent = true;
+}
+
+void journal_note(struct coordinator *core, struct stored *stored)
+{
+    add_changed(&core->journal, stored);
+    journal_start_delay(core);
+}
+
+void journal_hurry(struct coordinator *core)
+{
+    EACH_IN_CHAIN (stored, core->journal.postponed, struct stored, changed)
+        add_changed(&core->journal, stored);
+    core->journal.urgent |= core->journal.changed.count > 0;
+}
+
+static void postponement_passed(struct coordinator *core, struct timer *timer)
+{
+    (void)timer;
+    journal_hurry(core);
+}
+
+void journal_postpone(struct coordinator *core, struct stored *stored)
+{
+    struct journal *journal = &core->journal;
+    if (stored->postponed || chain_holds(&journal->changed, &stored->changed))
+        return;
+    stored->postponed = true;
+    chain_append(&journal->postponed, &stored->changed);
+    if (!timer_is_set(&journal->postponement))
+        timer_set(&core->timers, &journal->postponement, core->now.steady_us + POSTPONEMENT_US,
+                  postponement_passed);
+}
+
+void journal_delete(struct coordinator *core, struct stored *stored)
+{
+    chain_remove(stored->postponed ? &core->journal.postponed : &core->journal.changed,
+                 &stored->changed);
+    VECTOR_PUSH(core->journal.deleted, record_key(stored->kind, stored->serial));
+    core->journal.urgent = true;
+}
+
+int64_t journal_next_revision(const struct coordinator *core)
+{
+    return core->counters.revision + 1;
+}
+
+bool journal_is_failing(const struct coordinator *core)
+{
+    return core->journal.failure.code != ERROR_NONE;
+}

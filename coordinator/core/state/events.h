@@ -1,0 +1,21 @@
+/* The numbered stream of state changes: broadcast once stored, and kept a while to mend gaps. */
+#pragma once
+
+#include "coordinator/core/state/catalog.h"
+
+enum {
+    KEPT_EVENTS = 16384,
+};
+
+struct events {
+    struct event **ring; /* event n is at n % KEPT_EVENTS */
+    int64_t first;       /* of this epoch */
+    int64_t published;
+    int64_t published_us;
+};
+
+void events_begin(struct coordinator *core);
+void events_free(struct coordinator *core);
+
+/* Fills in the number, time, id and name, and logs it. */
+void event_add(struct coordinator *core, const struct entry *entry, struct event event);

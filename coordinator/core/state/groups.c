@@ -1,0 +1,77 @@
+/* What follows from a group's bundles: what it wants, and what placement is asked for it. */
+#include "coordinator/core/state/groups.h"
+#include "coordinator/core/state/state.h"
+
+const struct bundle_run *bundle_run(const struct group *group, const struct bundle *bundle)
+{
+    return &group->spec->bundles.items[bundle->run];
+}
+
+bool group_asks_nothing(const struct group *group)
+{
+    return group->spec->bundles.items[0].resources.count == 0;
+}
+
+void group_touch(struct coordinator *core, struct group *group)
+{
+    if (group->line)
+        RECORD(core, GROUP_CHANGED, .subject = &group->entry);
+    chain_append(&core->groups.touched, &group->touched);
+}
+
+bool bundle_is_wanted(const struct bundle *bundle, enum want want)
+{
+    if (bundle->dropped)
+        return false;
+    if (want == WANT_MOVE)
+        return bundle->hold && !bundle->hold->leases && hold_is_drained(bundle->hold);
+    return !bundle->hold && bundle->added == (want == WANT_ADDED);
+}
+
+bool group_wants(const struct group *group, enum want want)
+{
+    EACH (bundle, group->bundles)
+        if (bundle_is_wanted(bundle, want))
+            return true;
+    return false;
+}
+
+struct queue_order group_order(const struct group *group)
+{
+    return (struct queue_order){(int32_t)group->spec->priority, group->progress.recovering,
+                                group->entry.stored.serial};
+}
+
+static struct placement_request make_request(const struct group *group, const struct bundle *only,
+                                             struct arena *arena)
+{
+    struct placement_request request = {
+        .strategy = group->spec->strategy,
+        .selectors = &group->spec->selectors,
+        .same = group->spec->same,
+        .wanted.items = ARENA_NEW(arena, struct wanted_bundle, group->bundles.count),
+        .survivors.items = ARENA_NEW(arena, struct survivor, group->bundles.count),
+    };
+    for (uint32_t index = 0; index < group->bundles.count; index++) {
+        const struct bundle *bundle = &group->bundles.items[index];
+        const struct bundle_run *run = bundle_run(group, bundle);
+        if (only ? bundle == only : bundle_is_wanted(bundle, group->want))
+            request.wanted.items[request.wanted.count++] =
+                (struct wanted_bundle){index, &run->resources, &run->selectors};
+        else if (bundle->hold)
+            request.survivors.items[request.survivors.count++] = (struct survivor){
+                &bundle->hold->node->host, &run->resources, bundle->hold->terms->picks};
+    }
+    return request;
+}
+
+struct placement_request group_request(const struct group *group, struct arena *arena)
+{
+    return make_request(group, NULL, arena);
+}
+
+struct placement_request group_request_move(const struct group *group, const struct bundle *bundle,
+                                            struct arena *arena)
+{
+    return make_request(group, bundle, arena);
+}

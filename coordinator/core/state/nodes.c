@@ -1,0 +1,31 @@
+/* Questions about nodes that any layer may ask. */
+#include "coordinator/core/state/nodes.h"
+#include "coordinator/core/state/state.h"
+
+struct node *node_find(const struct coordinator *core, struct id id)
+{
+    return AS_NODE(catalog_find(&core->nodes.catalog, id));
+}
+
+bool node_has_successor(const struct coordinator *core, const struct node *node)
+{
+    return catalog_find_name(&core->nodes.catalog, node->entry.name) != &node->entry;
+}
+
+bool node_is_reachable(const struct node *node)
+{
+    return node->session.reconciled && !node->silent;
+}
+
+bool nodes_check_instances(const struct coordinator *core, const struct resource_list *request,
+                           struct error *error)
+{
+    EACH (resource, *request) {
+        if (strcmp(resource->name, RESOURCE_MEMORY) == 0 || instance_amount_check(resource, NULL))
+            continue;
+        EACH_LIVE_NODE (node, core)
+            if (devices_find(&node->spec->devices, resource->name))
+                return instance_amount_check(resource, error);
+    }
+    return true;
+}
