@@ -42,7 +42,7 @@ void coordinator_free(struct coordinator *core)
         return;
     peers_free(core);
     queue_free(core);
-    holds_free(core);
+    allocations_free(core);
     catalog_free(core, &core->jobs.catalog);
     catalog_free(core, &core->jobs.bare_leases);
     catalog_free(core, &core->groups.catalog);
@@ -77,7 +77,7 @@ void coordinator_begin(struct coordinator *core, struct instant now)
     core->loaded_revision = core->counters.revision;
     core->loaded_serial = core->counters.serial;
     VECTOR_FREE(core->loaded_nodes);
-    lineage_begin(core);
+    epoch_begin(core);
     events_begin(core);
     liveness_begin(core);
     turn_plan_sweep(core);

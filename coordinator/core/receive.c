@@ -31,7 +31,7 @@ static void take_report(struct coordinator *core, struct node *node, const struc
     if (report->kind == REPORT_BUNDLE) {
         reconcile_bundle(core, node, &report->bundle);
     } else if (report->kind == REPORT_LEASE) {
-        if (!round_take_report(core, node, &report->lease) && inventory)
+        if (!launch_take_report(core, node, &report->lease) && inventory)
             session_command(core, node,
                             &(struct command){COMMAND_FORGET, .forget = report->lease.key});
     } else if (report->kind == REPORT_KEPT) {
@@ -41,7 +41,7 @@ static void take_report(struct coordinator *core, struct node *node, const struc
     } else if (report->kind == REPORT_LISTED && inventory) {
         reconcile_finish(core, node);
         turn_hand_on(core);
-        rounds_reconcile(core, node);
+        launches_reconcile(core, node);
         node_refresh(core, node);
     }
     turn_hand_on(core);
@@ -54,7 +54,7 @@ static void take_join(struct coordinator *core, struct peer *peer, struct id sen
     if (!node)
         return;
     reconcile_begin(node);
-    rounds_expect_inventory(node);
+    launches_expect_inventory(node);
 }
 
 static void take_agent_poll(struct coordinator *core, struct peer *peer, struct id sender,

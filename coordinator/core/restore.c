@@ -54,20 +54,20 @@ static bool place_bundle(struct coordinator *core, struct group *group,
     struct node **node = bsearch(&placed->node, core->loaded_nodes.items, core->loaded_nodes.count,
                                  sizeof(struct node *), compare_node_serial);
     struct bundle *bundle = &group->bundles.items[placed->index];
-    if (!node || bundle->hold)
+    if (!node || bundle->allocation)
         return false;
     struct prepare_command terms = {{group->entry.id, placed->epoch, placed->number, placed->index},
                                     bundle_run(group, bundle)->resources,
                                     placed->picks};
-    bundle->hold = hold_new(core, *node, group, &terms);
-    if (bundle->hold)
-        bundle->hold->state = HOLD_COMMITTING;
-    return bundle->hold;
+    bundle->allocation = allocation_new(core, *node, group, &terms);
+    if (bundle->allocation)
+        bundle->allocation->state = ALLOCATION_COMMITTING;
+    return bundle->allocation;
 }
 
 static bool is_unplaced(const struct group *group, uint32_t index)
 {
-    return index < group->bundles.count && !group->bundles.items[index].hold;
+    return index < group->bundles.count && !group->bundles.items[index].allocation;
 }
 
 static bool load_group(struct coordinator *core, int64_t serial, const struct group_record *record,
@@ -93,18 +93,18 @@ static bool load_group(struct coordinator *core, int64_t serial, const struct gr
     return true;
 }
 
-static bool round_is_sound(const struct job_record *record)
+static bool launch_is_sound(const struct job_record *record)
 {
-    const struct round_record *round = record->round;
+    const struct launch_record *launch = record->round;
     bool live = !record->entry.ended_serial;
-    if (live != (record->progress.state <= JOB_RUNNING) || (!live && round && !round->over))
+    if (live != (record->progress.state <= JOB_RUNNING) || (!live && launch && !launch->over))
         return false;
-    if (!round)
+    if (!launch)
         return !record->progress.started_at && record->progress.state != JOB_RUNNING;
-    EACH (rank, round->ranks)
-        if (rank->site >= round->sites.count)
+    EACH (rank, launch->ranks)
+        if (rank->site >= launch->sites.count)
             return false;
-    return round->ranks.count == record->spec.ranks &&
+    return launch->ranks.count == record->spec.ranks &&
            (record->progress.state != JOB_RUNNING || record->history.attempts.count);
 }
 
@@ -113,7 +113,7 @@ static bool load_job(struct coordinator *core, int64_t serial, const struct job_
 {
     if (!job_spec_check(&record->spec, error))
         return false;
-    if (job_find(core, record->entry.id) || !round_is_sound(record))
+    if (job_find(core, record->entry.id) || !launch_is_sound(record))
         return contradicts(error);
     struct job *job = job_restore(core, serial, record);
     EACH (index, job->spec->bundle_indices)
@@ -121,8 +121,9 @@ static bool load_job(struct coordinator *core, int64_t serial, const struct job_
             return contradicts(error);
     if (!entry_is_live(&job->entry))
         return true;
-    bool ending = job->progress.cause >= STOP_FAILED && job_has_active_round(job);
-    return ((job->group || ending) && (!job_has_active_round(job) || round_can_end(job->round))) ||
+    bool ending = job->progress.cause >= STOP_FAILED && job_has_active_launch(job);
+    return ((job->group || ending) &&
+            (!job_has_active_launch(job) || launch_can_end(job->launch))) ||
            contradicts(error);
 }
 

@@ -40,7 +40,7 @@ static void hand_on(struct coordinator *core, struct happening happening)
         groups_avoid_node(core, node);
         break;
     case NODE_DIED:
-        rounds_lose_node(core, node);
+        launches_lose_node(core, node);
         groups_lose_node(core, node);
         queue_forget_node(core, node);
         node_leave_fleet(core, node);

@@ -13,22 +13,22 @@ static const char *unsettled_machine(const struct machine *machine)
         machine->agent ? node_find(world.head.core, machine->last_node) : NULL;
     if (!node || !node_is_reachable(node) || !agent_status(machine->agent)->alive)
         return "a machine has not joined";
-    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node)
-        if (hold->state != HOLD_COMMITTED)
+    EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node)
+        if (allocation->state != ALLOCATION_COMMITTED)
             return "rule 6: a bundle is neither committed nor gone";
     return NULL;
 }
 
 static const char *unsettled_job(struct coordinator *core, const struct job *job)
 {
-    if (job_has_active_round(job))
+    if (job_has_active_launch(job))
         return job->progress.state == JOB_RUNNING && job->progress.cause == STOP_NONE
                    ? NULL
                    : "a job has neither started nor stopped";
     if (job_held_until_us(core, job, NULL) > core->now.steady_us)
         return "a job is held back";
     const struct job *ahead = job_find(core, job->behind);
-    bool is_behind = ahead && !job_has_active_round(ahead) && entry_is_live(&ahead->entry) &&
+    bool is_behind = ahead && !job_has_active_launch(ahead) && entry_is_live(&ahead->entry) &&
                      ahead->earmark.until_us > core->now.steady_us;
     require(is_behind || !leases_have_room(job->spec, job->group, NULL),
             "rule 9: job %s has room and still waits", id_short_text(job->entry.id).text);
@@ -86,7 +86,7 @@ const char *not_empty(void)
     if (core->groups.catalog.live.count || core->jobs.catalog.live.count ||
         core->jobs.bare_leases.live.count)
         return "a group or job has not ended";
-    if (core->holds.by_key || core->queue->length || core->claims->all.count ||
+    if (core->allocations.by_key || core->queue->length || core->claims->all.count ||
         core->groups.placed.count)
         return "rule 6: the coordinator's books are not empty";
     EACH (machine, world.machines) {

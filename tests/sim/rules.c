@@ -1,6 +1,6 @@
 /*
- * The rules that hold after every step, numbered as in docs/architecture.md. Where it can, a check
- * goes by the disk, the process table or what a client was told, rather than by the books.
+ * The rules that allocation after every step, numbered as in docs/architecture.md. Where it can, a
+ * check goes by the disk, the process table or what a client was told, rather than by the books.
  */
 #include "coordinator/core/jobs/commands.h"
 #include "coordinator/core/schedule/claims.h"
@@ -101,17 +101,17 @@ static void check_books_agree(const struct machine *machine, const struct agent_
     if (!node || !agent_status(machine->agent)->in_session)
         return;
     EACH (bundle, books->bundles)
-        require(hold_find(world.head.core, &bundle->key),
+        require(allocation_find(world.head.core, &bundle->key),
                 "rule 6: %s holds a bundle of %s that is in no books", machine->place.name,
                 NAME(bundle->key.group));
-    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node) {
+    EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node) {
         bool committed = false;
         EACH (bundle, books->bundles)
-            committed |=
-                bundle->status == BUNDLE_COMMITTED && same_key(&bundle->key, &hold->terms->key);
-        require(committed || hold->state != HOLD_COMMITTED,
+            committed |= bundle->status == BUNDLE_COMMITTED &&
+                         same_key(&bundle->key, &allocation->terms->key);
+        require(committed || allocation->state != ALLOCATION_COMMITTED,
                 "rule 2: %s lacks a committed bundle of %s", machine->place.name,
-                NAME(hold->terms->key.group));
+                NAME(allocation->terms->key.group));
     }
 }
 
@@ -302,17 +302,18 @@ static void check_node(const struct node *node)
 {
     struct load load = {0};
     uint32_t leases = 0;
-    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node) {
-        if (hold->booked)
-            add_load(&load, &hold->terms->resources, &hold->terms->picks);
-        leases += hold->leases;
-        require((hold->state == HOLD_RELEASING) == !hold->group,
+    EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node) {
+        if (allocation->booked)
+            add_load(&load, &allocation->terms->resources, &allocation->terms->picks);
+        leases += allocation->leases;
+        require((allocation->state == ALLOCATION_RELEASING) == !allocation->group,
                 "rule 6: a hold has no group and is not released");
         const struct bundle *bundle =
-            hold->group ? &hold->group->bundles.items[hold->terms->key.index] : NULL;
-        require(!bundle || bundle->hold == hold || bundle->next == hold,
+            allocation->group ? &allocation->group->bundles.items[allocation->terms->key.index]
+                              : NULL;
+        require(!bundle || bundle->allocation == allocation || bundle->next == allocation,
                 "rule 3: %s has a hold of an attempt that it does not know",
-                NAME(hold->group->entry.id));
+                NAME(allocation->group->entry.id));
     }
     require(is_within(&load, capacity_of(node->spec)), "rule 1: the books of %s are over capacity",
             node->entry.name);
@@ -324,18 +325,18 @@ static void check_strategy(const struct group *group)
 {
     const struct group_spec *spec = group->spec;
     EACH (bundle, group->bundles) {
-        const struct hold *hold = bundle->next ? bundle->next : bundle->hold;
-        if (!hold)
+        const struct allocation *allocation = bundle->next ? bundle->next : bundle->allocation;
+        if (!allocation)
             continue;
-        const struct label_list *labels = &hold->node->spec->labels;
+        const struct label_list *labels = &allocation->node->spec->labels;
         require(selectors_match(&spec->selectors, labels), "%s ignores its selector",
                 NAME(group->entry.id));
         for (const struct bundle *earlier = group->bundles.items; earlier < bundle; earlier++) {
-            const struct hold *other = earlier->next ? earlier->next : earlier->hold;
+            const struct allocation *other = earlier->next ? earlier->next : earlier->allocation;
             if (!other)
                 continue;
-            require(spec->strategy !=
-                        (other->node == hold->node ? STRATEGY_STRICT_SPREAD : STRATEGY_STRICT_PACK),
+            require(spec->strategy != (other->node == allocation->node ? STRATEGY_STRICT_SPREAD
+                                                                       : STRATEGY_STRICT_PACK),
                     "%s breaks its strategy", NAME(group->entry.id));
             require(!*spec->same || strcmp(labels_get(labels, spec->same),
                                            labels_get(&other->node->spec->labels, spec->same)) == 0,
@@ -350,7 +351,7 @@ static void check_it_stays(const struct group *group, struct item *item, uint32_
     const struct coordinator *core = world.head.core;
     const struct bundle *bundle = &group->bundles.items[index];
     struct bundle_key *known = &item->places[index].key;
-    if (known->epoch && !(bundle->hold && same_key(known, &bundle->hold->terms->key))) {
+    if (known->epoch && !(bundle->allocation && same_key(known, &bundle->allocation->terms->key))) {
         const struct node *node = node_find(core, item->places[index].node);
         const struct machine *machine = machine_of(item->places[index].node);
         require(!node || !machine || !entry_is_live(&node->entry) || machine->was_drained ||
@@ -361,25 +362,25 @@ static void check_it_stays(const struct group *group, struct item *item, uint32_
                 machine->place.name);
         *known = (struct bundle_key){0};
     }
-    if (bundle->hold && bundle->hold->state == HOLD_COMMITTED) {
-        *known = bundle->hold->terms->key;
-        item->places[index].node = bundle->hold->node->entry.id;
+    if (bundle->allocation && bundle->allocation->state == ALLOCATION_COMMITTED) {
+        *known = bundle->allocation->terms->key;
+        item->places[index].node = bundle->allocation->node->entry.id;
     }
 }
 
 static void check_group(const struct coordinator *core, const struct group *group)
 {
     struct item *item = item_find(group->entry.id);
-    const struct hold *in_flight = NULL;
+    const struct allocation *in_flight = NULL;
     EACH (bundle, group->bundles) {
-        const struct hold *hold = bundle->hold;
-        bool stands =
-            hold && entry_is_live(&hold->node->entry) &&
-            (hold->state == HOLD_COMMITTED || hold->terms->key.epoch < core->cluster->epoch);
+        const struct allocation *allocation = bundle->allocation;
+        bool stands = allocation && entry_is_live(&allocation->node->entry) &&
+                      (allocation->state == ALLOCATION_COMMITTED ||
+                       allocation->terms->key.epoch < core->cluster->epoch);
         require(group->state != GROUP_CREATED || stands || bundle->added || bundle->dropped,
                 "rule 2: %s is CREATED without a bundle", NAME(item->id));
-        require(group->state != GROUP_PENDING || !hold, "rule 2: %s is PENDING and holds a bundle",
-                NAME(item->id));
+        require(group->state != GROUP_PENDING || !allocation,
+                "rule 2: %s is PENDING and holds a bundle", NAME(item->id));
         require(!bundle->next || !in_flight ||
                     in_flight->terms->key.number == bundle->next->terms->key.number,
                 "rule 3: %s has two attempts in flight", NAME(item->id));

@@ -14,10 +14,10 @@ bool core_shut_down(struct coordinator *core, bool force, struct error *error)
     struct sentence running = {0};
     int64_t grace_ms = 0;
     EACH_IN_CHAIN (job, core->jobs.catalog.live, struct job, entry.in_catalog) {
-        if (job_has_active_round(job)) {
+        if (job_has_active_launch(job)) {
             sentence_add(&running, "%s%s (%u rank%s)", running.length ? ", " : "",
-                         entry_title(&job->entry).text, job->round->unended,
-                         plural(job->round->unended));
+                         entry_title(&job->entry).text, job->launch->unended,
+                         plural(job->launch->unended));
             grace_ms = MAX(grace_ms, job->spec->launch.grace_ms);
         }
     }

@@ -10,18 +10,18 @@
 
 #define RESERVING_US (500 * MILLISECOND_US)
 
-int64_t overtime_until_us(const struct coordinator *core, struct overtime *overtime,
-                          const struct group *group, bool reserving)
+int64_t extension_until_us(const struct coordinator *core, struct extension *extension,
+                           const struct group *group, bool reserving)
 {
     int64_t now_us = core->now.steady_us;
-    overtime->began_us = overtime->began_us ?: now_us;
+    extension->began_us = extension->began_us ?: now_us;
     if (group && group_has_evicted(core, group) &&
-        now_us - overtime->began_us < core->options.earmark_limit_ms * MILLISECOND_US)
+        now_us - extension->began_us < core->options.earmark_limit_ms * MILLISECOND_US)
         return now_us + RESERVING_US;
-    reserving |= group && (group->phase != ATTEMPT_NONE || core->holds.releasing.count);
-    if (!reserving || overtime->used_up)
+    reserving |= group && (group->phase != ATTEMPT_NONE || core->allocations.releasing.count);
+    if (!reserving || extension->used_up)
         return 0;
-    overtime->used_up = true;
+    extension->used_up = true;
     return now_us + RESERVING_US;
 }
 
@@ -35,9 +35,9 @@ static bool is_making_room(const struct group *group)
 
 void job_time_out(struct coordinator *core, struct job *job)
 {
-    bool reserving = job_has_active_round(job) || (job->group && is_making_room(job->group));
-    int64_t until_us = overtime_until_us(core, &job->overtime,
-                                         job->spec->own_group ? job->group : NULL, reserving);
+    bool reserving = job_has_active_launch(job) || (job->group && is_making_room(job->group));
+    int64_t until_us = extension_until_us(core, &job->extension,
+                                          job->spec->own_group ? job->group : NULL, reserving);
     if (until_us)
         timer_set(&core->timers, &job->limit, until_us, job->limit.fire);
     else

@@ -10,8 +10,8 @@
  * When the timeout has passed: the time at which to ask again, or zero to time out now. `group` is
  * the one that would be removed, or NULL. `reserving` says that leases are being taken or freed.
  */
-int64_t overtime_until_us(const struct coordinator *core, struct overtime *overtime,
-                          const struct group *group, bool reserving);
+int64_t extension_until_us(const struct coordinator *core, struct extension *extension,
+                           const struct group *group, bool reserving);
 
 /* The job's timeout has passed: fails it with the reason why it waits, or gives it more time. */
 void job_time_out(struct coordinator *core, struct job *job);

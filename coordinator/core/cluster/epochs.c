@@ -12,7 +12,7 @@ enum {
     KEPT_EPOCHS = 256,
 };
 
-void lineage_begin(struct coordinator *core)
+void epoch_begin(struct coordinator *core)
 {
     struct cluster_record next = {.id = core->options.new_cluster};
     if (core->cluster) {
@@ -62,7 +62,7 @@ static void write_off(struct coordinator *core, int64_t seen_epoch)
             node_die(core, node, false, reason);
 }
 
-bool lineage_accepts(struct coordinator *core, const struct store_mark *seen, struct error *error)
+bool epoch_accepts(struct coordinator *core, const struct store_mark *seen, struct error *error)
 {
     const struct cluster_record *cluster = core->cluster;
     if (!id_is_set(seen->cluster))

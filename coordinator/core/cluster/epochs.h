@@ -8,10 +8,10 @@
 #include "protocol/agent_messages.h"
 
 /* Starts an epoch, on the loaded store or on an empty one. */
-void lineage_begin(struct coordinator *core);
+void epoch_begin(struct coordinator *core);
 
 /*
  * False if the agent knew another store. The first proof that this one is behind writes off the
  * nodes and unfinished jobs that it was loaded with, since they have long since moved on.
  */
-bool lineage_accepts(struct coordinator *core, const struct store_mark *seen, struct error *error);
+bool epoch_accepts(struct coordinator *core, const struct store_mark *seen, struct error *error);

@@ -66,7 +66,7 @@ struct node *session_join(struct coordinator *core, struct peer *peer, struct id
     struct dismissal dismissal = {.node = id, .session = join->session};
     struct node *node = node_find(core, id);
     struct error error;
-    if (!lineage_accepts(core, &join->seen, &error)) {
+    if (!epoch_accepts(core, &join->seen, &error)) {
         dismissal.verdict = VERDICT_FOREIGN;
         dismissal.reason = error.message;
     } else if (node && !entry_is_live(&node->entry)) {

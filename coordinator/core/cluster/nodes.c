@@ -169,7 +169,7 @@ void node_die(struct coordinator *core, struct node *node, bool vacated, const c
 
 void node_leave_fleet(struct coordinator *core, struct node *node)
 {
-    assert(node->state == NODE_DEAD && !node->holds.count);
+    assert(node->state == NODE_DEAD && !node->allocations.count);
     fleet_remove(core->nodes.fleet, &node->host);
     ledger_free(&node->host.ledger);
     core->nodes.generation++;

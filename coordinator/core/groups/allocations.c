@@ -5,132 +5,139 @@
 
 _Static_assert(sizeof(struct bundle_key) == 32, "a key is hashed whole, so it may have no padding");
 
-static struct hold *add(struct coordinator *core, struct node *node,
-                        const struct prepare_command *terms, bool booked)
+static struct allocation *add(struct coordinator *core, struct node *node,
+                              const struct prepare_command *terms, bool booked)
 {
-    struct hold *hold = NEW(struct hold);
-    hold->terms = schema_must_clone(&prepare_command_schema, terms);
-    hold->node = node;
-    hold->booked = booked;
-    hold->listed = BUNDLE_GONE;
-    HASH_ADD_KEYPTR(hh, core->holds.by_key, &hold->terms->key, sizeof(terms->key), hold);
-    chain_append(&node->holds, &hold->of_node);
+    struct allocation *allocation = NEW(struct allocation);
+    allocation->terms = schema_must_clone(&prepare_command_schema, terms);
+    allocation->node = node;
+    allocation->booked = booked;
+    allocation->listed = BUNDLE_GONE;
+    HASH_ADD_KEYPTR(hh, core->allocations.by_key, &allocation->terms->key, sizeof(terms->key),
+                    allocation);
+    chain_append(&node->allocations, &allocation->of_node);
     fleet_touch(core->nodes.fleet, &node->host);
-    return hold;
+    return allocation;
 }
 
-struct hold *hold_new(struct coordinator *core, struct node *node, struct group *group,
-                      const struct prepare_command *terms)
+struct allocation *allocation_new(struct coordinator *core, struct node *node, struct group *group,
+                                  const struct prepare_command *terms)
 {
     if (!ledger_take(&node->host.ledger, &terms->resources, &terms->picks))
         return NULL;
-    struct hold *hold = add(core, node, terms, true);
-    hold->group = group;
-    return hold;
+    struct allocation *allocation = add(core, node, terms, true);
+    allocation->group = group;
+    return allocation;
 }
 
-static void set_releasing(struct coordinator *core, struct hold *hold)
+static void set_releasing(struct coordinator *core, struct allocation *allocation)
 {
-    hold->state = HOLD_RELEASING;
-    hold->group = NULL;
-    chain_append(&core->holds.releasing, &hold->releasing);
-    RECORD(core, NODE_ROOM_RELEASING, .subject = &hold->node->entry);
+    allocation->state = ALLOCATION_RELEASING;
+    allocation->group = NULL;
+    chain_append(&core->allocations.releasing, &allocation->releasing);
+    RECORD(core, NODE_ROOM_RELEASING, .subject = &allocation->node->entry);
 }
 
-struct hold *hold_adopt_orphan(struct coordinator *core, struct node *node,
-                               const struct bundle_report *report)
+struct allocation *allocation_adopt_orphan(struct coordinator *core, struct node *node,
+                                           const struct bundle_report *report)
 {
     struct prepare_command terms = {report->key, report->resources, report->picks};
     bool booked = resources_check_request(&terms.resources, NULL) &&
                   ledger_take(&node->host.ledger, &terms.resources, &terms.picks);
-    struct hold *hold = add(core, node, &terms, booked);
-    set_releasing(core, hold);
-    return hold;
+    struct allocation *allocation = add(core, node, &terms, booked);
+    set_releasing(core, allocation);
+    return allocation;
 }
 
-void hold_send_prepare(struct coordinator *core, struct hold *hold)
+void allocation_send_prepare(struct coordinator *core, struct allocation *allocation)
 {
-    session_command(core, hold->node, &(struct command){COMMAND_PREPARE, .prepare = *hold->terms});
+    session_command(core, allocation->node,
+                    &(struct command){COMMAND_PREPARE, .prepare = *allocation->terms});
 }
 
-void hold_send_commit(struct coordinator *core, struct hold *hold)
+void allocation_send_commit(struct coordinator *core, struct allocation *allocation)
 {
-    session_command(core, hold->node,
-                    &(struct command){COMMAND_COMMIT, .commit = hold->terms->key});
+    session_command(core, allocation->node,
+                    &(struct command){COMMAND_COMMIT, .commit = allocation->terms->key});
 }
 
-void hold_release(struct coordinator *core, struct hold *hold)
+void allocation_release(struct coordinator *core, struct allocation *allocation)
 {
-    assert(hold->state != HOLD_RELEASING);
-    struct command abort = {COMMAND_ABORT, .abort = hold->terms->key};
-    struct command release = {COMMAND_RELEASE, .release = hold->terms->key};
-    session_command(core, hold->node, hold->state < HOLD_COMMITTING ? &abort : &release);
-    set_releasing(core, hold);
+    assert(allocation->state != ALLOCATION_RELEASING);
+    struct command abort = {COMMAND_ABORT, .abort = allocation->terms->key};
+    struct command release = {COMMAND_RELEASE, .release = allocation->terms->key};
+    session_command(core, allocation->node,
+                    allocation->state < ALLOCATION_COMMITTING ? &abort : &release);
+    set_releasing(core, allocation);
 }
 
-static void destroy(struct coordinator *core, struct hold *hold)
+static void destroy(struct coordinator *core, struct allocation *allocation)
 {
-    HASH_DELETE(hh, core->holds.by_key, hold);
-    ledger_free(&hold->ledger);
-    free(hold->terms);
-    free(hold);
+    HASH_DELETE(hh, core->allocations.by_key, allocation);
+    ledger_free(&allocation->ledger);
+    free(allocation->terms);
+    free(allocation);
 }
 
-void hold_shrink(struct coordinator *core, struct hold *hold, const struct bundle_report *left)
+void allocation_shrink(struct coordinator *core, struct allocation *allocation,
+                       const struct bundle_report *left)
 {
-    assert(hold->state == HOLD_RELEASING);
-    struct ledger *books = &hold->node->host.ledger;
+    assert(allocation->state == ALLOCATION_RELEASING);
+    struct ledger *books = &allocation->node->host.ledger;
     /* Nobody is to earmark its room, or to evict others, in the belief that it is about to go. */
-    chain_remove(&core->holds.releasing, &hold->releasing);
-    RECORD(core, NODE_ROOM_STUCK, .subject = &hold->node->entry);
-    if (!hold->booked || !resources_check_request(&left->resources, NULL))
+    chain_remove(&core->allocations.releasing, &allocation->releasing);
+    RECORD(core, NODE_ROOM_STUCK, .subject = &allocation->node->entry);
+    if (!allocation->booked || !resources_check_request(&left->resources, NULL))
         return;
     struct ledger trial = ledger_copy(books, &core->work->scratch);
-    ledger_give(&trial, &hold->terms->resources, &hold->terms->picks);
+    ledger_give(&trial, &allocation->terms->resources, &allocation->terms->picks);
     if (!ledger_take(&trial, &left->resources, &left->picks))
         return;
-    ledger_give(books, &hold->terms->resources, &hold->terms->picks);
+    ledger_give(books, &allocation->terms->resources, &allocation->terms->picks);
     ledger_overdraw(books, &left->resources, &left->picks);
-    fleet_touch(core->nodes.fleet, &hold->node->host);
+    fleet_touch(core->nodes.fleet, &allocation->node->host);
     /* The names in its own ledger were borrowed from the terms that go. */
-    EACH (account, *hold_ledger(hold))
+    EACH (account, *allocation_ledger(allocation))
         account->name = ledger_account(books, account->name)->name;
-    struct prepare_command *whole = hold->terms;
-    HASH_DELETE(hh, core->holds.by_key, hold);
-    hold->terms =
+    struct prepare_command *whole = allocation->terms;
+    HASH_DELETE(hh, core->allocations.by_key, allocation);
+    allocation->terms =
         schema_must_clone(&prepare_command_schema,
                           &(struct prepare_command){whole->key, left->resources, left->picks});
-    HASH_ADD_KEYPTR(hh, core->holds.by_key, &hold->terms->key, sizeof(whole->key), hold);
+    HASH_ADD_KEYPTR(hh, core->allocations.by_key, &allocation->terms->key, sizeof(whole->key),
+                    allocation);
     free(whole);
-    RECORD(core, NODE_ROOM_FREED, .subject = &hold->node->entry);
+    RECORD(core, NODE_ROOM_FREED, .subject = &allocation->node->entry);
 }
 
-void hold_gone(struct coordinator *core, struct hold *hold)
+void allocation_gone(struct coordinator *core, struct allocation *allocation)
 {
-    assert(hold->state == HOLD_RELEASING);
-    if (hold->booked)
-        ledger_give(&hold->node->host.ledger, &hold->terms->resources, &hold->terms->picks);
-    fleet_touch(core->nodes.fleet, &hold->node->host);
-    RECORD(core, NODE_ROOM_FREED, .subject = &hold->node->entry);
-    chain_remove(&hold->node->holds, &hold->of_node);
-    chain_remove(&hold->node->leased, &hold->leased);
-    hold->node->leases -= hold->leases;
-    chain_remove(&core->holds.releasing, &hold->releasing);
-    destroy(core, hold);
+    assert(allocation->state == ALLOCATION_RELEASING);
+    if (allocation->booked)
+        ledger_give(&allocation->node->host.ledger, &allocation->terms->resources,
+                    &allocation->terms->picks);
+    fleet_touch(core->nodes.fleet, &allocation->node->host);
+    RECORD(core, NODE_ROOM_FREED, .subject = &allocation->node->entry);
+    chain_remove(&allocation->node->allocations, &allocation->of_node);
+    chain_remove(&allocation->node->leased, &allocation->leased);
+    allocation->node->leases -= allocation->leases;
+    chain_remove(&core->allocations.releasing, &allocation->releasing);
+    destroy(core, allocation);
 }
 
-void holds_free(struct coordinator *core)
+void allocations_free(struct coordinator *core)
 {
-    while (core->holds.by_key) {
-        assert(!core->holds.by_key->hh.prev);
-        destroy(core, core->holds.by_key);
+    while (core->allocations.by_key) {
+        assert(!core->allocations.by_key->hh.prev);
+        destroy(core, core->allocations.by_key);
     }
 }
 
-void hold_take_away(struct coordinator *core, struct hold *hold, enum stop_cause cause,
-                    const char *reason)
+void allocation_take_away(struct coordinator *core, struct allocation *allocation,
+                          enum stop_cause cause, const char *reason)
 {
-    if (hold->leases)
-        RECORD(core, GROUP_LOST_BUNDLE, &hold->group->entry, hold->terms->key, cause, reason);
-    hold_release(core, hold);
+    if (allocation->leases)
+        RECORD(core, GROUP_LOST_BUNDLE, &allocation->group->entry, allocation->terms->key, cause,
+               reason);
+    allocation_release(core, allocation);
 }

@@ -54,9 +54,9 @@ void group_announce(struct coordinator *core, struct group *group)
     event.bundles.items =
         ARENA_NEW(&core->work->scratch, struct moved_bundle, group->changed.count);
     EACH (index, group->changed) {
-        const struct hold *hold = group->bundles.items[*index].hold;
+        const struct allocation *allocation = group->bundles.items[*index].allocation;
         event.bundles.items[event.bundles.count++] =
-            (struct moved_bundle){*index, hold ? hold->node->entry.name : NULL};
+            (struct moved_bundle){*index, allocation ? allocation->node->entry.name : NULL};
     }
     VECTOR_FREE(group->changed);
     event_add(core, &group->entry, event);
@@ -111,9 +111,9 @@ static void release_all(struct coordinator *core, struct group *group)
 {
     attempt_cancel(core, group);
     EACH (bundle, group->bundles) {
-        if (bundle->hold)
-            hold_release(core, bundle->hold);
-        bundle->hold = NULL;
+        if (bundle->allocation)
+            allocation_release(core, bundle->allocation);
+        bundle->allocation = NULL;
     }
     chain_remove(&core->groups.placed, &group->placed);
     chain_remove(&core->groups.evictable, &group->evictable);
@@ -147,19 +147,19 @@ static void note_loss(struct coordinator *core, struct group *group, const char 
     group_touch(core, group);
 }
 
-void group_lose_hold(struct coordinator *core, struct hold *hold, enum stop_cause cause,
-                     const char *reason)
+void group_lose_allocation(struct coordinator *core, struct allocation *allocation,
+                           enum stop_cause cause, const char *reason)
 {
-    struct group *group = hold->group;
-    uint32_t index = hold->terms->key.index;
+    struct group *group = allocation->group;
+    uint32_t index = allocation->terms->key.index;
     struct bundle *bundle = &group->bundles.items[index];
-    if (hold == bundle->next) {
+    if (allocation == bundle->next) {
         attempt_leave_out(core, group, bundle);
-        if (bundle->hold)
+        if (bundle->allocation)
             return;
     } else {
-        bundle->hold = NULL;
-        hold_take_away(core, hold, cause, reason);
+        bundle->allocation = NULL;
+        allocation_take_away(core, allocation, cause, reason);
     }
     group->progress.recovering = true;
     VECTOR_PUSH(group->changed, index);
@@ -169,10 +169,10 @@ void group_lose_hold(struct coordinator *core, struct hold *hold, enum stop_caus
 void group_evict(struct coordinator *core, struct group *group, const char *reason)
 {
     EACH (bundle, group->bundles) {
-        if (bundle->hold) {
+        if (bundle->allocation) {
             VECTOR_PUSH(group->changed, (uint32_t)(bundle - group->bundles.items));
-            hold_take_away(core, bundle->hold, STOP_DISPLACED, reason);
-            bundle->hold = NULL;
+            allocation_take_away(core, bundle->allocation, STOP_DISPLACED, reason);
+            bundle->allocation = NULL;
         }
     }
     release_all(core, group);
@@ -190,7 +190,7 @@ static void update_chains(struct coordinator *core, struct group *group)
 {
     bool holds = false;
     EACH (bundle, group->bundles)
-        holds |= bundle->hold || bundle->next;
+        holds |= bundle->allocation || bundle->next;
     bool may_yield = group->state == GROUP_RESCHEDULING && group->spec->on_loss == ON_LOSS_YIELD;
     if (holds && (group->spec->preemptible || may_yield)) {
         chain_append(&core->groups.evictable, &group->evictable);

@@ -20,11 +20,12 @@ void group_set_spec(struct group *group, const struct group_spec *spec);
 /* Of a live group without jobs; jobs_remove_group takes any. */
 void group_remove(struct coordinator *core, struct group *group, const char *reason);
 
-/* Releases one hold. Its bundle is placed again, and the jobs in it are stopped for `cause`. */
-void group_lose_hold(struct coordinator *core, struct hold *hold, enum stop_cause cause,
-                     const char *reason);
+/* Releases one allocation. Its bundle is placed again, and the jobs in it are stopped for `cause`.
+ */
+void group_lose_allocation(struct coordinator *core, struct allocation *allocation,
+                           enum stop_cause cause, const char *reason);
 
-/* Releases all its holds to make room for another group. It queues again at its old place. */
+/* Releases all its allocations to make room for another group. It queues again at its old place. */
 void group_evict(struct coordinator *core, struct group *group, const char *reason);
 
 /* Works out the state and the want of one touched group, and returns it; or NULL. */

@@ -8,46 +8,47 @@
 
 void groups_avoid_node(struct coordinator *core, struct node *node)
 {
-    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node)
-        if (hold->state == HOLD_PREPARING || hold->state == HOLD_PREPARED)
-            attempt_abort(core, hold->group, node,
+    EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node)
+        if (allocation->state == ALLOCATION_PREPARING || allocation->state == ALLOCATION_PREPARED)
+            attempt_abort(core, allocation->group, node,
                           SCRATCH_TEXT(core, "became %s", node_state_names.items[node->state]));
 }
 
 void groups_lose_node(struct coordinator *core, struct node *node)
 {
     const char *note = SCRATCH_TEXT(core, "node %s died (%s)", node->entry.name, node->entry.note);
-    while (node->holds.first) {
-        struct hold *hold = CONTAINER_OF(node->holds.first, struct hold, of_node);
-        if (hold->group)
-            group_lose_hold(core, hold, STOP_FAILURE, note);
-        hold_gone(core, hold);
+    while (node->allocations.first) {
+        struct allocation *allocation =
+            CONTAINER_OF(node->allocations.first, struct allocation, of_node);
+        if (allocation->group)
+            group_lose_allocation(core, allocation, STOP_FAILURE, note);
+        allocation_gone(core, allocation);
     }
 }
 
 void groups_touch_on(struct coordinator *core, const struct node *node)
 {
-    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node)
-        if (hold->group)
-            group_touch(core, hold->group);
+    EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node)
+        if (allocation->group)
+            group_touch(core, allocation->group);
 }
 
 static void enforce_deadlines(struct coordinator *core, struct node *node, struct drain_list drains)
 {
-    VECTOR(struct hold *) overdue = {0};
+    VECTOR(struct allocation *) overdue = {0};
     struct ledger closed = ledger_copy(&node->host.ledger, &core->work->scratch);
     bool whole = drains_close(node, drains, core->now.wall_ms, &closed);
-    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node) {
-        if (!hold->group || !hold_is_closed(hold, whole, &closed))
+    EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node) {
+        if (!allocation->group || !allocation_is_closed(allocation, whole, &closed))
             continue;
         /* One that is moving away is about to go, and one that is just arriving is next. */
-        if (!hold->group->bundles.items[hold->terms->key.index].next)
-            VECTOR_PUSH(overdue, hold);
+        if (!allocation->group->bundles.items[allocation->terms->key.index].next)
+            VECTOR_PUSH(overdue, allocation);
     }
 
-    EACH (hold, overdue)
-        group_lose_hold(
-            core, *hold, STOP_DISPLACED,
+    EACH (allocation, overdue)
+        group_lose_allocation(
+            core, *allocation, STOP_DISPLACED,
             SCRATCH_TEXT(core, "the deadline for draining node %s passed", node->entry.name));
     VECTOR_FREE(overdue);
 }

@@ -11,78 +11,81 @@
 
 void reconcile_begin(struct node *node)
 {
-    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node)
-        hold->listed = BUNDLE_GONE;
+    EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node)
+        allocation->listed = BUNDLE_GONE;
 }
 
-static void list_bundle(struct coordinator *core, struct node *node, struct hold *hold,
+static void list_bundle(struct coordinator *core, struct node *node, struct allocation *allocation,
                         const struct bundle_report *report)
 {
-    if (!hold)
-        hold = hold_adopt_orphan(core, node, report);
-    hold->listed = report->status;
+    if (!allocation)
+        allocation = allocation_adopt_orphan(core, node, report);
+    allocation->listed = report->status;
 }
 
-static void take_bundle_report(struct coordinator *core, struct hold *hold,
+static void take_bundle_report(struct coordinator *core, struct allocation *allocation,
                                enum bundle_status status)
 {
-    if (hold->state == HOLD_RELEASING) {
+    if (allocation->state == ALLOCATION_RELEASING) {
         if (status == BUNDLE_GONE)
-            hold_gone(core, hold);
+            allocation_gone(core, allocation);
     } else if (status == BUNDLE_PREPARED) {
-        attempt_prepared(core, hold);
+        attempt_prepared(core, allocation);
     } else if (status == BUNDLE_COMMITTED) {
-        attempt_committed(core, hold);
-    } else if (hold->state == HOLD_PREPARING || hold->state == HOLD_PREPARED) {
-        attempt_abort(core, hold->group, hold->node, "refused to prepare a bundle");
+        attempt_committed(core, allocation);
+    } else if (allocation->state == ALLOCATION_PREPARING ||
+               allocation->state == ALLOCATION_PREPARED) {
+        attempt_abort(core, allocation->group, allocation->node, "refused to prepare a bundle");
     } else {
-        group_lose_hold(core, hold, STOP_FAILURE,
-                        SCRATCH_TEXT(core, "node %s refused bundle %u", hold->node->entry.name,
-                                     hold->terms->key.index));
+        group_lose_allocation(core, allocation, STOP_FAILURE,
+                              SCRATCH_TEXT(core, "node %s refused bundle %u",
+                                           allocation->node->entry.name,
+                                           allocation->terms->key.index));
     }
 }
 
 /* A placement that was stored counts as committed, so whatever the agent lacks of it is sent again.
  */
-static void restore_hold(struct coordinator *core, struct hold *hold)
+static void restore_allocation(struct coordinator *core, struct allocation *allocation)
 {
-    if (hold->listed == BUNDLE_COMMITTED || hold->listed == BUNDLE_RELEASING) {
-        take_bundle_report(core, hold, hold->listed);
+    if (allocation->listed == BUNDLE_COMMITTED || allocation->listed == BUNDLE_RELEASING) {
+        take_bundle_report(core, allocation, allocation->listed);
         return;
     }
-    if (hold->listed != BUNDLE_PREPARED)
-        hold_send_prepare(core, hold);
-    if (hold->state != HOLD_COMMITTED)
-        hold->state = HOLD_COMMITTING;
-    hold_send_commit(core, hold);
+    if (allocation->listed != BUNDLE_PREPARED)
+        allocation_send_prepare(core, allocation);
+    if (allocation->state != ALLOCATION_COMMITTED)
+        allocation->state = ALLOCATION_COMMITTING;
+    allocation_send_commit(core, allocation);
 }
 
 void reconcile_finish(struct coordinator *core, struct node *node)
 {
     node->session.reconciled = true;
     /* Releases go first: what is prepared again may need their room. */
-    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node) {
-        if (hold->state == HOLD_RELEASING && hold->listed == BUNDLE_GONE)
-            hold_gone(core, hold);
-        else if (hold->state == HOLD_RELEASING)
+    EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node) {
+        if (allocation->state == ALLOCATION_RELEASING && allocation->listed == BUNDLE_GONE)
+            allocation_gone(core, allocation);
+        else if (allocation->state == ALLOCATION_RELEASING)
             session_command(core, node,
-                            &(struct command){COMMAND_RELEASE, .release = hold->terms->key});
+                            &(struct command){COMMAND_RELEASE, .release = allocation->terms->key});
     }
-    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node)
-        if (hold->state != HOLD_RELEASING)
-            restore_hold(core, hold);
+    EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node)
+        if (allocation->state != ALLOCATION_RELEASING)
+            restore_allocation(core, allocation);
 }
 
 void reconcile_bundle(struct coordinator *core, struct node *node,
                       const struct bundle_report *report)
 {
-    struct hold *hold = hold_find(core, &report->key);
-    if (hold && hold->node != node)
+    struct allocation *allocation = allocation_find(core, &report->key);
+    if (allocation && allocation->node != node)
         return;
     if (!node->session.reconciled)
-        list_bundle(core, node, hold, report);
-    else if (hold && hold->state == HOLD_RELEASING && report->status == BUNDLE_RELEASING)
-        hold_shrink(core, hold, report);
-    else if (hold)
-        take_bundle_report(core, hold, report->status);
+        list_bundle(core, node, allocation, report);
+    else if (allocation && allocation->state == ALLOCATION_RELEASING &&
+             report->status == BUNDLE_RELEASING)
+        allocation_shrink(core, allocation, report);
+    else if (allocation)
+        take_bundle_report(core, allocation, report->status);
 }

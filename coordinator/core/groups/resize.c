@@ -64,11 +64,11 @@ static void drop(struct coordinator *core, struct group *group, uint32_t index)
     else if (bundle->next)
         attempt_leave_out(core, group, bundle);
 
-    struct hold *hold = bundle->hold;
+    struct allocation *allocation = bundle->allocation;
     *bundle = (struct bundle){.run = bundle->run, .dropped = true};
-    if (hold)
-        hold_take_away(core, hold, STOP_CANCELLED,
-                       SCRATCH_TEXT(core, "bundle %u was dropped", index));
+    if (allocation)
+        allocation_take_away(core, allocation, STOP_CANCELLED,
+                             SCRATCH_TEXT(core, "bundle %u was dropped", index));
 }
 
 bool group_resize(struct coordinator *core, struct group *group, const struct resize_group *resize,

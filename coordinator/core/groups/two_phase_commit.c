@@ -45,22 +45,23 @@ void attempt_start(struct coordinator *core, struct group *group,
     for (uint32_t i = 0; i < request->wanted.count; i++) {
         key.index = request->wanted.items[i].index;
         struct prepare_command terms = {key, *request->wanted.items[i].resources, spots[i].picks};
-        struct hold *hold = hold_new(core, NODE_OF_HOST(spots[i].host), group, &terms);
-        assert(hold);
-        group->bundles.items[key.index].next = hold;
-        hold_send_prepare(core, hold);
+        struct allocation *allocation =
+            allocation_new(core, NODE_OF_HOST(spots[i].host), group, &terms);
+        assert(allocation);
+        group->bundles.items[key.index].next = allocation;
+        allocation_send_prepare(core, allocation);
         if (group->commit_sent)
-            hold_send_commit(core, hold);
+            allocation_send_commit(core, allocation);
     }
 }
 
-void attempt_prepared(struct coordinator *core, struct hold *hold)
+void attempt_prepared(struct coordinator *core, struct allocation *allocation)
 {
-    struct group *group = hold->group;
-    if (hold->state != HOLD_PREPARING)
+    struct group *group = allocation->group;
+    if (allocation->state != ALLOCATION_PREPARING)
         return;
     assert(group->phase == ATTEMPT_PREPARING);
-    hold->state = HOLD_PREPARED;
+    allocation->state = ALLOCATION_PREPARED;
     if (--group->unanswered > 0)
         return;
 
@@ -68,9 +69,9 @@ void attempt_prepared(struct coordinator *core, struct hold *hold)
     EACH (bundle, group->bundles) {
         if (!bundle->next)
             continue;
-        bundle->next->state = HOLD_COMMITTING;
+        bundle->next->state = ALLOCATION_COMMITTING;
         if (!group->commit_sent)
-            hold_send_commit(core, bundle->next);
+            allocation_send_commit(core, bundle->next);
         group->unanswered++;
     }
     if (group->want == WANT_MOVE)
@@ -90,11 +91,11 @@ static void finish(struct coordinator *core, struct group *group)
     EACH (bundle, group->bundles) {
         if (!bundle->next)
             continue;
-        if (bundle->hold)
-            hold_release(core, bundle->hold);
+        if (bundle->allocation)
+            allocation_release(core, bundle->allocation);
         if (progress->was_committed)
             VECTOR_PUSH(group->changed, bundle->next->terms->key.index);
-        *bundle = (struct bundle){.hold = bundle->next, .run = bundle->run};
+        *bundle = (struct bundle){.allocation = bundle->next, .run = bundle->run};
     }
     if (!progress->was_committed) {
         progress->stats.end_to_end_creation_latency_ms = elapsed_ms(core, group->created_us);
@@ -112,13 +113,13 @@ static void finish(struct coordinator *core, struct group *group)
     group_touch(core, group);
 }
 
-void attempt_committed(struct coordinator *core, struct hold *hold)
+void attempt_committed(struct coordinator *core, struct allocation *allocation)
 {
-    struct group *group = hold->group;
-    if (hold->state != HOLD_COMMITTING)
+    struct group *group = allocation->group;
+    if (allocation->state != ALLOCATION_COMMITTING)
         return;
-    hold->state = HOLD_COMMITTED;
-    if (hold != group->bundles.items[hold->terms->key.index].next)
+    allocation->state = ALLOCATION_COMMITTED;
+    if (allocation != group->bundles.items[allocation->terms->key.index].next)
         RECORD(core, GROUP_LEASING_CHANGED, .subject = &group->entry);
     else if (--group->unanswered == 0)
         finish(core, group);
@@ -127,8 +128,8 @@ void attempt_committed(struct coordinator *core, struct hold *hold)
 void attempt_leave_out(struct coordinator *core, struct group *group, struct bundle *bundle)
 {
     assert(group->phase == ATTEMPT_COMMITTING);
-    bool answered = bundle->next->state == HOLD_COMMITTED;
-    hold_release(core, bundle->next);
+    bool answered = bundle->next->state == ALLOCATION_COMMITTED;
+    allocation_release(core, bundle->next);
     bundle->next = NULL;
     bundle->added = false;
     journal_change(core, &group->entry.stored);
@@ -142,7 +143,7 @@ void attempt_cancel(struct coordinator *core, struct group *group)
         return;
     EACH (bundle, group->bundles) {
         if (bundle->next)
-            hold_release(core, bundle->next);
+            allocation_release(core, bundle->next);
         bundle->next = NULL;
     }
     group->phase = ATTEMPT_NONE;

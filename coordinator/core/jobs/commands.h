@@ -3,9 +3,10 @@
 
 #include "coordinator/core/state/state.h"
 
-struct round_key round_key(const struct round *round);
-void round_send_lease(struct coordinator *core, const struct round *round, uint32_t rank,
-                      const struct hold *hold);
+struct round_key round_key(const struct job_launch *launch);
+void launch_send_lease(struct coordinator *core, const struct job_launch *launch, uint32_t rank,
+                       const struct allocation *allocation);
 
 /* To one site, or to all if that is NULL. */
-void round_send_start(struct coordinator *core, const struct round *round, const struct site *only);
+void launch_send_start(struct coordinator *core, const struct job_launch *launch,
+                       const struct launch_node *only);

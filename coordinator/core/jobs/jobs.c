@@ -34,7 +34,7 @@ static void destroy(struct coordinator *core, struct entry *entry)
 {
     struct job *job = AS_JOB(entry);
     core->jobs.counts[job->progress.state] -= !is_bare_lease(job->spec);
-    round_free(job->round);
+    launch_free(job->launch);
     free(job->history);
     free(job->spec);
     free(job);
@@ -175,7 +175,7 @@ struct job *job_restore(struct coordinator *core, int64_t serial, const struct j
     catalog_restore(core, catalog_of(core, job->spec), &job->entry, serial, &record->entry,
                     job->spec->name);
     if (record->round)
-        round_restore(core, job, record->round);
+        launch_restore(core, job, record->round);
     if (!entry_is_live(&job->entry))
         return job;
     struct entry *group = catalog_find(&core->groups.catalog, job->spec->group);
@@ -242,10 +242,10 @@ void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, 
     entry_set_note(&job->entry, reason);
     journal_change(core, &job->entry.stored);
     job_set_limit(core, job);
-    if (!job_has_active_round(job))
+    if (!job_has_active_launch(job))
         end_as_stopped(core, job);
     else if (!was_stopping)
-        round_stop(core, job->round);
+        launch_stop(core, job->launch);
 }
 
 void job_record_failure(struct job *job, const struct rank_failure *failure)
@@ -253,9 +253,9 @@ void job_record_failure(struct job *job, const struct rank_failure *failure)
     set_history(job, &(struct job_history){job->history->attempts, (struct rank_failure *)failure});
 }
 
-void job_round_started(struct coordinator *core, struct job *job)
+void job_launch_started(struct coordinator *core, struct job *job)
 {
-    const struct site_record_list *sites = &job->round->record->sites;
+    const struct site_record_list *sites = &job->launch->record->sites;
     struct attempt_view attempt = {.attempt = job->progress.attempt,
                                    .nodes.items =
                                        ARENA_NEW(&core->work->scratch, const char *, sites->count)};
@@ -342,10 +342,10 @@ static void go_again(struct coordinator *core, struct job *job)
     check_it_can_fit(core, job);
 }
 
-void job_round_over(struct coordinator *core, struct job *job)
+void job_launch_over(struct coordinator *core, struct job *job)
 {
     /* Ranks that all finished by themselves have done their work, even if a stop was on its way. */
-    bool succeeded = job->progress.cause <= STOP_DISPLACED && round_succeeded(job->round);
+    bool succeeded = job->progress.cause <= STOP_DISPLACED && launch_succeeded(job->launch);
     chain_remove(&core->jobs.stuck, &job->among_stuck);
     if (succeeded)
         entry_set_note(&job->entry, NULL);
@@ -368,8 +368,8 @@ void jobs_lose_bundle(struct coordinator *core, const struct group *group,
 {
     EACH_IN_CHAIN (job, group->jobs, struct job, of_group) {
         bool stopping = job->progress.cause != STOP_NONE;
-        if ((!stopping || cause >= STOP_FAILED) && job_has_active_round(job) &&
-            round_uses(job->round, bundle))
+        if ((!stopping || cause >= STOP_FAILED) && job_has_active_launch(job) &&
+            launch_uses(job->launch, bundle))
             job_stop(core, job, cause, EXIT_LOST, reason);
     }
 }
@@ -390,7 +390,7 @@ void jobs_remove_group(struct coordinator *core, struct group *group, const char
 void jobs_check_they_can_fit(struct coordinator *core, struct group *group)
 {
     EACH_IN_CHAIN (job, group->jobs, struct job, of_group)
-        if (!job_has_active_round(job))
+        if (!job_has_active_launch(job))
             check_it_can_fit(core, job);
 }
 

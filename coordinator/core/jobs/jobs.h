@@ -24,9 +24,9 @@ void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, 
 void job_leave_group_early(struct coordinator *core, struct job *job);
 void job_record_failure(struct job *job, const struct rank_failure *failure);
 
-/* From its round. */
-void job_round_started(struct coordinator *core, struct job *job);
-void job_round_over(struct coordinator *core, struct job *job);
+/* From its launch. */
+void job_launch_started(struct coordinator *core, struct job *job);
+void job_launch_over(struct coordinator *core, struct job *job);
 void jobs_lose_bundle(struct coordinator *core, const struct group *group,
                       const struct bundle_key *bundle, enum stop_cause cause, const char *reason);
 

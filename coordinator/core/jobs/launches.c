@@ -17,165 +17,167 @@ static bool has_lease(const struct rank_record *rank)
     return rank->state == RANK_PENDING || rank->state == RANK_RUNNING;
 }
 
-static uint32_t number_of(const struct round *round, const struct rank_record *rank)
+static uint32_t number_of(const struct job_launch *launch, const struct rank_record *rank)
 {
-    return (uint32_t)(rank - round->record->ranks.items);
+    return (uint32_t)(rank - launch->record->ranks.items);
 }
 
-static bool is_active_at(const struct rank_record *rank, const struct site *site)
+static bool is_active_at(const struct rank_record *rank, const struct launch_node *site)
 {
-    return &site->round->sites[rank->site] == site && has_lease(rank);
+    return &site->launch->sites[rank->site] == site && has_lease(rank);
 }
 
-void round_free(struct round *round)
+void launch_free(struct job_launch *launch)
 {
-    if (!round)
+    if (!launch)
         return;
-    free(round->record);
-    free(round->sites);
-    free(round->ranks);
-    free(round);
+    free(launch->record);
+    free(launch->sites);
+    free(launch->ranks);
+    free(launch);
 }
 
-static struct round *round_new(struct job *job, uint32_t most_sites)
+static struct job_launch *launch_new(struct job *job, uint32_t most_sites)
 {
-    round_free(job->round);
-    struct round *round = job->round = NEW(struct round);
-    round->job = job;
-    round->sites = must_allocate(most_sites, sizeof(struct site));
-    round->ranks = must_allocate(job->spec->ranks, sizeof(struct rank_flags));
-    return round;
+    launch_free(job->launch);
+    struct job_launch *launch = job->launch = NEW(struct job_launch);
+    launch->job = job;
+    launch->sites = must_allocate(most_sites, sizeof(struct launch_node));
+    launch->ranks = must_allocate(job->spec->ranks, sizeof(struct rank_flags));
+    return launch;
 }
 
-static void open_site(struct round *round, uint32_t index, struct node *node)
+static void open_site(struct job_launch *launch, uint32_t index, struct node *node)
 {
-    round->sites[index] = (struct site){.round = round, .node = node};
-    chain_append(&node->sites, &round->sites[index].of_node);
+    launch->sites[index] = (struct launch_node){.launch = launch, .node = node};
+    chain_append(&node->sites, &launch->sites[index].of_node);
 }
 
-/* While a round's sites are being opened, a node's part in it is the last that the node has. */
-static const struct site *opened_site(const struct round *round, const struct node *node)
+/* While a launch's sites are being opened, a node's part in it is the last that the node has. */
+static const struct launch_node *opened_site(const struct job_launch *launch,
+                                             const struct node *node)
 {
-    const struct site *newest = CHAIN_ITEM(node->sites.last, struct site, of_node);
-    return newest && newest->round == round ? newest : NULL;
+    const struct launch_node *newest = CHAIN_ITEM(node->sites.last, struct launch_node, of_node);
+    return newest && newest->launch == launch ? newest : NULL;
 }
 
-static void close_site(struct site *site)
+static void close_site(struct launch_node *site)
 {
     chain_remove(&site->node->sites, &site->of_node);
     site->node = NULL;
 }
 
-void round_begin(struct coordinator *core, struct job *job, const struct lease *leases)
+void launch_begin(struct coordinator *core, struct job *job, const struct lease *leases)
 {
-    assert(job->progress.state == JOB_PENDING && !job_has_active_round(job));
+    assert(job->progress.state == JOB_PENDING && !job_has_active_launch(job));
     uint32_t count = job->spec->ranks;
     uint32_t most_sites = MIN(count, core->nodes.catalog.live.count);
-    struct round *round = round_new(job, most_sites);
-    struct round_record record = {
+    struct job_launch *launch = launch_new(job, most_sites);
+    struct launch_record record = {
         .sites.items = ARENA_NEW(&core->work->scratch, struct site_record, most_sites),
         .ranks = {ARENA_NEW(&core->work->scratch, struct rank_record, count), count}};
     for (uint32_t rank = 0; rank < count; rank++) {
-        struct node *node = leases[rank].hold->node;
-        const struct site *site = opened_site(round, node);
+        struct node *node = leases[rank].allocation->node;
+        const struct launch_node *site = opened_site(launch, node);
         if (!site) {
-            site = &round->sites[record.sites.count];
-            open_site(round, record.sites.count, node);
+            site = &launch->sites[record.sites.count];
+            open_site(launch, record.sites.count, node);
             record.sites.items[record.sites.count++] =
                 (struct site_record){.node = node->entry.id, .name = node->entry.name};
         }
-        record.ranks.items[rank] = (struct rank_record){.site = (uint32_t)(site - round->sites),
-                                                        .bundle = leases[rank].hold->terms->key,
-                                                        .picks = leases[rank].picks};
-        round->ranks[rank].booked = true;
+        record.ranks.items[rank] =
+            (struct rank_record){.site = (uint32_t)(site - launch->sites),
+                                 .bundle = leases[rank].allocation->terms->key,
+                                 .picks = leases[rank].picks};
+        launch->ranks[rank].booked = true;
     }
-    round->record = schema_must_clone(&round_record_schema, &record);
-    round->unheld = round->unended = count;
+    launch->record = schema_must_clone(&launch_record_schema, &record);
+    launch->unheld = launch->unended = count;
     job->progress.rounds++;
     journal_change(core, &job->entry.stored);
     for (uint32_t rank = 0; rank < count; rank++)
-        round_send_lease(core, round, rank, leases[rank].hold);
+        launch_send_lease(core, launch, rank, leases[rank].allocation);
 }
 
-void round_restore(struct coordinator *core, struct job *job, const struct round_record *record)
+void launch_restore(struct coordinator *core, struct job *job, const struct launch_record *record)
 {
-    struct round *round = round_new(job, record->sites.count);
-    round->record = schema_must_clone(&round_record_schema, record);
+    struct job_launch *launch = launch_new(job, record->sites.count);
+    launch->record = schema_must_clone(&launch_record_schema, record);
     if (record->over)
         return;
     for (uint32_t i = 0; i < record->sites.count; i++) {
         struct node *node = node_find(core, record->sites.items[i].node);
-        if (node && entry_is_live(&node->entry) && !opened_site(round, node))
-            open_site(round, i, node);
+        if (node && entry_is_live(&node->entry) && !opened_site(launch, node))
+            open_site(launch, i, node);
     }
-    EACH (rank, round->record->ranks) {
-        struct hold *hold = hold_find(core, &rank->bundle);
-        round->ranks[number_of(round, rank)].booked =
-            has_lease(rank) && hold && lease_book(job->spec, hold, &rank->picks);
-        round->unended += has_lease(rank);
+    EACH (rank, launch->record->ranks) {
+        struct allocation *allocation = allocation_find(core, &rank->bundle);
+        launch->ranks[number_of(launch, rank)].booked =
+            has_lease(rank) && allocation && lease_book(job->spec, allocation, &rank->picks);
+        launch->unended += has_lease(rank);
     }
-    round->unheld = record->ranks.count;
+    launch->unheld = record->ranks.count;
 }
 
-bool round_uses(const struct round *round, const struct bundle_key *bundle)
+bool launch_uses(const struct job_launch *launch, const struct bundle_key *bundle)
 {
-    EACH (rank, round->record->ranks)
+    EACH (rank, launch->record->ranks)
         if (has_lease(rank) && memcmp(&rank->bundle, bundle, sizeof(rank->bundle)) == 0)
             return true;
     return false;
 }
 
-bool round_can_end(const struct round *round)
+bool launch_can_end(const struct job_launch *launch)
 {
-    EACH (rank, round->record->ranks)
-        if (has_lease(rank) && !round->sites[rank->site].node)
+    EACH (rank, launch->record->ranks)
+        if (has_lease(rank) && !launch->sites[rank->site].node)
             return false;
-    return round->unended > 0;
+    return launch->unended > 0;
 }
 
-bool round_is_seen_running(const struct round *round)
+bool launch_is_seen_running(const struct job_launch *launch)
 {
-    EACH (rank, round->record->ranks) {
-        const struct node *node = round->sites[rank->site].node;
+    EACH (rank, launch->record->ranks) {
+        const struct node *node = launch->sites[rank->site].node;
         if (has_lease(rank) && node && node_is_reachable(node))
             return true;
     }
     return false;
 }
 
-void round_assume_gone(const struct coordinator *core, const struct round *round,
-                       struct ledger *copies, struct arena *arena)
+void launch_assume_gone(const struct coordinator *core, const struct job_launch *launch,
+                        struct ledger *copies, struct arena *arena)
 {
-    EACH (rank, round->record->ranks) {
-        const struct hold *hold = hold_find(core, &rank->bundle);
-        if (!hold || !hold->group || !has_lease(rank) ||
-            !round->ranks[number_of(round, rank)].booked)
+    EACH (rank, launch->record->ranks) {
+        const struct allocation *allocation = allocation_find(core, &rank->bundle);
+        if (!allocation || !allocation->group || !has_lease(rank) ||
+            !launch->ranks[number_of(launch, rank)].booked)
             continue;
         struct ledger *copy = &copies[rank->bundle.index];
         if (!copy->items)
-            *copy = ledger_copy(&hold->ledger, arena);
-        ledger_give(copy, lease_resources(round->job->spec, hold), &rank->picks);
+            *copy = ledger_copy(&allocation->ledger, arena);
+        ledger_give(copy, lease_resources(launch->job->spec, allocation), &rank->picks);
     }
 }
 
-bool round_succeeded(const struct round *round)
+bool launch_succeeded(const struct job_launch *launch)
 {
-    EACH (rank, round->record->ranks)
+    EACH (rank, launch->record->ranks)
         if (rank->state != RANK_SUCCEEDED)
             return false;
     return true;
 }
 
-static void send_stop(struct coordinator *core, const struct site *site)
+static void send_stop(struct coordinator *core, const struct launch_node *site)
 {
     session_command(core, site->node,
-                    &(struct command){COMMAND_STOP, .stop = round_key(site->round)});
+                    &(struct command){COMMAND_STOP, .stop = round_key(site->launch)});
 }
 
-void round_stop(struct coordinator *core, struct round *round)
+void launch_stop(struct coordinator *core, struct job_launch *launch)
 {
-    for (uint32_t i = 0; i < round->record->sites.count; i++) {
-        struct site *site = &round->sites[i];
+    for (uint32_t i = 0; i < launch->record->sites.count; i++) {
+        struct launch_node *site = &launch->sites[i];
         if (site->node) {
             site->doubted = site->node->state == NODE_SUSPECT;
             send_stop(core, site);
@@ -183,43 +185,43 @@ void round_stop(struct coordinator *core, struct round *round)
     }
 }
 
-static void start(struct coordinator *core, struct round *round)
+static void start(struct coordinator *core, struct job_launch *launch)
 {
-    assert(!round->record->started_at && !round->unheld);
-    round->record->started_at = core->now.wall_ms;
-    EACH (rank, round->record->ranks)
+    assert(!launch->record->started_at && !launch->unheld);
+    launch->record->started_at = core->now.wall_ms;
+    EACH (rank, launch->record->ranks)
         rank->state = RANK_RUNNING;
-    job_round_started(core, round->job);
-    round_send_start(core, round, NULL);
+    job_launch_started(core, launch->job);
+    launch_send_start(core, launch, NULL);
 }
 
-static void end_rank(struct coordinator *core, struct round *round, struct rank_record *rank,
+static void end_rank(struct coordinator *core, struct job_launch *launch, struct rank_record *rank,
                      enum rank_state state)
 {
-    struct hold *hold = hold_find(core, &rank->bundle);
-    if (hold && round->ranks[number_of(round, rank)].booked)
-        lease_return(core, round->job->spec, hold, &rank->picks);
-    assert(has_lease(rank) && round->unended > 0);
+    struct allocation *allocation = allocation_find(core, &rank->bundle);
+    if (allocation && launch->ranks[number_of(launch, rank)].booked)
+        lease_return(core, launch->job->spec, allocation, &rank->picks);
+    assert(has_lease(rank) && launch->unended > 0);
     rank->state = state;
-    round->unended--;
+    launch->unended--;
     /* The agent will say it again if this is lost. */
-    journal_note(core, &round->job->entry.stored);
+    journal_note(core, &launch->job->entry.stored);
 }
 
-static void finish_if_ended(struct coordinator *core, struct round *round)
+static void finish_if_ended(struct coordinator *core, struct job_launch *launch)
 {
-    if (round->unended > 0)
+    if (launch->unended > 0)
         return;
-    round->record->over = true;
-    for (uint32_t i = 0; i < round->record->sites.count; i++) {
-        struct site *site = &round->sites[i];
+    launch->record->over = true;
+    for (uint32_t i = 0; i < launch->record->sites.count; i++) {
+        struct launch_node *site = &launch->sites[i];
         if (site->node) {
             session_command(core, site->node,
-                            &(struct command){COMMAND_FORGET, .forget = round_key(round)});
+                            &(struct command){COMMAND_FORGET, .forget = round_key(launch)});
             close_site(site);
         }
     }
-    job_round_over(core, round->job);
+    job_launch_over(core, launch->job);
 }
 
 static void blame_rank(struct coordinator *core, struct job *job, const struct node *node,
@@ -229,11 +231,11 @@ static void blame_rank(struct coordinator *core, struct job *job, const struct n
     bool is_late =
         !node->session.reconciled || core->now.steady_us < core->liveness->late_news_until_us;
     if (is_late && job->progress.cause == STOP_FAILURE && job->history->failure &&
-        report->ran_ms < job->round->failed_after_ms)
+        report->ran_ms < job->launch->failed_after_ms)
         job->progress.cause = STOP_NONE;
     if (job->progress.cause != STOP_NONE)
         return;
-    job->round->failed_after_ms = report->ran_ms;
+    job->launch->failed_after_ms = report->ran_ms;
     job_record_failure(job, &(struct rank_failure){report->rank,
                                                    node->entry.name,
                                                    report->exit_code,
@@ -286,94 +288,96 @@ static enum rank_state judge_end(struct coordinator *core, struct job *job, cons
     return asked_for ? RANK_STOPPED : RANK_LOST;
 }
 
-bool round_take_report(struct coordinator *core, struct node *node,
-                       const struct lease_report *report)
+bool launch_take_report(struct coordinator *core, struct node *node,
+                        const struct lease_report *report)
 {
     struct job *job = job_find(core, report->key.job);
-    if (!job || !job_has_active_round(job) || job->progress.rounds != report->key.round ||
+    if (!job || !job_has_active_launch(job) || job->progress.rounds != report->key.round ||
         report->rank >= job->spec->ranks)
         return false;
-    struct round *round = job->round;
-    struct rank_record *rank = &round->record->ranks.items[report->rank];
-    struct rank_flags *flags = &round->ranks[report->rank];
-    if (round->sites[rank->site].node != node)
+    struct job_launch *launch = job->launch;
+    struct rank_record *rank = &launch->record->ranks.items[report->rank];
+    struct rank_flags *flags = &launch->ranks[report->rank];
+    if (launch->sites[rank->site].node != node)
         return false;
     flags->listed = true;
     if (!has_lease(rank))
         return true;
 
     if (report->status == LEASE_ENDED) {
-        if (round->record->started_at && report->end != END_LOST && job->spec->launch.command.count)
+        if (launch->record->started_at && report->end != END_LOST &&
+            job->spec->launch.command.count)
             rank->exit_code = (struct maybe_int){true, report->exit_code};
-        end_rank(core, round, rank, judge_end(core, job, node, report));
-        finish_if_ended(core, round);
+        end_rank(core, launch, rank, judge_end(core, job, node, report));
+        finish_if_ended(core, launch);
     } else if (report->stuck_pid) {
-        stuck_note(core, round, report);
-    } else if (!flags->held && !round->record->started_at) {
+        stuck_note(core, launch, report);
+    } else if (!flags->held && !launch->record->started_at) {
         flags->held = true;
         if (report->rank == 0)
-            round->record->port = report->port;
-        if (--round->unheld == 0 && job->progress.cause == STOP_NONE)
-            start(core, round);
+            launch->record->port = report->port;
+        if (--launch->unheld == 0 && job->progress.cause == STOP_NONE)
+            start(core, launch);
     }
     return true;
 }
 
-void rounds_expect_inventory(struct node *node)
+void launches_expect_inventory(struct node *node)
 {
-    EACH_IN_CHAIN (site, node->sites, struct site, of_node)
-        EACH (rank, site->round->record->ranks)
+    EACH_IN_CHAIN (site, node->sites, struct launch_node, of_node)
+        EACH (rank, site->launch->record->ranks)
             if (is_active_at(rank, site))
-                site->round->ranks[number_of(site->round, rank)].listed = false;
+                site->launch->ranks[number_of(site->launch, rank)].listed = false;
 }
 
-static void reconcile_site(struct coordinator *core, struct site *site)
+static void reconcile_site(struct coordinator *core, struct launch_node *site)
 {
-    struct round *round = site->round;
-    struct job *job = round->job;
-    EACH (rank, round->record->ranks) {
-        uint32_t number = number_of(round, rank);
-        if (!is_active_at(rank, site) || round->ranks[number].listed)
+    struct job_launch *launch = site->launch;
+    struct job *job = launch->job;
+    EACH (rank, launch->record->ranks) {
+        uint32_t number = number_of(launch, rank);
+        if (!is_active_at(rank, site) || launch->ranks[number].listed)
             continue;
-        const struct hold *hold = hold_find(core, &rank->bundle);
-        if (hold && hold->group && !round->record->started_at && job->progress.cause == STOP_NONE)
-            round_send_lease(core, round, number, hold);
+        const struct allocation *allocation = allocation_find(core, &rank->bundle);
+        if (allocation && allocation->group && !launch->record->started_at &&
+            job->progress.cause == STOP_NONE)
+            launch_send_lease(core, launch, number, allocation);
         else
-            end_rank(core, round, rank,
+            end_rank(core, launch, rank,
                      judge_end(core, job, site->node,
                                &(struct lease_report){.rank = number, .end = END_REFUSED}));
     }
     if (job->progress.cause != STOP_NONE)
         send_stop(core, site);
-    else if (round->record->started_at)
-        round_send_start(core, round, site);
-    finish_if_ended(core, round);
+    else if (launch->record->started_at)
+        launch_send_start(core, launch, site);
+    finish_if_ended(core, launch);
 }
 
-void rounds_reconcile(struct coordinator *core, struct node *node)
+void launches_reconcile(struct coordinator *core, struct node *node)
 {
-    EACH_IN_CHAIN (site, node->sites, struct site, of_node)
+    EACH_IN_CHAIN (site, node->sites, struct launch_node, of_node)
         reconcile_site(core, site);
 }
 
-static void lose_site(struct coordinator *core, struct site *site)
+static void lose_site(struct coordinator *core, struct launch_node *site)
 {
-    struct round *round = site->round;
-    struct job *job = round->job;
+    struct job_launch *launch = site->launch;
+    struct job *job = launch->job;
     struct node *node = site->node;
     close_site(site);
     uint32_t lost = 0;
-    EACH (rank, round->record->ranks) {
+    EACH (rank, launch->record->ranks) {
         if (is_active_at(rank, site)) {
-            end_rank(core, round, rank, RANK_LOST);
+            end_rank(core, launch, rank, RANK_LOST);
             lost++;
         }
     }
     if (!lost)
         return;
 
-    bool unaccounted = round->record->started_at && !node->progress.vacated;
-    round->record->sites.items[site - round->sites].unaccounted = unaccounted;
+    bool unaccounted = launch->record->started_at && !node->progress.vacated;
+    launch->record->sites.items[site - launch->sites].unaccounted = unaccounted;
     journal_change(core, &job->entry.stored);
     /* A rank that failed while this node was already in doubt was only the first to notice. */
     if (site->doubted && job->progress.cause == STOP_FAILURE && job->history->failure) {
@@ -387,11 +391,11 @@ static void lose_site(struct coordinator *core, struct site *site)
                                                                                  : STOP_FAILURE,
              EXIT_LOST,
              SCRATCH_TEXT(core, "node %s died (%s)", node->entry.name, node->entry.note));
-    finish_if_ended(core, round);
+    finish_if_ended(core, launch);
 }
 
-void rounds_lose_node(struct coordinator *core, struct node *node)
+void launches_lose_node(struct coordinator *core, struct node *node)
 {
-    EACH_IN_CHAIN (site, node->sites, struct site, of_node)
+    EACH_IN_CHAIN (site, node->sites, struct launch_node, of_node)
         lose_site(core, site);
 }

@@ -11,16 +11,17 @@ enum {
 
 /* A bundle that a job could use now. */
 struct offer {
-    struct hold *hold;
+    struct allocation *allocation;
     uint32_t room;     /* for this many ranks */
     uint32_t stranded; /* resources of which it has some free, and that the job does not ask for */
     double slack;      /* what is free of the others, in multiples of what a rank asks */
     uint32_t taken;
 };
 
-const struct resource_list *lease_resources(const struct job_spec *spec, const struct hold *hold)
+const struct resource_list *lease_resources(const struct job_spec *spec,
+                                            const struct allocation *allocation)
 {
-    return spec->whole_bundles ? &hold->terms->resources : &spec->resources;
+    return spec->whole_bundles ? &allocation->terms->resources : &spec->resources;
 }
 
 static uint32_t choice_count(const struct job_spec *spec, const struct group *group)
@@ -90,8 +91,9 @@ bool leases_check_possible(struct job_spec *spec, const struct group *group, str
             continue;
         if (spec->whole_bundles)
             ranks++;
-        else if (bundle->hold)
-            ranks += ledger_room_when_empty(hold_ledger(bundle->hold), &spec->resources);
+        else if (bundle->allocation)
+            ranks +=
+                ledger_room_when_empty(allocation_ledger(bundle->allocation), &spec->resources);
         else
             ranks += capacity(&bundle_run(group, bundle)->resources, &spec->resources);
         in_use += !bundle->added || spec->bundle_indices.count;
@@ -119,17 +121,17 @@ bool leases_check_own_group(const struct job_spec *spec, struct error *error)
 
 static bool is_usable(const struct bundle *bundle)
 {
-    const struct hold *hold = bundle->hold;
-    return hold && !bundle->next && hold->state == HOLD_COMMITTED &&
-           node_is_reachable(hold->node) && !hold_is_drained(hold);
+    const struct allocation *allocation = bundle->allocation;
+    return allocation && !bundle->next && allocation->state == ALLOCATION_COMMITTED &&
+           node_is_reachable(allocation->node) && !allocation_is_drained(allocation);
 }
 
-static uint32_t room_in(const struct job_spec *spec, struct hold *hold, const struct ledger *copy,
-                        uint32_t most)
+static uint32_t room_in(const struct job_spec *spec, struct allocation *allocation,
+                        const struct ledger *copy, uint32_t most)
 {
-    uint32_t room =
-        ledger_room(copy && copy->items ? copy : hold_ledger(hold), lease_resources(spec, hold));
-    return MIN(MIN(room, most), MAX_BUNDLE_LEASES - hold->leases);
+    uint32_t room = ledger_room(copy && copy->items ? copy : allocation_ledger(allocation),
+                                lease_resources(spec, allocation));
+    return MIN(MIN(room, most), MAX_BUNDLE_LEASES - allocation->leases);
 }
 
 static uint32_t most_ranks_per_bundle(const struct job_spec *spec)
@@ -137,12 +139,13 @@ static uint32_t most_ranks_per_bundle(const struct job_spec *spec)
     return spec->own_group ? ranks_per_own_bundle(spec) : spec->ranks;
 }
 
-static struct offer make_offer(const struct job_spec *spec, struct hold *hold, uint32_t most)
+static struct offer make_offer(const struct job_spec *spec, struct allocation *allocation,
+                               uint32_t most)
 {
-    struct offer offer = {.hold = hold, .room = room_in(spec, hold, NULL, most)};
+    struct offer offer = {.allocation = allocation, .room = room_in(spec, allocation, NULL, most)};
     if (spec->whole_bundles)
         return offer;
-    EACH (account, hold->ledger) {
+    EACH (account, allocation->ledger) {
         int64_t asked = resources_get(&spec->resources, account->name);
         if (asked)
             offer.slack += (double)account->free / (double)asked;
@@ -154,8 +157,8 @@ static struct offer make_offer(const struct job_spec *spec, struct hold *hold, u
 
 static int compare_indices(const void *a, const void *b)
 {
-    return COMPARE(((const struct offer *)a)->hold->terms->key.index,
-                   ((const struct offer *)b)->hold->terms->key.index);
+    return COMPARE(((const struct offer *)a)->allocation->terms->key.index,
+                   ((const struct offer *)b)->allocation->terms->key.index);
 }
 
 /* Tightest first, so that small leases do not use up the bundles that large ones need. */
@@ -168,25 +171,28 @@ static int compare_fit(const void *left, const void *right)
     return a->slack != b->slack ? COMPARE(a->slack, b->slack) : compare_indices(a, b);
 }
 
-bool lease_book(const struct job_spec *spec, struct hold *hold, const struct index_list *picks)
+bool lease_book(const struct job_spec *spec, struct allocation *allocation,
+                const struct index_list *picks)
 {
-    if (!ledger_take(hold_ledger(hold), lease_resources(spec, hold), picks))
+    if (!ledger_take(allocation_ledger(allocation), lease_resources(spec, allocation), picks))
         return false;
-    hold->leases++;
-    chain_append(&hold->node->leased, &hold->leased);
-    hold->node->leases++;
+    allocation->leases++;
+    chain_append(&allocation->node->leased, &allocation->leased);
+    allocation->node->leases++;
     return true;
 }
 
-static struct lease take_one(const struct job_spec *spec, struct hold *hold, struct arena *arena)
+static struct lease take_one(const struct job_spec *spec, struct allocation *allocation,
+                             struct arena *arena)
 {
     struct picks_buffer buffer;
     struct index_list picks;
-    bool booked = ledger_plan(&hold->ledger, lease_resources(spec, hold), &buffer, &picks) &&
-                  lease_book(spec, hold, &picks);
+    bool booked =
+        ledger_plan(&allocation->ledger, lease_resources(spec, allocation), &buffer, &picks) &&
+        lease_book(spec, allocation, &picks);
     assert(booked);
     picks.items = (void *)arena_copy(arena, picks.items, picks.count * sizeof(uint32_t));
-    return (struct lease){hold, picks};
+    return (struct lease){allocation, picks};
 }
 
 struct lease *leases_take(const struct job_spec *spec, const struct group *group,
@@ -201,7 +207,7 @@ struct lease *leases_take(const struct job_spec *spec, const struct group *group
     for (uint32_t i = 0; i < choice_count(spec, group); i++) {
         const struct bundle *bundle = choice(spec, group, i);
         if (is_usable(bundle)) {
-            offers.items[offers.count] = make_offer(spec, bundle->hold, most);
+            offers.items[offers.count] = make_offer(spec, bundle->allocation, most);
             room += offers.items[offers.count++].room;
         }
     }
@@ -219,23 +225,24 @@ struct lease *leases_take(const struct job_spec *spec, const struct group *group
     struct lease *next = leases;
     EACH (offer, offers)
         for (uint32_t i = 0; i < offer->taken; i++)
-            *next++ = take_one(spec, offer->hold, arena);
+            *next++ = take_one(spec, offer->allocation, arena);
     return leases;
 }
 
-void lease_return(struct coordinator *core, const struct job_spec *spec, struct hold *hold,
-                  const struct index_list *picks)
+void lease_return(struct coordinator *core, const struct job_spec *spec,
+                  struct allocation *allocation, const struct index_list *picks)
 {
-    ledger_give(&hold->ledger, lease_resources(spec, hold), picks);
-    if (--hold->leases == 0)
-        chain_remove(&hold->node->leased, &hold->leased);
-    hold->node->leases--;
-    if (!hold->group)
+    ledger_give(&allocation->ledger, lease_resources(spec, allocation), picks);
+    if (--allocation->leases == 0)
+        chain_remove(&allocation->node->leased, &allocation->leased);
+    allocation->node->leases--;
+    if (!allocation->group)
         return;
-    RECORD(core, GROUP_LEASING_CHANGED, .subject = &hold->group->entry);
+    RECORD(core, GROUP_LEASING_CHANGED, .subject = &allocation->group->entry);
     /* An idle bundle may move off a drained node, and an idle damaged group may yield. */
-    if (!hold->leases && (hold_is_drained(hold) || hold->group->state == GROUP_RESCHEDULING))
-        group_touch(core, hold->group);
+    if (!allocation->leases &&
+        (allocation_is_drained(allocation) || allocation->group->state == GROUP_RESCHEDULING))
+        group_touch(core, allocation->group);
 }
 
 bool leases_have_room(const struct job_spec *spec, const struct group *group,
@@ -245,9 +252,9 @@ bool leases_have_room(const struct job_spec *spec, const struct group *group,
     for (uint32_t i = 0; i < choice_count(spec, group) && room < spec->ranks; i++) {
         const struct bundle *bundle = choice(spec, group, i);
         if (is_usable(bundle))
-            room +=
-                room_in(spec, bundle->hold, copies ? &copies[bundle - group->bundles.items] : NULL,
-                        most_ranks_per_bundle(spec));
+            room += room_in(spec, bundle->allocation,
+                            copies ? &copies[bundle - group->bundles.items] : NULL,
+                            most_ranks_per_bundle(spec));
     }
     return room >= spec->ranks;
 }
@@ -258,14 +265,14 @@ void leases_explain(const struct job_spec *spec, const struct group *group, stru
     uint64_t room = 0;
     uint64_t leases = 0;
     uint32_t unusable = 0;
-    const struct hold *example = NULL;
+    const struct allocation *example = NULL;
     for (uint32_t i = 0; i < choice_count(spec, group); i++) {
         const struct bundle *bundle = choice(spec, group, i);
         if (is_usable(bundle)) {
-            room += room_in(spec, bundle->hold, NULL, most);
-            leases += bundle->hold->leases;
-        } else if (bundle->hold && unusable++ == 0) {
-            example = bundle->hold;
+            room += room_in(spec, bundle->allocation, NULL, most);
+            leases += bundle->allocation->leases;
+        } else if (bundle->allocation && unusable++ == 0) {
+            example = bundle->allocation;
         }
     }
     sentence_add(why, "it needs ");
@@ -276,8 +283,9 @@ void leases_explain(const struct job_spec *spec, const struct group *group, stru
         sentence_add(why, " beside the %llu lease%s of other jobs", (unsigned long long)leases,
                      plural((long long)leases));
     if (example)
-        sentence_add(
-            why, "; %u bundle%s cannot be used now, such as bundle %u on node %s (%s)", unusable,
-            plural(unusable), example->terms->key.index, example->node->entry.name,
-            hold_is_drained(example) ? "drained" : node_state_names.items[example->node->state]);
+        sentence_add(why, "; %u bundle%s cannot be used now, such as bundle %u on node %s (%s)",
+                     unusable, plural(unusable), example->terms->key.index,
+                     example->node->entry.name,
+                     allocation_is_drained(example) ? "drained"
+                                                    : node_state_names.items[example->node->state]);
 }

@@ -4,7 +4,7 @@
 #include "coordinator/core/state/state.h"
 
 struct lease {
-    struct hold *hold;
+    struct allocation *allocation;
     struct index_list picks;
 };
 
@@ -25,8 +25,10 @@ bool leases_have_room(const struct job_spec *spec, const struct group *group,
 void leases_explain(const struct job_spec *spec, const struct group *group, struct sentence *why);
 
 /* What each rank takes of its bundle. */
-const struct resource_list *lease_resources(const struct job_spec *spec, const struct hold *hold);
+const struct resource_list *lease_resources(const struct job_spec *spec,
+                                            const struct allocation *allocation);
 
-bool lease_book(const struct job_spec *spec, struct hold *hold, const struct index_list *picks);
-void lease_return(struct coordinator *core, const struct job_spec *spec, struct hold *hold,
-                  const struct index_list *picks);
+bool lease_book(const struct job_spec *spec, struct allocation *allocation,
+                const struct index_list *picks);
+void lease_return(struct coordinator *core, const struct job_spec *spec,
+                  struct allocation *allocation, const struct index_list *picks);

@@ -18,7 +18,7 @@ static void time_limit_passed(struct coordinator *core, struct timer *timer)
 {
     struct job *job = CONTAINER_OF(timer, struct job, limit);
     int64_t now_us = core->now.steady_us;
-    if (now_us < core->liveness->counting_from_us + NEWS_US || !round_is_seen_running(job->round))
+    if (now_us < core->liveness->counting_from_us + NEWS_US || !launch_is_seen_running(job->launch))
         timer_set(&core->timers, timer, now_us + NEWS_US, time_limit_passed);
     else
         job_stop(core, job, STOP_FAILED, EXIT_TIMED_OUT,
@@ -37,7 +37,7 @@ void job_set_limit(struct coordinator *core, struct job *job)
     else if (progress->started_at && spec->time_limit_ms.set && progress->state == JOB_RUNNING &&
              progress->cause == STOP_NONE)
         timer_set(&core->timers, &job->limit,
-                  core_steady_us(core, job->round->record->started_at + spec->time_limit_ms.value),
+                  core_steady_us(core, job->launch->record->started_at + spec->time_limit_ms.value),
                   time_limit_passed);
     else
         timer_cancel(&core->timers, &job->limit);

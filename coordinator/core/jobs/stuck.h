@@ -6,7 +6,8 @@
 
 #include "coordinator/core/state/state.h"
 
-void stuck_note(struct coordinator *core, struct round *round, const struct lease_report *report);
+void stuck_note(struct coordinator *core, struct job_launch *launch,
+                const struct lease_report *report);
 
 /* Names the processes and their nodes, or is NULL if the job has none. */
 const char *stuck_describe(const struct coordinator *core, const struct job *job);

@@ -29,8 +29,8 @@ static void move_jobs(struct coordinator *core, const struct catalog *catalog, i
             continue;
         move(&job->progress.created_at, jump_ms);
         move(&job->progress.started_at, jump_ms);
-        if (job->round)
-            move(&job->round->record->started_at, jump_ms);
+        if (job->launch)
+            move(&job->launch->record->started_at, jump_ms);
         journal_change(core, &job->entry.stored);
     }
 }

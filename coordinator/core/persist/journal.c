@@ -10,10 +10,11 @@
  * A placement is stored while its prepares travel. A move is stored only once it is prepared, for
  * after a restart the old place is released and the new one could still be refused.
  */
-static const struct hold *stored_hold(const struct group *group, const struct bundle *bundle)
+static const struct allocation *stored_allocation(const struct group *group,
+                                                  const struct bundle *bundle)
 {
     bool moving = group->want == WANT_MOVE && group->phase == ATTEMPT_PREPARING;
-    return bundle->next && !moving ? bundle->next : bundle->hold;
+    return bundle->next && !moving ? bundle->next : bundle->allocation;
 }
 
 static struct group_record group_to_record(const struct group *group, struct arena *arena)
@@ -29,11 +30,11 @@ static struct group_record group_to_record(const struct group *group, struct are
     };
     for (uint32_t index = 0; index < count; index++) {
         const struct bundle *bundle = &group->bundles.items[index];
-        const struct hold *hold = stored_hold(group, bundle);
-        if (hold)
+        const struct allocation *allocation = stored_allocation(group, bundle);
+        if (allocation)
             record.placed.items[record.placed.count++] = (struct placed_bundle){
-                index, hold->node->entry.stored.serial, hold->terms->key.epoch,
-                hold->terms->key.number, hold->terms->picks};
+                index, allocation->node->entry.stored.serial, allocation->terms->key.epoch,
+                allocation->terms->key.number, allocation->terms->picks};
         else if (bundle->dropped)
             record.dropped.items[record.dropped.count++] = index;
         else if (bundle->added)
@@ -70,7 +71,7 @@ static struct bytes encode_stored(struct coordinator *core, struct stored *store
     }
     struct job *job = AS_JOB(entry);
     struct job_record record = {entry_to_record(entry), *job->spec, job->progress, *job->history,
-                                job->round ? job->round->record : NULL};
+                                job->launch ? job->launch->record : NULL};
     return encode(core, &job_record_schema, &record);
 }
 

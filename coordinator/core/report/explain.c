@@ -35,7 +35,8 @@ static void explain_attempt(const struct group *group, struct sentence *why)
 {
     bool preparing = group->phase == ATTEMPT_PREPARING;
     EACH (bundle, group->bundles) {
-        if (bundle->next && bundle->next->state == (preparing ? HOLD_PREPARING : HOLD_COMMITTING)) {
+        if (bundle->next &&
+            bundle->next->state == (preparing ? ALLOCATION_PREPARING : ALLOCATION_COMMITTING)) {
             const struct node *node = bundle->next->node;
             sentence_add(why, "%u bundle%s still to be %s, the first on node %s (%s)",
                          group->unanswered, group->unanswered == 1 ? " is" : "s are",
@@ -202,14 +203,14 @@ const char *view_job_reason(const struct coordinator *core, const struct job *jo
     if (!entry_is_live(&job->entry))
         return note;
     struct sentence why = {0};
-    if (!job_has_active_round(job))
+    if (!job_has_active_launch(job))
         explain_waiting_job(core, job, &why);
     else if (job->progress.cause != STOP_NONE)
-        sentence_add(&why, "%s; %u rank%s still being stopped", note, job->round->unended,
-                     job->round->unended == 1 ? " is" : "s are");
+        sentence_add(&why, "%s; %u rank%s still being stopped", note, job->launch->unended,
+                     job->launch->unended == 1 ? " is" : "s are");
     else if (job->progress.state == JOB_PENDING)
-        sentence_add(&why, "its nodes have yet to confirm %u lease%s", job->round->unheld,
-                     plural(job->round->unheld));
+        sentence_add(&why, "its nodes have yet to confirm %u lease%s", job->launch->unheld,
+                     plural(job->launch->unheld));
     const char *stuck =
         chain_holds(&core->jobs.stuck, &job->among_stuck) ? stuck_describe(core, job) : NULL;
     if (stuck)

@@ -102,9 +102,10 @@ static struct holder measure(const struct coordinator *core, const struct group 
 {
     struct holder holder = {.group = group};
     EACH (bundle, group->bundles) {
-        const struct hold *hold = bundle->hold ? bundle->hold : bundle->next;
-        if (hold && could_use(core, request, hold->node, known))
-            add_to_holder(&holder, wanted, &hold->terms->resources);
+        const struct allocation *allocation =
+            bundle->allocation ? bundle->allocation : bundle->next;
+        if (allocation && could_use(core, request, allocation->node, known))
+            add_to_holder(&holder, wanted, &allocation->terms->resources);
     }
     return holder;
 }

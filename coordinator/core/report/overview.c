@@ -110,11 +110,12 @@ static void add_share(struct survey *survey, struct device_run *device, struct g
         sighting->held += held->total;
 }
 
-static void add_hold(struct survey *survey, struct overview_node *view, struct hold *hold)
+static void add_allocation(struct survey *survey, struct overview_node *view,
+                           struct allocation *allocation)
 {
-    if (!hold->booked || (!hold->leases && !hold->terms->picks.count))
+    if (!allocation->booked || (!allocation->leases && !allocation->terms->picks.count))
         return;
-    const struct ledger *ledger = hold_ledger(hold);
+    const struct ledger *ledger = allocation_ledger(allocation);
     EACH (usage, view->resources) {
         const struct account *account = ledger_account(ledger, usage->name);
         if (account)
@@ -124,7 +125,7 @@ static void add_hold(struct survey *survey, struct overview_node *view, struct h
         const struct account *account = ledger_account(ledger, devices->name);
         if (account)
             EACH (held, account->instances)
-                add_share(survey, &devices->runs.items[held->index], hold->group, held);
+                add_share(survey, &devices->runs.items[held->index], allocation->group, held);
     }
 }
 
@@ -191,8 +192,8 @@ static void list_node(struct survey *survey, const struct node *node)
             usage->reserved = amount_to_number(usage->name, account->total - account->free);
         }
         if (node->leases || view.devices.count)
-            EACH_IN_CHAIN (hold, node->holds, struct hold, of_node)
-                add_hold(survey, &view, hold);
+            EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node)
+                add_allocation(survey, &view, allocation);
     }
     EACH (devices, view.devices)
         join_runs(&devices->runs);
@@ -348,7 +349,7 @@ static struct overview_job_list list_jobs(const struct coordinator *core)
         if (jobs.count == SHOWN_LIVE_JOBS || core->work->steps > last_step)
             break;
         jobs.items[jobs.count++] = describe_job(core, job);
-        if (!job_has_active_round(job))
+        if (!job_has_active_launch(job))
             core->work->steps += job->group->bundles.count;
     }
     uint32_t most = jobs.count + SHOWN_ENDED_JOBS;

@@ -54,8 +54,8 @@ static void add_node_usage(const struct coordinator *core, struct usage **table,
         usage->total += account->total;
         usage->reserved += account->total - account->free;
     }
-    EACH_IN_CHAIN (hold, node->leased, struct hold, leased)
-        EACH (account, hold->ledger)
+    EACH_IN_CHAIN (allocation, node->leased, struct allocation, leased)
+        EACH (account, allocation->ledger)
             usage_of(core, table, account->name)->used += account->total - account->free;
 }
 

@@ -30,7 +30,7 @@ struct node_view view_node(const struct coordinator *core, const struct node *no
         .available = ledger_available(&node->host.ledger, &core->work->scratch),
         .devices = spec->devices,
         .drains = drains_of(core, node),
-        .bundles = node->holds.count,
+        .bundles = node->allocations.count,
         .leases = node->leases,
         .joined_at = node->progress.joined_at,
         .died_at = node->progress.died_at,
@@ -42,12 +42,13 @@ static struct bundle_view view_bundle(const struct coordinator *core, const stru
 {
     const struct bundle *bundle = &group->bundles.items[index];
     struct bundle_view view = {.index = index, .resources = bundle_run(group, bundle)->resources};
-    const struct hold *hold = group->state == GROUP_PREPARED ? bundle->next : bundle->hold;
-    if (hold) {
-        view.node = hold->node->entry.name;
-        view.node_id = hold->node->entry.id;
-        view.devices = picked_devices(&hold->node->spec->devices, &view.resources,
-                                      &hold->terms->picks, &core->work->scratch);
+    const struct allocation *allocation =
+        group->state == GROUP_PREPARED ? bundle->next : bundle->allocation;
+    if (allocation) {
+        view.node = allocation->node->entry.name;
+        view.node_id = allocation->node->entry.id;
+        view.devices = picked_devices(&allocation->node->spec->devices, &view.resources,
+                                      &allocation->terms->picks, &core->work->scratch);
     }
     return view;
 }
@@ -99,8 +100,8 @@ static const struct resource_list *rank_resources(const struct coordinator *core
 
 static void view_rank(const struct coordinator *core, const struct job *job, struct rank_view *view)
 {
-    const struct rank_record *rank = &job->round->record->ranks.items[view->rank];
-    const struct site_record *site = &job->round->record->sites.items[rank->site];
+    const struct rank_record *rank = &job->launch->record->ranks.items[view->rank];
+    const struct site_record *site = &job->launch->record->sites.items[rank->site];
     view->bundle_index = (struct maybe_int){true, rank->bundle.index};
     view->node = site->name;
     view->state = rank->state;
@@ -139,7 +140,7 @@ struct job_view view_job(const struct coordinator *core, const struct job *job)
         .attempts = job->history->attempts,
     };
     bool placed =
-        job_has_active_round(job) || (!live && job->round && job->round->record->started_at);
+        job_has_active_launch(job) || (!live && job->launch && job->launch->record->started_at);
     for (uint32_t rank = 0; rank < spec->ranks; rank++) {
         view.ranks.items[rank] =
             (struct rank_view){.rank = rank, .state = live ? RANK_PENDING : RANK_STOPPED};

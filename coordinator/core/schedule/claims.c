@@ -5,7 +5,7 @@
 
 enum {
 
-    STEPS_PER_HOLD = 4,
+    STEPS_PER_ALLOCATION = 4,
 };
 
 void claims_reconsider(struct coordinator *core)
@@ -143,24 +143,25 @@ struct spot *claim_ready_spots(const struct coordinator *core, const struct grou
 }
 
 static void assume_gone(const struct coordinator *core, struct what_if *what_if,
-                        const struct hold *hold)
+                        const struct allocation *allocation)
 {
-    if (hold && hold->booked)
-        what_if_give(what_if, &hold->node->host, &hold->terms->resources, &hold->terms->picks);
-    core->work->steps += hold ? STEPS_PER_HOLD : 0;
+    if (allocation && allocation->booked)
+        what_if_give(what_if, &allocation->node->host, &allocation->terms->resources,
+                     &allocation->terms->picks);
+    core->work->steps += allocation ? STEPS_PER_ALLOCATION : 0;
 }
 
 void assume_releases_done(const struct coordinator *core, struct what_if *what_if)
 {
-    EACH_IN_CHAIN (hold, core->holds.releasing, struct hold, releasing)
-        assume_gone(core, what_if, hold);
+    EACH_IN_CHAIN (allocation, core->allocations.releasing, struct allocation, releasing)
+        assume_gone(core, what_if, allocation);
 }
 
 void assume_group_gone(const struct coordinator *core, struct what_if *what_if,
                        const struct group *group)
 {
     EACH (bundle, group->bundles) {
-        assume_gone(core, what_if, bundle->hold);
+        assume_gone(core, what_if, bundle->allocation);
         assume_gone(core, what_if, bundle->next);
     }
 }

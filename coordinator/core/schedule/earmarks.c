@@ -21,10 +21,10 @@ static bool has_passed(const struct group *other, const struct group *waiter)
 static void mark_those_in_the_way(struct coordinator *core, const struct group *waiter,
                                   struct node *node)
 {
-    EACH_IN_CHAIN (hold, node->holds, struct hold, of_node) {
-        if (hold->group && has_passed(hold->group, waiter)) {
-            hold->group->progress.long_lived = true;
-            journal_note(core, &hold->group->entry.stored);
+    EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node) {
+        if (allocation->group && has_passed(allocation->group, waiter)) {
+            allocation->group->progress.long_lived = true;
+            journal_note(core, &allocation->group->entry.stored);
         }
     }
 }

@@ -48,7 +48,7 @@ static bool will_yield(const struct group *group, const struct group *other)
         queue_order_compare(group_order(other), group_order(group)) <= 0)
         return false;
     EACH (bundle, other->bundles)
-        if (bundle->hold && bundle->hold->leases)
+        if (bundle->allocation && bundle->allocation->leases)
             return false;
     return true;
 }
@@ -67,8 +67,8 @@ static bool holds_useful_room(const struct search *search, const struct group *g
 {
     EACH (bundle, group->bundles) {
         search->core->work->steps++;
-        if (bundle->hold && bundle->hold->node->host.open &&
-            placement_could_use(&search->request, &bundle->hold->node->host))
+        if (bundle->allocation && bundle->allocation->node->host.open &&
+            placement_could_use(&search->request, &bundle->allocation->node->host))
             return true;
     }
     return false;
@@ -135,7 +135,7 @@ static bool find_lowest_levels(struct search *search)
 static bool is_in_the_way(const struct group *group)
 {
     EACH (bundle, group->bundles)
-        if (bundle->hold && host_is_overdrawn(&bundle->hold->node->host))
+        if (bundle->allocation && host_is_overdrawn(&bundle->allocation->node->host))
             return true;
     return false;
 }

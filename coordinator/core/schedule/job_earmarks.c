@@ -43,7 +43,7 @@ static struct job *next_passer(const struct job *job)
 {
     for (struct chain_link *link = job->of_group.next; link; link = link->next) {
         struct job *later = CONTAINER_OF(link, struct job, of_group);
-        if (job_has_active_round(later) && !later->long_lived)
+        if (job_has_active_launch(later) && !later->long_lived)
             return later;
     }
     return NULL;
@@ -56,7 +56,7 @@ static bool would_fit_without_passers(struct coordinator *core, const struct job
     struct arena arena = {0};
     struct ledger *copies = ARENA_NEW(&arena, struct ledger, job->group->bundles.count);
     for (const struct job *passer = job; (passer = next_passer(passer));)
-        round_assume_gone(core, passer->round, copies, &arena);
+        launch_assume_gone(core, passer->launch, copies, &arena);
     bool fits = leases_have_room(job->spec, job->group, copies);
     arena_clear(&arena);
     return fits;

@@ -1,4 +1,4 @@
-/* When a waiting job gets its next round. Within a group, jobs go in the order they came, as they
+/* When a waiting job gets its next launch. Within a group, jobs go in the order they came, as they
  * fit. */
 #include "coordinator/core/schedule/job_queue.h"
 #include "coordinator/core/jobs/launches.h"
@@ -24,7 +24,7 @@ void jobs_wake_all(struct coordinator *core)
     core->jobs.wake_all = true;
 }
 
-/* When ranks of the last round cannot be running any more, on a node that died in silence. */
+/* When ranks of the last launch cannot be running any more, on a node that died in silence. */
 static int64_t fenced_us(const struct coordinator *core, const struct job *job,
                          const struct site_record *site)
 {
@@ -48,7 +48,7 @@ int64_t job_held_until_us(const struct coordinator *core, const struct job *job,
 {
     int64_t now_us = core->now.steady_us;
     const struct site_record_list *sites =
-        job->round ? &job->round->record->sites : &(struct site_record_list){0};
+        job->launch ? &job->launch->record->sites : &(struct site_record_list){0};
     EACH (site, *sites) {
         int64_t until_us = fenced_us(core, job, site);
         if (until_us <= now_us)
@@ -123,7 +123,7 @@ static void serve_job(struct coordinator *core, struct job *job, struct walk *wa
     const struct lease *leases = leases_take(job->spec, job->group, &arena);
     if (leases) {
         job->earmark.until_us = job->expired_earmarks = job->long_lived = 0;
-        round_begin(core, job, leases);
+        launch_begin(core, job, leases);
     } else {
         note_lack_of_room(core, job, walk);
     }
@@ -134,14 +134,14 @@ static void serve_group(struct coordinator *core, struct group *group)
 {
     struct walk walk = {0};
     EACH_IN_CHAIN (job, group->jobs, struct job, of_group)
-        if (!job_has_active_round(job))
+        if (!job_has_active_launch(job))
             serve_job(core, job, &walk);
 }
 
 static void wake_waiting(struct coordinator *core, const struct catalog *catalog)
 {
     EACH_IN_CHAIN (job, catalog->live, struct job, entry.in_catalog)
-        if (!job_has_active_round(job))
+        if (!job_has_active_launch(job))
             jobs_wake(core, job->group);
 }
 

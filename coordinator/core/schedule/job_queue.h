@@ -9,5 +9,5 @@ int64_t job_held_until_us(const struct coordinator *core, const struct job *job,
 void jobs_wake(struct coordinator *core, struct group *group);
 void jobs_wake_all(struct coordinator *core);
 
-/* Starts a round for each woken job that has room, in the order they came. */
+/* Starts a launch for each woken job that has room, in the order they came. */
 void jobs_serve(struct coordinator *core);

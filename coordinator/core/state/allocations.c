@@ -2,29 +2,32 @@
 #include "coordinator/core/state/allocations.h"
 #include "coordinator/core/state/state.h"
 
-struct hold *hold_find(const struct coordinator *core, const struct bundle_key *key)
+struct allocation *allocation_find(const struct coordinator *core, const struct bundle_key *key)
 {
-    struct hold *hold;
-    HASH_FIND(hh, core->holds.by_key, key, sizeof(*key), hold);
-    return hold;
+    struct allocation *allocation;
+    HASH_FIND(hh, core->allocations.by_key, key, sizeof(*key), allocation);
+    return allocation;
 }
 
-struct ledger *hold_ledger(struct hold *hold)
+struct ledger *allocation_ledger(struct allocation *allocation)
 {
-    if (!hold->ledger.items)
-        hold->ledger = ledger_for_bundle(&hold->node->host.ledger, &hold->terms->resources,
-                                         &hold->terms->picks);
-    return &hold->ledger;
+    if (!allocation->ledger.items)
+        allocation->ledger =
+            ledger_for_bundle(&allocation->node->host.ledger, &allocation->terms->resources,
+                              &allocation->terms->picks);
+    return &allocation->ledger;
 }
 
-bool hold_is_closed(const struct hold *hold, bool whole_node, const struct ledger *ledger)
+bool allocation_is_closed(const struct allocation *allocation, bool whole_node,
+                          const struct ledger *ledger)
 {
-    const struct prepare_command *terms = hold->terms;
+    const struct prepare_command *terms = allocation->terms;
     return (whole_node && terms->resources.count) ||
            (terms->picks.count && ledger_uses_closed(ledger, &terms->resources, &terms->picks));
 }
 
-bool hold_is_drained(const struct hold *hold)
+bool allocation_is_drained(const struct allocation *allocation)
 {
-    return hold_is_closed(hold, hold->node->drained, &hold->node->host.ledger);
+    return allocation_is_closed(allocation, allocation->node->drained,
+                                &allocation->node->host.ledger);
 }

@@ -24,8 +24,9 @@ bool bundle_is_wanted(const struct bundle *bundle, enum want want)
     if (bundle->dropped)
         return false;
     if (want == WANT_MOVE)
-        return bundle->hold && !bundle->hold->leases && hold_is_drained(bundle->hold);
-    return !bundle->hold && bundle->added == (want == WANT_ADDED);
+        return bundle->allocation && !bundle->allocation->leases &&
+               allocation_is_drained(bundle->allocation);
+    return !bundle->allocation && bundle->added == (want == WANT_ADDED);
 }
 
 bool group_wants(const struct group *group, enum want want)
@@ -58,9 +59,9 @@ static struct placement_request make_request(const struct group *group, const st
         if (only ? bundle == only : bundle_is_wanted(bundle, group->want))
             request.wanted.items[request.wanted.count++] =
                 (struct wanted_bundle){index, &run->resources, &run->selectors};
-        else if (bundle->hold)
+        else if (bundle->allocation)
             request.survivors.items[request.survivors.count++] = (struct survivor){
-                &bundle->hold->node->host, &run->resources, bundle->hold->terms->picks};
+                &bundle->allocation->node->host, &run->resources, bundle->allocation->terms->picks};
     }
     return request;
 }

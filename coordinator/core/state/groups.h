@@ -4,7 +4,8 @@
  *     PENDING -> PREPARED -> CREATED <-> RESCHEDULING;   any -> REMOVED
  *
  * 1. A group has at most one attempt in flight, and is in the queue only while it has none.
- * 2. A bundle's `next` is its hold in that attempt, and becomes its `hold` when the attempt ends.
+ * 2. A bundle's `next` is its allocation in that attempt, and becomes its `allocation` when the
+ * attempt ends.
  * 3. The state and the place in the queue follow from the bundles. Whoever changes those touches
  * the group, and settling it draws the conclusions once.
  */
@@ -14,8 +15,8 @@
 #include "coordinator/placement/waitlist.h"
 
 struct bundle {
-    struct hold *hold;
-    struct hold *next;
+    struct allocation *allocation;
+    struct allocation *next;
     uint32_t run; /* in the group's spec */
     bool added;   /* by a resize, and not placed yet: the group is whole without it */
     bool dropped;
@@ -59,7 +60,7 @@ struct group {
 
     enum attempt_phase phase;
     bool commit_sent;    /* with the prepare */
-    uint32_t unanswered; /* holds of the attempt */
+    uint32_t unanswered; /* allocations of the attempt */
     int64_t attempt_us;
     uint32_t retry_delay_ms; /* zero unless the last attempt failed */
     struct timer retry;
@@ -87,7 +88,7 @@ struct groups {
     uint32_t attempts; /* in this epoch */
     struct chain touched;
     struct chain backing_off; /* out of the queue after a failed attempt, so that others pass */
-    struct chain placed;      /* those with holds, by when they were last placed */
+    struct chain placed;      /* those with allocations, by when they were last placed */
     struct chain evictable; /* of those, the preemptible ones and the damaged ones that may yield */
 };
 

@@ -8,9 +8,9 @@ struct job *job_find(const struct coordinator *core, struct id id)
     return AS_JOB(entry ? entry : catalog_find(&core->jobs.bare_leases, id));
 }
 
-bool job_has_active_round(const struct job *job)
+bool job_has_active_launch(const struct job *job)
 {
-    return job->round && !job->round->record->over;
+    return job->launch && !job->launch->record->over;
 }
 
 bool job_has_started(const struct job *job, int64_t attempt)

@@ -1,9 +1,9 @@
 /*
- * A job's life: waiting, a round of leases (rounds.h), and what follows when that is over.
+ * A job's life: waiting, a launch of leases (launches.h), and what follows when that is over.
  *
  *     PENDING <-> RUNNING -> SUCCEEDED, FAILED or CANCELLED
  *
- * A job ends, or starts another round, only when the last one is over; and it starts one only when
+ * A job ends, or starts another launch, only when the last one is over; and it starts one only when
  * the ranks of the last are also known to be gone. A lease without a process is a job with no
  * command.
  */
@@ -12,7 +12,7 @@
 #include "coordinator/core/state/groups.h"
 
 /* The time that a timeout is put off; see api/timeouts.h. */
-struct overtime {
+struct extension {
     int64_t began_us;
     bool used_up;
 };
@@ -22,15 +22,15 @@ struct job {
     struct job_spec *spec;
     struct job_progress progress;
     struct job_history *history;
-    struct round *round; /* the newest, which may be over; or NULL */
-    struct group *group; /* until one of the two ends */
+    struct job_launch *launch; /* the newest, which may be over; or NULL */
+    struct group *group;       /* until one of the two ends */
 
-    uint32_t withdrawals; /* rounds in a row that never started */
-    int64_t pause_us;     /* before the next round, which is then: */
+    uint32_t withdrawals; /* launches in a row that never started */
+    int64_t pause_us;     /* before the next launch, which is then: */
     int64_t not_before_us;
     struct timer wake;
     struct timer limit; /* on the wait to start, then on each attempt */
-    struct overtime overtime;
+    struct extension extension;
     struct earmark earmark;
     uint32_t expired_earmarks;
     bool long_lived;  /* it outlasted another's earmark, and no other waits for it */
@@ -46,11 +46,11 @@ struct jobs {
     struct catalog bare_leases; /* apart, so that they do not push jobs out of memory */
     uint32_t counts[JOB_CANCELLED + 1];
     struct chain leasing; /* groups in which a waiting job may be able to start */
-    struct chain stuck;   /* those in whose present round a rank has been stuck */
+    struct chain stuck;   /* those in whose present launch a rank has been stuck */
     bool wake_all;
 };
 
 struct job *job_find(const struct coordinator *core, struct id id);
 
-bool job_has_active_round(const struct job *job);
+bool job_has_active_launch(const struct job *job);
 bool job_has_started(const struct job *job, int64_t attempt);

@@ -1,35 +1,35 @@
 /*
- * One round of a job's ranks. All leases are taken on the agents first, and only then, with the
- * start on disk, is any rank started. The round is over when each rank has ended or its node has
+ * One launch of a job's ranks. All leases are taken on the agents first, and only then, with the
+ * start on disk, is any rank started. The launch is over when each rank has ended or its node has
  * died.
  *
- * An agent keeps an ended lease until the round is forgotten, which waits for the store. So after
+ * An agent keeps an ended lease until the launch is forgotten, which waits for the store. So after
  * any crash an inventory tells a rank that never began from one that has finished.
  */
 #pragma once
 
 #include "coordinator/core/state/jobs.h"
 
-/* One node's part in a round. */
-struct site {
-    struct round *round;
-    struct node *node; /* NULL once it has died or the round is over */
+/* One node's part in a launch. */
+struct launch_node {
+    struct job_launch *launch;
+    struct node *node; /* NULL once it has died or the launch is over */
     bool doubted;      /* it was SUSPECT when a rank elsewhere failed */
     struct chain_link of_node;
 };
 
 struct rank_flags {
     bool held;          /* by the agent */
-    bool booked;        /* in its hold's ledger, if that hold is still there */
+    bool booked;        /* in its allocation's ledger, if that allocation is still there */
     bool listed;        /* in the node's newest inventory */
     uint32_t stuck_pid; /* a process that SIGKILL does not end, or zero */
     char stuck_name[16];
 };
 
-struct round {
+struct job_launch {
     struct job *job;
-    struct round_record *record;
-    struct site *sites; /* these two go with the record's lists */
+    struct launch_record *record;
+    struct launch_node *sites; /* these two go with the record's lists */
     struct rank_flags *ranks;
     uint32_t unheld;
     uint32_t unended;

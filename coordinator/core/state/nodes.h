@@ -31,7 +31,7 @@ struct node {
     int64_t state_since;
 
     struct host host; /* while it lives */
-    struct chain holds;
+    struct chain allocations;
     struct chain leased; /* those of them with leases */
     struct chain sites;
     uint32_t leases;

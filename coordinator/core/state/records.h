@@ -90,7 +90,7 @@ SCHEMA_STRUCT(group_record,
     (INDEXES, added, ),
     (INDEXES, dropped, ));
 
-/* Why a round is being stopped, which decides what follows it. A later one overrides an earlier. */
+/* Why a launch is being stopped, which decides what follows it. A later one overrides an earlier. */
 SCHEMA_ENUM(stop_cause,
     (STOP_NONE, "none"),
     (STOP_FAILURE, "failure"),     /* a restart, if there is one left */
@@ -112,7 +112,7 @@ SCHEMA_STRUCT(job_progress,
     (TIME, started_at, ),
     (TIME, ended_at, ));
 
-/* One node's part in a round. */
+/* One node's part in a launch. */
 SCHEMA_STRUCT(site_record,
     (ID, node, ),
     (TEXT, name, MAX_NAME_BYTES),
@@ -125,7 +125,7 @@ SCHEMA_STRUCT(rank_record,
     (ENUM, state, rank_state), /* it holds its lease while PENDING or RUNNING */
     (MAYBE_INT, exit_code, ));
 
-SCHEMA_STRUCT(round_record,
+SCHEMA_STRUCT(launch_record,
     (TIME, started_at, ),
     (BOOL, over, ),
     (COUNT, port, UINT16_MAX),
@@ -139,5 +139,5 @@ SCHEMA_STRUCT(job_record,
     (STRUCT, spec, job_spec),
     (STRUCT, progress, job_progress),
     (STRUCT, history, job_history),
-    (MAYBE, round, round_record));
+    (MAYBE, round, launch_record));
 /* clang-format on */

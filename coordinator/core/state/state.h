@@ -54,7 +54,7 @@ struct coordinator {
     struct nodes nodes;
 
     struct drains *drains;
-    struct holds holds;
+    struct allocations allocations;
     struct groups groups;
 
     struct jobs jobs;

@@ -18,7 +18,7 @@ static const struct result *create_with_amount(const char *name, int64_t amount)
     return call(making);
 }
 
-TEST(x7_the_coordinator_refuses_bad_bundles_whatever_the_client_checked)
+TEST(the_coordinator_refuses_bad_bundles_whatever_the_client_checked)
 {
     begin();
     expect_refusal(call(creation("bad", NULL)), INVALID, "at least one bundle");
@@ -198,7 +198,7 @@ static const char *events_text(enum event_kind kind)
     return text("%s", all.text);
 }
 
-TEST(s5_a_watcher_sees_which_bundles_were_lost_and_where_they_went)
+TEST(a_watcher_sees_which_bundles_were_lost_and_where_they_went)
 {
     begin();
     add_nodes(3, "CPU=1");

@@ -100,7 +100,7 @@ TEST(a_lone_bundle_that_was_committed_after_its_abort_is_released)
     expect_books_agree();
 }
 
-TEST(f1_refused_attempts_back_off_from_100_ms_to_a_second)
+TEST(refused_attempts_back_off_from_100_ms_to_a_second)
 {
     static const int64_t DELAYS_MS[] = {100, 150, 225, 337, 505, 757, 1000, 1000};
     begin();
@@ -131,7 +131,7 @@ TEST(f1_refused_attempts_back_off_from_100_ms_to_a_second)
     ck_assert_str_eq(group("unlucky")->reason, "");
 }
 
-TEST(f1_others_pass_a_group_that_backs_off)
+TEST(others_pass_a_group_that_backs_off)
 {
     begin();
     fixture.refuser = add_node("n1", "CPU=1");
@@ -254,7 +254,7 @@ static void expect_recovery_around(struct bundle_key survivor)
 }
 
 /* The second to die is the other holder, the node that takes over, or the spare one. */
-TEST_REPEATED(f4_a_second_death_at_any_step_of_a_recovery, 3)
+TEST_REPEATED(a_second_death_at_any_step_of_a_recovery, 3)
 {
     for (int steps = 0, more = true; more; steps++) {
         begin();
@@ -270,7 +270,7 @@ TEST_REPEATED(f4_a_second_death_at_any_step_of_a_recovery, 3)
     }
 }
 
-TEST(f4_a_second_death_while_the_recovery_is_queued)
+TEST(a_second_death_while_the_recovery_is_queued)
 {
     begin();
     add_nodes(5, "CPU=1");
@@ -287,7 +287,7 @@ TEST(f4_a_second_death_while_the_recovery_is_queued)
     expect_recovery_around(survivor);
 }
 
-TEST(f4_a_death_starts_no_attempt_beside_one_that_is_slow)
+TEST(a_death_starts_no_attempt_beside_one_that_is_slow)
 {
     begin();
     add_nodes(5, "CPU=1");
@@ -303,7 +303,7 @@ TEST(f4_a_death_starts_no_attempt_beside_one_that_is_slow)
     expect_group("train", "CREATED n1 n4 n5");
 }
 
-TEST(x1_a_frozen_node_delays_only_the_groups_on_it)
+TEST(a_frozen_node_delays_only_the_groups_on_it)
 {
     begin();
     add_node("a", "CPU=1,a=1");
@@ -319,7 +319,7 @@ TEST(x1_a_frozen_node_delays_only_the_groups_on_it)
     expect_books_agree();
 }
 
-TEST(x2_a_release_reaches_a_node_that_was_cut_off)
+TEST(a_release_reaches_a_node_that_was_cut_off)
 {
     begin();
     struct machine *n1 = add_node("n1", "CPU=1");
@@ -336,7 +336,7 @@ TEST(x2_a_release_reaches_a_node_that_was_cut_off)
     expect_books_agree();
 }
 
-TEST(x3_room_that_a_late_node_has_not_confirmed_is_not_given_twice)
+TEST(room_that_a_late_node_has_not_confirmed_is_not_given_twice)
 {
     begin();
     add_nodes(2, "GPU=8");
@@ -352,7 +352,7 @@ TEST(x3_room_that_a_late_node_has_not_confirmed_is_not_given_twice)
     ck_assert_uint_eq(fixture.prepares.count, 2);
 }
 
-TEST(p11_a_group_stays_in_one_rack_until_all_of_it_is_lost)
+TEST(a_group_stays_in_one_rack_until_all_of_it_is_lost)
 {
     begin();
     add_node("bare", "GPU=8");

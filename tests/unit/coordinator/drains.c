@@ -8,7 +8,7 @@ static const char *first_gpu(const char *name)
     return group(name)->bundles.items[0].devices.items[0].ids.items[0];
 }
 
-TEST(s1_a_rank_finishes_on_a_drained_node_while_everything_else_leaves)
+TEST(a_rank_finishes_on_a_drained_node_while_everything_else_leaves)
 {
     begin();
     add_nodes(2, "CPU=4");

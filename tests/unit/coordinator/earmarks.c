@@ -32,7 +32,7 @@ static void let_a_resident_pass(const char *big_bundles)
     remove_group("older");
 }
 
-TEST(p7_a_big_group_gets_its_turn_while_small_ones_come_and_go)
+TEST(a_big_group_gets_its_turn_while_small_ones_come_and_go)
 {
     enum {
         SMALL = 6
@@ -54,7 +54,7 @@ TEST(p7_a_big_group_gets_its_turn_while_small_ones_come_and_go)
     expect_state(text("small%d", gone), "CREATED");
 }
 
-TEST(p7_a_big_group_gets_its_turn_although_each_small_one_outlasts_the_first_limit)
+TEST(a_big_group_gets_its_turn_although_each_small_one_outlasts_the_first_limit)
 {
     enum {
         SMALL = 6,
@@ -82,7 +82,7 @@ TEST(p7_a_big_group_gets_its_turn_although_each_small_one_outlasts_the_first_lim
     expect_state("big", "CREATED");
 }
 
-TEST(p7_nothing_is_earmarked_behind_an_older_group_that_stays)
+TEST(nothing_is_earmarked_behind_an_older_group_that_stays)
 {
     begin_on(2, "CPU=4");
     create("older", "CPU=1");
@@ -94,7 +94,7 @@ TEST(p7_nothing_is_earmarked_behind_an_older_group_that_stays)
     }
 }
 
-TEST(p7_a_later_group_that_stays_holds_small_ones_up_for_one_limit)
+TEST(a_later_group_that_stays_holds_small_ones_up_for_one_limit)
 {
     begin_on(2, "CPU=4");
     let_a_resident_pass("2:CPU=4");
@@ -108,7 +108,7 @@ TEST(p7_a_later_group_that_stays_holds_small_ones_up_for_one_limit)
     expect_state("big", "CREATED");
 }
 
-TEST(p7_one_limit_is_all_however_many_big_groups_queue)
+TEST(one_limit_is_all_however_many_big_groups_queue)
 {
     begin_on(2, "CPU=4");
     create("older", "CPU=1");
@@ -120,7 +120,7 @@ TEST(p7_one_limit_is_all_however_many_big_groups_queue)
     ck_assert_int_eq(small_group_waits_ms(), 0);
 }
 
-TEST(p7_each_earmark_that_runs_out_doubles_the_next_limit)
+TEST(each_earmark_that_runs_out_doubles_the_next_limit)
 {
     begin_on(1, "CPU=8");
     let_a_resident_pass("CPU=8");
@@ -211,12 +211,13 @@ TEST(a_big_group_gets_its_turn_behind_jobs_that_last_for_days)
     enum {
         APART_MS = 36 * 60 * MINUTE_MS,
     };
-    begin_with((struct coordinator_options){.earmark_limit_ms = 8 * 60 * MINUTE_MS});
+    begin();
     add_node("n1", "GPU=8");
     create("job0", "GPU=4");
     create("big", "GPU=8");
     int made = 1;
-    for (; group("big")->state != GROUP_CREATED && made < 12; made++) {
+    /* The first earmark, on the third day, expires. The second holds. */
+    for (; group("big")->state != GROUP_CREATED && made < 5; made++) {
         create(text("job%d", made), "GPU=4");
         if (made >= 2)
             remove_group(text("job%d", made - 2));

@@ -29,7 +29,7 @@ static uint64_t cost_of_coming_and_going(const char *bundles)
     return steps() - before;
 }
 
-TEST(f1_a_thousand_waiting_groups_cost_nothing_while_nothing_is_freed)
+TEST(a_thousand_waiting_groups_cost_nothing_while_nothing_is_freed)
 {
     begin();
     add_node("n1", "CPU=1");
@@ -142,7 +142,7 @@ static void churn(int groups)
     }
 }
 
-TEST(x8_a_million_groups_leave_the_coordinator_as_small_and_quick_as_twenty_thousand)
+TEST(a_million_groups_leave_the_coordinator_as_small_and_quick_as_twenty_thousand)
 {
     begin();
     world.intercept = NULL;

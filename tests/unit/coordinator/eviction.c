@@ -7,7 +7,7 @@ static void begin_on(const char *resources)
     add_node("n1", resources);
 }
 
-TEST(s2_the_fewest_groups_are_evicted)
+TEST(the_fewest_groups_are_evicted)
 {
     begin_on("CPU=8");
     create("large", "CPU=4", .preemptible = true);
@@ -20,7 +20,7 @@ TEST(s2_the_fewest_groups_are_evicted)
     ck_assert_int_eq(status()->groups.items[GROUP_CREATED].count, 5);
 }
 
-TEST(s2_the_node_with_the_fewest_victims_is_chosen)
+TEST(the_node_with_the_fewest_victims_is_chosen)
 {
     begin();
     add_nodes(2, "CPU=4");
@@ -34,7 +34,7 @@ TEST(s2_the_node_with_the_fewest_victims_is_chosen)
         expect_group(text("small%d", i), "CREATED n2");
 }
 
-TEST(s2_the_lowest_priority_goes_first)
+TEST(the_lowest_priority_goes_first)
 {
     begin_on("CPU=4");
     create("low", "CPU=1", .priority = -2, .preemptible = true);
@@ -47,7 +47,7 @@ TEST(s2_the_lowest_priority_goes_first)
     expect_state("lower", "RESCHEDULING");
 }
 
-TEST(s2_nobody_is_evicted_until_that_would_help)
+TEST(nobody_is_evicted_until_that_would_help)
 {
     begin_on("CPU=4");
     create("fixed", "CPU=2");
@@ -190,7 +190,7 @@ static void damage_two_groups(enum on_loss on_loss, bool later_is_busy)
     settle();
 }
 
-TEST(s4_the_later_of_two_damaged_groups_yields)
+TEST(the_later_of_two_damaged_groups_yields)
 {
     damage_two_groups(ON_LOSS_YIELD, false);
     expect_group("earlier", "CREATED n1 n3");
@@ -202,7 +202,7 @@ TEST(s4_the_later_of_two_damaged_groups_yields)
     expect_state("later", "CREATED");
 }
 
-TEST(s4_groups_that_keep_say_what_they_lack_and_who_has_it)
+TEST(groups_that_keep_say_what_they_lack_and_who_has_it)
 {
     damage_two_groups(ON_LOSS_KEEP, false);
     expect_group("earlier", "RESCHEDULING n1 -");
@@ -212,7 +212,7 @@ TEST(s4_groups_that_keep_say_what_they_lack_and_who_has_it)
     assert_contains(group("later")->reason, "held by group earlier (CPU=1)");
 }
 
-TEST(s4_a_group_yields_only_once_it_runs_nothing)
+TEST(a_group_yields_only_once_it_runs_nothing)
 {
     damage_two_groups(ON_LOSS_YIELD, true);
     expect_group("later", "RESCHEDULING n3 -");
@@ -221,7 +221,7 @@ TEST(s4_a_group_yields_only_once_it_runs_nothing)
     expect_group("earlier", "CREATED n1 n3");
 }
 
-TEST(s4_nothing_is_yielded_that_would_not_make_the_earlier_group_whole)
+TEST(nothing_is_yielded_that_would_not_make_the_earlier_group_whole)
 {
     begin();
     add_nodes(5, "CPU=1");

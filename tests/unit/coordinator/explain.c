@@ -1,7 +1,7 @@
 /* Whatever waits says why, in numbers. */
 #include "tests/unit/coordinator/fixture.h"
 
-TEST(p8_a_bundle_that_is_too_large_is_told_of_the_largest_node)
+TEST(a_bundle_that_is_too_large_is_told_of_the_largest_node)
 {
     begin();
     add_nodes(2, "CPU=1");
@@ -9,7 +9,7 @@ TEST(p8_a_bundle_that_is_too_large_is_told_of_the_largest_node)
     assert_contains(group("big")->reason, "needs 2 CPU on one node and the largest has 1");
 }
 
-TEST(p8_a_resource_in_the_wrong_case_is_pointed_out)
+TEST(a_resource_in_the_wrong_case_is_pointed_out)
 {
     begin();
     add_node("n1", "GPU_A100=1");

@@ -8,7 +8,7 @@ static int64_t bundle_of(const char *name)
 }
 
 /* Small ones first, and then shuffled. */
-TEST_REPEATED(f6_small_leases_strand_no_big_ones, 10)
+TEST_REPEATED(small_leases_strand_no_big_ones, 10)
 {
     enum {
         SMALL = 36,
@@ -33,7 +33,7 @@ TEST_REPEATED(f6_small_leases_strand_no_big_ones, 10)
     expect_books_agree();
 }
 
-TEST(f2_a_lease_of_nothing_runs_in_a_full_bundle_on_that_bundles_node)
+TEST(a_lease_of_nothing_runs_in_a_full_bundle_on_that_bundles_node)
 {
     begin();
     add_nodes(2, "CPU=1");
@@ -44,7 +44,7 @@ TEST(f2_a_lease_of_nothing_runs_in_a_full_bundle_on_that_bundles_node)
     expect_ok(result_of(wait_for("pool", (struct wait_group){0})));
 }
 
-TEST(f3_a_lease_that_only_half_fits_takes_nothing)
+TEST(a_lease_that_only_half_fits_takes_nothing)
 {
     begin();
     add_node("n1", "a=1,b=1");
@@ -56,7 +56,7 @@ TEST(f3_a_lease_that_only_half_fits_takes_nothing)
     expect_job("only_a", "RUNNING");
 }
 
-TEST(p10_a_lease_that_can_never_fit_is_refused_at_once)
+TEST(a_lease_that_can_never_fit_is_refused_at_once)
 {
     begin();
     add_node("n1", "CPU=4,GPU=2");

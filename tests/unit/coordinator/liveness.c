@@ -106,6 +106,7 @@ TEST(a_successor_is_its_predecessors_death_at_once)
     settle();
     expect_node(id_text(before).text, "DEAD");
     expect_node("n1", "ALIVE");
+    ck_assert_int_eq(status()->nodes.items[NODE_DEAD].count, 0);
     ck_assert(id_equal(group("train")->bundles.items[0].node_id, node("n1")->id));
     expect_books_agree();
 }
@@ -137,7 +138,7 @@ TEST(a_node_that_was_declared_dead_stops_what_it_ran_and_joins_under_a_new_id)
     expect_books_agree();
 }
 
-TEST(x10_a_second_machine_that_claims_a_live_name_is_refused)
+TEST(a_second_machine_that_claims_a_live_name_is_refused)
 {
     begin_with_job(2);
     struct machine *twin = add_node("n1", "CPU=8");
@@ -152,7 +153,7 @@ TEST(x10_a_second_machine_that_claims_a_live_name_is_refused)
     expect_job_undisturbed();
 }
 
-TEST(x9_a_coordinator_that_is_paused_for_twenty_timeouts_stops_nothing)
+TEST(a_coordinator_that_is_paused_for_twenty_timeouts_stops_nothing)
 {
     begin_with_job(3);
     submit("attached", "CPU=1", .owner = client_new());
@@ -164,7 +165,7 @@ TEST(x9_a_coordinator_that_is_paused_for_twenty_timeouts_stops_nothing)
     expect_job("attached", "RUNNING");
 }
 
-TEST(x9_a_coordinator_that_is_cut_off_for_twenty_timeouts_stops_nothing)
+TEST(a_coordinator_that_is_cut_off_for_twenty_timeouts_stops_nothing)
 {
     begin();
     add_nodes(2, "CPU=1");
@@ -185,7 +186,7 @@ TEST(x9_a_coordinator_that_is_cut_off_for_twenty_timeouts_stops_nothing)
     ck_assert_str_eq(first_warning(), "");
 }
 
-TEST(x9_a_pulled_cable_or_a_reset_connection_stops_nothing)
+TEST(a_pulled_cable_or_a_reset_connection_stops_nothing)
 {
     begin_with_job(3);
     machine("n1")->cable = CABLE_DROPS;

@@ -74,7 +74,7 @@ TEST(what_a_silent_client_owns_goes_after_the_owner_timeout)
     expect_only_the_detached_kept("was silent for 5m");
 }
 
-TEST(x6_an_owner_that_dies_while_the_coordinator_is_down_has_the_full_timeout)
+TEST(an_owner_that_dies_while_the_coordinator_is_down_has_the_full_timeout)
 {
     struct client *owner = begin_with_owner();
     head_kill();

@@ -6,7 +6,7 @@ static int64_t count_groups(enum group_state state)
     return status()->groups.items[state].count;
 }
 
-TEST(f1_one_freed_slot_creates_exactly_one_of_a_thousand_at_once)
+TEST(one_freed_slot_creates_exactly_one_of_a_thousand_at_once)
 {
     begin();
     add_node("n1", "CPU=2");
@@ -24,7 +24,7 @@ TEST(f1_one_freed_slot_creates_exactly_one_of_a_thousand_at_once)
     ck_assert_int_eq(count_groups(GROUP_PENDING), 999);
 }
 
-TEST(f5_a_hundred_competing_clients_all_get_their_turn)
+TEST(a_hundred_competing_clients_all_get_their_turn)
 {
     enum {
         CLIENTS = 100
@@ -55,7 +55,7 @@ TEST(f5_a_hundred_competing_clients_all_get_their_turn)
     expect_free("n1", "CPU=12,GPU=1,x=1");
 }
 
-TEST_REPEATED(p6_groups_are_served_in_the_order_they_came, 2)
+TEST_REPEATED(groups_are_served_in_the_order_they_came, 2)
 {
     static const char *const SHAPES[] = {"CPU=4", "2:CPU=2", "CPU=3"};
     begin();
@@ -121,7 +121,7 @@ TEST(infeasible_is_judged_by_the_total_capacity_of_the_live_nodes)
     expect_scheduling("wide", "NO_RESOURCES");
 }
 
-TEST(p9_a_wait_times_out_and_the_group_is_created_when_a_node_joins)
+TEST(a_wait_times_out_and_the_group_is_created_when_a_node_joins)
 {
     begin();
     add_node("n1", "CPU=1");

@@ -1,7 +1,7 @@
 /* Groups that grow and shrink while they are in use. */
 #include "tests/unit/coordinator/fixture.h"
 
-TEST(s3_a_group_in_use_grows_all_or_nothing_and_drops_a_bundle)
+TEST(a_group_in_use_grows_all_or_nothing_and_drops_a_bundle)
 {
     begin();
     add_nodes(3, "CPU=1");

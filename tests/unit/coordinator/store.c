@@ -7,7 +7,7 @@ static const struct group_view_list *list_groups(void)
     return &fetch((struct operation){OPERATION_GROUP_LIST, .group_list.all = true})->groups.items;
 }
 
-TEST(x4_a_hundred_groups_in_flight_each_exist_once_after_a_kill)
+TEST(a_hundred_groups_in_flight_each_exist_once_after_a_kill)
 {
     enum {
         GROUPS = 100
@@ -35,7 +35,7 @@ TEST(x4_a_hundred_groups_in_flight_each_exist_once_after_a_kill)
     }
 }
 
-TEST(x5_a_kill_at_any_step_of_the_commit_leaves_the_group_on_the_same_nodes)
+TEST(a_kill_at_any_step_of_the_commit_leaves_the_group_on_the_same_nodes)
 {
     for (int steps = 0, more = true; more; steps++) {
         begin();
@@ -240,7 +240,7 @@ static void restore(struct disk *backup)
 }
 
 /* The second time, the coordinator has also been restarted since the backup. */
-TEST_REPEATED(x10_an_old_backup_stops_nothing_and_runs_no_job_again, 2)
+TEST_REPEATED(an_old_backup_stops_nothing_and_runs_no_job_again, 2)
 {
     begin();
     add_nodes(2, "CPU=1");
@@ -274,7 +274,7 @@ TEST_REPEATED(x10_an_old_backup_stops_nothing_and_runs_no_job_again, 2)
     expect_books_agree();
 }
 
-TEST(x10_a_new_node_that_comes_first_is_not_given_the_backups_waiting_job)
+TEST(a_new_node_that_comes_first_is_not_given_the_backups_waiting_job)
 {
     begin();
     add_node("n1", "CPU=1");

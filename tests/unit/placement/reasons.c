@@ -23,7 +23,7 @@ static const char *why(struct cluster *cluster, enum strategy strategy, const ch
     return explain(cluster, &request).reason;
 }
 
-TEST(p8_a_bundle_too_large_for_any_node)
+TEST(a_bundle_too_large_for_any_node)
 {
     struct cluster *cluster = fresh_cluster();
     add_hosts(cluster, 2, "CPU=1", "");
@@ -31,7 +31,7 @@ TEST(p8_a_bundle_too_large_for_any_node)
                      "bundle 0 needs 2 CPU on one node and the largest has 1");
 }
 
-TEST(p8_a_resource_that_is_nearly_spelt_right)
+TEST(a_resource_that_is_nearly_spelt_right)
 {
     struct cluster *cluster = fresh_cluster();
     add_host(cluster, "CPU=1,GPU_A100=1,licence=1", "");

@@ -1,7 +1,7 @@
 /* Where bundles go, case by case. "n1/0+1" is devices 0 and 1 of host n1. */
 #include "tests/unit/placement/fixture.h"
 
-TEST(p1_unequal_bundles_fit_in_any_order)
+TEST(unequal_bundles_fit_in_any_order)
 {
     static const char *const orders[][2] = {
         {"CPU=8 CPU=16 CPU=16", "n0 n1 n2"},
@@ -19,7 +19,7 @@ TEST(p1_unequal_bundles_fit_in_any_order)
     }
 }
 
-TEST(p1_largest_first_is_not_the_last_word)
+TEST(largest_first_is_not_the_last_word)
 {
     struct cluster *cluster = fresh_cluster();
     add_host(cluster, "CPU=6", "");
@@ -27,7 +27,7 @@ TEST(p1_largest_first_is_not_the_last_word)
     ck_assert_str_eq(place(cluster, STRATEGY_PACK, "CPU=3 CPU=3 CPU=4"), "n0 n0 n1");
 }
 
-TEST(p2_strict_spread_moves_a_bundle_aside)
+TEST(strict_spread_moves_a_bundle_aside)
 {
     struct cluster *cluster = fresh_cluster();
     add_host(cluster, "CPU=8,GPU=2", "");
@@ -36,7 +36,7 @@ TEST(p2_strict_spread_moves_a_bundle_aside)
     ck_assert_str_eq(place(cluster, STRATEGY_STRICT_SPREAD, "GPU=1 CPU=4"), "n1/0 n0");
 }
 
-TEST(p3_fractions_are_planned_for_each_device)
+TEST(fractions_are_planned_for_each_device)
 {
     struct cluster *cluster = fresh_cluster();
     add_hosts(cluster, 3, "GPU=2", "");
@@ -45,7 +45,7 @@ TEST(p3_fractions_are_planned_for_each_device)
     ck_assert_int_eq(feasibility(cluster, STRATEGY_PACK, "6:GPU=0.6"), PLACEMENT_FOUND);
 }
 
-TEST(p4_neighbouring_ranks_share_a_node_with_rising_devices)
+TEST(neighbouring_ranks_share_a_node_with_rising_devices)
 {
     struct cluster *cluster = fresh_cluster();
     add_hosts(cluster, 8, "CPU=64,GPU=8", "");
@@ -55,7 +55,7 @@ TEST(p4_neighbouring_ranks_share_a_node_with_rising_devices)
     ck_assert_str_eq(place(cluster, STRATEGY_PACK, "64:CPU=1,GPU=1"), expected.text);
 }
 
-TEST(p5_best_fit_keeps_whole_nodes_free)
+TEST(best_fit_keeps_whole_nodes_free)
 {
     struct cluster *cluster = fresh_cluster();
     add_hosts(cluster, 2, "GPU=8", "");
@@ -64,7 +64,7 @@ TEST(p5_best_fit_keeps_whole_nodes_free)
     ck_assert_str_eq(place(cluster, STRATEGY_PACK, "GPU=8"), "n1/0+1+2+3+4+5+6+7");
 }
 
-TEST(p5_spread_is_even_whatever_the_sizes)
+TEST(spread_is_even_whatever_the_sizes)
 {
     struct cluster *cluster = fresh_cluster();
     add_host(cluster, "CPU=64", "");
@@ -89,7 +89,7 @@ static struct placement_request in_one_rack(struct cluster *cluster, const char 
     return request;
 }
 
-TEST(p11_same_never_uses_a_node_without_the_label)
+TEST(same_never_uses_a_node_without_the_label)
 {
     struct cluster *cluster = two_racks();
     struct placement_request request = in_one_rack(cluster, "2:GPU=4");
@@ -97,7 +97,7 @@ TEST(p11_same_never_uses_a_node_without_the_label)
     ck_assert_str_eq(place_request(cluster, &request), "none");
 }
 
-TEST(p11_a_survivor_holds_the_group_in_its_rack)
+TEST(a_survivor_holds_the_group_in_its_rack)
 {
     struct cluster *cluster = two_racks();
     struct placement_request request = in_one_rack(cluster, "GPU=4");
@@ -108,7 +108,7 @@ TEST(p11_a_survivor_holds_the_group_in_its_rack)
     ck_assert_str_eq(place_request(cluster, &request), "n5/0+1+2+3");
 }
 
-TEST(p11_a_group_without_survivors_may_move_whole)
+TEST(a_group_without_survivors_may_move_whole)
 {
     struct cluster *cluster = two_racks();
     fleet_remove(cluster->fleet, cluster->hosts.items[1]);
