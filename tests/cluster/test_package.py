@@ -92,6 +92,17 @@ def test_installed_it_runs_the_quick_starts_story_for_an_ordinary_user(machine):
     assert lines[2:] == [line.replace("n2", "n3") for line in lines[:2]]
 
 
+def test_installed_it_serves_mpi(machine):
+    script = """
+        mkdir /dev/shm && chmod 1777 /dev/shm
+        mpicc.openmpi -x c - -o ring
+        gangway start --head --num-cpus 2 >/dev/null
+        gangway run -n 2 -- ./ring
+    """
+    ring = machine.sh(script, input=(REPOSITORY / "tests/cluster/mpi/ring.c").read_bytes())
+    assert sorted(line[:3] for line in ring.lines) == ["0 2", "1 2"]
+
+
 def test_the_units_restart_what_fails_and_end_ranks_only_with_their_grace(machine):
     def gangway(line):
         return machine.sh(f"{AS_SERVICE}gangway {line}", user="gangway")

@@ -96,6 +96,9 @@ def check_runs_a_job_on_its_own_files(cluster, environment):
     assert environment in Path(package).parents
     assert version in cluster.spawn("gangway", "version").wait().stdout
     assert output == ["rank 0", "rank 1"]
+    tool("mpicc.openmpi", REPOSITORY / "tests/cluster/mpi/ring.c", "-o", cluster.work / "ring")
+    ring = cluster.spawn("gangway", "run", "-n", "2", "--", "./ring").wait()
+    assert sorted(line[:3] for line in ring.lines) == ["0 2", "1 2"]
     cluster.spawn("gangway", "stop", "--force").wait()
     attached.wait(code=None)
     return version
@@ -111,7 +114,6 @@ def test_a_wheel_serves_another_python_and_brings_its_libraries(cluster, checkou
     tool(sys.executable, "-m", "venv", "--without-pip", environment)
     pip("install", wheel, environment=environment)
     version = check_runs_a_job_on_its_own_files(cluster, environment)
-    assert "not found" not in tool("ldd", environment / "bin/gangway-mpi")
     cluster.spawn("python", REPOSITORY / "tests/wheel_user.py").wait()
 
     archive = zipfile.ZipFile(wheel)
