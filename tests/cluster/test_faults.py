@@ -9,7 +9,7 @@ from harness import Ranks, alive, freeze, frozen, holds_for, kill, nodes_of, tha
 
 
 @pytest.mark.sanitized
-def test_x1_a_frozen_node_delays_only_its_own_groups_and_leaks_nothing(cluster):
+def test_a_frozen_node_delays_only_its_own_groups_and_leaks_nothing(cluster):
     cluster.start_head()
     cluster.add_node("a")
     b = cluster.add_node("b")
@@ -25,7 +25,7 @@ def test_x1_a_frozen_node_delays_only_its_own_groups_and_leaks_nothing(cluster):
 
 
 @pytest.mark.sanitized
-def test_x2_a_group_removed_while_its_node_is_cut_off_is_released_afterwards(cluster, network):
+def test_a_group_removed_while_its_node_is_cut_off_is_released_afterwards(cluster, network):
     (node,) = cluster.start_on_hosts(network, 1)
     cluster.reserve("CPU=4 --name g")
     ranks = Ranks(cluster)
@@ -41,7 +41,7 @@ def test_x2_a_group_removed_while_its_node_is_cut_off_is_released_afterwards(clu
     assert not ranks.running()
 
 
-def test_x3_groups_back_to_back_get_a_node_each_though_one_answers_late(cluster):
+def test_groups_back_to_back_get_a_node_each_though_one_answers_late(cluster):
     cluster.start_head()
     late, _ = cluster.add_nodes(2, gpus=8)
     with frozen(late.pid):
@@ -52,7 +52,7 @@ def test_x3_groups_back_to_back_get_a_node_each_though_one_answers_late(cluster)
 
 
 @pytest.mark.heavy
-def test_x4_groups_in_flight_when_the_coordinator_is_killed_exist_exactly_once(cluster):
+def test_groups_in_flight_when_the_coordinator_is_killed_exist_exactly_once(cluster):
     cluster.start_head()
     nodes = cluster.add_nodes(2, cpus=200)
     create = "group create 2:CPU=1 --strategy STRICT_SPREAD --wait --json"
@@ -74,7 +74,7 @@ def test_x4_groups_in_flight_when_the_coordinator_is_killed_exist_exactly_once(c
 
 
 @pytest.mark.sanitized
-def test_x5_a_coordinator_killed_between_two_commits_finishes_on_the_same_nodes(cluster, network):
+def test_a_coordinator_killed_between_two_commits_finishes_on_the_same_nodes(cluster, network):
     deaf, slow, _ = cluster.start_on_hosts(network, 3)
     create = "2:CPU=1 --strategy STRICT_SPREAD --selector gangway/node=in(n1,n2) --name g"
 
@@ -105,7 +105,7 @@ def test_x5_a_coordinator_killed_between_two_commits_finishes_on_the_same_nodes(
 
 
 @pytest.mark.sanitized
-def test_x6_an_owner_that_died_during_an_outage_loses_its_group_afterwards(cluster):
+def test_an_owner_that_died_during_an_outage_loses_its_group_afterwards(cluster):
     cluster.start_head("--owner-timeout 3s")
     cluster.add_node("n1")
     owned, detached = Ranks(cluster, "owned"), Ranks(cluster, "detached")
@@ -156,7 +156,7 @@ TWENTY_NODE_TIMEOUTS_S = 40
 SHORT_TIMEOUTS = "--node-timeout 2s --owner-timeout 5s"
 
 
-def test_x9_a_paused_coordinator_stops_no_job(cluster):
+def test_a_paused_coordinator_stops_no_job(cluster):
     cluster.start_head(SHORT_TIMEOUTS)
     cluster.add_nodes(3)
     jobs = Bystanders(cluster)
@@ -165,7 +165,7 @@ def test_x9_a_paused_coordinator_stops_no_job(cluster):
     jobs.finish()
 
 
-def test_x9_a_coordinator_cut_off_from_every_node_stops_no_job(cluster, network):
+def test_a_coordinator_cut_off_from_every_node_stops_no_job(cluster, network):
     nodes = cluster.start_on_hosts(network, 3, SHORT_TIMEOUTS)
     jobs = Bystanders(cluster, client_host=nodes[0].host)
     network.cut_off(cluster.head_host)
@@ -177,7 +177,7 @@ def test_x9_a_coordinator_cut_off_from_every_node_stops_no_job(cluster, network)
     jobs.finish()
 
 
-def test_x9_a_coordinator_outage_stops_no_job(cluster):
+def test_a_coordinator_outage_stops_no_job(cluster):
     cluster.start_head(SHORT_TIMEOUTS)
     cluster.add_nodes(2)
     jobs = Bystanders(cluster)
@@ -187,7 +187,7 @@ def test_x9_a_coordinator_outage_stops_no_job(cluster):
     jobs.finish()
 
 
-def test_x9_a_cable_pulled_for_eight_seconds_stops_no_job(cluster, network):
+def test_a_cable_pulled_for_eight_seconds_stops_no_job(cluster, network):
     node, _ = cluster.start_on_hosts(network, 2)
     jobs = Bystanders(cluster, client_host=node.host)
     network.cut_off(node.host)
@@ -196,7 +196,7 @@ def test_x9_a_cable_pulled_for_eight_seconds_stops_no_job(cluster, network):
     jobs.finish()
 
 
-def test_x9_reset_connections_stop_no_job(cluster, network):
+def test_reset_connections_stop_no_job(cluster, network):
     node, _ = cluster.start_on_hosts(network, 2)
     jobs = Bystanders(cluster, client_host=node.host)
     network.reset(node.host, cluster.head_host)
@@ -208,7 +208,7 @@ def test_x9_reset_connections_stop_no_job(cluster, network):
 
 
 @pytest.mark.sanitized
-def test_x10_a_second_machine_cannot_claim_a_live_nodes_name(cluster):
+def test_a_second_machine_cannot_claim_a_live_nodes_name(cluster):
     cluster.start_head()
     cluster.add_node("n1")
     jobs = Bystanders(cluster)
@@ -220,7 +220,7 @@ def test_x10_a_second_machine_cannot_claim_a_live_nodes_name(cluster):
 
 
 @pytest.mark.sanitized
-def test_x10_a_head_restored_from_an_old_backup_stops_nothing_and_repeats_nothing(cluster):
+def test_a_head_restored_from_an_old_backup_stops_nothing_and_repeats_nothing(cluster):
     store, backup = cluster.home / "coordinator", cluster.folder / "backup"
     cluster.start_head()
     cluster.add_node("n1", cpus=1)

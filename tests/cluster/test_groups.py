@@ -20,7 +20,7 @@ def test_a_timeout_of_zero_takes_room_that_is_there(cluster):
         cluster.run("group remove", group["id"])
 
 
-def test_f1_a_thousand_waiting_groups_cost_nothing_and_one_free_slot_serves_one(cluster):
+def test_a_thousand_waiting_groups_cost_nothing_and_one_free_slot_serves_one(cluster):
     cluster.start_head()
     cluster.add_node("n1", cpus=2)
     cluster.reserve("CPU=1")
@@ -44,7 +44,7 @@ def test_f1_a_thousand_waiting_groups_cost_nothing_and_one_free_slot_serves_one(
 
 
 @pytest.mark.sanitized
-def test_f2_a_lease_of_nothing_runs_in_a_full_bundle_and_labels_count_it(cluster):
+def test_a_lease_of_nothing_runs_in_a_full_bundle_and_labels_count_it(cluster):
     cluster.start_head()
     cluster.add_nodes(2, cpus=1)
     group = cluster.reserve("CPU=1 20:CPU=0.01 --name g")
@@ -72,7 +72,7 @@ def test_f2_a_lease_of_nothing_runs_in_a_full_bundle_and_labels_count_it(cluster
 
 
 @pytest.mark.sanitized
-def test_f3_a_group_that_half_fits_takes_nothing(cluster):
+def test_a_group_that_half_fits_takes_nothing(cluster):
     cluster.start_head()
     cluster.add_node("n1", "--resources a=1,b=1")
     cluster.reserve("b=1")
@@ -84,7 +84,7 @@ def test_f3_a_group_that_half_fits_takes_nothing(cluster):
 
 
 @pytest.mark.sanitized
-def test_f3_a_lease_that_half_fits_takes_nothing(cluster):
+def test_a_lease_that_half_fits_takes_nothing(cluster):
     cluster.start_head()
     cluster.add_node("n1", "--resources a=1,b=1")
     group = cluster.reserve("a=1,b=1 --name g")
@@ -116,14 +116,14 @@ def check_whole_again(cluster, survivor, others):
 
 
 @pytest.mark.sanitized
-def test_f4_two_holders_die_at_once(cluster):
+def test_two_holders_die_at_once(cluster):
     (survivor, first, second), spares = holders_and_spares(cluster)
     kill(first.pid, second.pid)
     check_whole_again(cluster, survivor, spares)
 
 
 @pytest.mark.sanitized
-def test_f4_a_second_holder_dies_while_the_group_is_queued(cluster):
+def test_a_second_holder_dies_while_the_group_is_queued(cluster):
     (survivor, first, second), spares = holders_and_spares(cluster)
     cluster.reserve("2:CPU=4 --name blocker")
     for node in (first, second):
@@ -135,7 +135,7 @@ def test_f4_a_second_holder_dies_while_the_group_is_queued(cluster):
 
 
 @pytest.mark.sanitized
-def test_f4_a_second_holder_dies_while_a_prepare_is_unanswered(cluster):
+def test_a_second_holder_dies_while_a_prepare_is_unanswered(cluster):
     (survivor, first, second), spares = holders_and_spares(cluster)
     with frozen(*(node.pid for node in spares)):
         for node in (first, second):
@@ -146,7 +146,7 @@ def test_f4_a_second_holder_dies_while_a_prepare_is_unanswered(cluster):
 
 
 @pytest.mark.sanitized
-def test_f4_the_replacement_dies_before_it_answers(cluster):
+def test_the_replacement_dies_before_it_answers(cluster):
     (survivor, first, second), (doomed, spare) = holders_and_spares(cluster)
     cluster.reserve(f"CPU=4 --name blocker --selector gangway/node={spare.name}")
     freeze(doomed.pid)
@@ -158,7 +158,7 @@ def test_f4_the_replacement_dies_before_it_answers(cluster):
 
 
 @pytest.mark.heavy
-def test_f5_a_hundred_clients_competing_for_one_gpu_all_get_their_turn(cluster):
+def test_a_hundred_clients_competing_for_one_gpu_all_get_their_turn(cluster):
     cluster.start_head()
     cluster.add_node("n1", "--resources x=1", cpus=12, gpus=1)
     client = """
@@ -187,7 +187,7 @@ def test_f5_a_hundred_clients_competing_for_one_gpu_all_get_their_turn(cluster):
 
 
 @pytest.mark.parametrize("seed", [None, 1], ids=["small_first", "shuffled"])
-def test_f6_small_leases_do_not_strand_big_ones(cluster, seed):
+def test_small_leases_do_not_strand_big_ones(cluster, seed):
     cluster.start_head()
     cluster.add_nodes(2, "--resources worker=1000", cpus=36, memory="64G")
     cluster.reserve("CPU=1 36:CPU=1,memory=400M,worker=1 5:CPU=1,memory=1200M,worker=1 --name g")

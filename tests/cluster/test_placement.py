@@ -15,7 +15,7 @@ def start(cluster, *cpus, head=""):
         cluster.add_nodes(1, cpus=amount)
 
 
-def test_p1_unequal_bundles_fit_unequal_nodes_in_any_order(cluster):
+def test_unequal_bundles_fit_unequal_nodes_in_any_order(cluster):
     start(cluster, 8, 16, 16)
     for order in sorted(set(itertools.permutations(["CPU=8", "CPU=16", "CPU=16"]))):
         group = cluster.reserve(" ".join(order))
@@ -24,12 +24,12 @@ def test_p1_unequal_bundles_fit_unequal_nodes_in_any_order(cluster):
 
 
 @pytest.mark.sanitized
-def test_p1_a_fit_that_greedy_packing_misses_is_found(cluster):
+def test_a_fit_that_greedy_packing_misses_is_found(cluster):
     start(cluster, 6, 4)
     assert nodes_of(cluster.reserve("CPU=3 CPU=3 CPU=4")) == ["n1", "n1", "n2"]
 
 
-def test_p2_strict_spread_leaves_the_big_node_to_the_bundle_that_needs_it(cluster):
+def test_strict_spread_leaves_the_big_node_to_the_bundle_that_needs_it(cluster):
     cluster.start_head()
     cluster.add_node("big", cpus=8, gpus=2)
     cluster.add_node("small", cpus=1, gpus=1)
@@ -37,7 +37,7 @@ def test_p2_strict_spread_leaves_the_big_node_to_the_bundle_that_needs_it(cluste
 
 
 @pytest.mark.sanitized
-def test_p3_fractions_are_counted_for_each_device(cluster):
+def test_fractions_are_counted_for_each_device(cluster):
     cluster.start_head()
     cluster.add_nodes(3, gpus=2)
     cluster.create("7:GPU=0.6 --name seven")
@@ -47,7 +47,7 @@ def test_p3_fractions_are_counted_for_each_device(cluster):
     cluster.check_books()
 
 
-def test_p4_neighbouring_bundles_share_a_node_with_rising_devices(cluster):
+def test_neighbouring_bundles_share_a_node_with_rising_devices(cluster):
     cluster.start_head()
     cluster.add_nodes(8, cpus=8, gpus=8)
     bundles = cluster.reserve("64:CPU=1,GPU=1")["bundles"]
@@ -57,7 +57,7 @@ def test_p4_neighbouring_bundles_share_a_node_with_rising_devices(cluster):
         assert [bundle["devices"]["GPU"] for bundle in eight] == [[str(n)] for n in range(8)]
 
 
-def test_p5_packing_keeps_a_whole_node_free(cluster):
+def test_packing_keeps_a_whole_node_free(cluster):
     cluster.start_head()
     cluster.add_nodes(2, gpus=8)
     first, second, third = (set(nodes_of(cluster.reserve(f"{n}:GPU=1"))) for n in (4, 4, 8))
@@ -65,7 +65,7 @@ def test_p5_packing_keeps_a_whole_node_free(cluster):
     assert len(first) == len(third) == 1
 
 
-def test_p5_spread_is_even_over_unequal_nodes(cluster):
+def test_spread_is_even_over_unequal_nodes(cluster):
     start(cluster, 64, 4)
     group = cluster.reserve("6:CPU=1 --strategy SPREAD")
     assert collections.Counter(nodes_of(group)) == {"n1": 3, "n2": 3}
@@ -78,7 +78,7 @@ def test_bundles_without_gpus_stay_off_gpu_nodes(cluster):
     assert nodes_of(cluster.reserve("2:CPU=1")) == ["plain", "plain"]
 
 
-def test_p6_equal_groups_are_served_by_priority_and_then_as_they_came(cluster):
+def test_equal_groups_are_served_by_priority_and_then_as_they_came(cluster):
     start(cluster, 1)
     cluster.reserve("CPU=1 --name holder")
     for name in ("first", "second", "third"):
@@ -93,7 +93,7 @@ def test_p6_equal_groups_are_served_by_priority_and_then_as_they_came(cluster):
 
 
 @pytest.mark.sanitized
-def test_p7_a_big_group_gets_its_turn_among_endless_small_ones(cluster):
+def test_a_big_group_gets_its_turn_among_endless_small_ones(cluster):
     start(cluster, 2, 2)
     small = collections.deque(cluster.reserve("CPU=1")["id"] for _ in range(3))
     cluster.create("2:CPU=2 --name big")
@@ -104,7 +104,7 @@ def test_p7_a_big_group_gets_its_turn_among_endless_small_ones(cluster):
     cluster.run("group wait big --timeout 20s")
 
 
-def test_p7_an_older_resident_in_a_big_groups_way_does_not_idle_the_cluster(cluster):
+def test_an_older_resident_in_a_big_groups_way_does_not_idle_the_cluster(cluster):
     start(cluster, 2, 2)
     cluster.reserve("CPU=1 --name resident")
     cluster.create("2:CPU=2 --name big")
@@ -113,7 +113,7 @@ def test_p7_an_older_resident_in_a_big_groups_way_does_not_idle_the_cluster(clus
     assert cluster.group("big")["state"] == "PENDING"
 
 
-def test_p7_a_later_resident_holds_others_up_for_one_earmark_limit(cluster):
+def test_a_later_resident_holds_others_up_for_one_earmark_limit(cluster):
     limit_s = 5
     start(cluster, 2, 2, head=f"--earmark-limit {limit_s}s")
     cluster.reserve("CPU=1 --name older")
@@ -132,7 +132,7 @@ def test_p7_a_later_resident_holds_others_up_for_one_earmark_limit(cluster):
 
 
 @pytest.mark.sanitized
-def test_p8_a_bundle_larger_than_any_node_says_so_in_numbers(cluster):
+def test_a_bundle_larger_than_any_node_says_so_in_numbers(cluster):
     start(cluster, 1, 1)
     cluster.create("CPU=2 --name g")
     reason = cluster.wait_blocked("g", "INFEASIBLE")["reason"]
@@ -145,7 +145,7 @@ def test_p8_a_bundle_larger_than_any_node_says_so_in_numbers(cluster):
         assert "largest has 1" in cluster.run(command).stdout
 
 
-def test_p8_a_misspelt_resource_is_pointed_out(cluster):
+def test_a_misspelt_resource_is_pointed_out(cluster):
     cluster.start_head()
     cluster.add_node("n1", "--resources GPU_A100=1")
     cluster.create("gpu_a100=1 --name g")
@@ -177,7 +177,7 @@ def test_explain_accounts_for_every_node_and_names_who_holds_the_room(cluster):
     assert [demand["count"] for demand in cluster.json("status")["demands"]] == [2]
 
 
-def test_p9_a_wait_times_out_and_the_group_is_created_when_a_node_joins(cluster):
+def test_a_wait_times_out_and_the_group_is_created_when_a_node_joins(cluster):
     start(cluster, 1)
     cluster.create("CPU=2 --name g")
     began = time.monotonic()
@@ -189,7 +189,7 @@ def test_p9_a_wait_times_out_and_the_group_is_created_when_a_node_joins(cluster)
     assert nodes_of(waiting.wait().json()) == ["large"]
 
 
-def test_p10_a_lease_that_can_never_fit_is_refused_at_once(cluster):
+def test_a_lease_that_can_never_fit_is_refused_at_once(cluster):
     start(cluster, 4)
     cluster.reserve("CPU=1 CPU=2 --name g")
     for lease in ("--cpus 3", "--cpus 2 --bundle-index 0"):
@@ -198,7 +198,7 @@ def test_p10_a_lease_that_can_never_fit_is_refused_at_once(cluster):
 
 
 @pytest.mark.sanitized
-def test_p11_a_group_keeps_to_one_rack_and_moves_only_when_all_of_it_is_lost(cluster):
+def test_a_group_keeps_to_one_rack_and_moves_only_when_all_of_it_is_lost(cluster):
     def add(name, rack):
         cluster.add_node(name, f"--labels rack={rack}" if rack else "", gpus=4)
 

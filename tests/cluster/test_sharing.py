@@ -20,7 +20,7 @@ def wait_placed(cluster, group, nodes):
     return wait_until(placed, f"{group} to be on {nodes}")
 
 
-def test_s1_a_drain_moves_idle_bundles_and_lets_a_rank_finish(cluster):
+def test_a_drain_moves_idle_bundles_and_lets_a_rank_finish(cluster):
     cluster.start_head()
     cluster.add_node("n1")
     cluster.reserve("CPU=1 --name idle")
@@ -119,7 +119,7 @@ def states(cluster):
     return {group["name"]: group["state"] for group in cluster.json("group list")}
 
 
-def test_s2_an_urgent_group_evicts_as_few_as_it_can(cluster):
+def test_an_urgent_group_evicts_as_few_as_it_can(cluster):
     cluster.start_head()
     cluster.add_node("n1", cpus=4)
     for name, cpus in (("one", 1), ("two", 2), ("another", 1)):
@@ -144,7 +144,7 @@ def test_the_lowest_priority_is_evicted_first(cluster):
 @pytest.mark.parametrize(
     "waiter", ["CPU=3 --priority 1", "CPU=2 --priority 0"], ids=["would_not_fit", "same_priority"]
 )
-def test_s2_nothing_is_evicted_in_vain_or_for_an_equal(cluster, waiter):
+def test_nothing_is_evicted_in_vain_or_for_an_equal(cluster, waiter):
     cluster.start_head()
     cluster.add_node("n1", cpus=4)
     cluster.reserve("CPU=2 --name firm")
@@ -176,7 +176,7 @@ def indices(group):
     return [bundle["index"] for bundle in group["bundles"] if bundle["node"]]
 
 
-def test_s3_a_group_in_use_grows_all_or_nothing_and_shrinks(cluster):
+def test_a_group_in_use_grows_all_or_nothing_and_shrinks(cluster):
     cluster.start_head()
     cluster.add_node("n1", cpus=3)
     before = cluster.reserve("2:CPU=1 --name g")["bundles"]
@@ -226,7 +226,7 @@ def damage_two_groups(cluster, on_loss):
     return [nodes_of(group)[0] for group in groups]
 
 
-def test_s4_the_later_of_two_damaged_groups_yields(cluster):
+def test_the_later_of_two_damaged_groups_yields(cluster):
     survivors = damage_two_groups(cluster, "yield")
     wait_placed(cluster, "old", survivors)
     assert nodes_of(cluster.group("new")) == [None, None]
@@ -235,7 +235,7 @@ def test_s4_the_later_of_two_damaged_groups_yields(cluster):
     cluster.check_books()
 
 
-def test_s4_damaged_groups_that_keep_say_what_they_lack_and_who_has_it(cluster):
+def test_damaged_groups_that_keep_say_what_they_lack_and_who_has_it(cluster):
     survivors = damage_two_groups(cluster, "keep")
     for name, other, survivor in zip(("old", "new"), ("new", "old"), survivors):
         group = cluster.wait_blocked(name, "NO_RESOURCES")
@@ -245,7 +245,7 @@ def test_s4_damaged_groups_that_keep_say_what_they_lack_and_who_has_it(cluster):
         assert [held["name"] for held in cluster.json("group explain", name)["held_by"]] == [other]
 
 
-def test_s5_a_watcher_sees_which_bundles_were_lost_and_where_they_went(cluster):
+def test_a_watcher_sees_which_bundles_were_lost_and_where_they_went(cluster):
     cluster.start_head()
     cluster.add_nodes(3)
     watcher = cluster.background("events --json")

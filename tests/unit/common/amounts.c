@@ -45,7 +45,7 @@ TEST(memory_is_whole_bytes_up_to_the_limit)
     ck_assert_int_le(MAX_AMOUNT, INT64_MAX / MAX_BUNDLES);
 }
 
-TEST(x7_numbers_that_are_no_amount_are_refused_by_name)
+TEST(numbers_that_are_no_amount_are_refused_by_name)
 {
     static const struct {
         const char *resource;

@@ -57,7 +57,7 @@ static bool same_books(const struct ledger *a, const struct ledger *b)
     return same;
 }
 
-TEST(f3_a_take_that_lacks_one_resource_takes_nothing)
+TEST(a_take_that_lacks_one_resource_takes_nothing)
 {
     struct ledger node = new_node();
     ck_assert_int_eq(take(&node, asking(0, 4 * ONE)), 0);
