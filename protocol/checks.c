@@ -1,3 +1,4 @@
+/* The checks of specs and calls that client and coordinator share. */
 #include "protocol/checks.h"
 
 #include "common/clock.h"
@@ -192,4 +193,15 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
            duration_check(spec->timeout_ms.value, "timeout", error) &&
            duration_check(spec->time_limit_ms.value, "time limit", error) &&
            launch_check(&spec->launch, error) && (!spec->own_group || own_group_check(spec, error));
+}
+
+bool call_check(const struct call *call, struct error *error)
+{
+    if (*call->unknown)
+        return fail(error, ERROR_VERSION,
+                    "the coordinator does not know %s, so it did nothing: upgrade Gangway on the "
+                    "head",
+                    call->unknown);
+    return call->operation.kind != OPERATION_NONE ||
+           fail(error, ERROR_INVALID, "the call has no operation");
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "protocol/model.h"
+#include "protocol/client_messages.h"
 
 enum {
     MIN_FENCE_AFTER_MS = 2000,
@@ -20,6 +20,9 @@ bool group_spec_check(const struct group_spec *spec, struct error *error);
 /* For the group that is made for a job, whose bundles may be empty. */
 bool job_group_check(const struct group_spec *spec, struct error *error);
 bool job_spec_check(const struct job_spec *spec, struct error *error);
+
+/* Refuses a call that has no operation, or any part that this version would have to ignore. */
+bool call_check(const struct call *call, struct error *error);
 
 /* `what` is, for instance, "timeout". */
 bool duration_check(int64_t duration_ms, const char *what, struct error *error);

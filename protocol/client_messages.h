@@ -107,8 +107,10 @@ SCHEMA_UNION(operation, OPERATION_NONE,
  *
  * A call that is refused has no effect, then or later. While the store cannot be written, a repeated
  * change is therefore answered UNDECIDED, and the client goes on repeating it.
+ *
+ * A call with anything in it that the coordinator does not know is refused: see call_check.
  */
-SCHEMA_STRUCT(call,
+SCHEMA_STRICT_STRUCT(call,
     (INT, number, ),
     (INT, since, ),
     (STRUCT, operation, operation),

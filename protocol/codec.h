@@ -1,6 +1,7 @@
 /*
  * Structs with a schema, to and from msgpack. A struct is a map from field names to values, without
- * its zero fields; a union is a map of at most one entry. Unknown fields of a struct are skipped.
+ * its zero fields; a union is a map of at most one entry. Unknown fields are skipped, and within
+ * a strict struct (schema.h) also reported.
  */
 #pragma once
 

@@ -4,12 +4,19 @@
 #include "common/clock.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
+
+enum {
+    MAX_QUOTED_BYTES = 64,
+};
 
 struct reader {
     struct arena *arena;
     size_t budget;
     struct error *error;
+    const char **unknown; /* inside a strict struct, its field of that name; otherwise NULL */
 };
 
 static bool wrong(struct reader *reader, const char *name)
@@ -68,7 +75,21 @@ static bool read_text(struct reader *reader, const struct field *field,
     return *value != NULL;
 }
 
-static bool read_enum(const struct field *field, const msgpack_object *object, void *value)
+/* Keeps the first one only. False if memory runs out. */
+static bool note_unknown(struct reader *reader, const msgpack_object *name, const char *place)
+{
+    if (**reader->unknown)
+        return true;
+    int size =
+        name->type == MSGPACK_OBJECT_STR ? (int)MIN(name->via.str.size, MAX_QUOTED_BYTES) : 0;
+    char text[MAX_NAME_BYTES];
+    snprintf(text, sizeof(text), "'%.*s' in '%s'", size, size ? name->via.str.ptr : "", place);
+    *reader->unknown = copy_bytes(reader, text, strlen(text));
+    return *reader->unknown != NULL;
+}
+
+static bool read_enum(struct reader *reader, const struct field *field,
+                      const msgpack_object *object, void *value)
 {
     for (int constant = 0; (uint32_t)constant < field->names->count; constant++) {
         if (is_text(object, field->names->items[constant])) {
@@ -76,7 +97,9 @@ static bool read_enum(const struct field *field, const msgpack_object *object, v
             return true;
         }
     }
-    return false;
+    return reader->unknown && object->type == MSGPACK_OBJECT_STR
+               ? note_unknown(reader, object, field->name)
+               : wrong(reader, field->name);
 }
 
 /* Points each text of a zeroed struct at "". */
@@ -105,9 +128,8 @@ static size_t find_field(const struct schema *schema, const msgpack_object *key,
     return SIZE_MAX;
 }
 
-/* `value` is zeroed but for its texts. */
-static bool read_fields(struct reader *reader, const struct schema *schema,
-                        const msgpack_object *object, char *value)
+static bool read_entries(struct reader *reader, const struct schema *schema,
+                         const msgpack_object *object, char *value)
 {
     if (object->type != MSGPACK_OBJECT_MAP || (schema->is_union && object->via.map.size > 1))
         return wrong(reader, schema->name);
@@ -116,7 +138,10 @@ static bool read_fields(struct reader *reader, const struct schema *schema,
     for (uint32_t i = 0; i < object->via.map.size; i++) {
         const msgpack_object_kv *entry = &object->via.map.ptr[i];
         size_t index = find_field(schema, &entry->key, next);
-        if (index == SIZE_MAX && !schema->is_union)
+        if (index == SIZE_MAX && reader->unknown &&
+            !note_unknown(reader, &entry->key, schema->name))
+            return false;
+        if (index == SIZE_MAX && (reader->unknown || !schema->is_union))
             continue;
         if (index == SIZE_MAX || seen >> index & 1)
             return fail(reader->error, ERROR_INVALID, "'%s' has an unknown or repeated entry",
@@ -133,6 +158,22 @@ static bool read_fields(struct reader *reader, const struct schema *schema,
             return false;
     }
     return true;
+}
+
+/* `value` is zeroed but for its texts. */
+static bool read_fields(struct reader *reader, const struct schema *schema,
+                        const msgpack_object *object, char *value)
+{
+    if (!schema->is_strict)
+        return read_entries(reader, schema, object, value);
+    const char *unknown = "";
+    const char **outer = reader->unknown;
+    reader->unknown = &unknown;
+    bool read = read_entries(reader, schema, object, value);
+    reader->unknown = outer;
+    if (read && *unknown)
+        memcpy(value + schema->fields[schema->field_count - 1].offset, &unknown, sizeof(unknown));
+    return read;
 }
 
 static bool read_struct(struct reader *reader, const struct schema *schema,
@@ -207,8 +248,6 @@ static bool read_scalar(const struct field *field, const msgpack_object *object,
             return false;
         memcpy(value, object->via.bin.ptr, ID_BYTES);
         return true;
-    case FIELD_ENUM:
-        return read_enum(field, object, value);
     case FIELD_TIME:
         return read_int(object, value) && object->via.u64 <= MAX_TIME_MS;
     default:
@@ -230,6 +269,8 @@ static bool read_field(struct reader *reader, const struct field *field,
         bytes->data = copy_bytes(reader, object->via.bin.ptr, bytes->size);
         return bytes->data != NULL;
     }
+    case FIELD_ENUM:
+        return read_enum(reader, field, object, value);
     case FIELD_STRUCT:
         return read_fields(reader, field->schema, object, value);
     case FIELD_MAYBE: {
@@ -250,7 +291,7 @@ static bool read_field(struct reader *reader, const struct field *field,
 bool codec_read(const struct schema *schema, const msgpack_object *object, size_t most_bytes,
                 struct arena *arena, void *value, struct error *error)
 {
-    struct reader reader = {arena, most_bytes, error};
+    struct reader reader = {.arena = arena, .budget = most_bytes, .error = error};
     memset(value, 0, schema->size);
     return read_struct(&reader, schema, object, value);
 }

@@ -1,3 +1,4 @@
+/* Structs to msgpack, and the growing buffer that takes it. */
 #include "protocol/codec.h"
 
 #include <string.h>

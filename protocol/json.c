@@ -1,3 +1,4 @@
+/* Structs to Jansson values, by one walk of their schema. */
 #include "protocol/json.h"
 
 #include "common/amount.h"

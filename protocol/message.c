@@ -1,11 +1,11 @@
+/* The envelope to bytes and back, with the limits of a message. */
 #define SCHEMA_TABLES
 #include "protocol/message.h"
 
 #include <string.h>
 
 enum {
-    /* One byte can be an empty map that stands for a struct of hundreds, so size is no bound
-     * enough. */
+    /* An empty map of one byte decodes to a whole struct, so the decoded size is limited too. */
     MAX_MESSAGE_PARTS = 4 << 20,
     MAX_DECODED_BYTES = 128 << 20,
 };

@@ -26,13 +26,18 @@
  *
  * A zero or empty field is the same as an absent one. A TEXT that was decoded or copied is never
  * NULL. Field and enum names are what travels and what is stored, so none may be renamed. An older
- * reader skips a new field, but refuses a new enum name or union variant.
+ * reader skips a new field, but refuses a new enum name or union variant. Within a
+ * SCHEMA_STRICT_STRUCT it reports all three, and reads on.
  */
 #pragma once
 
 #include "common/arena.h"
 #include "common/id.h"
 #include "common/list.h"
+
+enum {
+    MAX_SCHEMA_ENTRIES = 64, /* of a struct, union or enum: the codec keeps a bit for each */
+};
 
 struct maybe_int {
     bool set;
@@ -73,7 +78,8 @@ struct schema {
     size_t size;
     const struct field *fields;
     size_t field_count;
-    bool is_union; /* the struct starts with `kind`: 0 for none, else 1 + the field in use */
+    bool is_union;  /* the struct starts with `kind`: 0 for none, else 1 + the field in use */
+    bool is_strict; /* see SCHEMA_STRICT_STRUCT */
 };
 
 /* Any `struct T_list`. Read and written by memcpy, since the types differ. */
@@ -148,52 +154,43 @@ void *schema_clone_into(const struct schema *schema, const void *value, void *bl
 #define SCHEMA_ENUM_CONSTANT(self, constant, name) constant,
 #define SCHEMA_ENUM_NAME(self, constant, name) name,
 
-/* SCHEMA_EACH(M, self, (a, b), (c, d)) is M(self, a, b) M(self, c, d), for up to 24 tuples. */
+/*
+ * SCHEMA_EACH(M, self, (a, b), (c, d)) is M(self, a, b) M(self, c, d). It pads the tuples with empty
+ * arguments and takes them eight at a time. More than MAX_SCHEMA_ENTRIES do not compile.
+ */
 #define SCHEMA_OPEN(...) __VA_ARGS__
 #define SCHEMA_CALL(M, ...) M(__VA_ARGS__)
-#define SCHEMA_EACH_1(M, self, tuple) SCHEMA_CALL(M, self, SCHEMA_OPEN tuple)
-#define SCHEMA_EACH_2(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_1(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_3(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_2(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_4(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_3(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_5(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_4(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_6(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_5(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_7(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_6(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_8(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_7(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_9(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_8(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_10(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_9(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_11(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_10(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_12(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_11(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_13(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_12(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_14(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_13(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_15(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_14(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_16(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_15(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_17(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_16(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_18(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_17(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_19(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_18(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_20(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_19(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_21(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_20(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_22(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_21(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_23(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_22(M, self, __VA_ARGS__)
-#define SCHEMA_EACH_24(M, self, tuple, ...) SCHEMA_EACH_1(M, self, tuple) SCHEMA_EACH_23(M, self, __VA_ARGS__)
-#define SCHEMA_PICK(a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, \
-    a13, a14, a15, a16, a17, a18, a19, a20, a21, a22, a23, a24, n, ...) SCHEMA_EACH_##n
-#define SCHEMA_EACH(M, self, ...) SCHEMA_PICK(__VA_ARGS__, 24, 23, 22, 21, 20, 19, 18, 17, 16, 15, \
-    14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)(M, self, __VA_ARGS__)
+#define SCHEMA_ONE(M, self, ...) __VA_OPT__(SCHEMA_CALL(M, self, SCHEMA_OPEN __VA_ARGS__))
+#define SCHEMA_EIGHT(M, s, a, b, c, d, e, f, g, h) \
+    SCHEMA_ONE(M, s, a) SCHEMA_ONE(M, s, b) SCHEMA_ONE(M, s, c) SCHEMA_ONE(M, s, d) \
+    SCHEMA_ONE(M, s, e) SCHEMA_ONE(M, s, f) SCHEMA_ONE(M, s, g) SCHEMA_ONE(M, s, h)
+#define SCHEMA_FROM_0(M, s, a, b, c, d, e, f, g, h, ...) SCHEMA_EIGHT(M, s, a, b, c, d, e, f, g, h) SCHEMA_FROM_8(M, s, __VA_ARGS__)
+#define SCHEMA_FROM_8(M, s, a, b, c, d, e, f, g, h, ...) SCHEMA_EIGHT(M, s, a, b, c, d, e, f, g, h) SCHEMA_FROM_16(M, s, __VA_ARGS__)
+#define SCHEMA_FROM_16(M, s, a, b, c, d, e, f, g, h, ...) SCHEMA_EIGHT(M, s, a, b, c, d, e, f, g, h) SCHEMA_FROM_24(M, s, __VA_ARGS__)
+#define SCHEMA_FROM_24(M, s, a, b, c, d, e, f, g, h, ...) SCHEMA_EIGHT(M, s, a, b, c, d, e, f, g, h) SCHEMA_FROM_32(M, s, __VA_ARGS__)
+#define SCHEMA_FROM_32(M, s, a, b, c, d, e, f, g, h, ...) SCHEMA_EIGHT(M, s, a, b, c, d, e, f, g, h) SCHEMA_FROM_40(M, s, __VA_ARGS__)
+#define SCHEMA_FROM_40(M, s, a, b, c, d, e, f, g, h, ...) SCHEMA_EIGHT(M, s, a, b, c, d, e, f, g, h) SCHEMA_FROM_48(M, s, __VA_ARGS__)
+#define SCHEMA_FROM_48(M, s, a, b, c, d, e, f, g, h, ...) SCHEMA_EIGHT(M, s, a, b, c, d, e, f, g, h) SCHEMA_FROM_56(M, s, __VA_ARGS__)
+#define SCHEMA_FROM_56(M, s, a, b, c, d, e, f, g, h, ...) SCHEMA_EIGHT(M, s, a, b, c, d, e, f, g, h) SCHEMA_FROM_64(M, s, __VA_ARGS__)
+#define SCHEMA_FROM_64(M, s, extra, ...) SCHEMA_ONE(SCHEMA_TOO_MANY, s, extra)
+#define SCHEMA_TOO_MANY(...) _Pragma("GCC error \"a schema has at most 64 entries\"")
+#define SCHEMA_EACH(M, self, ...) \
+    SCHEMA_FROM_0(M, self, __VA_ARGS__,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,)
 
 /*
  * A source file that defines SCHEMA_TABLES before its first include gets a definition of each table
  * that it sees. They are weak, so that several such files may see the same header.
  */
 #ifdef SCHEMA_TABLES
-#define SCHEMA_TABLE(self, union_, ...) \
+#define SCHEMA_TABLE(self, union_, strict_, ...) \
     static const struct field self##_fields[] = {__VA_ARGS__}; \
     __attribute__((weak)) const struct schema self##_schema = \
-        {#self, sizeof(struct self), self##_fields, COUNT_OF(self##_fields), union_}
+        {#self, sizeof(struct self), self##_fields, COUNT_OF(self##_fields), union_, strict_}
 #define SCHEMA_NAMES(self, ...) \
     static const char *self##_texts[] = {__VA_ARGS__}; \
     __attribute__((weak)) const struct text_list self##_names = {self##_texts, COUNT_OF(self##_texts)}
 #else
-#define SCHEMA_TABLE(self, union_, ...) extern const struct schema self##_schema
+#define SCHEMA_TABLE(self, union_, strict_, ...) extern const struct schema self##_schema
 #define SCHEMA_NAMES(self, ...) extern const struct text_list self##_names
 #endif
 
@@ -204,7 +201,7 @@ void *schema_clone_into(const struct schema *schema, const void *value, void *bl
 
 /* Declares `T_schema` for a struct that is declared elsewhere. */
 #define SCHEMA_DESCRIBE(self, ...) \
-    SCHEMA_TABLE(self, false, SCHEMA_EACH(SCHEMA_FIELD, self, __VA_ARGS__))
+    SCHEMA_TABLE(self, false, false, SCHEMA_EACH(SCHEMA_FIELD, self, __VA_ARGS__))
 
 /* Declares `struct T`, `struct T_list` and `T_schema`, from (KIND, field, argument) tuples. */
 #define SCHEMA_STRUCT(self, ...) \
@@ -212,7 +209,17 @@ void *schema_clone_into(const struct schema *schema, const void *value, void *bl
     DECLARE_LIST(self); \
     SCHEMA_DESCRIBE(self, __VA_ARGS__)
 
-/* The same for one of several structs, from (CONSTANT, field, struct) tuples; and `enum T_kind`. */
+/*
+ * The same for a request, of which nothing may be ignored. Its last field is the text `unknown`, in
+ * which the decoder describes the first field, enum name or variant, at any depth, that it lacks.
+ */
+#define SCHEMA_UNKNOWN (TEXT, unknown, MAX_NAME_BYTES)
+#define SCHEMA_STRICT_STRUCT(self, ...) \
+    struct self { SCHEMA_EACH(SCHEMA_MEMBER, self, __VA_ARGS__, SCHEMA_UNKNOWN) }; \
+    DECLARE_LIST(self); \
+    SCHEMA_TABLE(self, false, true, SCHEMA_EACH(SCHEMA_FIELD, self, __VA_ARGS__, SCHEMA_UNKNOWN))
+
+/* As SCHEMA_STRUCT for one of several structs, from (CONSTANT, field, struct); and `enum T_kind`. */
 #define SCHEMA_UNION(self, NONE, ...) \
     enum self##_kind { NONE, SCHEMA_EACH(SCHEMA_VARIANT_CONSTANT, self, __VA_ARGS__) }; \
     struct self { \
@@ -220,6 +227,6 @@ void *schema_clone_into(const struct schema *schema, const void *value, void *bl
         union { SCHEMA_EACH(SCHEMA_VARIANT_MEMBER, self, __VA_ARGS__) }; \
     }; \
     DECLARE_LIST(self); \
-    SCHEMA_TABLE(self, true, SCHEMA_EACH(SCHEMA_VARIANT_FIELD, self, __VA_ARGS__))
+    SCHEMA_TABLE(self, true, false, SCHEMA_EACH(SCHEMA_VARIANT_FIELD, self, __VA_ARGS__))
 /* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */

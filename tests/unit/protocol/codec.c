@@ -1,6 +1,8 @@
 /* Messages to bytes and back, and what becomes of bytes that are no message. */
+#define SCHEMA_TABLES
 #include "common/memory.h"
 #include "common/random.h"
+#include "protocol/checks.h"
 #include "protocol/message.h"
 #include "tests/unit/protocol/values.h"
 #include "tests/unit/test.h"
@@ -217,6 +219,61 @@ TEST(an_unknown_kind_of_message_is_refused)
     ck_assert_int_eq(envelope.body.kind, MESSAGE_JOIN);
     ck_assert(!decodes(BYTES("\x93\x01" SENDER "\x81\xa4part\x80"), &envelope));
     assert_contains(error.message, "unknown");
+}
+
+/* Decodes a poll of three calls: a plain one, `call`, and another plain one. */
+static struct call_list poll_around(struct bytes call)
+{
+    struct bytes plain = BYTES("\x81\xa9operation\x81\xa6status\x80");
+    codec_begin(&buffer);
+    buffer_append(&buffer, BYTES("\x81\xa5"
+                                 "calls\x93"));
+    buffer_append(&buffer, plain);
+    buffer_append(&buffer, call);
+    buffer_append(&buffer, plain);
+    struct client_poll poll;
+    ck_assert(codec_decode(&client_poll_schema, buffer_bytes(&buffer), &arena, &poll, &error));
+    return poll.calls;
+}
+
+#define CALL_7(operation) BYTES("\x82\xa9operation\x81" operation "\xa6number\x07")
+#define CREATE(spec) CALL_7("\xacgroup_create\x81\xa4spec\x81" spec)
+
+TEST(a_call_with_an_unknown_part_is_refused_and_its_neighbours_are_not)
+{
+    const struct {
+        struct bytes call;
+        const char *cause;
+    } cases[] = {
+        {CALL_7("\xa8job_hold\x80"), "'job_hold' in 'operation'"},
+        {BYTES("\x83\xa4user\x01\xa4team\x01\xa6number\x07"), "'user' in 'call'"},
+        {BYTES("\x82\x01\x01\xa6number\x07"), "'' in 'call'"},
+        {CREATE("\xa4team\xa1x"), "'team' in 'group_spec'"},
+        {CREATE("\xa8strategy\xa4RING"), "'RING' in 'strategy'"},
+        {CREATE("\xa7\x62undles\x92\x80\x81\xa4numa\xc3"), "'numa' in 'bundle_run'"},
+        {CALL_7("\xa8node_ask\x81\xa8question\x81\xa3top\x80"), "'top' in 'question'"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct call_list calls = poll_around(cases[i].call);
+        ck_assert(call_check(&calls.items[0], &error) && call_check(&calls.items[2], &error));
+        ck_assert_int_eq(calls.items[1].number, 7);
+        ck_assert(!call_check(&calls.items[1], &error));
+        ck_assert_int_eq(error.code, ERROR_VERSION);
+        assert_contains(error.message, cases[i].cause);
+    }
+}
+
+#define EIGHT(p)                                                                              \
+    (INT, p##0, ), (INT, p##1, ), (INT, p##2, ), (INT, p##3, ), (INT, p##4, ), (INT, p##5, ), \
+        (INT, p##6, ), (INT, p##7, )
+SCHEMA_STRUCT(widest, EIGHT(a), EIGHT(b), EIGHT(c), EIGHT(d), EIGHT(e), EIGHT(f), EIGHT(g),
+              EIGHT(h));
+
+TEST(a_struct_may_have_64_fields)
+{
+    ck_assert_uint_eq(widest_schema.field_count, MAX_SCHEMA_ENTRIES);
+    ck_assert_str_eq(widest_schema.fields[63].name, "h7");
+    ck_assert(survives_codec(&widest_schema, &(struct widest){.a0 = 1, .e0 = 2, .h7 = 3}));
 }
 
 TEST(another_version_is_told_which_side_to_upgrade)
