@@ -11,12 +11,14 @@ add_library(client_core OBJECT
   jobs.c
   leases.c
   nodes.c
+  open.c
   operations.c
   output.c
   results.c
   signals.c
   specs.c
   streams.c
+  traits.c
 )
 target_link_libraries(client_core PUBLIC home parse protocol_json transport)
 

@@ -34,17 +34,6 @@ bool publish_error(struct gangway_error *to, const struct error *from)
     return false;
 }
 
-bool operation_waits(const struct operation *operation)
-{
-    return operation->kind == OPERATION_GROUP_WAIT || operation->kind == OPERATION_JOB_WAIT;
-}
-
-static bool makes_owned(const struct operation *operation)
-{
-    return (operation->kind == OPERATION_GROUP_CREATE && !operation->group_create.spec.detached) ||
-           (operation->kind == OPERATION_JOB_SUBMIT && !operation->job_submit.spec.detached);
-}
-
 void call_move(struct seat *seat, struct chain *chain)
 {
     if (seat->chain)
@@ -83,7 +72,7 @@ bool call_set_operation(gangway_call *call, const struct operation *operation)
 void call_queue(gangway_call *call)
 {
     call_move(&call->place, &call->client->queued);
-    call->client->wakes_thread |= !exchange_gathers(call->client);
+    call->client->wakes_thread |= !client_batches(call->client);
 }
 
 void call_land(gangway_call *call)
@@ -105,7 +94,7 @@ gangway_call *call_start(gangway_client *client, const struct operation *operati
     if (call && call->code == GANGWAY_PENDING) {
         call->on_result = on_result;
         call->changes = operation_changes(operation);
-        client->owns |= makes_owned(operation);
+        client->owns |= operation_makes_owned(operation);
         if (call_set_operation(call, operation))
             call_queue(call);
         else

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/include/gangway.h"
+#include "client/lib/traits.h"
 #include "common/chain.h"
-#include "protocol/client_messages.h"
 
 #include <jansson.h>
 #include <stdatomic.h>
@@ -102,5 +102,3 @@ result_handler call_take_result;
 /* The payload of a result that should have this kind; otherwise NULL, with the call failed. */
 const struct payload *call_expect(gangway_call *call, const struct result *result,
                                   enum payload_kind kind);
-
-bool operation_waits(const struct operation *operation);

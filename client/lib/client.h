@@ -1,6 +1,8 @@
 /*
  * A client's state. Callers' threads queue calls; one background thread owns the connection, sends
  * them and takes their results. `lock` guards everything but the parts marked otherwise.
+ *
+ * Each file calls only those after it: open.c, connection.c, exchange.c, call.c, client.c.
  */
 #pragma once
 
@@ -10,7 +12,11 @@
 
 #include <pthread.h>
 
-/* The background thread's alone. */
+enum {
+    MAX_OPEN_POLLS = 4, /* while this many are unanswered, calls gather for the next one */
+};
+
+/* Only the background thread changes this. */
 struct connection {
     struct credentials *credentials;
     struct link *link;
@@ -76,26 +82,33 @@ struct gangway_client {
     struct chain finished; /* watched calls that have not been handed out */
 };
 
-/* True in a child forked after a client was opened, where no lock may be taken and nng aborts. */
+void watch_for_forks(void);
+
+/* True in a child forked after that, where no lock may be taken and nng aborts. */
 bool in_forked_child(void);
 #define FORKED_MESSAGE                                                                          \
     "this process was forked after Gangway was opened, and cannot use it: start a new program " \
     "instead (in Python, the 'spawn' start method)"
 
+/* Drops a reference, and frees the client with the last. */
 void client_release(gangway_client *client);
 
-/* Lets go of the lock, and only then wakes those who would otherwise run straight into it. */
+/* Unlocks, and then wakes the threads that have work, so that they do not block on the lock. */
 void client_unlock(gangway_client *client);
 
-/* Fails every unfinished call and every later one, and lets the background thread end. */
-void client_stop(gangway_client *client, enum gangway_code code, const char *message);
+/* Whether queued calls are held until a poll is answered, so that they share the next one. */
+bool client_batches(const gangway_client *client);
+
+void client_refuse_new_calls(gangway_client *client, enum gangway_code code, const char *message);
 
 /* connection.c: the background thread, and its handler for `wake`. */
 void *connection_run(void *context);
 void connection_wake(struct ev_loop *loop, ev_async *wake, int events);
 
+/* Fails every unfinished call and every later one, and lets the background thread end. */
+void client_stop(gangway_client *client, enum gangway_code code, const char *message);
+
 /* exchange.c, with the lock held. */
-bool exchange_gathers(const gangway_client *client); /* calls wait for an answer, to go together */
 void exchange_send(gangway_client *client);
 void exchange_take(gangway_client *client, struct id cluster, const struct results *results);
 void exchange_hang_up(gangway_client *client);

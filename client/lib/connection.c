@@ -12,6 +12,15 @@ enum {
     REFUSED_TIMEOUT_MS = 1000,
 };
 
+void client_stop(gangway_client *client, enum gangway_code code, const char *message)
+{
+    client_refuse_new_calls(client, code, message);
+    EACH_IN_CHAIN (call, client->unfinished, gangway_call, unfinished)
+        call_give_up(call, code, message);
+    client->stopping = true;
+    client->wakes_thread = true;
+}
+
 static void give_up(gangway_client *client, const struct error *error)
 {
     client_stop(client, public_code(error->code), error->message);
@@ -38,8 +47,8 @@ static void judge_first_connection(gangway_client *client)
 {
     int64_t timeout_ms = client->connect_timeout_ms;
     if (timeout_ms == 0)
-        timeout_ms = strstr(client->outage.message, "Connection refused") ? REFUSED_TIMEOUT_MS
-                                                                          : CONNECT_TIMEOUT_MS;
+        timeout_ms =
+            link_is_refused(client->connection.link) ? REFUSED_TIMEOUT_MS : CONNECT_TIMEOUT_MS;
     int64_t waited_ms = (clock_now().steady_us - client->opened_us) / MILLISECOND_US;
     if (timeout_ms < 0 || waited_ms < timeout_ms)
         return;

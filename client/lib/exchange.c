@@ -11,42 +11,12 @@
 #include <sys/param.h>
 
 enum {
-    /* While this many are unanswered, calls gather for the next one. */
-    MAX_OPEN_POLLS = 4,
     MAX_BATCH_CALLS = 2048,
     /* Waits may never be answered, so they leave room for the calls that would end them. */
     MAX_WAITS_IN_FLIGHT = MAX_CALLS_IN_FLIGHT - 8 * MAX_BATCH_CALLS,
     /* A wait that is sent this soon keeps its whole timeout, which the refusal may quote. */
     PROMPT_MS = 250,
 };
-
-static bool needs_revision(const struct operation *operation)
-{
-    enum operation_kind kind = operation->kind;
-    return kind == OPERATION_GROUP_CREATE || kind == OPERATION_GROUP_RESIZE ||
-           kind == OPERATION_JOB_SUBMIT || kind == OPERATION_NODE_DRAIN ||
-           kind == OPERATION_NODE_RESUME || kind == OPERATION_SHUT_DOWN;
-}
-
-static bool is_answered_when_stored(const struct operation *operation)
-{
-    return operation->kind == OPERATION_GROUP_CREATE || operation->kind == OPERATION_GROUP_REMOVE;
-}
-
-/* The field that counts from when the call was made, or NULL. */
-static struct maybe_int *countdown_of(struct operation *operation)
-{
-    struct maybe_int *countdown = NULL;
-    if (operation->kind == OPERATION_GROUP_WAIT)
-        countdown = &operation->group_wait.timeout_ms;
-    else if (operation->kind == OPERATION_JOB_WAIT)
-        countdown = &operation->job_wait.timeout_ms;
-    else if (operation->kind == OPERATION_JOB_SUBMIT)
-        countdown = &operation->job_submit.spec.timeout_ms;
-    else if (operation->kind == OPERATION_NODE_DRAIN)
-        countdown = &operation->node_drain.deadline_ms;
-    return countdown && countdown->set ? countdown : NULL;
-}
 
 static int64_t age_ms(const gangway_call *call, int64_t now_us)
 {
@@ -62,7 +32,7 @@ static gangway_call *next_to_send(gangway_client *client)
         unsigned in_flight = HASH_COUNT(client->in_flight);
         if (!call || client->connection.backs_off ||
             in_flight + MAX_OPEN_POLLS >= MAX_CALLS_IN_FLIGHT ||
-            (needs_revision(call->operation) && !client->connection.answered))
+            (traits_of(call->operation)->needs_revision && !client->connection.answered))
             return NULL;
         if (call->abandoned && !call->record.chain && !operation_changes(call->operation)) {
             call_finish(call, GANGWAY_OK, "");
@@ -94,7 +64,7 @@ static bool take_off(gangway_call *call, int64_t now_us, struct call *sent)
         call->since = client->connection.revision;
     *sent =
         (struct call){call->number, call->since, *call->operation, .repeated = call->may_have_run};
-    struct maybe_int *countdown = countdown_of(&sent->operation);
+    struct maybe_int *countdown = operation_countdown(&sent->operation);
     if (countdown && age_ms(call, now_us) > PROMPT_MS)
         countdown->value = MAX(0, countdown->value - age_ms(call, now_us));
     return true;
@@ -140,7 +110,7 @@ static bool send_poll(gangway_client *client, struct call_list batch)
         connection->newest_poll++;
         connection->ticked = false;
         EACH (sent, batch)
-            if (is_answered_when_stored(&sent->operation))
+            if (traits_of(&sent->operation)->batches)
                 connection->storing_poll = connection->newest_poll;
         link_send(connection->link, buffer_bytes(&connection->encoded));
         return true;
@@ -153,20 +123,11 @@ static bool send_poll(gangway_client *client, struct call_list batch)
     return false;
 }
 
-bool exchange_gathers(const gangway_client *client)
-{
-    const struct connection *connection = &client->connection;
-    const gangway_call *next = CHAIN_ITEM(client->queued.first, gangway_call, place.link);
-    return connection->newest_poll - connection->answered_poll >= MAX_OPEN_POLLS ||
-           (connection->storing_poll > connection->answered_poll && next &&
-            is_answered_when_stored(next->operation));
-}
-
 void exchange_send(gangway_client *client)
 {
     struct connection *connection = &client->connection;
     connection->backs_off &= !connection->ticked;
-    while (connection->up && !exchange_gathers(client)) {
+    while (connection->up && !client_batches(client)) {
         int64_t open_polls = connection->newest_poll - connection->answered_poll;
         /* With no result to come, an empty poll is only a heartbeat, which can wait for a tick. */
         bool listens =
@@ -202,24 +163,24 @@ static void repeat(gangway_call *call)
     chain_insert(repeats, previous, &call->place.link);
 }
 
-/* Could this result have been different, had an earlier create not been turned back? */
+/*
+ * Whether the call was served ahead of an earlier one that has to be repeated, and could have had
+ * another result in the right order. It is then repeated too.
+ */
 static bool may_have_overtaken(const gangway_call *call, const struct result *result)
 {
-    enum operation_kind kind = call->operation->kind;
+    enum operation_role role = traits_of(call->operation)->role;
     if (result->refusal.code == ERROR_UNAVAILABLE ||
-        (call->client->undecided && kind == OPERATION_STATUS))
+        (call->client->undecided && call->operation->kind == OPERATION_STATUS))
         return false;
     return call->number <= call->client->connection.overtakers_end &&
-           (result->refusal.code == ERROR_NOT_FOUND || kind == OPERATION_GROUP_REMOVE ||
-            kind == OPERATION_JOB_CANCEL || kind == OPERATION_GOODBYE ||
-            (!operation_changes(call->operation) && !operation_waits(call->operation) &&
-             kind != OPERATION_NODE_ASK));
+           (result->refusal.code == ERROR_NOT_FOUND || role == ROLE_READ || role == ROLE_END);
 }
 
 /* A coordinator that cannot serve for now, as on a full disk, is to a wait just another outage. */
 static bool should_wait_on(gangway_call *call, const struct result *result)
 {
-    const struct maybe_int *countdown = countdown_of(call->operation);
+    const struct maybe_int *countdown = operation_countdown(call->operation);
     return result->refusal.code == ERROR_UNAVAILABLE && operation_waits(call->operation) &&
            (!countdown || operation_changes(call->operation) ||
             age_ms(call, clock_now().steady_us) < countdown->value);
@@ -256,7 +217,7 @@ static void take_result(gangway_call *call, const struct result *result)
 static void refuse_repeats(gangway_client *client)
 {
     EACH_IN_CHAIN (call, client->repeats, gangway_call, place.link)
-        if (call->may_have_run && needs_revision(call->operation))
+        if (call->may_have_run && traits_of(call->operation)->needs_revision)
             call_give_up(call, GANGWAY_STALE, "the coordinator came back with a new store");
 }
 
@@ -298,7 +259,7 @@ void exchange_expire_waits(gangway_client *client)
         /* One that removes its group when the time is up has to reach the coordinator. */
         if (!call->operation || operation_changes(call->operation))
             continue;
-        const struct maybe_int *countdown = countdown_of(call->operation);
+        const struct maybe_int *countdown = operation_countdown(call->operation);
         if (countdown && age_ms(call, now_us) > countdown->value)
             call_finish(call, GANGWAY_TIMEOUT, error.message);
     }

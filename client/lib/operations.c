@@ -26,12 +26,8 @@ gangway_call *start_by_reference(gangway_client *client, enum operation_kind kin
 
 static void on_page(gangway_call *call, const struct result *result)
 {
-    enum operation_kind kind = call->operation->kind;
-    enum payload_kind expected = PAYLOAD_JOBS;
-    if (kind != OPERATION_JOB_LIST)
-        expected = kind == OPERATION_GROUP_LIST ? PAYLOAD_GROUPS : PAYLOAD_NODES;
     call->is_listing = true;
-    const struct payload *payload = call_expect(call, result, expected);
+    const struct payload *payload = call_expect(call, result, traits_of(call->operation)->page);
     if (!payload)
         return;
     /* The three pages differ only in what their lists point to. */

@@ -1,3 +1,4 @@
+/* The thread that dials: it resolves the name, tries each address, and words the failure. */
 #include "protocol/transport/dial.h"
 
 #include "common/clock.h"
@@ -171,7 +172,7 @@ static void *run(void *context)
         if (result != 0)
             explain(dial, result);
     } else {
-        dial->outcome.failure = DIAL_REFUSED;
+        dial->outcome.failure = DIAL_UNRESOLVED;
         error_set(&dial->outcome.why, ERROR_UNREACHABLE, "cannot reach the coordinator at %s (%s)",
                   address_text(&dial->address).text, gai_strerror(result));
     }

@@ -10,7 +10,8 @@
 
 enum dial_failure {
     DIAL_UNANSWERED,       /* perhaps only this machine is cut off */
-    DIAL_REFUSED,          /* by the head or the name server, as every other member is */
+    DIAL_UNRESOLVED,       /* the name gave no address, as perhaps for every other member */
+    DIAL_REFUSED,          /* nothing listens at the address */
     DIAL_HANDSHAKE_FAILED, /* at a cost to the coordinator, which may be overloaded */
 };
 

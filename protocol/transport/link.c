@@ -43,6 +43,7 @@ struct link {
     int64_t redial_ms;
     bool known; /* the coordinator has been heard, and has said: */
     uint32_t spread_ms;
+    bool refused;
     bool prefers_local;
     bool in_handler;
     bool closed;
@@ -101,6 +102,7 @@ static int64_t longest_wait_ms(struct link *link, enum error_code code, enum dia
 static void go_down(struct link *link, struct error why, enum dial_failure failure)
 {
     hang_up(link);
+    link->refused = failure == DIAL_REFUSED;
     int64_t longest_ms = longest_wait_ms(link, why.code, failure);
     start_timer(link, random_between(&link->random, FIRST_REDIAL_MS / 4, longest_ms), 0);
     link->handlers->down(link->context, &why);
@@ -334,6 +336,11 @@ void link_follow(struct link *link, const struct link *leader)
     link->spread_ms = leader->spread_ms;
     ev_timer_stop(link->loop, &link->timer);
     start_timer(link, link->spread_ms + random_between(&link->random, 0, 2 * link->spread_ms), 0);
+}
+
+bool link_is_refused(const struct link *link)
+{
+    return link->refused && !link->up;
 }
 
 void link_close(struct link *link)

@@ -72,5 +72,8 @@ void link_follow(struct link *link, const struct link *leader);
 /* Copies and queues a request. It goes out on the present connection, in order, or not at all. */
 void link_send(struct link *link, struct bytes bytes);
 
+/* Whether it is down because its last dial found nothing listening at the address. */
+bool link_is_refused(const struct link *link);
+
 /* No handler is called after this, and it may be called from one. Accepts NULL. */
 void link_close(struct link *link);

@@ -35,6 +35,12 @@ void link_prefer_local(struct link *link)
     (void)link;
 }
 
+bool link_is_refused(const struct link *link)
+{
+    (void)link;
+    return false;
+}
+
 void link_close(struct link *link)
 {
     ck_assert_ptr_null(link);
@@ -219,4 +225,17 @@ TEST(a_listing_gathers_its_pages_and_then_makes_the_descriptor_readable)
     ck_assert_pstr_eq(gangway_call_text(list, "1.name"), "second");
     ck_assert_ptr_null(gangway_call_text(list, "2.name"));
     gangway_call_free(list);
+}
+
+TEST(every_operation_has_a_row_that_agrees_with_the_protocol)
+{
+    for (size_t i = 0; i < operation_schema.field_count; i++) {
+        const struct field *variant = &operation_schema.fields[i];
+        struct operation operation = {.kind = (enum operation_kind)(i + 1)};
+        const struct operation_traits *traits = traits_of(&operation);
+        bool changes = traits->role == ROLE_CHANGE || traits->role == ROLE_END;
+        ck_assert_msg(traits->role != ROLE_UNSET && changes == operation_changes(&operation) &&
+                          (traits->page != PAYLOAD_NONE) == (variant->schema == &listing_schema),
+                      "%s", variant->name);
+    }
 }
