@@ -20,6 +20,7 @@ add_executable(gangway
   leftover.c
   main.c
   node.c
+  operands.c
   own_address.c
   policy.c
   print.c
@@ -35,10 +36,5 @@ add_executable(gangway
   view.c
   waiting.c
 )
-target_link_libraries(gangway PRIVATE libgangway home merge parse start_messages transport)
-
-file(RELATIVE_PATH library_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(gangway PROPERTIES
-  INSTALL_RPATH $ORIGIN/${library_from_program}
-  BUILD_RPATH_USE_ORIGIN ON)
+target_link_libraries(gangway PRIVATE client_core home merge parse start_messages transport)
 install(TARGETS gangway)

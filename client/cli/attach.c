@@ -87,7 +87,8 @@ static void *handle_signals(void *context)
         continue;
     if (gangway_call_wait(show, 0) == GANGWAY_PENDING)
         leave_unanswered(attachment);
-    if (gangway_call_number(show, "detached") == 1) {
+    const struct job_view *job = CALL_RESULT(show, job_view);
+    if (job && job->detached) {
         tell("the job was detached, so it runs on");
         leave(128 + number);
     }
@@ -166,15 +167,13 @@ int run_attached(struct invocation *invocation, const struct gangway_job_spec *s
 
     relay_output(&attachment.relay);
     await_outcome(ending, (struct waiting){.client = client});
-    json_t *job = fetch(ending);
-    if (attachment.relay.left_line_open && strcmp(text_at(job, "state"), "SUCCEEDED") != 0)
+    const struct job_view *job = FETCH(ending, job_view, &invocation->arena);
+    if (attachment.relay.left_line_open && job->state != JOB_SUCCEEDED)
         fputc('\n', stderr);
     /* A lone rank's last lines are on the screen just above. */
-    bool shown = json_array_size(json_object_get(job, "ranks")) == 1 &&
-                 (attachment.relay.wrote_stderr || spec->pty);
+    bool shown = job->ranks.count == 1 && (attachment.relay.wrote_stderr || spec->pty);
     int status = report_ending(job, !shown);
     if (flag_given(invocation, "json"))
-        print_json(job);
-    json_decref(job);
+        print_as_json(&job_view_schema, job);
     return status;
 }

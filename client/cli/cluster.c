@@ -1,10 +1,7 @@
+/* Opens the one client, and waits for its answers for as long as an outage is short. */
 #include "client/cli/cluster.h"
 
 #include "client/cli/leftover.h"
-#include "client/cli/print.h"
-#include "client/cli/view.h"
-
-#include <string.h>
 
 enum {
     LOOK_EVERY_MS = 250,
@@ -18,6 +15,7 @@ gangway_client *cluster_open(const struct gangway_options *options)
     struct gangway_error error;
     if (!client && !(client = gangway_open(options, &error)))
         quit_with(status_for(error.code), "%s", error.message);
+    disconnect_on_leaving(client);
     return client;
 }
 
@@ -26,29 +24,6 @@ gangway_client *cluster_client(const struct invocation *invocation)
     return cluster_open(
         &(struct gangway_options){.address = flag_text(invocation, "address"),
                                   .token_file = flag_text(invocation, "token-file")});
-}
-
-void cluster_disconnect(void)
-{
-    if (client)
-        gangway_disconnect(client);
-}
-
-int status_for(enum gangway_code code)
-{
-    switch (code) {
-    case GANGWAY_OK:
-        return EXIT_DONE;
-    case GANGWAY_INVALID:
-        return EXIT_INVALID;
-    case GANGWAY_UNREACHABLE:
-    case GANGWAY_TOKEN:
-        return EXIT_UNREACHABLE;
-    case GANGWAY_TIMEOUT:
-        return EXIT_TIMED_OUT;
-    default:
-        return EXIT_REFUSED;
-    }
 }
 
 enum gangway_code await_answer(gangway_call *call)
@@ -73,12 +48,10 @@ void require_success(gangway_call *call)
         quit_with(status_for(code), "%s", gangway_call_message(call));
 }
 
-json_t *result_of(gangway_call *call)
+void quit_without_result(gangway_call *call)
 {
-    json_t *result = json_loads(gangway_call_json(call), JSON_DECODE_ANY, NULL);
-    if (!result)
-        out_of_memory();
-    return result;
+    require_success(call);
+    quit_with(EXIT_REFUSED, "the coordinator answered another question");
 }
 
 void confirm(gangway_call *call)
@@ -88,112 +61,13 @@ void confirm(gangway_call *call)
     gangway_call_free(call);
 }
 
-json_t *fetch(gangway_call *call)
+const void *fetch(gangway_call *call, const struct schema *schema, struct arena *arena)
 {
-    await_answer(call);
-    require_success(call);
-    json_t *result = result_of(call);
+    const void *result = await_answer(call) == GANGWAY_OK ? call_result(call, schema) : NULL;
+    if (!result)
+        quit_without_result(call);
+    void *copy = arena_allocate(arena, 1, schema_clone_size(schema, result));
+    schema_clone_into(schema, result, copy);
     gangway_call_free(call);
-    return result;
-}
-
-void fetch_each(gangway_call *call, void (*visit)(json_t *item, void *context), void *context)
-{
-    await_answer(call);
-    require_success(call);
-    const char *text = gangway_call_json(call);
-    if (!text)
-        out_of_memory();
-    for (text = strchr(text, '{'); text; text = strchr(text, '{')) {
-        json_error_t reached;
-        json_t *item = json_loads(text, JSON_DISABLE_EOF_CHECK, &reached);
-        if (!item)
-            out_of_memory();
-        visit(item, context);
-        json_decref(item);
-        text += reached.position;
-    }
-    gangway_call_free(call);
-}
-
-static const char *kept_text(struct invocation *invocation, const json_t *view, const char *key)
-{
-    return arena_format(&invocation->arena, "%s", text_at(view, key));
-}
-
-const char *resolve(struct invocation *invocation, operation_on *show, const char *reference)
-{
-    json_t *view = fetch(show(cluster_client(invocation), reference));
-    const char *id = kept_text(invocation, view, "id");
-    json_decref(view);
-    return id;
-}
-
-/* One call for each target, so that they share round trips. */
-static gangway_call **start_each(struct invocation *invocation, operation_on *operation,
-                                 const struct text_list *targets)
-{
-    gangway_call **calls = ARENA_NEW(&invocation->arena, gangway_call *, targets->count);
-    for (uint32_t i = 0; i < targets->count; i++)
-        calls[i] = operation(cluster_client(invocation), targets->items[i]);
-    return calls;
-}
-
-/* `endings`, unless it is NULL, gets the state of each job that has ended. */
-static struct text_list look_up_operands(struct invocation *invocation, operation_on *show,
-                                         const char **endings)
-{
-    uint32_t count = invocation->operands.count;
-    gangway_call **shows = start_each(invocation, show, &invocation->operands);
-    struct text_list ids = {ARENA_NEW(&invocation->arena, const char *, count), count};
-    for (uint32_t i = 0; i < count; i++) {
-        json_t *view = fetch(shows[i]);
-        ids.items[i] = kept_text(invocation, view, "id");
-        if (endings && *text_at(view, "ended_at"))
-            endings[i] = kept_text(invocation, view, "state");
-        json_decref(view);
-    }
-    return ids;
-}
-
-struct text_list resolve_operands(struct invocation *invocation, operation_on *show)
-{
-    return look_up_operands(invocation, show, NULL);
-}
-
-void print_results(json_t *results)
-{
-    print_json(json_array_size(results) == 1 ? json_array_get(results, 0) : results);
-    json_decref(results);
-}
-
-int change_operands(struct invocation *invocation, operation_on *show, operation_on *change,
-                    const char *done)
-{
-    const char **endings = ARENA_NEW(&invocation->arena, const char *, invocation->operands.count);
-    struct text_list ids = look_up_operands(invocation, show, endings);
-    gangway_call **changes = start_each(invocation, change, &ids);
-    gangway_call **shows =
-        flag_given(invocation, "json") ? start_each(invocation, show, &ids) : NULL;
-    json_t *results = json_array();
-    int status = EXIT_DONE;
-    for (uint32_t i = 0; i < ids.count; i++) {
-        enum gangway_code code = await_answer(changes[i]);
-        if (code != GANGWAY_OK) {
-            complain("%s", gangway_call_message(changes[i]));
-            status = (int)status_for(code);
-        } else if (!shows && endings[i]) {
-            print_line("Job %s had already ended: %s", invocation->operands.items[i], endings[i]);
-        } else if (!shows) {
-            print_line("%s %s", done, invocation->operands.items[i]);
-        }
-        gangway_call_free(changes[i]);
-        if (shows)
-            json_array_append_new(results, fetch(shows[i]));
-    }
-    if (shows)
-        print_results(results);
-    else
-        json_decref(results);
-    return status;
+    return copy;
 }

@@ -1,22 +1,9 @@
-/*
- * What every command is built from: its entry in the table, its flags, and how it fails. A command
- * is a short-lived process, so these helpers end it on an error instead of returning one.
- */
+/* What every command is built from: its entry in the table of commands, and its flags. */
 #pragma once
 
-#include "client/include/gangway.h"
+#include "client/cli/exit.h"
 #include "common/arena.h"
-#include "common/error.h"
 #include "common/memory.h"
-#include "protocol/model.h"
-
-/* Besides these, a job's: see protocol/model.h. */
-enum {
-    EXIT_DONE = 0,
-    EXIT_REFUSED = 1,
-    EXIT_INVALID = 2,
-    EXIT_UNREACHABLE = 3,
-};
 
 enum {
     MAX_FLAG_SETS = 6,
@@ -91,23 +78,3 @@ int64_t flag_amount(struct invocation *invocation, const char *name, const char 
 void flags_exclude(const struct invocation *invocation, const char *one, const char *other);
 
 void print_command_help(const struct command *command);
-
-/* Writes "gangway: ..." and a newline to standard error, made printable. */
-void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-/* These complain and exit, with the status that belongs to the error. */
-_Noreturn void quit(const struct error *error);
-_Noreturn void quit_with(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-/* For `require(parse_x(..., &error), &error)`. */
-static inline void require(bool done, const struct error *error)
-{
-    if (!done)
-        quit(error);
-}
-
-/* Gives up what the command owns in the cluster, checks that its output was written, and exits. */
-_Noreturn void leave(int status);
-
-/* Starts a detached thread, or quits. */
-void thread_start(void *(*run)(void *), void *context);

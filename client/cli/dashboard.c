@@ -17,14 +17,14 @@ const char *dashboard_url(struct address listening, const struct address *head, 
     return arena_format(arena, "http://%s%s", address_text(&listening).text, path);
 }
 
-static struct address ask_where_it_listens(const struct address *head, const struct token *token)
+static struct address ask_where_it_listens(const struct address *head, const struct token *token,
+                                           struct arena *arena)
 {
-    json_t *status = fetch(gangway_status(cluster_open(
-        &(struct gangway_options){.address = address_text(head).text, .token = token->text})));
-    const json_t *dashboard = json_object_get(status, "dashboard");
-    struct address listening = {.port = (uint16_t)integer_at(dashboard, "port")};
-    snprintf(listening.host, sizeof(listening.host), "%s", text_at(dashboard, "host"));
-    json_decref(status);
+    gangway_client *client = cluster_open(
+        &(struct gangway_options){.address = address_text(head).text, .token = token->text});
+    const struct status_view *status = FETCH(gangway_status(client), status_view, arena);
+    struct address listening = {.port = (uint16_t)status->dashboard.port};
+    snprintf(listening.host, sizeof(listening.host), "%s", status->dashboard.host);
     return listening;
 }
 
@@ -48,7 +48,7 @@ static int run_dashboard(struct invocation *invocation)
     require(home_find_address(flag_text(invocation, "address"), &head, &error) &&
                 home_find_token(flag_text(invocation, "token-file"), &token, &error),
             &error);
-    struct address listening = ask_where_it_listens(&head, &token);
+    struct address listening = ask_where_it_listens(&head, &token, arena);
     const char *url = dashboard_url(
         listening, &head, arena_format(arena, "/?key=%s", dashboard_key_derive(token.text).text),
         arena);

@@ -2,7 +2,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/view.h"
 #include "client/cli/waiting.h"
-#include "protocol/json.h"
+#include "common/clock.h"
 
 #include <stdio.h>
 
@@ -10,41 +10,39 @@ enum {
     SHOWN_BUNDLES = 8,
 };
 
-static void print_event(const json_t *event)
+static void print_event(const struct event *event)
 {
-    const char *state = text_at(event, "state");
-    print_coloured(COLOUR_FAINT, "%s ", text_at(event, "time"));
-    print_coloured(COLOUR_NONE, "%-5s %s ", text_at(event, "kind"), title_of(event).text);
-    print_coloured(state_colour(state), "%s", state);
-    const json_t *bundles = json_object_get(event, "bundles");
-    for (size_t i = 0; i < json_array_size(bundles) && i < SHOWN_BUNDLES; i++) {
-        const json_t *bundle = json_array_get(bundles, i);
-        const char *node = text_at(bundle, "node");
-        print_coloured(COLOUR_NONE, ", bundle %lld%s%s", integer_at(bundle, "index"),
-                       *node ? " on " : "", node);
+    print_coloured(COLOUR_FAINT, "%s ", time_text(event->time).text);
+    print_coloured(COLOUR_NONE, "%-5s %s ", event_kind_names.items[event->kind],
+                   title_of(event->name, event->id).text);
+    print_coloured(state_colour(event->state), "%s", event->state);
+    for (uint32_t i = 0; i < event->bundles.count && i < SHOWN_BUNDLES; i++) {
+        const struct moved_bundle *bundle = &event->bundles.items[i];
+        print_coloured(COLOUR_NONE, ", bundle %u%s%s", bundle->index, *bundle->node ? " on " : "",
+                       bundle->node);
     }
-    if (json_array_size(bundles) > SHOWN_BUNDLES)
-        printf(" and %zu more", json_array_size(bundles) - SHOWN_BUNDLES);
-    if (*text_at(event, "reason"))
-        print_coloured(COLOUR_NONE, ": %s", text_at(event, "reason"));
+    if (event->bundles.count > SHOWN_BUNDLES)
+        printf(" and %u more", event->bundles.count - SHOWN_BUNDLES);
+    if (*event->reason)
+        print_coloured(COLOUR_NONE, ": %s", event->reason);
 }
 
-/* Gives the number to go on after. */
-static int64_t print_events(json_t *page, const char *group, bool as_json)
+/* Frees the call, and gives the number to go on after. */
+static int64_t print_events(gangway_call *call, const char *group, bool as_json)
 {
-    size_t index;
-    json_t *event;
-    json_array_foreach (json_object_get(page, "items"), index, event) {
-        if (group && strcmp(text_at(event, "group"), group) != 0)
+    struct arena scratch = {0};
+    const struct event_page *page = FETCH(call, event_page, &scratch);
+    EACH (event, page->items) {
+        if (group && strcmp(id_text(event->group).text, group) != 0)
             continue;
         if (as_json)
-            json_dumpf(event, stdout, JSON_DUMP_FLAGS);
+            print_as_json_line(&event_schema, event);
         else
             print_event(event);
         putchar('\n');
     }
-    int64_t newest = integer_at(page, "newest");
-    json_decref(page);
+    int64_t newest = page->newest;
+    arena_clear(&scratch);
     return newest;
 }
 
@@ -53,17 +51,17 @@ static int run_events(struct invocation *invocation)
     bool as_json = flag_given(invocation, "json");
     int64_t after = flag_integer(invocation, "after", 0, INT64_MAX, GANGWAY_NEWEST);
     gangway_client *client = cluster_client(invocation);
-    int64_t newest = print_events(fetch(gangway_events(client, GANGWAY_NEWEST)), NULL, as_json);
+    int64_t newest = print_events(gangway_events(client, GANGWAY_NEWEST), NULL, as_json);
     const char *group = flag_text(invocation, "group");
     if (group)
-        group = resolve(invocation, gangway_group_show, group);
+        group = resolve(invocation, &GROUP, group);
     if (after == GANGWAY_NEWEST)
         after = newest;
     complain("watching for events after number %lld", (long long)after);
     while (fflush(stdout) == 0) {
         gangway_call *call = gangway_events(client, after);
         await_outcome(call, (struct waiting){.client = client});
-        after = print_events(fetch(call), group, as_json);
+        after = print_events(call, group, as_json);
     }
     return EXIT_DONE;
 }

@@ -1,6 +1,8 @@
 /* How a command complains and ends, from whichever of its threads. */
-#include "client/cli/cluster.h"
+#include "client/cli/exit.h"
+
 #include "client/cli/leftover.h"
+#include "client/lib/call.h"
 #include "common/text.h"
 
 #include <pthread.h>
@@ -8,6 +10,30 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+static gangway_client *connected;
+
+int status_for(enum gangway_code code)
+{
+    switch (code) {
+    case GANGWAY_OK:
+        return EXIT_DONE;
+    case GANGWAY_INVALID:
+        return EXIT_INVALID;
+    case GANGWAY_UNREACHABLE:
+    case GANGWAY_TOKEN:
+        return EXIT_UNREACHABLE;
+    case GANGWAY_TIMEOUT:
+        return EXIT_TIMED_OUT;
+    default:
+        return EXIT_REFUSED;
+    }
+}
+
+void disconnect_on_leaving(gangway_client *client)
+{
+    connected = client;
+}
 
 __attribute__((format(printf, 1, 0))) static void complain_about(const char *format,
                                                                  va_list arguments)
@@ -52,7 +78,8 @@ void leave(int status)
     }
     if (status != EXIT_DONE)
         leftover_tell();
-    cluster_disconnect();
+    if (connected)
+        gangway_disconnect(connected);
     /* Other threads may still be at work, so nothing is torn down under them. */
     _exit(status);
 }
@@ -69,15 +96,5 @@ void quit_with(int status, const char *format, ...)
 
 void quit(const struct error *error)
 {
-    switch (error->code) {
-    case ERROR_INVALID:
-        quit_with(EXIT_INVALID, "%s", error->message);
-    case ERROR_UNREACHABLE:
-    case ERROR_TOKEN:
-        quit_with(EXIT_UNREACHABLE, "%s", error->message);
-    case ERROR_TIMEOUT:
-        quit_with(EXIT_TIMED_OUT, "%s", error->message);
-    default:
-        quit_with(EXIT_REFUSED, "%s", error->message);
-    }
+    quit_with(status_for(public_code(error->code)), "%s", error->message);
 }

@@ -57,12 +57,6 @@ static struct gangway_group_spec spec_from_flags(struct invocation *invocation)
     return spec;
 }
 
-static int show_group(struct invocation *invocation, const char *reference)
-{
-    return print_view(invocation, fetch(gangway_group_show(cluster_client(invocation), reference)),
-                      print_group);
-}
-
 /* Set only while `create --timeout` waits. */
 static atomic_int caught_signal;
 
@@ -96,8 +90,9 @@ static int finish_wait(struct invocation *invocation, gangway_call *wait, const 
     remove_if_interrupted(waiting.client, id);
     if (code == GANGWAY_TIMEOUT || code == GANGWAY_GONE || code == GANGWAY_NOT_FOUND)
         leftover_is_gone();
-    if (gangway_call_text(wait, "id") && (code == GANGWAY_OK || flag_given(invocation, "json")))
-        print_view(invocation, result_of(wait), print_group);
+    const struct group_view *group = CALL_RESULT(wait, group_view);
+    if (group && (code == GANGWAY_OK || flag_given(invocation, "json")))
+        print_view(invocation, &group_view_schema, group, print_group);
     require_success(wait);
     gangway_call_free(wait);
     return EXIT_DONE;
@@ -109,7 +104,7 @@ static int finish_change(struct invocation *invocation, gangway_call *change, co
 {
     if (!flag_given(invocation, "wait") && timeout_ms == GANGWAY_FOREVER) {
         confirm(change);
-        return show_group(invocation, id);
+        return show_one(invocation, &GROUP, id, print_group);
     }
     gangway_client *client = cluster_client(invocation);
     gangway_call *wait = gangway_group_wait(client, id, timeout_ms, GANGWAY_WAIT_VIEW | wait_flags);
@@ -160,7 +155,7 @@ static int run_resize(struct invocation *invocation)
             quit_with(EXIT_INVALID, "--drop is past the limit of %d bundles a group", MAX_BUNDLES);
     }
 
-    const char *id = resolve(invocation, gangway_group_show, invocation->operands.items[0]);
+    const char *id = resolve(invocation, &GROUP, invocation->operands.items[0]);
     gangway_call *resize = gangway_group_resize(cluster_client(invocation), id, added.bundles,
                                                 added.bundles_count, dropped.items, dropped.count);
     VECTOR_FREE(dropped);
@@ -170,7 +165,7 @@ static int run_resize(struct invocation *invocation)
 static int run_wait(struct invocation *invocation)
 {
     int64_t timeout_ms = flag_duration_ms(invocation, "timeout", GANGWAY_FOREVER);
-    const char *id = resolve(invocation, gangway_group_show, invocation->operands.items[0]);
+    const char *id = resolve(invocation, &GROUP, invocation->operands.items[0]);
     gangway_call *wait =
         gangway_group_wait(cluster_client(invocation), id, timeout_ms, GANGWAY_WAIT_VIEW);
     return finish_wait(invocation, wait, id);
@@ -185,19 +180,20 @@ static int run_list(struct invocation *invocation)
 
 static int run_show(struct invocation *invocation)
 {
-    return show_group(invocation, invocation->operands.items[0]);
+    return show_one(invocation, &GROUP, invocation->operands.items[0], print_group);
 }
 
 static int run_explain(struct invocation *invocation)
 {
     gangway_call *call =
         gangway_group_explain(cluster_client(invocation), invocation->operands.items[0]);
-    return print_view(invocation, fetch(call), print_explanation);
+    return print_view(invocation, &explanation_schema, FETCH(call, explanation, &invocation->arena),
+                      print_explanation);
 }
 
 static int run_remove(struct invocation *invocation)
 {
-    return change_operands(invocation, gangway_group_show, gangway_group_remove, "Removed group");
+    return change_operands(invocation, &GROUP, gangway_group_remove, "Removed group");
 }
 
 static const struct flag create_flags[] = {

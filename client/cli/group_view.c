@@ -1,6 +1,5 @@
+/* A group's row in a listing, its page, and its explanation. Equal bundles are shown as one run. */
 #include "client/cli/group_view.h"
-
-#include "client/cli/view.h"
 
 #include <stdio.h>
 
@@ -9,51 +8,58 @@ enum {
     SHOWN_NODES = 3,
 };
 
-/* How many bundles from `first` on have consecutive indices and agree in these keys. */
-static size_t run_length(const json_t *bundles, size_t first, const char *const *keys)
+typedef bool bundles_agree(const struct bundle_view *a, const struct bundle_view *b);
+
+static bool same_shape(const struct bundle_view *a, const struct bundle_view *b)
 {
-    const json_t *start = json_array_get(bundles, first);
-    size_t length = 1;
-    for (const json_t *next; (next = json_array_get(bundles, first + length)); length++) {
-        bool same = integer_at(next, "index") == integer_at(start, "index") + (long long)length;
-        for (const char *const *key = keys; same && *key; key++)
-            same = json_equal(json_object_get(start, *key), json_object_get(next, *key));
-        if (!same)
-            break;
-    }
+    return resources_compare(&a->resources, &b->resources) == 0;
+}
+
+static bool same_shape_and_place(const struct bundle_view *a, const struct bundle_view *b)
+{
+    return same_shape(a, b) && strcmp(a->node, b->node) == 0 &&
+           strcmp(devices_text(&a->devices).text, devices_text(&b->devices).text) == 0;
+}
+
+/* How many bundles from `first` on have consecutive indices and agree with it. */
+static uint32_t run_length(const struct bundle_view_list *bundles, uint32_t first,
+                           bundles_agree *agree)
+{
+    const struct bundle_view *start = &bundles->items[first];
+    uint32_t length = 1;
+    while (first + length < bundles->count && start[length].index == start->index + length &&
+           agree(start, &start[length]))
+        length++;
     return length;
 }
 
 /* As `group create` takes them, but only the first few. */
-static struct sentence shapes_of(const json_t *bundles)
+static struct sentence shapes_of(const struct bundle_view_list *bundles)
 {
-    static const char *const keys[] = {"resources", NULL};
     struct sentence out = {0};
-    size_t first = 0;
-    for (int shown = 0; first < json_array_size(bundles) && shown < SHOWN_SHAPES; shown++) {
-        size_t length = run_length(bundles, first, keys);
-        sentence_add(&out, "%s%zu:%.60s", shown ? " " : "", length,
-                     pairs_at(json_array_get(bundles, first), "resources").text);
+    uint32_t first = 0;
+    for (int shown = 0; first < bundles->count && shown < SHOWN_SHAPES; shown++) {
+        uint32_t length = run_length(bundles, first, same_shape);
+        sentence_add(&out, "%s%u:%.60s", shown ? " " : "", length,
+                     resources_text(&bundles->items[first].resources).text);
         first += length;
     }
-    if (first < json_array_size(bundles))
-        sentence_add(&out, " +%zu", json_array_size(bundles) - first);
+    if (first < bundles->count)
+        sentence_add(&out, " +%u", bundles->count - first);
     return out;
 }
 
-static struct sentence nodes_of(const json_t *bundles)
+/* The first few, and how many more. */
+static struct sentence nodes_of(const struct bundle_view_list *bundles)
 {
     struct sentence out = {0};
-    json_t *seen = json_object();
-    size_t index;
-    json_t *bundle;
-    json_array_foreach (bundles, index, bundle) {
-        const char *node = text_at(bundle, "node");
-        if (!*node || json_object_get(seen, node))
+    json_t *seen = json_object(); /* as a hash set */
+    EACH (bundle, *bundles) {
+        if (!*bundle->node || json_object_get(seen, bundle->node))
             continue;
-        json_object_set_new(seen, node, json_true());
+        json_object_set_new(seen, bundle->node, json_true());
         if (json_object_size(seen) <= SHOWN_NODES)
-            sentence_add(&out, "%s%s", out.length ? "," : "", node);
+            sentence_add(&out, "%s%s", out.length ? "," : "", bundle->node);
     }
     if (json_object_size(seen) > SHOWN_NODES)
         sentence_add(&out, " +%zu", json_object_size(seen) - SHOWN_NODES);
@@ -61,129 +67,115 @@ static struct sentence nodes_of(const json_t *bundles)
     return out;
 }
 
-void add_group_row(json_t *group, void *table)
+void add_group_row(const void *item, void *table)
 {
-    const json_t *bundles = json_object_get(group, "bundles");
-    table_add(table, "%s", short_id_at(group, "id").text);
-    table_add(table, "%s", text_at(group, "name"));
-    table_add_state(table, text_at(group, "state"));
-    table_add(table, "%s", text_at(group, "strategy"));
-    table_add(table, "%s",
-              integer_at(group, "priority") ? integer_text_at(group, "priority").text : "");
-    table_add(table, "%s", shapes_of(bundles).text);
-    table_add(table, "%s", nodes_of(bundles).text);
-    table_add(table, "%s", text_at(group, "user"));
-    table_add(table, "%s", age_at(group, "created_at").text);
-    table_add(table, "%s", text_at(group, "reason"));
+    const struct group_view *group = item;
+    table_add(table, "%s", id_short_text(group->id).text);
+    table_add(table, "%s", group->name);
+    table_add_state(table, group_state_names.items[group->state]);
+    table_add(table, "%s", strategy_names.items[group->strategy]);
+    table_add(table, "%s", group->priority ? integer_text(group->priority).text : "");
+    table_add(table, "%s", shapes_of(&group->bundles).text);
+    table_add(table, "%s", nodes_of(&group->bundles).text);
+    table_add(table, "%s", group->user);
+    table_add(table, "%s", age_text(group->created_at).text);
+    table_add(table, "%s", group->reason);
 }
 
-static void add_indices(struct table *table, long long first, long long count)
+static void print_bundles(const struct bundle_view_list *bundles)
 {
-    if (count > 1)
-        table_add(table, "%lld-%lld", first, first + count - 1);
-    else
-        table_add(table, "%lld", first);
-}
-
-static void print_bundles(const json_t *bundles)
-{
-    static const char *const keys[] = {"resources", "node", "devices", NULL};
     struct table table = table_begin("BUNDLE\tRESOURCES\tNODE\tDEVICES");
-    for (size_t first = 0, length; first < json_array_size(bundles); first += length) {
-        const json_t *bundle = json_array_get(bundles, first);
-        length = run_length(bundles, first, keys);
-        add_indices(&table, integer_at(bundle, "index"), (long long)length);
-        table_add(&table, "%s", pairs_at(bundle, "resources").text);
-        table_add(&table, "%s", text_at(bundle, "node"));
-        table_add(&table, "%s", pairs_at(bundle, "devices").text);
+    for (uint32_t first = 0, length; first < bundles->count; first += length) {
+        const struct bundle_view *bundle = &bundles->items[first];
+        length = run_length(bundles, first, same_shape_and_place);
+        if (length > 1)
+            table_add(&table, "%u-%u", bundle->index, bundle->index + length - 1);
+        else
+            table_add(&table, "%u", bundle->index);
+        table_add(&table, "%s", resources_text(&bundle->resources).text);
+        table_add(&table, "%s", bundle->node);
+        table_add(&table, "%s", devices_text(&bundle->devices).text);
     }
-    if (json_array_size(bundles))
-        putchar('\n');
-    table_end(&table, NULL);
+    table_end_apart(&table);
 }
 
-static void print_heading(const json_t *group, const char *scheduling_state)
+static void print_state(enum group_state state, enum scheduling_state scheduling)
 {
-    const char *state = text_at(group, "state");
+    const char *name = group_state_names.items[state];
     struct sentence both = {0};
-    sentence_add(&both, "%s", state);
-    if (strcmp(scheduling_state, "FINISHED") != 0 && strcmp(scheduling_state, state) != 0)
-        sentence_add(&both, " (%s)", scheduling_state);
-    print_field("Group", COLOUR_NONE, text_at(group, "name"));
-    print_field("Id", COLOUR_NONE, text_at(group, "id"));
-    print_field("State", state_colour(state), both.text);
-    print_field("Reason", COLOUR_NONE, text_at(group, "reason"));
+    sentence_add(&both, "%s", name);
+    if (scheduling != SCHEDULING_FINISHED && scheduling != SCHEDULING_REMOVED)
+        sentence_add(&both, " (%s)", scheduling_state_names.items[scheduling]);
+    print_field("State", state_colour(name), both.text);
 }
 
-void print_group(json_t *group)
+void print_group(const void *view)
 {
+    const struct group_view *group = view;
     struct sentence policy = {0};
-    sentence_add(&policy, "%s, priority %lld%s, on loss %s", text_at(group, "strategy"),
-                 integer_at(group, "priority"),
-                 flag_at(group, "preemptible") ? ", preemptible" : "", text_at(group, "on_loss"));
-    print_heading(group, text_at(json_object_get(group, "stats"), "scheduling_state"));
+    sentence_add(&policy, "%s, priority %lld%s, on loss %s", strategy_names.items[group->strategy],
+                 (long long)group->priority, group->preemptible ? ", preemptible" : "",
+                 on_loss_names.items[group->on_loss]);
+    print_field("Group", COLOUR_NONE, group->name);
+    print_field("Id", COLOUR_NONE, id_text(group->id).text);
+    print_state(group->state, group->stats.scheduling_state);
+    print_field("Reason", COLOUR_NONE, group->reason);
     print_field("Policy", COLOUR_NONE, policy.text);
-    print_field("Selector", COLOUR_NONE, text_at(group, "selector"));
-    print_field("Same", COLOUR_NONE, text_at(group, "same"));
-    print_field("User", COLOUR_NONE, text_at(group, "user"));
-    print_field("For job", COLOUR_NONE, text_at(group, "job"));
-    print_field("Lifetime", COLOUR_NONE, flag_at(group, "detached") ? "" : "that of its client");
-    print_field("Created", COLOUR_NONE, moment_at(group, "created_at").text);
-    print_bundles(json_object_get(group, "bundles"));
+    print_field("Selector", COLOUR_NONE, group->selector);
+    print_field("Same", COLOUR_NONE, group->same);
+    print_field("User", COLOUR_NONE, group->user);
+    print_field("For job", COLOUR_NONE, maybe_id_text(group->job).text);
+    print_field("Lifetime", COLOUR_NONE, group->detached ? "" : "that of its client");
+    print_field("Created", COLOUR_NONE, moment_text(group->created_at).text);
+    print_bundles(&group->bundles);
 }
 
-static void print_shapes(const json_t *shapes)
+static void print_shapes(const struct shape_explanation_list *shapes)
 {
-    static const char *const counts[] = {
-        "nodes",   "excluded_by_selector", "too_small", "unavailable", "in_use", "with_room",
-        "room_for"};
     struct table table = table_begin("BUNDLES\tEACH\tNODES\tNOT SELECTED\tTOO SMALL\tUNAVAILABLE\t"
                                      "IN USE\tWITH ROOM\tROOM FOR\tNEAREST MISS");
-    size_t index;
-    json_t *shape;
-    json_array_foreach (shapes, index, shape) {
-        table_add(&table, "%lld from %lld", integer_at(shape, "count"),
-                  integer_at(shape, "first_index"));
-        table_add(&table, "%s", pairs_at(shape, "resources").text);
+    EACH (shape, *shapes) {
+        const uint32_t counts[] = {shape->nodes,     shape->excluded_by_selector,
+                                   shape->too_small, shape->unavailable,
+                                   shape->in_use,    shape->with_room,
+                                   shape->room_for};
+        table_add(&table, "%u from %u", shape->count, shape->first_index);
+        table_add(&table, "%s", resources_text(&shape->resources).text);
         for (size_t i = 0; i < COUNT_OF(counts); i++)
-            table_add(&table, "%lld", integer_at(shape, counts[i]));
-        const char *nearest = text_at(shape, "nearest_node");
-        struct sentence lacks = pairs_at(shape, "nearest_lacks");
-        table_add(&table, "%s%s%s", nearest, lacks.length ? " lacks " : "", lacks.text);
+            table_add(&table, "%u", counts[i]);
+        struct sentence lacks = resources_text(&shape->nearest_lacks);
+        table_add(&table, "%s%s%s", shape->nearest_node, lacks.length ? " lacks " : "", lacks.text);
     }
-    if (json_array_size(shapes))
-        putchar('\n');
-    table_end(&table, NULL);
+    table_end_apart(&table);
 }
 
-static void print_holders(const json_t *holders, const char *headings)
+static void print_holders(const struct holder_view_list *holders, const char *headings)
 {
     struct table table = table_begin(headings);
-    size_t index;
-    json_t *holder;
-    json_array_foreach (holders, index, holder) {
-        table_add(&table, "%s", title_of(holder).text);
-        table_add(&table, "%s", text_at(holder, "user"));
-        table_add(&table, "%lld", integer_at(holder, "priority"));
-        table_add(&table, "%s", pairs_at(holder, "resources").text);
+    EACH (holder, *holders) {
+        table_add(&table, "%s", title_of(holder->name, holder->id).text);
+        table_add(&table, "%s", holder->user);
+        table_add(&table, "%lld", (long long)holder->priority);
+        table_add(&table, "%s", resources_text(&holder->resources).text);
     }
-    if (json_array_size(holders))
-        putchar('\n');
-    table_end(&table, NULL);
+    table_end_apart(&table);
 }
 
-void print_explanation(json_t *explanation)
+void print_explanation(const void *view)
 {
+    const struct explanation *group = view;
     struct sentence place = {0};
-    if (integer_at(explanation, "queue_position"))
-        sentence_add(&place, "place %lld of %lld", integer_at(explanation, "queue_position"),
-                     integer_at(explanation, "queue_length"));
-    print_heading(explanation, text_at(explanation, "scheduling_state"));
+    if (group->queue_position.value)
+        sentence_add(&place, "place %lld of %u", (long long)group->queue_position.value,
+                     group->queue_length);
+    print_field("Group", COLOUR_NONE, group->name);
+    print_field("Id", COLOUR_NONE, id_text(group->id).text);
+    print_state(group->state, group->scheduling_state);
+    print_field("Reason", COLOUR_NONE, group->reason);
     print_field("Queue", COLOUR_NONE, place.text);
-    print_shapes(json_object_get(explanation, "shapes"));
-    print_holders(json_object_get(explanation, "held_by"), "HELD BY\tUSER\tPRIORITY\tRESOURCES");
-    if (integer_at(explanation, "other_holders"))
-        print_line("and %lld more", integer_at(explanation, "other_holders"));
-    print_holders(json_object_get(explanation, "earmarked_by"),
-                  "EARMARKED BY\tUSER\tPRIORITY\tRESOURCES");
+    print_shapes(&group->shapes);
+    print_holders(&group->held_by, "HELD BY\tUSER\tPRIORITY\tRESOURCES");
+    if (group->other_holders)
+        print_line("and %u more", group->other_holders);
+    print_holders(&group->earmarked_by, "EARMARKED BY\tUSER\tPRIORITY\tRESOURCES");
 }

@@ -21,9 +21,7 @@ static int run_list(struct invocation *invocation)
 
 static int run_show(struct invocation *invocation)
 {
-    gangway_call *call =
-        gangway_job_show(cluster_client(invocation), invocation->operands.items[0]);
-    return print_view(invocation, fetch(call), print_job);
+    return show_one(invocation, &JOB, invocation->operands.items[0], print_job);
 }
 
 static int run_logs(struct invocation *invocation)
@@ -35,22 +33,22 @@ static int run_logs(struct invocation *invocation)
     if (flag_given(invocation, "follow"))
         flags = GANGWAY_STREAMS_FOLLOW | (attempt == GANGWAY_NEWEST ? GANGWAY_STREAMS_RESTARTS : 0);
     gangway_client *client = cluster_client(invocation);
-    json_t *job = fetch(gangway_job_show(client, invocation->operands.items[0]));
-    const char *id = text_at(job, "id");
+    const struct job_view *job = FETCH(gangway_job_show(client, invocation->operands.items[0]),
+                                       job_view, &invocation->arena);
+    const char *id = arena_format(&invocation->arena, "%s", id_text(job->id).text);
     struct relay relay = {
         .client = client,
         .job = id,
         .streams = gangway_streams_open_tail(client, id, rank, attempt, flags, tail),
         .follows = flags != 0,
-        .alone = rank != GANGWAY_ANY || json_array_size(json_object_get(job, "ranks")) == 1,
+        .alone = rank != GANGWAY_ANY || job->ranks.count == 1,
         .tagged = flag_given(invocation, "tag-output"),
     };
     relay_output(&relay);
     if (!relay.started)
-        complain("job %s has not started, so it has no output: %s", title_of(job).text,
-                 text_at(job, "reason"));
+        complain("job %s has not started, so it has no output: %s",
+                 title_of(job->name, job->id).text, job->reason);
     gangway_streams_close(relay.streams);
-    json_decref(job);
     return relay.incomplete ? EXIT_REFUSED : EXIT_DONE;
 }
 
@@ -59,17 +57,16 @@ static int finish_wait(gangway_client *client, gangway_call *wait, const char *i
 {
     enum gangway_code code =
         await_outcome(wait, (struct waiting){.client = client, .show = gangway_job_show, .id = id});
-    if (!gangway_call_text(wait, "id"))
-        require_success(wait);
-    json_t *job = result_of(wait);
+    const struct job_view *job = CALL_RESULT(wait, job_view);
+    if (!job)
+        quit_without_result(wait);
     int status = code == GANGWAY_OK ? report_ending(job, true) : (int)status_for(code);
     if (code != GANGWAY_OK)
         complain("%s", gangway_call_message(wait));
     if (results)
-        json_array_append(results, job);
+        json_array_append_new(results, json_of(&job_view_schema, job));
     else if (status == EXIT_DONE)
-        print_line("Job %s SUCCEEDED", title_of(job).text);
-    json_decref(job);
+        print_line("Job %s SUCCEEDED", title_of(job->name, job->id).text);
     gangway_call_free(wait);
     return status;
 }
@@ -77,7 +74,7 @@ static int finish_wait(gangway_client *client, gangway_call *wait, const char *i
 static int run_wait(struct invocation *invocation)
 {
     int64_t timeout_ms = flag_duration_ms(invocation, "timeout", GANGWAY_FOREVER);
-    struct text_list ids = resolve_operands(invocation, gangway_job_show);
+    struct text_list ids = resolve_operands(invocation, &JOB);
     gangway_client *client = cluster_client(invocation);
     gangway_call **waits = ARENA_NEW(&invocation->arena, gangway_call *, ids.count);
     for (uint32_t i = 0; i < ids.count; i++)
@@ -95,12 +92,12 @@ static int run_wait(struct invocation *invocation)
 
 static int run_cancel(struct invocation *invocation)
 {
-    return change_operands(invocation, gangway_job_show, gangway_job_cancel, "Cancelled job");
+    return change_operands(invocation, &JOB, gangway_job_cancel, "Cancelled job");
 }
 
 static int run_detach(struct invocation *invocation)
 {
-    return change_operands(invocation, gangway_job_show, gangway_job_detach, "Detached job");
+    return change_operands(invocation, &JOB, gangway_job_detach, "Detached job");
 }
 
 static int signal_named(const char *text)
@@ -123,15 +120,14 @@ static int run_signal(struct invocation *invocation)
     const char **operands = invocation->operands.items;
     int signal = signal_named(operands[1]);
     int32_t rank = (int32_t)flag_integer(invocation, "rank", 0, MAX_BUNDLES - 1, GANGWAY_ANY);
-    const char *id = resolve(invocation, gangway_job_show, operands[0]);
-    json_t *sent = fetch(gangway_job_signal(cluster_client(invocation), id, signal, rank));
-    long long ranks = json_integer_value(json_object_get(sent, "ranks"));
+    const char *id = resolve(invocation, &JOB, operands[0]);
+    gangway_call *call = gangway_job_signal(cluster_client(invocation), id, signal, rank);
+    const struct signal_view *sent = FETCH(call, signal_view, &invocation->arena);
     if (flag_given(invocation, "json"))
-        print_json(sent);
+        print_as_json(&signal_view_schema, sent);
     else
-        print_line("Sent signal %s to %lld rank%s of job %s", operands[1], ranks, plural(ranks),
-                   operands[0]);
-    json_decref(sent);
+        print_line("Sent signal %s to %u rank%s of job %s", operands[1], sent->ranks,
+                   plural(sent->ranks), operands[0]);
     return EXIT_DONE;
 }
 
@@ -139,20 +135,20 @@ static int run_signal(struct invocation *invocation)
 static int run_forget(struct invocation *invocation)
 {
     gangway_client *client = cluster_client(invocation);
-    json_t *jobs = json_array();
-    EACH (operand, invocation->operands)
-        json_array_append_new(jobs, fetch(gangway_job_show(client, *operand)));
+    struct arena *arena = &invocation->arena;
+    struct job_view *jobs = ARENA_NEW(arena, struct job_view, invocation->operands.count);
+    for (uint32_t i = 0; i < invocation->operands.count; i++)
+        jobs[i] = *FETCH(gangway_job_show(client, invocation->operands.items[i]), job_view, arena);
     json_t *forgotten = json_array();
     int status = EXIT_DONE;
     for (uint32_t i = 0; i < invocation->operands.count; i++) {
-        json_t *job = json_array_get(jobs, i);
-        gangway_call *forget = gangway_job_forget(client, text_at(job, "id"));
+        gangway_call *forget = gangway_job_forget(client, id_text(jobs[i].id).text);
         enum gangway_code code = await_answer(forget);
         if (code != GANGWAY_OK) {
             complain("%s", gangway_call_message(forget));
             status = status_for(code);
         } else if (flag_given(invocation, "json")) {
-            json_array_append(forgotten, job);
+            json_array_append_new(forgotten, json_of(&job_view_schema, &jobs[i]));
         } else {
             print_line("Forgot job %s", invocation->operands.items[i]);
         }
@@ -161,7 +157,6 @@ static int run_forget(struct invocation *invocation)
     if (flag_given(invocation, "json"))
         print_results(json_incref(forgotten));
     json_decref(forgotten);
-    json_decref(jobs);
     return status;
 }
 

@@ -1,6 +1,5 @@
+/* A job's row in a listing, its page, and the report of how it ended. */
 #include "client/cli/job_view.h"
-
-#include "client/cli/view.h"
 
 #include <stdio.h>
 
@@ -11,15 +10,13 @@ enum {
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%"
 
 /* Quoted as for a shell, so that it is plain where each argument ends. */
-static struct sentence command_of(const json_t *job)
+static struct sentence command_of(const struct job_view *job)
 {
     struct sentence out = {0};
-    size_t index;
-    json_t *argument;
-    json_array_foreach (json_object_get(job, "command"), index, argument) {
-        const char *text = json_string_value(argument);
+    EACH (argument, job->command) {
+        const char *text = *argument;
         const char *quote = *text && !text[strspn(text, PLAIN_CHARACTERS)] ? "" : "'";
-        sentence_add(&out, "%s%s", index ? " " : "", quote);
+        sentence_add(&out, "%s%s", out.length ? " " : "", quote);
         for (const char *mark; (mark = strchr(text, '\'')); text = mark + 1)
             sentence_add(&out, "%.*s'\\''", (int)(mark - text), text);
         sentence_add(&out, "%s%s", text, quote);
@@ -27,47 +24,47 @@ static struct sentence command_of(const json_t *job)
     return out;
 }
 
-void add_job_row(json_t *job, void *table)
+void add_job_row(const void *item, void *table)
 {
+    const struct job_view *job = item;
     struct sentence command = command_of(job);
-    table_add(table, "%s", short_id_at(job, "id").text);
-    table_add(table, "%s", text_at(job, "name"));
-    table_add_state(table, text_at(job, "state"));
-    table_add(table, "%s", integer_text_at(job, "exit_code").text);
-    table_add(table, "%zu", json_array_size(json_object_get(job, "ranks")));
-    table_add(table, "%s", text_at(job, "user"));
-    table_add(table, "%s", age_at(job, "created_at").text);
-    table_add(table, "%s", time_between(job, "started_at", "ended_at").text);
+    table_add(table, "%s", id_short_text(job->id).text);
+    table_add(table, "%s", job->name);
+    table_add_state(table, job_state_names.items[job->state]);
+    table_add(table, "%s", maybe_integer_text(job->exit_code).text);
+    table_add(table, "%u", job->ranks.count);
+    table_add(table, "%s", job->user);
+    table_add(table, "%s", age_text(job->created_at).text);
+    table_add(table, "%s", time_between(job->started_at, job->ended_at).text);
     table_add(table, "%.*s%s", LISTED_COMMAND_BYTES, command.text,
               command.length > LISTED_COMMAND_BYTES ? "..." : "");
-    table_add(table, "%s", text_at(job, "reason"));
+    table_add(table, "%s", job->reason);
 }
 
-static void print_ranks(const json_t *ranks)
+static void print_ranks(const struct rank_view_list *ranks)
 {
     struct table table = table_begin("RANK\tSTATE\tEXIT\tBUNDLE\tNODE\tDEVICES");
-    size_t index;
-    json_t *rank;
-    json_array_foreach (ranks, index, rank) {
-        table_add(&table, "%lld", integer_at(rank, "rank"));
-        table_add_state(&table, text_at(rank, "state"));
-        table_add(&table, "%s", integer_text_at(rank, "exit_code").text);
-        table_add(&table, "%s", integer_text_at(rank, "bundle_index").text);
-        table_add(&table, "%s", text_at(rank, "node"));
-        table_add(&table, "%s", pairs_at(rank, "devices").text);
+    EACH (rank, *ranks) {
+        table_add(&table, "%u", rank->rank);
+        table_add_state(&table, rank_state_names.items[rank->state]);
+        table_add(&table, "%s", maybe_integer_text(rank->exit_code).text);
+        table_add(&table, "%s", maybe_integer_text(rank->bundle_index).text);
+        table_add(&table, "%s", rank->node);
+        table_add(&table, "%s", devices_text(&rank->devices).text);
     }
-    if (json_array_size(ranks))
-        putchar('\n');
-    table_end(&table, NULL);
+    table_end_apart(&table);
 }
 
-static void print_last_lines(const json_t *job, void (*print)(const char *format, ...))
+static bool has_last_lines(const struct job_view *job)
 {
-    const json_t *failure = json_object_get(job, "failure");
-    const char *line = text_at(failure, "stderr_tail");
-    if (*line)
-        print("the last lines of rank %lld's standard error, on node %s:",
-              integer_at(failure, "rank"), text_at(failure, "node"));
+    return job->failure && *job->failure->stderr_tail;
+}
+
+static void print_last_lines(const struct rank_failure *failure,
+                             void (*print)(const char *format, ...))
+{
+    const char *line = failure->stderr_tail;
+    print("the last lines of rank %u's standard error, on node %s:", failure->rank, failure->node);
     while (*(line += strspn(line, "\r\n"))) {
         struct sentence shown = {0};
         for (; *line && *line != '\r' && *line != '\n'; line++)
@@ -76,38 +73,41 @@ static void print_last_lines(const json_t *job, void (*print)(const char *format
     }
 }
 
-void print_job(json_t *job)
+void print_job(const void *view)
 {
+    const struct job_view *job = view;
+    const char *state = job_state_names.items[job->state];
     struct sentence attempt = {0};
-    if (integer_at(job, "attempt") || integer_at(job, "max_restarts"))
-        sentence_add(&attempt, "%lld (%lld of %lld restarts used)", integer_at(job, "attempt"),
-                     integer_at(job, "restarts"), integer_at(job, "max_restarts"));
-    print_field("Job", COLOUR_NONE, text_at(job, "name"));
-    print_field("Id", COLOUR_NONE, text_at(job, "id"));
+    if (job->attempt || job->max_restarts)
+        sentence_add(&attempt, "%u (%u of %u restarts used)", job->attempt, job->restarts,
+                     job->max_restarts);
+    print_field("Job", COLOUR_NONE, job->name);
+    print_field("Id", COLOUR_NONE, id_text(job->id).text);
     print_field("Command", COLOUR_NONE, command_of(job).text);
-    print_field("State", state_colour(text_at(job, "state")), text_at(job, "state"));
-    print_field("Exit code", COLOUR_NONE, integer_text_at(job, "exit_code").text);
-    print_field("Reason", COLOUR_NONE, text_at(job, "reason"));
+    print_field("State", state_colour(state), state);
+    print_field("Exit code", COLOUR_NONE, maybe_integer_text(job->exit_code).text);
+    print_field("Reason", COLOUR_NONE, job->reason);
     print_field("Attempt", COLOUR_NONE, attempt.text);
-    print_field("Group", COLOUR_NONE, text_at(job, "group"));
-    print_field("User", COLOUR_NONE, text_at(job, "user"));
-    print_field("Lifetime", COLOUR_NONE, flag_at(job, "detached") ? "" : "that of its client");
-    print_field("Created", COLOUR_NONE, moment_at(job, "created_at").text);
-    print_field("Started", COLOUR_NONE, moment_at(job, "started_at").text);
-    print_field("Ended", COLOUR_NONE, moment_at(job, "ended_at").text);
-    print_ranks(json_object_get(job, "ranks"));
-    if (*text_at(json_object_get(job, "failure"), "stderr_tail"))
+    print_field("Group", COLOUR_NONE, maybe_id_text(job->group).text);
+    print_field("User", COLOUR_NONE, job->user);
+    print_field("Lifetime", COLOUR_NONE, job->detached ? "" : "that of its client");
+    print_field("Created", COLOUR_NONE, moment_text(job->created_at).text);
+    print_field("Started", COLOUR_NONE, moment_text(job->started_at).text);
+    print_field("Ended", COLOUR_NONE, moment_text(job->ended_at).text);
+    print_ranks(&job->ranks);
+    if (has_last_lines(job)) {
         putchar('\n');
-    print_last_lines(job, print_line);
+        print_last_lines(job->failure, print_line);
+    }
 }
 
-int report_ending(const json_t *job, bool with_last_lines)
+int report_ending(const struct job_view *job, bool with_last_lines)
 {
-    const char *state = text_at(job, "state");
-    if (strcmp(state, "SUCCEEDED") == 0)
+    if (job->state == JOB_SUCCEEDED)
         return EXIT_DONE;
-    complain("job %s %s: %s", title_of(job).text, state, text_at(job, "reason"));
-    if (with_last_lines)
-        print_last_lines(job, complain);
-    return (int)integer_at(job, "exit_code") ?: EXIT_LOST;
+    complain("job %s %s: %s", title_of(job->name, job->id).text, job_state_names.items[job->state],
+             job->reason);
+    if (with_last_lines && has_last_lines(job))
+        print_last_lines(job->failure, complain);
+    return (int)job->exit_code.value ?: EXIT_LOST;
 }

@@ -3,6 +3,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/view.h"
 #include "client/parse/values.h"
+#include "common/clock.h"
 
 #include <stdio.h>
 
@@ -11,29 +12,39 @@ enum {
 };
 
 /* "3/8": what is free, of the total. */
-static struct sentence room_of(const json_t *node, const char *resource)
+static struct sentence room_of(const struct node_view *node, const char *resource)
 {
     struct sentence out = {0};
-    const json_t *total = json_object_get(json_object_get(node, "total"), resource);
-    const json_t *available = json_object_get(json_object_get(node, "available"), resource);
+    int64_t total = resources_get(&node->total, resource);
     if (total)
-        sentence_add(&out, "%s/%s", number_text(resource, available).text,
-                     number_text(resource, total).text);
+        sentence_add(&out, "%s/%s",
+                     amount_text(resource, resources_get(&node->available, resource)).text,
+                     amount_text(resource, total).text);
     return out;
 }
 
-static void add_node(json_t *node, void *table)
+/* rack=r1,os=linux */
+static struct sentence labels_text(const struct label_list *labels, bool with_name)
 {
-    json_object_del(json_object_get(node, "labels"), NODE_LABEL);
-    table_add(table, "%s", text_at(node, "name"));
-    table_add(table, "%s", short_id_at(node, "id").text);
-    table_add_state(table, text_at(node, "state"));
-    table_add(table, "%s", text_at(node, "address"));
+    struct sentence out = {0};
+    EACH (label, *labels)
+        if (with_name || strcmp(label->key, NODE_LABEL) != 0)
+            sentence_add(&out, "%s%s=%s", out.length ? "," : "", label->key, label->value);
+    return out;
+}
+
+static void add_node(const void *item, void *table)
+{
+    const struct node_view *node = item;
+    table_add(table, "%s", node->name);
+    table_add(table, "%s", id_short_text(node->id).text);
+    table_add_state(table, node_state_names.items[node->state]);
+    table_add(table, "%s", node->address);
     table_add(table, "%s", room_of(node, RESOURCE_CPU).text);
     table_add(table, "%s", room_of(node, RESOURCE_GPU).text);
     table_add(table, "%s", room_of(node, RESOURCE_MEMORY).text);
-    table_add(table, "%s", pairs_at(node, "labels").text);
-    table_add(table, "%s", text_at(node, "reason"));
+    table_add(table, "%s", labels_text(&node->labels, false).text);
+    table_add(table, "%s", node->reason);
 }
 
 static int run_list(struct invocation *invocation)
@@ -44,85 +55,86 @@ static int run_list(struct invocation *invocation)
         "No nodes. 'gangway start --address HOST' joins one.");
 }
 
-static void print_drain(const json_t *drain)
+static void print_drain(const struct drain *drain)
 {
     struct sentence out = {0};
-    if (*text_at(drain, "device"))
-        sentence_add(&out, "%s=%s", text_at(drain, "resource"), text_at(drain, "device"));
+    if (*drain->device)
+        sentence_add(&out, "%s=%s", drain->resource, drain->device);
     else
         sentence_add(&out, "the whole node");
-    if (*text_at(drain, "deadline"))
-        sentence_add(&out, ", deadline %s", text_at(drain, "deadline"));
-    if (*text_at(drain, "reason"))
-        sentence_add(&out, ": %s", text_at(drain, "reason"));
+    if (drain->deadline)
+        sentence_add(&out, ", deadline %s", time_text(drain->deadline).text);
+    if (*drain->reason)
+        sentence_add(&out, ": %s", drain->reason);
     print_field("Drained", COLOUR_YELLOW, out.text);
 }
 
-static void print_agent(const json_t *agent)
+static void print_agent(const struct agent_view *agent)
 {
-    if (json_is_null(agent)) {
+    if (!agent) {
         print_field("Agent", COLOUR_RED, "does not answer");
         return;
     }
-    print_field("Agent has", COLOUR_NONE, pairs_at(agent, "available").text);
+    print_field("Agent has", COLOUR_NONE, resources_text(&agent->available).text);
     struct table table = table_begin("GROUP LABEL\tTOTAL\tAVAILABLE");
-    json_t *labels = json_object_get(agent, "group_resources");
-    const char *name;
-    json_t *label;
-    json_object_foreach (labels, name, label) {
-        table_add(&table, "%s", name);
-        table_add(&table, "%.15g", json_number_value(json_object_get(label, "total")));
-        table_add(&table, "%.15g", json_number_value(json_object_get(label, "available")));
+    EACH (label, agent->group_resources) {
+        table_add(&table, "%s", label->name);
+        table_add(&table, "%.15g", label->total);
+        table_add(&table, "%.15g", label->available);
     }
-    if (json_object_size(labels))
-        putchar('\n');
-    table_end(&table, NULL);
-    if (integer_at(agent, "groups_left_out"))
-        print_line("and those of %lld more groups", integer_at(agent, "groups_left_out"));
+    table_end_apart(&table);
+    if (agent->groups_left_out)
+        print_line("and those of %u more groups", agent->groups_left_out);
 }
 
-static void print_node(json_t *node)
+static void print_node(const void *view)
 {
-    print_field("Node", COLOUR_NONE, text_at(node, "name"));
-    print_field("Id", COLOUR_NONE, text_at(node, "id"));
-    print_field("State", state_colour(text_at(node, "state")), text_at(node, "state"));
-    print_field("Reason", COLOUR_NONE, text_at(node, "reason"));
-    size_t index;
-    json_t *drain;
-    json_array_foreach (json_object_get(node, "drains"), index, drain)
+    const struct node_view *node = view;
+    const char *state = node_state_names.items[node->state];
+    print_field("Node", COLOUR_NONE, node->name);
+    print_field("Id", COLOUR_NONE, id_text(node->id).text);
+    print_field("State", state_colour(state), state);
+    print_field("Reason", COLOUR_NONE, node->reason);
+    EACH (drain, node->drains)
         print_drain(drain);
-    print_field("Address", COLOUR_NONE, text_at(node, "address"));
-    print_field("Labels", COLOUR_NONE, pairs_at(node, "labels").text);
-    print_field("Joined", COLOUR_NONE, moment_at(node, "joined_at").text);
-    print_field("Died", COLOUR_NONE, moment_at(node, "died_at").text);
-    print_field("Bundles", COLOUR_NONE, integer_text_at(node, "bundles").text);
-    print_field("Leases", COLOUR_NONE, integer_text_at(node, "leases").text);
-    print_field("Devices", COLOUR_NONE, pairs_at(node, "devices").text);
-    print_field("Total", COLOUR_NONE, pairs_at(node, "total").text);
-    print_field("Available", COLOUR_NONE, pairs_at(node, "available").text);
-    if (json_object_get(node, "agent"))
-        print_agent(json_object_get(node, "agent"));
+    print_field("Address", COLOUR_NONE, node->address);
+    print_field("Labels", COLOUR_NONE, labels_text(&node->labels, true).text);
+    print_field("Joined", COLOUR_NONE, moment_text(node->joined_at).text);
+    print_field("Died", COLOUR_NONE, moment_text(node->died_at).text);
+    print_field("Bundles", COLOUR_NONE, integer_text(node->bundles).text);
+    print_field("Leases", COLOUR_NONE, integer_text(node->leases).text);
+    print_field("Devices", COLOUR_NONE, devices_text(&node->devices).text);
+    print_field("Total", COLOUR_NONE, resources_text(&node->total).text);
+    print_field("Available", COLOUR_NONE, resources_text(&node->available).text);
 }
 
 static int run_show(struct invocation *invocation)
 {
     gangway_client *client = cluster_client(invocation);
-    json_t *node = fetch(gangway_node_show(client, invocation->operands.items[0]));
-    json_t *agent = json_null();
+    const struct node_view *node = FETCH(gangway_node_show(client, invocation->operands.items[0]),
+                                         node_view, &invocation->arena);
     /* A dead node's name may be another's by now. */
-    if (strcmp(text_at(node, "state"), "DEAD") != 0) {
-        gangway_call *inspection = gangway_node_inspect(client, text_at(node, "name"));
-        if (gangway_call_wait(inspection, AGENT_PATIENCE_MS) == GANGWAY_OK)
-            agent = result_of(inspection);
-        gangway_call_free(inspection);
+    gangway_call *inspection =
+        node->state == NODE_DEAD ? NULL : gangway_node_inspect(client, node->name);
+    gangway_call_wait(inspection, AGENT_PATIENCE_MS);
+    const struct agent_view *agent = CALL_RESULT(inspection, agent_view);
+    if (flag_given(invocation, "json")) {
+        json_t *both = json_of(&node_view_schema, node);
+        json_object_set_new(both, "agent",
+                            agent ? json_of(&agent_view_schema, agent) : json_null());
+        print_json(both);
+        json_decref(both);
+    } else {
+        print_node(node);
+        print_agent(agent);
     }
-    json_object_set_new(node, "agent", agent);
-    return print_view(invocation, node, print_node);
+    gangway_call_free(inspection);
+    return EXIT_DONE;
 }
 
 static int run_remove(struct invocation *invocation)
 {
-    return change_operands(invocation, gangway_node_show, gangway_node_remove, "Removed node");
+    return change_operands(invocation, &NODE, gangway_node_remove, "Removed node");
 }
 
 static const char *checked_device(struct invocation *invocation)
@@ -137,15 +149,14 @@ static const char *checked_device(struct invocation *invocation)
 static int show_after(struct invocation *invocation, gangway_call *change, const char *id)
 {
     confirm(change);
-    return print_view(invocation, fetch(gangway_node_show(cluster_client(invocation), id)),
-                      print_node);
+    return show_one(invocation, &NODE, id, print_node);
 }
 
 static int run_drain(struct invocation *invocation)
 {
     const char *device = checked_device(invocation);
     int64_t deadline_ms = flag_duration_ms(invocation, "deadline", GANGWAY_FOREVER);
-    const char *id = resolve(invocation, gangway_node_show, invocation->operands.items[0]);
+    const char *id = resolve(invocation, &NODE, invocation->operands.items[0]);
     gangway_call *drain = gangway_node_drain(cluster_client(invocation), id, device,
                                              flag_text(invocation, "reason"), deadline_ms);
     return show_after(invocation, drain, id);
@@ -154,7 +165,7 @@ static int run_drain(struct invocation *invocation)
 static int run_resume(struct invocation *invocation)
 {
     const char *device = checked_device(invocation);
-    const char *id = resolve(invocation, gangway_node_show, invocation->operands.items[0]);
+    const char *id = resolve(invocation, &NODE, invocation->operands.items[0]);
     return show_after(invocation, gangway_node_resume(cluster_client(invocation), id, device), id);
 }
 

@@ -1,3 +1,4 @@
+/* Lines, records, tables and JSON on standard output. Widths are counted in terminal columns. */
 #include "client/cli/print.h"
 
 #include "protocol/json.h"
@@ -83,6 +84,28 @@ void print_json(const json_t *value)
 {
     json_dumpf(value, stdout, JSON_DUMP_FLAGS | JSON_INDENT(2));
     putchar('\n');
+}
+
+json_t *json_of(const struct schema *schema, const void *value)
+{
+    json_t *json = schema_to_json(schema, value);
+    if (!json)
+        out_of_memory();
+    return json;
+}
+
+void print_as_json(const struct schema *schema, const void *value)
+{
+    json_t *json = json_of(schema, value);
+    print_json(json);
+    json_decref(json);
+}
+
+void print_as_json_line(const struct schema *schema, const void *value)
+{
+    json_t *json = json_of(schema, value);
+    json_dumpf(json, stdout, JSON_DUMP_FLAGS);
+    json_decref(json);
 }
 
 enum colour state_colour(const char *state)
@@ -188,4 +211,11 @@ void table_end(struct table *table, const char *empty)
         print_line("%s", empty);
     VECTOR_FREE(table->cells);
     arena_clear(&table->arena);
+}
+
+void table_end_apart(struct table *table)
+{
+    if (table->cells.count > table->columns)
+        putchar('\n');
+    table_end(table, NULL);
 }

@@ -4,6 +4,7 @@
 #include "common/arena.h"
 #include "common/memory.h"
 #include "common/text.h"
+#include "protocol/schema.h"
 
 #include <jansson.h>
 
@@ -26,7 +27,14 @@ void print_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* One line of a record: its label, and its value unless that is empty. */
 void print_field(const char *label, enum colour colour, const char *value);
 
+/* A new reference to a result's JSON. */
+json_t *json_of(const struct schema *schema, const void *value);
+
 void print_json(const json_t *value);
+
+/* A result as indented JSON and a newline, or on one line with none. */
+void print_as_json(const struct schema *schema, const void *value);
+void print_as_json_line(const struct schema *schema, const void *value);
 
 /* The colour of a node's, group's, job's or rank's state. */
 enum colour state_colour(const char *state);
@@ -51,3 +59,6 @@ void table_add_state(struct table *table, const char *state);
 
 /* Prints and frees it. A column with nothing in it is left out. With no rows it prints `empty`. */
 void table_end(struct table *table, const char *empty);
+
+/* The same, after an empty line. With no rows it prints nothing. */
+void table_end_apart(struct table *table);

@@ -3,6 +3,7 @@
 #include "client/cli/cluster.h"
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
+#include "client/cli/job_view.h"
 #include "client/cli/leftover.h"
 #include "client/cli/policy.h"
 #include "client/cli/print.h"
@@ -170,13 +171,9 @@ static int run_detached(struct invocation *invocation, const struct gangway_job_
     leftover_expect(LEFTOVER_JOB, submit);
     const char *id = arena_format(&invocation->arena, "%s", gangway_call_id(submit));
     confirm(submit);
-    if (flag_given(invocation, "json")) {
-        json_t *job = fetch(gangway_job_show(client, id));
-        print_json(job);
-        json_decref(job);
-    } else {
-        print_line("%s", id);
-    }
+    if (flag_given(invocation, "json"))
+        return show_one(invocation, &JOB, id, print_job);
+    print_line("%s", id);
     return EXIT_DONE;
 }
 
@@ -187,7 +184,7 @@ static int run_job(struct invocation *invocation)
     if (!gangway_job_check(&spec, &error))
         quit_with(status_for(error.code), "%s", error.message);
     if (spec.group_id)
-        spec.group_id = resolve(invocation, gangway_group_show, spec.group_id);
+        spec.group_id = resolve(invocation, &GROUP, spec.group_id);
     return spec.detached ? run_detached(invocation, &spec) : run_attached(invocation, &spec);
 }
 

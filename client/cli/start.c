@@ -12,6 +12,7 @@
 #include "client/cli/start_children.h"
 #include "client/cli/start_memory.h"
 #include "client/cli/start_settings.h"
+#include "client/lib/results.h"
 #include "common/clock.h"
 #include "common/daemon/folder.h"
 
@@ -168,10 +169,9 @@ static int running_agent(const char *folder)
 static bool has_rejoined(gangway_client *client, const char *name)
 {
     gangway_call *show = gangway_node_show(client, name);
-    const char *state = gangway_call_wait(show, REJOIN_PATIENCE_MS) == GANGWAY_OK
-                            ? gangway_call_text(show, "state")
-                            : NULL;
-    bool rejoined = state && (strcmp(state, "ALIVE") == 0 || strcmp(state, "DRAINING") == 0);
+    gangway_call_wait(show, REJOIN_PATIENCE_MS);
+    const struct node_view *node = CALL_RESULT(show, node_view);
+    bool rejoined = node && (node->state == NODE_ALIVE || node->state == NODE_DRAINING);
     gangway_call_free(show);
     return rejoined;
 }
@@ -230,7 +230,7 @@ static json_t *pid_or_null(int pid)
     return pid ? json_integer(pid) : json_null();
 }
 
-static void print_as_json(const struct start *start, const char *address)
+static void print_for_scripts(const struct start *start, const char *address)
 {
     json_t *result =
         json_pack("{s:s,s:s?,s:o,s:o,s:s?}", "address", address, "node", start->agent.name,
@@ -284,7 +284,7 @@ static int run_start(struct invocation *invocation)
         quit(&error);
     }
     if (flag_given(invocation, "json"))
-        print_as_json(&start, address_text(&start.address).text);
+        print_for_scripts(&start, address_text(&start.address).text);
     else
         print_for_people(&start, address_text(&start.address).text);
     if (!start.children.foreground)

@@ -3,7 +3,6 @@
 #include "client/cli/view.h"
 #include "client/cli/waiting.h"
 #include "common/amount.h"
-#include "protocol/json.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -33,131 +32,125 @@ static struct screen measure_screen(void)
     return (struct screen){rows / 6, rows / 12, rows / 12, size.ws_col};
 }
 
-static void print_tallies(const json_t *status, const char *key, const char *label)
+static void print_tallies(const struct tally_list *tallies, const char *label)
 {
     print_coloured(COLOUR_BOLD, "%-8s", label);
     bool any = false;
-    const char *state;
-    json_t *count;
-    json_object_foreach (json_object_get(status, key), state, count) {
-        if (json_integer_value(count) == 0)
+    EACH (tally, *tallies) {
+        if (tally->count == 0)
             continue;
-        printf("%s%lld ", any ? ", " : "", json_integer_value(count));
-        print_coloured(state_colour(state), "%s", state);
+        printf("%s%lld ", any ? ", " : "", (long long)tally->count);
+        print_coloured(state_colour(tally->name), "%s", tally->name);
         any = true;
     }
     puts(any ? "" : "none");
 }
 
-static void print_troubles(const json_t *troubles, const struct screen *screen)
+static void print_troubles(const struct node_trouble_list *troubles, const struct screen *screen)
 {
     struct table table = table_begin("NODE\tSTATE\tFOR\tREASON");
     table.most_width = screen->width;
-    for (size_t i = 0; i < MIN(json_array_size(troubles), screen->troubles); i++) {
-        const json_t *node = json_array_get(troubles, i);
-        table_add(&table, "%s", text_at(node, "name"));
-        table_add_state(&table, text_at(node, "state"));
-        table_add(&table, "%s", age_at(node, "since").text);
-        table_add(&table, "%s", text_at(node, "reason"));
+    for (size_t i = 0; i < MIN(troubles->count, screen->troubles); i++) {
+        const struct node_trouble *node = &troubles->items[i];
+        table_add(&table, "%s", node->name);
+        table_add_state(&table, node_state_names.items[node->state]);
+        table_add(&table, "%s", age_text(node->since).text);
+        table_add(&table, "%s", node->reason);
     }
-    if (json_array_size(troubles))
-        putchar('\n');
-    table_end(&table, NULL);
+    table_end_apart(&table);
 }
 
 /* Rounded up, so that anything at all shows. */
-static int bar_cells(const json_t *usage, const char *key)
+static size_t bar_cells(double part, double total)
 {
-    double total = json_number_value(json_object_get(usage, "total"));
-    double part = json_number_value(json_object_get(usage, key));
-    return total > 0 ? (int)ceil(BAR_WIDTH * MIN(part / total, 1)) : 0;
+    return total > 0 && part > 0 ? (size_t)ceil(BAR_WIDTH * MIN(part / total, 1)) : 0;
 }
 
-static void add_usage(struct table *table, const char *name, const json_t *usage)
+static struct short_text number_text(const char *resource, double number)
+{
+    return amount_text(resource, llround(number / amount_to_number(resource, 1)));
+}
+
+static void add_usage(struct table *table, const struct resource_usage *usage)
 {
     char bar[BAR_WIDTH + 1] = {0};
     memset(bar, '.', BAR_WIDTH);
-    memset(bar, '=', (size_t)bar_cells(usage, "reserved"));
-    memset(bar, '#', (size_t)bar_cells(usage, "used"));
-    table_add(table, "%s", name);
-    table_add(table, "%s", number_text(name, json_object_get(usage, "total")).text);
-    table_add(table, "%s", number_text(name, json_object_get(usage, "reserved")).text);
-    table_add(table, "%s", number_text(name, json_object_get(usage, "used")).text);
+    memset(bar, '=', bar_cells(usage->reserved, usage->total));
+    memset(bar, '#', bar_cells(usage->used, usage->total));
+    table_add(table, "%s", usage->name);
+    table_add(table, "%s", number_text(usage->name, usage->total).text);
+    table_add(table, "%s", number_text(usage->name, usage->reserved).text);
+    table_add(table, "%s", number_text(usage->name, usage->used).text);
     table_add(table, "[%s]", bar);
 }
 
-static void print_resources(json_t *resources, const struct screen *screen)
+/* CPU, GPU and memory come first, and then as many others as there is room for. */
+static void print_resources(const struct resource_usage_list *resources,
+                            const struct screen *screen)
 {
-    static const char *const usual[] = {RESOURCE_CPU, RESOURCE_GPU, RESOURCE_MEMORY};
-    if (json_object_size(resources) == 0)
-        return;
+    static const char *names[] = {RESOURCE_CPU, RESOURCE_GPU, RESOURCE_MEMORY};
+    const struct text_list usual = {names, COUNT_OF(names)};
     struct table table = table_begin("RESOURCE\tTOTAL\tRESERVED\tUSED\t# used, = only reserved");
     table.most_width = screen->width;
-    size_t left = json_object_size(resources);
-    size_t hidden = left - MIN(left, screen->resources);
-    for (size_t i = 0; i < COUNT_OF(usual); i++) {
-        if (json_object_get(resources, usual[i])) {
-            add_usage(&table, usual[i], json_object_get(resources, usual[i]));
-            json_object_del(resources, usual[i]);
-            left--;
+    uint32_t shown = 0;
+    EACH (name, usual) {
+        EACH (usage, *resources) {
+            if (strcmp(usage->name, *name) == 0) {
+                add_usage(&table, usage);
+                shown++;
+            }
         }
     }
-    const char *name;
-    json_t *usage;
-    json_object_foreach (resources, name, usage) {
-        if (left-- <= hidden)
-            break;
-        add_usage(&table, name, usage);
+    EACH (usage, *resources) {
+        if (shown < screen->resources && !texts_hold(&usual, usage->name)) {
+            add_usage(&table, usage);
+            shown++;
+        }
     }
-    putchar('\n');
-    table_end(&table, NULL);
-    if (hidden)
-        print_line("and %zu more: see 'gangway status --json'", hidden);
+    table_end_apart(&table);
+    if (shown < resources->count)
+        print_line("and %u more: see 'gangway status --json'", resources->count - shown);
 }
 
-static void print_demands(const json_t *status, const struct screen *screen)
+static void print_demands(const struct status_view *status, const struct screen *screen)
 {
-    long long hidden = integer_at(status, "other_waiting");
-    size_t index;
-    json_t *demand;
-    json_array_foreach (json_object_get(status, "demands"), index, demand) {
-        long long count = integer_at(demand, "count");
-        if (index >= screen->demands) {
-            hidden += count;
+    long long hidden = status->other_waiting;
+    for (uint32_t i = 0; i < status->demands.count; i++) {
+        const struct demand *demand = &status->demands.items[i];
+        if (i >= screen->demands) {
+            hidden += demand->count;
             continue;
         }
-        const char *state = text_at(demand, "scheduling_state");
-        printf("%s", index ? "" : "\n");
+        const char *state = scheduling_state_names.items[demand->scheduling_state];
+        printf("%s", i ? "" : "\n");
         print_coloured(COLOUR_BOLD, "Waiting ");
-        print_coloured(COLOUR_NONE, "%lld group%s of %.80s, %s, first %s: ", count, plural(count),
-                       text_at(demand, "shape"), text_at(demand, "strategy"),
-                       short_id_at(demand, "first").text);
+        print_coloured(COLOUR_NONE, "%u group%s of %.80s, %s, first %s: ", demand->count,
+                       plural(demand->count), demand->shape, strategy_names.items[demand->strategy],
+                       id_short_text(demand->first).text);
         print_coloured(state_colour(state), "%s", state);
         putchar('\n');
-        if (*text_at(demand, "reason"))
-            print_line("        %.400s", text_at(demand, "reason"));
+        if (*demand->reason)
+            print_line("        %.400s", demand->reason);
     }
     if (hidden)
         print_line("and %lld more: see 'gangway group list --state PENDING'", hidden);
 }
 
-static void print_status(json_t *status, const char *address)
+static void print_status(const struct status_view *status, const char *address)
 {
     struct screen screen = measure_screen();
     print_coloured(COLOUR_BOLD, "Cluster ");
-    print_line("%s at %s, version %s, up %s", short_id_at(status, "cluster").text, address,
-               text_at(status, "version"), age_at(status, "started_at").text);
-    print_tallies(status, "nodes", "Nodes");
-    print_tallies(status, "groups", "Groups");
-    print_tallies(status, "jobs", "Jobs");
-    size_t index;
-    json_t *warning;
-    json_array_foreach (json_object_get(status, "warnings"), index, warning) {
+    print_line("%s at %s, version %s, up %s", id_short_text(status->cluster).text, address,
+               status->version, age_text(status->started_at).text);
+    print_tallies(&status->nodes, "Nodes");
+    print_tallies(&status->groups, "Groups");
+    print_tallies(&status->jobs, "Jobs");
+    EACH (warning, status->warnings) {
         print_coloured(COLOUR_RED, "Warning ");
-        print_line("%s", json_string_value(warning));
+        print_line("%s", *warning);
     }
-    print_resources(json_object_get(status, "resources"), &screen);
-    print_troubles(json_object_get(status, "troubled_nodes"), &screen);
+    print_resources(&status->resources, &screen);
+    print_troubles(&status->troubled_nodes, &screen);
     print_demands(status, &screen);
 }
 
@@ -166,14 +159,15 @@ static _Noreturn void watch(gangway_client *client, bool as_json)
     for (;;) {
         gangway_call *call = gangway_status(client);
         await_outcome(call, (struct waiting){.client = client});
-        json_t *status = fetch(call);
+        struct arena scratch = {0};
+        const struct status_view *status = FETCH(call, status_view, &scratch);
         if (as_json) {
-            json_dumpf(status, stdout, JSON_DUMP_FLAGS);
+            print_as_json_line(&status_view_schema, status);
         } else {
             printf("%s", isatty(STDOUT_FILENO) ? "\033[H\033[J" : "");
             print_status(status, gangway_address(client));
         }
-        json_decref(status);
+        arena_clear(&scratch);
         printf("%s", as_json || !isatty(STDOUT_FILENO) ? "\n" : "");
         if (fflush(stdout) != 0)
             leave(EXIT_DONE);
@@ -186,12 +180,12 @@ static int run_status(struct invocation *invocation)
     gangway_client *client = cluster_client(invocation);
     if (flag_given(invocation, "watch"))
         watch(client, flag_given(invocation, "json"));
-    json_t *status = fetch(gangway_status(client));
+    const struct status_view *status =
+        FETCH(gangway_status(client), status_view, &invocation->arena);
     if (flag_given(invocation, "json"))
-        print_json(status);
+        print_as_json(&status_view_schema, status);
     else
         print_status(status, gangway_address(client));
-    json_decref(status);
     return EXIT_DONE;
 }
 

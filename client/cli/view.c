@@ -1,132 +1,108 @@
+/* Texts for the fields that nodes, groups and jobs have in common, and the choice of --json. */
 #include "client/cli/view.h"
 
-#include "client/cli/cluster.h"
 #include "client/parse/values.h"
 #include "common/clock.h"
-#include "common/id.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <sys/param.h>
-#include <time.h>
 
-const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key)) ?: "";
-}
-
-long long integer_at(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
-bool flag_at(const json_t *object, const char *key)
-{
-    return json_is_true(json_object_get(object, key));
-}
-
-struct short_text integer_text_at(const json_t *object, const char *key)
-{
-    struct short_text out = {0};
-    if (json_is_integer(json_object_get(object, key)))
-        snprintf(out.text, sizeof(out.text), "%lld", integer_at(object, key));
-    return out;
-}
-
-struct short_text short_id_at(const json_t *object, const char *key)
+struct short_text integer_text(int64_t integer)
 {
     struct short_text out;
-    snprintf(out.text, sizeof(out.text), "%.*s", ID_SHORT_DIGITS, text_at(object, key));
+    snprintf(out.text, sizeof(out.text), "%lld", (long long)integer);
     return out;
 }
 
-struct sentence title_of(const json_t *view)
+struct short_text maybe_integer_text(struct maybe_int integer)
+{
+    return integer.set ? integer_text(integer.value) : (struct short_text){0};
+}
+
+struct short_text maybe_id_text(struct id id)
+{
+    return id_is_set(id) ? id_text(id) : (struct short_text){0};
+}
+
+struct sentence title_of(const char *name, struct id id)
 {
     struct sentence out = {0};
-    const char *name = text_at(view, "name");
-    sentence_add(&out, "%s", *name ? name : short_id_at(view, "id").text);
+    sentence_add(&out, "%s", *name ? name : id_short_text(id).text);
     return out;
 }
 
-/* Zero if there is none. */
-static int64_t wall_ms_at(const json_t *object, const char *key)
+struct short_text time_between(int64_t start_ms, int64_t end_ms)
 {
-    struct tm parts = {0};
-    const char *rest = strptime(text_at(object, key), "%Y-%m-%dT%H:%M:%S.", &parts);
-    return rest ? timegm(&parts) * 1000 + strtol(rest, NULL, 10) : 0;
+    int64_t elapsed_ms = (end_ms ?: clock_now().wall_ms) - start_ms;
+    return start_ms ? duration_text(MAX(elapsed_ms, 0)) : (struct short_text){0};
 }
 
-struct short_text time_between(const json_t *object, const char *from, const char *to)
+struct short_text age_text(int64_t wall_ms)
 {
-    int64_t start_ms = wall_ms_at(object, from);
-    int64_t end_ms = wall_ms_at(object, to) ?: clock_now().wall_ms;
-    return start_ms ? duration_text(MAX(end_ms - start_ms, 0)) : (struct short_text){0};
+    return time_between(wall_ms, 0);
 }
 
-struct short_text age_at(const json_t *object, const char *key)
-{
-    return time_between(object, key, "");
-}
-
-struct sentence moment_at(const json_t *object, const char *key)
+struct sentence moment_text(int64_t wall_ms)
 {
     struct sentence out = {0};
-    if (*text_at(object, key))
-        sentence_add(&out, "%s (%s ago)", text_at(object, key), age_at(object, key).text);
+    if (wall_ms)
+        sentence_add(&out, "%s (%s ago)", time_text(wall_ms).text, age_text(wall_ms).text);
     return out;
 }
 
-struct short_text number_text(const char *resource, const json_t *number)
-{
-    return amount_text(resource,
-                       llround(json_number_value(number) / amount_to_number(resource, 1)));
-}
-
-struct sentence pairs_at(const json_t *object, const char *key)
+struct sentence resources_text(const struct resource_list *resources)
 {
     struct sentence out = {0};
-    const char *name;
-    json_t *value;
-    json_object_foreach (json_object_get(object, key), name, value) {
-        const char *joint = json_is_array(value) ? " " : ",";
-        sentence_add(&out, "%s%s=", out.length ? joint : "", name);
-        if (json_is_number(value))
-            sentence_add(&out, "%s", number_text(name, value).text);
-        if (json_is_string(value))
-            sentence_add(&out, "%s", json_string_value(value));
-        for (size_t i = 0; i < json_array_size(value); i++)
-            sentence_add(&out, "%s%s", i ? "," : "", json_string_value(json_array_get(value, i)));
+    if (resources->count)
+        resources_describe(resources, &out);
+    return out;
+}
+
+struct sentence devices_text(const struct device_set_list *devices)
+{
+    struct sentence out = {0};
+    EACH (set, *devices) {
+        sentence_add(&out, "%s%s=", out.length ? " " : "", set->name);
+        for (uint32_t i = 0; i < set->ids.count; i++)
+            sentence_add(&out, "%s%s", i ? "," : "", set->ids.items[i]);
     }
     return out;
 }
 
 int print_listing(struct invocation *invocation, gangway_call *call, const char *headings,
-                  void (*add_row)(json_t *item, void *table), const char *empty)
+                  item_visitor *add_row, const char *empty)
 {
+    await_answer(call);
+    require_success(call);
     if (flag_given(invocation, "json")) {
-        await_answer(call);
-        require_success(call);
         const char *text = gangway_call_json(call);
         if (!text)
             out_of_memory();
         puts(text);
-        gangway_call_free(call);
     } else {
         struct table table = table_begin(headings);
-        fetch_each(call, add_row, &table);
+        call_visit_items(call, add_row, &table);
         table_end(&table, empty);
     }
+    gangway_call_free(call);
     return EXIT_DONE;
 }
 
-int print_view(const struct invocation *invocation, json_t *view, void (*print)(json_t *view))
+int print_view(const struct invocation *invocation, const struct schema *schema, const void *view,
+               view_printer *print)
 {
     if (flag_given(invocation, "json"))
-        print_json(view);
+        print_as_json(schema, view);
     else
         print(view);
-    json_decref(view);
     return EXIT_DONE;
+}
+
+int show_one(struct invocation *invocation, const struct noun *noun, const char *reference,
+             view_printer *print)
+{
+    gangway_call *call = noun->show(cluster_client(invocation), reference);
+    return print_view(invocation, noun->view, fetch(call, noun->view, &invocation->arena), print);
 }
 
 const struct flag filter_flags[] = {

@@ -1,43 +1,41 @@
-/* The parts of a result, as people read them. What is absent or null reads as "" or zero. */
+/* The parts of a result, as people read them. What is unset reads as "". */
 #pragma once
 
-#include "client/cli/command.h"
+#include "client/cli/operands.h"
 #include "client/cli/print.h"
 
 #include <string.h>
 
-const char *text_at(const json_t *object, const char *key);
-long long integer_at(const json_t *object, const char *key);
-bool flag_at(const json_t *object, const char *key);
-
-/* The integer in decimal, or "". */
-struct short_text integer_text_at(const json_t *object, const char *key);
-
-/* Enough of an id to name it by. */
-struct short_text short_id_at(const json_t *object, const char *key);
+struct short_text integer_text(int64_t integer);
+struct short_text maybe_integer_text(struct maybe_int integer);
+struct short_text maybe_id_text(struct id id);
 
 /* The name, or else the short id. */
-struct sentence title_of(const json_t *view);
+struct sentence title_of(const char *name, struct id id);
 
 /* How long ago a time was, as in "5m"; and the time itself, then that. */
-struct short_text age_at(const json_t *object, const char *key);
-struct sentence moment_at(const json_t *object, const char *key);
+struct short_text age_text(int64_t wall_ms);
+struct sentence moment_text(int64_t wall_ms);
 
-/* From one time to another, or to now if there is no other. */
-struct short_text time_between(const json_t *object, const char *from, const char *to);
+/* From one time to another, or to now if the other is zero. */
+struct short_text time_between(int64_t start_ms, int64_t end_ms);
 
-struct short_text number_text(const char *resource, const json_t *number);
+/* CPU=2,memory=4G and GPU=0,1 NIC=a. */
+struct sentence resources_text(const struct resource_list *resources);
+struct sentence devices_text(const struct device_set_list *devices);
 
-/* CPU=2,memory=4G for amounts, rack=r1,os=linux for labels, and GPU=0,1 NIC=a for devices. */
-struct sentence pairs_at(const json_t *object, const char *key);
-
-/* Prints a listing as JSON if that was asked for, or else as a table with `add_row` for each item.
- */
+/* Prints a listing as JSON if that was asked for, or else as a table with a row for each item. */
 int print_listing(struct invocation *invocation, gangway_call *call, const char *headings,
-                  void (*add_row)(json_t *item, void *table), const char *empty);
+                  item_visitor *add_row, const char *empty);
 
-/* Prints a result as JSON if that was asked for, or else with `print`. Releases it. */
-int print_view(const struct invocation *invocation, json_t *view, void (*print)(json_t *view));
+/* Prints a result as JSON if that was asked for, or else with `print`. */
+typedef void view_printer(const void *view);
+int print_view(const struct invocation *invocation, const struct schema *schema, const void *view,
+               view_printer *print);
+
+/* Fetches what `reference` names, and prints that in the same way. */
+int show_one(struct invocation *invocation, const struct noun *noun, const char *reference,
+             view_printer *print);
 
 /* --all, --state and --mine. */
 extern const struct flag filter_flags[];

@@ -1,3 +1,4 @@
+/* Asks, less and less often, why a group or job waits, and watches the connection meanwhile. */
 #include "client/cli/waiting.h"
 
 #include "common/clock.h"
@@ -33,16 +34,24 @@ static void look_for_outage(struct waiting *waiting, int64_t now_us)
     }
 }
 
+/* "" if the group or job no longer waits, or could not be shown. */
+static const char *reason_for_waiting(const gangway_call *call)
+{
+    const struct job_view *job = CALL_RESULT(call, job_view);
+    const struct explanation *group = CALL_RESULT(call, explanation);
+    if (job)
+        return job->ended_at ? "" : job->reason;
+    return group && group->state != GROUP_REMOVED ? group->reason : "";
+}
+
 static void look_for_reason(struct waiting *waiting, int64_t now_us)
 {
     if (!waiting->asking && now_us >= waiting->ask_us)
         waiting->asking = waiting->show(waiting->client, waiting->id);
     if (!waiting->asking || gangway_call_wait(waiting->asking, 0) == GANGWAY_PENDING)
         return;
-    const char *reason = gangway_call_text(waiting->asking, "reason");
-    bool waits = reason && strcmp(gangway_call_text(waiting->asking, "state"), "REMOVED") != 0 &&
-                 !gangway_call_text(waiting->asking, "ended_at");
-    if (waits && strcmp(reason, waiting->reason.text) != 0) {
+    const char *reason = reason_for_waiting(waiting->asking);
+    if (*reason && strcmp(reason, waiting->reason.text) != 0) {
         waiting->reason.length = 0;
         sentence_add(&waiting->reason, "%s", reason);
         sentence_add(&waiting->news, "waiting: %s", reason);

@@ -1,7 +1,7 @@
 /* What a command tells its user while it waits: why it waits, and when the coordinator is away. */
 #pragma once
 
-#include "client/cli/cluster.h"
+#include "client/cli/operands.h"
 #include "common/text.h"
 
 #include <stdatomic.h>
@@ -12,7 +12,7 @@ enum {
 
 struct waiting {
     gangway_client *client;
-    operation_on *show; /* gives something with a "reason"; NULL to tell only of outages */
+    operation_on *show; /* gives a job or an explanation; NULL to tell only of outages */
     const char *id;
     const atomic_int *signal; /* NULL, or ends await_outcome with GANGWAY_PENDING once it is set */
 

@@ -1,4 +1,4 @@
-# The objects stand apart so that unit tests can reach what the shared library hides.
+# The objects stand apart so that the command and unit tests can reach what the shared library hides.
 add_library(client_core OBJECT
   call.c
   client.c

@@ -1,4 +1,6 @@
 /* Reading a finished call. Its JSON is made when first asked for, on the thread that asks. */
+#include "client/lib/results.h"
+
 #include "client/lib/call.h"
 #include "protocol/json.h"
 
@@ -27,6 +29,24 @@ const struct gangway_piece *gangway_call_piece(const gangway_call *call)
     return call && call->code == GANGWAY_OK && call->piece ? &call->piece->shown : NULL;
 }
 
+const void *call_result(const gangway_call *call, const struct schema *schema)
+{
+    const struct part *part =
+        is_finished(call) ? CHAIN_ITEM(call->parts.first, struct part, link) : NULL;
+    return part && part->schema == schema ? part->value : NULL;
+}
+
+void call_visit_items(const gangway_call *call, item_visitor *visit, void *context)
+{
+    EACH_IN_CHAIN (page, call->parts, struct part, link) {
+        const struct field *field = &page->schema->fields[0];
+        struct any_list items;
+        memcpy(&items, page->value + field->offset, sizeof(items));
+        for (size_t i = 0; i < items.count; i++)
+            visit(items.items + i * field->schema->size, context);
+    }
+}
+
 static bool dump(const struct schema *schema, const void *value, FILE *out)
 {
     json_t *json = schema_to_json(schema, value);
@@ -35,22 +55,27 @@ static bool dump(const struct schema *schema, const void *value, FILE *out)
     return dumped;
 }
 
-/* Item by item, since a Jansson value takes ten times the memory of its text. */
-static bool dump_listing(const gangway_call *call, FILE *out)
+struct array_writer {
+    FILE *out;
+    const struct schema *schema;
+    size_t count;
+    bool failed;
+};
+
+static void dump_item(const void *item, void *context)
 {
-    bool empty = true;
+    struct array_writer *writer = context;
+    fputs(writer->count++ ? ",\n" : "\n", writer->out);
+    writer->failed = writer->failed || !dump(writer->schema, item, writer->out);
+}
+
+/* Item by item, since a Jansson value takes ten times the memory of its text. */
+static bool dump_listing(const gangway_call *call, const struct schema *page, FILE *out)
+{
+    struct array_writer writer = {.out = out, .schema = page->fields[0].schema};
     fputs("[", out);
-    EACH_IN_CHAIN (page, call->parts, struct part, link) {
-        const struct field *field = &page->schema->fields[0];
-        struct any_list items;
-        memcpy(&items, page->value + field->offset, sizeof(items));
-        for (size_t i = 0; i < items.count; i++, empty = false) {
-            fputs(empty ? "\n" : ",\n", out);
-            if (!dump(field->schema, items.items + i * field->schema->size, out))
-                return false;
-        }
-    }
-    return fputs(empty ? "]" : "\n]", out) >= 0;
+    call_visit_items(call, dump_item, &writer);
+    return !writer.failed && fputs(writer.count ? "\n]" : "]", out) >= 0;
 }
 
 static char *render(const gangway_call *call)
@@ -65,8 +90,8 @@ static char *render(const gangway_call *call)
     if (!part || (call->is_listing && call->code != GANGWAY_OK))
         rendered = fputs("null", out) >= 0;
     else
-        rendered =
-            call->is_listing ? dump_listing(call, out) : dump(part->schema, part->value, out);
+        rendered = call->is_listing ? dump_listing(call, part->schema, out)
+                                    : dump(part->schema, part->value, out);
     rendered = rendered && !ferror(out);
     if (fclose(out) == 0 && rendered)
         return text;

@@ -4,6 +4,7 @@
  */
 #define SCHEMA_TABLES
 #include "client/lib/operations.h"
+#include "client/lib/results.h"
 #include "common/clock.h"
 
 enum {
@@ -11,12 +12,6 @@ enum {
 };
 
 /* clang-format off */
-SCHEMA_STRUCT(signal_view,
-    (ID, id, ),
-    (COUNT, attempt, UINT32_MAX),
-    (COUNT, signal, MAX_SIGNAL),
-    (COUNT, ranks, MAX_BUNDLES));
-
 /* The call keeps this in place of a result, until it has one. */
 SCHEMA_STRUCT(signalling,
     (STRUCT, question, send_signal),

@@ -1,0 +1,29 @@
+/* Operands that name nodes, groups or jobs: finding their ids, and changing each of them. */
+#pragma once
+
+#include "client/cli/cluster.h"
+
+#include <jansson.h>
+
+typedef gangway_call *operation_on(gangway_client *client, const char *target);
+
+/* What an operand names, and how to show one. */
+struct noun {
+    operation_on *show;
+    const struct schema *view;
+    size_t id_offset; /* in the view */
+};
+extern const struct noun NODE, GROUP, JOB;
+
+/* The id of what `reference` names. */
+const char *resolve(struct invocation *invocation, const struct noun *noun, const char *reference);
+
+/* The ids of what the operands name. If any is unknown it quits, before anything is changed. */
+struct text_list resolve_operands(struct invocation *invocation, const struct noun *noun);
+
+/* Prints the only item of `results` as JSON, or else the array. Releases it. */
+void print_results(json_t *results);
+
+/* Makes the change to what each operand names, and prints "DONE NAME", or with --json shows it. */
+int change_operands(struct invocation *invocation, const struct noun *noun, operation_on *change,
+                    const char *done);

@@ -1,0 +1,26 @@
+/*
+ * A finished call's result as the protocol's structs. The shared library does not export this: it
+ * is for the `gangway` command, which is built from the same objects. A result lasts as long as its
+ * call.
+ */
+#pragma once
+
+#include "client/include/gangway.h"
+#include "protocol/client_messages.h"
+
+/* clang-format off */
+/* What gangway_job_signal gives. */
+SCHEMA_STRUCT(signal_view,
+    (ID, id, ),
+    (COUNT, attempt, UINT32_MAX),
+    (COUNT, signal, MAX_SIGNAL),
+    (COUNT, ranks, MAX_BUNDLES));
+/* clang-format on */
+
+/* NULL unless the call has finished with a result of this schema. */
+const void *call_result(const gangway_call *call, const struct schema *schema);
+#define CALL_RESULT(call, type) ((const struct type *)call_result((call), &type##_schema))
+
+/* Visits the items of a listing that has succeeded. */
+typedef void item_visitor(const void *item, void *context);
+void call_visit_items(const gangway_call *call, item_visitor *visit, void *context);
