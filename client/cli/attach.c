@@ -143,8 +143,9 @@ int run_attached(struct invocation *invocation, const struct gangway_job_spec *s
     static struct attachment attachment;
     gangway_client *client = cluster_client(invocation);
     block_signals(&attachment.signals);
-    gangway_call *submit =
-        gangway_job_submit_with(client, spec, spec->pty ? 0 : GANGWAY_SUBMIT_OUTLIVES_SILENCE);
+    struct gangway_job_extras extras = {.size = sizeof(extras),
+                                        .flags = spec->pty ? 0 : GANGWAY_SUBMIT_OUTLIVES_SILENCE};
+    gangway_call *submit = gangway_job_submit_with(client, spec, &extras);
     snprintf(attachment.id.text, sizeof(attachment.id.text), "%s", gangway_call_id(submit));
     const char *id = attachment.id.text;
     gangway_call *ending = gangway_job_wait(client, id, GANGWAY_FOREVER);

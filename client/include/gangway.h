@@ -27,6 +27,14 @@
  * Texts are UTF-8. A list of texts ends with NULL, and a NULL list is empty. A parameter named
  * `id` takes a whole id, and one named `reference` also a name or a unique prefix of an id. In a
  * spec, zero or NULL gives the default. Results have the JSON shapes of the `gangway` command.
+ *
+ * The structs that a caller fills never change, except those named `_extras`, which take all new
+ * settings. Such a struct starts with its size, and grows at its end:
+ *
+ *     struct gangway_job_extras extras = {.size = sizeof(extras), .flags = ...};
+ *
+ * A library takes the fields that a smaller one lacks as zero. It refuses a flag that it does not
+ * know, and a larger struct that is not zero past the fields that it does.
  */
 #ifndef GANGWAY_H
 #define GANGWAY_H
@@ -347,8 +355,14 @@ enum gangway_submit_flags {
     GANGWAY_SUBMIT_OUTLIVES_SILENCE = 1,
 };
 
+struct gangway_job_extras {
+    uint64_t size;
+    uint64_t flags; /* of enum gangway_submit_flags */
+};
+
+/* `extras` may be NULL. */
 gangway_call *gangway_job_submit_with(gangway_client *client, const struct gangway_job_spec *spec,
-                                      unsigned flags);
+                                      const struct gangway_job_extras *extras);
 
 /* Until the job has ended, well or not. Gives the job: see its "state" and "exit_code". */
 gangway_call *gangway_job_wait(gangway_client *client, const char *id, int64_t timeout_ms);

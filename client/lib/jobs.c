@@ -17,19 +17,30 @@ bool gangway_job_check(const struct gangway_job_spec *spec, struct gangway_error
 
 gangway_call *gangway_job_submit(gangway_client *client, const struct gangway_job_spec *spec)
 {
-    return gangway_job_submit_with(client, spec, 0);
+    return gangway_job_submit_with(client, spec, NULL);
+}
+
+static bool convert_job_extras(const struct gangway_job_extras *given, struct submit_job *submit,
+                               struct error *error)
+{
+    struct gangway_job_extras extras;
+    if (!convert_extras(given, &extras, sizeof(extras), error))
+        return false;
+    submit->outlives_silence = extras.flags & GANGWAY_SUBMIT_OUTLIVES_SILENCE;
+    return !(extras.flags & ~(uint64_t)GANGWAY_SUBMIT_OUTLIVES_SILENCE) ||
+           refuse_newer_setting(error);
 }
 
 gangway_call *gangway_job_submit_with(gangway_client *client, const struct gangway_job_spec *spec,
-                                      unsigned flags)
+                                      const struct gangway_job_extras *extras)
 {
     struct arena arena = {.fallible = true};
     struct error error;
     struct operation operation = {OPERATION_JOB_SUBMIT, .job_submit.id = id_random()};
     struct submit_job *submit = &operation.job_submit;
-    submit->outlives_silence = flags & GANGWAY_SUBMIT_OUTLIVES_SILENCE;
     gangway_call *call =
-        convert_job(spec, client->user, client->token.text, &arena, &submit->spec, &error)
+        convert_job_extras(extras, submit, &error) &&
+                convert_job(spec, client->user, client->token.text, &arena, &submit->spec, &error)
             ? call_start(client, &operation, call_take_result, &submit->id)
             : call_refuse(client, &error);
     arena_clear(&arena);

@@ -1,14 +1,42 @@
+/* The public structs of groups, and the parts that jobs share with them, to the protocol's. */
 #include "client/lib/specs.h"
 
 #include "client/parse/values.h"
 
 #include <assert.h>
 #include <string.h>
+#include <sys/param.h>
 
 static_assert((int)GANGWAY_SPREAD == STRATEGY_SPREAD &&
                   (int)GANGWAY_STRICT_PACK == STRATEGY_STRICT_PACK &&
                   (int)GANGWAY_STRICT_SPREAD == STRATEGY_STRICT_SPREAD,
               "strategies are converted by a cast");
+
+enum {
+    MAX_EXTRAS_BYTES = 4096,
+};
+
+bool convert_extras(const void *given, void *out, size_t known_size, struct error *error)
+{
+    memset(out, 0, known_size);
+    if (!given)
+        return true;
+    uint64_t size = *(const uint64_t *)given;
+    if (size < sizeof(size) || size > MAX_EXTRAS_BYTES)
+        return fail(error, ERROR_INVALID, "the `size` of the extras must be their sizeof");
+    for (size_t i = known_size; i < size; i++)
+        if (((const char *)given)[i])
+            return refuse_newer_setting(error);
+    memcpy(out, given, MIN(size, known_size));
+    return true;
+}
+
+bool refuse_newer_setting(struct error *error)
+{
+    return fail(error, ERROR_VERSION,
+                "this program uses a setting that libgangway " GANGWAY_VERSION
+                " does not know: upgrade Gangway on this machine");
+}
 
 bool convert_id(const char *text, const char *what, struct id *id, struct error *error)
 {

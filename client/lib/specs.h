@@ -8,6 +8,13 @@
 #include "client/include/gangway.h"
 #include "protocol/checks.h"
 
+/*
+ * Copies a public `_extras` struct of any version, or NULL, into `out`, which is this version's.
+ * Such a struct must have no padding, since every byte past the known fields has to be zero.
+ */
+bool convert_extras(const void *given, void *out, size_t known_size, struct error *error);
+bool refuse_newer_setting(struct error *error); /* is false */
+
 /* `what` is "group", "job", "lease" or "node". */
 bool convert_id(const char *text, const char *what, struct id *id, struct error *error);
 

@@ -82,6 +82,17 @@ def test_the_example_builds_through_pkg_config_and_runs(cluster, library):
     assert cluster.json("group list") == []
 
 
+def test_a_program_compiled_against_the_first_release_still_runs(cluster, node, library):
+    program = cluster.work / "old"
+    tool("cc", CONSUMER / "0.1/program.c", library, f"-Wl,-rpath,{library.parent}", "-o", program)
+    assert cluster.spawn(program).wait().lines == ["heard", "old"]
+    group, job = cluster.group("old"), cluster.job("old")
+    assert (group["detached"], group["priority"], group["on_loss"]) == (True, 3, "yield")
+    shapes = [bundle["resources"] for bundle in group["bundles"]]
+    assert shapes == [{"CPU": 1}, {"GPU": 0.5}, {"GPU": 0.5}]
+    assert (job["detached"], job["max_restarts"]) == (True, 2)
+
+
 @pytest.mark.parametrize("scenario", ["threads", "pipeline", "failures", "fork", "signals"])
 def test_a_program_built_through_the_cmake_package(cluster, node, consumer, scenario):
     check_silent_and_tidy(cluster, cluster.spawn(consumer, scenario))
