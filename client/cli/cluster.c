@@ -26,18 +26,40 @@ gangway_client *cluster_client(const struct invocation *invocation)
                                   .token_file = flag_text(invocation, "token-file")});
 }
 
+/* GANGWAY_PENDING, with `why`, once the coordinator has stayed away for long. */
+static enum gangway_code await_patiently(gangway_call *call, struct gangway_error *why)
+{
+    static int away_ms; /* the patience is the command's, not each call's */
+    for (;;) {
+        enum gangway_code code =
+            gangway_call_wait(call, away_ms < OUTAGE_PATIENCE_MS ? LOOK_EVERY_MS : 0);
+        bool away = !gangway_connected(client, why) && why->code != GANGWAY_PENDING;
+        away_ms = away ? away_ms : 0;
+        if (code != GANGWAY_PENDING || away_ms >= OUTAGE_PATIENCE_MS)
+            return code;
+        away_ms += away ? LOOK_EVERY_MS : 0;
+    }
+}
+
 enum gangway_code await_answer(gangway_call *call)
 {
-    enum gangway_code code;
-    for (int away_ms = 0; (code = gangway_call_wait(call, LOOK_EVERY_MS)) == GANGWAY_PENDING;) {
-        struct gangway_error why;
-        bool away = !gangway_connected(client, &why) && why.code != GANGWAY_PENDING;
-        away_ms = away ? away_ms + LOOK_EVERY_MS : 0;
-        if (away_ms >= OUTAGE_PATIENCE_MS)
-            quit_with(EXIT_UNREACHABLE,
-                      "%s: once it is back, check whether this command took effect", why.message);
-    }
+    struct gangway_error why;
+    enum gangway_code code = await_patiently(call, &why);
+    if (code == GANGWAY_PENDING)
+        quit_with(EXIT_UNREACHABLE, "%s: once it is back, check whether this command took effect",
+                  why.message);
     return code;
+}
+
+const void *await_view_of_change(gangway_call *show, const struct schema *schema)
+{
+    struct gangway_error why;
+    enum gangway_code code = await_patiently(show, &why);
+    const void *view = call_result(show, schema);
+    if (!view)
+        complain("that was done, but the result cannot be shown: %s",
+                 code == GANGWAY_PENDING ? why.message : gangway_call_message(show));
+    return view;
 }
 
 void require_success(gangway_call *call)

@@ -11,6 +11,12 @@ gangway_client *cluster_open(const struct gangway_options *options);
 /* Waits for the answer. Quits if the coordinator stays away for long. */
 enum gangway_code await_answer(gangway_call *call);
 
+/*
+ * The result of a `show` that follows a change, or NULL after a complaint. It never quits: a script
+ * that took the change for failed would make it again.
+ */
+const void *await_view_of_change(gangway_call *show, const struct schema *schema);
+
 /* Quits with a finished call's failure, if it has one. */
 void require_success(gangway_call *call);
 

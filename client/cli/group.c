@@ -104,7 +104,7 @@ static int finish_change(struct invocation *invocation, gangway_call *change, co
 {
     if (!flag_given(invocation, "wait") && timeout_ms == GANGWAY_FOREVER) {
         confirm(change);
-        return show_one(invocation, &GROUP, id, print_group);
+        return show_changed(invocation, &GROUP, id, print_group);
     }
     gangway_client *client = cluster_client(invocation);
     gangway_call *wait = gangway_group_wait(client, id, timeout_ms, GANGWAY_WAIT_VIEW | wait_flags);

@@ -149,7 +149,7 @@ static const char *checked_device(struct invocation *invocation)
 static int show_after(struct invocation *invocation, gangway_call *change, const char *id)
 {
     confirm(change);
-    return show_one(invocation, &NODE, id, print_node);
+    return show_changed(invocation, &NODE, id, print_node);
 }
 
 static int run_drain(struct invocation *invocation)

@@ -58,6 +58,14 @@ void print_results(json_t *results)
     json_decref(results);
 }
 
+json_t *json_after_change(const struct noun *noun, gangway_call *show, const char *id)
+{
+    const void *view = await_view_of_change(show, noun->view);
+    json_t *json = view ? json_of(noun->view, view) : json_pack("{s:s}", "id", id);
+    gangway_call_free(show);
+    return json;
+}
+
 int change_operands(struct invocation *invocation, const struct noun *noun, operation_on *change,
                     const char *done)
 {
@@ -80,8 +88,10 @@ int change_operands(struct invocation *invocation, const struct noun *noun, oper
         }
         gangway_call_free(changes[i]);
         if (shows)
-            json_array_append_new(
-                results, json_of(noun->view, fetch(shows[i], noun->view, &invocation->arena)));
+            json_array_append_new(results, code == GANGWAY_OK
+                                               ? json_after_change(noun, shows[i], ids.items[i])
+                                               : json_of(noun->view, fetch(shows[i], noun->view,
+                                                                           &invocation->arena)));
     }
     if (shows)
         print_results(results);

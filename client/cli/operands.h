@@ -24,6 +24,9 @@ struct text_list resolve_operands(struct invocation *invocation, const struct no
 /* Prints the only item of `results` as JSON, or else the array. Releases it. */
 void print_results(json_t *results);
 
+/* What `show` gives after a change, or only the id if that cannot be had. Frees the call. */
+json_t *json_after_change(const struct noun *noun, gangway_call *show, const char *id);
+
 /* Makes the change to what each operand names, and prints "DONE NAME", or with --json shows it. */
 int change_operands(struct invocation *invocation, const struct noun *noun, operation_on *change,
                     const char *done);

@@ -172,7 +172,7 @@ static int run_detached(struct invocation *invocation, const struct gangway_job_
     const char *id = arena_format(&invocation->arena, "%s", gangway_call_id(submit));
     confirm(submit);
     if (flag_given(invocation, "json"))
-        return show_one(invocation, &JOB, id, print_job);
+        return show_changed(invocation, &JOB, id, print_job);
     print_line("%s", id);
     return EXIT_DONE;
 }

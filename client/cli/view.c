@@ -105,6 +105,25 @@ int show_one(struct invocation *invocation, const struct noun *noun, const char 
     return print_view(invocation, noun->view, fetch(call, noun->view, &invocation->arena), print);
 }
 
+int show_changed(struct invocation *invocation, const struct noun *noun, const char *id,
+                 view_printer *print)
+{
+    gangway_call *show = noun->show(cluster_client(invocation), id);
+    if (flag_given(invocation, "json")) {
+        json_t *json = json_after_change(noun, show, id);
+        print_json(json);
+        json_decref(json);
+        return EXIT_DONE;
+    }
+    const void *view = await_view_of_change(show, noun->view);
+    if (view)
+        print(view);
+    else
+        print_field("Id", COLOUR_NONE, id);
+    gangway_call_free(show);
+    return EXIT_DONE;
+}
+
 const struct flag filter_flags[] = {
     FLAG("all", NULL, "those that have ended too"),
     FLAG("state", "STATE", "only those in this state"),

@@ -37,6 +37,10 @@ int print_view(const struct invocation *invocation, const struct schema *schema,
 int show_one(struct invocation *invocation, const struct noun *noun, const char *reference,
              view_printer *print);
 
+/* The same after a change to it, which has succeeded whether or not this does. */
+int show_changed(struct invocation *invocation, const struct noun *noun, const char *id,
+                 view_printer *print);
+
 /* --all, --state and --mine. */
 extern const struct flag filter_flags[];
 struct gangway_filter filter_from_flags(const struct invocation *invocation,
