@@ -166,6 +166,9 @@ def test_x7_bad_input_is_refused_by_the_call_with_its_cause(gangway):
     refused("priority", [CPU], priority=2**32)
     refused("each of the 2 bundles", [CPU] * 2, bundle_label_selector=[{"rack": "r1"}])
     refused("'='", [CPU], label_selector={"a=b": "c"})
+    for no_time in (0, -1):
+        with pytest.raises(gangway.InvalidError, match="None for no limit"):
+            gangway.run(["true"], time_limit=no_time)
     assert gangway.placement_group_table() == {}
     with pytest.raises(gangway.InvalidError, match="get_placement_group"):
         gangway.remove_placement_group("train")

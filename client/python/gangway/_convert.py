@@ -96,6 +96,12 @@ def spec_milliseconds(value: float | None, what: str) -> int:
     return 0 if value is None else milliseconds(value, what) or 1
 
 
+def time_limit_milliseconds(value: float | None) -> int:
+    if seconds(value, "time_limit") == 0:
+        raise refuse("time_limit", "above zero, or None for no limit", value)
+    return spec_milliseconds(value, "time_limit")
+
+
 def choice(value: str | None, what: str, choices: Mapping[str, int]) -> int:
     """None gives zero, the library's default."""
     if value is None:

@@ -239,7 +239,7 @@ def run(
         output=None if output is None else _convert.word(output, "output"),
         gpu_visibility=_convert.choice(gpu_visibility, "gpu_visibility", GPU_VISIBILITIES),
         timeout_ms=_convert.spec_milliseconds(timeout, "timeout"),
-        time_limit_ms=_convert.spec_milliseconds(time_limit, "time_limit"),
+        time_limit_ms=_convert.time_limit_milliseconds(time_limit),
         grace_ms=_convert.spec_milliseconds(grace, "grace"),
         max_restarts=_convert.integer(max_restarts, "max_restarts"),
         fence_after_ms=_convert.spec_milliseconds(fence_after, "fence_after"),
