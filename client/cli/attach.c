@@ -174,6 +174,13 @@ int run_attached(struct invocation *invocation, const struct gangway_job_spec *s
     /* A lone rank's last lines are on the screen just above. */
     bool shown = job->ranks.count == 1 && (attachment.relay.wrote_stderr || spec->pty);
     int status = report_ending(job, !shown);
+    /* A person at a terminal has seen the note, but a pipeline or script has only the status. */
+    if (status == EXIT_DONE && attachment.relay.lost_stdout && !attachment.relay.spares_stdout &&
+        !isatty(STDOUT_FILENO)) {
+        complain("job %s SUCCEEDED, but its standard output here is incomplete",
+                 title_of(job->name, job->id).text);
+        status = EXIT_REFUSED;
+    }
     if (flag_given(invocation, "json"))
         print_as_json(&job_view_schema, job);
     return status;

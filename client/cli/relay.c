@@ -128,6 +128,7 @@ static void take_piece(struct relay *relay, struct outputs *outputs, struct wait
         if (!relay->started && relay->on_start)
             relay->on_start(relay);
         relay->started = true;
+        relay->lost_stdout = false;
         break;
     case GANGWAY_PIECE_ENDED:
         merger_flush(&outputs->mergers[0]);
@@ -169,6 +170,7 @@ void relay_output(struct relay *relay)
         if (!gangway_call_piece(read))
             break;
         take_piece(relay, outputs, &waiting, gangway_call_piece(read));
+        relay->lost_stdout |= call_lost_stdout(read);
         gangway_call_free(read);
     }
     merger_flush(&outputs->mergers[0]);

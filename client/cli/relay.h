@@ -16,6 +16,7 @@ struct relay {
     /* What happened. */
     bool started;
     bool incomplete;
+    bool lost_stdout; /* of the last attempt */
     bool wrote_stderr;
     bool left_line_open; /* where standard error goes */
 };

@@ -27,6 +27,7 @@ struct part {
 struct piece {
     struct chain_link link;
     struct gangway_piece shown;
+    bool lost_stdout; /* for GANGWAY_PIECE_MISSING: standard output is among what is missing */
     char bytes[];
 };
 

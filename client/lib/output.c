@@ -21,7 +21,7 @@ static bool follows(const gangway_streams *streams)
     return streams->flags & GANGWAY_STREAMS_FOLLOW;
 }
 
-__attribute__((format(printf, 3, 4))) static void
+__attribute__((format(printf, 3, 4))) static struct piece *
 add_sentence(gangway_streams *streams, enum gangway_piece_kind kind, const char *format, ...)
 {
     char text[MAX_SENTENCE_BYTES];
@@ -30,7 +30,13 @@ add_sentence(gangway_streams *streams, enum gangway_piece_kind kind, const char 
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
     text_make_printable(text);
-    streams_add(streams, kind, 0, text, strlen(text));
+    return streams_add(streams, kind, 0, text, strlen(text));
+}
+
+static void mark_lost_stdout(struct piece *missing, bool lost)
+{
+    if (missing)
+        missing->lost_stdout = lost;
 }
 
 void output_drop_sources(gangway_streams *streams)
@@ -84,12 +90,14 @@ static void take_chunk(gangway_streams *streams, struct source *source,
     struct output_cursor *cursor = cursor_for(streams, source, chunk->rank, chunk->stream);
     if (!cursor)
         return;
-    if (chunk->offset > cursor->offset)
-        add_sentence(
+    if (chunk->offset > cursor->offset) {
+        struct piece *gap = add_sentence(
             streams, GANGWAY_PIECE_MISSING,
             "%lld bytes of rank %u's %s are missing here: node %s had no room to keep them",
             (long long)(chunk->offset - cursor->offset), chunk->rank,
             stream_names.items[chunk->stream], source->node);
+        mark_lost_stdout(gap, chunk->stream == STREAM_OUT);
+    }
     cursor->offset = chunk->offset + (int64_t)chunk->data.size;
     /* Or else a rank that writes faster than we read would be chased for ever. */
     if (!follows(streams) && !cursor->enough)
@@ -145,8 +153,10 @@ static void on_output(gangway_call *errand, const struct result *result)
     if (answer) {
         take_output(streams, source, &answer->output);
     } else {
-        add_sentence(streams, GANGWAY_PIECE_MISSING, "output on node %s cannot be read: %s",
-                     source->node, refusal.message);
+        struct piece *rest =
+            add_sentence(streams, GANGWAY_PIECE_MISSING, "output on node %s cannot be read: %s",
+                         source->node, refusal.message);
+        mark_lost_stdout(rest, true);
         end_source(streams, source);
     }
     errand_finish(streams, errand);

@@ -36,6 +36,11 @@ const void *call_result(const gangway_call *call, const struct schema *schema)
     return part && part->schema == schema ? part->value : NULL;
 }
 
+bool call_lost_stdout(const gangway_call *read)
+{
+    return gangway_call_piece(read) && read->piece->lost_stdout;
+}
+
 void call_visit_items(const gangway_call *call, item_visitor *visit, void *context)
 {
     EACH_IN_CHAIN (page, call->parts, struct part, link) {

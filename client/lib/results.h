@@ -21,6 +21,9 @@ SCHEMA_STRUCT(signal_view,
 const void *call_result(const gangway_call *call, const struct schema *schema);
 #define CALL_RESULT(call, type) ((const struct type *)call_result((call), &type##_schema))
 
+/* Whether a read's piece says that some of a rank's standard output cannot be had. */
+bool call_lost_stdout(const gangway_call *read);
+
 /* Visits the items of a listing that has succeeded. */
 typedef void item_visitor(const void *item, void *context);
 void call_visit_items(const gangway_call *call, item_visitor *visit, void *context);

@@ -21,19 +21,20 @@ void streams_end(gangway_streams *streams, enum error_code code, const char *mes
     streams->over = true;
 }
 
-void streams_add(gangway_streams *streams, enum gangway_piece_kind kind, uint32_t rank,
-                 const void *data, size_t size)
+struct piece *streams_add(gangway_streams *streams, enum gangway_piece_kind kind, uint32_t rank,
+                          const void *data, size_t size)
 {
     if (streams->over)
-        return;
+        return NULL;
     struct piece *piece =
         piece_new((struct gangway_piece){kind, streams->attempt->attempt, rank, data, size});
     if (!piece) {
         streams_end(streams, ERROR_NO_MEMORY, "out of memory");
-        return;
+        return NULL;
     }
     chain_append(&streams->pieces, &piece->link);
     streams->pieces_bytes += sizeof(*piece) + size;
+    return piece;
 }
 
 static void serve_reads(gangway_streams *streams)

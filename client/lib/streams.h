@@ -55,8 +55,9 @@ struct gangway_streams {
 
 /* streams.c */
 struct piece *piece_new(struct gangway_piece piece);
-void streams_add(gangway_streams *streams, enum gangway_piece_kind kind, uint32_t rank,
-                 const void *data, size_t size);
+/* Gives the piece, or NULL if the streams are over. */
+struct piece *streams_add(gangway_streams *streams, enum gangway_piece_kind kind, uint32_t rank,
+                          const void *data, size_t size);
 void streams_end(gangway_streams *streams, enum error_code code, const char *message);
 
 /* Hands pieces to reads, and starts the errands that are due. Every change ends with this. */

@@ -130,3 +130,22 @@ def test_ctrl_c_during_an_outage_says_how_to_end_the_job(cluster, nodes):
     holds_for(0.3, lambda: cluster.job("job")["state"] == "RUNNING")
     cluster.run(advice)
     cluster.wait_for("job", "job", "CANCELLED")
+
+
+@pytest.mark.parametrize(
+    ("flags", "flooded", "ending", "code"),
+    [("", 1, 0, 1), ("", 1, 7, 7), ("", 2, 0, 0), ("--json", 1, 0, 0)],
+)
+def test_a_run_whose_standard_output_is_incomplete_does_not_succeed(
+    cluster, flags, flooded, ending, code
+):
+    cluster.start_head("--node-name n1 --num-cpus 1 --output-limit 1M")
+    flood = f"seq 500000 >&{flooded}; exit {ending}"
+    script = f"touch up; until [ -e go ]; do sleep 0.02; done; {flood}"
+    run = cluster.background(f"run --name job {flags} -- sh -c", script)
+    wait_until((cluster.work / "up").exists, "the rank to start")
+    freeze(run.pid)
+    (cluster.work / "go").touch()
+    cluster.run("job wait job", code=ending)
+    thaw(run.pid)
+    assert "are missing here" in run.wait(code).stderr
