@@ -121,13 +121,13 @@ static void block_signals(sigset_t *signals)
     signal(SIGPIPE, SIG_IGN);
 }
 
-static void on_start(struct relay *relay)
+static void on_start(struct relay *relay, uint32_t attempt)
 {
     const struct attachment *attachment = CONTAINER_OF(relay, struct attachment, relay);
-    if (attachment->spec.pty)
+    if (attachment->spec.pty && !relay->started)
         terminal_want_raw(!relay->alone);
     if (attachment->spec.input)
-        input_forward(relay->streams);
+        input_forward(relay->streams, attempt);
 }
 
 static bool has_one_rank(const struct gangway_job_spec *spec)

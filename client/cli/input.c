@@ -1,11 +1,14 @@
+/* The threads that read standard input: one for a pipe or terminal, one an attempt for a file. */
 #include "client/cli/input.h"
 
 #include "client/cli/command.h"
 #include "client/cli/terminal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,7 +50,7 @@ static size_t read_stream(char *data)
     }
 }
 
-static void *forward(void *streams)
+static void *forward_stream(void *streams)
 {
     /* Reading the terminal from the background then fails, instead of stopping the process. */
     sigset_t stop;
@@ -55,17 +58,10 @@ static void *forward(void *streams)
     sigaddset(&stop, SIGTTIN);
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
 
-    /* A file keeps its position, so `while read ...; do gangway run ...; done <list` works. */
-    struct stat input;
-    bool is_file = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode);
-    off_t position = is_file ? lseek(STDIN_FILENO, 0, SEEK_CUR) : 0;
     char *data = must_allocate(INPUT_BYTES, 1);
-    for (ssize_t size = 1; size > 0; position += size) {
-        size =
-            is_file ? pread(STDIN_FILENO, data, INPUT_BYTES, position) : (ssize_t)read_stream(data);
-        if (size < 0)
-            complain("cannot read all of standard input: %m");
-        gangway_call *write = gangway_streams_write(streams, data, size > 0 ? (size_t)size : 0);
+    for (size_t size = 1; size > 0;) {
+        size = read_stream(data);
+        gangway_call *write = gangway_streams_write(streams, data, size);
         if (gangway_finish(write, GANGWAY_FOREVER, NULL) != GANGWAY_OK)
             break;
     }
@@ -73,9 +69,60 @@ static void *forward(void *streams)
     return NULL;
 }
 
-void input_forward(gangway_streams *streams)
+struct file_sender {
+    gangway_streams *streams;
+    uint32_t attempt;
+    off_t position;
+    char data[INPUT_BYTES];
+};
+
+/* With pread the file keeps its position, so `while read ...; do gangway run; done <list` works. */
+static void *forward_file(void *context)
 {
-    if (!is_in_background())
-        terminal_make_raw_if_wanted();
-    thread_start(forward, streams);
+    struct file_sender *sender = context;
+    for (ssize_t size = 1; size > 0; sender->position += size) {
+        size = pread(STDIN_FILENO, sender->data, INPUT_BYTES, sender->position);
+        /* Ending the input here would let the job succeed on a part of it. */
+        if (size < 0) {
+            int cause = errno;
+            terminal_restore();
+            quit_with(EXIT_REFUSED, "cannot read standard input, so the job is cancelled: %s",
+                      strerror(cause));
+        }
+        gangway_call *write = gangway_streams_write_attempt(sender->streams, sender->attempt,
+                                                            sender->data, (size_t)size);
+        if (gangway_finish(write, GANGWAY_FOREVER, NULL) != GANGWAY_OK)
+            break;
+    }
+    free(sender);
+    return NULL;
+}
+
+/* Negative unless standard input is a file that is open for reading. */
+static off_t file_position(void)
+{
+    struct stat input;
+    bool is_file = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode) &&
+                   (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) != O_WRONLY;
+    return is_file ? lseek(STDIN_FILENO, 0, SEEK_CUR) : -1;
+}
+
+void input_forward(gangway_streams *streams, uint32_t attempt)
+{
+    static bool begun;
+    static off_t start; /* read once, since the shell may move it meanwhile */
+    if (!begun)
+        start = file_position();
+    if (start >= 0) {
+        struct file_sender *sender = NEW(struct file_sender);
+        sender->streams = streams;
+        sender->attempt = attempt;
+        sender->position = start;
+        thread_start(forward_file, sender);
+    } else if (!begun) {
+        if (!is_in_background())
+            terminal_make_raw_if_wanted();
+        thread_start(forward_stream, streams);
+    }
+    begun = true;
 }

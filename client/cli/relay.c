@@ -125,8 +125,8 @@ static void take_piece(struct relay *relay, struct outputs *outputs, struct wait
         break;
     case GANGWAY_PIECE_STARTED:
         waiting->show = NULL;
-        if (!relay->started && relay->on_start)
-            relay->on_start(relay);
+        if (relay->on_start)
+            relay->on_start(relay, piece->attempt);
         relay->started = true;
         relay->lost_stdout = false;
         break;

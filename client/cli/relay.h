@@ -10,8 +10,9 @@ struct relay {
     bool follows;
     bool alone; /* there is known to be one rank */
     bool tagged;
-    bool spares_stdout;                    /* everything goes to standard error */
-    void (*on_start)(struct relay *relay); /* at the first attempt; may be NULL */
+    bool spares_stdout; /* everything goes to standard error */
+    /* At the start of each attempt, before `started` is set. May be NULL. */
+    void (*on_start)(struct relay *relay, uint32_t attempt);
 
     /* What happened. */
     bool started;

@@ -433,6 +433,14 @@ const struct gangway_piece *gangway_call_piece(const gangway_call *call);
  */
 gangway_call *gangway_streams_write(gangway_streams *streams, const void *data, size_t size);
 
+/*
+ * In place of that, for input that the caller can give again, such as a file. Write it from its
+ * start at each GANGWAY_PIECE_STARTED. Nothing is kept, so there is no limit. A write to an attempt
+ * that has been followed by another fails with GANGWAY_GONE.
+ */
+gangway_call *gangway_streams_write_attempt(gangway_streams *streams, uint32_t attempt,
+                                            const void *data, size_t size);
+
 /* Gives rank 0's terminal a new size. */
 void gangway_streams_resize(gangway_streams *streams, uint16_t rows, uint16_t columns);
 

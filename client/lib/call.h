@@ -28,6 +28,7 @@ struct piece {
     struct chain_link link;
     struct gangway_piece shown;
     bool lost_stdout; /* for GANGWAY_PIECE_MISSING: standard output is among what is missing */
+    bool for_attempt; /* for a write: it is for `shown.attempt` alone, and is not replayed */
     char bytes[];
 };
 

@@ -1,6 +1,7 @@
 /*
  * Sending a job's input to the node of rank 0, one question at a time. Each carries its offset, so
- * a repeat adds nothing. A later attempt starts again from the first byte.
+ * a repeat adds nothing. A later attempt starts again from the first byte: of what was kept for
+ * it here, or of what the caller writes to that attempt.
  */
 #include "client/lib/streams.h"
 
@@ -32,7 +33,8 @@ static bool is_replaying(const gangway_streams *streams)
 static void keep(gangway_streams *streams, struct bytes taken)
 {
     struct buffer *kept = &streams->input.kept;
-    if (streams->input.forgotten || streams->flags & GANGWAY_STREAMS_TYPED)
+    if (streams->input.forgotten || streams->input.by_attempt ||
+        streams->flags & GANGWAY_STREAMS_TYPED)
         return;
     if (buffer_bytes(kept).size + taken.size > MAX_KEPT_MIB << 20 || !buffer_append(kept, taken)) {
         buffer_free(kept);
@@ -88,6 +90,7 @@ void input_begin_attempt(gangway_streams *streams)
                   streams->attempt->attempt, MAX_KEPT_MIB);
         streams_end(streams, error.code, error.message);
     }
+    streams->input.ended &= !streams->input.by_attempt;
     streams->input.offset = 0;
     streams->input.closed = streams->attempt->nodes.count == 0;
     streams->input.resized = streams->input.rows != 0;
@@ -116,10 +119,22 @@ static void send_input(gangway_streams *streams, const gangway_call *write)
     streams->input.asked = errand_start(streams, &ask, on_receipt, NULL) != NULL;
 }
 
+/* Attempts are read in order, so one that is not the latest found is over, or was never begun. */
+static bool is_for_another_attempt(const gangway_streams *streams, const struct piece *piece)
+{
+    return piece->for_attempt &&
+           (!streams->attempt || piece->shown.attempt != streams->attempt->attempt);
+}
+
 void input_advance(gangway_streams *streams)
 {
     gangway_call *write;
     while ((write = first_write(streams))) {
+        streams->input.by_attempt |= write->piece->for_attempt;
+        if (is_for_another_attempt(streams, write->piece)) {
+            finish_write(streams, write, GANGWAY_GONE);
+            continue;
+        }
         bool is_end = write->piece->shown.size == 0;
         if (!is_end && !streams->over && !streams->input.ended)
             break;

@@ -155,14 +155,30 @@ gangway_call *gangway_streams_read(gangway_streams *streams)
                              : start_waiting(streams, &streams->reads, NULL);
 }
 
-gangway_call *gangway_streams_write(gangway_streams *streams, const void *data, size_t size)
+static gangway_call *start_write(gangway_streams *streams, struct maybe_int attempt,
+                                 const void *data, size_t size)
 {
     if (!streams)
         return NULL;
     if (in_forked_child())
         return call_refuse(NULL, NULL);
-    struct piece *piece = piece_new((struct gangway_piece){.data = data, .size = size});
-    return piece ? start_waiting(streams, &streams->input.writes, piece) : NULL;
+    struct piece *piece = piece_new(
+        (struct gangway_piece){.attempt = (uint32_t)attempt.value, .data = data, .size = size});
+    if (!piece)
+        return NULL;
+    piece->for_attempt = attempt.set;
+    return start_waiting(streams, &streams->input.writes, piece);
+}
+
+gangway_call *gangway_streams_write(gangway_streams *streams, const void *data, size_t size)
+{
+    return start_write(streams, (struct maybe_int){0}, data, size);
+}
+
+gangway_call *gangway_streams_write_attempt(gangway_streams *streams, uint32_t attempt,
+                                            const void *data, size_t size)
+{
+    return start_write(streams, (struct maybe_int){true, attempt}, data, size);
 }
 
 void gangway_streams_resize(gangway_streams *streams, uint16_t rows, uint16_t columns)

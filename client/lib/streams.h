@@ -44,6 +44,7 @@ struct gangway_streams {
         int64_t offset;     /* in this attempt's input */
         struct buffer kept; /* all that attempts have taken, for the next one */
         bool forgotten;     /* there was too much to keep */
+        bool by_attempt;    /* the caller writes to each attempt, so nothing is kept */
         bool asked;
         bool closed; /* this attempt reads no more */
         bool ended;  /* the caller has no more */

@@ -149,3 +149,21 @@ def test_a_run_whose_standard_output_is_incomplete_does_not_succeed(
     cluster.run("job wait job", code=ending)
     thaw(run.pid)
     assert "are missing here" in run.wait(code).stderr
+
+
+@pytest.mark.sanitized
+def test_each_attempt_reads_a_file_of_any_size_from_where_it_stood(cluster):
+    cluster.start_head("--node-name n1 --num-cpus 1")
+    size = 65 << 20
+    with (cluster.work / "input").open("w+b", buffering=0) as file:
+        file.write(b"skipped first")
+        file.seek(size)
+        file.write(b"last")
+        file.seek(len("skipped "))
+        script = """case $GANGWAY_ATTEMPT in
+            0) cat > /dev/null; exit 1;;
+            1) head -c 5; exit 1;;
+            2) cmp - input 0 8;;
+        esac"""
+        assert cluster.run("run --max-restarts 2 -- sh -c", script, stdin=file).stdout == "first"
+        assert file.tell() == len("skipped ")
