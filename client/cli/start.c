@@ -240,6 +240,15 @@ static void print_for_scripts(const struct start *start, const char *address)
     json_decref(result);
 }
 
+/* A script that wants the node up can tell this refusal from the others. */
+static void print_already_running(const struct start *start)
+{
+    json_t *result = json_pack("{s:s,s:i,s:b}", "node", start->agent.name, "agent_pid",
+                               start->agent_pid, "already_running", true);
+    print_json(result);
+    json_decref(result);
+}
+
 static void print_for_people(const struct start *start, const char *address)
 {
     if (start->head)
@@ -281,6 +290,8 @@ static int run_start(struct invocation *invocation)
     if ((start.head && !start_coordinator(&start, &error)) ||
         (start.node && !start_agent(&start, &error)) || !save(&start, &error)) {
         children_stop(&start.children);
+        if (start.agent_ran_already && !start.head && flag_given(invocation, "json"))
+            print_already_running(&start);
         quit(&error);
     }
     if (flag_given(invocation, "json"))

@@ -259,3 +259,8 @@ def test_a_quoted_tilde_is_the_users_folder(one_node):
     one_node.run("run --cwd '~/work' --output '~/out.log' -- pwd", env=home)
     assert (one_node.folder / "out.log").read_text() == f"{one_node.work}\n"
     assert not (one_node.work / "~").exists()
+
+
+def test_a_script_can_tell_that_a_node_already_runs(one_node):
+    told = one_node.json("start --address auto --node-name n1", code=1)
+    assert told == {"node": "n1", "agent_pid": one_node.nodes["n1"].pid, "already_running": True}
