@@ -1,3 +1,4 @@
+/* Finds the home, and reads and saves the address and token, from flags, variables or files. */
 #include "client/home.h"
 
 #include "client/parse/span.h"

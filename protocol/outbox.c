@@ -1,3 +1,4 @@
+/* Keeps copies of the items, and hands them out in batches that fit a message. */
 #include "protocol/outbox.h"
 
 #include "common/memory.h"

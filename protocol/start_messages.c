@@ -1,3 +1,4 @@
+/* Spawns a daemon with its settings, and carries back its answer that it is ready or has failed. */
 #define SCHEMA_TABLES
 #include "protocol/start_messages.h"
 

@@ -1,3 +1,5 @@
+/* An attached job: the main thread relays its output and reports its end, and another takes
+ * signals. */
 #include "client/cli/attach.h"
 
 #include "client/cli/input.h"
@@ -62,7 +64,7 @@ static int await_signal(const struct attachment *attachment, int64_t deadline_us
     return 0;
 }
 
-/* A coordinator that comes back cannot tell a `run` that left from one whose machine sleeps. */
+/* The job is not cancelled: a coordinator that comes back takes this `run` to be only suspended. */
 static _Noreturn void leave_unanswered(const struct attachment *attachment)
 {
     struct sentence sentence = {0};

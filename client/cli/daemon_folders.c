@@ -1,3 +1,4 @@
+/* Finds and makes daemons' folders, and the links that lead to those outside the home. */
 #include "client/cli/daemon_folders.h"
 
 #include "client/home.h"

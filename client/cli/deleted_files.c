@@ -1,3 +1,4 @@
+/* Looks through /proc for deleted files that Gangway's programs still hold open. */
 #include "client/cli/deleted_files.h"
 
 #include "client/cli/daemon_folders.h"

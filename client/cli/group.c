@@ -68,7 +68,7 @@ static void note_signal(int number)
     caught_signal = number;
 }
 
-/* A group whose timeout left with this command would take its room later, and hold it for good. */
+/* The timeout ends with this command, so the group would be placed later and never be removed. */
 static void remove_if_interrupted(gangway_client *client, const char *id)
 {
     if (!caught_signal)

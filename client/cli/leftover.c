@@ -1,3 +1,4 @@
+/* The last words are formatted in advance, so that a signal handler has only to write them. */
 #include "client/cli/leftover.h"
 
 #include "common/list.h"

@@ -1,3 +1,4 @@
+/* Decides whose bytes are written next, and holds the other ranks' lines meanwhile. */
 #include "client/cli/merge.h"
 
 #include <stdio.h>

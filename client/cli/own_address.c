@@ -1,3 +1,4 @@
+/* Picks this machine's likeliest address from its routes and interfaces. */
 #include "client/cli/own_address.h"
 
 #include "common/text.h"

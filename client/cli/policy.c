@@ -1,3 +1,4 @@
+/* The policy flags, read into the library's struct. */
 #include "client/cli/policy.h"
 
 #include "client/parse/group.h"

@@ -1,3 +1,4 @@
+/* Reads a job's pieces, merges them into lines, and writes those with notes in between. */
 #include "client/cli/relay.h"
 
 #include "client/cli/merge.h"

@@ -1,3 +1,4 @@
+/* Spawns daemons, waits until they are ready, and under --block supervises them. */
 #include "client/cli/start_children.h"
 
 #include "client/cli/command.h"

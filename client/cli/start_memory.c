@@ -1,3 +1,4 @@
+/* Saves a head's flags, and adds the saved ones to those of a later `start --head`. */
 #include "client/cli/start_memory.h"
 
 #include "client/cli/start_settings.h"

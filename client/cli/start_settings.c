@@ -1,3 +1,4 @@
+/* The flags of a head and of a node, with their checks and defaults. */
 #include "client/cli/start_settings.h"
 
 #include "client/parse/values.h"

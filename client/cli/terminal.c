@@ -1,3 +1,4 @@
+/* Puts the terminal into raw mode and back, and reads its size. */
 #include "client/cli/terminal.h"
 
 #include <pthread.h>

@@ -34,13 +34,13 @@ bool publish_error(struct gangway_error *to, const struct error *from)
     return false;
 }
 
-void call_move(struct seat *seat, struct chain *chain)
+void call_move(struct membership *membership, struct chain *chain)
 {
-    if (seat->chain)
-        chain_remove(seat->chain, &seat->link);
-    seat->chain = chain;
+    if (membership->chain)
+        chain_remove(membership->chain, &membership->link);
+    membership->chain = chain;
     if (chain)
-        chain_append(chain, &seat->link);
+        chain_append(chain, &membership->link);
 }
 
 gangway_call *call_new(gangway_client *client)
@@ -48,7 +48,7 @@ gangway_call *call_new(gangway_client *client)
     gangway_call *call = calloc(1, sizeof(*call));
     if (!call)
         return NULL;
-    client->holders++;
+    client->references++;
     call->client = client;
     call->code = GANGWAY_PENDING;
     call->serial = client->calls_made++;
@@ -75,7 +75,7 @@ void call_queue(gangway_call *call)
     call->client->wakes_thread |= !client_batches(call->client);
 }
 
-void call_land(gangway_call *call)
+void call_leave_flight(gangway_call *call)
 {
     if (call->number)
         HASH_DELETE(hh, call->client->in_flight, call);
@@ -113,7 +113,7 @@ gangway_call *call_refuse(gangway_client *client, const struct error *error)
     call->code = forked ? GANGWAY_CLOSED : public_code(error->code);
     call->message = strdup(forked ? FORKED_MESSAGE : error->message);
     if (!forked) {
-        client->holders++;
+        client->references++;
         call->client = client;
     }
     return call;
@@ -130,7 +130,7 @@ static void destroy(gangway_call *call)
     free(call);
 }
 
-static void announce(gangway_call *call)
+static void add_to_finished(gangway_call *call)
 {
     gangway_client *client = call->client;
     if (client->finished.count == 0)
@@ -138,7 +138,7 @@ static void announce(gangway_call *call)
     call_move(&call->record, &client->finished);
 }
 
-static void withdraw(gangway_call *call)
+static void remove_from_finished(gangway_call *call)
 {
     gangway_client *client = call->client;
     eventfd_t unused;
@@ -150,15 +150,15 @@ static void withdraw(gangway_call *call)
 void call_finish(gangway_call *call, enum gangway_code code, const char *message)
 {
     gangway_client *client = call->client;
-    call_land(call);
+    call_leave_flight(call);
     call_move(&call->place, NULL);
     call_move(&call->record, NULL);
     chain_remove(&client->unfinished, &call->unfinished);
     free(call->operation);
     call->operation = NULL;
     if (call->abandoned) {
-        /* Not the last holder: nothing is unfinished once the caller has let go of the client. */
-        client->holders--;
+        /* This is never the last reference: closing a client finishes every call first. */
+        client->references--;
         destroy(call);
         return;
     }
@@ -166,11 +166,11 @@ void call_finish(gangway_call *call, enum gangway_code code, const char *message
         text_make_printable(call->message);
     call->code = code;
     if (call->watched)
-        announce(call);
+        add_to_finished(call);
     client->wakes_callers |= call->awaited;
 }
 
-static void add_doubt(const gangway_call *call, struct sentence *message)
+static void add_undecided(const gangway_call *call, struct sentence *message)
 {
     sentence_add(message, "; it is undecided whether this takes effect");
     if (*call->id.text)
@@ -182,7 +182,7 @@ void call_give_up(gangway_call *call, enum gangway_code code, const char *cause)
     struct sentence message = {0};
     sentence_add(&message, "%s", cause);
     if (call->changes && (call->number || call->may_have_run))
-        add_doubt(call, &message);
+        add_undecided(call, &message);
     call_finish(call, code, message.text);
 }
 
@@ -274,10 +274,11 @@ void gangway_call_free(gangway_call *call)
     pthread_mutex_lock(&client->lock);
     bool finished = call->code != GANGWAY_PENDING;
     call->abandoned = true;
-    client->holders += !finished; /* for the rest of this, since the call may finish at any time */
-    withdraw(call);
+    /* An unfinished call may finish and drop its reference at any time, so take one of our own. */
+    client->references += !finished;
+    remove_from_finished(call);
     if (call->number && operation_waits(call->operation) && !operation_changes(call->operation)) {
-        call_move(&call->place, &client->forsaken);
+        call_move(&call->place, &client->withdrawals);
         client->wakes_thread = true;
     }
     client_unlock(client);
@@ -296,7 +297,7 @@ enum gangway_code gangway_finish(gangway_call *call, int64_t timeout_ms,
         code = GANGWAY_TIMEOUT;
         sentence_add(&late, "the call has not finished in time");
         if (call->changes)
-            add_doubt(call, &late);
+            add_undecided(call, &late);
     }
     if (error) {
         error->code = code;
@@ -315,7 +316,7 @@ void gangway_call_watch(gangway_call *call, void *context)
     call->watched = true;
     call->context = context;
     if (call->code != GANGWAY_PENDING)
-        announce(call);
+        add_to_finished(call);
     client_unlock(call->client);
 }
 
@@ -326,7 +327,7 @@ gangway_call *gangway_next_finished(gangway_client *client, void **context)
     pthread_mutex_lock(&client->lock);
     gangway_call *call = CHAIN_ITEM(client->finished.first, gangway_call, record.link);
     if (call)
-        withdraw(call);
+        remove_from_finished(call);
     if (call && context)
         *context = call->context;
     client_unlock(client);

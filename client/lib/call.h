@@ -12,7 +12,7 @@
 #include <uthash.h>
 
 /* Where a call is kept: in one chain at a time, or in none. */
-struct seat {
+struct membership {
     struct chain *chain;
     struct chain_link link;
 };
@@ -39,8 +39,8 @@ struct gangway_call {
     gangway_client *client; /* NULL for one made in a forked child */
     struct short_text id;
     struct chain_link unfinished;
-    struct seat place;  /* where it waits to be served */
-    struct seat record; /* among the finished calls, or the errands of a streams */
+    struct membership place;  /* where it waits to be served */
+    struct membership record; /* among the finished calls, or the subcalls of a streams */
 
     struct operation *operation;
     result_handler *on_result;
@@ -83,10 +83,10 @@ gangway_call *call_refuse(gangway_client *client, const struct error *error);
 
 /* The rest need the lock held. A new call has failed already if the client has. */
 gangway_call *call_new(gangway_client *client);
-void call_move(struct seat *seat, struct chain *chain);
+void call_move(struct membership *membership, struct chain *chain);
 bool call_set_operation(gangway_call *call, const struct operation *operation);
 void call_queue(gangway_call *call);
-void call_land(gangway_call *call); /* it is no longer in flight */
+void call_leave_flight(gangway_call *call);
 
 /* Each of these frees an abandoned call. */
 void call_finish(gangway_call *call, enum gangway_code code, const char *message);

@@ -29,7 +29,7 @@ bool in_forked_child(void)
 
 void client_release(gangway_client *client)
 {
-    if (atomic_fetch_sub(&client->holders, 1) > 1)
+    if (atomic_fetch_sub(&client->references, 1) > 1)
         return;
     if (client->loop)
         ev_loop_destroy(client->loop);

@@ -33,8 +33,9 @@ struct connection {
     struct id cluster;    /* unset until the first answer ever */
     int64_t revision;
     int64_t newest_call;
-    int64_t overtakers_end; /* calls up to this one may have passed one that was refused as STALE */
-    int64_t broadcasts;     /* how many have arrived, and the newest event that they told of */
+    int64_t
+        reordered_until; /* calls up to this one may have passed one that was refused as STALE */
+    int64_t broadcasts;  /* how many have arrived, and the newest event that they told of */
     int64_t newest_event;
 };
 
@@ -52,7 +53,7 @@ struct gangway_client {
     ev_async wake;
     pthread_t thread;
 
-    atomic_int holders;      /* the caller, and each call and streams */
+    atomic_int references;   /* the caller, and each call and streams */
     pthread_mutex_t leaving; /* held through gangway_disconnect */
     bool left;               /* guarded by that */
     struct connection connection;
@@ -73,11 +74,11 @@ struct gangway_client {
 
     struct chain unfinished; /* every such call; each is also in one of these places: */
     struct chain queued;
-    struct chain repeats;    /* sent ahead of the queued ones */
-    struct chain delayed;    /* queued again at the next tick */
-    struct chain forsaken;   /* waits in flight that were freed, and are to be withdrawn */
-    struct chain listening;  /* for events */
-    gangway_call *in_flight; /* by number, in the order they were sent */
+    struct chain repeats;     /* sent ahead of the queued ones */
+    struct chain delayed;     /* queued again at the next tick */
+    struct chain withdrawals; /* waits in flight that were freed, and are to be withdrawn */
+    struct chain listening;   /* for events */
+    gangway_call *in_flight;  /* by number, in the order they were sent */
 
     struct chain finished; /* watched calls that have not been handed out */
 };

@@ -1,4 +1,4 @@
-/* The background thread: its loop, its link to the coordinator, and the verdict on silence. */
+/* The background thread: its loop, its link to the coordinator, and how it notices an outage. */
 #include "client/lib/client.h"
 #include "common/clock.h"
 #include "protocol/message.h"
@@ -43,7 +43,7 @@ static void note_no_answer(gangway_client *client)
               client->address_text.text);
 }
 
-static void judge_first_connection(gangway_client *client)
+static void time_out_first_connection(gangway_client *client)
 {
     int64_t timeout_ms = client->connect_timeout_ms;
     if (timeout_ms == 0)
@@ -73,7 +73,7 @@ static void on_tick(struct ev_loop *loop, ev_timer *tick, int events)
     if (client->heard && ++client->silent_ticks > SILENCE_TICKS)
         note_no_answer(client);
     if (!client->ever_heard)
-        judge_first_connection(client);
+        time_out_first_connection(client);
     else if (!client->heard)
         exchange_expire_waits(client);
     send_and_unlock(client);

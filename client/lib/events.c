@@ -44,7 +44,7 @@ static void on_broadcast(void *context, struct bytes bytes)
     arena_clear(&arena);
 }
 
-/* What happened before the subscription stood was broadcast to nobody. */
+/* Events from before the subscription was up were missed, so they are read with a call. */
 static void on_subscribed(void *context, const struct link_ends *ends)
 {
     (void)ends;

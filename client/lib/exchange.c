@@ -14,7 +14,7 @@ enum {
     MAX_BATCH_CALLS = 2048,
     /* Waits may never be answered, so they leave room for the calls that would end them. */
     MAX_WAITS_IN_FLIGHT = MAX_CALLS_IN_FLIGHT - 8 * MAX_BATCH_CALLS,
-    /* A wait that is sent this soon keeps its whole timeout, which the refusal may quote. */
+    /* A timeout is not reduced by a delay this short, so that a refusal quotes what was asked. */
     PROMPT_MS = 250,
 };
 
@@ -48,7 +48,7 @@ static gangway_call *next_to_send(gangway_client *client)
     }
 }
 
-static bool take_off(gangway_call *call, int64_t now_us, struct call *sent)
+static bool put_in_flight(gangway_call *call, int64_t now_us, struct call *sent)
 {
     gangway_client *client = call->client;
     call->number = ++client->connection.newest_call;
@@ -74,8 +74,8 @@ static void fill_batch(gangway_client *client, uint32_t most, struct call_list *
 {
     int64_t now_us = clock_now().steady_us;
     size_t bytes = 0;
-    while (batch->count < most && client->forsaken.first) {
-        gangway_call *wait = CHAIN_ITEM(client->forsaken.first, gangway_call, place.link);
+    while (batch->count < most && client->withdrawals.first) {
+        gangway_call *wait = CHAIN_ITEM(client->withdrawals.first, gangway_call, place.link);
         batch->items[batch->count++] = (struct call){.number = wait->number, .withdrawn = true};
         call_finish(wait, GANGWAY_OK, "");
     }
@@ -83,7 +83,7 @@ static void fill_batch(gangway_client *client, uint32_t most, struct call_list *
         bytes += schema_clone_size(&operation_schema, call->operation);
         if (batch->count && bytes > BATCH_BYTES)
             return;
-        batch->count += take_off(call, now_us, &batch->items[batch->count]);
+        batch->count += put_in_flight(call, now_us, &batch->items[batch->count]);
     }
 }
 
@@ -96,7 +96,7 @@ static gangway_call *find_in_flight(const gangway_client *client, int64_t number
 
 static void deliver(gangway_call *call, const struct result *result)
 {
-    call_land(call);
+    call_leave_flight(call);
     call->on_result(call, result);
 }
 
@@ -132,15 +132,19 @@ void exchange_send(gangway_client *client)
         /* With no result to come, an empty poll is only a heartbeat, which can wait for a tick. */
         bool listens =
             !open_polls && (client->in_flight || connection->ticked || !connection->answered);
-        if (!listens && !client->forsaken.count && !next_to_send(client))
+        if (!listens && !client->withdrawals.count && !next_to_send(client))
             return;
-        uint32_t most = MIN(client->forsaken.count + client->repeats.count + client->queued.count,
-                            MAX_BATCH_CALLS);
+        uint32_t most =
+            MIN(client->withdrawals.count + client->repeats.count + client->queued.count,
+                MAX_BATCH_CALLS);
         struct call_list batch = {.items = malloc((most + 1) * sizeof(struct call))};
         if (!batch.items)
             return;
         fill_batch(client, most, &batch);
-        /* The last poll must not stay parked with only waits in it, so it asks for something. */
+        /*
+         * No poll can follow this one until it is answered. With only waits in it that would take a
+         * heartbeat, so it gets a call that is answered at once.
+         */
         if (open_polls == MAX_OPEN_POLLS - 1)
             batch.items[batch.count++] = (struct call){.number = ++connection->newest_call,
                                                        .operation.kind = OPERATION_EVENTS};
@@ -158,7 +162,7 @@ static void repeat(gangway_call *call)
     struct chain_link *previous = repeats->last;
     while (previous && CHAIN_ITEM(previous, gangway_call, place.link)->serial > call->serial)
         previous = previous->previous;
-    call_land(call);
+    call_leave_flight(call);
     call->place.chain = repeats;
     chain_insert(repeats, previous, &call->place.link);
 }
@@ -167,17 +171,17 @@ static void repeat(gangway_call *call)
  * Whether the call was served ahead of an earlier one that has to be repeated, and could have had
  * another result in the right order. It is then repeated too.
  */
-static bool may_have_overtaken(const gangway_call *call, const struct result *result)
+static bool may_be_reordered(const gangway_call *call, const struct result *result)
 {
     enum operation_role role = traits_of(call->operation)->role;
     if (result->refusal.code == ERROR_UNAVAILABLE ||
         (call->client->undecided && call->operation->kind == OPERATION_STATUS))
         return false;
-    return call->number <= call->client->connection.overtakers_end &&
+    return call->number <= call->client->connection.reordered_until &&
            (result->refusal.code == ERROR_NOT_FOUND || role == ROLE_READ || role == ROLE_END);
 }
 
-/* A coordinator that cannot serve for now, as on a full disk, is to a wait just another outage. */
+/* A wait that is answered UNAVAILABLE, as on a full disk, is sent again until its time is up. */
 static bool should_wait_on(gangway_call *call, const struct result *result)
 {
     const struct maybe_int *countdown = operation_countdown(call->operation);
@@ -190,9 +194,9 @@ static void take_result(gangway_call *call, const struct result *result)
 {
     gangway_client *client = call->client;
     bool undecided = result->refusal.code == ERROR_UNDECIDED;
-    bool turned_back = undecided || (result->refusal.code == ERROR_STALE && !call->may_have_run);
-    if (turned_back)
-        client->connection.overtakers_end = client->connection.newest_call;
+    bool must_repeat = undecided || (result->refusal.code == ERROR_STALE && !call->may_have_run);
+    if (must_repeat)
+        client->connection.reordered_until = client->connection.newest_call;
     if (call->may_have_run && operation_changes(call->operation))
         client->undecided = undecided;
     if (undecided) {
@@ -200,11 +204,11 @@ static void take_result(gangway_call *call, const struct result *result)
         client->connection.backs_off = true;
         client->connection.ticked = false;
     }
-    if (turned_back || may_have_overtaken(call, result)) {
+    if (must_repeat || may_be_reordered(call, result)) {
         call->may_have_run |= !result->refusal.code;
         repeat(call);
     } else if (should_wait_on(call, result)) {
-        call_land(call);
+        call_leave_flight(call);
         call_move(&call->place, &client->delayed);
     } else if (result->refusal.code == ERROR_STALE) {
         call_give_up(call, GANGWAY_STALE, result->refusal.message);
@@ -213,7 +217,7 @@ static void take_result(gangway_call *call, const struct result *result)
     }
 }
 
-/* A coordinator with another store would take a repeat for something new. */
+/* A coordinator with a new store cannot recognise a repeat, and would run it again. */
 static void refuse_repeats(gangway_client *client)
 {
     EACH_IN_CHAIN (call, client->repeats, gangway_call, place.link)

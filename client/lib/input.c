@@ -60,24 +60,24 @@ static void take_receipt(gangway_streams *streams, const struct write_input *sen
         finish_write(streams, write, GANGWAY_OK);
 }
 
-static void on_receipt(gangway_call *errand, const struct result *result)
+static void on_receipt(gangway_call *subcall, const struct result *result)
 {
-    gangway_streams *streams = errand_streams(errand);
+    gangway_streams *streams = subcall_streams(subcall);
     if (!streams)
         return;
-    const struct write_input *sent = &errand->operation->node_ask.question.write_input;
+    const struct write_input *sent = &subcall->operation->node_ask.question.write_input;
     struct refusal refusal;
     const struct answer *answer = answer_in(result, ANSWER_INPUT, &refusal);
     bool current = !streams->over && sent->attempt == streams->attempt->attempt;
     if (current && !answer && refusal.code == ERROR_UNAVAILABLE) {
-        errand_retry(errand);
+        subcall_retry(subcall);
         return;
     }
     streams->input.asked = false;
     if (current)
         take_receipt(streams, sent,
                      answer ? &answer->input : &(struct input_taken){.closed = true});
-    errand_finish(streams, errand);
+    subcall_finish(streams, subcall);
 }
 
 void input_begin_attempt(gangway_streams *streams)
@@ -116,7 +116,7 @@ static void send_input(gangway_streams *streams, const gangway_call *write)
                             .node_ask = {streams->attempt->nodes.items[0],
                                          {QUESTION_WRITE_INPUT, .write_input = sent}}};
     streams->input.resized = false;
-    streams->input.asked = errand_start(streams, &ask, on_receipt, NULL) != NULL;
+    streams->input.asked = subcall_start(streams, &ask, on_receipt, NULL) != NULL;
 }
 
 /* Attempts are read in order, so one that is not the latest found is over, or was never begun. */

@@ -1,4 +1,4 @@
-/* A caller's job made whole: its defaults, its environment, and the group that is made for it. */
+/* From a caller's job to the protocol's: its defaults, its environment, and its own group. */
 #include "client/lib/specs.h"
 
 #include "protocol/process_limits.h"
@@ -48,7 +48,7 @@ static bool find_directory(const char *stated, struct arena *arena, const char *
     *out = stated;
     if (stated && stated[0] == '/')
         return true;
-    /* The path by which the user came here, since links often hide how machines differ. */
+    /* $PWD, with its links unresolved: those may lead to other places on other machines. */
     char *current = get_current_dir_name();
     if (!current)
         return fail(error, ERROR_FAILED, "cannot tell the current directory (%m): name another");

@@ -76,7 +76,7 @@ static gangway_client *client_new(const struct gangway_options *options)
                                .opened_us = clock_now().steady_us,
                                .connect_timeout_ms = options->connect_timeout_ms,
                                .descriptor = -1,
-                               .holders = 1,
+                               .references = 1,
                                .leaving = PTHREAD_MUTEX_INITIALIZER,
                                .lock = PTHREAD_MUTEX_INITIALIZER};
     pthread_condattr_t steady;

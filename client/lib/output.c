@@ -99,7 +99,7 @@ static void take_chunk(gangway_streams *streams, struct source *source,
         mark_lost_stdout(gap, chunk->stream == STREAM_OUT);
     }
     cursor->offset = chunk->offset + (int64_t)chunk->data.size;
-    /* Or else a rank that writes faster than we read would be chased for ever. */
+    /* Stop at the present size, or reading a rank that writes faster than we read never ends. */
     if (!follows(streams) && !cursor->enough)
         cursor->enough = chunk->stream_size;
     if (chunk->data.size)
@@ -137,16 +137,16 @@ static bool is_worth_retrying(const gangway_streams *streams, const struct sourc
            (follows(streams) || silent_ms < SILENCE_PATIENCE_MS);
 }
 
-static void on_output(gangway_call *errand, const struct result *result)
+static void on_output(gangway_call *subcall, const struct result *result)
 {
-    struct source *source = errand->context;
-    gangway_streams *streams = errand_streams(errand);
+    struct source *source = subcall->context;
+    gangway_streams *streams = subcall_streams(subcall);
     if (!streams)
         return;
     struct refusal refusal;
     const struct answer *answer = answer_in(result, ANSWER_OUTPUT, &refusal);
     if (!answer && is_worth_retrying(streams, source, &refusal)) {
-        errand_retry(errand);
+        subcall_retry(subcall);
         return;
     }
     source->asked = false;
@@ -159,7 +159,7 @@ static void on_output(gangway_call *errand, const struct result *result)
         mark_lost_stdout(rest, true);
         end_source(streams, source);
     }
-    errand_finish(streams, errand);
+    subcall_finish(streams, subcall);
 }
 
 void output_advance(gangway_streams *streams)
@@ -175,7 +175,7 @@ void output_advance(gangway_streams *streams)
             OPERATION_NODE_ASK,
             .node_ask = {source->node, {QUESTION_READ_OUTPUT, .read_output = read}}};
         source->heard_us = clock_now().steady_us;
-        source->asked = errand_start(streams, &ask, on_output, source) != NULL;
+        source->asked = subcall_start(streams, &ask, on_output, source) != NULL;
     }
 }
 
@@ -245,9 +245,9 @@ static void take_job(gangway_streams *streams, const struct job_view *job)
     }
 }
 
-static void on_job(gangway_call *errand, const struct result *result)
+static void on_job(gangway_call *subcall, const struct result *result)
 {
-    gangway_streams *streams = errand_streams(errand);
+    gangway_streams *streams = subcall_streams(subcall);
     if (!streams)
         return;
     if (result->refusal.code)
@@ -256,7 +256,7 @@ static void on_job(gangway_call *errand, const struct result *result)
         streams_end(streams, ERROR_FAILED, "the coordinator answered another question");
     else
         take_job(streams, &result->payload->job);
-    errand_finish(streams, errand);
+    subcall_finish(streams, subcall);
 }
 
 void output_seek(gangway_streams *streams)
@@ -266,5 +266,5 @@ void output_seek(gangway_streams *streams)
     struct operation wait = {OPERATION_JOB_WAIT,
                              .job_wait = {streams->job, .attempt = {true, streams->sought}}};
     bool waits = follows(streams) && streams->sought != GANGWAY_NEWEST;
-    errand_start(streams, waits ? &wait : &show, on_job, NULL);
+    subcall_start(streams, waits ? &wait : &show, on_job, NULL);
 }

@@ -1,6 +1,6 @@
 /*
  * Signalling a job's ranks: find their nodes, and ask each in turn. Every question carries one id,
- * so a repeat sends nothing twice. A node that does not answer goes to the back of the line.
+ * so a repeat sends nothing twice. A node that does not answer is asked again after the others.
  */
 #define SCHEMA_TABLES
 #include "client/lib/operations.h"
@@ -38,7 +38,7 @@ static void fail_with(gangway_call *call, const struct error *error)
     call_finish(call, public_code(error->code), error->message);
 }
 
-static void go_on(gangway_call *call, struct chain *line)
+static void go_on(gangway_call *call, struct chain *queue)
 {
     const struct signalling *state = signalling_of(call);
     const struct send_signal *send = &state->question;
@@ -49,7 +49,7 @@ static void go_on(gangway_call *call, struct chain *line)
         if (call_set_operation(call,
                                &(struct operation){OPERATION_NODE_ASK,
                                                    .node_ask = {state->nodes.items[0], question}}))
-            call_move(&call->place, line);
+            call_move(&call->place, queue);
         else
             call_run_out_of_memory(call);
     } else if (view.ranks) {

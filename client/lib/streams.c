@@ -1,4 +1,4 @@
-/* The caller's side of a job's streams, and the errands that serve them. */
+/* The caller's side of a job's streams, and the subcalls that serve them. */
 #include "client/lib/streams.h"
 
 struct piece *piece_new(struct gangway_piece piece)
@@ -59,48 +59,48 @@ void streams_advance(gangway_streams *streams)
     serve_reads(streams);
     output_advance(streams);
     input_advance(streams);
-    /* Starting an errand can fail, which ends the streams. */
+    /* Starting a subcall can fail, which ends the streams. */
     serve_reads(streams);
 }
 
-gangway_call *errand_start(gangway_streams *streams, const struct operation *operation,
-                           result_handler *on_result, void *context)
+gangway_call *subcall_start(gangway_streams *streams, const struct operation *operation,
+                            result_handler *on_result, void *context)
 {
     if (streams->over || streams->client->failure.code)
         return NULL;
-    gangway_call *errand = call_new(streams->client);
-    if (errand) {
-        errand->abandoned = true;
-        errand->on_result = on_result;
-        errand->context = context;
-        if (call_set_operation(errand, operation)) {
-            call_move(&errand->record, &streams->errands);
-            call_queue(errand);
-            return errand;
+    gangway_call *subcall = call_new(streams->client);
+    if (subcall) {
+        subcall->abandoned = true;
+        subcall->on_result = on_result;
+        subcall->context = context;
+        if (call_set_operation(subcall, operation)) {
+            call_move(&subcall->record, &streams->subcalls);
+            call_queue(subcall);
+            return subcall;
         }
-        call_run_out_of_memory(errand);
+        call_run_out_of_memory(subcall);
     }
     streams_end(streams, ERROR_NO_MEMORY, "out of memory");
     return NULL;
 }
 
-gangway_streams *errand_streams(gangway_call *errand)
+gangway_streams *subcall_streams(gangway_call *subcall)
 {
-    if (errand->record.chain)
-        return CONTAINER_OF(errand->record.chain, gangway_streams, errands);
-    call_finish(errand, GANGWAY_OK, "");
+    if (subcall->record.chain)
+        return CONTAINER_OF(subcall->record.chain, gangway_streams, subcalls);
+    call_finish(subcall, GANGWAY_OK, "");
     return NULL;
 }
 
-void errand_finish(gangway_streams *streams, gangway_call *errand)
+void subcall_finish(gangway_streams *streams, gangway_call *subcall)
 {
-    call_finish(errand, GANGWAY_OK, "");
+    call_finish(subcall, GANGWAY_OK, "");
     streams_advance(streams);
 }
 
-void errand_retry(gangway_call *errand)
+void subcall_retry(gangway_call *subcall)
 {
-    call_move(&errand->place, &errand->client->delayed);
+    call_move(&subcall->place, &subcall->client->delayed);
 }
 
 gangway_streams *gangway_streams_open(gangway_client *client, const char *job_id, int32_t rank,
@@ -122,7 +122,7 @@ gangway_streams *gangway_streams_open_tail(gangway_client *client, const char *j
                                  .sought = attempt < 0 ? GANGWAY_NEWEST : attempt};
     if (in_forked_child())
         return streams;
-    client->holders++;
+    client->references++;
     streams->over = !convert_id(job_id, "job", &streams->job, &streams->ending);
     pthread_mutex_lock(&client->lock);
     output_seek(streams);
@@ -200,8 +200,8 @@ void gangway_streams_close(gangway_streams *streams)
         return;
     gangway_client *client = streams->client;
     pthread_mutex_lock(&client->lock);
-    EACH_IN_CHAIN (errand, streams->errands, gangway_call, record.link)
-        call_move(&errand->record, NULL);
+    EACH_IN_CHAIN (subcall, streams->subcalls, gangway_call, record.link)
+        call_move(&subcall->record, NULL);
     EACH_IN_CHAIN (read, streams->reads, gangway_call, place.link)
         call_finish(read, GANGWAY_CLOSED, message);
     EACH_IN_CHAIN (write, streams->input.writes, gangway_call, place.link)

@@ -1,5 +1,5 @@
 /*
- * A job's output and input. The work is done by errands: calls that the library makes for itself,
+ * A job's output and input. The work is done by subcalls: calls that the library makes for itself,
  * whose handlers run on the background thread. Everything here needs the client's lock held.
  */
 #pragma once
@@ -23,7 +23,7 @@ struct gangway_streams {
     struct maybe_int rank;
     unsigned flags;
     struct maybe_int tail; /* for the first attempt that is read, unless that was waited for */
-    struct chain errands;
+    struct chain subcalls;
     bool over;           /* nothing more will arrive, */
     struct error ending; /* and why, if that is a failure */
 
@@ -61,19 +61,19 @@ struct piece *streams_add(gangway_streams *streams, enum gangway_piece_kind kind
                           const void *data, size_t size);
 void streams_end(gangway_streams *streams, enum error_code code, const char *message);
 
-/* Hands pieces to reads, and starts the errands that are due. Every change ends with this. */
+/* Hands pieces to reads, and starts the subcalls that are due. Every change ends with this. */
 void streams_advance(gangway_streams *streams);
 
 /* NULL, with the streams ended, if it cannot be sent. */
-gangway_call *errand_start(gangway_streams *streams, const struct operation *operation,
-                           result_handler *on_result, void *context);
+gangway_call *subcall_start(gangway_streams *streams, const struct operation *operation,
+                            result_handler *on_result, void *context);
 
-/* The errand's streams. If they were closed meanwhile it is NULL, and the errand is finished. */
-gangway_streams *errand_streams(gangway_call *errand);
+/* The subcall's streams. If they were closed meanwhile it is NULL, and the subcall is finished. */
+gangway_streams *subcall_streams(gangway_call *subcall);
 
-/* Finishes the errand and advances its streams. */
-void errand_finish(gangway_streams *streams, gangway_call *errand);
-void errand_retry(gangway_call *errand);
+/* Finishes the subcall and advances its streams. */
+void subcall_finish(gangway_streams *streams, gangway_call *subcall);
+void subcall_retry(gangway_call *subcall);
 
 /* output.c */
 void output_seek(gangway_streams *streams);

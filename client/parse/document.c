@@ -1,3 +1,4 @@
+/* Loads JSON within the limits on its size, and words its syntax errors. */
 #include "client/parse/document.h"
 
 #include <sys/param.h>

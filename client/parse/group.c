@@ -1,3 +1,4 @@
+/* Reads BUNDLES arguments and group files, naming the line or bundle of any mistake. */
 #include "client/parse/group.h"
 
 #include "client/parse/document.h"

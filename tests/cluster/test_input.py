@@ -38,7 +38,7 @@ def names(count):
         (["GPU_group_0=1"], "reserved"),
     ],
 )
-def test_x7_the_client_refuses_impossible_bundles(cluster, bundles, cause):
+def test_the_client_refuses_impossible_bundles(cluster, bundles, cause):
     refused = cluster.run("group create --json", *bundles, code=2)
     assert cause in refused.stderr
     assert refused.stdout == ""

@@ -98,7 +98,7 @@ def test_a_program_built_through_the_cmake_package(cluster, node, consumer, scen
     check_silent_and_tidy(cluster, cluster.spawn(consumer, scenario))
 
 
-def test_x4_calls_that_meet_a_coordinator_restart_are_each_served_once(cluster, node, consumer):
+def test_calls_that_meet_a_coordinator_restart_are_each_served_once(cluster, node, consumer):
     ride_out_a_restart(cluster, consumer)
 
 

@@ -130,7 +130,7 @@ def test_policy_and_selectors_reach_the_coordinator(gangway, cluster):
     assert table["bundles_to_node_name"] == {0: "n2"}
 
 
-def test_p9_a_wait_that_runs_out_says_why_and_the_group_goes_on_waiting(gangway, cluster):
+def test_a_wait_that_runs_out_says_why_and_the_group_goes_on_waiting(gangway, cluster):
     group = gangway.placement_group([{"CPU": 6}])
     started = time.monotonic()
     assert group.wait(timeout_seconds=0.3) is False
@@ -147,7 +147,7 @@ def test_p9_a_wait_that_runs_out_says_why_and_the_group_goes_on_waiting(gangway,
     assert ready.result() == group
 
 
-def test_x7_bad_input_is_refused_by_the_call_with_its_cause(gangway):
+def test_bad_input_is_refused_by_the_call_with_its_cause(gangway):
     def refused(cause, *arguments, **keywords):
         with pytest.raises(gangway.InvalidError, match=cause):
             gangway.placement_group(*arguments, **keywords)
@@ -266,7 +266,7 @@ def test_wait_gives_the_futures_that_finish_first(gangway):
             gangway.wait(bad, num_returns=count)
 
 
-def test_s3_a_group_is_resized(gangway):
+def test_a_group_is_resized(gangway):
     group = gangway.placement_group([CPU, {"CPU": 2}])
     assert group.wait()
     assert list(group.resize(add=[{"GPU": 1}] * 2, drop=[0])) == [2, 3]
@@ -331,7 +331,7 @@ def test_nodes_and_resources(gangway, cluster):
     assert (second["Alive"], second["State"]) == (False, "DEAD")
 
 
-def test_s5_events_tell_of_a_rescheduling(gangway, cluster):
+def test_events_tell_of_a_rescheduling(gangway, cluster):
     group = gangway.placement_group([CPU])
     assert group.wait()
     everything, of_group = gangway.events(), gangway.events(group)
@@ -347,7 +347,7 @@ def test_s5_events_tell_of_a_rescheduling(gangway, cluster):
     assert next(gangway.events(after=lost["seq"] - 1)) == lost
 
 
-def test_x4_a_coordinator_restart_is_ridden_out(gangway, cluster):
+def test_a_coordinator_restart_is_ridden_out(gangway, cluster):
     held = gangway.placement_group([{"GPU": 2}])
     lease = held.lease({"GPU": 1})
     loss, events = lease.lost(), gangway.events()

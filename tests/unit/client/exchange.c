@@ -62,7 +62,7 @@ static void connect_at(int64_t revision)
 
 static void begin(void)
 {
-    client = (gangway_client){.holders = 1, .loop = ev_loop_new(0), .descriptor = eventfd(0, 0)};
+    client = (gangway_client){.references = 1, .loop = ev_loop_new(0), .descriptor = eventfd(0, 0)};
     connect_at(7);
 }
 

@@ -15,7 +15,7 @@ static const char *judge_bundles(uint32_t count, struct resource resource)
                                                                                 : error.message;
 }
 
-TEST(x7_bundles_that_make_no_sense_are_refused)
+TEST(bundles_that_make_no_sense_are_refused)
 {
     ck_assert(!group_spec_check(&(struct group_spec){0}, &error));
     ck_assert_int_eq(error.code, ERROR_INVALID);
