@@ -141,7 +141,7 @@ TEST(small_input_cannot_stand_for_huge_structs)
     /* An empty call is one byte. */
     const uint32_t calls = 1 << 20;
     ck_assert_uint_gt(sizeof(struct call), 128);
-    static const char head[] = "\x93\x01" SENDER "\x81\xab"
+    static const char head[] = "\x93\x02" SENDER "\x81\xab"
                                "client_poll"
                                "\x81\xa5"
                                "calls";
@@ -215,9 +215,9 @@ TEST(a_field_of_the_wrong_type_or_size_is_named)
 TEST(an_unknown_kind_of_message_is_refused)
 {
     struct envelope envelope;
-    ck_assert(decodes(BYTES("\x93\x01" SENDER "\x81\xa4join\x80"), &envelope));
+    ck_assert(decodes(BYTES("\x93\x02" SENDER "\x81\xa4join\x80"), &envelope));
     ck_assert_int_eq(envelope.body.kind, MESSAGE_JOIN);
-    ck_assert(!decodes(BYTES("\x93\x01" SENDER "\x81\xa4part\x80"), &envelope));
+    ck_assert(!decodes(BYTES("\x93\x02" SENDER "\x81\xa4part\x80"), &envelope));
     assert_contains(error.message, "unknown");
 }
 
