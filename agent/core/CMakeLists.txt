@@ -1,9 +1,11 @@
 add_library(agent_core STATIC
   agent.c
+  answers.c
   attempt_memory.c
   bundles.c
   environment.c
   group_labels.c
+  holdings.c
   identity.c
   inquiries.c
   leases.c

@@ -149,9 +149,6 @@ void held_bundle_release(struct agent *agent, const struct bundle_key *key)
         report(agent, key, BUNDLE_GONE);
         return;
     }
-    /* The leases go first, so that none of them frees the bundle under this loop. */
-    EACH_IN_CHAIN (lease, bundle->leases, struct held_lease, in_bundle)
-        held_lease_stop(agent, lease, END_STOPPED, false);
     withdraw(agent, bundle);
     bundle->status = BUNDLE_RELEASING;
     held_bundle_settle(agent, bundle);

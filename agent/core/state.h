@@ -68,6 +68,13 @@ struct held_lease {
     UT_hash_handle hh;
 };
 
+/* A client's query, until it is answered. */
+struct inquiry {
+    struct query *query;
+    int64_t due_us;
+    struct chain_link link;
+};
+
 /* The connection, and the session on it. */
 struct uplink {
     bool up;
@@ -132,22 +139,53 @@ struct agent {
     struct attempt_memory *memories; /* what questions have left with an attempt */
 };
 
-/* agent.c */
-void agent_apply(struct agent *agent, struct instant now, const struct command *command);
-void agent_report(struct agent *agent, const struct report *report);
-void agent_report_inventory(struct agent *agent);
-/* Only when no process is left. */
-void agent_drop_holdings(struct agent *agent);
+static inline void agent_report(struct agent *agent, const struct report *report)
+{
+    if (agent->status.in_session)
+        outbox_push(&agent->uplink.reports, &report_schema, report);
+}
+
+/* Each file calls only those that are listed before it, and agent.c comes last. */
+
+/* identity.c */
+void identity_load(struct agent *agent, const struct node_identity *saved);
+/* Saves the present id, if that has not been done. It may not join before. */
+bool identity_save_id(struct agent *agent, struct error *error);
+struct by_id_list identity_predecessors(struct agent *agent);
+void identity_note_mark(struct agent *agent, const struct store_mark *mark);
+void identity_save_mark(struct agent *agent);
+
+/* inquiries.c */
+void inquiry_accept(struct agent *agent, struct instant now, const struct query *query);
+/* Makes those that have waited long enough ready. Returns when the next will have. */
+int64_t inquiries_expire(struct agent *agent, struct instant now);
+/* For one that is in neither queue. */
+void inquiry_park(struct agent *agent, struct inquiry *inquiry);
+void inquiry_free(struct inquiry *inquiry);
+/* Makes the parked ones of that job and kind ready. */
+void inquiries_wake(struct agent *agent, struct id job, enum question_kind kind);
+void inquiries_drop(struct agent *agent);
 
 /* bundles.c */
 struct held_bundle *held_bundle_find(const struct agent *agent, const struct bundle_key *key);
 void held_bundle_prepare(struct agent *agent, const struct prepare_command *prepare);
 void held_bundle_commit(struct agent *agent, const struct bundle_key *key);
+/* Its leases must have been stopped. */
 void held_bundle_release(struct agent *agent, const struct bundle_key *key);
 /* Completes a release, if that waited only for the lease that has just ended. */
 void held_bundle_settle(struct agent *agent, struct held_bundle *bundle);
 /* Its leases must have been freed. */
 void held_bundle_free(struct agent *agent, struct held_bundle *bundle);
+
+/* group_labels.c */
+struct agent_view group_labels_view(const struct agent *agent, uint32_t most_labels,
+                                    struct arena *arena);
+
+/* environment.c */
+const char *rank_peer_gpus(const struct agent *agent, struct held_lease *const *by_local_rank,
+                           uint32_t count, struct arena *arena);
+struct text_list rank_environment(const struct agent *agent, const struct held_lease *lease,
+                                  struct arena *arena);
 
 /* leases.c */
 void held_lease_grant(struct agent *agent, const struct lease_command *terms);
@@ -163,32 +201,19 @@ void held_round_stop(struct agent *agent, const struct round_key *key, bool forg
 /* True while a lease of the attempt is HELD or RUNNING here. */
 bool held_attempt_is_live(const struct agent *agent, struct id job, uint32_t attempt);
 
-/* environment.c */
-const char *rank_peer_gpus(const struct agent *agent, struct held_lease *const *by_local_rank,
-                           uint32_t count, struct arena *arena);
-struct text_list rank_environment(const struct agent *agent, const struct held_lease *lease,
-                                  struct arena *arena);
-
-/* group_labels.c */
-struct agent_view group_labels_view(const struct agent *agent, uint32_t most_labels,
-                                    struct arena *arena);
-
-/* identity.c */
-void identity_load(struct agent *agent, const struct node_identity *saved);
-/* Saves the present id, if that has not been done. It may not join before. */
-bool identity_save_id(struct agent *agent, struct error *error);
-struct by_id_list identity_predecessors(struct agent *agent);
-void identity_note_mark(struct agent *agent, const struct store_mark *mark);
-void identity_save_mark(struct agent *agent);
-
-/* inquiries.c */
-void inquiry_accept(struct agent *agent, struct instant now, const struct query *query);
-/* Makes those that have waited long enough ready. Returns when the next will have. */
-int64_t inquiries_expire(struct agent *agent, struct instant now);
-/* A batch of answers to the ready ones. Those that have nothing to say yet are parked. */
+/* answers.c */
+/* A batch of answers to the ready inquiries. Those that have nothing to say yet are parked. */
 struct query_answer_list inquiries_answer(struct agent *agent, struct instant now,
                                           struct arena *arena);
-void inquiries_drop(struct agent *agent);
+
+/* holdings.c */
+void holdings_apply(struct agent *agent, struct instant now, const struct command *command);
+/* Reports everything that the node holds, as a session begins. */
+void holdings_report(struct agent *agent);
+/* Ends every lease and frees all. Only when no process is left. */
+void holdings_drop(struct agent *agent);
+/* Calls no callback. */
+void holdings_free(struct agent *agent);
 
 /* uplink.c */
 void uplink_init(struct uplink *uplink);

@@ -9,6 +9,7 @@
 #include "agent/core/state.h"
 
 #include "common/log.h"
+#include "common/memory.h"
 
 #include <stdio.h>
 #include <sys/param.h>
@@ -60,6 +61,17 @@ void agent_link_down(struct agent *agent)
     rejoin(agent, AT_ONCE_US);
 }
 
+void agent_leave(struct agent *agent, const char *reason, bool at_once)
+{
+    if (!agent->leaving) {
+        log_info("leaving the cluster: %s", reason);
+        agent->leaving = must_copy_text(reason);
+        agent->leaving[strnlen(reason, MAX_NAME_BYTES)] = '\0';
+        text_make_printable(agent->leaving);
+    }
+    held_leases_stop_all(agent, at_once);
+}
+
 /* Asks again at each heartbeat, so that the coordinator does not take the node for silent. */
 static void keep_trying(struct agent *agent, struct instant now, const char *why)
 {
@@ -90,7 +102,7 @@ static void renew(struct agent *agent, struct instant now)
     uplink->renewal_allowed_us = MAX(now.steady_us, uplink->join_due_us) + uplink->heartbeat_us;
     uplink->declared_dead = false;
     uplink->may_be_known = false;
-    agent_drop_holdings(agent);
+    holdings_drop(agent);
     agent->status.node = agent->io.new_id(agent->io.context);
 }
 
@@ -116,7 +128,7 @@ static void on_welcome(struct agent *agent, const struct welcome *welcome)
     note_heartbeat(uplink, welcome->heartbeat_ms);
     identity_note_mark(agent, &welcome->mark);
     identity_save_mark(agent);
-    agent_report_inventory(agent);
+    holdings_report(agent);
 }
 
 static bool is_this_epoch(const struct agent *agent, const struct store_mark *mark)
@@ -159,7 +171,7 @@ static void on_orders(struct agent *agent, struct instant now, const struct orde
     EACH (command, orders->commands) {
         if (number++ == uplink->next_command) {
             uplink->next_command++;
-            agent_apply(agent, now, command);
+            holdings_apply(agent, now, command);
         }
     }
     EACH (query, orders->queries)

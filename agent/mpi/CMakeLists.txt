@@ -18,6 +18,7 @@ add_executable(gangway-mpi
   main.c
   pmi_server.c
   pmix_server.c
+  server.c
 )
 # libev exports an imitation of libevent, which libpmix would call unless the real one comes first.
 target_link_options(gangway-mpi PRIVATE LINKER:--no-as-needed)

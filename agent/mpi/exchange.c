@@ -66,6 +66,7 @@ static struct {
     struct chain fences; /* oldest first */
     struct chain fencers;
     struct chain fetchers;
+    void (*look_up)(uint32_t rank);
 
     uint32_t *joins; /* by rank, since a rank may run one MPI program after another */
     uint32_t most_joins;
@@ -235,7 +236,7 @@ static void take_letter(const struct letter *letter, uint32_t node)
     }
     EACH (rank, letter->ranks) {
         if (letter->kind == LETTER_FETCH && is_local(*rank))
-            pmix_server_look_up(*rank);
+            exchange.look_up(*rank);
         else if (letter->kind == LETTER_OFFER)
             take_offer(*rank, letter->data);
         else if (letter->kind == LETTER_ENDED && is_awaited(*rank))
@@ -302,8 +303,9 @@ static void on_tick(struct ev_loop *loop, ev_timer *timer, int events)
     }
 }
 
-void exchange_start(void)
+void exchange_start(void (*look_up)(uint32_t rank))
 {
+    exchange.look_up = look_up;
     exchange.joins = must_allocate(layout.node_of.count, sizeof(uint32_t));
     ev_timer_init(&exchange.look, on_tick, FIRST_LOOK_S, FIRST_LOOK_S);
     ev_timer_start(EV_DEFAULT, &exchange.look);

@@ -11,7 +11,6 @@
 #include <ev.h>
 #include <poll.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -22,34 +21,7 @@ enum {
     FINISH_PATIENCE_S = 3,
 };
 
-struct mpi_orders orders;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ev_io door;
-
-void server_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-void server_unlock(void)
-{
-    pthread_mutex_unlock(&lock);
-}
-
-void tell_agent(struct mpi_news news)
-{
-    send(MPI_SOCKET_DESCRIPTOR, &news, sizeof(news), MSG_NOSIGNAL);
-}
-
-void give_up(const char *format, ...)
-{
-    struct mpi_news news = {.kind = MPI_NEWS_FAILED};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(news.text, sizeof(news.text), format, arguments);
-    va_end(arguments);
-    tell_agent(news);
-}
 
 static void on_first_bytes(struct ev_loop *loop, ev_io *watcher, int events)
 {
@@ -95,7 +67,7 @@ static void on_job(const struct payload *payload)
         give_up("the attempt is over");
         return;
     }
-    exchange_start();
+    exchange_start(pmix_server_look_up);
     await_first_bytes(MPI_FIRST_CONNECTION_DESCRIPTOR);
     ev_io_init(&door, on_knock, MPI_DOOR_DESCRIPTOR, EV_READ);
     ev_io_start(EV_DEFAULT, &door);

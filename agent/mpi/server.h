@@ -7,7 +7,7 @@
 #include "agent/mpi/contract.h"
 #include "protocol/client_messages.h"
 
-/* main.c */
+/* server.c */
 extern struct mpi_orders orders;
 void server_lock(void);
 void server_unlock(void);
@@ -40,14 +40,15 @@ enum dialect {
     DIALECT_PMIX,
     DIALECT_PMI,
 };
-void exchange_start(void);
+/* `look_up` is called when another node wants the data of a rank of this one. */
+void exchange_start(void (*look_up)(uint32_t rank));
 /* A rank of this node has begun MPI_Init; and it has been recognised. */
 void exchange_greet(void);
 void exchange_join(uint32_t rank);
 /* Once all nodes of these ranks (none: all) have done the same, gives the data of all. */
 void exchange_fence(enum dialect dialect, struct index_list ranks, struct bytes data,
                     exchange_done *done, void *context);
-/* Has the node of that rank asked through pmix_server_look_up, which it answers with the second. */
+/* Has the node of that rank asked through its `look_up`, which it answers with the second. */
 void exchange_fetch(uint32_t rank, exchange_done *done, void *context);
 void exchange_offer(uint32_t rank, struct bytes data);
 

@@ -1,3 +1,4 @@
+/* The variables that the core gives a rank. */
 #include "tests/unit/agent/rig.h"
 
 /* The variable's value in the nth rank that was started, or "unset". */

@@ -45,7 +45,7 @@ TEST(a_prepared_bundle_takes_room_but_shows_no_label_and_gives_no_lease)
     ck_assert_str_eq(rig_command(prepare(1, "CPU=2", "")), "b1:PREPARED");
 }
 
-TEST(f2_a_lease_of_nothing_fits_a_full_bundle_and_takes_only_of_the_phantom)
+TEST(a_lease_of_nothing_fits_a_full_bundle_and_takes_only_of_the_phantom)
 {
     rig_start();
     rig_reserve(0, "CPU=1", "");
@@ -67,7 +67,7 @@ TEST(f2_a_lease_of_nothing_fits_a_full_bundle_and_takes_only_of_the_phantom)
     ck_assert_uint_eq(inspect(1000)->group_resources.count, 0);
 }
 
-TEST(f3_what_half_fits_takes_nothing)
+TEST(what_half_fits_takes_nothing)
 {
     rig_start();
     rig_reserve(0, "b=1", "");
