@@ -55,7 +55,7 @@ static bool terminate_program(struct graceful_stop *stop, pid_t first)
     if (!found)
         return false;
     EACH (process, processes->all)
-        if (cast_part(&stop->cast, process) == PART_WAITING_SHELL)
+        if (cast_part(&stop->cast, process) == PART_WAITER)
             kill(process->pid, SIGSTOP);
     EACH (process, processes->all) {
         enum part part = cast_part(&stop->cast, process);
@@ -76,10 +76,10 @@ static bool program_runs(const struct cast *cast)
     return false;
 }
 
-static void terminate_paused_shells(const struct graceful_stop *stop)
+static void terminate_waiters(const struct graceful_stop *stop)
 {
     EACH (process, stop->cast.processes.all)
-        if (cast_part(&stop->cast, process) == PART_WAITING_SHELL && process_runs(process))
+        if (cast_part(&stop->cast, process) == PART_WAITER && process_runs(process))
             tell(stop, process);
 }
 
@@ -125,7 +125,7 @@ int64_t graceful_stop_step(struct graceful_stop *stop, pid_t first, bool termina
     case STOP_AWAITS_PROGRAM:
         if (program_runs(&stop->cast))
             return await_program(stop, now_us);
-        terminate_paused_shells(stop);
+        terminate_waiters(stop);
         stop->stage = STOP_AWAITS_HELPERS;
         return now_us + HELPER_LINGER_MS * MILLISECOND_US;
     case STOP_AWAITS_HELPERS:

@@ -1,9 +1,10 @@
 /*
  * Sends a rank's processes SIGTERM in an order that lets the program save its work:
  *
- * 1. The program gets it, and the shells that trap it. The other shells above the program are
- *    paused: dead, they could take it with them, and alive they would go on to their next command.
- * 2. When the program has exited, the paused shells get it.
+ * 1. The program gets it, and the shells that trap it. The other shells above the program, and
+ *    wrappers that only wait for it, are paused: dead, they could take it with them, and alive they
+ *    would go on to their next command.
+ * 2. When the program has exited, the paused ones get it.
  * 3. A moment later, in which a `tee` or a launcher ends by itself, the same begins again for any
  *    program among those that are left: the first may have been a wrapper that only exited.
  * 4. When there is none, all the rest get it, except what a shell's trap has started meanwhile.

@@ -4,11 +4,13 @@
 
 #include <fnmatch.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
     MAX_WRAPPER_DEPTH = 32,
+    STATUS_BYTES = 16384,
 };
 
 enum kind {
@@ -17,24 +19,21 @@ enum kind {
     KIND_LAUNCHER,
 };
 
-static const char *const shells[] = {"sh",  "bash", "dash", "ash",  "zsh",
-                                     "ksh", "mksh", "csh",  "tcsh", "fish"};
+static const char *const shells[] = {"sh",    "bash", "dash", "ash",  "zsh", "ksh",
+                                     "ksh93", "mksh", "csh",  "tcsh", "fish"};
 
 /*
  * Wrappers that handle signals only to pass them on, and do it badly: to a whole process group, to
  * a shell, or with SIGKILL after a time of their own. One that handles none needs no entry.
  */
+/* clang-format off */
 static const char *const launchers[] = {
-    "torchrun",   "torch.distributed.*",
-    "accelerate", "accelerate.commands.*",
-    "deepspeed",  "deepspeed.launcher.*",
-    "mpirun",     "mpiexec*",
-    "prterun",    "hydra_pmi_proxy",
-    "conda",      "mamba",
-    "micromamba", "pixi",
-    "uv",         "timeout",
-    "make",
+    "torchrun", "torch.distributed.*", "accelerate", "accelerate.commands.*", "fabric",
+    "deepspeed", "deepspeed.launcher.*", "mpirun", "mpiexec*", "prterun", "hydra_pmi_proxy",
+    "conda", "mamba", "micromamba", "pixi", "uv",
+    "timeout", "make", "xargs", "su", "runuser", "script", "strace",
 };
+/* clang-format on */
 
 static bool is_among(const char *word, const char *const *patterns, size_t count)
 {
@@ -42,6 +41,18 @@ static bool is_among(const char *word, const char *const *patterns, size_t count
         if (fnmatch(patterns[i], basename(word), 0) == 0)
             return true;
     return false;
+}
+
+/* Python is named for its script or module. Returns `end` or more if it has neither. */
+static const char *python_name(const char *word, const char *end)
+{
+    do {
+        bool takes_value = strcmp(word, "-W") == 0 || strcmp(word, "-X") == 0;
+        word += strlen(word) + 1;
+        if (takes_value && word < end)
+            word += strlen(word) + 1;
+    } while (word < end && *word == '-');
+    return word;
 }
 
 static enum kind kind_of(const struct process *process)
@@ -53,11 +64,8 @@ static enum kind kind_of(const struct process *process)
     const char *word = length > 0 ? line : process->name;
     if (is_among(word + (*word == '-'), shells, COUNT_OF(shells)))
         return KIND_SHELL;
-    /* Python is named for its script or module. */
     if (length > 0 && text_starts_with(basename(word), "python"))
-        do
-            word += strlen(word) + 1;
-        while (word < line + length && *word == '-');
+        word = python_name(word, line + length);
     if (length > 0 && word >= line + length)
         return KIND_PLAIN;
     return is_among(word, launchers, COUNT_OF(launchers)) ? KIND_LAUNCHER : KIND_PLAIN;
@@ -69,16 +77,40 @@ static bool mask_holds(const char *status, const char *mask, int signal)
     return line && (strtoull(line + strlen(mask), NULL, 16) >> (signal - 1) & 1);
 }
 
-static bool handles(const struct process *process, enum kind kind, int signal)
+static bool status_holds(pid_t pid, const char *line)
 {
-    char status[16384];
+    char status[STATUS_BYTES];
+    process_read_file(pid, "status", status, sizeof(status));
+    return strstr(status, line) != NULL;
+}
+
+/* Whether it does nothing until a child exits: it passes no output on, and traces no child. */
+static bool only_waits(const struct cast *cast, const struct process *process)
+{
+    char place[64];
+    process_read_file(process->pid, "wchan", place, sizeof(place));
+    if (strcmp(place, "do_wait") != 0 || !status_holds(process->pid, "\nThreads:\t1\n"))
+        return false;
+    char traced[32];
+    snprintf(traced, sizeof(traced), "\nTracerPid:\t%d\n", process->pid);
+    EACH (child, cast->processes.all)
+        if (child->parent == process->pid && status_holds(child->pid, traced))
+            return false;
+    return true;
+}
+
+static bool handles(const struct cast *cast, const struct process *process, enum kind kind,
+                    int signal)
+{
+    char status[STATUS_BYTES];
     process_read_file(process->pid, "status", status, sizeof(status));
     bool caught = mask_holds(status, "\nSigCgt:", signal);
-    /* With a trap on EXIT, bash catches every fatal signal, only to run that trap and die. */
+    /* With a trap on EXIT, bash catches every fatal signal, mostly only to run that trap and die.
+     */
     if (kind == KIND_SHELL)
-        return caught && !mask_holds(status, "\nSigCgt:", SIGVTALRM);
+        return caught && (cast->believes_bash || !mask_holds(status, "\nSigCgt:", SIGVTALRM));
     /* A program that blocks a signal reads it from a descriptor, or in a thread. */
-    return caught || mask_holds(status, "\nSigBlk:", signal);
+    return caught || (mask_holds(status, "\nSigBlk:", signal) && !only_waits(cast, process));
 }
 
 /* Gives out the parts at and below `process`, and says whether a program is among them. */
@@ -89,7 +121,7 @@ static bool assign(struct cast *cast, const struct process *process, int signal,
     if (process->state == 'Z' || depth > MAX_WRAPPER_DEPTH)
         return false;
     enum kind kind = kind_of(process);
-    bool handled = signal && handles(process, kind, signal);
+    bool handled = signal && handles(cast, process, kind, signal);
     if (kind == KIND_PLAIN && (handled || !signal)) {
         *part = PART_PROGRAM;
         return true;
@@ -98,8 +130,10 @@ static bool assign(struct cast *cast, const struct process *process, int signal,
     EACH (child, cast->processes.all)
         if (child->parent == process->pid)
             found |= assign(cast, child, signal, depth + 1);
-    if (kind == KIND_SHELL && (handled || found))
-        *part = handled ? PART_TRAPPING_SHELL : PART_WAITING_SHELL;
+    if (kind == KIND_SHELL && handled)
+        *part = PART_TRAPPING_SHELL;
+    else if (found && (kind == KIND_SHELL || only_waits(cast, process)))
+        *part = PART_WAITER;
     return found;
 }
 
@@ -131,25 +165,40 @@ void cast_free(struct cast *cast)
     *cast = (struct cast){0};
 }
 
-/* Sends `signal` to those that handle `handled`. False if there are none. */
-static bool signal_handlers(pid_t first, int handled, int signal)
+static bool signal_part(const struct cast *cast, enum part part, int signal)
 {
-    struct cast cast = cast_new();
-    program_find(&cast, first, handled);
     bool sent = false;
-    EACH (process, cast.processes.all) {
-        enum part part = cast_part(&cast, process);
-        if (part == PART_PROGRAM || part == PART_TRAPPING_SHELL)
+    EACH (process, cast->processes.all)
+        if (cast_part(cast, process) == part)
             sent |= kill(process->pid, signal) == 0;
-    }
-    cast_free(&cast);
     return sent;
+}
+
+static void signal_program(struct cast *cast, pid_t first, int signal)
+{
+    program_find(cast, first, signal);
+    bool handled = signal_part(cast, PART_PROGRAM, signal);
+    /* With no program to take it, a bash that may have a trap is the one that could survive it. */
+    if (!handled) {
+        cast->believes_bash = true;
+        program_find(cast, first, signal);
+    }
+    bool trapped = signal_part(cast, PART_TRAPPING_SHELL, signal);
+    /* Shells catch SIGINT with or without a trap, and then wait for their command to get it too. */
+    if (handled || (trapped && signal != SIGINT))
+        return;
+    program_find(cast, first, 0);
+    if (!signal_part(cast, PART_PROGRAM, signal) && !trapped)
+        kill(first, signal);
 }
 
 void program_signal(pid_t first, int signal)
 {
-    if (signal == SIGKILL || signal == SIGSTOP || signal == SIGCONT)
+    if (signal == SIGKILL || signal == SIGSTOP || signal == SIGCONT) {
         tree_signal(signal, (struct tree_selection){.group = first});
-    else if (first && !signal_handlers(first, signal, signal) && !signal_handlers(first, 0, signal))
-        kill(first, signal);
+    } else if (first) {
+        struct cast cast = cast_new();
+        signal_program(&cast, first, signal);
+        cast_free(&cast);
+    }
 }

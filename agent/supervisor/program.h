@@ -14,12 +14,13 @@ enum part {
     PART_OTHER,
     PART_PROGRAM,
     PART_TRAPPING_SHELL, /* it has a trap for the signal */
-    PART_WAITING_SHELL,  /* it has none, and a program is below it */
+    PART_WAITER,         /* another shell above a program, or a wrapper that only waits for it */
 };
 
 struct cast {
     struct processes processes;
-    enum part *parts; /* one for each of `processes` */
+    enum part *parts;   /* one for each of `processes` */
+    bool believes_bash; /* a bash with a trap on EXIT counts as having a trap for every signal */
 };
 
 /* The processes that there are now, with no parts given out. */

@@ -17,6 +17,12 @@ import os, signal, subprocess, sys
 signal.signal(signal.SIGTERM, lambda *_: os._exit(1))
 subprocess.call(sys.argv[1:])
 """
+DEAF = """
+import os, signal, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+os.waitpid(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, setsigmask=[]), 0)
+"""
+DRIVER = 'import subprocess, sys; subprocess.check_call(sys.argv[1:]); open("finished", "w")'
 
 
 @pytest.fixture(autouse=True)
@@ -53,6 +59,8 @@ def text(cluster, name):
         f"{sys.executable} -c '{RELAY}' {{}}",
         f"{sys.executable} -c '{DESERTER}' {{}}",
         "sh -c '({} &); sleep 600'",
+        "script -qec '{}' /dev/null",
+        f"{sys.executable} -c '{DEAF}' {{}}",
     ],
     ids=[
         "bare",
@@ -63,6 +71,8 @@ def text(cluster, name):
         "relay",
         "deserter",
         "orphan",
+        "script",
+        "blocks signals, as unshare does",
     ],
 )
 def test_a_trainer_is_told_once_and_saves_with_its_helpers_alive(cluster, wrapper):
@@ -79,8 +89,18 @@ def test_a_trainer_on_a_terminal_saves_before_the_terminal_is_hung_up(cluster):
     assert text(cluster, "saved.0") == "after 1 SIGTERM"
 
 
-def test_a_script_does_not_go_on_after_a_trainer_that_was_stopped(cluster):
-    cancel(cluster, start(cluster, "-- sh -c", f"{SAVER} && touch finished"))
+@pytest.mark.parametrize(
+    "script",
+    [
+        "sh -c '{} && touch finished'",
+        f"{sys.executable} -c '{DRIVER}' {{}}",
+        "xargs -a steps -L1 env",
+    ],
+    ids=["shell", "python", "xargs"],
+)
+def test_a_script_does_not_go_on_after_a_trainer_that_was_stopped(cluster, script):
+    (cluster.work / "steps").write_text(f"{SAVER}\ntouch finished\n")
+    cancel(cluster, start(cluster, f"-- {script.format(SAVER)}"))
     assert text(cluster, "saved.0")
     assert not (cluster.work / "finished").exists()
 
@@ -106,10 +126,30 @@ def test_job_signal_reaches_the_program_and_spares_its_shell_and_helpers(cluster
     assert text(cluster, "log") == "saving\n"
 
 
-def test_job_signal_goes_to_what_a_shell_runs_if_nothing_handles_it(cluster, node):
-    job = cluster.submit("-- sh -c", "sleep 600; echo ended with $?")
+def start_sleeping(cluster, node, shell, script):
+    job = cluster.submit(f"-- {shell} -c", script)
     agent = psutil.Process(node.pid)
     wait_until(lambda: "sleep" in [p.name() for p in agent.children(recursive=True)], "sleep")
+    return job
+
+
+def test_job_signal_reaches_a_scripts_trap_beside_a_trap_on_exit(cluster, node):
+    script = "trap : EXIT; trap 'kill -0 $! && echo warned' USR1; sleep 600 & wait; exit 0"
+    job = start_sleeping(cluster, node, "bash", script)
+    cluster.run("job signal", job, "USR1")
+    cluster.run("job wait", job)
+    assert cluster.run("job logs", job).lines == ["warned"]
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_sigint_interrupts_a_shells_command_as_ctrl_c_would(cluster, node, shell):
+    job = start_sleeping(cluster, node, shell, "sleep 600; echo went on")
+    cluster.run("job signal", job, "INT")
+    cluster.run("job wait", job, code=128 + signal.SIGINT)
+
+
+def test_job_signal_goes_to_what_a_shell_runs_if_nothing_handles_it(cluster, node):
+    job = start_sleeping(cluster, node, "sh", "sleep 600; echo ended with $?")
     cluster.run("job signal", job, "USR2")
     cluster.run("job wait", job)
     assert cluster.run("job logs", job).lines == [f"ended with {128 + signal.SIGUSR2}"]
