@@ -246,7 +246,7 @@ def test_a_full_disk_is_reported_and_kills_neither_daemon_nor_rank(cluster):
     cluster.spawn("unshare", "--map-root-user", "--mount", "sh", "-c", script, disk, *flags).wait()
 
     script = f"cat /dev/zero > {disk}/filler; head -c {4 * MIB} /dev/zero"
-    run = cluster.run("run -- sh -c", f"exec 2>/dev/null; {script} && touch survived")
+    run = cluster.run("run -- sh -c", f"exec 2>/dev/null; {script} && touch survived", code=None)
     assert (cluster.work / "survived").exists()
     assert len(run.stdout_bytes) < MIB
     assert "No space left on device" in run.stderr

@@ -42,7 +42,7 @@ def check_ends_and_gaps(logs, lines):
 
 @pytest.mark.sanitized
 def test_a_flood_keeps_its_first_and_last_lines_within_the_limit(cluster, node):
-    run = cluster.run("run --name flood --", *count_to(5_000_000).split())
+    run = cluster.run("run --name flood --", *count_to(5_000_000).split(), code=None)
     assert 3 * MIB < kept_bytes(node) <= 4 * MIB
     check_ends_and_gaps(cluster.run("job logs flood", code=1), 5_000_000)
     assert len(run.stdout_bytes) + sum(map(int, GAP.findall(run.stderr))) == 40_000_000
@@ -59,7 +59,7 @@ def test_the_oldest_ended_jobs_give_way_before_a_running_one(cluster, node):
         assert len(cluster.run("job logs", name).lines) == lines
     assert GAP.search(cluster.run("job logs oldest", code=1).stderr)
 
-    cluster.run(f"run -- {count_to(400_000)}")
+    cluster.run(f"run -- {count_to(400_000)}", code=None)
     gone = cluster.run("job logs oldest", code=1)
     assert (gone.stdout, GAP.findall(gone.stderr)) == ("", [str(8 * 140_000)])
 
