@@ -141,7 +141,14 @@ static void on_sweep(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
     struct ranks *ranks = CONTAINER_OF(timer, struct ranks, sweep);
-    if (tree_signal(SIGKILL, (struct tree_selection){.spare = is_ours, .context = ranks})) {
+    struct tree_selection orphans = {.spare = is_ours, .context = ranks};
+    if (tree_signal(SIGKILL, orphans)) {
+        struct process stuck;
+        if (timer->repeat >= MAX_SWEEP_S && tree_find_stuck(orphans, &stuck)) {
+            EACH_IN_CHAIN (rank, ranks->lost, struct rank, in_lost)
+                ranks->handlers.stuck(ranks->handlers.context, rank->key, (uint32_t)stuck.pid,
+                                      stuck.name);
+        }
         timer->repeat = 2 * timer->repeat < MAX_SWEEP_S ? 2 * timer->repeat : MAX_SWEEP_S;
         ev_timer_again(loop, timer);
         return;

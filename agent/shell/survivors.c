@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <uthash.h>
 
-static rlim_t mark;
+static char mark_text[32];
 
 /* The same path in a container is another folder, and its processes show on the host. */
 static rlim_t mark_of(const char *folder)
@@ -29,28 +29,40 @@ static rlim_t mark_of(const char *folder)
     return (rlim_t)1 << 62 | (rlim_t)(high >> 2) << 32 | low;
 }
 
-bool survivors_mark(const char *folder, struct error *error)
+static bool set_soft_limit(int resource, rlim_t value)
 {
     struct rlimit limit;
-    getrlimit(RLIMIT_LOCKS, &limit);
-    limit.rlim_cur = mark = mark_of(folder);
-    return setrlimit(RLIMIT_LOCKS, &limit) == 0 ||
+    getrlimit(resource, &limit);
+    limit.rlim_cur = value;
+    return setrlimit(resource, &limit) == 0;
+}
+
+bool survivors_mark(const char *folder, struct error *error)
+{
+    rlim_t mark = mark_of(folder);
+    snprintf(mark_text, sizeof(mark_text), " %llu ", (unsigned long long)mark);
+    return set_soft_limit(RLIMIT_LOCKS, mark) || set_soft_limit(RLIMIT_RTTIME, mark) ||
            fail(error, ERROR_FAILED,
                 "cannot mark the node's processes (%m): lift the hard limit on file locks, which "
                 "`ulimit -Hx` shows");
-}
-
-static bool is_survivor(const struct process *process)
-{
-    struct rlimit limit;
-    return process->pid != getpid() && process->state != 'Z' &&
-           prlimit(process->pid, RLIMIT_LOCKS, NULL, &limit) == 0 && limit.rlim_cur == mark;
 }
 
 /* The kernel cuts a process's name short. */
 static bool is_named(const struct process *process, const char *program)
 {
     return strncmp(process->name, program, sizeof(process->name) - 1) == 0;
+}
+
+static bool is_survivor(const struct process *process)
+{
+    /* All that is left of such a supervisor is a write to an --output file that hangs. */
+    if (process->pid == getpid() || process->state == 'Z' ||
+        (process->headless && is_named(process, SUPERVISOR_PROGRAM)))
+        return false;
+    /* prlimit would refuse to show one that has changed its group. */
+    char limits[4096];
+    process_read_file(process->pid, "limits", limits, sizeof(limits));
+    return strstr(limits, mark_text) && kill(process->pid, 0) == 0;
 }
 
 static bool none_is_looked_after(const struct processes *processes, struct error *error)

@@ -3,9 +3,10 @@
  *
  * When sentinel, agent and supervisor are all killed, a rank's daemons have no ancestor of ours,
  * and the folder may have been deleted too. So the processes themselves carry a mark: a number made
- * from the folder's path, as their soft limit on file locks, which Linux does not enforce. Unlike a
- * variable or a descriptor, a limit outlasts setproctitle, `env -i` and a daemon's closing its
- * files.
+ * from the folder's path, as their soft limit on file locks, which Linux does not enforce. Where
+ * that is capped, the limit on real-time CPU time serves, in which the number is over 100,000
+ * years. Unlike a variable or a descriptor, a limit outlasts setproctitle, `env -i` and a daemon's
+ * closing its files.
  */
 #pragma once
 

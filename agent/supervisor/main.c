@@ -186,20 +186,15 @@ static void terminate(struct supervisor *supervisor, int64_t now_us)
                                                   supervisor->orders.launch.pty, now_us);
 }
 
-/* One that is still running is on its way out, however slowly. */
 static void look_for_stuck(struct board *board)
 {
-    struct processes processes = processes_list();
-    EACH (process, processes.all) {
-        if (board->stuck || strchr("RZ", process->state) ||
-            !processes_branch(&processes, process, getpid()))
-            continue;
-        board->stuck_pid = (uint32_t)process->pid;
-        memcpy(board->stuck_name, process->name, sizeof(board->stuck_name));
-        board->stuck = true;
-        board_nudge(SUPERVISOR_SOCKET_DESCRIPTOR);
-    }
-    VECTOR_FREE(processes.all);
+    struct process stuck;
+    if (!tree_find_stuck((struct tree_selection){0}, &stuck))
+        return;
+    board->stuck_pid = (uint32_t)stuck.pid;
+    memcpy(board->stuck_name, stuck.name, sizeof(board->stuck_name));
+    board->stuck = true;
+    board_nudge(SUPERVISOR_SOCKET_DESCRIPTOR);
 }
 
 /* Killing the process group is nearly always enough, and far cheaper than a look at /proc. */

@@ -47,8 +47,9 @@ bool process_read(pid_t pid, struct process *process)
     process->parent = (pid_t)numbers[STAT_STATE_FIELD + 1];
     process->group = (pid_t)numbers[STAT_STATE_FIELD + 2];
     process->started = (uint64_t)numbers[STAT_STARTED_FIELD];
-    /* The state is the first thread's, which may have exited before the others. */
-    if (process->state == 'Z' && numbers[STAT_THREADS_FIELD] > 1)
+    /* The state is the first thread's. */
+    process->headless = process->state == 'Z' && numbers[STAT_THREADS_FIELD] > 1;
+    if (process->headless)
         process->state = 'S';
     return true;
 }
@@ -103,6 +104,13 @@ pid_t processes_branch(const struct processes *processes, const struct process *
     return 0;
 }
 
+static bool is_selected(const struct processes *processes, const struct process *process,
+                        pid_t self, struct tree_selection selection)
+{
+    pid_t branch = processes_branch(processes, process, self);
+    return branch && !(selection.spare && selection.spare(selection.context, branch));
+}
+
 uint32_t tree_signal(int signal, struct tree_selection selection)
 {
     struct processes processes = processes_list();
@@ -111,8 +119,7 @@ uint32_t tree_signal(int signal, struct tree_selection selection)
     /* What could not be seen may be there. */
     uint32_t count = processes.incomplete;
     EACH (process, processes.all) {
-        pid_t branch = processes_branch(&processes, process, self);
-        if (!branch || (selection.spare && selection.spare(selection.context, branch)))
+        if (!is_selected(&processes, process, self, selection))
             continue;
         count++;
         if (!selection.group || process->group != selection.group)
@@ -124,4 +131,18 @@ uint32_t tree_signal(int signal, struct tree_selection selection)
     }
     VECTOR_FREE(processes.all);
     return count;
+}
+
+/* One that is still running is on its way out, however slowly. */
+bool tree_find_stuck(struct tree_selection selection, struct process *stuck)
+{
+    struct processes processes = processes_list();
+    pid_t self = getpid();
+    *stuck = (struct process){0};
+    EACH (process, processes.all)
+        if (!stuck->pid && !strchr("RZ", process->state) &&
+            is_selected(&processes, process, self, selection))
+            *stuck = *process;
+    VECTOR_FREE(processes.all);
+    return stuck->pid != 0;
 }

@@ -15,6 +15,7 @@ struct process {
     pid_t parent;
     pid_t group;
     char state;       /* as `ps` shows it */
+    bool headless;    /* its first thread has exited, and others have not */
     uint64_t started; /* tells it from a later process with the same id */
     char name[16];
 };
@@ -55,3 +56,6 @@ struct tree_selection {
  * left. A stopped one is continued, so that it can act on the signal.
  */
 uint32_t tree_signal(int signal, struct tree_selection selection);
+
+/* Some seconds after SIGKILL: finds a descendant that waits in the kernel all the same. */
+bool tree_find_stuck(struct tree_selection selection, struct process *stuck);

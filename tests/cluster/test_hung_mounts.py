@@ -8,9 +8,10 @@ import select
 import struct
 import threading
 
+import psutil
 import pytest
 
-from harness import alive, wait_until
+from harness import alive, kill, wait_until
 from harness.network import why_no_namespaces
 
 CLONE_NEWNS = 0x20000
@@ -93,8 +94,10 @@ def free_gpus(cluster):
     return [cluster.node(name)["available"].get("GPU", 0) for name in ("n1", "n2")]
 
 
-@pytest.mark.parametrize("shape", ["", "--ranks-per-node 2"])
-def test_a_stuck_rank_holds_only_its_own_room_and_is_named(cluster, mount, shape):
+@pytest.mark.parametrize(
+    ("shape", "end"), [("", "cancel"), ("--ranks-per-node 2", "cancel"), ("", "lost supervisor")]
+)
+def test_a_stuck_rank_holds_only_its_own_room_and_is_named(cluster, mount, shape, end):
     script = """
         [ $GANGWAY_NODE.$LOCAL_RANK = n2.0 ] || exec sleep 600
         echo $$ > pid
@@ -103,6 +106,8 @@ def test_a_stuck_rank_holds_only_its_own_room_and_is_named(cluster, mount, shape
     job = cluster.submit(f"-n 4 {shape} --gpus 1 --grace 100ms -- sh -c", script)
     wait_until(mount.hung.is_set, "the rank to hang")
     pid = int((cluster.work / "pid").read_text())
+    if end == "lost supervisor":
+        kill(psutil.Process(pid).ppid())
     cluster.background("job cancel", job)
     wait_until(lambda: free_gpus(cluster) == [2, 1], "the other ranks' GPUs to be free")
     assert alive(pid)
@@ -113,8 +118,10 @@ def test_a_stuck_rank_holds_only_its_own_room_and_is_named(cluster, mount, shape
     cluster.check_all_free()
 
 
-def test_a_hung_output_file_stops_no_job_from_ending(cluster, mount):
+def test_a_hung_output_file_stops_no_job_from_ending_and_no_node_from_restarting(cluster, mount):
     run = cluster.run("run --node n2 --gpus 2 --output mount/log -- echo done")
     assert mount.hung.is_set()
     assert run.lines == ["done"]
     cluster.check_all_free()
+    cluster.run("stop --node-name n2")
+    cluster.restart_node("n2")

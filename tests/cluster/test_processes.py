@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import shutil
 import signal
 import sys
@@ -142,6 +143,18 @@ def test_the_next_agent_kills_what_outlived_every_gangway_process(cluster, node,
     assert survivors(pids) == []
     assert alive(neighbour.pid)
     assert cluster.job(bystander)["state"] == "RUNNING"
+
+
+def test_the_next_agent_finds_survivors_where_file_locks_are_capped(cluster):
+    cluster.start_head()
+    locks = psutil.RLIMIT_LOCKS
+    node = cluster.add_node("n1", preexec_fn=lambda: resource.setrlimit(locks, (1024, 1024)))
+    _, pids = start_stubborn(cluster, "")
+    everyone = [node.sentinel_pid, node.pid, supervisor_of(pids)]
+    freeze(*everyone)
+    kill(*everyone)
+    cluster.restart_node("n1")
+    assert survivors(pids) == []
 
 
 @pytest.mark.sanitized
