@@ -1,6 +1,7 @@
-"""Signals to a job, and what becomes of an attached one when its `run` sleeps or is cut off."""
+"""An attached `run`: signals, input and output, and its job when it sleeps or is cut off."""
 
 import os
+import random
 import re
 import signal
 import sys
@@ -167,3 +168,25 @@ def test_each_attempt_reads_a_file_of_any_size_from_where_it_stood(cluster):
         esac"""
         assert cluster.run("run --max-restarts 2 -- sh -c", script, stdin=file).stdout == "first"
         assert file.tell() == len("skipped ")
+
+
+def run_behind_a_pipe(cluster, source, script):
+    pipeline = f'{source} | gangway run --name job --max-restarts 1 -- sh -c "$0"'
+    return cluster.spawn("sh", "-c", pipeline, script)
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("first_attempt", ["head -c 1000", "cat"])
+def test_a_new_attempt_gets_all_of_a_pipe_again(cluster, first_attempt):
+    cluster.start_head("--node-name n1 --num-cpus 1")
+    (cluster.work / "input").write_bytes(random.Random(1).randbytes(3 << 20))
+    script = f"[ $GANGWAY_ATTEMPT = 1 ] && exec cmp - input; {first_attempt} > /dev/null; exit 1"
+    run_behind_a_pipe(cluster, "cat input", script).wait()
+
+
+@pytest.mark.sanitized
+def test_a_job_whose_pipe_is_too_long_to_repeat_does_not_succeed_without_it(cluster):
+    cluster.start_head("--node-name n1 --num-cpus 1")
+    script = "cat > /dev/null; [ $GANGWAY_ATTEMPT = 1 ]"
+    assert "64 MiB" in run_behind_a_pipe(cluster, "head -c 65M /dev/zero", script).wait(1).stderr
+    cluster.run("job wait job", code=125)
