@@ -262,5 +262,6 @@ TEST(extras_of_any_size_are_taken_unless_they_set_something_unknown)
         ck_assert_int_eq(gangway_call_wait(call, 0), cases[i].code);
         ck_assert((call->operation && call->operation->job_submit.outlives_silence) ==
                   cases[i].outlives_silence);
+        gangway_call_free(call);
     }
 }
