@@ -52,12 +52,15 @@ static void time_out_first_connection(gangway_client *client)
     int64_t waited_ms = (clock_now().steady_us - client->opened_us) / MILLISECOND_US;
     if (timeout_ms < 0 || waited_ms < timeout_ms)
         return;
-    if (!client->outage.code)
+    /* A dial that failed has left its cause. Otherwise the coordinator is there, but silent. */
+    bool silent = client->connection.up || !client->outage.code;
+    if (silent)
         note_no_answer(client);
     struct error error;
-    error_set(&error, ERROR_UNREACHABLE,
-              "%s: check the address, and that 'gangway start --head' has been run there",
-              client->outage.message);
+    error_set(&error, ERROR_UNREACHABLE, "%s: %s", client->outage.message,
+              silent ? "it may be frozen, overloaded or out of file descriptors, which its log "
+                       "would say"
+                     : "check the address, and that 'gangway start --head' has been run there");
     give_up(client, &error);
 }
 

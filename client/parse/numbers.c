@@ -118,12 +118,22 @@ bool parse_duration(const char *text, const char *what, int64_t *duration_ms, st
 
 bool parse_time_limit(const char *text, const char *what, int64_t *duration_ms, struct error *error)
 {
+    struct span rest = span_trim(span_of(text));
+    if (strcasecmp(text, "UNLIMITED") == 0 || strcasecmp(text, "INFINITE") == 0)
+        return fail(error, ERROR_INVALID, "for no limit, leave %s out", what);
+    struct span clock = rest;
+    int64_t first;
+    int64_t second;
+    if (span_count(clock, ':') == 1 && read_integer(span_cut(&clock, ':'), 0, INT32_MAX, &first) &&
+        read_integer(clock, 0, INT32_MAX, &second))
+        return fail(error, ERROR_INVALID,
+                    "%s %.60s could be minutes or hours: write %dm%ds or %dh%dm", what, text,
+                    (int)first, (int)second, (int)first, (int)second);
     if (!parse_duration(text, what, duration_ms, error))
         return false;
     if (*duration_ms == 0)
         return fail(error, ERROR_INVALID,
                     "%s %.60s would end the job at once: for no limit, leave it out", what, text);
-    struct span rest = span_trim(span_of(text));
     double number;
     return !take_number(&rest, &number) || rest.size ||
            fail(error, ERROR_INVALID, "%s %g could be minutes or seconds: write %gm or %gs", what,

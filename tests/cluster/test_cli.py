@@ -109,7 +109,7 @@ def test_a_wrong_token_gives_3_and_a_token_saved_on_windows_works(cluster):
 def test_a_coordinator_that_never_answers_gives_3_in_about_ten_seconds(cluster):
     cluster.start_head()
     with frozen(cluster.coordinator_pid):
-        cluster.run("group list", code=3, timeout=15)
+        assert "may be frozen" in cluster.run("group list", code=3, timeout=15).stderr
 
 
 @pytest.mark.sanitized

@@ -61,6 +61,10 @@ TEST(a_time_limit_needs_a_unit_and_a_length)
     int64_t limit_ms;
     ck_assert(!parse_time_limit("60", "--time-limit", &limit_ms, &error));
     assert_contains(error.message, "write 60m or 60s");
+    ck_assert(!parse_time_limit("90:08", "--time-limit", &limit_ms, &error));
+    assert_contains(error.message, "write 90m8s or 90h8m");
+    ck_assert(!parse_time_limit("UNLIMITED", "--time-limit", &limit_ms, &error));
+    assert_contains(error.message, "leave --time-limit out");
     for (const char **zero = (const char *[]){"0", "0s", "00:00:00", NULL}; *zero; zero++) {
         ck_assert(!parse_time_limit(*zero, "--time-limit", &limit_ms, &error));
         assert_contains(error.message, "for no limit, leave it out");
