@@ -53,6 +53,8 @@ void coordinator_free(struct coordinator *core)
     events_free(core);
     VECTOR_FREE(core->loaded_nodes);
     VECTOR_FREE(core->journal.deleted);
+    VECTOR_FREE(core->journal.batch);
+    arena_clear(&core->journal.batch_bytes);
     VECTOR_FREE(core->timers.heap);
     buffer_free(&core->encoded);
     arena_clear(&core->work->scratch);
@@ -100,7 +102,9 @@ void coordinator_doubt_store(struct coordinator *core)
 
 bool coordinator_finished(const struct coordinator *core)
 {
-    return core->exit_us && core->now.steady_us >= core->exit_us;
+    bool unstored =
+        journal_needed_revision(core) > core->counters.revision && !journal_is_failing(core);
+    return !unstored && core->exit_us && core->now.steady_us >= core->exit_us;
 }
 
 void coordinator_set_lack_of_room(struct coordinator *core, const char *cause)

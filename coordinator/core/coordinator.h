@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "common/error.h"
 #include "coordinator/core/state/io.h"
 
 struct coordinator *coordinator_new(const struct coordinator_options *options,
@@ -28,6 +29,12 @@ void coordinator_disconnected(struct coordinator *core, struct instant now, uint
 
 /* Says why the store has room only for the work that there is, or with NULL that this is over. */
 void coordinator_set_lack_of_room(struct coordinator *core, const char *cause);
+
+/*
+ * The batch is on disk; or, with a failure, may not be. The core then acknowledges nothing, and
+ * offers the same batch again later. A turn must follow.
+ */
+void coordinator_stored(struct coordinator *core, struct instant now, const struct error *failure);
 
 /* The store may be gone. The next turn writes to it, and so finds out. */
 void coordinator_doubt_store(struct coordinator *core);

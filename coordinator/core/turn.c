@@ -1,7 +1,7 @@
 /*
  * The order of a turn, and who acts on what has happened. Messages change the books at once. A turn
- * then settles the touched groups, serves the queue, gives waiting jobs their leases, stores the
- * changes, and sends what may be sent.
+ * then settles the touched groups, serves the queue, gives waiting jobs their leases, sends what
+ * need not wait for the store, and hands the shell the changes to store.
  */
 #include "coordinator/core/turn.h"
 #include "coordinator/core/api/broadcasts.h"
@@ -148,6 +148,16 @@ void turn_advance(struct coordinator *core, struct instant now)
     core->now = now;
 }
 
+void coordinator_stored(struct coordinator *core, struct instant now, const struct error *failure)
+{
+    turn_advance(core, now);
+    bool was_failing = journal_is_failing(core);
+    journal_written(core, failure);
+    if (failure && !was_failing)
+        peers_drop_results(core);
+    turn_hand_on(core);
+}
+
 int64_t coordinator_turn(struct coordinator *core, struct instant now)
 {
     turn_advance(core, now);
@@ -162,20 +172,13 @@ int64_t coordinator_turn(struct coordinator *core, struct instant now)
     catalog_forget_surplus(core, &core->groups.catalog);
     jobs_forget_surplus(core);
 
-    bool was_failing = journal_is_failing(core);
-    if (core->journal.urgent && !was_failing)
-        peers_send_early(core);
-    bool stored = journal_commit(core);
-    if (!stored && !was_failing)
-        peers_drop_results(core);
-    turn_hand_on(core);
-    peers_send(core, stored);
-    if (stored) {
-        events_publish(core);
-        beacon_publish(core);
-    }
+    /* Sending comes first, so that prepares travel while the batch is made and stored. */
+    peers_send(core);
+    events_publish(core);
+    beacon_publish(core);
+    journal_write(core);
     if (core->exit_us)
         shutdown_check_agents(core);
     arena_clear(&core->work->scratch);
-    return !scheduled || (stored && was_failing) ? now.steady_us : timers_next_us(&core->timers);
+    return scheduled ? timers_next_us(&core->timers) : now.steady_us;
 }

@@ -8,7 +8,7 @@
 
 struct site_source {
     void *context;
-    /* Gives the core a turn, so that what is shown is current and on disk. */
+    /* Gives the core a turn, so that what is shown is current. */
     struct coordinator *(*settled_core)(void *context);
     struct process_metrics *process;
 };

@@ -1,7 +1,7 @@
 add_library(store STATIC store.c store_files.c store_room.c wal.c)
 target_link_libraries(store PUBLIC common external::sqlite)
 
-add_executable(gangway-coordinator main.c port_file.c)
+add_executable(gangway-coordinator main.c port_file.c writer.c)
 target_link_libraries(gangway-coordinator PRIVATE
-  coordinator_core http start_messages store transport)
+  coordinator_core http start_messages store transport Threads::Threads)
 install(TARGETS gangway-coordinator)

@@ -12,6 +12,7 @@
 #include "coordinator/shell/port_file.h"
 #include "coordinator/shell/store.h"
 #include "coordinator/shell/store_files.h"
+#include "coordinator/shell/writer.h"
 #include "protocol/start_messages.h"
 #include "protocol/transport/server.h"
 
@@ -23,7 +24,7 @@
 
 enum {
     PARTING_MS = 100,  /* nng cannot tell when the last answers have left */
-    ROOM_CHECK_MS = 5, /* at most this often, and only as requests come */
+    ROOM_CHECK_MS = 5, /* at most this often, and only as requests come or writes end */
     STORE_CHECK_MS = 1000,
     TIDYING_MS = 20000,
 };
@@ -36,6 +37,7 @@ struct shell {
     struct http_server *http;
     struct process_metrics metrics;
     struct store *store;
+    struct writer *writer;
     struct error store_error; /* of the newest failed write */
     int64_t room_checked_us;
     bool turn_due;
@@ -48,7 +50,8 @@ struct shell {
 
 static void check_room(struct shell *shell, int64_t now_us)
 {
-    if (now_us - shell->room_checked_us < ROOM_CHECK_MS * MILLISECOND_US)
+    if (now_us - shell->room_checked_us < ROOM_CHECK_MS * MILLISECOND_US ||
+        !writer_is_idle(shell->writer))
         return;
     shell->room_checked_us = now_us;
     struct error lack;
@@ -92,15 +95,23 @@ static void close_connection(void *context, uint32_t connection)
     server_disconnect(shell->server, connection);
 }
 
-static bool write_records(void *context, const struct record_change *changes, size_t count,
-                          struct error *error)
+static void write_records(void *context, const struct record_change *changes, size_t count)
 {
     struct shell *shell = context;
-    int64_t began_us = clock_now().steady_us;
-    if (!store_apply(shell->store, changes, count, &shell->store_error))
-        return fail(error, shell->store_error.code, "%s", shell->store_error.message);
-    histogram_add(&shell->metrics.store_sync, clock_now().steady_us - began_us);
-    return true;
+    writer_write(shell->writer, changes, count);
+}
+
+static void on_written(void *context, const struct error *failure, int64_t took_us)
+{
+    struct shell *shell = context;
+    struct instant now = clock_now();
+    if (failure)
+        shell->store_error = *failure;
+    else
+        histogram_add(&shell->metrics.store_sync, took_us);
+    check_room(shell, now.steady_us);
+    coordinator_stored(shell->core, now, failure);
+    shell->turn_due = true;
 }
 
 static bool load_record(void *context, int64_t key, struct bytes bytes, struct error *error)
@@ -154,7 +165,7 @@ static void on_store_check(struct ev_loop *loop, ev_timer *timer, int events)
 static void on_tidying(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)loop, (void)events;
-    store_tidy(CONTAINER_OF(timer, struct shell, tidying)->store);
+    writer_tidy(CONTAINER_OF(timer, struct shell, tidying)->writer);
 }
 
 static void on_stop_signal(struct ev_loop *loop, ev_signal *watcher, int events)
@@ -244,8 +255,12 @@ static bool start_core(struct shell *shell, const struct coordinator_settings *s
     shell->store = store_open(settings->folder, load_record, shell->core, error);
     if (!shell->store)
         return false;
+    shell->writer = writer_start(shell->loop, shell->store, on_written, shell, error);
+    if (!shell->writer)
+        return false;
     coordinator_begin(shell->core, clock_now());
     take_turn(shell);
+    writer_wait(shell->writer);
     return shell->store_error.code == ERROR_NONE ||
            fail(error, shell->store_error.code, "%s", shell->store_error.message);
 }
@@ -297,6 +312,7 @@ int main(void)
         daemon_report_failure(&error);
     }
     http_close(shell.http);
+    writer_stop(shell.writer);
     store_close(shell.store);
     if (shell.core)
         coordinator_free(shell.core);

@@ -25,7 +25,7 @@ enum {
     LEAST_BYTES_TO_GIVE_BACK = 1 << 20,
     LOG_PAGES_TO_CHECKPOINT = 1000,
     RECORD_OVERHEAD_BYTES = 32,
-    BYTES_REWRITTEN_EACH_TIDYING = 16 << 20, /* on average at most, since the loop waits for it */
+    BYTES_REWRITTEN_EACH_TIDYING = 16 << 20, /* on average at most, since changes wait for it */
 };
 
 enum statement {

@@ -35,7 +35,8 @@ static struct cluster {
     struct instant now;
     struct coordinator *coordinator;
     int64_t due_us;
-    double spent_us; /* by the coordinator */
+    double spent_us;
+    bool storing; /* by the coordinator */
     struct agent *agents[LARGE + 1];
     struct chain packets;
     struct id client;
@@ -83,11 +84,10 @@ static void close_connection(void *context, uint32_t connection)
     assert(!"the coordinator closed a connection");
 }
 
-static bool store(void *context, const struct record_change *changes, size_t count,
-                  struct error *error)
+static void store(void *context, const struct record_change *changes, size_t count)
 {
-    (void)context, (void)changes, (void)count, (void)error;
-    return true;
+    (void)context, (void)changes, (void)count;
+    cluster.storing = true;
 }
 
 static void take_results(struct bytes bytes)
@@ -131,6 +131,11 @@ static void settle(void)
         } else {
             double began_us = processor_us();
             cluster.due_us = coordinator_turn(cluster.coordinator, cluster.now);
+            while (cluster.storing) {
+                cluster.storing = false;
+                coordinator_stored(cluster.coordinator, cluster.now, NULL);
+                cluster.due_us = coordinator_turn(cluster.coordinator, cluster.now);
+            }
             cluster.spent_us += processor_us() - began_us;
         }
     }

@@ -64,21 +64,6 @@ static void close_connection(void *context, uint32_t connection)
         network_close(connection);
 }
 
-static bool store(void *context, const struct record_change *changes, size_t count,
-                  struct error *error)
-{
-    (void)context;
-    bool fails = head->disk_full_until_us > world.now_us;
-    if (!survives() || head->store_vanished || (fails && !head->writes_anyway))
-        return fail(error, ERROR_FAILED, "the disk is full");
-    for (size_t i = 0; i < count; i++) {
-        check_stored(changes[i].key, changes[i].bytes);
-        disk_write(&head->disk, changes[i].key, changes[i].bytes);
-    }
-    head->jump_unstored = false;
-    return !fails || fail(error, ERROR_FAILED, "the sync failed");
-}
-
 static void start_again(void *subject, int64_t incarnation)
 {
     (void)subject;
@@ -96,6 +81,7 @@ void head_crash(void)
         item->coming_key = 0;
     coordinator_free(head->core);
     head->core = NULL;
+    head->batch = NULL;
     head->place.turn_us = NEVER_US;
     network_lose_head(!world.chaos || chance(80));
     int64_t longest_us = chance(70) ? SECONDS(0.3) : SECONDS(6);
@@ -121,6 +107,45 @@ static void turn(void *subject, int64_t planned_us)
 static void turn_soon(void)
 {
     place_turn_by(&head->place, world.now_us + between(0, 500), turn, NULL);
+}
+
+/* The end of a write. A crash during it leaves the batch on the disk, or not. */
+static void synced(void *subject, int64_t incarnation)
+{
+    (void)subject;
+    if (incarnation != head->incarnation)
+        return;
+    bool fails = head->disk_full_until_us > world.now_us || head->store_vanished;
+    if (survives() && !head->store_vanished && (!fails || head->writes_anyway)) {
+        for (size_t i = 0; i < head->batch_count; i++) {
+            check_stored(head->batch[i].key, head->batch[i].bytes);
+            disk_write(&head->disk, head->batch[i].key, head->batch[i].bytes);
+        }
+        head->jump_unstored &= head->batch_jumps != coverage.clock_jumps;
+    }
+    if (!survives()) {
+        head_crash();
+        return;
+    }
+    head->batch = NULL;
+    coordinator_stored(head->core, place_now(&head->place),
+                       fails ? &(struct error){ERROR_FAILED, "the disk is full"} : NULL);
+    turn_soon();
+}
+
+static void store(void *context, const struct record_change *changes, size_t count)
+{
+    (void)context;
+    require(!head->batch, "two batches are out at once");
+    head->batch = changes;
+    head->batch_count = count;
+    /* One that is offered again knows of no later jump of the clock. */
+    if (!journal_is_failing(head->core))
+        head->batch_jumps = coverage.clock_jumps;
+    bool slow = world.chaos && chance(2);
+    coverage.slow_syncs += slow;
+    int64_t longest_us = slow ? SECONDS(5) : chance(70) ? 500 : 20000;
+    after(between(1, longest_us), &head->place, synced, NULL, head->incarnation);
 }
 
 void head_start(void)

@@ -142,6 +142,7 @@ static bool report_coverage(void)
         {coverage.jobs_restarted, "jobs run again"},
         {coverage.stale_refusals, "stale calls refused"},
         {coverage.stores_written_off, "backups found to be behind"},
+        {coverage.slow_syncs, "slow syncs"},
         {coverage.stores_vanished, "stores deleted in use"},
         {coverage.supervisors_harmed, "supervisors killed or stopped"},
         {coverage.ranks_stuck, "ranks that could not be killed"},

@@ -63,7 +63,8 @@ static const char *unsettled_item(struct coordinator *core, const struct item *i
 const char *unsettled(void)
 {
     struct coordinator *core = world.head.core;
-    if (!core || journal_is_failing(core) || world.head.place.turn_us <= world.now_us + 1000)
+    if (!core || world.head.batch || journal_is_failing(core) ||
+        world.head.place.turn_us <= world.now_us + 1000)
         return "the coordinator is not at rest";
     const char *what = core->nodes.catalog.live.count == world.machines.count
                            ? NULL

@@ -97,6 +97,9 @@ struct head {
     struct coordinator *core; /* NULL while it is down */
     struct disk disk;
     struct disk backup;
+    const struct record_change *batch; /* on its way to the disk */
+    size_t batch_count;
+    uint64_t batch_jumps; /* the jumps of the clock that it knows of */
     int64_t incarnation;
     int64_t effects_until_crash; /* negative unless a crash is on its way */
     int64_t disk_full_until_us;
@@ -244,6 +247,7 @@ struct coverage {
     uint64_t stale_refusals;
     uint64_t stores_written_off;
     uint64_t stores_vanished;
+    uint64_t slow_syncs;
     uint64_t supervisors_harmed;
     uint64_t ranks_stuck;
     uint64_t clock_jumps;

@@ -5,11 +5,10 @@
 
 #define BEACON_PERIOD_US (2 * SECOND_US)
 
-struct event_page events_after(struct coordinator *core, int64_t seq)
+struct event_page events_between(struct coordinator *core, int64_t seq, int64_t newest)
 {
-    int64_t newest = core->counters.event;
-    int64_t oldest = MAX(core->events.first, newest - KEPT_EVENTS + 1);
-    seq = MAX(MIN(seq, newest), oldest - 1);
+    int64_t oldest = MAX(core->events.first, core->counters.event - KEPT_EVENTS + 1);
+    seq = MIN(MAX(seq, oldest - 1), newest);
     struct event_page page = {.newest = newest};
     page.items.items = ARENA_NEW(&core->work->scratch, struct event, (size_t)(newest - seq));
     for (size_t size = 0; seq < newest && size < BATCH_BYTES; seq++) {
@@ -20,16 +19,25 @@ struct event_page events_after(struct coordinator *core, int64_t seq)
     return page;
 }
 
+/* Nothing is published of an epoch that is not stored, or while the store fails. */
+static bool may_publish(const struct coordinator *core)
+{
+    return core->counters.revision > core->loaded_revision && !journal_is_failing(core);
+}
+
 void events_publish(struct coordinator *core)
 {
     struct events *events = &core->events;
+    int64_t newest = gate_update(core, &events->gate, core->counters.event);
+    if (!may_publish(core))
+        return;
     bool beat =
         core->now.steady_us - events->published_us >= CLIENT_HEARTBEAT_MS * MILLISECOND_US / 2;
-    for (; beat || events->published < core->counters.event; beat = false) {
-        struct message message = {MESSAGE_EVENTS, .events = events_after(core, events->published)};
+    for (; beat || events->published < newest; beat = false) {
+        struct message message = {MESSAGE_EVENTS,
+                                  .events = events_between(core, events->published, newest)};
         const struct event_list *items = &message.events.items;
-        if (items->count)
-            events->published = items->items[items->count - 1].seq;
+        events->published = items->count ? items->items[items->count - 1].seq : newest;
         events->published_us = core->now.steady_us;
         if (message_encode(core->cluster->id, &message, &core->encoded, NULL))
             core->io.publish(core->io.context, BROADCAST_EVENTS, buffer_bytes(&core->encoded));
@@ -39,7 +47,7 @@ void events_publish(struct coordinator *core)
 void beacon_publish(struct coordinator *core)
 {
     struct liveness *liveness = core->liveness;
-    if (core->now.steady_us < liveness->beacon_us)
+    if (core->now.steady_us < liveness->beacon_us || !may_publish(core))
         return;
     liveness->beacon_us = core->now.steady_us + MAX(BEACON_PERIOD_US, 2 * liveness->heartbeat_us);
     struct message message = {MESSAGE_BEACON,

@@ -5,6 +5,6 @@
 
 void beacon_publish(struct coordinator *core);
 
-/* One page of the kept events after `seq`. */
-struct event_page events_after(struct coordinator *core, int64_t seq);
+/* One page of the kept events after `seq`, up to `newest`. */
+struct event_page events_between(struct coordinator *core, int64_t seq, int64_t newest);
 void events_publish(struct coordinator *core);

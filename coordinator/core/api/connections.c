@@ -43,35 +43,28 @@ bool peer_is_closing(const struct coordinator *core, uint32_t connection)
     return false;
 }
 
-void peers_send_early(struct coordinator *core)
+/* False if something is left for a later turn. */
+static bool send_to(struct coordinator *core, struct peer *peer)
 {
-    EACH_IN_CHAIN (peer, core->peers.active, struct peer, active)
-        if (!peer->notice && peer->node)
-            session_send_early(core, peer->node);
+    if (!peer->notice)
+        return peer->node ? session_send(core, peer->node)
+                          : !peer->owner || peer_send_results(core, peer);
+    if (!gate_update(core, &peer->notice_gate, 1))
+        return false;
+    peer_answer(core, peer, peer->notice);
+    free(peer->notice);
+    peer->notice = NULL;
+    return true;
 }
 
-void peers_send(struct coordinator *core, bool stored)
+void peers_send(struct coordinator *core)
 {
     EACH (connection, core->peers.closing)
         core->io.close(core->io.context, *connection);
     core->peers.closing.count = 0;
-
-    EACH_IN_CHAIN (peer, core->peers.active, struct peer, active) {
-        if (peer->notice && !stored)
-            continue;
-        bool finished = stored;
-        if (peer->notice) {
-            peer_answer(core, peer, peer->notice);
-            free(peer->notice);
-            peer->notice = NULL;
-        } else if (peer->node) {
-            finished &= session_send(core, peer->node, stored);
-        } else if (peer->parked && peer->owner) {
-            peer_send_results(core, peer);
-        }
-        if (finished)
+    EACH_IN_CHAIN (peer, core->peers.active, struct peer, active)
+        if (send_to(core, peer))
             chain_remove(&core->peers.active, &peer->active);
-    }
 }
 
 void peers_drop_results(struct coordinator *core)

@@ -10,11 +10,8 @@ void peer_close(struct coordinator *core, struct peer *peer);
 /* True if it was closed in this turn, so that what still arrives on it is too late. */
 bool peer_is_closing(const struct coordinator *core, uint32_t connection);
 
-/* Before the store: answers the agents whose commands need not wait for it. */
-void peers_send_early(struct coordinator *core);
-
-/* After it. While it fails, only heartbeats and refusals go out. */
-void peers_send(struct coordinator *core, bool stored);
+/* Answers each parked peer that is due or has news. What waits for the store stays behind. */
+void peers_send(struct coordinator *core);
 
 /* Results that were waiting for a transaction that failed are not to be given. */
 void peers_drop_results(struct coordinator *core);

@@ -67,7 +67,8 @@ static bool serve_events(struct serving *call)
 {
     struct maybe_int after = call->operation->events.after;
     call->payload = (struct payload){
-        PAYLOAD_EVENTS, .events = events_after(call->core, after.set ? after.value : INT64_MAX)};
+        PAYLOAD_EVENTS, .events = events_between(call->core, after.set ? after.value : INT64_MAX,
+                                                 call->core->counters.event)};
     return true;
 }
 

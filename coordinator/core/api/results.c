@@ -30,15 +30,29 @@ void peer_reply(struct coordinator *core, struct caller caller, const struct err
     peer_wake(core, caller.peer);
 }
 
-void peer_send_results(struct coordinator *core, struct peer *peer)
+bool peer_send_results(struct coordinator *core, struct peer *peer)
 {
-    if (!peer->due && !peer->results.items.count)
-        return;
+    /* While the store fails, all that is here is a refusal or the status. */
+    bool failing = journal_is_failing(core);
+    uint32_t ready = (uint32_t)gate_update(core, &peer->results_gate, peer->results.items.count);
+    if (failing)
+        ready = peer->results.items.count;
+    /*
+     * A first answer waits a heartbeat at most for the store: to carry the first results, and to
+     * name a revision by which the client's calls can be told from repeats.
+     */
+    bool early =
+        core->counters.revision < peer->opened_revision || (!ready && peer->results.items.count);
+    if (early && !failing &&
+        core->now.steady_us < peer->opened_us + CLIENT_HEARTBEAT_MS * MILLISECOND_US)
+        return false;
+    if (!peer->parked || (!peer->due && !ready))
+        return !peer->parked || !peer->results.items.count;
     struct message message = {MESSAGE_RESULTS,
                               .results = {.poll = peer->poll, .revision = core->counters.revision}};
     struct result_list *items = &message.results.items;
-    items->items = outbox_peek(&peer->results, &result_schema, UINT32_MAX, &core->work->scratch,
-                               &items->count);
+    items->items =
+        outbox_peek(&peer->results, &result_schema, ready, &core->work->scratch, &items->count);
     if (!peer_answer(core, peer, &message)) {
         /* Only an item that is alone in its batch can be so large. */
         items->items[0].payload = NULL;
@@ -47,4 +61,6 @@ void peer_send_results(struct coordinator *core, struct peer *peer)
         peer_answer(core, peer, &message);
     }
     outbox_drop(&peer->results, items->count);
+    gate_pass(&peer->results_gate, items->count);
+    return true;
 }

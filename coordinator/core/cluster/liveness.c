@@ -86,7 +86,8 @@ static enum doubt find_silent_nodes(struct coordinator *core)
     EACH_LIVE_NODE (node, core)
         has_remote_nodes |= !node->spec->local;
     EACH_LIVE_NODE (node, core) {
-        if (node->other_version)
+        /* One whose welcome waits for the store is waiting for us. */
+        if (node->other_version || (node->session.peer && node->session.peer->notice))
             liveness_heard(core, node);
         if (!node->silent && core->now.steady_us - node->heard_us >= suspect_us) {
             node->silent = true;

@@ -44,7 +44,8 @@ void session_command(struct coordinator *core, struct node *node, const struct c
     bool tidies = command->kind == COMMAND_FORGET || command->kind == COMMAND_PURGE;
     if (tidies ? !session->peer : !session->reconciled)
         return;
-    session->awaits_store |= command->kind != COMMAND_PREPARE;
+    if (command->kind != COMMAND_PREPARE)
+        session->gated = session->commands.items.count + 1;
     session->only_releases = command->kind == COMMAND_RELEASE &&
                              (session->only_releases || !session->commands.items.count);
     outbox_push(&session->commands, &command_schema, command);
@@ -61,7 +62,7 @@ static bool lingers(const struct coordinator *core, const struct session *sessio
            !session->queries.items.count && !session->peer->due;
 }
 
-static void send_orders(struct coordinator *core, struct node *node, bool with_commands)
+static void send_orders(struct coordinator *core, struct node *node, uint32_t most_commands)
 {
     struct session *session = &node->session;
     struct message message = {
@@ -75,9 +76,8 @@ static void send_orders(struct coordinator *core, struct node *node, bool with_c
                                    .first_command = session->next_command}};
     struct command_list *commands = &message.orders.commands;
     struct query_list *queries = &message.orders.queries;
-    commands->items =
-        outbox_peek(&session->commands, &command_schema, with_commands ? UINT32_MAX : 0,
-                    &core->work->scratch, &commands->count);
+    commands->items = outbox_peek(&session->commands, &command_schema, most_commands,
+                                  &core->work->scratch, &commands->count);
     /* A question about a rank must not overtake the command that starts it. */
     bool caught_up = commands->count == session->commands.items.count;
     queries->items = outbox_peek(&session->queries, &query_schema, caught_up ? UINT32_MAX : 0,
@@ -94,28 +94,24 @@ static void send_orders(struct coordinator *core, struct node *node, bool with_c
     node->answered_us = core->now.steady_us;
     session->next_command += commands->count;
     outbox_drop(&session->commands, commands->count);
+    gate_pass(&session->gate, commands->count);
+    session->gated -= MIN(session->gated, commands->count);
     outbox_drop(&session->queries, queries_taken);
 }
 
-void session_send_early(struct coordinator *core, struct node *node)
+bool session_send(struct coordinator *core, struct node *node)
 {
     struct session *session = &node->session;
-    if (session->peer->parked && session->commands.items.count && !session->awaits_store &&
-        !lingers(core, session))
-        send_orders(core, node, true);
-}
-
-bool session_send(struct coordinator *core, struct node *node, bool stored)
-{
-    struct session *session = &node->session;
-    if (stored)
-        session->awaits_store = false;
+    uint32_t count = session->commands.items.count;
+    uint32_t ready = (uint32_t)gate_update(core, &session->gate, count);
+    if (ready >= session->gated && !journal_is_failing(core))
+        ready = count;
     if (!session->peer->parked)
         return true;
-    if (stored && lingers(core, session)) {
+    if (ready && lingers(core, session)) {
         peer_park(core, session->peer, LINGER_US);
         return false;
     }
-    send_orders(core, node, stored);
-    return true;
+    send_orders(core, node, ready);
+    return !session->peer->parked || !count;
 }

@@ -15,11 +15,11 @@ void session_dismiss_dead(struct coordinator *core, struct node *node);
 /* Dropped if reconciliation is still to come, for that works out what the node needs. */
 void session_command(struct coordinator *core, struct node *node, const struct command *command);
 
-/* Before the store: answers a parked poll, if none of its commands has to wait for that. */
-void session_send_early(struct coordinator *core, struct node *node);
-
-/* After it: answers one that is due or has news. False if the next turn must look again. */
-bool session_send(struct coordinator *core, struct node *node, bool stored);
+/*
+ * Answers a parked poll that is due or has news. Only prepares go before the store has what they
+ * tell. False if the next turn must look again.
+ */
+bool session_send(struct coordinator *core, struct node *node);
 
 /* Answers the peer's request by sending it away. */
 void session_dismiss(struct coordinator *core, struct peer *peer, struct dismissal dismissal);

@@ -1,6 +1,7 @@
 /*
- * Turns what has changed into records, and has the shell store them in one transaction. One that
- * fails is tried again each second, since the books cannot be rolled back.
+ * Turns what has changed into a batch of records, for the shell to store in one transaction. One
+ * batch is out at a time, and changes gather for the next meanwhile. A batch that fails is offered
+ * again each second, since the books cannot be rolled back.
  */
 #define SCHEMA_TABLES
 #include "coordinator/core/persist/journal.h"
@@ -47,7 +48,7 @@ static struct bytes encode(struct coordinator *core, const struct schema *schema
                            const void *record)
 {
     struct bytes bytes = core_encode(core, schema, record);
-    bytes.data = (uint8_t *)arena_copy(&core->work->scratch, bytes.data, bytes.size);
+    bytes.data = (uint8_t *)arena_copy(&core->journal.batch_bytes, bytes.data, bytes.size);
     return bytes;
 }
 
@@ -81,54 +82,60 @@ static bool is_ended_job(struct stored *stored)
     return stored->kind == RECORD_JOB && !entry_is_live(CONTAINER_OF(stored, struct entry, stored));
 }
 
-static bool store_changes(struct coordinator *core, struct error *error)
+static void gather_batch(struct coordinator *core)
 {
     struct journal *journal = &core->journal;
-    struct record_change *changes = ARENA_NEW(&core->work->scratch, struct record_change,
-                                              1 + journal->changed.count + journal->deleted.count);
     struct counters counters = core->counters;
     counters.revision++;
-    size_t count = 0;
-    changes[count++] = (struct record_change){record_key(RECORD_COUNTERS, 0),
-                                              .bytes = encode(core, &counters_schema, &counters)};
+    VECTOR_PUSH(journal->batch,
+                (struct record_change){record_key(RECORD_COUNTERS, 0),
+                                       .bytes = encode(core, &counters_schema, &counters)});
     EACH (key, journal->deleted)
-        changes[count++] = (struct record_change){
-            .key = *key, .drops_secret = *key >> RECORD_SERIAL_BITS == RECORD_JOB};
-    EACH_IN_CHAIN (stored, journal->changed, struct stored, changed)
-        changes[count++] =
-            (struct record_change){record_key(stored->kind, stored->serial),
-                                   encode_stored(core, stored), is_ended_job(stored)};
-    return core->io.store(core->io.context, changes, count, error);
+        VECTOR_PUSH(journal->batch,
+                    (struct record_change){
+                        .key = *key, .drops_secret = *key >> RECORD_SERIAL_BITS == RECORD_JOB});
+    EACH_IN_CHAIN (stored, journal->changed, struct stored, changed) {
+        VECTOR_PUSH(journal->batch,
+                    (struct record_change){record_key(stored->kind, stored->serial),
+                                           encode_stored(core, stored), is_ended_job(stored)});
+        chain_remove(&journal->changed, &stored->changed);
+    }
+    journal->deleted.count = 0;
+    journal->urgent = false;
+    timer_cancel(&core->timers, &journal->delay);
 }
 
-bool journal_commit(struct coordinator *core)
+void journal_write(struct coordinator *core)
 {
     struct journal *journal = &core->journal;
-    bool was_failing = journal_is_failing(core);
-    if (was_failing && timer_is_set(&journal->delay))
-        return false;
-    if (!journal->urgent)
-        return true;
+    if (journal->writing ||
+        (journal_is_failing(core) ? timer_is_set(&journal->delay) : !journal->urgent))
+        return;
+    if (!journal->batch.count)
+        gather_batch(core);
+    journal->writing = true;
+    core->io.store(core->io.context, journal->batch.items, journal->batch.count);
+}
 
-    timer_cancel(&core->timers, &journal->delay);
-    struct error error = {ERROR_FAILED, "unknown cause"};
-    if (!store_changes(core, &error)) {
-        if (!was_failing)
-            log_error("nothing can change until the store can be written: %s", error.message);
+void journal_written(struct coordinator *core, const struct error *failure)
+{
+    struct journal *journal = &core->journal;
+    assert(journal->writing);
+    journal->writing = false;
+    if (failure) {
+        if (!journal_is_failing(core))
+            log_error("nothing can change until the store can be written: %s", failure->message);
         error_set(&journal->failure, ERROR_UNAVAILABLE,
-                  "the coordinator cannot write its store, and keeps trying: %s", error.message);
+                  "the coordinator cannot write its store, and keeps trying: %s", failure->message);
         journal_start_delay(core);
-        return false;
+        return;
     }
-    if (was_failing)
+    if (journal_is_failing(core))
         log_info("the store can be written again");
     core->counters.revision++;
     journal->failure.code = ERROR_NONE;
-    journal->urgent = false;
-    journal->deleted.count = 0;
-    while (journal->changed.first)
-        chain_remove(&journal->changed, journal->changed.first);
-    return true;
+    journal->batch.count = 0;
+    arena_clear(&journal->batch_bytes);
 }
 
 void journal_set_lack_of_room(struct coordinator *core, const char *cause)

@@ -3,8 +3,11 @@
 
 #include "coordinator/core/state/state.h"
 
-/* Stores what is urgent. False while that cannot be done. */
-bool journal_commit(struct coordinator *core);
+/* Hands the shell a batch, if one is due and it has none: what is urgent, or what failed before. */
+void journal_write(struct coordinator *core);
+
+/* What became of it. `failure` is NULL if it is on disk. */
+void journal_written(struct coordinator *core, const struct error *failure);
 
 /* Why the store has room only for the work that there is, or NULL once that is over. */
 void journal_set_lack_of_room(struct coordinator *core, const char *cause);

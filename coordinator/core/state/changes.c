@@ -78,7 +78,34 @@ void journal_delete(struct coordinator *core, struct stored *stored)
 
 int64_t journal_next_revision(const struct coordinator *core)
 {
-    return core->counters.revision + 1;
+    return core->counters.revision + (core->journal.batch.count > 0) + 1;
+}
+
+int64_t journal_needed_revision(const struct coordinator *core)
+{
+    return journal_next_revision(core) - !core->journal.urgent;
+}
+
+int64_t gate_update(const struct coordinator *core, struct gate *gate, int64_t count)
+{
+    int64_t stored = core->counters.revision;
+    int64_t needed = journal_needed_revision(core);
+    if (gate->revision <= stored)
+        gate->open = gate->waiting;
+    /* Later items must not put off those that wait already, or a busy store would starve them. */
+    if (gate->open == gate->waiting || gate->revision == needed) {
+        gate->waiting = count;
+        gate->revision = needed;
+    }
+    if (needed == stored)
+        gate->open = count;
+    return gate->open;
+}
+
+void gate_pass(struct gate *gate, int64_t count)
+{
+    gate->open = MAX(gate->open - count, 0);
+    gate->waiting = MAX(gate->waiting - count, 0);
 }
 
 bool journal_is_failing(const struct coordinator *core)

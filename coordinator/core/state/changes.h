@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/chain.h"
+#include "coordinator/core/state/io.h"
 #include "coordinator/core/state/records.h"
 #include "coordinator/core/state/timers.h"
 
@@ -13,6 +14,16 @@ struct stored {
     struct chain_link changed;
 };
 
+/*
+ * Keeps the items of a stream back until all that changed before them is stored. Its figures count
+ * items from the front of the stream.
+ */
+struct gate {
+    int64_t open;    /* so many may go */
+    int64_t waiting; /* and so many, once the store has reached: */
+    int64_t revision;
+};
+
 struct journal {
     struct chain changed;
     struct chain postponed;
@@ -20,6 +31,11 @@ struct journal {
     VECTOR(int64_t) deleted;
     bool urgent;        /* no new command but a prepare may go before the next transaction */
     struct timer delay; /* until changes that are not urgent are stored, or a failure is retried */
+    /* The changes of the next revision, from when they are handed out until they are on disk. */
+    VECTOR(struct record_change) batch;
+    struct arena batch_bytes;
+    bool writing; /* the shell has the batch, and has not said what became of it */
+
     struct error failure;      /* of the last transaction */
     struct error lack_of_room; /* the store is down to its reserve */
 };
@@ -48,3 +64,12 @@ bool journal_is_failing(const struct coordinator *core);
 void journal_start_delay(struct coordinator *core);
 
 int64_t record_key(enum record_kind kind, int64_t serial);
+
+/* The revision by which all that has urgently changed so far will be stored. */
+int64_t journal_needed_revision(const struct coordinator *core);
+
+/* At the end of a turn, for a stream that now has `count` items. Returns how many may go. */
+int64_t gate_update(const struct coordinator *core, struct gate *gate, int64_t count);
+
+/* So many items have left the front of the stream. */
+void gate_pass(struct gate *gate, int64_t count);

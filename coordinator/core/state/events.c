@@ -11,6 +11,7 @@ void events_begin(struct coordinator *core)
         core->counters.event += EPOCH_LEAP;
     core->events = (struct events){.ring = must_allocate(KEPT_EVENTS, sizeof(struct event *)),
                                    .first = core->counters.event + 1,
+                                   .gate = {core->counters.event, core->counters.event},
                                    .published = core->counters.event};
 }
 

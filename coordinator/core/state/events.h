@@ -10,6 +10,7 @@ enum {
 struct events {
     struct event **ring; /* event n is at n % KEPT_EVENTS */
     int64_t first;       /* of this epoch */
+    struct gate gate;    /* by event number */
     int64_t published;
     int64_t published_us;
 };

@@ -17,7 +17,7 @@ enum broadcast {
     BROADCAST_EVENTS,
 };
 
-/* Bytes are valid during the call. No callback may call the core. */
+/* Bytes to send are valid during the call. No callback may call the core. */
 struct coordinator_io {
     void *context;
     /* Answers the connection's newest request. */
@@ -26,11 +26,10 @@ struct coordinator_io {
     /* The core has forgotten the connection already, and needs no word of its end. */
     void (*close)(void *context, uint32_t connection);
     /*
-     * Applies all of the changes or none, and returns true only when they are on disk. After a
-     * failure the core acknowledges nothing, and offers the changes again later.
+     * Begins to store a batch, all of it or none, in order. It stays valid, and no other comes,
+     * until the shell has called coordinator_stored.
      */
-    bool (*store)(void *context, const struct record_change *changes, size_t count,
-                  struct error *error);
+    void (*store)(void *context, const struct record_change *changes, size_t count);
 };
 
 struct coordinator_options {

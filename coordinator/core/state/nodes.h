@@ -17,7 +17,8 @@ struct session {
     int64_t last_query;
     struct outbox commands;
     struct outbox queries;
-    bool awaits_store;  /* one of the commands does */
+    struct gate gate;
+    uint32_t gated;     /* commands up to the last that is not a prepare */
     bool only_releases; /* among the commands */
 };
 

@@ -16,7 +16,8 @@ struct peer *peer_get(struct coordinator *core, uint32_t connection)
         return peer;
     peer = NEW(struct peer);
     peer->connection = connection;
-    peer->opened_revision = core->counters.revision + core->journal.urgent;
+    peer->opened_revision = journal_needed_revision(core);
+    peer->opened_us = core->now.steady_us;
     HASH_ADD(hh, core->peers.by_connection, connection, sizeof(connection), peer);
     return peer;
 }
@@ -47,6 +48,7 @@ void peer_park(struct coordinator *core, struct peer *peer, int64_t within_us)
 void peer_notify(struct coordinator *core, struct peer *peer, const struct message *notice)
 {
     free(peer->notice);
+    peer->notice_gate = (struct gate){0};
     peer->notice = schema_must_clone(&message_schema, notice);
     peer->parked = true;
     peer_wake(core, peer);

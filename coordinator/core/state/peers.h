@@ -1,6 +1,7 @@
 /* Connections, and the one message that each is sent in a turn. */
 #pragma once
 
+#include "coordinator/core/state/changes.h"
 #include "coordinator/core/state/timers.h"
 #include "protocol/message.h"
 #include "protocol/outbox.h"
@@ -13,6 +14,7 @@ struct peer {
     bool due;               /* and is to be answered even if there is nothing to say */
     struct timer beat;      /* until it is due */
     struct message *notice; /* an answer that is all ready: a welcome or a dismissal */
+    struct gate notice_gate;
 
     struct node *node;      /* whose session this carries */
     struct id incompatible; /* the sender, if it speaks another protocol version */
@@ -21,7 +23,9 @@ struct peer {
     int64_t poll;          /* the client's newest */
     uint64_t polls_served; /* bit n: the one that is n before it */
     int64_t opened_revision;
+    int64_t opened_us;
     struct outbox results;
+    struct gate results_gate;
     struct chain waits;
 
     UT_hash_handle hh;

@@ -37,11 +37,12 @@ static void publish_nothing(void *context, enum broadcast broadcast, struct byte
     (void)context, (void)broadcast, (void)bytes;
 }
 
-static bool store_nothing(void *context, const struct record_change *changes, size_t count,
-                          struct error *error)
+static bool storing;
+
+static void store_nothing(void *context, const struct record_change *changes, size_t count)
 {
-    (void)context, (void)changes, (void)count, (void)error;
-    return true;
+    (void)context, (void)changes, (void)count;
+    storing = true;
 }
 
 static struct id id_of(uint32_t number)
@@ -69,7 +70,10 @@ static void deliver(struct coordinator *core, uint32_t peer, const struct messag
     if (!message_encode(id_of(peer), message, &buffer, NULL))
         note_refusal("a request cannot be encoded");
     coordinator_receive(core, NOW, peer, buffer_bytes(&buffer));
-    coordinator_turn(core, NOW);
+    for (coordinator_turn(core, NOW); storing; coordinator_turn(core, NOW)) {
+        storing = false;
+        coordinator_stored(core, NOW, NULL);
+    }
     buffer_free(&buffer);
 }
 

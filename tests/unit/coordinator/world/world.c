@@ -52,16 +52,27 @@ static void close_connection(void *context, uint32_t connection)
             (*client)->connection = 0;
 }
 
-static bool store(void *context, const struct record_change *changes, size_t count,
-                  struct error *error)
+static void store(void *context, const struct record_change *changes, size_t count)
 {
     (void)context;
-    return disk_write(&world.disk, changes, count, error);
+    assert(!world.batch);
+    world.batch = changes;
+    world.batch_count = count;
+    world.synced_us = world.now.steady_us + world.sync_ms * MILLISECOND_US;
 }
 
 static void head_turn(void)
 {
     world.due_us = coordinator_turn(world.core, world.now);
+    while (world.batch && world.synced_us <= world.now.steady_us) {
+        struct error error;
+        bool stored = disk_write(&world.disk, world.batch, world.batch_count, &error);
+        world.batch = NULL;
+        coordinator_stored(world.core, world.now, stored ? NULL : &error);
+        world.due_us = coordinator_turn(world.core, world.now);
+    }
+    if (world.batch)
+        world.due_us = MIN(world.due_us, world.synced_us);
 }
 
 bool head_start(struct error *error)
@@ -84,6 +95,7 @@ void head_kill(void)
 {
     coordinator_free(world.core);
     world.core = NULL;
+    world.batch = NULL;
     world.paused = false;
     EACH (machine, world.machines)
         machine_lose_connection(*machine);

@@ -26,6 +26,10 @@ struct world {
     bool paused;
     int64_t due_us;
     struct disk disk;
+    int64_t sync_ms;                   /* how long the disk takes over a batch */
+    const struct record_change *batch; /* on its way there, until: */
+    int64_t synced_us;
+    size_t batch_count;
 
     VECTOR(struct machine *) machines;
     VECTOR(struct client *) clients;

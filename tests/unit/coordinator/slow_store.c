@@ -1,0 +1,62 @@
+/* A disk that takes seconds to sync delays acknowledgements, and nothing that proves life. */
+#include "tests/unit/coordinator/fixture.h"
+
+enum {
+    SYNC_MS = 5 * SECOND_MS,
+};
+
+TEST(an_acknowledgement_waits_for_its_own_batch_and_no_later_one)
+{
+    begin();
+    world.sync_ms = SYNC_MS;
+    struct ticket first = ask(creation("first", "CPU=1"));
+    pass(SECOND_MS);
+    struct ticket second = ask(creation("second", "CPU=1"));
+    pass(SYNC_MS - SECOND_MS - 1);
+    ck_assert_ptr_null(result_of(first));
+    pass(1);
+    expect_ok(result_of(first));
+    pass(SYNC_MS - 1);
+    ck_assert_ptr_null(result_of(second));
+    pass(1);
+    expect_ok(result_of(second));
+}
+
+TEST(a_busy_slow_disk_fences_no_job_and_suspects_no_node)
+{
+    begin();
+    add_nodes(2, "CPU=1");
+    submit("train", "CPU=1", .ranks = 2, .max_restarts = 1, .fence_after_ms = 3 * SECOND_MS);
+    world.watching = true;
+    world.sync_ms = SYNC_MS;
+    for (int i = 0; i < 60; i++) {
+        ask(creation(text("waiter%d", i), "CPU=1"));
+        pass(SECOND_MS);
+    }
+    world.sync_ms = 0;
+    pass(SYNC_MS);
+    ck_assert_int_eq(running("train"), 2);
+    ck_assert_int_eq(started("train"), 2);
+    ck_assert_uint_ge(world.events.count, 60);
+    EACH (event, world.events)
+        ck_assert((*event)->kind != EVENT_NODE);
+}
+
+TEST(a_change_behind_a_batch_that_fails_is_not_acknowledged_either)
+{
+    begin();
+    world.sync_ms = SYNC_MS;
+    world.disk.full = true;
+    struct ticket first = ask(creation("first", "CPU=1"));
+    pass(SECOND_MS);
+    struct ticket second = ask(creation("second", "CPU=1"));
+    pass(SYNC_MS);
+    ck_assert(!result_of(first) || result_of(first)->refusal.code == ERROR_UNDECIDED);
+    ck_assert(!result_of(second) || result_of(second)->refusal.code == ERROR_UNDECIDED);
+    world.disk.full = false;
+    world.sync_ms = 0;
+    pass(2 * SYNC_MS);
+    restart_head();
+    expect_state("first", "PENDING");
+    expect_state("second", "PENDING");
+}
