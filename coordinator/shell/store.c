@@ -306,13 +306,14 @@ struct store *store_open(const char *folder, store_reader *read, void *context, 
     struct store *store = NEW(struct store);
     store->path = path_in(folder, STORE_NAME);
     struct path wal = path_in(folder, WAL_NAME);
-    bool had_wal = access(wal.text, F_OK) == 0;
+    struct stat log;
+    bool had_wal = stat(wal.text, &log) == 0;
     if (check_files(store, folder, error) && open_database(store, error) &&
         check_format(store, error) && read_records(store, read, context, error) &&
         accept_for_writing(store, error) &&
         query_number(store, "PRAGMA page_size", &store->page_bytes, error) &&
         (store->room = store_room_open(folder, error))) {
-        store->holds_old_secrets = had_wal;
+        store->holds_old_secrets = had_wal && log.st_size > 0;
         sqlite3_wal_hook(store->database, note_commit, store);
         fill_reserve(store);
         return store;
@@ -440,11 +441,14 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
+    bool in_place = store->room && store_is_in_place(store, NULL);
     if (store->holds_old_secrets)
         rewrite(store);
     for (int i = 0; i < STATEMENT_COUNT; i++)
         sqlite3_finalize(store->statements[i]);
     sqlite3_close(store->database);
+    if (in_place)
+        store_room_keep(store->room);
     store_room_close(store->room);
     free(store);
 }

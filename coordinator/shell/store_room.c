@@ -95,6 +95,17 @@ void store_room_take_back(struct store_room *room)
     take_back(&room->log, room->reserve_bytes);
 }
 
+void store_room_keep(struct store_room *room)
+{
+    take_back(&room->database, room->reserve_bytes);
+    /* SQLite has deleted the log. It takes an empty one for none, and later writes into it. */
+    close(room->log.descriptor);
+    room->log.descriptor = open(room->log.path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    room->log.allocated_bytes = 0;
+    if (room->log.descriptor >= 0)
+        allocate(&room->log, room->reserve_bytes);
+}
+
 bool store_room_suffices(const struct store_room *room, struct error *error)
 {
     struct statvfs disk;

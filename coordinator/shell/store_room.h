@@ -33,6 +33,9 @@ void store_room_reserve(struct store_room *room, int64_t database_bytes);
 /* Call at once when a file may have been truncated, which frees its reserve. */
 void store_room_take_back(struct store_room *room);
 
+/* After SQLite has closed the files: keeps the reserve for the next start. */
+void store_room_keep(struct store_room *room);
+
 /* False if little but the reserve is left. */
 bool store_room_suffices(const struct store_room *room, struct error *error);
 

@@ -196,15 +196,15 @@ def test_the_environment_of_an_ended_job_leaves_the_store_within_a_minute(cluste
     wait_until(lambda: not is_stored(), "the secret to go", 60)
 
 
-def test_a_head_does_not_start_on_a_full_disk_and_loses_nothing(cluster, small_disk):
+def test_a_stopped_head_starts_on_a_full_disk_so_that_work_can_be_ended(cluster, small_disk):
     cluster.start_head("--data-dir", small_disk)
     kept = cluster.create("CPU=1")["id"]
     cluster.run("stop")
     fill(small_disk)
-    assert "full" in cluster.run(HEAD, code=1).stderr
-    (small_disk / "filler").unlink()
-    cluster.restart_head()
+    cluster.run(HEAD)
     assert group_ids(cluster) == [kept]
+    assert "is full" in cluster.run("group create CPU=1", code=1).stderr
+    cluster.run("group remove", kept)
 
 
 def truncate(path):
