@@ -313,8 +313,7 @@ static const struct handler {
 static bool serve(struct serving *call)
 {
     enum operation_kind kind = call->operation->kind;
-    if (kind == OPERATION_NONE)
-        return fail(call->error, ERROR_INVALID, "the call has no operation");
+
     if (journal_is_failing(call->core) && !HANDLERS[kind].needs_no_store)
         return fail(call->error,
                     call->repeated && operation_changes(call->operation) ? ERROR_UNDECIDED
@@ -343,7 +342,7 @@ void call_serve(struct coordinator *core, struct peer *peer, const struct call *
                               .error = &error};
     if (call->withdrawn) {
         wait_withdraw(core, serving.caller);
-    } else if (!serve(&serving)) {
+    } else if (!call_check(call, &error) || !serve(&serving)) {
         peer_reply(core, serving.caller, &error, NULL);
         return;
     }
