@@ -49,6 +49,10 @@ static const struct rule {
     {DROP,
      {"PET_NODE_RANK", "PET_MASTER_*", "PET_RDZV_ENDPOINT", "CROSS_RANK", "CROSS_SIZE",
       "LOCAL_SIZE", "JAX_COORDINATOR_*", "NCCL_COMM_ID"}},
+    /* The ranks of an outer Horovod, Flux, Cray PALS or mpirun_rsh. */
+    {DROP,
+     {"HOROVOD_RANK", "HOROVOD_SIZE", "HOROVOD_LOCAL_*", "HOROVOD_CROSS_*", "FLUX_TASK_*",
+      "FLUX_JOB_*", "FLUX_PMI_*", "PALS_*", "MPIRUN_*"}},
     /* What a batch script chooses its work by, and how it finds Slurm. */
     {PASS, {"SLURM_ARRAY_*", "SLURM_SUBMIT_DIR", "SLURM_CONF"}},
     /* Lightning, JAX and Open MPI take their world from a batch system as soon as they see one. */
