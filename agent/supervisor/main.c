@@ -24,6 +24,7 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -296,6 +297,9 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
     if (supervisor->ending)
         return true;
 
+    /* For the --output file, which may have to be made again. Our own files must stay writable. */
+    if (supervisor->orders.launch.umask.set)
+        umask((mode_t)supervisor->orders.launch.umask.value & (S_IRWXG | S_IRWXO));
     const char *copy_path = files_copy_path(&supervisor->orders, arena);
     if (!command_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first,
                        error))

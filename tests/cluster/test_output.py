@@ -259,3 +259,10 @@ def test_an_output_file_does_not_make_a_directory_that_the_node_lacks(cluster, n
     failed = cluster.run("run --cwd missing --output out.log -- true", code=126)
     assert not (cluster.work / "missing").exists()
     assert "not kept" not in failed.stderr
+
+
+def test_an_output_file_that_is_made_again_is_as_private_as_its_caller_wants(cluster, node):
+    cluster.run("run --output logs/out -- sh -c", "rm -r logs; echo secret", umask=0o077)
+    file = cluster.work / "logs/out"
+    assert file.read_text() == "secret\n"
+    assert [path.stat().st_mode & 0o777 for path in (file.parent, file)] == [0o700, 0o600]
