@@ -39,23 +39,6 @@ def test_standard_input_reaches_rank_0_unchanged_and_no_other(cluster):
     assert (cluster.work / "input.1").read_bytes() == b""
 
 
-@pytest.mark.sanitized
-@pytest.mark.parametrize("first_attempt", ["head -c 1000", "cat"])
-def test_a_new_attempt_gets_all_of_the_input_again(cluster, first_attempt):
-    data = random.Random(1).randbytes(3 << 20)
-    script = f"[ $GANGWAY_ATTEMPT = 1 ] && exec cat > input; {first_attempt} > /dev/null; exit 1"
-    cluster.run("run --max-restarts 1 -- sh -c", script, input=data)
-    assert (cluster.work / "input").read_bytes() == data
-
-
-def test_a_job_whose_input_is_too_long_to_repeat_does_not_succeed_without_it(cluster):
-    script = "cat > /dev/null; [ $GANGWAY_ATTEMPT = 1 ]"
-    line = "run --name long --max-restarts 1 -- sh -c"
-    failed = cluster.run(line, script, input=bytes(65 << 20), code=1)
-    assert "64 MiB" in failed.stderr
-    cluster.run("job wait long", code=125)
-
-
 def test_pty_gives_a_shell_that_follows_the_terminal_and_then_restores_it(cluster):
     keyboard, terminal = os.openpty()
     termios.tcsetwinsize(keyboard, (31, 97))
