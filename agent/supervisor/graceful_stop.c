@@ -78,9 +78,14 @@ static bool program_runs(const struct cast *cast)
 
 static void terminate_waiters(const struct graceful_stop *stop)
 {
-    EACH (process, stop->cast.processes.all)
-        if (cast_part(&stop->cast, process) == PART_WAITER && process_runs(process))
+    EACH (process, stop->cast.processes.all) {
+        if (cast_part(&stop->cast, process) != PART_WAITER || !process_runs(process))
+            continue;
+        if (process_is_deaf_init(process, SIGTERM))
+            kill(process->pid, SIGKILL);
+        else
             tell(stop, process);
+    }
 }
 
 /* Whether it has had the signal, or was started since by one that has. */

@@ -113,6 +113,15 @@ static bool handles(const struct cast *cast, const struct process *process, enum
     return caught || (mask_holds(status, "\nSigBlk:", signal) && !only_waits(cast, process));
 }
 
+bool process_is_deaf_init(const struct process *process, int signal)
+{
+    char status[STATUS_BYTES];
+    process_read_file(process->pid, "status", status, sizeof(status));
+    const char *ids = strstr(status, "\nNSpid:");
+    const char *end = ids ? strchr(ids + 1, '\n') : NULL;
+    return end && text_starts_with(end - 2, "\t1") && !mask_holds(status, "\nSigCgt:", signal);
+}
+
 /* Gives out the parts at and below `process`, and says whether a program is among them. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static bool assign(struct cast *cast, const struct process *process, int signal, int depth)

@@ -31,6 +31,9 @@ void program_find(struct cast *cast, pid_t first, int signal);
 enum part cast_part(const struct cast *cast, const struct process *process);
 void cast_free(struct cast *cast);
 
+/* Whether it is a container's first process, which the kernel spares a signal it does not catch. */
+bool process_is_deaf_init(const struct process *process, int signal);
+
 /*
  * Sends a signal to the program and to the shells that trap it. If nothing handles it, it goes to
  * what the shells and launchers run. KILL, STOP and CONT go to every process of the rank.

@@ -105,6 +105,15 @@ def test_a_script_does_not_go_on_after_a_trainer_that_was_stopped(cluster, scrip
     assert not (cluster.work / "finished").exists()
 
 
+def test_a_script_that_is_a_containers_first_process_does_not_go_on_either(cluster):
+    container = "unshare --map-root-user --pid --fork"
+    if cluster.spawn(*container.split(), "true").wait(None).code:
+        pytest.skip("this user cannot make a pid namespace")
+    cancel(cluster, start(cluster, f"-- {container} sh -c", f"{SAVER} && touch finished"))
+    assert text(cluster, "saved.0")
+    assert not (cluster.work / "finished").exists()
+
+
 def test_a_driver_does_not_work_through_its_trials_after_a_stop(cluster):
     driver = "import subprocess, sys\nwhile True: subprocess.call(sys.argv[1:])"
     cancel(cluster, start(cluster, f"-- {sys.executable} -c '{driver}' {SAVER}"))
@@ -134,7 +143,7 @@ def start_sleeping(cluster, node, shell, script):
 
 
 def test_job_signal_reaches_a_scripts_trap_beside_a_trap_on_exit(cluster, node):
-    script = "trap : EXIT; trap 'kill -0 $! && echo warned' USR1; sleep 600 & wait; exit 0"
+    script = "trap : EXIT; trap 'kill -0 $! && echo warned; exit 0' USR1; sleep 600 & wait"
     job = start_sleeping(cluster, node, "bash", script)
     cluster.run("job signal", job, "USR1")
     cluster.run("job wait", job)
