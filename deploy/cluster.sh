@@ -83,13 +83,13 @@ remote_head_up() {
 }
 
 remote_join() {
-    printf '%s\n' "$token" | gangway start --address "$address" --token-file - "$@" >/dev/null
+    printf '%s\n' "$token" | gangway start --address "$address" --token-file - --json "$@"
 }
 
 remote_node_up() {
-    local cause outcome=started rejoin_patience_s=15
-    if ! cause=$(remote_join "$@" 2>&1); then
-        [[ $cause == *"is already running on this machine"* ]] || { echo "$cause" >&2 && return 1; }
+    local answer outcome=started rejoin_patience_s=15
+    if ! answer=$(remote_join "$@"); then
+        [[ $answer =~ \"already_running\":\ *true ]] || return
         outcome="already running"
         SECONDS=0
         export GANGWAY_ADDRESS=$address GANGWAY_TOKEN=$token
@@ -97,7 +97,7 @@ remote_node_up() {
             if ((SECONDS > rejoin_patience_s)); then
                 # Where the head is out of reach, the agent is not at fault, and keeps trying.
                 gangway status >/dev/null || return
-                gangway stop --node-name "$name" >/dev/null && remote_join "$@" || return
+                gangway stop --node-name "$name" >/dev/null && remote_join "$@" >/dev/null || return
                 outcome="restarted, as it was running but not in the cluster"
                 break
             fi

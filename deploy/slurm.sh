@@ -80,7 +80,7 @@ srun --nodes "$SLURM_JOB_NUM_NODES" --ntasks "$SLURM_JOB_NUM_NODES" --ntasks-per
     "$(<"$GANGWAY_HOME/address")" <"$GANGWAY_HOME/sealed" &
 step=$!
 
-until (($(gangway node list | grep -cw ALIVE) >= SLURM_JOB_NUM_NODES)); do
+until (($(gangway node list --json | grep -c '"state": "ALIVE"') >= SLURM_JOB_NUM_NODES)); do
     kill -0 "$step" 2>/dev/null || die "the nodes could not start; their errors are above"
     ((SECONDS < join_patience_s)) || die "not every node joined within $join_patience_s s"
     sleep 0.2

@@ -39,6 +39,9 @@ class SlurmCluster:
             "LD_LIBRARY_PATH": f"{plugins}:{plugins.parent}",
             "SLURM_CONF": str(home / "slurm.conf"),
         }
+        # The daemons tell what they are by their names, which installing would have given them.
+        for name in "slurmctld", "slurmd", "slurmstepd":
+            (home / name).symlink_to(self.files / f"sbin/{name}-wlm")
         (home / "slurm.conf").write_text(
             CONFIGURATION.format(
                 host=os.uname().nodename.partition(".")[0],
@@ -59,16 +62,16 @@ class SlurmCluster:
         return [
             [self.files / "sbin/mungekey", f"--keyfile={self.home}/munge.key"],
             [self.files / "sbin/munged", "--force", f"--socket={self.socket}", *paths],
-            [self.files / "sbin/slurmctld-wlm"],
+            [self.home / "slurmctld"],
         ]
 
     def node_command(self, name):
         return [
-            self.files / "sbin/slurmd-wlm",
+            self.home / "slurmd",
             "-N",
             name,
             "-d",
-            self.files / "sbin/slurmstepd-wlm",
+            self.home / "slurmstepd",
         ]
 
     def state_command(self, name):

@@ -42,7 +42,6 @@ endfunction()
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} RESOLVED_DEPENDENCIES_VAR libraries
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|resolv|rt|util)\\.so"
     "^lib(pmix|event)")
-list(FILTER libraries EXCLUDE REGEX "/libgangway\\.so[^/]*$")
 
 foreach(library IN LISTS libraries)
   cmake_path(GET library FILENAME name)

@@ -6,7 +6,6 @@
 set(programs gangway gangway-agent gangway-coordinator gangway-mpi gangway-supervisor)
 
 set_property(TARGET ${programs} PROPERTY INSTALL_RPATH $ORIGIN/../lib/gangway)
-set_property(TARGET gangway APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib)
 set_property(TARGET libgangway PROPERTY INSTALL_RPATH $ORIGIN/gangway)
 # A wheel holds no links, so the library is one file under the name that programs ask for.
 set_property(TARGET libgangway PROPERTY VERSION ${PROJECT_VERSION_MAJOR})

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from harness import Ranks, alive, freeze, frozen, holds_for, kill, nodes_of, thaw, wait_until
+from harness.python import start_python
 
 
 @pytest.mark.sanitized
@@ -108,18 +109,23 @@ def test_a_coordinator_killed_between_two_commits_finishes_on_the_same_nodes(clu
 def test_an_owner_that_died_during_an_outage_loses_its_group_afterwards(cluster):
     cluster.start_head("--owner-timeout 3s")
     cluster.add_node("n1")
-    owned, detached = Ranks(cluster, "owned"), Ranks(cluster, "detached")
-    owner = cluster.background("run --name owned", *owned.command)
+    owned, followed, detached = (Ranks(cluster, name) for name in ("owned", "followed", "detached"))
+    script = "import gangway, sys; gangway.init(); gangway.run(sys.argv[1:], name='owned').wait()"
+    owner = start_python(cluster, script, *owned.command[1:])
+    follower = cluster.background("run --name followed", *followed.command)
     cluster.submit("--name detached", *detached.command)
     owned.wait_started()
-    running = detached.wait_started()
+    running = followed.wait_started(), detached.wait_started()
     cluster.kill_coordinator()
     kill(owner.pid)
+    kill(follower.pid)
     cluster.restart_head()
     job = cluster.wait_for("job", "owned", "CANCELLED")
     cluster.wait_for("group", job["group"], "REMOVED")
     assert not owned.running()
-    assert detached.running() == running
+    # Nobody saw `run` die, and it may only be asleep.
+    wait_until(lambda: cluster.job("followed")["detached"], "the job of `run` to be detached")
+    assert (followed.running(), detached.running()) == running
     assert cluster.job("detached")["state"] == "RUNNING"
     cluster.check_books()
 

@@ -36,7 +36,8 @@ seed_parsers() {
            "bundle_label_selector": [{"rack": "in(a,b)"}]}' \
         'c1 2 0:3 / /c rw - cgroup2 none rw|0::/a|50000 100000|4096' \
         'c1 2 0:3 /d /c rw - cgroup none rw,cpu|2:cpu:/d|||150000|100000' \
-        'm\x93\x01\xc4\x100123456789abcdef\x81\xa4join\x81\xa4spec\x81\xa4name\xa2n1'; do
+        'm\x93\x02\xc4\x100123456789abcdef\x81\xabclient_poll\x81\xa5calls\x91\x81\xa9operation\x81\xa8job_list\x81\xa3new\x01' \
+        'm\x93\x02\xc4\x100123456789abcdef\x81\xa4join\x81\xa4spec\x81\xa4name\xa2n1'; do
         number=$((number + 1))
         printf '%b' "$seed" >"corpus/seed-$number"
     done
