@@ -295,7 +295,7 @@ static int listen_first(struct server *server, const struct server_options *opti
     int stall_ms = 2 * SILENT_SWEEPS * options->sweep_ms;
     result = nng_listener_set_ptr(listener, NNG_OPT_TLS_CONFIG, tls)
                  ?: nng_listener_set_bool(listener, NNG_OPT_TCP_NODELAY, true)
-                 ?: nng_listener_set_ms(listener, NNG_OPT_HTTP_REQUEST_TIMEOUT, 2 * options->sweep_ms)
+                 ?: nng_listener_set_ms(listener, NNG_OPT_HTTP_REQUEST_TIMEOUT, options->handshake_ms ?: DEFAULT_HANDSHAKE_MS)
                  ?: nng_listener_set_ms(listener, NNG_OPT_TCP_USER_TIMEOUT, stall_ms)
                  ?: nng_listener_start(listener, 0)
                  ?: nng_listener_get_int(listener, NNG_OPT_TCP_BOUND_PORT, &port);

@@ -10,13 +10,15 @@
 
 enum {
     DEFAULT_SWEEP_MS = 5000,
+    DEFAULT_HANDSHAKE_MS = 10000,
     SILENT_SWEEPS = 12, /* ends a connection without requests; twice as many, a stuck subscriber */
 };
 
 struct server_options {
     struct address address; /* an empty host is every interface, and port zero any free one */
     struct credentials *credentials;
-    int sweep_ms; /* a connection has two sweeps to finish its handshakes */
+    int sweep_ms;
+    int handshake_ms; /* for a connection to finish its handshakes; zero is the default */
 };
 
 struct server_handlers {

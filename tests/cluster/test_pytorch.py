@@ -9,7 +9,8 @@ from harness import REPOSITORY, kill, nodes_of, processes, wait_until
 
 pytestmark = [pytest.mark.heavy, pytest.mark.timeout(300)]
 
-TRAIN = ["--", sys.executable, REPOSITORY / "docs/examples/train.py"]
+# Debian 13 builds PyTorch without libuv, and it must be told so under any launcher.
+TRAIN = ["--env", "USE_LIBUV=0", "--", sys.executable, REPOSITORY / "docs/examples/train.py"]
 TRAINING_S = 120
 
 

@@ -218,7 +218,8 @@ TEST(a_link_leaves_a_silent_server)
 
 TEST(a_connection_without_a_handshake_is_ended)
 {
-    host_open(&host, "127.0.0.1", 0, QUICK_SWEEP_MS);
+    host.handshake_ms = 100;
+    host_open(&host, "127.0.0.1", 0, DEFAULT_SWEEP_MS);
     int before = count_descriptors();
     int mute = socket(AF_INET, SOCK_STREAM, 0);
     struct sockaddr_in name = loopback(server_port(host.server));

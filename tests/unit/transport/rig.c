@@ -45,8 +45,10 @@ static void on_closed(void *context, uint32_t connection, bool by_peer)
 void host_open(struct host *host, const char *bind, uint16_t port, int sweep_ms)
 {
     static const struct server_handlers HANDLERS = {on_request, on_closed};
-    struct server_options options = {
-        .address.port = port, .credentials = credentials_of(TOKEN), .sweep_ms = sweep_ms};
+    struct server_options options = {.address.port = port,
+                                     .credentials = credentials_of(TOKEN),
+                                     .sweep_ms = sweep_ms,
+                                     .handshake_ms = host->handshake_ms};
     snprintf(options.address.host, sizeof(options.address.host), "%s", bind);
     struct error error = {0};
     host->server = server_open(EV_DEFAULT, &options, &HANDLERS, host, &error);

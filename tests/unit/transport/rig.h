@@ -10,6 +10,7 @@
 struct host {
     struct server *server;
     bool echoes;
+    int handshake_ms;
     int requests;
     uint32_t connection; /* of the newest request */
     char last[64];
