@@ -15,7 +15,7 @@ add_library(agent_shell STATIC
   ranks.c
   sentinel.c
   survivors.c
-  token_file.c
+  text_file.c
 )
 target_link_libraries(agent_shell PUBLIC agent_core agent_hardware agent_output mpi_contract purger
                                          start_messages supervision transport external::ev)

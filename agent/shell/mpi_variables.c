@@ -1,7 +1,7 @@
 #include "agent/shell/mpi_variables.h"
 
 #include "agent/mpi/contract.h"
-#include "agent/shell/token_file.h"
+#include "agent/shell/text_file.h"
 #include "common/embed.h"
 #include "common/log.h"
 
@@ -33,7 +33,7 @@ static const char *python_path(const struct mpi_place *place, const struct rank_
     const char *folder = arena_format(arena, "%s/python", place->node_folder);
     struct error error;
     mkdir(folder, 0700);
-    if (!token_file_save(arena_format(arena, "%s/sitecustomize.py", folder), sitecustomize, &error))
+    if (!text_file_save(arena_format(arena, "%s/sitecustomize.py", folder), sitecustomize, &error))
         log_warning("%s", error.message);
     const char *rest = "";
     EACH (variable, start->environment)

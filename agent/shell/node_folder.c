@@ -1,7 +1,7 @@
 #include "agent/shell/node_folder.h"
 
 #include "agent/shell/identity_file.h"
-#include "agent/shell/token_file.h"
+#include "agent/shell/text_file.h"
 #include "common/daemon/folder.h"
 #include "common/daemon/log_file.h"
 #include "common/log.h"
@@ -46,10 +46,14 @@ bool node_folder_take(struct agent_settings *settings, struct arena *arena, stru
     return claim(settings, error);
 }
 
+/*
+ * Ranks are pointed to the node's own copy of the token. The home's would not do: it is saved only
+ * once the node has joined, and a later `connect` to another cluster replaces it.
+ */
 bool node_folder_fill(const struct agent_settings *settings, struct error *error)
 {
     return identity_file_keep(settings->folder, error) &&
-           token_file_save(settings->token_file, settings->token, error);
+           text_file_save(settings->token_file, settings->token, error);
 }
 
 /* What fails here shows when the folder is claimed. */

@@ -191,7 +191,7 @@ def test_a_trainer_saves_before_the_fence(cluster):
 @pytest.mark.parametrize("name", ["USR1", "USR2", "ALRM", "RTMIN"])
 def test_a_batch_systems_warning_ends_no_process_of_a_node(cluster, node, name):
     job = cluster.occupy()["id"]
-    (supervisor,) = psutil.Process(node.pid).children()
+    (supervisor,) = wait_until(psutil.Process(node.pid).children, "the supervisor to start")
     for process in (psutil.Process(node.sentinel_pid), psutil.Process(node.pid), supervisor):
         process.send_signal(getattr(signal, f"SIG{name}"))
     cluster.run("run -- true")
