@@ -48,7 +48,7 @@ struct agent_io {
     /* Sends a request on the present connection. Only during a turn, and at most once in it. */
     void (*send)(void *context, struct bytes bytes);
     struct id (*new_id)(void *context);
-    /* Returns true only when it is on disk. */
+    /* After true, a new id is on disk; the mark is by the time that a later rank begins. */
     bool (*save)(void *context, const struct node_identity *identity, struct error *error);
 
     /* After true, agent_rank_ended must follow in time. A rank is killed at its fence. */

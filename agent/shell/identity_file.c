@@ -15,8 +15,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define FILE_NAME "identity"
-
 enum {
     SECTOR_BYTES = 512,
 };
@@ -30,7 +28,7 @@ bool identity_file_load(const char *folder, struct arena *arena, struct node_ide
                         struct error *error)
 {
     *identity = (struct node_identity){0};
-    const char *path = arena_format(arena, "%s/" FILE_NAME, folder);
+    const char *path = arena_format(arena, "%s/" IDENTITY_FILE, folder);
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return errno == ENOENT || fail(error, ERROR_FAILED, "cannot read %s: %m", path);
@@ -51,19 +49,19 @@ bool identity_file_load(const char *folder, struct arena *arena, struct node_ide
         path);
 }
 
-static bool write_sector(int folder, const struct sector *sector)
+static bool write_sector(int folder, const struct sector *sector, bool sync)
 {
-    int file = openat(folder, FILE_NAME, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    int file = openat(folder, IDENTITY_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (file < 0)
         return false;
     bool is_new = lseek(file, 0, SEEK_END) == 0;
     bool written = pwrite(file, sector, sizeof(*sector), 0) == sizeof(*sector) &&
-                   fdatasync(file) == 0 && (!is_new || fsync(folder) == 0);
+                   (!sync || fdatasync(file) == 0) && (!is_new || fsync(folder) == 0);
     close(file);
     return written;
 }
 
-bool identity_file_save(const char *folder, const struct node_identity *identity,
+bool identity_file_save(const char *folder, const struct node_identity *identity, bool sync,
                         struct error *error)
 {
     struct buffer buffer = {0};
@@ -76,8 +74,8 @@ bool identity_file_save(const char *folder, const struct node_identity *identity
     buffer_free(&buffer);
 
     int directory = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool saved = (directory >= 0 && write_sector(directory, &sector)) ||
-                 fail(error, ERROR_FAILED, "cannot write %s/" FILE_NAME ": %m", folder);
+    bool saved = (directory >= 0 && write_sector(directory, &sector, sync)) ||
+                 fail(error, ERROR_FAILED, "cannot write %s/" IDENTITY_FILE ": %m", folder);
     if (directory >= 0)
         close(directory);
     return saved;
@@ -88,7 +86,7 @@ bool identity_file_keep(const char *folder, struct error *error)
 {
     static int kept = -1;
     char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%s/" FILE_NAME, folder);
+    snprintf(path, sizeof(path), "%s/" IDENTITY_FILE, folder);
     int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (file < 0)
         return fail(error, ERROR_FAILED, "cannot write %s: %m", path);

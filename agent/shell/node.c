@@ -19,6 +19,7 @@ struct node {
     struct ranks *ranks;
     struct output_store output;
     struct ports ports;
+    struct id synced_id;
 
     struct address address;
     struct credentials *credentials;
@@ -47,9 +48,19 @@ static struct id io_new_id(void *context)
     return id_random();
 }
 
+/*
+ * A new id is saved while no rank runs. A mark is not, and a slow disk must not hold heartbeats up,
+ * so each supervisor syncs the file before it starts its rank.
+ */
 static bool io_save(void *context, const struct node_identity *identity, struct error *error)
 {
-    return identity_file_save(((struct node *)context)->settings->folder, identity, error);
+    struct node *node = context;
+    struct id newest = identity->nodes.items[identity->nodes.count - 1].id;
+    if (!identity_file_save(node->settings->folder, identity, !id_equal(newest, node->synced_id),
+                            error))
+        return false;
+    node->synced_id = newest;
+    return true;
 }
 
 static bool io_start(void *context, const struct rank_start *start, struct error *error)

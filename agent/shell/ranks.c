@@ -1,5 +1,6 @@
 #include "agent/shell/ranks.h"
 
+#include "agent/shell/identity_file.h"
 #include "agent/shell/input.h"
 #include "agent/shell/mpi.h"
 #include "agent/shell/program.h"
@@ -263,6 +264,7 @@ static bool make_board(struct rank *rank, const struct rank_start *start, int *d
         .rank = start->key.rank,
         .lock_file = rank_lock_path(ranks->output->folder, rank->name.job, start->attempt,
                                     start->key.rank, &arena),
+        .identity_file = arena_format(&arena, "%s/" IDENTITY_FILE, ranks->output->folder),
         .output_folder = output_folder(ranks->output, &rank->name, &arena),
         .open_files = ranks->open_files,
     };

@@ -27,6 +27,7 @@ SCHEMA_STRUCT(rank_orders,
     (COUNT, attempt, UINT32_MAX),
     (COUNT, rank, MAX_BUNDLES),
     (TEXT, lock_file, MAX_MESSAGE_BYTES),
+    (TEXT, identity_file, MAX_MESSAGE_BYTES), /* must be on disk before the rank begins */
     (TEXT, output_folder, MAX_MESSAGE_BYTES), /* gets the rank's segments */
     (INT, open_files, ));                   /* the soft limit that the agent was started with */
 /* clang-format on */

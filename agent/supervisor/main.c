@@ -288,10 +288,21 @@ static bool prepare(struct supervisor *supervisor, struct error *error)
     return take_lock(supervisor, error);
 }
 
+/* A disk that fails stops no rank. */
+static void sync_file(const char *path)
+{
+    int file = open(path, O_WRONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    fdatasync(file);
+    close(file);
+}
+
 static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct error *error)
 {
     if (!prepare(supervisor, error))
         return false;
+    sync_file(supervisor->orders.identity_file);
     /* Asked with the lock held: if the agent is alive now, its successor will find the lock. */
     heed_agent(supervisor, clock_now().steady_us);
     if (supervisor->ending)

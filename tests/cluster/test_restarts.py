@@ -5,6 +5,7 @@ import time
 import pytest
 
 from harness import Ranks, Witnesses, freeze, holds_for, kill, nodes_of, wait_until
+from harness.tools import tool
 
 pytestmark = pytest.mark.sanitized
 
@@ -95,4 +96,36 @@ def test_the_next_attempt_waits_until_an_unreachable_rank_is_fenced(cluster, net
     assert witnesses.overlaps() == []
     assert victim.name not in nodes_of(cluster.job(job))
     witnesses.finish()
+    cluster.run("job wait", job)
+
+
+SLOW_SYNC = """
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+int fdatasync(int file)
+{
+    for (; access(getenv("SLOW"), F_OK) == 0; usleep(10000))
+        close(creat(getenv("SYNCING"), 0600));
+    return fsync(file);
+}
+"""
+
+
+def test_a_slow_sync_on_a_node_delays_a_ranks_start_but_not_the_agent(cluster):
+    slow, syncing, source = (cluster.work / name for name in ("slow", "syncing", "sync.c"))
+    source.write_text(SLOW_SYNC)
+    tool("gcc", "-shared", "-fPIC", source, "-o", source.with_suffix(".so"))
+    preload = {
+        "LD_PRELOAD": source.with_suffix(".so"),
+        "ASAN_OPTIONS": f"{cluster.environment['ASAN_OPTIONS']}:verify_asan_link_order=0",
+    }
+    cluster.start_head()
+    cluster.add_node("n1", env={**preload, "SLOW": slow, "SYNCING": syncing})
+    slow.touch()
+    job = cluster.submit("-- touch started")
+    wait_until(syncing.exists, "the sync to begin")
+    assert cluster.node("n1")["agent"] is not None
+    assert not (cluster.work / "started").exists()
+    slow.unlink()
     cluster.run("job wait", job)

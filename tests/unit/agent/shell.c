@@ -131,7 +131,7 @@ TEST(the_largest_identity_fits_its_file_and_a_damaged_file_is_refused)
     struct error error;
     ck_assert(identity_file_load(scratch_folder(), &rig.arena, &loaded, &error));
     ck_assert_uint_eq(loaded.nodes.count, 0);
-    ck_assert(identity_file_save(scratch_folder(), &largest, &error));
+    ck_assert(identity_file_save(scratch_folder(), &largest, true, &error));
     ck_assert(identity_file_load(scratch_folder(), &rig.arena, &loaded, &error));
     ck_assert_uint_eq(loaded.nodes.count, COUNT_OF(nodes));
     ck_assert_int_eq(loaded.seen.revision, INT64_MAX);
