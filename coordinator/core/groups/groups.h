@@ -20,8 +20,7 @@ void group_set_spec(struct group *group, const struct group_spec *spec);
 /* Of a live group without jobs; jobs_remove_group takes any. */
 void group_remove(struct coordinator *core, struct group *group, const char *reason);
 
-/* Releases one allocation. Its bundle is placed again, and the jobs in it are stopped for `cause`.
- */
+/* Releases it. Its bundle is placed again, and the jobs in it are stopped for `cause`. */
 void group_lose_allocation(struct coordinator *core, struct allocation *allocation,
                            enum stop_cause cause, const char *reason);
 

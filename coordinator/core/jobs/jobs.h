@@ -19,14 +19,15 @@ bool job_forget(struct coordinator *core, struct job *job, struct error *error);
 void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, int exit_code,
               const char *reason);
 
-/* If it is being stopped and will not run again, removes its own group before its ranks are gone.
- */
+/* If it is stopping and will not run again, removes its own group before its ranks are gone. */
 void job_leave_group_early(struct coordinator *core, struct job *job);
 void job_record_failure(struct job *job, const struct rank_failure *failure);
 
 /* From its launch. */
 void job_launch_started(struct coordinator *core, struct job *job);
 void job_launch_over(struct coordinator *core, struct job *job);
+
+/* Stops the jobs that have a lease in that bundle. */
 void jobs_lose_bundle(struct coordinator *core, const struct group *group,
                       const struct bundle_key *bundle, enum stop_cause cause, const char *reason);
 

@@ -1,5 +1,6 @@
-/* Nodes and devices that take no new work. A drain is kept by the node's name, so it outlasts a
- * rejoin. */
+/*
+ * Nodes and devices that take no new work. Drains go by the node's name, so they outlast a rejoin.
+ */
 #pragma once
 
 #include "coordinator/core/state/nodes.h"

@@ -9,10 +9,11 @@ void events_begin(struct coordinator *core)
 {
     if (core->loaded_revision)
         core->counters.event += EPOCH_LEAP;
-    core->events = (struct events){.ring = must_allocate(KEPT_EVENTS, sizeof(struct event *)),
-                                   .first = core->counters.event + 1,
-                                   .gate = {core->counters.event, core->counters.event},
-                                   .published = core->counters.event};
+    core->events =
+        (struct events){.ring = must_allocate(KEPT_EVENTS, sizeof(struct event *)),
+                        .first = core->counters.event + 1,
+                        .gate = {.open = core->counters.event, .waiting = core->counters.event},
+                        .published = core->counters.event};
 }
 
 void events_free(struct coordinator *core)

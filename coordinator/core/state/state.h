@@ -23,8 +23,7 @@
 /* What even a reader of the state uses up. Nothing in it outlasts a turn but the count. */
 struct workspace {
     struct arena scratch; /* cleared after each call, message and turn */
-    uint64_t
-        steps; /* all the work of placement and reports so far, which bounds each one's share */
+    uint64_t steps;       /* of placement and reports so far; each one's share is bounded */
 };
 
 struct coordinator {
@@ -52,11 +51,9 @@ struct coordinator {
     struct peers peers;
     struct owner *owners;
     struct nodes nodes;
-
     struct drains *drains;
     struct allocations allocations;
     struct groups groups;
-
     struct jobs jobs;
     struct events events;
     struct metrics metrics;
