@@ -87,6 +87,19 @@ static bool own_limits(struct arena *arena, struct process_limit_list *out, stru
     return true;
 }
 
+/* On the node, these would be the agent's own streams. */
+static bool output_is_a_file(const char *path, struct error *error)
+{
+    static const char *const streams[] = {"/dev/std", "/dev/fd/", "/dev/tty", "/proc/self/"};
+    for (size_t i = 0; path && i < COUNT_OF(streams); i++)
+        if (strncmp(path, streams[i], strlen(streams[i])) == 0)
+            return fail(error, ERROR_INVALID,
+                        "the output is written on the nodes, where %s is not yours: name a file, "
+                        "or leave it out and read the job's streams",
+                        path);
+    return true;
+}
+
 static bool convert_launch(const struct gangway_job_spec *spec, const char *token,
                            struct arena *arena, struct launch *out, struct error *error)
 {
@@ -205,6 +218,7 @@ bool convert_job(const struct gangway_job_spec *spec, const char *user, const ch
                                                               : spec->resources ?: one_cpu;
     return convert_resources(resources, arena, &out->resources, error) &&
            resources_check_request(&out->resources, error) &&
+           output_is_a_file(spec->output, error) &&
            convert_launch(spec, token, arena, &out->launch, error) &&
            (spec->group_id ? join_group(spec, out, error)
                            : make_own_group(spec, arena, out, error)) &&

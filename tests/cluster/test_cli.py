@@ -66,6 +66,8 @@ def test_every_command_has_help_with_an_example_and_is_in_the_reference(cluster)
         ("job kill j", "'job cancel'"),
         ("run --name --detach -- true", "--name needs a value, but '--detach' follows"),
         ("run --output '' -- true", "--output is empty"),
+        ("run --output /dev/stderr -- true", "/dev/stderr is not yours"),
+        ("run --output /dev/fd/63 -- true", "/dev/fd/63 is not yours"),
         ("group", "group create"),
         ("group show", "needs GROUP"),
         ("status now", "does not expect 'now'"),
