@@ -4,12 +4,15 @@
 #include "agent/mpi/door.h"
 #include "agent/shell/mpi_variables.h"
 #include "agent/shell/program.h"
+#include "agent/shell/survivors.h"
 #include "common/log.h"
 #include "protocol/codec.h"
 
+#include <glob.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -33,8 +36,24 @@ struct mpi {
     mpi_stop *stop;
     struct program program;
     struct error missing; /* why there is no program, which fails only the jobs that need it */
+    char folder_prefix[40];
     struct chain worlds;
 };
+
+/* A server that was killed together with its agent had nobody to clear up after it. */
+static void purge_earlier_folders(struct mpi *mpi)
+{
+    char pattern[sizeof(mpi->folder_prefix) + 1];
+    snprintf(pattern, sizeof(pattern), "%s*", mpi->folder_prefix);
+    glob_t found;
+    if (glob(pattern, GLOB_NOSORT, NULL, &found) != 0)
+        return;
+    struct stat status;
+    for (char **folder = found.gl_pathv; *folder; folder++)
+        if (lstat(*folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid())
+            purger_add(mpi->purger, *folder);
+    globfree(&found);
+}
 
 struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings,
                     struct purger *purger, mpi_stop *stop)
@@ -42,6 +61,9 @@ struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings,
     struct mpi *mpi = NEW(struct mpi);
     *mpi = (struct mpi){loop, settings, purger, .stop = stop};
     program_find(&mpi->program, MPI_PROGRAM, &mpi->missing);
+    snprintf(mpi->folder_prefix, sizeof(mpi->folder_prefix), "/dev/shm/" MPI_PROGRAM ".%llx.",
+             survivors_mark_of(settings->folder));
+    purge_earlier_folders(mpi);
     return mpi;
 }
 
@@ -193,7 +215,7 @@ static struct mpi_world *world_for(struct mpi *mpi, const struct rank_start *sta
             return world;
     struct mpi_place place = {start->key.round.job, start->attempt, .node = mpi->settings->name,
                               .node_folder = mpi->settings->folder};
-    snprintf(place.folder, sizeof(place.folder), "/dev/shm/" MPI_PROGRAM ".%.32s",
+    snprintf(place.folder, sizeof(place.folder), "%s%.24s", mpi->folder_prefix,
              id_text(id_random()).text);
     int door = door_open(&place.port, error);
     if (door < 0)

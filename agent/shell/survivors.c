@@ -14,7 +14,7 @@
 static char mark_text[32];
 
 /* The same path in a container is another folder, and its processes show on the host. */
-static rlim_t mark_of(const char *folder)
+unsigned long long survivors_mark_of(const char *folder)
 {
     struct stat disk = {0};
     struct stat namespace = {0};
@@ -39,7 +39,7 @@ static bool set_soft_limit(int resource, rlim_t value)
 
 bool survivors_mark(const char *folder, struct error *error)
 {
-    rlim_t mark = mark_of(folder);
+    rlim_t mark = survivors_mark_of(folder);
     snprintf(mark_text, sizeof(mark_text), " %llu ", (unsigned long long)mark);
     return set_soft_limit(RLIMIT_LOCKS, mark) || set_soft_limit(RLIMIT_RTTIME, mark) ||
            fail(error, ERROR_FAILED,

@@ -12,6 +12,9 @@
 
 #include "common/error.h"
 
+/* The mark, for naming what else a node's processes may leave behind. */
+unsigned long long survivors_mark_of(const char *folder);
+
 /* Marks this process, and so all that it starts. */
 bool survivors_mark(const char *folder, struct error *error);
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harness import BIN, kill, nodes_of, wait_until
+from harness import BIN, freeze, frozen, kill, nodes_of, wait_until
 from harness.tools import tool
 
 RING = Path(__file__).with_name("mpi") / "ring.c"
@@ -59,6 +59,12 @@ def world(*neighbours):
 
 def servers(node):
     return [child for child in psutil.Process(node.pid).children() if child.name() == "gangway-mpi"]
+
+
+def shared_memory(node):
+    ranks = psutil.Process(node.pid).children(recursive=True)
+    (folder,) = {p.environ().get("OMPI_MCA_btl_vader_backing_directory") for p in ranks} - {None}
+    return folder
 
 
 def variables_of_a_rank(cluster):
@@ -176,12 +182,28 @@ def test_mpi_init_waits_out_an_outage_of_the_coordinator(cluster, two_hosts, rin
 def test_the_death_of_the_server_fails_the_job_and_leaves_no_files(cluster, two_hosts, ring):
     run = cluster.background("run -n 4 --ranks-per-node 2 --", ring, "wait")
     wait_until(lambda: len(list(cluster.work.glob("in.*"))) == 4, "the ranks to be past MPI_Init")
-    ranks = [p for n in two_hosts for p in psutil.Process(n.pid).children(recursive=True)]
-    names = {p.environ().get("OMPI_MCA_btl_vader_backing_directory") for p in ranks} - {None}
+    names = [shared_memory(node) for node in two_hosts]
     assert [bool(os.listdir(name)) for name in names] == [True, True]
     kill(servers(two_hosts[0])[0].pid)
     assert "gangway-mpi was killed by signal 9 on node n1" in run.wait(1).stderr
     wait_until(lambda: not any(map(os.path.exists, names)), "the shared memory to be removed")
+
+
+@pytest.mark.parametrize("library", ["openmpi"])
+def test_the_next_agent_removes_the_files_of_a_server_that_died_with_the_last(cluster, ring):
+    cluster.start_head()
+    node, neighbour = cluster.add_nodes(2)
+    cluster.submit("-n 4 --ranks-per-node 2 --", ring, "wait")
+    wait_until(lambda: len(list(cluster.work.glob("in.*"))) == 4, "the ranks to be past MPI_Init")
+    mine, theirs = shared_memory(node), shared_memory(neighbour)
+    everyone = [node.sentinel_pid, node.pid, servers(node)[0].pid]
+    with frozen(neighbour.pid, servers(neighbour)[0].pid):
+        freeze(*everyone)
+        kill(*everyone)
+        assert os.listdir(mine)
+        cluster.add_node("n1")
+        wait_until(lambda: not os.path.exists(mine), "the shared memory to be removed")
+        assert os.path.exists(theirs)
 
 
 @pytest.mark.parametrize("library", ["openmpi"])
