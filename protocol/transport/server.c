@@ -83,6 +83,7 @@ static void forget(struct server *server, struct connection *connection)
         nng_pipe_close((nng_pipe){connection->id});
         server->on_port--;
     }
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a table that holds it is not empty */
     HASH_DELETE(by_id, server->by_id, connection);
     free(connection);
 }
