@@ -43,13 +43,28 @@ bool peer_is_closing(const struct coordinator *core, uint32_t connection)
     return false;
 }
 
+/*
+ * A node that comes back must not be silenced by a busy store. A request to rejoin tells of nothing
+ * stored, and a welcome only of the epoch and the node. Other verdicts wait their turn.
+ */
+static bool notice_may_go(const struct coordinator *core, struct peer *peer)
+{
+    const struct message *notice = peer->notice;
+    int64_t needed = core->loaded_revision + 1;
+    if (notice->kind == MESSAGE_WELCOME && peer->node)
+        needed = MAX(needed, peer->node->entry.made_revision);
+    else if (notice->kind != MESSAGE_DISMISSAL || notice->dismissal.verdict != VERDICT_REJOIN)
+        return gate_update(core, &peer->notice_gate, 1);
+    return core->counters.revision >= needed && !journal_is_failing(core);
+}
+
 /* False if something is left for a later turn. */
 static bool send_to(struct coordinator *core, struct peer *peer)
 {
     if (!peer->notice)
         return peer->node ? session_send(core, peer->node)
                           : !peer->owner || peer_send_results(core, peer);
-    if (!gate_update(core, &peer->notice_gate, 1))
+    if (!notice_may_go(core, peer))
         return false;
     peer_answer(core, peer, peer->notice);
     free(peer->notice);

@@ -86,8 +86,7 @@ static enum doubt find_silent_nodes(struct coordinator *core)
     EACH_LIVE_NODE (node, core)
         has_remote_nodes |= !node->spec->local;
     EACH_LIVE_NODE (node, core) {
-        /* One whose welcome waits for the store is waiting for us. */
-        if (node->other_version || (node->session.peer && node->session.peer->notice))
+        if (node->other_version)
             liveness_heard(core, node);
         if (!node->silent && core->now.steady_us - node->heard_us >= suspect_us) {
             node->silent = true;
@@ -118,7 +117,11 @@ bool liveness_sweep(struct coordinator *core)
     int64_t timeout_us = node_timeout_us(core);
     EACH_LIVE_NODE (node, core) {
         node->away |= node->silent && liveness->doubt != DOUBT_NONE;
-        if (liveness_silence_us(core, node->heard_us) >= timeout_us)
+        /* One whose welcome waits for the store is not to blame, nor is it proof of a network. */
+        if (node->session.peer && node->session.peer->notice)
+            node->kept_waiting_us = core->now.steady_us;
+        if (liveness_silence_us(core, node->heard_us) >= timeout_us &&
+            core->now.steady_us - node->kept_waiting_us >= timeout_us)
             node_die(core, node, false,
                      SCRATCH_TEXT(core, "it was silent for %s",
                                   duration_text(timeout_us / MILLISECOND_US).text));

@@ -40,7 +40,8 @@ struct node {
     struct session session;
 
     int64_t heard_us;
-    int64_t answered_us; /* fences count from before this */
+    int64_t kept_waiting_us; /* when its welcome was last seen waiting for the store */
+    int64_t answered_us;     /* fences count from before this */
     bool silent;
     bool away;             /* it went unheard at a time when that was no evidence */
     bool awaited;          /* it was stored, and has not been back in this epoch */

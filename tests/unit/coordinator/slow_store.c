@@ -60,3 +60,27 @@ TEST(a_change_behind_a_batch_that_fails_is_not_acknowledged_either)
     expect_state("first", "PENDING");
     expect_state("second", "PENDING");
 }
+
+TEST(a_known_node_rejoins_without_waiting_for_a_slow_disk)
+{
+    begin();
+    struct machine *n1 = add_node("n1", "CPU=1");
+    world.sync_ms = MINUTE_MS;
+    ask(creation("waiter", "CPU=2"));
+    machine_reset_connection(n1);
+    pass(SYNC_MS);
+    ck_assert(agent_status(n1->agent)->in_session);
+}
+
+TEST(a_new_node_whose_welcome_waits_for_the_disk_is_not_declared_dead)
+{
+    begin_with((struct coordinator_options){.node_timeout_ms = 2 * SECOND_MS});
+    world.sync_ms = 2 * SYNC_MS;
+    world.watching = true;
+    add_node("n1", "CPU=1");
+    world.sync_ms = 0;
+    pass(4 * SYNC_MS);
+    expect_node("n1", "ALIVE");
+    EACH (event, world.events)
+        ck_assert_str_ne((*event)->state, "DEAD");
+}
