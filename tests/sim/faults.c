@@ -37,6 +37,12 @@ static void isolate_head(void)
     int64_t last_us = world.clients.items[0].place.mute_until_us;
     if (world.plan.head_faults_only && last_us && world.now_us < last_us + SECONDS(5))
         return;
+    /* Nor can the head tell its own trouble from a node's until it has stored the others. */
+    uint32_t stored_nodes = 0;
+    EACH (record, world.head.disk.records)
+        stored_nodes += record->key >> RECORD_SERIAL_BITS == RECORD_NODE;
+    if (world.plan.head_faults_only && stored_nodes < world.machines.count)
+        return;
     int64_t until_us = fault_end_us();
     EACH (machine, world.machines)
         if (!machine->is_the_head)
