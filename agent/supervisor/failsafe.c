@@ -62,9 +62,9 @@ static void drop_covers_of_ended_groups(void)
 static void cover_descendants(void)
 {
     drop_covers_of_ended_groups();
-    struct processes processes = processes_list();
+    struct processes processes = tree_list((struct tree_selection){0});
     EACH (process, processes.all)
-        if (process->group != getpgrp() && processes_branch(&processes, process, getpid()))
+        if (process->group != getpgrp())
             failsafe_cover_group(process->group);
     VECTOR_FREE(processes.all);
 }
@@ -90,7 +90,7 @@ int64_t failsafe_follow_fence(struct board *board, int64_t started_us, int64_t n
     static int64_t cover_us;
     int64_t fence_us = board->fence_us;
     set_deadline(board, fence_us + DEADLINE_DELAY_MS * MILLISECOND_US);
-    /* It reads all of /proc, so ever less often: a rank starts its workers early. */
+    /* Ever less often: a rank starts its workers early. */
     if (now_us >= cover_us) {
         if (cover_us)
             cover_descendants();

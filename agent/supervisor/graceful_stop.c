@@ -3,7 +3,6 @@
 #include "common/clock.h"
 
 #include <signal.h>
-#include <unistd.h>
 
 enum {
     PROGRAM_CHECK_MS = 10,
@@ -61,8 +60,7 @@ static bool terminate_program(struct graceful_stop *stop, pid_t first)
         enum part part = cast_part(&stop->cast, process);
         if (part == PART_PROGRAM || part == PART_TRAPPING_SHELL)
             tell(stop, process);
-        else if (part == PART_OTHER && process->state == 'T' &&
-                 processes_branch(processes, process, getpid()))
+        else if (part == PART_OTHER && process->state == 'T')
             kill(process->pid, SIGCONT);
     }
     return true;
@@ -105,7 +103,7 @@ static void terminate_the_rest(const struct graceful_stop *stop)
 {
     const struct processes *now = &stop->cast.processes;
     EACH (process, now->all)
-        if (processes_branch(now, process, getpid()) && !is_spared(stop, process))
+        if (!is_spared(stop, process))
             terminate(process);
 }
 

@@ -1,4 +1,7 @@
-/* This reads all of /proc, because not every kernel has the files that list a task's children. */
+/*
+ * Walks down the lists of children that /proc has for each thread, so that the cost does not depend
+ * on what else runs. Only a kernel that was built without those lists has all of /proc read.
+ */
 #include "agent/supervisor/process_tree.h"
 
 #include <dirent.h>
@@ -11,8 +14,11 @@
 
 enum {
     STAT_STATE_FIELD = 3,
+    STAT_FIRST_TIME_FIELD = 14,
+    STAT_LAST_TIME_FIELD = 17,
     STAT_THREADS_FIELD = 20,
     STAT_STARTED_FIELD = 22,
+    MAX_WALKS = 3,
 };
 
 ssize_t process_read_file(pid_t pid, const char *file, char *text, size_t size)
@@ -47,8 +53,11 @@ bool process_read(pid_t pid, struct process *process)
     process->parent = (pid_t)numbers[STAT_STATE_FIELD + 1];
     process->group = (pid_t)numbers[STAT_STATE_FIELD + 2];
     process->started = (uint64_t)numbers[STAT_STARTED_FIELD];
+    process->threads = (uint32_t)numbers[STAT_THREADS_FIELD];
+    for (int i = STAT_FIRST_TIME_FIELD; i <= STAT_LAST_TIME_FIELD; i++)
+        process->cpu_ticks += numbers[i];
     /* The state is the first thread's. */
-    process->headless = process->state == 'Z' && numbers[STAT_THREADS_FIELD] > 1;
+    process->headless = process->state == 'Z' && process->threads > 1;
     if (process->headless)
         process->state = 'S';
     return true;
@@ -65,6 +74,18 @@ static int compare_pids(const void *a, const void *b)
     return COMPARE(((const struct process *)a)->pid, ((const struct process *)b)->pid);
 }
 
+/* After a failure to read. Any other cause means that the process is gone. */
+static void note_failure(struct processes *processes)
+{
+    processes->incomplete |= errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+}
+
+static void add(struct processes *processes, const struct process *process)
+{
+    VECTOR_PUSH(processes->all, *process);
+    processes->threads += process->threads;
+}
+
 struct processes processes_list(void)
 {
     struct processes processes = {0};
@@ -76,9 +97,9 @@ struct processes processes_list(void)
         struct process process;
         errno = 0;
         if (pid > 0 && process_read(pid, &process))
-            VECTOR_PUSH(processes.all, process);
+            add(&processes, &process);
         else
-            processes.incomplete |= errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+            note_failure(&processes);
     }
     closedir(proc);
     SORT(processes.all, compare_pids);
@@ -93,35 +114,148 @@ const struct process *processes_find(const struct processes *processes, pid_t pi
                    sizeof(struct process), compare_pids);
 }
 
-pid_t processes_branch(const struct processes *processes, const struct process *process, pid_t root)
+struct walk {
+    struct tree_selection selection;
+    bool freezes; /* each process is stopped before its children are read, so that it adds none */
+    pid_t self;
+    struct processes found;
+    uint32_t sorted; /* so many of those are from earlier walks */
+};
+
+static bool is_spared(const struct walk *walk, pid_t child)
 {
-    /* The list was not read in one instant, so it could hold a cycle. */
-    for (uint32_t steps = 0; process && steps < processes->all.count; steps++) {
-        if (process->parent == root)
-            return process->pid;
-        process = processes_find(processes, process->parent);
-    }
-    return 0;
+    return walk->selection.spare && walk->selection.spare(walk->selection.context, child);
 }
 
-static bool is_selected(const struct processes *processes, const struct process *process,
-                        pid_t self, struct tree_selection selection)
+static bool has_enough(const struct walk *walk)
 {
-    pid_t branch = processes_branch(processes, process, self);
-    return branch && !(selection.spare && selection.spare(selection.context, branch));
+    return walk->selection.most_threads && walk->found.threads > walk->selection.most_threads;
+}
+
+static void take_child(struct walk *walk, pid_t parent, pid_t pid)
+{
+    struct processes earlier = {.all = {walk->found.all.items, walk->sorted}};
+    if (processes_find(&earlier, pid) || (parent == walk->self && is_spared(walk, pid)))
+        return;
+    struct process child;
+    errno = 0;
+    if (!process_read(pid, &child)) {
+        note_failure(&walk->found);
+    } else if (child.parent == parent) { /* or else the id may be a stranger's by now */
+        if (walk->freezes)
+            kill(pid, SIGSTOP);
+        add(&walk->found, &child);
+    }
+}
+
+static void take_children_of_thread(struct walk *walk, pid_t parent, pid_t thread)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/children", parent, thread);
+    FILE *file = fopen(path, "re");
+    if (!file) {
+        note_failure(&walk->found);
+        return;
+    }
+    char *word = NULL;
+    for (size_t size = 0; !has_enough(walk) && getdelim(&word, &size, ' ', file) > 0;)
+        take_child(walk, parent, (pid_t)strtol(word, NULL, 10));
+    free(word);
+    fclose(file);
+}
+
+static void take_children_of_threads(struct walk *walk, pid_t parent)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/task", parent);
+    DIR *threads = opendir(path);
+    if (!threads) {
+        note_failure(&walk->found);
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(threads));)
+        if (*entry->d_name != '.')
+            take_children_of_thread(walk, parent, (pid_t)strtol(entry->d_name, NULL, 10));
+    closedir(threads);
+}
+
+/* The children of a thread that ends go to another, and so may have been seen twice. */
+static void sort_found(struct walk *walk)
+{
+    struct processes *found = &walk->found;
+    SORT(found->all, compare_pids);
+    walk->sorted = 0;
+    EACH (process, found->all) {
+        if (walk->sorted && found->all.items[walk->sorted - 1].pid == process->pid)
+            found->threads -= process->threads;
+        else
+            found->all.items[walk->sorted++] = *process;
+    }
+    found->all.count = walk->sorted;
+}
+
+/* False if it found nothing new. */
+static bool walk_down(struct walk *walk)
+{
+    uint32_t known = walk->sorted;
+    take_children_of_threads(walk, walk->self);
+    for (uint32_t i = known; i < walk->found.all.count && !has_enough(walk); i++) {
+        pid_t pid = walk->found.all.items[i].pid;
+        if (walk->found.all.items[i].threads > 1)
+            take_children_of_threads(walk, pid);
+        else
+            take_children_of_thread(walk, pid, pid);
+    }
+    sort_found(walk);
+    return walk->sorted > known;
+}
+
+static bool descends(const struct walk *walk, const struct processes *machine,
+                     const struct process *process)
+{
+    /* The list was not read in one instant, so it could hold a cycle. */
+    for (uint32_t steps = 0; process && steps < machine->all.count; steps++) {
+        if (process->parent == walk->self)
+            return !is_spared(walk, process->pid);
+        process = processes_find(machine, process->parent);
+    }
+    return false;
+}
+
+static void sift_all_processes(struct walk *walk)
+{
+    struct processes machine = processes_list();
+    walk->found.incomplete = machine.incomplete;
+    EACH (process, machine.all)
+        if (descends(walk, &machine, process))
+            add(&walk->found, process);
+    VECTOR_FREE(machine.all);
+}
+
+static struct processes find_descendants(struct tree_selection selection, bool freezes)
+{
+    struct walk walk = {.selection = selection, .freezes = freezes, .self = getpid()};
+    if (access("/proc/thread-self/children", R_OK) != 0) {
+        sift_all_processes(&walk);
+        return walk.found;
+    }
+    /* One whose parent exits during a walk comes to us, whose children have been read already. */
+    for (int walks = 0; walks < MAX_WALKS && walk_down(&walk); walks++)
+        continue;
+    return walk.found;
+}
+
+struct processes tree_list(struct tree_selection selection)
+{
+    return find_descendants(selection, false);
 }
 
 uint32_t tree_signal(int signal, struct tree_selection selection)
 {
-    struct processes processes = processes_list();
-    pid_t self = getpid();
+    /* Or those that fork without end would take the place of each one that is killed. */
+    struct processes processes = find_descendants(selection, signal == SIGKILL);
     bool group_signalled = false;
-    /* What could not be seen may be there. */
-    uint32_t count = processes.incomplete;
     EACH (process, processes.all) {
-        if (!is_selected(&processes, process, self, selection))
-            continue;
-        count++;
         if (!selection.group || process->group != selection.group)
             kill(process->pid, signal);
         else if (!group_signalled)
@@ -129,6 +263,8 @@ uint32_t tree_signal(int signal, struct tree_selection selection)
         if (process->state == 'T' && signal != SIGSTOP)
             kill(process->pid, SIGCONT);
     }
+    /* What could not be seen may be there. */
+    uint32_t count = processes.all.count + processes.incomplete;
     VECTOR_FREE(processes.all);
     return count;
 }
@@ -136,12 +272,10 @@ uint32_t tree_signal(int signal, struct tree_selection selection)
 /* One that is still running is on its way out, however slowly. */
 bool tree_find_stuck(struct tree_selection selection, struct process *stuck)
 {
-    struct processes processes = processes_list();
-    pid_t self = getpid();
+    struct processes processes = tree_list(selection);
     *stuck = (struct process){0};
     EACH (process, processes.all)
-        if (!stuck->pid && !strchr("RZ", process->state) &&
-            is_selected(&processes, process, self, selection))
+        if (!stuck->pid && !strchr("RZ", process->state))
             *stuck = *process;
     VECTOR_FREE(processes.all);
     return stuck->pid != 0;

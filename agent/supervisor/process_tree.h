@@ -17,11 +17,14 @@ struct process {
     char state;       /* as `ps` shows it */
     bool headless;    /* its first thread has exited, and others have not */
     uint64_t started; /* tells it from a later process with the same id */
+    uint32_t threads;
+    int64_t cpu_ticks; /* with those of the children that it has reaped */
     char name[16];
 };
 
 struct processes {
     VECTOR(struct process) all; /* in order of id */
+    uint32_t threads;           /* of them all */
     bool incomplete;
 };
 
@@ -38,17 +41,18 @@ ssize_t process_read_file(pid_t pid, const char *file, char *text, size_t size);
 struct processes processes_list(void);
 const struct process *processes_find(const struct processes *processes, pid_t pid);
 
-/* The child of `root` that the process is or descends from, or zero. */
-pid_t processes_branch(const struct processes *processes, const struct process *process,
-                       pid_t root);
-
 struct tree_selection {
     /* If not zero, a process group that is signalled as one, so that no fork of it is missed. */
     pid_t group;
     /* If not NULL, says which children to leave alone, with their descendants. */
     bool (*spare)(void *context, pid_t child);
     void *context;
+    /* If not zero, the search ends once it has found more threads than this. */
+    uint32_t most_threads;
 };
+
+/* The descendants, at a cost in proportion to their threads. The caller frees `all`. */
+struct processes tree_list(struct tree_selection selection);
 
 /*
  * Sends the signal once to each descendant, and returns how many there were, unreaped ones

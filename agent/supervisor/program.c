@@ -148,7 +148,7 @@ static bool assign(struct cast *cast, const struct process *process, int signal,
 
 struct cast cast_new(void)
 {
-    struct cast cast = {.processes = processes_list()};
+    struct cast cast = {.processes = tree_list((struct tree_selection){0})};
     cast.parts = must_allocate(cast.processes.all.count + 1, sizeof(*cast.parts));
     return cast;
 }

@@ -23,7 +23,7 @@ struct cast {
     bool believes_bash; /* a bash with a trap on EXIT counts as having a trap for every signal */
 };
 
-/* The processes that there are now, with no parts given out. */
+/* The rank's processes as they are now, with no parts given out. */
 struct cast cast_new(void);
 
 /* Gives parts to `first` and its descendants. Zero stands for every child of this process. */
