@@ -9,6 +9,7 @@
 #pragma once
 
 #include "protocol/queries.h"
+#include "protocol/usage.h"
 
 enum {
     MAX_PREDECESSORS = 16,
@@ -99,8 +100,17 @@ SCHEMA_STRUCT(lease_report,
     (COUNT, signal, 127),
     (COUNT, stuck_pid, INT32_MAX),       /* RUNNING: a process that SIGKILL has not ended */
     (TEXT, stuck_name, MAX_NAME_BYTES),
+    (COUNT, pid, INT32_MAX),             /* of its first process; zero until it is measured */
+    (STRUCT, usage, rank_usage),
     (INT, ran_ms, ),                     /* until its own process exited */
     (TEXT, detail, MAX_SENTENCE_BYTES)); /* after a failure, the last lines of standard error */
+
+/* A running rank's newest figures. It has no number, since the next one makes up for its loss. */
+SCHEMA_STRUCT(usage_report,
+    (STRUCT, key, round_key),
+    (COUNT, rank, MAX_BUNDLES),
+    (COUNT, pid, INT32_MAX),
+    (STRUCT, usage, rank_usage));
 
 SCHEMA_STRUCT(inventory_end, (COUNT, bundles, UINT32_MAX));
 
@@ -135,6 +145,7 @@ SCHEMA_STRUCT(agent_poll,
     (INT, sent_us, ), /* on the agent's clock; it comes back, and fences count from it */
     (INT, first_report, ),
     (LIST, reports, report),
+    (LIST, usage, usage_report),
     (LIST, answers, query_answer));
 
 /* Every process of the node is gone. The agent or its sentinel says it, and is answered DEAD. */

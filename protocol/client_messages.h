@@ -91,6 +91,7 @@ SCHEMA_UNION(operation, OPERATION_NONE,
     (OPERATION_GROUP_WAIT, group_wait, wait_group),         /* group, if asked for */
     (OPERATION_GROUP_RESIZE, group_resize, resize_group),   /* resized */
     (OPERATION_GROUP_REMOVE, group_remove, by_id),
+    (OPERATION_TOP, top, listing),                          /* top */
     (OPERATION_JOB_SUBMIT, job_submit, submit_job),
     (OPERATION_JOB_LIST, job_list, listing),                /* jobs, but no bare leases */
     (OPERATION_JOB_SHOW, job_show, by_reference),           /* job */
@@ -123,6 +124,7 @@ SCHEMA_STRUCT(client_poll, (INT, number, ), (LIST, calls, call));
 SCHEMA_STRUCT(node_page, (LIST, items, node_view), (STRUCT, next, page_cursor));
 SCHEMA_STRUCT(group_page, (LIST, items, group_view), (STRUCT, next, page_cursor));
 SCHEMA_STRUCT(job_page, (LIST, items, job_view), (STRUCT, next, page_cursor));
+SCHEMA_STRUCT(top_page, (LIST, items, top_row), (STRUCT, next, page_cursor));
 
 /* Also what is broadcast to watchers, at least once a heartbeat. */
 SCHEMA_STRUCT(event_page, (LIST, items, event), (INT, newest, ));
@@ -139,6 +141,7 @@ SCHEMA_UNION(payload, PAYLOAD_NONE,
     (PAYLOAD_GROUP, group, group_view),
     (PAYLOAD_EXPLANATION, explanation, explanation),
     (PAYLOAD_RESIZED, resized, resized),
+    (PAYLOAD_TOP, top, top_page),
     (PAYLOAD_JOBS, jobs, job_page),
     (PAYLOAD_JOB, job, job_view));
 

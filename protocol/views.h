@@ -1,7 +1,7 @@
 /* What the coordinator shows. Through json.h, these are the `--json` output of the commands. */
 #pragma once
 
-#include "protocol/model.h"
+#include "protocol/usage.h"
 
 /* clang-format off */
 SCHEMA_ENUM(node_state,
@@ -139,7 +139,10 @@ SCHEMA_STRUCT(rank_view,
     (TEXT, node, MAX_NAME_BYTES),
     (MAP, devices, device_set),
     (ENUM, state, rank_state),
-    (MAYBE_INT, exit_code, ));
+    (MAYBE_INT, exit_code, ),
+    (TEXT, address, MAX_NAME_BYTES), /* its node's */
+    (MAYBE_INT, pid, ),              /* of its first process; these two once it is measured */
+    (MAYBE, usage, rank_usage));
 
 /* The first rank of an attempt to fail. */
 SCHEMA_STRUCT(rank_failure,

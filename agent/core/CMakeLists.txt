@@ -10,5 +10,6 @@ add_library(agent_core STATIC
   inquiries.c
   leases.c
   uplink.c
+  usage.c
 )
 target_link_libraries(agent_core PUBLIC protocol)

@@ -109,6 +109,10 @@ void agent_rank_ended(struct agent *agent, struct rank_key key, const struct ran
  */
 void agent_rank_stuck(struct agent *agent, struct rank_key key, uint32_t pid, const char *name);
 
+/* New figures of a rank that has processes. `pid` is its first one's. */
+void agent_rank_measured(struct agent *agent, struct rank_key key, uint32_t pid,
+                         const struct rank_usage *usage);
+
 /* The job has new output, or room for more input. */
 void agent_streams_moved(struct agent *agent, struct id job);
 

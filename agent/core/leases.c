@@ -73,7 +73,7 @@ static struct held_round *find_round(const struct agent *agent, const struct rou
     return round;
 }
 
-static struct held_lease *find_lease(const struct agent *agent, struct rank_key key)
+struct held_lease *held_lease_find(const struct agent *agent, struct rank_key key)
 {
     struct held_lease *lease;
     HASH_FIND(hh, agent->leases, &key, sizeof(key), lease);
@@ -155,16 +155,18 @@ static void end_lease(struct agent *agent, struct held_lease *lease,
 
 void agent_rank_ended(struct agent *agent, struct rank_key key, const struct rank_outcome *outcome)
 {
-    struct held_lease *lease = find_lease(agent, key);
+    struct held_lease *lease = held_lease_find(agent, key);
     assert(lease && lease->has_process);
     lease->has_process = false;
+    chain_remove(&agent->measured, &lease->in_measured);
+    lease->report.usage.cpus = 0;
     agent->processes--;
     end_lease(agent, lease, outcome);
 }
 
 void agent_rank_stuck(struct agent *agent, struct rank_key key, uint32_t pid, const char *name)
 {
-    struct held_lease *lease = find_lease(agent, key);
+    struct held_lease *lease = held_lease_find(agent, key);
     assert(lease && lease->has_process);
     if (lease->report.stuck_pid == pid)
         return;
@@ -225,7 +227,8 @@ static const char *take(struct agent *agent, struct held_bundle *bundle,
 
 void held_lease_grant(struct agent *agent, const struct lease_command *terms)
 {
-    const struct held_lease *known = find_lease(agent, (struct rank_key){terms->key, terms->rank});
+    const struct held_lease *known =
+        held_lease_find(agent, (struct rank_key){terms->key, terms->rank});
     if (known && !known->forgotten) {
         report(agent, known);
         return;

@@ -64,7 +64,10 @@ struct held_lease {
     bool forgotten;
     struct chain_link in_round;
     struct chain_link in_bundle;
+    int32_t usage_pause_ms;
+    int64_t usage_due_us; /* its figures are not sent again before */
     struct chain_link in_starts;
+    struct chain_link in_measured;
     UT_hash_handle hh;
 };
 
@@ -133,6 +136,7 @@ struct agent {
     struct live_attempt *attempts;
     struct chain starts; /* RUNNING leases whose process has yet to be started */
     uint32_t processes;
+    struct chain measured; /* leases with figures that have not been sent */
 
     struct chain ready_inquiries;
     struct chain parked_inquiries;
@@ -188,6 +192,7 @@ struct text_list rank_environment(const struct agent *agent, const struct held_l
                                   struct arena *arena);
 
 /* leases.c */
+struct held_lease *held_lease_find(const struct agent *agent, struct rank_key key);
 void held_lease_grant(struct agent *agent, const struct lease_command *terms);
 /* May free the lease, and complete its bundle's release. */
 void held_lease_stop(struct agent *agent, struct held_lease *lease, enum lease_end why,
@@ -200,6 +205,11 @@ void held_round_start(struct agent *agent, struct instant now, const struct star
 void held_round_stop(struct agent *agent, const struct round_key *key, bool forget);
 /* True while a lease of the attempt is HELD or RUNNING here. */
 bool held_attempt_is_live(const struct agent *agent, struct id job, uint32_t attempt);
+
+/* usage.c */
+/* The new figures that a poll should carry. */
+struct usage_report_list usage_take_due(struct agent *agent, struct instant now,
+                                        struct arena *arena);
 
 /* answers.c */
 /* A batch of answers to the ready inquiries. Those that have nothing to say yet are parked. */

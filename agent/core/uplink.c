@@ -334,6 +334,7 @@ static int64_t poll_turn(struct agent *agent, struct instant now)
         outbox_peek(&uplink->reports, &report_schema, UINT32_MAX, &arena, &poll.reports.count);
     if (poll.reports.count || poll.answers.count || uplink->poll_answered ||
         now.steady_us >= uplink->poll_sent_us + 2 * uplink->heartbeat_us) {
+        poll.usage = usage_take_due(agent, now, &arena);
         transmit(agent, &(struct message){MESSAGE_AGENT_POLL, .agent_poll = poll});
         outbox_drop(&uplink->reports, poll.reports.count);
         uplink->next_report += poll.reports.count;

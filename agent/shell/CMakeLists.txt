@@ -16,6 +16,7 @@ add_library(agent_shell STATIC
   sentinel.c
   survivors.c
   text_file.c
+  watch.c
 )
 target_link_libraries(agent_shell PUBLIC agent_core agent_hardware agent_output mpi_contract purger
                                          start_messages supervision transport external::ev)

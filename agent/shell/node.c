@@ -324,7 +324,7 @@ static bool set_up(struct node *node, struct error *error)
     if (!node->loop)
         return fail(error, ERROR_FAILED, "cannot make an event loop");
     node->ranks = ranks_new(
-        node->loop, settings, &node->output,
+        node->loop, settings, &node->output, watch_new(node->loop, node->core),
         &(struct rank_handlers){node, on_rank_ended, on_streams_moved, on_rank_stuck}, error);
     node->credentials = node->ranks ? credentials_derive(settings->token, error) : NULL;
     if (node->credentials)

@@ -31,6 +31,7 @@ struct rank {
     struct input input;
     struct mpi_member mpi;
     struct room_tenant tenant;
+    struct watched watched;
     int64_t fence_after_us; /* zero unless it is fenced */
     int lost_status;        /* how its supervisor died, if that was before the rank */
     struct chain_link in_lost;
@@ -41,6 +42,7 @@ struct rank {
 struct ranks {
     struct ev_loop *loop;
     struct output_store *output;
+    struct watch *watch;
     struct rank_handlers handlers;
     struct program program;
     struct mpi *mpi;
@@ -83,6 +85,7 @@ static void finish(struct rank *rank, const struct rank_outcome *outcome)
 {
     struct ranks *ranks = rank->ranks;
     note_trouble(rank);
+    watch_leave(ranks->watch, &rank->watched);
     ranks->handlers.ended(ranks->handlers.context, rank->key, outcome);
     if (rank->input.pipe >= 0)
         ranks->handlers.streams_moved(ranks->handlers.context, rank->name.job);
@@ -229,11 +232,11 @@ static void on_mpi_failure(struct mpi_member *member)
 }
 
 struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *settings,
-                        struct output_store *output, const struct rank_handlers *handlers,
-                        struct error *error)
+                        struct output_store *output, struct watch *watch,
+                        const struct rank_handlers *handlers, struct error *error)
 {
     struct ranks *ranks = NEW(struct ranks);
-    *ranks = (struct ranks){.loop = loop, .output = output, .handlers = *handlers};
+    *ranks = (struct ranks){.loop = loop, .output = output, .watch = watch, .handlers = *handlers};
     if (!program_find(&ranks->program, SUPERVISOR_PROGRAM, error)) {
         free(ranks);
         return NULL;
@@ -334,6 +337,7 @@ bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct err
         return false;
     }
     ev_io_start(ranks->loop, &rank->socket);
+    watch_enter(ranks->watch, &rank->watched, rank->key, &rank->board->usage);
     HASH_ADD(by_key, ranks->by_key, key, sizeof(rank->key), rank);
     HASH_ADD(by_supervisor, ranks->by_supervisor, supervisor, sizeof(rank->supervisor), rank);
     return true;

@@ -6,6 +6,7 @@
 
 #include "agent/core/agent.h"
 #include "agent/shell/output.h"
+#include "agent/shell/watch.h"
 #include "protocol/start_messages.h"
 
 #include <ev.h>
@@ -20,8 +21,8 @@ struct rank_handlers {
 
 /* `loop` is the default loop. It raises this process's limit on open files, but not the ranks'. */
 struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *settings,
-                        struct output_store *output, const struct rank_handlers *handlers,
-                        struct error *error);
+                        struct output_store *output, struct watch *watch,
+                        const struct rank_handlers *handlers, struct error *error);
 
 /* These are as `agent_io` describes. */
 bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct error *error);

@@ -12,6 +12,8 @@ add_executable(gangway-supervisor
   files.c
   graceful_stop.c
   main.c
+  meter.c
+  process_memory.c
   program.c
   pump.c
 )

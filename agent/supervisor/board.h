@@ -7,6 +7,7 @@
 #pragma once
 
 #include "agent/supervisor/output_account.h"
+#include "agent/supervisor/usage_account.h"
 #include "protocol/agent_messages.h"
 
 #include <stdatomic.h>
@@ -67,6 +68,7 @@ struct board {
     atomic_bool copy_wanted;
 
     struct output_account output;
+    struct usage_account usage;
 
     size_t orders_size;
 };

@@ -9,6 +9,7 @@
 #include "agent/supervisor/failsafe.h"
 #include "agent/supervisor/files.h"
 #include "agent/supervisor/graceful_stop.h"
+#include "agent/supervisor/meter.h"
 #include "agent/supervisor/program.h"
 #include "agent/supervisor/pump.h"
 #include "common/clock.h"
@@ -319,13 +320,17 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
     supervisor->started_us = clock_now().steady_us;
     supervisor->pump =
         pump_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first, error);
-    if (!supervisor->pump)
+    struct meter *meter =
+        supervisor->pump ? meter_start(supervisor->board, supervisor->first.pid, error) : NULL;
+    if (!meter)
         begin_end(supervisor, END_EXITED, clock_now().steady_us, 0);
     supervise(supervisor);
     failsafe_drop_fence(supervisor->board);
     if (supervisor->pump)
         pump_finish(supervisor->pump);
-    return supervisor->pump != NULL;
+    if (meter)
+        meter_finish(meter);
+    return meter != NULL;
 }
 
 int main(void)

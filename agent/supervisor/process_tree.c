@@ -134,7 +134,7 @@ static bool has_enough(const struct walk *walk)
 
 static void take_child(struct walk *walk, pid_t parent, pid_t pid)
 {
-    struct processes earlier = {.all = {walk->found.all.items, walk->sorted}};
+    struct processes earlier = {.all = {.items = walk->found.all.items, .count = walk->sorted}};
     if (processes_find(&earlier, pid) || (parent == walk->self && is_spared(walk, pid)))
         return;
     struct process child;

@@ -113,7 +113,9 @@ static size_t move_output(struct pump *pump, enum stream stream)
         return 0;
     }
     size_t size = (size_t)count;
-    pump->last_output_us = clock_now().steady_us;
+    struct instant now = clock_now();
+    pump->last_output_us = now.steady_us;
+    pump->board->usage.last_output_ms = now.wall_ms;
     if (stream == pump->errors)
         keep_tail(pump, pump->buffer, size);
     if (!keeper_write(pump->keeper, stream, pump->buffer, size))

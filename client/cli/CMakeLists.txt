@@ -25,6 +25,7 @@ add_executable(gangway
   policy.c
   print.c
   relay.c
+  repeat.c
   run.c
   start.c
   start_children.c
@@ -33,6 +34,8 @@ add_executable(gangway
   status.c
   stop.c
   terminal.c
+  top.c
+  usage_view.c
   view.c
   waiting.c
 )

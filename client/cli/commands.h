@@ -5,7 +5,8 @@
 
 extern const struct command start_command, stop_command, connect_command, token_command;
 
-extern const struct command status_command, dashboard_command, events_command, version_command;
+extern const struct command status_command, top_command, dashboard_command, events_command,
+    version_command;
 
 extern const struct command node_list_command, node_show_command, node_remove_command,
     node_drain_command, node_resume_command;

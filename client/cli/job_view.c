@@ -1,6 +1,8 @@
 /* A job's row in a listing, its page, and the report of how it ended. */
 #include "client/cli/job_view.h"
 
+#include "client/cli/usage_view.h"
+
 #include <stdio.h>
 
 enum {
@@ -43,7 +45,7 @@ void add_job_row(const void *item, void *table)
 
 static void print_ranks(const struct rank_view_list *ranks)
 {
-    struct table table = table_begin("RANK\tSTATE\tEXIT\tBUNDLE\tNODE\tDEVICES");
+    struct table table = table_begin("RANK\tSTATE\tEXIT\tBUNDLE\tNODE\tDEVICES\tADDRESS");
     EACH (rank, *ranks) {
         table_add(&table, "%u", rank->rank);
         table_add_state(&table, rank_state_names.items[rank->state]);
@@ -51,6 +53,7 @@ static void print_ranks(const struct rank_view_list *ranks)
         table_add(&table, "%s", maybe_integer_text(rank->bundle_index).text);
         table_add(&table, "%s", rank->node);
         table_add(&table, "%s", devices_text(&rank->devices).text);
+        table_add(&table, "%s", rank->address);
     }
     table_end_apart(&table);
 }
@@ -95,6 +98,7 @@ void print_job(const void *view)
     print_field("Started", COLOUR_NONE, moment_text(job->started_at).text);
     print_field("Ended", COLOUR_NONE, moment_text(job->ended_at).text);
     print_ranks(&job->ranks);
+    print_rank_usage(&job->ranks);
     if (has_last_lines(job)) {
         putchar('\n');
         print_last_lines(job->failure, print_line);

@@ -16,6 +16,7 @@ static const struct command *const commands[] = {
     &connect_command,
     &token_command,
     &status_command,
+    &top_command,
     &dashboard_command,
     &events_command,
     &version_command,

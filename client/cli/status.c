@@ -1,7 +1,7 @@
 /* `gangway status`: the whole cluster on one screen. */
 #include "client/cli/commands.h"
+#include "client/cli/repeat.h"
 #include "client/cli/view.h"
-#include "client/cli/waiting.h"
 #include "common/amount.h"
 
 #include <math.h>
@@ -13,7 +13,6 @@
 enum {
     BAR_WIDTH = 24,
     ROWS_WITHOUT_TERMINAL = 40,
-    WATCH_EVERY_S = 1,
 };
 
 /* How much of each list is shown. */
@@ -154,38 +153,31 @@ static void print_status(const struct status_view *status, const char *address)
     print_demands(status, &screen);
 }
 
-static _Noreturn void watch(gangway_client *client, bool as_json)
+static gangway_call *ask(struct invocation *invocation)
 {
-    for (;;) {
-        gangway_call *call = gangway_status(client);
-        await_outcome(call, (struct waiting){.client = client});
-        struct arena scratch = {0};
-        const struct status_view *status = FETCH(call, status_view, &scratch);
-        if (as_json) {
-            print_as_json_line(&status_view_schema, status);
-        } else {
-            printf("%s", isatty(STDOUT_FILENO) ? "\033[H\033[J" : "");
-            print_status(status, gangway_address(client));
-        }
-        arena_clear(&scratch);
-        printf("%s", as_json || !isatty(STDOUT_FILENO) ? "\n" : "");
-        if (fflush(stdout) != 0)
-            leave(EXIT_DONE);
-        sleep(WATCH_EVERY_S);
-    }
+    return gangway_status(cluster_client(invocation));
+}
+
+static void print_frame(struct invocation *invocation, gangway_call *call)
+{
+    const struct status_view *status = CALL_RESULT(call, status_view);
+    if (!status)
+        quit_without_result(call);
+    if (flag_given(invocation, "json"))
+        print_as_json_line(&status_view_schema, status);
+    else
+        print_status(status, gangway_address(cluster_client(invocation)));
 }
 
 static int run_status(struct invocation *invocation)
 {
-    gangway_client *client = cluster_client(invocation);
     if (flag_given(invocation, "watch"))
-        watch(client, flag_given(invocation, "json"));
-    const struct status_view *status =
-        FETCH(gangway_status(client), status_view, &invocation->arena);
+        repeat_view(invocation, ask, print_frame);
+    const struct status_view *status = FETCH(ask(invocation), status_view, &invocation->arena);
     if (flag_given(invocation, "json"))
         print_as_json(&status_view_schema, status);
     else
-        print_status(status, gangway_address(client));
+        print_status(status, gangway_address(cluster_client(invocation)));
     return EXIT_DONE;
 }
 
@@ -198,7 +190,7 @@ const struct command status_command = {
     .name = "status",
     .summary = "Show the nodes, the use of each resource, and what waits",
     .details = "Reserved is what the bundles of groups hold; used is what ranks and leases take "
-               "of that.",
+               "of that.\n'gangway top' shows what they are measured to use.",
     .example = "gangway status --watch",
     .flags = {status_flags, json_flags, cluster_flags},
     .run = run_status,

@@ -170,6 +170,12 @@ gangway_call *gangway_ping(gangway_client *client);
 gangway_call *gangway_status(gangway_client *client);
 
 /*
+ * Gives an array: for each running job, what it has reserved and what it is measured to use; and
+ * the groups that hold GPUs on which nothing runs. With `mine`, only those of this process's login.
+ */
+gangway_call *gangway_top(gangway_client *client, bool mine);
+
+/*
  * Gives {"items": [event, ...], "newest": N} once there are events after number `after`; pass N
  * to the next call. With GANGWAY_NEWEST it gives no items, at once, but the N to start from.
  */

@@ -30,7 +30,7 @@ static void on_page(gangway_call *call, const struct result *result)
     const struct payload *payload = call_expect(call, result, traits_of(call->operation)->page);
     if (!payload)
         return;
-    /* The three pages differ only in what their lists point to. */
+    /* The pages differ only in what their lists point to. */
     const struct schema *schema = schema_fields_in_use(&payload_schema, payload).items->schema;
     struct page_cursor next = payload->groups.next;
     if (!call_keep(call, schema, &payload->groups)) {
@@ -88,6 +88,11 @@ gangway_call *gangway_status(gangway_client *client)
 {
     return call_start(client, &(struct operation){.kind = OPERATION_STATUS}, call_take_result,
                       NULL);
+}
+
+gangway_call *gangway_top(gangway_client *client, bool mine)
+{
+    return start_listing(client, OPERATION_TOP, &(struct gangway_filter){.mine = mine}, NULL);
 }
 
 gangway_call *gangway_shut_down(gangway_client *client, bool force)

@@ -13,6 +13,7 @@
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/groups/reconcile.h"
 #include "coordinator/core/jobs/launches.h"
+#include "coordinator/core/jobs/usage.h"
 #include "coordinator/core/state/state.h"
 #include "coordinator/core/turn.h"
 
@@ -31,6 +32,7 @@ static void take_report(struct coordinator *core, struct node *node, const struc
     if (report->kind == REPORT_BUNDLE) {
         reconcile_bundle(core, node, &report->bundle);
     } else if (report->kind == REPORT_LEASE) {
+        usage_take_lease(core, node, &report->lease);
         if (!launch_take_report(core, node, &report->lease) && inventory)
             session_command(core, node,
                             &(struct command){COMMAND_FORGET, .forget = report->lease.key});
@@ -69,6 +71,10 @@ static void take_agent_poll(struct coordinator *core, struct peer *peer, struct 
     for (int64_t i = session->next_report - poll->first_report; i < poll->reports.count; i++) {
         session->next_report++;
         take_report(core, node, &poll->reports.items[i]);
+    }
+    if (poll->number > session->poll) {
+        EACH (usage, poll->usage)
+            usage_take_report(core, node, usage);
     }
     EACH (answer, poll->answers)
         waits_take_answer(core, &node->entry, answer);

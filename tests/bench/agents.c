@@ -1,7 +1,7 @@
 /*
  * bench-agents ADDRESS FIRST COUNT: many agents in one process, each with the two connections of a
  * real one. They join one by one, and a line is printed when all have both. The token is
- * GANGWAY_TOKEN.
+ * GANGWAY_TOKEN. Their ranks have no processes, but are measured, and never end.
  */
 #include "common/memory.h"
 #include "protocol/transport/link.h"
@@ -16,6 +16,7 @@ struct member {
     struct link *requests;
     struct link *beacon;
     ev_timer turn;
+    VECTOR(struct rank_key) ranks;
 };
 
 static struct address address;
@@ -47,6 +48,33 @@ static void turn_after(struct member *member, int64_t delay_us)
 static void send_request(void *context, struct bytes bytes)
 {
     link_send(((struct member *)context)->requests, bytes);
+}
+
+static bool start_rank(void *context, const struct rank_start *start, struct error *error)
+{
+    (void)error;
+    VECTOR_PUSH(((struct member *)context)->ranks, start->key);
+    return true;
+}
+
+static uint16_t take_port(void *context)
+{
+    (void)context;
+    return 29500;
+}
+
+/* Figures of the sizes that a training run has. */
+static void measure_ranks(const struct member *member, struct instant now)
+{
+    struct rank_usage usage = {.cpu_seconds = (double)now.steady_us / SECOND_US,
+                               .cpus = 3.7,
+                               .memory = INT64_C(30) << 30,
+                               .peak_memory = INT64_C(40) << 30,
+                               .gpu_utilization = {true, 97},
+                               .gpu_memory = {true, INT64_C(70) << 30},
+                               .last_output_at = now.wall_ms};
+    EACH (key, member->ranks)
+        agent_rank_measured(member->core, *key, 100000 + key->rank, &usage);
 }
 
 static void on_up(void *context, const struct link_ends *ends)
@@ -92,6 +120,7 @@ static void on_turn(struct ev_loop *loop, ev_timer *turn, int events)
     static const struct link_handlers HANDLERS = {on_beacon_up, on_beacon_down, on_message};
     struct member *member = CONTAINER_OF(turn, struct member, turn);
     struct instant now = clock_now();
+    measure_ranks(member, now);
     int64_t due_us = agent_turn(member->core, now);
     if (agent_status(member->core)->alive && !member->beacon) {
         member->beacon = open_link(CHANNEL_BEACON, &HANDLERS, member);
@@ -111,7 +140,10 @@ static void add_member(void)
         return;
     }
     newest = NEW(struct member);
-    newest->core = bare_agent_new(next_number++, send_request, newest);
+    struct agent_io io = inert_machine(newest, send_request);
+    io.start = start_rank;
+    io.take_port = take_port;
+    newest->core = bare_agent_new(next_number++, &io);
     newest->requests = open_link(CHANNEL_REQUESTS, &HANDLERS, newest);
     ev_init(&newest->turn, on_turn);
 }

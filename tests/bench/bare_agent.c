@@ -1,11 +1,8 @@
 #include "tests/bench/bare_agent.h"
 
-#include "tests/inert_machine.h"
-
 #include <stdio.h>
 
-struct agent *bare_agent_new(uint32_t number, void (*send)(void *context, struct bytes bytes),
-                             void *context)
+struct agent *bare_agent_new(uint32_t number, const struct agent_io *io)
 {
     char name[32];
     snprintf(name, sizeof(name), "bare-%u", number);
@@ -18,6 +15,5 @@ struct agent *bare_agent_new(uint32_t number, void (*send)(void *context, struct
         .capacity = {capacity, COUNT_OF(capacity)},
         .devices = {&(struct device_set){RESOURCE_GPU, {gpus, BARE_AGENT_GPUS}}, 1},
     };
-    struct agent_io io = inert_machine(context, send);
-    return agent_new(&(struct agent_options){.spec = spec}, &io);
+    return agent_new(&(struct agent_options){.spec = spec}, io);
 }

@@ -199,7 +199,8 @@ static void begin_cluster(uint32_t nodes)
     coordinator_begin(cluster.coordinator, cluster.now);
     settle();
     for (uint32_t i = 1; i <= nodes; i++) {
-        cluster.agents[i] = bare_agent_new(i, send_request, &cluster.agents[i]);
+        struct agent_io io = inert_machine(&cluster.agents[i], send_request);
+        cluster.agents[i] = bare_agent_new(i, &io);
         agent_link_up(cluster.agents[i], "127.0.0.1", "127.0.0.1");
         agent_turn(cluster.agents[i], cluster.now);
     }

@@ -56,7 +56,11 @@ ROWS = {
     "run-one": Row("`run -n 1 true`", "slurm", "ms", 1),
     "run-eight": Row("`run -n 8 true`", "slurm", "ms", 1 / 0.4),
 }
-SCALE = {"agents": "1,000 agents", "groups": "100,000 groups held and 10,000 waiting"}
+SCALE = {
+    "agents": "1,000 agents",
+    "groups": "100,000 groups held and 10,000 waiting",
+    "ranks": "Ranks on one machine",
+}
 
 
 def session(system, names):

@@ -2,8 +2,10 @@
 
 import json
 import subprocess
+import sys
 import threading
 import time
+from pathlib import Path
 from statistics import median
 
 import psutil
@@ -16,6 +18,16 @@ AGENTS_IN_A_PROCESS = 250
 GPUS = 8  # of each, as agents.c has it
 HEARTBEAT_MS = 500
 RESTARTS = 10
+
+# As PyTorch with its data loaders: 32 threads, and four children that share its 256 MiB.
+TRAINER = """
+import os, threading, time
+held = b"x" * (256 << 20)
+if all(os.fork() for _ in range(4)):
+    for _ in range(31):
+        threading.Thread(target=time.sleep, args=[600]).start()
+time.sleep(600)
+"""
 
 
 def row(what, value, unit, below=None):
@@ -115,6 +127,14 @@ def churn(api):
     workloads.remove(api, workloads.await_groups(groups))
 
 
+def measured_percent(system, api):
+    """With a rank on every GPU. These cannot be ended, so nothing may follow."""
+    job = api.run(["train"], ranks=AGENTS * GPUS, num_gpus=1, lifetime="detached")
+    wait_until(lambda: all(rank["usage"] for rank in job.info()["ranks"]), "the ranks", pause=1)
+    time.sleep(10)  # until their reports have slowed down
+    return idle_percent(system)
+
+
 def many_agents(system, api):
     agents = start_agents(system)
     idle = idle_percent(system)
@@ -130,8 +150,11 @@ def many_agents(system, api):
     times, uses = zip(*restarts)
     growth = [100 * (last / second - 1) for second, last in zip(uses[1], uses[-1])]
     after = api.util.placement_group_table(group)["bundles_to_node_id"]
+    workloads.remove(api, [group])
+    measured = measured_percent(system, api)
     return [
         row("coordinator's processor time while idle", idle, "% of a core"),
+        row(f"the same, with {AGENTS * GPUS:,} ranks measured", measured, "% of a core", 5),
         row(f"a group of {AGENTS * GPUS:,} GPU bundles: create → ready", widest_s, "s", 1),
         row(f"load: groups of {GPUS} GPUs made and removed on all nodes", churn_rate, "groups/s"),
         row("coordinator's memory after that", megabytes, "MB", 200),
@@ -144,4 +167,39 @@ def many_agents(system, api):
     ]
 
 
-CHECKS = {"groups": many_groups, "agents": many_agents}
+def start_ranks(api, count, command):
+    job = api.run(command, ranks=count, num_cpus=0.001, node="head")
+    wait_until(lambda: all(rank["pid"] for rank in job.info()["ranks"]), "the ranks", pause=0.5)
+    return job
+
+
+def cancel_s(job):
+    return seconds_of(lambda: (job.cancel(), job.wait()))
+
+
+def nanoseconds_run(processes):
+    threads = (path for p in processes for path in Path(f"/proc/{p.pid}/task").glob("*/schedstat"))
+    return sum(int(path.read_text().split()[0]) for path in threads)
+
+
+def node_percent(api):
+    job = start_ranks(api, GPUS, [sys.executable, "-c", TRAINER])
+    supervisors = [psutil.Process(rank["pid"]).parent() for rank in job.info()["ranks"]]
+    daemons = [supervisors[0].parent(), *supervisors]
+    time.sleep(30)  # a young rank is looked at more often
+    before = nanoseconds_run(daemons)
+    time.sleep(30)
+    percent = (nanoseconds_run(daemons) - before) / 30e7
+    cancel_s(job)
+    return percent
+
+
+def many_ranks(system, api):
+    times = [cancel_s(start_ranks(api, 1000, ["sleep", "600"])) for _ in range(3)]
+    return [
+        row("cancel 1,000 ranks → the job has ended, median of 3", median(times), "s", 3),
+        row(f"agent and supervisors, with {GPUS} ranks", node_percent(api), "% of a core", 1),
+    ]
+
+
+CHECKS = {"groups": many_groups, "agents": many_agents, "ranks": many_ranks}

@@ -8,14 +8,9 @@ import psutil
 import pytest
 
 from harness import kill, nodes_of, wait_until
-from harness.web import fetch
+from harness.web import fetch, scrape
 
 pytestmark = pytest.mark.sanitized
-
-
-def scrape(url):
-    lines = (line for line in fetch(url).text.splitlines() if not line.startswith("#"))
-    return {series: float(value) for series, value in (line.rsplit(" ", 1) for line in lines)}
 
 
 def wait_for_metrics(url, wanted):

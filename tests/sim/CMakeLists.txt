@@ -9,6 +9,7 @@ add_executable(simulator
   rest.c
   rules.c
   told.c
+  usage.c
   workload.c
   world.c
 )

@@ -9,7 +9,7 @@ static int64_t processes_started;
 static void turn_soon(struct machine *machine);
 static void start_later(struct machine *machine);
 
-static struct process *find_process(const struct machine *machine, int64_t number)
+struct process *machine_find_process(const struct machine *machine, int64_t number)
 {
     EACH_IN_CHAIN (process, machine->processes, struct process, link)
         if (process->number == number)
@@ -27,7 +27,7 @@ static void forget_process(struct machine *machine, struct process *process)
 static void tell_agent(void *subject, int64_t number)
 {
     struct machine *machine = subject;
-    struct process *process = find_process(machine, number);
+    struct process *process = machine_find_process(machine, number);
     if (!process)
         return;
     struct rank_outcome outcome = {.end = process->fenced ? END_FENCED : END_EXITED,
@@ -37,6 +37,8 @@ static void tell_agent(void *subject, int64_t number)
         outcome = (struct rank_outcome){.end = END_LOST, .detail = "its supervisor was killed"};
     struct rank_key key = process->key;
     bool orphaned = process->orphaned;
+    if (!orphaned)
+        usage_end(machine, process);
     forget_process(machine, process);
     if (orphaned)
         return;
@@ -47,7 +49,7 @@ static void tell_agent(void *subject, int64_t number)
 static void tell_agent_it_is_stuck(void *subject, int64_t number)
 {
     struct machine *machine = subject;
-    const struct process *process = find_process(machine, number);
+    const struct process *process = machine_find_process(machine, number);
     if (!process || process->orphaned)
         return;
     coverage.ranks_stuck++;
@@ -59,7 +61,7 @@ static void tell_agent_it_is_stuck(void *subject, int64_t number)
 static void supervise(void *subject, int64_t number)
 {
     struct machine *machine = subject;
-    struct process *process = find_process(machine, number);
+    struct process *process = machine_find_process(machine, number);
     if (!process || process->gone)
         return;
     int64_t fence_us = place_world_us(&machine->place, process->fence_us);
@@ -110,6 +112,7 @@ static bool start_rank(void *context, const struct rank_start *start, struct err
     process->end_us = chance(50) ? NEVER_US : world.now_us + between(0, SECONDS(3));
     process->exit_code = chance(20);
     chain_append(&machine->processes, &process->link);
+    usage_begin(machine, process);
     after(0, NULL, supervise, machine, process->number);
     return true;
 }

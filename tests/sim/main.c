@@ -147,6 +147,7 @@ static bool report_coverage(void)
         {coverage.supervisors_harmed, "supervisors killed or stopped"},
         {coverage.ranks_stuck, "ranks that could not be killed"},
         {coverage.clock_jumps, "jumps of the head's clock"},
+        {coverage.usage_shown, "ranks shown with their use"},
         {coverage.signals, "signals delivered"},
         {coverage.notes, "notes read"},
     };

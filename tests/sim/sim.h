@@ -63,6 +63,7 @@ struct process {
     bool gone;                  /* it runs no more, but its agent has not heard so yet */
     bool fenced;
     bool orphaned; /* its agent is dead */
+    struct rank_usage usage;
     int64_t number;
     struct chain_link link;
 };
@@ -251,6 +252,7 @@ struct coverage {
     uint64_t supervisors_harmed;
     uint64_t ranks_stuck;
     uint64_t clock_jumps;
+    uint64_t usage_shown;
     uint64_t signals;
     uint64_t notes;
 };
@@ -330,9 +332,17 @@ void machine_stop_agent(struct machine *machine);
 void machine_harm_rank(struct machine *machine, int64_t until_us);
 void machine_end_ranks(struct machine *machine);
 void machine_free(struct machine *machine);
+struct process *machine_find_process(const struct machine *machine, int64_t number);
 
 /* The one whose agent has this node id now, or NULL. */
 struct machine *machine_of(struct id node);
+
+/* usage.c */
+
+void usage_begin(struct machine *machine, const struct process *process);
+void usage_end(const struct machine *machine, struct process *process);
+void usage_check_shown(const struct job_view *job);
+const char *usage_unsettled(const struct machine *machine);
 
 /* client.c */
 

@@ -107,6 +107,7 @@ static void check_shown_job(const struct job_view *view)
 {
     struct item *item = item_find(view->id);
     require(!item->refused || item->lost, "%s was refused, and is shown", NAME(item->id));
+    usage_check_shown(view);
     if (item->lost || view->state <= JOB_RUNNING)
         return;
     require(item->forgotten || (item->ended && item->progress.state == view->state &&

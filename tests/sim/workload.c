@@ -206,6 +206,7 @@ static void look(struct client *client)
         {OPERATION_NODE_LIST, .node_list = {.all = true}},
         {OPERATION_GROUP_LIST, .group_list = {.all = true}},
         {OPERATION_JOB_LIST, .job_list = {.all = true}},
+        {OPERATION_TOP, .top = {.user = ""}},
         {OPERATION_GROUP_EXPLAIN, .group_explain = {id.text}},
         {OPERATION_NODE_ASK,
          .node_ask = {PICK(world.machines)->place.name, {QUESTION_INSPECT, .inspect = {100}}}},

@@ -7,7 +7,7 @@ with gangway.placement_group([{"CPU": 4, "GPU": 1}] * 8) as group:
 """
 
 from . import _native, exceptions, util
-from ._cluster import available_resources, cluster_resources, events, nodes, status
+from ._cluster import available_resources, cluster_resources, events, nodes, status, top
 from ._connection import Connection, init, is_initialized, shutdown
 from ._futures import Feed, Future, get, wait
 from ._groups import (
@@ -78,6 +78,7 @@ __all__ = [
     "run",
     "shutdown",
     "status",
+    "top",
     "util",
     "wait",
 ]

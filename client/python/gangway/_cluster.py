@@ -17,6 +17,11 @@ def status() -> dict[str, Any]:
     return dict(_calls.answer(_native.status(current().client)))
 
 
+def top(*, mine: bool = False) -> list[dict[str, Any]]:
+    """What `gangway top --json` gives."""
+    return list(_calls.answer(_native.top(current().client, mine)))
+
+
 def cluster_resources() -> dict[str, float]:
     """The sum over the nodes that are not dead."""
     return {name: float(usage["total"]) for name, usage in status()["resources"].items()}

@@ -215,6 +215,7 @@ call_piece = _bind("call_piece", POINTER(Piece), Call)
 
 ping = _operation("ping")
 status = _operation("status")
+top = _operation("top", c_bool)
 events = _operation("events", c_int64)
 node_list = _operation("node_list")
 group_create = _operation("group_create", POINTER(GroupSpec))

@@ -15,6 +15,7 @@
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/report/explain.h"
 #include "coordinator/core/report/status.h"
+#include "coordinator/core/report/top.h"
 #include "coordinator/core/report/views.h"
 #include "coordinator/core/state/state.h"
 
@@ -215,6 +216,13 @@ static bool serve_group_remove(struct serving *call)
     return group;
 }
 
+static bool serve_top(struct serving *call)
+{
+    call->payload =
+        (struct payload){PAYLOAD_TOP, .top = view_top(call->core, &call->operation->top)};
+    return true;
+}
+
 static bool serve_job_submit(struct serving *call)
 {
     const struct submit_job *submit = &call->operation->job_submit;
@@ -301,6 +309,7 @@ static const struct handler {
     [OPERATION_GROUP_WAIT] = {.serve = serve_group_wait},
     [OPERATION_GROUP_RESIZE] = {.serve = serve_group_resize},
     [OPERATION_GROUP_REMOVE] = {.serve = serve_group_remove},
+    [OPERATION_TOP] = {.serve = serve_top, .shows = true},
     [OPERATION_JOB_SUBMIT] = {.serve = serve_job_submit},
     [OPERATION_JOB_LIST] = {.serve = serve_job_list, .shows = true},
     [OPERATION_JOB_SHOW] = {.serve = serve_job_show, .shows = true},

@@ -1,6 +1,7 @@
 /* Writes the figures of `status`, the histograms and the process's own figures as text. */
 #include "coordinator/core/report/metrics.h"
 #include "coordinator/core/report/status.h"
+#include "coordinator/core/report/top.h"
 #include "coordinator/core/schedule/queue.h"
 
 #include <inttypes.h>
@@ -57,6 +58,20 @@ static void write_resources(FILE *out, const struct resource_usage_list *resourc
         write_labelled(out, name, "resource", usage->name, usage->used);
 }
 
+static void write_measured(FILE *out, const struct coordinator *core)
+{
+    struct measured_totals totals = view_measured_totals(core);
+    const char *name = "gangway_resource_measured";
+    write_heading(out, name, "gauge", "What running ranks use. A GPU counts by its utilisation.");
+    write_labelled(out, name, "resource", RESOURCE_CPU, totals.cpus);
+    write_labelled(out, name, "resource", RESOURCE_GPU, totals.busy_gpus);
+    write_labelled(out, name, "resource", RESOURCE_MEMORY, totals.memory);
+    write_single(out, "gangway_gpu_memory_bytes", "gauge",
+                 "The memory in use on running ranks' GPUs.", totals.gpu_memory);
+    write_single(out, "gangway_idle_gpus", "gauge",
+                 "GPUs that are reserved, and have no rank or do nothing.", totals.idle_gpus);
+}
+
 static void write_histogram(FILE *out, const char *name, const char *help,
                             const struct histogram *histogram)
 {
@@ -76,6 +91,7 @@ static void write_cluster(FILE *out, const struct coordinator *core)
 {
     struct status_view status = view_status(core);
     write_resources(out, &status.resources);
+    write_measured(out, core);
     write_tallies(out, "gangway_nodes", "Nodes, with the dead ones that have not come back.",
                   &status.nodes);
     write_tallies(out, "gangway_groups", "Groups, with the removed ones that are remembered.",

@@ -14,14 +14,19 @@ enum {
     PAGE_STEPS = 100000,
 };
 
+static const char *address_of(const struct coordinator *core, const struct node *node)
+{
+    bool known_to_others = node->spec->beside_head && *core->nodes.head_address;
+    return known_to_others ? core->nodes.head_address : node->address;
+}
+
 struct node_view view_node(const struct coordinator *core, const struct node *node)
 {
     const struct node_spec *spec = node->spec;
-    bool known_to_others = spec->beside_head && *core->nodes.head_address;
     return (struct node_view){
         .id = node->entry.id,
         .name = spec->name,
-        .address = known_to_others ? core->nodes.head_address : node->address,
+        .address = address_of(core, node),
         .state = node->state,
         .reason = node_reason(core, node),
         .head = spec->head,
@@ -106,7 +111,11 @@ static void view_rank(const struct coordinator *core, const struct job *job, str
     view->node = site->name;
     view->state = rank->state;
     view->exit_code = rank->exit_code;
+    struct rank_flags *flags = &job->launch->ranks[view->rank];
+    view->pid = (struct maybe_int){flags->pid != 0, flags->pid};
+    view->usage = flags->pid ? &flags->usage : NULL;
     const struct node *node = node_find(core, site->node);
+    view->address = node ? address_of(core, node) : NULL;
     const struct resource_list *resources = rank_resources(core, job, rank);
     if (node && resources)
         view->devices =

@@ -24,6 +24,8 @@ struct rank_flags {
     bool listed;        /* in the node's newest inventory */
     uint32_t stuck_pid; /* a process that SIGKILL does not end, or zero */
     char stuck_name[16];
+    uint32_t pid; /* zero until it has been measured */
+    struct rank_usage usage;
 };
 
 struct job_launch {

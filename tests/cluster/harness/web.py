@@ -15,3 +15,9 @@ def fetch(url, method="GET", **options):
         return response
     finally:
         connection.close()
+
+
+def scrape(url):
+    """The samples of a metrics page, by series."""
+    lines = (line for line in fetch(url).text.splitlines() if not line.startswith("#"))
+    return {series: float(value) for series, value in (line.rsplit(" ", 1) for line in lines)}
