@@ -3,6 +3,31 @@
 #include "coordinator/placement/index.h"
 
 #include <assert.h>
+#include <limits.h>
+
+device_mask host_device(const struct host *host, const char *resource, uint32_t position)
+{
+    EACH (account, host->ledger) {
+        if (strcmp(account->name, resource) == 0)
+            return position < sizeof(device_mask) * CHAR_BIT ? (device_mask)1 << position : 0;
+        position += account->instances.count;
+    }
+    return 0;
+}
+
+device_mask host_devices(const struct host *host, const struct resource_list *resources,
+                         const struct index_list *picks)
+{
+    device_mask devices = 0;
+    uint32_t used = 0;
+    EACH (resource, *resources) {
+        const struct account *account = ledger_account(&host->ledger, resource->name);
+        int64_t left = account && account->instances.count ? resource->amount : 0;
+        for (; left > 0 && used < picks->count; left -= AMOUNT_ONE)
+            devices |= host_device(host, resource->name, picks->items[used++]);
+    }
+    return devices;
+}
 
 struct fleet *fleet_new(void)
 {

@@ -15,6 +15,16 @@ struct host {
     struct host_entry *entry;
 };
 
+/* Some of a host's devices: a bit for each of the first 64, in the order of its ledger. */
+typedef uint64_t device_mask;
+
+/* The devices that an allocation or a lease on this host uses. */
+device_mask host_devices(const struct host *host, const struct resource_list *resources,
+                         const struct index_list *picks);
+
+/* The device at that position among those of one resource; none if it has no bit. */
+device_mask host_device(const struct host *host, const char *resource, uint32_t position);
+
 struct fleet *fleet_new(void);
 
 /* Hosts that are still in it must not have been freed. */

@@ -11,13 +11,25 @@
 
 struct assumption {
     struct host *host;
-    const struct resource_list *resources; /* NULL if it is about being open */
+    const struct resource_list *resources; /* NULL if it is about being open or closed */
     const struct index_list *picks;
-    bool gives;               /* or opens */
+    bool gives; /* or opens */
+    device_mask closes;
     struct assumption *older; /* of the same what-if */
     struct chain_link of_host;
 };
 
+static void close_devices(struct ledger *ledger, device_mask devices)
+{
+    EACH (account, *ledger) {
+        EACH (instance, account->instances) {
+            instance->closed |= devices & 1;
+            devices >>= 1;
+        }
+    }
+}
+
+/* Devices are opened again only by a new copy. */
 static void apply(const struct assumption *assumption, bool undo)
 {
     struct host_entry *entry = assumption->host->entry;
@@ -25,6 +37,8 @@ static void apply(const struct assumption *assumption, bool undo)
     if (assumption->resources)
         (gives ? ledger_give : ledger_overdraw)(&entry->copy, assumption->resources,
                                                 assumption->picks);
+    else if (assumption->closes)
+        close_devices(&entry->copy, assumption->closes);
     else
         entry->openings += gives ? 1 : -1;
     chain_append(&entry->fleet->touched, &entry->touched);
@@ -76,6 +90,12 @@ void what_if_set_open(struct what_if *what_if, struct host *host, bool open)
         assume(what_if, (struct assumption){host, .gives = open});
 }
 
+void what_if_close_devices(struct what_if *what_if, struct host *host, device_mask devices)
+{
+    if (devices)
+        assume(what_if, (struct assumption){host, .closes = devices});
+}
+
 void what_if_end(struct what_if *what_if)
 {
     while (what_if->newest) {
@@ -83,6 +103,8 @@ void what_if_end(struct what_if *what_if)
         what_if->newest = assumption->older;
         apply(assumption, true);
         chain_remove(&assumption->host->entry->assumptions, &assumption->of_host);
+        if (assumption->closes)
+            what_ifs_follow(assumption->host);
         free(assumption);
     }
 }

@@ -21,6 +21,9 @@ void what_if_give(struct what_if *what_if, struct host *host, const struct resou
 /* Has an open host count as closed, or a closed one as open. */
 void what_if_set_open(struct what_if *what_if, struct host *host, bool open);
 
+/* Has these devices count as drained. */
+void what_if_close_devices(struct what_if *what_if, struct host *host, device_mask devices);
+
 /* Takes back all that it assumes. It can then be used again. */
 void what_if_end(struct what_if *what_if);
 

@@ -35,6 +35,7 @@ static void tell_agent(void *subject, int64_t number)
                                    .ran_ms = between(0, 1000)};
     if (process->lost)
         outcome = (struct rank_outcome){.end = END_LOST, .detail = "its supervisor was killed"};
+    machine->failed_a_rank |= outcome.exit_code != 0;
     struct rank_key key = process->key;
     bool orphaned = process->orphaned;
     if (!orphaned)
@@ -96,8 +97,10 @@ static void end_within(struct machine *machine, struct process *process, int64_t
 static bool start_rank(void *context, const struct rank_start *start, struct error *error)
 {
     struct machine *machine = context;
-    if (world.chaos && chance(1))
+    if (world.chaos && chance(1)) {
+        machine->failed_a_rank = true;
         return fail(error, ERROR_FAILED, "no such program");
+    }
     trace(&machine->place, "starts rank %u of job %s, attempt %u", start->key.rank,
           id_short_text(start->key.round.job).text, start->attempt);
     check_process_start(machine, start);

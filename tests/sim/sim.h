@@ -82,6 +82,7 @@ struct machine {
     bool refuses_ports;
     bool starting;
     bool was_drained;
+    bool failed_a_rank; /* so a job that restarts may have left it */
 };
 
 struct disk_record {
@@ -125,6 +126,7 @@ struct item {
     struct id id;
     bool is_job;
     bool is_own_group;
+    bool restartable;     /* a group in which a job with restarts was submitted */
     struct client *owner; /* NULL if it is detached */
     bool abandoned;       /* by its owner */
     bool made_owned;

@@ -148,6 +148,7 @@ static void submit_job(struct client *client, struct arena *arena)
     if (spec.ranks == 1 && group && chance(40)) {
         spec.launch.command.count = 0;
     } else if (world.plan.loose_cables || chance(60)) {
+        item_find(spec.group)->restartable = true;
         spec.max_restarts = (uint32_t)between(1, 2);
         spec.launch.fence_after_ms = between(2000, world.plan.loose_cables ? 12000 : 6000);
     }

@@ -9,14 +9,11 @@
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/jobs/leases.h"
 #include "coordinator/core/jobs/limits.h"
+#include "coordinator/core/jobs/restarts.h"
 #include "coordinator/core/state/state.h"
 #include "protocol/checks.h"
 
-#define FIRST_RESTART_DELAY_US SECOND_US
-#define FIRST_WITHDRAWAL_DELAY_US (100 * MILLISECOND_US)
-
 enum {
-    MOST_DOUBLINGS = 6,
     KEPT_ATTEMPTS = 100,
 };
 
@@ -35,6 +32,7 @@ static void destroy(struct coordinator *core, struct entry *entry)
     struct job *job = AS_JOB(entry);
     core->jobs.counts[job->progress.state] -= !is_bare_lease(job->spec);
     launch_free(job->launch);
+    VECTOR_FREE(job->failed_at);
     free(job->history);
     free(job->spec);
     free(job);
@@ -317,20 +315,19 @@ static void check_it_can_fit(struct coordinator *core, struct job *job)
         job_stop(core, job, STOP_FAILED, EXIT_LOST, error.message);
 }
 
-static int64_t doubled_us(int64_t first_us, uint32_t times)
-{
-    return first_us << MIN(times, (uint32_t)MOST_DOUBLINGS);
-}
-
 static void go_again(struct coordinator *core, struct job *job)
 {
     struct job_progress *progress = &job->progress;
     bool ran = progress->state == JOB_RUNNING;
     job->pause_us = 0;
-    if (!ran)
-        job->pause_us = doubled_us(FIRST_WITHDRAWAL_DELAY_US, job->withdrawals++);
-    else if (progress->cause == STOP_FAILURE)
-        job->pause_us = doubled_us(FIRST_RESTART_DELAY_US, progress->restarts++);
+    if (!ran) {
+        job->pause_us = restart_after_withdrawal(job);
+    } else if (progress->cause == STOP_FAILURE) {
+        progress->restarts++;
+        job->pause_us = restart_prepare(core, job);
+    } else {
+        job->quick_failures = 0;
+    }
     job->not_before_us = core->now.steady_us + job->pause_us;
     progress->cause = STOP_NONE;
     progress->exit_code = (struct maybe_int){0};

@@ -176,6 +176,8 @@ static void send_stop(struct coordinator *core, const struct launch_node *site)
 
 void launch_stop(struct coordinator *core, struct job_launch *launch)
 {
+    if (launch->record->started_at)
+        launch->ran_ms = MAX(core->now.wall_ms - launch->record->started_at, 0);
     for (uint32_t i = 0; i < launch->record->sites.count; i++) {
         struct launch_node *site = &launch->sites[i];
         if (site->node) {
@@ -236,6 +238,7 @@ static void blame_rank(struct coordinator *core, struct job *job, const struct n
     if (job->progress.cause != STOP_NONE)
         return;
     job->launch->failed_after_ms = report->ran_ms;
+    job->launch->culprit = (struct maybe_int){true, report->rank};
     job_record_failure(job, &(struct rank_failure){report->rank,
                                                    node->entry.name,
                                                    report->exit_code,

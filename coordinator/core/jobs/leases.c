@@ -1,5 +1,6 @@
 /* Ranks go to the usable bundles that they fit most tightly, and are numbered in bundle order. */
 #include "coordinator/core/jobs/leases.h"
+#include "coordinator/core/jobs/aversion.h"
 #include "coordinator/core/state/state.h"
 
 #include "protocol/checks.h"
@@ -13,6 +14,7 @@ enum {
 struct offer {
     struct allocation *allocation;
     uint32_t room;     /* for this many ranks */
+    uint32_t aversion; /* those with more are used last */
     uint32_t stranded; /* resources of which it has some free, and that the job does not ask for */
     double slack;      /* what is free of the others, in multiples of what a rank asks */
     uint32_t taken;
@@ -122,8 +124,9 @@ bool leases_check_own_group(const struct job_spec *spec, struct error *error)
 static bool is_usable(const struct bundle *bundle)
 {
     const struct allocation *allocation = bundle->allocation;
-    return allocation && !bundle->next && allocation->state == ALLOCATION_COMMITTED &&
-           node_is_reachable(allocation->node) && !allocation_is_drained(allocation);
+    return allocation && !bundle->next && !allocation->leaving &&
+           allocation->state == ALLOCATION_COMMITTED && node_is_reachable(allocation->node) &&
+           !allocation_is_drained(allocation);
 }
 
 static uint32_t room_in(const struct job_spec *spec, struct allocation *allocation,
@@ -139,10 +142,22 @@ static uint32_t most_ranks_per_bundle(const struct job_spec *spec)
     return spec->own_group ? ranks_per_own_bundle(spec) : spec->ranks;
 }
 
-static struct offer make_offer(const struct job_spec *spec, struct allocation *allocation,
-                               uint32_t most)
+static uint32_t aversion_to_bundle(const struct job *job, const struct allocation *allocation)
 {
-    struct offer offer = {.allocation = allocation, .room = room_in(spec, allocation, NULL, most)};
+    struct aversion aversion = aversion_to(allocation->node, job);
+    const struct prepare_command *terms = allocation->terms;
+    bool has_device =
+        aversion.devices &&
+        aversion.devices & host_devices(&allocation->node->host, &terms->resources, &terms->picks);
+    return 2 * aversion.level + has_device;
+}
+
+static struct offer make_offer(const struct job *job, struct allocation *allocation, uint32_t most)
+{
+    const struct job_spec *spec = job->spec;
+    struct offer offer = {.allocation = allocation,
+                          .room = room_in(spec, allocation, NULL, most),
+                          .aversion = aversion_to_bundle(job, allocation)};
     if (spec->whole_bundles)
         return offer;
     EACH (account, allocation->ledger) {
@@ -166,6 +181,8 @@ static int compare_fit(const void *left, const void *right)
 {
     const struct offer *a = left;
     const struct offer *b = right;
+    if (a->aversion != b->aversion)
+        return COMPARE(a->aversion, b->aversion);
     if (a->stranded != b->stranded)
         return COMPARE(a->stranded, b->stranded);
     return a->slack != b->slack ? COMPARE(a->slack, b->slack) : compare_indices(a, b);
@@ -182,22 +199,40 @@ bool lease_book(const struct job_spec *spec, struct allocation *allocation,
     return true;
 }
 
-static struct lease take_one(const struct job_spec *spec, struct allocation *allocation,
+/* Within a bundle too, the devices that are placed last are taken only if they must be. */
+static bool plan_lease(const struct job *job, const struct allocation *allocation,
+                       struct picks_buffer *buffer, struct index_list *picks, struct arena *arena)
+{
+    const struct resource_list *resources = lease_resources(job->spec, allocation);
+    device_mask last = aversion_to(allocation->node, job).devices;
+    if (last) {
+        struct ledger others = ledger_copy(&allocation->ledger, arena);
+        EACH (account, others)
+            EACH (instance, account->instances)
+                instance->closed =
+                    last & host_device(&allocation->node->host, account->name, instance->index);
+        if (ledger_plan(&others, resources, buffer, picks))
+            return true;
+    }
+    return ledger_plan(&allocation->ledger, resources, buffer, picks);
+}
+
+static struct lease take_one(const struct job *job, struct allocation *allocation,
                              struct arena *arena)
 {
     struct picks_buffer buffer;
     struct index_list picks;
-    bool booked =
-        ledger_plan(&allocation->ledger, lease_resources(spec, allocation), &buffer, &picks) &&
-        lease_book(spec, allocation, &picks);
+    bool booked = plan_lease(job, allocation, &buffer, &picks, arena) &&
+                  lease_book(job->spec, allocation, &picks);
     assert(booked);
     picks.items = (void *)arena_copy(arena, picks.items, picks.count * sizeof(uint32_t));
     return (struct lease){allocation, picks};
 }
 
-struct lease *leases_take(const struct job_spec *spec, const struct group *group,
-                          struct arena *arena)
+struct lease *leases_take(const struct job *job, struct arena *arena)
 {
+    const struct job_spec *spec = job->spec;
+    const struct group *group = job->group;
     struct {
         struct offer *items;
         uint32_t count;
@@ -207,7 +242,7 @@ struct lease *leases_take(const struct job_spec *spec, const struct group *group
     for (uint32_t i = 0; i < choice_count(spec, group); i++) {
         const struct bundle *bundle = choice(spec, group, i);
         if (is_usable(bundle)) {
-            offers.items[offers.count] = make_offer(spec, bundle->allocation, most);
+            offers.items[offers.count] = make_offer(job, bundle->allocation, most);
             room += offers.items[offers.count++].room;
         }
     }
@@ -225,7 +260,7 @@ struct lease *leases_take(const struct job_spec *spec, const struct group *group
     struct lease *next = leases;
     EACH (offer, offers)
         for (uint32_t i = 0; i < offer->taken; i++)
-            *next++ = take_one(spec, offer->allocation, arena);
+            *next++ = take_one(job, offer->allocation, arena);
     return leases;
 }
 
@@ -287,5 +322,6 @@ void leases_explain(const struct job_spec *spec, const struct group *group, stru
                      unusable, plural(unusable), example->terms->key.index,
                      example->node->entry.name,
                      allocation_is_drained(example) ? "drained"
+                     : example->leaving             ? "moving away"
                                                     : node_state_names.items[example->node->state]);
 }

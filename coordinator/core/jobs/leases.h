@@ -16,8 +16,7 @@ bool leases_check_possible(struct job_spec *spec, const struct group *group, str
 bool leases_check_own_group(const struct job_spec *spec, struct error *error);
 
 /* Books a lease for each rank, or returns NULL and books none. */
-struct lease *leases_take(const struct job_spec *spec, const struct group *group,
-                          struct arena *arena);
+struct lease *leases_take(const struct job *job, struct arena *arena);
 
 /* Whether leases_take would, and why it does not. `copies` is NULL, or from round_assume_gone. */
 bool leases_have_room(const struct job_spec *spec, const struct group *group,

@@ -126,6 +126,8 @@ static struct explanation explain(const struct coordinator *core, const struct g
         sentence_add(&why, "%s; ", note);
     if (group->want == WANT_ADDED)
         sentence_add(&why, "its added bundles wait: ");
+    else if (group->want == WANT_MOVE && group_is_leaving(group))
+        sentence_add(&why, "its idle bundles are leaving the place where a job failed: ");
     else if (group->want == WANT_MOVE)
         sentence_add(&why, "its idle bundles wait to move off a drained node or device: ");
 

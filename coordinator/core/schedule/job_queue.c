@@ -120,7 +120,7 @@ static void serve_job(struct coordinator *core, struct job *job, struct walk *wa
         return;
     }
     struct arena arena = {0};
-    const struct lease *leases = leases_take(job->spec, job->group, &arena);
+    const struct lease *leases = leases_take(job, &arena);
     if (leases) {
         job->earmark.until_us = job->expired_earmarks = job->long_lived = 0;
         launch_begin(core, job, leases);

@@ -5,8 +5,10 @@
 #include "coordinator/core/schedule/pass.h"
 #include "coordinator/core/groups/two_phase_commit.h"
 #include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/schedule/departures.h"
 #include "coordinator/core/schedule/queue.h"
 #include "coordinator/core/schedule/reviews.h"
+#include "coordinator/core/schedule/room.h"
 #include "coordinator/core/state/state.h"
 
 /* A rest is about fifty times as long as the search, and doubles while searches stay in vain. */
@@ -22,30 +24,11 @@ enum {
     FEW_FREED_NODES = 32,
 };
 
-/* Places the request off the claims that bind the group, and if it can, off nodes that failed it.
- */
 static struct placement find_room(struct coordinator *core, const struct group *group,
                                   const struct placement_request *request, struct arena *arena)
 {
-    struct what_if what_if = {0};
-    bool goes_anywhere = group_asks_nothing(group);
-    claims_keep_off(core, group);
-    if (goes_anywhere) {
-        EACH_LIVE_NODE (node, core)
-            if (node->state == NODE_DRAINING)
-                what_if_set_open(&what_if, &node->host, true);
-    } else {
-        EACH (id, group->refusers) {
-            struct node *node = node_find(core, *id);
-            if (node && node->state == NODE_ALIVE)
-                what_if_set_open(&what_if, &node->host, false);
-        }
-    }
-    struct placement placement = queue_place(core, request, arena);
-    bool shunned = !goes_anywhere && what_if.newest;
-    what_if_end(&what_if);
-    return shunned && placement.outcome != PLACEMENT_FOUND ? queue_place(core, request, arena)
-                                                           : placement;
+    struct room_search search = room_search_for(core, group, request);
+    return room_find(core, &search, arena);
 }
 
 /* When not all that the group wants fits, one idle bundle of some shape may still get off its node.
@@ -98,14 +81,19 @@ static void judge(struct coordinator *core, struct line *line)
     struct group *group = line_first(line);
     struct arena arena = {0};
     struct placement_request request = group_request(group, &arena);
-    struct placement placement = find_room(core, group, &request, &arena);
+    bool leaving = group_is_leaving(group);
+    struct placement placement = leaving && group->want == WANT_MOVE
+                                     ? departure_find_room(core, group, &request, &arena)
+                                     : find_room(core, group, &request, &arena);
     if (placement.outcome == PLACEMENT_GAVE_UP &&
         (placement.spots = claim_ready_spots(core, group, &arena)))
         placement.outcome = PLACEMENT_FOUND;
-    bool moves = placement.outcome != PLACEMENT_FOUND &&
+    bool moves = placement.outcome != PLACEMENT_FOUND && !leaving &&
                  find_single_move(core, group, &request, &placement, &arena);
 
-    if (placement.outcome != PLACEMENT_FOUND) {
+    if (placement.outcome != PLACEMENT_FOUND && leaving) {
+        departure_give_up(core, group);
+    } else if (placement.outcome != PLACEMENT_FOUND) {
         put_to_sleep(core, line, placement);
     } else if (queue_next_line(core, NULL) != line && claims_review(core, line)) {
         /* It would have passed a group that has now claimed room. */

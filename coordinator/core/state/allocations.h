@@ -23,6 +23,7 @@ struct allocation {
     enum allocation_state state;
     enum bundle_status listed; /* in the node's newest inventory */
     bool booked;               /* false for an orphan that did not fit the books */
+    bool leaving;              /* idle, and to move if it can, since a job failed on its node */
     uint32_t leases;
     struct ledger ledger; /* what its leases leave; made when first needed */
 

@@ -12,6 +12,16 @@ bool group_asks_nothing(const struct group *group)
     return group->spec->bundles.items[0].resources.count == 0;
 }
 
+bool group_is_leaving(const struct group *group)
+{
+    if (!id_is_set(group->departure.job))
+        return false;
+    EACH (bundle, group->bundles)
+        if (bundle->allocation && bundle->allocation->leaving)
+            return true;
+    return false;
+}
+
 void group_touch(struct coordinator *core, struct group *group)
 {
     if (group->line)
@@ -25,7 +35,7 @@ bool bundle_is_wanted(const struct bundle *bundle, enum want want)
         return false;
     if (want == WANT_MOVE)
         return bundle->allocation && !bundle->allocation->leases &&
-               allocation_is_drained(bundle->allocation);
+               (bundle->allocation->leaving || allocation_is_drained(bundle->allocation));
     return !bundle->allocation && bundle->added == (want == WANT_ADDED);
 }
 

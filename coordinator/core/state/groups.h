@@ -27,7 +27,7 @@ enum want {
     WANT_NOTHING,
     WANT_MISSING, /* its new, lost or evicted bundles */
     WANT_ADDED,
-    WANT_MOVE, /* another place for its idle bundles on drained nodes and devices */
+    WANT_MOVE, /* another place for its idle bundles that are drained or `leaving` */
 };
 
 enum attempt_phase {
@@ -44,6 +44,12 @@ enum {
 struct earmark {
     int64_t began_us; /* of the newest */
     int64_t until_us; /* zero unless it has one */
+};
+
+/* Why some allocations of a group are `leaving`. */
+struct departure {
+    struct id job;
+    uint32_t bundle; /* of the rank that failed */
 };
 
 struct group {
@@ -66,6 +72,8 @@ struct group {
     struct timer retry;
     VECTOR(struct id) refusers; /* nodes that failed its latest attempts */
     VECTOR(uint32_t) changed;   /* bundles lost or placed since its last event */
+
+    struct departure departure;
 
     struct line *line; /* while it is in the queue */
     struct claim *claim;
@@ -94,6 +102,9 @@ struct groups {
 
 /* As that of `run --node NAME --cpus 0`, which may go to a drained node. */
 bool group_asks_nothing(const struct group *group);
+
+/* True while some of its allocations are `leaving`. */
+bool group_is_leaving(const struct group *group);
 
 void group_touch(struct coordinator *core, struct group *group);
 

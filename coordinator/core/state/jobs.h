@@ -17,6 +17,13 @@ struct extension {
     bool used_up;
 };
 
+/* Where an attempt failed. It goes by the node's name, which a restart of the agent keeps. */
+struct failure_site {
+    char node[MAX_NAME_BYTES + 1];
+    device_mask devices;
+    int64_t ran_ms;
+};
+
 struct job {
     struct entry entry; /* its note says why it is stopping, or stopped last */
     struct job_spec *spec;
@@ -25,8 +32,10 @@ struct job {
     struct job_launch *launch; /* the newest, which may be over; or NULL */
     struct group *group;       /* until one of the two ends */
 
-    uint32_t withdrawals; /* launches in a row that never started */
-    int64_t pause_us;     /* before the next launch, which is then: */
+    VECTOR(struct failure_site) failed_at; /* the newest few */
+    uint32_t quick_failures;               /* in a row */
+    uint32_t withdrawals;                  /* launches in a row that never started */
+    int64_t pause_us;                      /* before the next launch, which is then: */
     int64_t not_before_us;
     struct timer wake;
     struct timer limit; /* on the wait to start, then on each attempt */

@@ -35,5 +35,7 @@ struct job_launch {
     struct rank_flags *ranks;
     uint32_t unheld;
     uint32_t unended;
-    int64_t failed_after_ms; /* for how long the rank that is blamed had run */
+    int64_t ran_ms;           /* from its start until it was stopped */
+    struct maybe_int culprit; /* the rank whose node or devices may have caused its failure */
+    int64_t failed_after_ms;  /* for how long the rank that is blamed had run */
 };

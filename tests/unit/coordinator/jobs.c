@@ -75,25 +75,6 @@ TEST(a_job_without_restarts_is_not_started_again_after_a_death)
     ck_assert_int_eq(started("train"), 2);
 }
 
-TEST(restarts_back_off_from_a_second_until_they_are_used_up)
-{
-    begin();
-    add_node("n1", "CPU=1");
-    submit("train", "CPU=1", .max_restarts = 3);
-    for (int restart = 0; restart < 3; restart++) {
-        const char *port = variable(rank("train", 0), "MASTER_PORT");
-        finish(0, 9);
-        pass((SECOND_MS << restart) - 1);
-        expect_job("train", "PENDING");
-        pass(1);
-        ck_assert_uint_eq(rank("train", 0)->attempt, restart + 1);
-        ck_assert_str_ne(variable(rank("train", 0), "MASTER_PORT"), port);
-    }
-    finish(0, 9);
-    expect_job("train", "FAILED 9");
-    ck_assert_uint_eq(job("train")->attempts.count, 4);
-}
-
 /* Its rank on n1 runs on behind a cut cable, and the node has just been declared dead. */
 static void begin_with_a_rank_cut_off(void)
 {
