@@ -18,18 +18,39 @@ SCHEMA_STRUCT(drain,
     (TIME, deadline, ),
     (TEXT, uuid, MAX_NAME_BYTES)); /* of a GPU, which it follows when ids change */
 
+SCHEMA_ENUM(blame_level,
+    (BLAME_NONE, "none"),
+    (BLAME_PLACED_LAST, "placed last"),
+    (BLAME_PROBATION, "probation"));
+
+SCHEMA_STRUCT(blamed_failure,
+    (ID, job, ),
+    (TEXT, name, MAX_NAME_BYTES),
+    (TIME, time, ),
+    (MAP, devices, device_set),
+    (TEXT, reason, MAX_SENTENCE_BYTES),
+    (TEXT, elsewhere, MAX_SENTENCE_BYTES)); /* what makes it evidence against the node, if anything */
+
+/* The jobs that have failed on a node since one last did well there, and what follows from that. */
+SCHEMA_STRUCT(blame_view,
+    (ENUM, level, blame_level),
+    (MAP, devices, device_set), /* if only these are on probation */
+    (TIME, next_trial_at, ),
+    (LIST, failures, blamed_failure));
+
 SCHEMA_STRUCT(node_view,
     (ID, id, ),
     (TEXT, name, MAX_NAME_BYTES),
     (TEXT, address, MAX_NAME_BYTES),
     (ENUM, state, node_state),
-    (TEXT, reason, MAX_SENTENCE_BYTES), /* why it is not ALIVE */
+    (TEXT, reason, MAX_SENTENCE_BYTES), /* why it is not ALIVE, or is blamed */
     (BOOL, head, ),
     (MAP, labels, label),
     (MAP, total, resource),
     (MAP, available, resource),
     (MAP, devices, device_set),
     (LIST, drains, drain),
+    (MAYBE, blame, blame_view),
     (COUNT, bundles, UINT32_MAX),
     (COUNT, leases, UINT32_MAX),
     (TIME, joined_at, ),
@@ -216,7 +237,7 @@ SCHEMA_STRUCT(status_view,
     (MAP, resources, resource_usage),
     (LIST, demands, demand),              /* the first few in the queue */
     (COUNT, other_waiting, UINT32_MAX),   /* groups behind those */
-    (LIST, troubled_nodes, node_trouble), /* a few that are SUSPECT, DRAINING or lately DEAD */
+    (LIST, troubled_nodes, node_trouble), /* a few: SUSPECT, DRAINING, blamed or lately DEAD */
     (TEXTS, warnings, MAX_SENTENCE_BYTES));
 
 SCHEMA_ENUM(event_kind, (EVENT_NODE, "node"), (EVENT_GROUP, "group"), (EVENT_JOB, "job"));

@@ -69,6 +69,19 @@ static void print_drain(const struct drain *drain)
     print_field("Drained", COLOUR_YELLOW, out.text);
 }
 
+static void print_failures(const struct blame_view *blame)
+{
+    struct table table = table_begin("FAILED JOB\tAGO\tDEVICES\tREASON\tEVIDENCE AGAINST THE NODE");
+    EACH (failure, blame->failures) {
+        table_add(&table, "%s", failure->name);
+        table_add(&table, "%s", age_text(failure->time).text);
+        table_add(&table, "%s", devices_text(&failure->devices).text);
+        table_add(&table, "%s", failure->reason);
+        table_add(&table, "%s", failure->elsewhere);
+    }
+    table_end_apart(&table);
+}
+
 static void print_agent(const struct agent_view *agent)
 {
     if (!agent) {
@@ -127,6 +140,8 @@ static int run_show(struct invocation *invocation)
     } else {
         print_node(node);
         print_agent(agent);
+        if (node->blame)
+            print_failures(node->blame);
     }
     gangway_call_free(inspection);
     return EXIT_DONE;
@@ -222,7 +237,7 @@ const struct command node_drain_command = {
 const struct command node_resume_command = {
     .name = "node resume",
     ONE_OPERAND("NODE"),
-    .summary = "Undo a drain",
+    .summary = "Undo a drain, and clear the blame for failed jobs",
     .example = "gangway node resume n2",
     .flags = {device_flags, json_flags, cluster_flags},
     .run = run_resume,

@@ -4,6 +4,7 @@
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/api/connections.h"
 #include "coordinator/core/api/owners.h"
+#include "coordinator/core/cluster/blame.h"
 #include "coordinator/core/cluster/drains.h"
 #include "coordinator/core/cluster/epochs.h"
 #include "coordinator/core/cluster/liveness.h"
@@ -43,6 +44,7 @@ void coordinator_free(struct coordinator *core)
     peers_free(core);
     queue_free(core);
     allocations_free(core);
+    blames_free(core);
     catalog_free(core, &core->jobs.catalog);
     catalog_free(core, &core->jobs.bare_leases);
     catalog_free(core, &core->groups.catalog);

@@ -10,6 +10,7 @@
 #include "coordinator/core/api/shutdown.h"
 #include "coordinator/core/api/timeouts.h"
 #include "coordinator/core/api/waits.h"
+#include "coordinator/core/cluster/blame.h"
 #include "coordinator/core/cluster/liveness.h"
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/coordinator.h"
@@ -40,6 +41,7 @@ static void hand_on(struct coordinator *core, struct happening happening)
         groups_avoid_node(core, node);
         break;
     case NODE_DIED:
+        blame_forget(core, node);
         launches_lose_node(core, node);
         groups_lose_node(core, node);
         queue_forget_node(core, node);
@@ -49,6 +51,7 @@ static void hand_on(struct coordinator *core, struct happening happening)
         jobs_wake_all(core);
         break;
     case NODE_DRAINS_CHANGED:
+    case NODE_PROBATION_CHANGED:
         claims_drop_on(core, node, NULL);
         queue_room_freed(core, node);
         groups_touch_on(core, node);

@@ -15,6 +15,15 @@ device_mask host_device(const struct host *host, const char *resource, uint32_t 
     return 0;
 }
 
+device_mask host_all_devices(const struct host *host)
+{
+    device_mask devices = 0;
+    EACH (account, host->ledger)
+        EACH (instance, account->instances)
+            devices = devices << 1 | 1;
+    return devices;
+}
+
 device_mask host_devices(const struct host *host, const struct resource_list *resources,
                          const struct index_list *picks)
 {

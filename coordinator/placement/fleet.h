@@ -25,6 +25,8 @@ device_mask host_devices(const struct host *host, const struct resource_list *re
 /* The device at that position among those of one resource; none if it has no bit. */
 device_mask host_device(const struct host *host, const char *resource, uint32_t position);
 
+device_mask host_all_devices(const struct host *host);
+
 struct fleet *fleet_new(void);
 
 /* Hosts that are still in it must not have been freed. */

@@ -23,6 +23,8 @@ static void take_log_line(enum log_level level, const char *line)
         coverage.earmarks_expired += strstr(line, " gives up its earmark") != NULL;
     } else if (strncmp(line, "node ", strlen("node ")) == 0) {
         coverage.nodes_died += strstr(line, " is DEAD") != NULL;
+        coverage.probations += strstr(line, "on probation") != NULL;
+        coverage.acquittals += strstr(line, "no longer blamed") != NULL;
     }
 }
 
@@ -36,6 +38,7 @@ static void choose_plan(struct plan *plan)
     plan->fault_period_us = between(SECONDS(0.3), SECONDS(2.5));
     plan->drains = chance(50);
     plan->crowded = chance(25);
+    plan->broken_node = chance(30);
     plan->restores_backup = chance(8);
     plan->head_faults_only = !plan->restores_backup && chance(15);
     if (plan->head_faults_only)
@@ -140,6 +143,9 @@ static bool report_coverage(void)
         {coverage.ranks_started, "ranks started"},
         {coverage.ranks_fenced, "ranks fenced"},
         {coverage.jobs_restarted, "jobs run again"},
+        {coverage.departures, "bundles moved for a restart"},
+        {coverage.probations, "pauses of a probation"},
+        {coverage.acquittals, "nodes cleared of blame"},
         {coverage.stale_refusals, "stale calls refused"},
         {coverage.stores_written_off, "backups found to be behind"},
         {coverage.slow_syncs, "slow syncs"},

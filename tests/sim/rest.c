@@ -30,8 +30,8 @@ static const char *unsettled_job(struct coordinator *core, const struct job *job
     const struct job *ahead = job_find(core, job->behind);
     bool is_behind = ahead && !job_has_active_launch(ahead) && entry_is_live(&ahead->entry) &&
                      ahead->earmark.until_us > core->now.steady_us;
-    require(is_behind || !leases_have_room(job->spec, job->group, NULL),
-            "rule 9: job %s has room and still waits", id_short_text(job->entry.id).text);
+    require(is_behind || !leases_have_room(job, NULL), "rule 9: job %s has room and still waits",
+            id_short_text(job->entry.id).text);
     require(*view_job_reason(core, job), "rule 9: a waiting job does not say why");
     return NULL;
 }
@@ -51,6 +51,8 @@ static const char *unsettled_item(struct coordinator *core, const struct item *i
         return unsettled_job(core, AS_JOB(entry));
 
     const struct group *group = AS_GROUP(entry);
+    if (group_is_leaving(group))
+        return "rule 9: a group has neither left a node nor stayed";
     if (group->want == WANT_NOTHING)
         return NULL;
     if (!group->line)

@@ -298,6 +298,29 @@ void check_stored(int64_t key, struct bytes bytes)
     arena_clear(&arena);
 }
 
+static const struct machine *machine_named(const char *name)
+{
+    EACH (machine, world.machines)
+        if (strcmp(machine->place.name, name) == 0)
+            return machine;
+    broken("there is no machine %s", name);
+}
+
+/* A probation always has an end in sight: a timer, or a trial that runs. */
+static void check_blame(const struct node *node)
+{
+    const struct blame *blame = node->blame;
+    bool closed = blame && blame->level == BLAME_PROBATION && !blame->open;
+    require(host_shown_open(&node->host) ==
+                (node->state == NODE_ALIVE && !(closed && !blame->devices)),
+            "rule 9: %s is open or closed without a cause", node->entry.name);
+    const struct job *trial = closed ? job_find(world.head.core, blame->trial) : NULL;
+    require(!closed || timer_is_set(&blame->pause) || (trial && job_has_active_launch(trial)),
+            "rule 9: nothing will end the probation of %s", node->entry.name);
+    require(!blame || !blame->level || machine_named(node->entry.name)->failed_a_rank,
+            "%s is blamed, and no rank has failed there", node->entry.name);
+}
+
 static void check_node(const struct node *node)
 {
     struct load load = {0};
@@ -319,6 +342,7 @@ static void check_node(const struct node *node)
             node->entry.name);
     require(leases == node->leases, "rule 6: the leases of %s are miscounted", node->entry.name);
     check_ledger(&node->host.ledger, &load, node->entry.name);
+    check_blame(node);
 }
 
 static void check_strategy(const struct group *group)
@@ -361,6 +385,8 @@ static void check_it_stays(const struct group *group, struct item *item, uint32_
                     (group->spec->on_loss == ON_LOSS_YIELD && world.plan.drains),
                 "rule 7: bundle %u of %s left %s for no reason", index, NAME(item->id),
                 machine->place.name);
+        coverage.departures += bundle->allocation && !world.plan.drains && node &&
+                               entry_is_live(&node->entry) && id_is_set(group->departure.job);
         *known = (struct bundle_key){0};
     }
     if (bundle->allocation && bundle->allocation->state == ALLOCATION_COMMITTED) {

@@ -197,6 +197,7 @@ struct plan {
     bool drains;
     bool loose_cables; /* long partitions of nodes that run fenced jobs */
     bool crowded;      /* with spread groups that may yield, so that damaged ones meet */
+    bool broken_node;  /* the ranks on the first machine fail at once while faults last */
     bool may_wipe;
     bool restores_backup;
     int loss_per_mille;
@@ -247,6 +248,9 @@ struct coverage {
     uint64_t ranks_started;
     uint64_t ranks_fenced;
     uint64_t jobs_restarted;
+    uint64_t departures;
+    uint64_t probations;
+    uint64_t acquittals;
     uint64_t stale_refusals;
     uint64_t stores_written_off;
     uint64_t stores_vanished;

@@ -256,7 +256,7 @@ static void act(void *subject, int64_t detail)
     bool has_room = world.items.count + 2 <= MOST_ITEMS;
     int64_t roll = between(0, 99);
     struct item *item = pick_item(chance(40));
-    if (roll < (world.plan.loose_cables ? 5 : 22) && has_room)
+    if (roll < (world.plan.loose_cables || world.plan.broken_node ? 5 : 22) && has_room)
         create_group(client, &arena);
     else if (roll < 45 && has_room)
         submit_job(client, &arena);

@@ -8,6 +8,7 @@
 #include "coordinator/core/api/results.h"
 #include "coordinator/core/api/shutdown.h"
 #include "coordinator/core/api/waits.h"
+#include "coordinator/core/cluster/blame.h"
 #include "coordinator/core/cluster/drains.h"
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/groups/groups.h"
@@ -122,9 +123,12 @@ static bool serve_drain_or_resume(struct serving *call)
     struct node *node = get_node(call, terms->id);
     if (!node)
         return false;
-    if (!is_recent(call, call->core->counters.drained_revision))
-        return drain_is_done(call->core, node, terms, drain);
-    return (drain ? drain_begin : drain_end)(call->core, node, terms, call->error);
+    bool done = is_recent(call, call->core->counters.drained_revision)
+                    ? (drain ? drain_begin : drain_end)(call->core, node, terms, call->error)
+                    : drain_is_done(call->core, node, terms, drain);
+    if (done && !drain)
+        blame_clear(call->core, node, "it was resumed by an operator");
+    return done;
 }
 
 static bool serve_node_ask(struct serving *call)

@@ -3,6 +3,7 @@
  * DEAD is final.
  */
 #include "coordinator/core/cluster/nodes.h"
+#include "coordinator/core/cluster/blame.h"
 #include "coordinator/core/cluster/drains.h"
 #include "coordinator/core/cluster/sessions.h"
 #include "coordinator/core/state/state.h"
@@ -115,7 +116,7 @@ const char *node_reason(const struct coordinator *core, const struct node *node)
             duration_text((core->now.steady_us - node->heard_us) / MILLISECOND_US).text);
     if (!node->session.reconciled)
         return node->session.peer ? "it is joining" : "its connection closed";
-    return node->drained ? drains_reason(core, node) : "";
+    return node->drained ? drains_reason(core, node) : blame_reason(core, node);
 }
 
 static void set_state(struct coordinator *core, struct node *node, enum node_state state)
@@ -129,6 +130,13 @@ static void set_state(struct coordinator *core, struct node *node, enum node_sta
                              .reason = node_reason(core, node)});
 }
 
+void node_set_benched(struct coordinator *core, struct node *node, bool benched)
+{
+    node->benched = benched;
+    node->host.open = node->state == NODE_ALIVE && !benched;
+    fleet_touch(core->nodes.fleet, &node->host);
+}
+
 void node_refresh(struct coordinator *core, struct node *node)
 {
     enum node_state state = !node_is_reachable(node) ? NODE_SUSPECT
@@ -137,9 +145,8 @@ void node_refresh(struct coordinator *core, struct node *node)
     if (!entry_is_live(&node->entry) || state == node->state)
         return;
     set_state(core, node, state);
-    node->host.open = state == NODE_ALIVE;
-    fleet_touch(core->nodes.fleet, &node->host);
-    if (!node->host.open)
+    node_set_benched(core, node, node->benched);
+    if (state != NODE_ALIVE)
         RECORD(core, NODE_CLOSED, .subject = &node->entry);
     if (state != NODE_SUSPECT)
         RECORD(core, NODE_BECAME_REACHABLE, .subject = &node->entry);

@@ -16,6 +16,9 @@ void node_returned(struct coordinator *core, struct node *node, const struct nod
 /* Call after any change to its session, silence or drains. */
 void node_refresh(struct coordinator *core, struct node *node);
 
+/* It takes new work while it is ALIVE and not benched. */
+void node_set_benched(struct coordinator *core, struct node *node, bool benched);
+
 /*
  * Declares it dead, or adds to what is known of a dead one. `vacated` means that its processes are
  * known to be gone.
@@ -26,7 +29,7 @@ void node_die(struct coordinator *core, struct node *node, bool vacated, const c
 void node_remove(struct coordinator *core, struct node *node);
 void nodes_forget_surplus(struct coordinator *core);
 
-/* Why it is not ALIVE, or "". */
+/* Why it is not ALIVE, or is blamed; or "". */
 const char *node_reason(const struct coordinator *core, const struct node *node);
 
 /* The last step of a death, once the layers above have given up what they had there. */

@@ -1,15 +1,39 @@
 /* Gathers the causes for keeping off a node. They bind nobody, so a change wakes nobody. */
 #include "coordinator/core/jobs/aversion.h"
 
+enum {
+    STRIKES_TO_TRY_ELSEWHERE = 2,
+    ANY_STRIKES_TO_TRY_ELSEWHERE = 3,
+};
+
 static void add(struct aversion *aversion, enum aversion_level level, device_mask devices)
 {
     aversion->level = MAX(aversion->level, level);
     aversion->devices |= devices;
 }
 
+/* Where jobs keep failing, the next is sent elsewhere, and so shows whether the node is at fault.
+ */
+static void add_blame(struct aversion *aversion, const struct blame *blame, const struct job *job)
+{
+    device_mask devices = 0;
+    uint32_t of_program = 0;
+    EACH (strike, blame->strikes) {
+        devices |= strike->devices;
+        of_program += job && strike->program == job->program;
+    }
+    if (blame->level != BLAME_NONE)
+        add(aversion, blame->devices ? AVERSION_NONE : AVERSION_STRONG, blame->devices ?: devices);
+    else if (of_program >= STRIKES_TO_TRY_ELSEWHERE ||
+             (job && blame->strikes.count >= ANY_STRIKES_TO_TRY_ELSEWHERE))
+        add(aversion, AVERSION_SLIGHT, devices);
+}
+
 struct aversion aversion_to(const struct node *node, const struct job *job)
 {
     struct aversion aversion = {0};
+    if (node->blame)
+        add_blame(&aversion, node->blame, job);
     if (!job)
         return aversion;
     EACH (site, job->failed_at)

@@ -5,7 +5,9 @@
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/cluster/liveness.h"
 #include "coordinator/core/cluster/sessions.h"
+#include "coordinator/core/cluster/track_records.h"
 #include "coordinator/core/groups/groups.h"
+#include "coordinator/core/jobs/evidence.h"
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/jobs/leases.h"
 #include "coordinator/core/jobs/limits.h"
@@ -84,6 +86,7 @@ static struct job *job_new(struct coordinator *core, const struct job_spec *spec
     set_spec(job, spec);
     set_history(job, history);
     job->progress = *progress;
+    job->program = program_of(spec);
     core->jobs.counts[progress->state] += !is_bare_lease(spec);
     if (progress->state == JOB_PENDING || progress->state == JOB_RUNNING)
         liveness_note_fence(core, spec->launch.fence_after_ms);
@@ -278,6 +281,7 @@ void job_launch_started(struct coordinator *core, struct job *job)
     entry_set_note(&job->entry, NULL);
     set_state(core, job, JOB_RUNNING);
     job_set_limit(core, job);
+    evidence_launch_started(core, job);
 }
 
 static void record_outcome(struct job *job)
@@ -344,6 +348,7 @@ void job_launch_over(struct coordinator *core, struct job *job)
     /* Ranks that all finished by themselves have done their work, even if a stop was on its way. */
     bool succeeded = job->progress.cause <= STOP_DISPLACED && launch_succeeded(job->launch);
     chain_remove(&core->jobs.stuck, &job->among_stuck);
+    evidence_launch_over(core, job, succeeded);
     if (succeeded)
         entry_set_note(&job->entry, NULL);
     if (job->progress.state == JOB_RUNNING)

@@ -3,6 +3,7 @@
 #include "coordinator/core/cluster/liveness.h"
 #include "coordinator/core/cluster/sessions.h"
 #include "coordinator/core/jobs/commands.h"
+#include "coordinator/core/jobs/evidence.h"
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/jobs/leases.h"
 #include "coordinator/core/jobs/stuck.h"
@@ -90,6 +91,8 @@ void launch_begin(struct coordinator *core, struct job *job, const struct lease 
                                  .bundle = leases[rank].allocation->terms->key,
                                  .picks = leases[rank].picks};
         launch->ranks[rank].booked = true;
+        evidence_room_taken(core, job, node, lease_resources(job->spec, leases[rank].allocation),
+                            &leases[rank].picks);
     }
     launch->record = schema_must_clone(&launch_record_schema, &record);
     launch->unheld = launch->unended = count;

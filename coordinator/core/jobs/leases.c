@@ -1,5 +1,6 @@
 /* Ranks go to the usable bundles that they fit most tightly, and are numbered in bundle order. */
 #include "coordinator/core/jobs/leases.h"
+#include "coordinator/core/cluster/probation.h"
 #include "coordinator/core/jobs/aversion.h"
 #include "coordinator/core/state/state.h"
 
@@ -129,17 +130,76 @@ static bool is_usable(const struct bundle *bundle)
            !allocation_is_drained(allocation);
 }
 
-static uint32_t room_in(const struct job_spec *spec, struct allocation *allocation,
-                        const struct ledger *copy, uint32_t most)
+static void close_devices(struct ledger *copy, const struct node *node, device_mask devices)
 {
-    uint32_t room = ledger_room(copy && copy->items ? copy : allocation_ledger(allocation),
-                                lease_resources(spec, allocation));
-    return MIN(MIN(room, most), MAX_BUNDLE_LEASES - allocation->leases);
+    EACH (account, *copy)
+        EACH (instance, account->instances)
+            instance->closed = devices & host_device(&node->host, account->name, instance->index);
 }
 
-static uint32_t most_ranks_per_bundle(const struct job_spec *spec)
+/* The room in a ledger of the bundle, without what a probation keeps from the job. */
+static uint32_t room_off_probation(const struct job *job, const struct allocation *allocation,
+                                   const struct ledger *ledger)
 {
-    return spec->own_group ? ranks_per_own_bundle(spec) : spec->ranks;
+    const struct resource_list *resources = lease_resources(job->spec, allocation);
+    if (!probation_bars(allocation->node, job))
+        return ledger_room(ledger, resources);
+    if (!allocation->node->blame->devices)
+        return 0;
+    struct arena arena = {0};
+    struct ledger copy = ledger_copy(ledger, &arena);
+    close_devices(&copy, allocation->node, allocation->node->blame->devices);
+    uint32_t room = ledger_room(&copy, resources);
+    arena_clear(&arena);
+    return room;
+}
+
+/* One of the job's choices that a probation keeps from it, or NULL. */
+static const struct allocation *barred_choice(const struct job *job)
+{
+    for (uint32_t i = 0; i < choice_count(job->spec, job->group); i++) {
+        const struct allocation *allocation = choice(job->spec, job->group, i)->allocation;
+        if (allocation && probation_bars(allocation->node, job))
+            return allocation;
+    }
+    return NULL;
+}
+
+/* What bounds the ranks that a job takes from each bundle. */
+struct terms {
+    const struct job *job;
+    uint32_t most;
+    const struct allocation *barred; /* if not NULL, the job heeds probations, such as this one's */
+};
+
+/* A probation holds a job back only from bundles that the group lets it do without. */
+static struct terms terms_of(const struct job *job)
+{
+    const struct job_spec *spec = job->spec;
+    if (spec->own_group)
+        return (struct terms){job, ranks_per_own_bundle(spec), NULL};
+    const struct allocation *barred = barred_choice(job);
+    struct arena arena = {0};
+    uint64_t room = 0;
+    for (uint32_t i = 0; barred && room < spec->ranks && i < choice_count(spec, job->group); i++) {
+        struct allocation *allocation = choice(spec, job->group, i)->allocation;
+        if (allocation) {
+            struct ledger empty = ledger_copy_empty(allocation_ledger(allocation), &arena);
+            room += room_off_probation(job, allocation, &empty);
+        }
+    }
+    arena_clear(&arena);
+    return (struct terms){job, spec->ranks, room >= spec->ranks ? barred : NULL};
+}
+
+static uint32_t room_in(const struct terms *terms, struct allocation *allocation,
+                        const struct ledger *copy)
+{
+    const struct ledger *ledger = copy && copy->items ? copy : allocation_ledger(allocation);
+    uint32_t room = terms->barred
+                        ? room_off_probation(terms->job, allocation, ledger)
+                        : ledger_room(ledger, lease_resources(terms->job->spec, allocation));
+    return MIN(MIN(room, terms->most), MAX_BUNDLE_LEASES - allocation->leases);
 }
 
 static uint32_t aversion_to_bundle(const struct job *job, const struct allocation *allocation)
@@ -152,12 +212,12 @@ static uint32_t aversion_to_bundle(const struct job *job, const struct allocatio
     return 2 * aversion.level + has_device;
 }
 
-static struct offer make_offer(const struct job *job, struct allocation *allocation, uint32_t most)
+static struct offer make_offer(const struct terms *terms, struct allocation *allocation)
 {
-    const struct job_spec *spec = job->spec;
+    const struct job_spec *spec = terms->job->spec;
     struct offer offer = {.allocation = allocation,
-                          .room = room_in(spec, allocation, NULL, most),
-                          .aversion = aversion_to_bundle(job, allocation)};
+                          .room = room_in(terms, allocation, NULL),
+                          .aversion = aversion_to_bundle(terms->job, allocation)};
     if (spec->whole_bundles)
         return offer;
     EACH (account, allocation->ledger) {
@@ -204,13 +264,12 @@ static bool plan_lease(const struct job *job, const struct allocation *allocatio
                        struct picks_buffer *buffer, struct index_list *picks, struct arena *arena)
 {
     const struct resource_list *resources = lease_resources(job->spec, allocation);
-    device_mask last = aversion_to(allocation->node, job).devices;
-    if (last) {
+    const struct node *node = allocation->node;
+    device_mask avoided[] = {aversion_to(node, job).devices,
+                             probation_bars(node, job) ? node->blame->devices : 0};
+    for (size_t i = 0; i < COUNT_OF(avoided) && avoided[i]; i++) {
         struct ledger others = ledger_copy(&allocation->ledger, arena);
-        EACH (account, others)
-            EACH (instance, account->instances)
-                instance->closed =
-                    last & host_device(&allocation->node->host, account->name, instance->index);
+        close_devices(&others, node, avoided[i]);
         if (ledger_plan(&others, resources, buffer, picks))
             return true;
     }
@@ -237,12 +296,12 @@ struct lease *leases_take(const struct job *job, struct arena *arena)
         struct offer *items;
         uint32_t count;
     } offers = {ARENA_NEW(arena, struct offer, choice_count(spec, group)), 0};
-    uint32_t most = most_ranks_per_bundle(spec);
+    struct terms terms = terms_of(job);
     uint64_t room = 0;
     for (uint32_t i = 0; i < choice_count(spec, group); i++) {
         const struct bundle *bundle = choice(spec, group, i);
         if (is_usable(bundle)) {
-            offers.items[offers.count] = make_offer(job, bundle->allocation, most);
+            offers.items[offers.count] = make_offer(&terms, bundle->allocation);
             room += offers.items[offers.count++].room;
         }
     }
@@ -280,23 +339,26 @@ void lease_return(struct coordinator *core, const struct job_spec *spec,
         group_touch(core, allocation->group);
 }
 
-bool leases_have_room(const struct job_spec *spec, const struct group *group,
-                      const struct ledger *copies)
+bool leases_have_room(const struct job *job, const struct ledger *copies)
 {
+    const struct job_spec *spec = job->spec;
+    const struct group *group = job->group;
+    struct terms terms = terms_of(job);
     uint64_t room = 0;
     for (uint32_t i = 0; i < choice_count(spec, group) && room < spec->ranks; i++) {
         const struct bundle *bundle = choice(spec, group, i);
         if (is_usable(bundle))
-            room += room_in(spec, bundle->allocation,
-                            copies ? &copies[bundle - group->bundles.items] : NULL,
-                            most_ranks_per_bundle(spec));
+            room += room_in(&terms, bundle->allocation,
+                            copies ? &copies[bundle - group->bundles.items] : NULL);
     }
     return room >= spec->ranks;
 }
 
-void leases_explain(const struct job_spec *spec, const struct group *group, struct sentence *why)
+void leases_explain(const struct job *job, struct sentence *why)
 {
-    uint32_t most = most_ranks_per_bundle(spec);
+    const struct job_spec *spec = job->spec;
+    const struct group *group = job->group;
+    struct terms terms = terms_of(job);
     uint64_t room = 0;
     uint64_t leases = 0;
     uint32_t unusable = 0;
@@ -304,7 +366,7 @@ void leases_explain(const struct job_spec *spec, const struct group *group, stru
     for (uint32_t i = 0; i < choice_count(spec, group); i++) {
         const struct bundle *bundle = choice(spec, group, i);
         if (is_usable(bundle)) {
-            room += room_in(spec, bundle->allocation, NULL, most);
+            room += room_in(&terms, bundle->allocation, NULL);
             leases += bundle->allocation->leases;
         } else if (bundle->allocation && unusable++ == 0) {
             example = bundle->allocation;
@@ -317,6 +379,8 @@ void leases_explain(const struct job_spec *spec, const struct group *group, stru
     if (leases)
         sentence_add(why, " beside the %llu lease%s of other jobs", (unsigned long long)leases,
                      plural((long long)leases));
+    if (terms.barred)
+        sentence_add(why, "; node %s is on probation", terms.barred->node->entry.name);
     if (example)
         sentence_add(why, "; %u bundle%s cannot be used now, such as bundle %u on node %s (%s)",
                      unusable, plural(unusable), example->terms->key.index,

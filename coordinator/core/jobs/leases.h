@@ -19,9 +19,8 @@ bool leases_check_own_group(const struct job_spec *spec, struct error *error);
 struct lease *leases_take(const struct job *job, struct arena *arena);
 
 /* Whether leases_take would, and why it does not. `copies` is NULL, or from round_assume_gone. */
-bool leases_have_room(const struct job_spec *spec, const struct group *group,
-                      const struct ledger *copies);
-void leases_explain(const struct job_spec *spec, const struct group *group, struct sentence *why);
+bool leases_have_room(const struct job *job, const struct ledger *copies);
+void leases_explain(const struct job *job, struct sentence *why);
 
 /* What each rank takes of its bundle. */
 const struct resource_list *lease_resources(const struct job_spec *spec,

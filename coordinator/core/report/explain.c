@@ -1,5 +1,6 @@
 /* Why a group or job waits, in numbers. None of this is on the scheduling path. */
 #include "coordinator/core/report/explain.h"
+#include "coordinator/core/cluster/blame.h"
 #include "coordinator/core/jobs/leases.h"
 #include "coordinator/core/jobs/stuck.h"
 #include "coordinator/core/report/holders.h"
@@ -90,6 +91,20 @@ static void explain_claim(const struct coordinator *core, const struct group *gr
         sentence_add(why, "; the room it needs is being vacated, and is kept for it");
 }
 
+static void explain_probation(const struct coordinator *core,
+                              const struct placement_request *request, struct sentence *why)
+{
+    EACH_IN_CHAIN (blame, core->blames.all, struct blame, link) {
+        const struct node *node = blame->node;
+        if (blame->level == BLAME_PROBATION && !blame->open &&
+            placement_could_use(request, &node->host)) {
+            sentence_add(why, "; node %s is held back until it is resumed or proves itself (%s)",
+                         node->entry.name, blame_reason(core, node));
+            return;
+        }
+    }
+}
+
 static void explain_lack(const struct coordinator *core, const struct group *group,
                          uint32_t most_bundles, struct explanation *explanation,
                          struct sentence *why)
@@ -108,6 +123,7 @@ static void explain_lack(const struct coordinator *core, const struct group *gro
     bool complete = holders_find(core, group, &request, most_bundles, explanation);
     explain_holders(core, explanation, complete, why);
     explain_claim(core, group, why);
+    explain_probation(core, &request, why);
 }
 
 static struct explanation explain(const struct coordinator *core, const struct group *group,
@@ -196,7 +212,7 @@ static void explain_waiting_job(const struct coordinator *core, const struct job
             entry_title(&ahead->entry).text, entry_title(&group->entry).text,
             duration_text((ahead->earmark.until_us - core->now.steady_us) / MILLISECOND_US).text);
     else
-        leases_explain(job->spec, group, why);
+        leases_explain(job, why);
 }
 
 const char *view_job_reason(const struct coordinator *core, const struct job *job)

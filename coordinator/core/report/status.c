@@ -133,9 +133,10 @@ static void list_demands(const struct coordinator *core, struct status_view *sta
 static void add_trouble(const struct coordinator *core, struct node_trouble_list *troubles,
                         const struct node *node)
 {
+    int64_t since = node->state == NODE_ALIVE ? node->blame->since : node->state_since;
     if (troubles->count < LISTED_TROUBLES)
-        troubles->items[troubles->count++] = (struct node_trouble){
-            node->entry.name, node->state, node->state_since, node_reason(core, node)};
+        troubles->items[troubles->count++] =
+            (struct node_trouble){node->entry.name, node->state, since, node_reason(core, node)};
 }
 
 static void list_nodes(const struct coordinator *core, struct status_view *status)
@@ -146,7 +147,7 @@ static void list_nodes(const struct coordinator *core, struct status_view *statu
         ARENA_NEW(&core->work->scratch, struct node_trouble, LISTED_TROUBLES);
     EACH_LIVE_NODE (node, core) {
         counts[node->state]++;
-        if (node->state != NODE_ALIVE)
+        if (node->state != NODE_ALIVE || (node->blame && node->blame->level))
             add_trouble(core, &status->troubled_nodes, node);
     }
     for (struct chain_link *link = dead->last; link; link = link->previous) {

@@ -1,5 +1,6 @@
 /* Nodes, groups and jobs as clients see them, singly or a page at a time. */
 #include "coordinator/core/report/views.h"
+#include "coordinator/core/cluster/blame.h"
 #include "coordinator/core/cluster/drains.h"
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/report/explain.h"
@@ -35,6 +36,7 @@ struct node_view view_node(const struct coordinator *core, const struct node *no
         .available = ledger_available(&node->host.ledger, &core->work->scratch),
         .devices = spec->devices,
         .drains = drains_of(core, node),
+        .blame = blame_view(core, node),
         .bundles = node->allocations.count,
         .leases = node->leases,
         .joined_at = node->progress.joined_at,

@@ -57,7 +57,7 @@ static bool would_fit_without_passers(struct coordinator *core, const struct job
     struct ledger *copies = ARENA_NEW(&arena, struct ledger, job->group->bundles.count);
     for (const struct job *passer = job; (passer = next_passer(passer));)
         launch_assume_gone(core, passer->launch, copies, &arena);
-    bool fits = leases_have_room(job->spec, job->group, copies);
+    bool fits = leases_have_room(job, copies);
     arena_clear(&arena);
     return fits;
 }

@@ -4,6 +4,7 @@
  */
 #include "coordinator/core/schedule/pass.h"
 #include "coordinator/core/groups/two_phase_commit.h"
+#include "coordinator/core/jobs/evidence.h"
 #include "coordinator/core/schedule/claims.h"
 #include "coordinator/core/schedule/departures.h"
 #include "coordinator/core/schedule/queue.h"
@@ -75,6 +76,16 @@ static void put_to_sleep(struct coordinator *core, struct line *line, struct pla
     queue_relist(core->queue, line, false);
 }
 
+/* At once, so that a node on probation is closed before the next group is judged. */
+static void note_trials(struct coordinator *core, const struct group *group,
+                        const struct placement_request *request, const struct spot *spots)
+{
+    const struct job *job = core->blames.all.count ? job_find(core, group->progress.job) : NULL;
+    for (uint32_t i = 0; job && i < request->wanted.count; i++)
+        evidence_room_taken(core, job, NODE_OF_HOST(spots[i].host),
+                            request->wanted.items[i].resources, &spots[i].picks);
+}
+
 /* Starts an attempt for the line's first group, or puts the line to sleep. */
 static void judge(struct coordinator *core, struct line *line)
 {
@@ -105,6 +116,7 @@ static void judge(struct coordinator *core, struct line *line)
             group->want = WANT_MOVE;
         claims_make_way(core, group, placement.spots, request.wanted.count);
         attempt_start(core, group, &request, placement.spots);
+        note_trials(core, group, &request, placement.spots);
     }
     arena_clear(&arena);
 }

@@ -78,10 +78,16 @@ struct placement room_find(struct coordinator *core, const struct room_search *s
 {
     struct what_if what_if = {0};
     claims_keep_off(core, search->group);
+    /* Whoever names a node gets it in spite of its probation, and for nothing in spite of a drain.
+     */
+    const char *name = group_named_node(search->group);
+    struct node *named = name ? AS_NODE(catalog_find_live_name(&core->nodes.catalog, name)) : NULL;
     if (group_asks_nothing(search->group)) {
         EACH_LIVE_NODE (node, core)
-            if (node->state == NODE_DRAINING)
+            if (node->state != NODE_SUSPECT)
                 what_if_set_open(&what_if, &node->host, true);
+    } else if (named && named->state == NODE_ALIVE) {
+        what_if_set_open(&what_if, &named->host, true);
     }
     struct placement placement = place_well(core, search, arena);
     what_if_end(&what_if);

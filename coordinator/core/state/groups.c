@@ -12,6 +12,15 @@ bool group_asks_nothing(const struct group *group)
     return group->spec->bundles.items[0].resources.count == 0;
 }
 
+const char *group_named_node(const struct group *group)
+{
+    EACH (selector, group->spec->selectors)
+        if (!selector->negated && selector->values.count == 1 &&
+            strcmp(selector->key, NODE_LABEL) == 0)
+            return selector->values.items[0];
+    return NULL;
+}
+
 bool group_is_leaving(const struct group *group)
 {
     if (!id_is_set(group->departure.job))

@@ -103,6 +103,9 @@ struct groups {
 /* As that of `run --node NAME --cpus 0`, which may go to a drained node. */
 bool group_asks_nothing(const struct group *group);
 
+/* The one node that its selectors name, as those of `run --node` do; or NULL. */
+const char *group_named_node(const struct group *group);
+
 /* True while some of its allocations are `leaving`. */
 bool group_is_leaving(const struct group *group);
 

@@ -12,6 +12,7 @@ enum happening_kind {
     NODE_DIED,
     NODE_ACCOUNTED_FOR, /* its processes are known to be gone, or the last awaited node is back */
     NODE_DRAINS_CHANGED,
+    NODE_PROBATION_CHANGED, /* it, or some of its devices, opened or closed */
     NODE_SESSION_ENDED,
     NODE_ROOM_FREED,
     NODE_ROOM_RELEASING,   /* room there will soon be free */

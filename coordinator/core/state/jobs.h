@@ -32,6 +32,8 @@ struct job {
     struct job_launch *launch; /* the newest, which may be over; or NULL */
     struct group *group;       /* until one of the two ends */
 
+    uint32_t program;   /* see cluster/track_records.h */
+    struct timer proof; /* until its attempt has outlasted the failures that it is compared with */
     VECTOR(struct failure_site) failed_at; /* the newest few */
     uint32_t quick_failures;               /* in a row */
     uint32_t withdrawals;                  /* launches in a row that never started */

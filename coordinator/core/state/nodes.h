@@ -37,6 +37,8 @@ struct node {
     struct chain sites;
     uint32_t leases;
     bool drained;
+    struct blame *blame; /* NULL unless jobs have just failed there */
+    bool benched;        /* by its probation: it is ALIVE, and yet takes no new work */
     struct session session;
 
     int64_t heard_us;

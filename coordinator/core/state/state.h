@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/log.h"
+#include "coordinator/core/state/blame.h"
 #include "coordinator/core/state/drains.h"
 #include "coordinator/core/state/events.h"
 #include "coordinator/core/state/groups.h"
@@ -52,6 +53,7 @@ struct coordinator {
     struct owner *owners;
     struct nodes nodes;
     struct drains *drains;
+    struct blames blames;
     struct allocations allocations;
     struct groups groups;
     struct jobs jobs;

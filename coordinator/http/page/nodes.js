@@ -111,7 +111,7 @@ function makeUsage(node, resource) {
 }
 
 function makeNote(node) {
-  if (node.state !== "ALIVE") return div("note", badge(node.state), span("faint", node.reason));
+  if (node.reason) return div("note", badge(node.state), span("faint", node.reason));
   const holders = node.devices.flat().flatMap(({ shares }) => shares.map(({ holder }) => holder));
   const titles = new Set(holders.filter(Boolean).map(titleOf));
   return div("note", span("faint", [...titles].join(", ")));

@@ -79,16 +79,18 @@ struct operation group_call(struct group_terms terms)
 static struct group_spec *own_group(const struct job_terms *terms, uint32_t ranks)
 {
     struct group_spec *spec = ARENA_NEW(&world.arena, struct group_spec, 1);
-    *spec = creation(terms->name, text("%u:%s", ranks, terms->resources),
-                     .strategy = terms->strategy, .priority = terms->priority,
-                     .preemptible = terms->preemptible, .on_loss = ON_LOSS_YIELD)
-                .group_create.spec;
+    *spec =
+        creation(terms->name, text("%u:%s", ranks, terms->resources), .strategy = terms->strategy,
+                 .selector = terms->selector, .priority = terms->priority,
+                 .preemptible = terms->preemptible, .on_loss = ON_LOSS_YIELD)
+            .group_create.spec;
     return spec;
 }
 
 struct operation job_call(struct job_terms terms)
 {
-    static const char *command[] = {"train"};
+    const char **command = ARENA_NEW(&world.arena, const char *, 1);
+    *command = terms.command ?: "train";
     static const char *environment[] = {SECRET_VARIABLE};
     if (terms.max_restarts && !terms.fence_after_ms)
         terms.fence_after_ms = 5 * MINUTE_MS;

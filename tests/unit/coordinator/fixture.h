@@ -99,6 +99,8 @@ struct job_terms {
     int64_t fence_after_ms; /* with restarts, zero means five minutes */
     int64_t timeout_ms;
     int64_t time_limit_ms;
+    const char *command; /* of one word; by default "train" */
+    const char *selector;
     bool bare; /* a lease without a process */
     struct client *owner;
 };

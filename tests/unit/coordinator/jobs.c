@@ -188,7 +188,7 @@ TEST(the_time_limit_is_for_each_attempt_and_ends_the_job_whatever_restarts_are_l
     submit("train", "CPU=1", .time_limit_ms = MINUTE_MS, .max_restarts = 5);
     pass(MINUTE_MS - SECOND_MS);
     finish(0, 1);
-    pass(SECOND_MS + MINUTE_MS / 2);
+    pass(MINUTE_MS / 2);
     restart_head();
     pass(MINUTE_MS / 2 - 1);
     expect_job("train", "RUNNING");

@@ -50,6 +50,7 @@ TEST(a_restart_leaves_the_node_that_failed_and_the_other_bundles_stay)
     expect_places("n1:0 n1:1 n2:0 n2:1");
     fail_rank(1);
     expect_places("n3:0 n3:1 n2:0 n2:1");
+    pass(LINGER_MS);
     expect_free("n1", "GPU=2");
     expect_books_agree();
 }

@@ -109,7 +109,7 @@ static void make_hosts(struct trial *trial, bool gpus)
     }
 }
 
-static unsigned device_mask(const struct index_list *picks)
+static unsigned picked_bits(const struct index_list *picks)
 {
     unsigned mask = 0;
     EACH (pick, *picks)
@@ -126,7 +126,7 @@ static void make_survivors(struct trial *trial)
         struct picks_buffer buffer;
         struct index_list picks;
         if (!ledger_plan(&host->ledger, trial->request.wanted.items->resources, &buffer, &picks) ||
-            !oracle_put(&trial->now, 0, position, device_mask(&picks)))
+            !oracle_put(&trial->now, 0, position, picked_bits(&picks)))
             continue;
         trial->now.hosts[position].placed--;
         trial->now.hosts[position].survivors++;
@@ -223,7 +223,7 @@ static void check_spots(struct trial *trial, const struct spot *spots)
     struct world after = trial->now;
     for (int i = 0; i < after.bundle_count; i++)
         require(trial,
-                oracle_put(&after, i, (int)spots[i].host->serial, device_mask(&spots[i].picks)));
+                oracle_put(&after, i, (int)spots[i].host->serial, picked_bits(&spots[i].picks)));
     check_rank_order(trial, spots);
     check_gpu_hosts_spared(trial, &after, spots);
 
@@ -250,7 +250,7 @@ static void check_fresh_fleet_agrees(struct trial *trial, const struct placement
     require(trial, again.outcome == first->outcome && again.steps == first->steps);
     for (uint32_t i = 0; first->spots && i < trial->request.wanted.count; i++) {
         require(trial, again.spots[i].host == first->spots[i].host);
-        require(trial, device_mask(&again.spots[i].picks) == device_mask(&first->spots[i].picks));
+        require(trial, picked_bits(&again.spots[i].picks) == picked_bits(&first->spots[i].picks));
     }
 }
 

@@ -1,0 +1,207 @@
+/*
+ * A node keeps a strike for each job that has failed there since one last did well. A strike alone
+ * says nothing, since most failures are the program's. It gets its weight from how things go on
+ * other nodes, and loses it again when they go no better.
+ *
+ *     NONE <-> PLACED_LAST <-> PROBATION (probation.c)
+ *
+ * Blame never drains, and never stops or moves anything.
+ */
+#include "coordinator/core/cluster/blame.h"
+#include "coordinator/core/cluster/probation.h"
+#include "coordinator/core/cluster/track_records.h"
+
+/* After the last strike. A node that is placed last may get no job with which to clear itself. */
+#define EXPIRY_US (6 * 3600 * SECOND_US)
+
+enum {
+    KEPT_STRIKES = 8,
+    PLACED_LAST_WEIGHT = 3,
+    PROBATION_WEIGHT = 5,
+    /* A program that has failed on so many other nodes, and mostly fails, earns no more strikes. */
+    NODES_OF_A_BROKEN_PROGRAM = 4,
+};
+
+static const uint32_t WEIGHTS[] = {
+    [EVIDENCE_NONE] = 0,
+    [EVIDENCE_OTHERS_DO_WELL] = 1,
+    [EVIDENCE_PROGRAM_DOES_WELL] = 2,
+    [EVIDENCE_JOB_DID_BETTER] = 3,
+};
+
+/* On at least as many nodes as it fails on, this one included. */
+static bool does_well(struct comparison elsewhere)
+{
+    return elsewhere.good > elsewhere.failed;
+}
+
+enum evidence strike_evidence(const struct coordinator *core, const struct blame *blame,
+                              const struct strike *strike)
+{
+    if (strike->job_did_better)
+        return EVIDENCE_JOB_DID_BETTER;
+    struct comparison own =
+        track_record_elsewhere(core, strike->program, blame->node, strike->submitted_at);
+    if (does_well(own))
+        return EVIDENCE_PROGRAM_DOES_WELL;
+    /* A program that has run nowhere else may be broken, so it counts once however often it fails.
+     */
+    for (const struct strike *earlier = blame->strikes.items; earlier < strike; earlier++)
+        if (earlier->program == strike->program)
+            return EVIDENCE_NONE;
+    return !own.failed && does_well(track_record_elsewhere(core, ANY_PROGRAM, blame->node,
+                                                           strike->submitted_at))
+               ? EVIDENCE_OTHERS_DO_WELL
+               : EVIDENCE_NONE;
+}
+
+static void announce(struct coordinator *core, const struct node *node, const char *reason)
+{
+    event_add(core, &node->entry,
+              (struct event){.kind = EVENT_NODE,
+                             .state = node_state_names.items[node->state],
+                             .reason = reason});
+}
+
+/* When more nodes seem broken than not, the fault is more likely in what they share. */
+static bool may_begin_probation(const struct coordinator *core)
+{
+    uint32_t count = 1;
+    EACH_IN_CHAIN (blame, core->blames.all, struct blame, link)
+        count += blame->level == BLAME_PROBATION;
+    return 2 * count <= core->nodes.catalog.live.count;
+}
+
+static void judge(struct coordinator *core, struct blame *blame)
+{
+    device_mask all = host_all_devices(&blame->node->host);
+    device_mask shared = all;
+    uint32_t weight = 0;
+    EACH (strike, blame->strikes) {
+        uint32_t own = WEIGHTS[strike_evidence(core, blame, strike)];
+        weight += own;
+        shared &= own ? strike->devices : all;
+    }
+    enum blame_level was = blame->level;
+    enum blame_level level = weight >= PLACED_LAST_WEIGHT ? BLAME_PLACED_LAST : BLAME_NONE;
+    if (weight >= PROBATION_WEIGHT && (was == BLAME_PROBATION || may_begin_probation(core)))
+        level = BLAME_PROBATION;
+    device_mask devices = level == BLAME_PROBATION && shared != all ? shared : 0;
+    if (level == was && devices == blame->devices)
+        return;
+
+    blame->level = level;
+    blame->devices = devices;
+    blame->since = core->now.wall_ms;
+    if (level == BLAME_PROBATION)
+        probation_pause(core, blame);
+    else if (was == BLAME_PROBATION)
+        probation_end(core, blame);
+    announce(core, blame->node,
+             level ? blame_reason(core, blame->node)
+                   : "it is no longer blamed: jobs do no better on other nodes");
+}
+
+static void expire(struct coordinator *core, struct timer *timer)
+{
+    blame_clear(core, CONTAINER_OF(timer, struct blame, expiry)->node,
+                SCRATCH_TEXT(core, "no job has failed there for %s",
+                             duration_text(EXPIRY_US / MILLISECOND_US).text));
+}
+
+static void add_strike(struct blame *blame, const struct strike *strike)
+{
+    uint32_t kept = 0;
+    EACH (old, blame->strikes)
+        if (!id_equal(old->job, strike->job))
+            blame->strikes.items[kept++] = *old;
+    if (kept == KEPT_STRIKES)
+        memmove(blame->strikes.items, blame->strikes.items + 1, --kept * sizeof(*strike));
+    blame->strikes.count = kept;
+    VECTOR_PUSH(blame->strikes, *strike);
+}
+
+void blame_strike(struct coordinator *core, struct node *node, const struct strike *strike)
+{
+    assert(entry_is_live(&node->entry));
+    struct comparison elsewhere =
+        track_record_elsewhere(core, strike->program, node, strike->submitted_at);
+    if (elsewhere.failed >= NODES_OF_A_BROKEN_PROGRAM && !does_well(elsewhere))
+        return;
+    if (!node->blame) {
+        node->blame = NEW(struct blame);
+        node->blame->node = node;
+        chain_append(&core->blames.all, &node->blame->link);
+    }
+    struct blame *blame = node->blame;
+    add_strike(blame, strike);
+    timer_set(&core->timers, &blame->expiry, core->now.steady_us + EXPIRY_US, expire);
+    bool was_trial = id_equal(blame->trial, strike->job);
+    blame->failed_trials += was_trial;
+    judge(core, blame);
+    if (was_trial && id_is_set(blame->trial)) {
+        probation_pause(core, blame);
+        announce(core, node, blame_reason(core, node));
+    }
+}
+
+void blame_acquit(struct coordinator *core, struct node *node, const struct job *job,
+                  device_mask devices)
+{
+    const struct blame *blame = node->blame;
+    /* An attempt from before the trouble may have been past whatever the others fail at. */
+    if (blame && job->launch->record->started_at >= blame->strikes.items[0].started_at &&
+        (!blame->devices || blame->devices & devices))
+        blame_clear(core, node,
+                    SCRATCH_TEXT(core, "job %s did well there", entry_title(&job->entry).text));
+}
+
+void blame_confirm(struct node *node, struct id job)
+{
+    if (!node->blame)
+        return;
+    EACH (strike, node->blame->strikes)
+        strike->job_did_better |= id_equal(strike->job, job);
+}
+
+void blame_reconsider(struct coordinator *core, uint32_t program)
+{
+    EACH_IN_CHAIN (blame, core->blames.all, struct blame, link) {
+        bool concerned = blame->level != BLAME_NONE || blame->strikes.count >= PLACED_LAST_WEIGHT;
+        EACH (strike, blame->strikes)
+            concerned |= strike->program == program;
+        if (concerned && entry_is_live(&blame->node->entry))
+            judge(core, blame);
+    }
+}
+
+void blame_forget(struct coordinator *core, struct node *node)
+{
+    struct blame *blame = node->blame;
+    if (!blame)
+        return;
+    what_if_end(&blame->closed_devices);
+    timer_cancel(&core->timers, &blame->pause);
+    timer_cancel(&core->timers, &blame->expiry);
+    chain_remove(&core->blames.all, &blame->link);
+    VECTOR_FREE(blame->strikes);
+    free(blame);
+    node->blame = NULL;
+}
+
+void blame_clear(struct coordinator *core, struct node *node, const char *why)
+{
+    enum blame_level level = node->blame ? node->blame->level : BLAME_NONE;
+    if (level == BLAME_PROBATION)
+        probation_end(core, node->blame);
+    blame_forget(core, node);
+    if (level != BLAME_NONE)
+        announce(core, node, SCRATCH_TEXT(core, "it is no longer blamed: %s", why));
+}
+
+void blames_free(struct coordinator *core)
+{
+    EACH_IN_CHAIN (blame, core->blames.all, struct blame, link)
+        blame_forget(core, blame->node);
+    track_records_free(core);
+}
