@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# gangway-cluster: starts and stops a cluster on the machines of a hosts file, over ssh.
+# gangway-cluster: starts, restarts and stops a cluster on the machines of a hosts file, over ssh.
 #
 # Each host is sent the same functions, those named remote_*, and then its own values as data. So
 # neither the token nor any text of the hosts file is ever part of a command line for a shell.
@@ -11,9 +11,10 @@ readonly max_cause_bytes=2000 # a worker's report must fit in one atomic write t
 
 usage() {
     cat <<'END'
-Usage: gangway-cluster up|down|check [FLAGS] HOSTS-FILE
+Usage: gangway-cluster up|restart|down|check [FLAGS] HOSTS-FILE
 
   up       Start the head, then the nodes. What runs already is left running.
+  restart  Replace the daemons with the installed programs, the head first. Ranks run on.
   down     Stop them all, unless ranks are running.
   check    Show how the file is read, and contact no host.
 
@@ -105,6 +106,21 @@ remote_node_up() {
         done
     fi
     remote_answer "$outcome"
+}
+
+# The head's own node keeps its way to the coordinator.
+remote_head_restart() {
+    local said
+    said=$(gangway restart --coordinator-only) || return
+    [[ " $* " == *" --no-agent "* ]] || gangway restart --node-name "$name" >/dev/null || return
+    remote_answer "$(remote_saved_address) restarted, ${said#*, }"
+}
+
+remote_node_restart() {
+    local said
+    said=$(gangway restart --node-name "$name" --address "$address") || return
+    remote_node_is_up || { echo "it was restarted, but is not in the cluster" >&2 && return 1; }
+    remote_answer "restarted, ${said#*, }"
 }
 
 remote_shut_down() {
@@ -325,6 +341,10 @@ node_up() {
     call "$1" node_up "${words[@]:1}"
 }
 
+node_restart() {
+    call "$1" node_restart
+}
+
 host_down() {
     call "$1" stop "${force[@]}"
 }
@@ -373,6 +393,16 @@ command_up() {
         "gangway connect $address --token-file -"
 }
 
+command_restart() {
+    local outcome
+    split_host_line "${lines[0]}"
+    call 0 head_restart "${words[@]:1}" || give_up "failed, so no other host was restarted"
+    read -r address outcome <<<"$reply"
+    echo "[1/${#hosts[@]}] $(title 0): $outcome"
+    on_hosts node_restart 1
+    echo "The cluster runs the installed programs."
+}
+
 # The coordinator refuses for the whole cluster at once. Without one, each host refuses for itself.
 command_down() {
     local status=0 ssh_failed=255
@@ -409,7 +439,7 @@ read_arguments() {
         esac
         shift 2
     done
-    [[ $# == 3 && $2 =~ ^(up|down|check)$ ]] || { usage >&2 && exit 2; }
+    [[ $# == 3 && $2 =~ ^(up|restart|down|check)$ ]] || { usage >&2 && exit 2; }
     command=$2 file=$3
     [[ $command == down || ${#force[@]} == 0 ]] || refuse "--force is only for 'down'"
     [[ $parallel =~ ^[1-9][0-9]{0,2}$ ]] || refuse "--parallel takes a number from 1 to 999"

@@ -11,6 +11,7 @@ add_library(protocol STATIC
 target_link_libraries(protocol PUBLIC common external::msgpack)
 
 add_subdirectory(credentials)
+add_subdirectory(restart)
 add_subdirectory(transport)
 
 # Apart from the codec, so that agents need no Jansson.

@@ -1,4 +1,8 @@
-/* What `gangway start` hands a daemon, and what it answers when it is ready or has failed. */
+/*
+ * What `gangway start` hands a daemon, and what it answers when it is ready or has failed. A
+ * restart hands the settings on to another release, so they change only as restart/handover.h
+ * allows.
+ */
 #pragma once
 
 #include "common/daemon/start.h"

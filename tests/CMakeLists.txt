@@ -9,6 +9,7 @@ add_subdirectory(unit)
 add_subdirectory(sim)
 add_subdirectory(fuzz)
 add_subdirectory(bench)
+add_subdirectory(cluster/next_release)
 
 add_executable(library-user cluster/library_user.c)
 target_link_libraries(library-user PRIVATE libgangway Threads::Threads)

@@ -5,6 +5,7 @@ add_library(agent_core STATIC
   bundles.c
   environment.c
   group_labels.c
+  handover.c
   holdings.c
   identity.c
   inquiries.c

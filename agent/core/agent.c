@@ -23,18 +23,24 @@ static void keep_settings(struct agent *agent, const struct agent_options *optio
     agent->settings.token = keep_text(arena, options->token);
 }
 
-struct agent *agent_new(const struct agent_options *options, const struct agent_io *io)
+struct agent *agent_make(const struct agent_options *options, const struct agent_io *io,
+                         struct id node)
 {
     struct agent *agent = NEW(struct agent);
     agent->io = *io;
     agent->spec = schema_must_clone(&node_spec_schema, &options->spec);
     agent->ledger = ledger_for_node(&agent->spec->capacity, &agent->spec->devices);
-    agent->status.node = io->new_id(io->context);
+    agent->status.node = node;
     agent->contact_us = INT64_MIN;
     keep_settings(agent, options);
     identity_load(agent, &options->identity);
     uplink_init(&agent->uplink);
     return agent;
+}
+
+struct agent *agent_new(const struct agent_options *options, const struct agent_io *io)
+{
+    return agent_make(options, io, io->new_id(io->context));
 }
 
 void agent_free(struct agent *agent)

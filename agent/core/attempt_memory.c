@@ -9,11 +9,6 @@ enum {
     MAX_BULLETIN_BYTES = 256 << 20,
 };
 
-struct sent_signal {
-    struct id id;
-    uint32_t ranks;
-};
-
 struct attempt_memory {
     struct attempt_memory *next;
     struct id job;
@@ -85,6 +80,13 @@ static bool has_rank_to_start(const struct agent *agent, const struct send_signa
     return false;
 }
 
+static void remember_signal(struct attempt_memory *memory, struct sent_signal sent)
+{
+    if (memory->signals.count < REMEMBERED_SIGNALS)
+        VECTOR_PUSH(memory->signals, sent);
+    memory->signals.items[memory->signals_sent++ % REMEMBERED_SIGNALS] = sent;
+}
+
 void attempt_send_signal(struct agent *agent, const struct send_signal *send, struct answer *out)
 {
     struct attempt_memory *memory = recall(agent, send->job, send->attempt, out);
@@ -112,9 +114,7 @@ void attempt_send_signal(struct agent *agent, const struct send_signal *send, st
             sent.ranks++;
         }
     }
-    if (memory->signals.count < REMEMBERED_SIGNALS)
-        VECTOR_PUSH(memory->signals, sent);
-    memory->signals.items[memory->signals_sent++ % REMEMBERED_SIGNALS] = sent;
+    remember_signal(memory, sent);
     *out = (struct answer){ANSWER_SIGNAL, .signal.ranks = sent.ranks};
 }
 
@@ -161,4 +161,35 @@ bool attempt_read_notes(struct agent *agent, const struct read_notes *read, stru
         page.items[page.count++] = copy_note(memory->notes.items[i], arena);
     *out = (struct answer){ANSWER_NOTES, .notes.items = page};
     return page.count > 0;
+}
+
+struct handed_attempt_list attempt_memories_hand_over(const struct agent *agent,
+                                                      struct arena *arena)
+{
+    uint32_t count = 0;
+    for (const struct attempt_memory *memory = agent->memories; memory; memory = memory->next)
+        count++;
+    /* Oldest first, as they are to be made again. */
+    struct handed_attempt_list handed = {ARENA_NEW(arena, struct handed_attempt, count), count};
+    for (const struct attempt_memory *memory = agent->memories; memory; memory = memory->next) {
+        struct sent_signal_list signals = {
+            ARENA_NEW(arena, struct sent_signal, memory->signals.count), memory->signals.count};
+        for (uint32_t i = 0; i < signals.count; i++)
+            signals.items[i] = memory->signals.items[(memory->signals_sent + i) % signals.count];
+        handed.items[--count] = (struct handed_attempt){
+            memory->job, memory->attempt, signals, {memory->notes.items, memory->notes.count}};
+    }
+    return handed;
+}
+
+void attempt_memory_take_over(struct agent *agent, const struct handed_attempt *handed)
+{
+    struct answer answer;
+    struct attempt_memory *memory = recall(agent, handed->job, handed->attempt, &answer);
+    if (!memory)
+        return;
+    EACH (sent, handed->signals)
+        remember_signal(memory, *sent);
+    EACH (note, handed->notes)
+        attempt_post_note(agent, &(struct post_note){handed->job, handed->attempt, *note}, &answer);
 }

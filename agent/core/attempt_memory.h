@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "agent/core/agent.h"
+#include "agent/core/handover.h"
 
 void attempt_send_signal(struct agent *agent, const struct send_signal *send, struct answer *out);
 
@@ -17,3 +17,8 @@ bool attempt_read_notes(struct agent *agent, const struct read_notes *read, stru
 
 /* Call it when leases have been forgotten. */
 void attempt_memories_prune(struct agent *agent);
+
+/* For a restart. The attempt's leases are taken over first. */
+struct handed_attempt_list attempt_memories_hand_over(const struct agent *agent,
+                                                      struct arena *arena);
+void attempt_memory_take_over(struct agent *agent, const struct handed_attempt *handed);

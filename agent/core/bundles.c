@@ -69,6 +69,17 @@ static bool reserve(struct agent *agent, const struct prepare_command *prepare)
     return true;
 }
 
+bool held_bundle_take_over(struct agent *agent, const struct handed_bundle *handed)
+{
+    if (held_bundle_find(agent, &handed->terms.key) || !reserve(agent, &handed->terms))
+        return false;
+    struct held_bundle *bundle = held_bundle_find(agent, &handed->terms.key);
+    if (handed->status == BUNDLE_COMMITTED)
+        expose(agent, bundle);
+    bundle->status = handed->status;
+    return true;
+}
+
 void held_bundle_prepare(struct agent *agent, const struct prepare_command *prepare)
 {
     const struct held_bundle *bundle = held_bundle_find(agent, &prepare->key);

@@ -180,6 +180,7 @@ void agent_rank_stuck(struct agent *agent, struct rank_key key, uint32_t pid, co
     held_bundle_settle(agent, lease->bundle);
 }
 
+/* Without a bundle, it is one that has ended. */
 static struct held_lease *add_lease(struct agent *agent, struct held_bundle *bundle,
                                     const struct lease_command *terms, uint16_t port)
 {
@@ -197,10 +198,32 @@ static struct held_lease *add_lease(struct agent *agent, struct held_bundle *bun
     lease->report = (struct lease_report){
         .key = terms->key, .rank = terms->rank, .status = LEASE_HELD, .port = port};
     chain_append(&round->leases, &lease->in_round);
-    chain_append(&bundle->leases, &lease->in_bundle);
     HASH_ADD(hh, agent->leases, key, sizeof(lease->key), lease);
-    count_in(agent, terms);
+    if (bundle) {
+        chain_append(&bundle->leases, &lease->in_bundle);
+        count_in(agent, terms);
+    }
     return lease;
+}
+
+bool held_lease_take_over(struct agent *agent, const struct handed_lease *handed)
+{
+    const struct lease_command *terms = &handed->terms;
+    bool ended = handed->report.status == LEASE_ENDED;
+    struct held_bundle *bundle = ended ? NULL : held_bundle_find(agent, &terms->bundle);
+    if (held_lease_find(agent, (struct rank_key){terms->key, terms->rank}) ||
+        (!ended && !(bundle && ledger_take(&bundle->ledger, &terms->resources, &terms->picks))))
+        return false;
+    struct held_lease *lease = add_lease(agent, bundle, terms, 0);
+    lease->report = handed->report;
+    lease->report.detail = *handed->report.detail ? must_copy_text(handed->report.detail) : NULL;
+    snprintf(lease->stuck_name, sizeof(lease->stuck_name), "%s", handed->report.stuck_name);
+    lease->report.stuck_name = lease->stuck_name;
+    lease->has_process = handed->has_process;
+    lease->stopping = handed->stopping;
+    lease->forgotten = handed->forgotten;
+    agent->processes += handed->has_process;
+    return true;
 }
 
 static const char no_port[] = "the node has no free port for MASTER_PORT";

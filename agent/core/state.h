@@ -6,10 +6,11 @@
  *    has no process. It then takes nothing, and is kept until it is forgotten.
  * 3. A command that is refused changes nothing.
  * 4. Reports are queued only within a session; the next inventory stands for those that were not.
+ * 5. What outlasts a session also outlasts a restart: see handover.h.
  */
 #pragma once
 
-#include "agent/core/agent.h"
+#include "agent/core/handover.h"
 #include "protocol/message.h"
 #include "protocol/outbox.h"
 
@@ -149,7 +150,7 @@ static inline void agent_report(struct agent *agent, const struct report *report
         outbox_push(&agent->uplink.reports, &report_schema, report);
 }
 
-/* Each file calls only those that are listed before it, and agent.c comes last. */
+/* Each file calls only those that are listed before it, and handover.c comes last. */
 
 /* identity.c */
 void identity_load(struct agent *agent, const struct node_identity *saved);
@@ -180,6 +181,7 @@ void held_bundle_release(struct agent *agent, const struct bundle_key *key);
 void held_bundle_settle(struct agent *agent, struct held_bundle *bundle);
 /* Its leases must have been freed. */
 void held_bundle_free(struct agent *agent, struct held_bundle *bundle);
+bool held_bundle_take_over(struct agent *agent, const struct handed_bundle *handed);
 
 /* group_labels.c */
 struct agent_view group_labels_view(const struct agent *agent, uint32_t most_labels,
@@ -201,6 +203,7 @@ void held_leases_stop_all(struct agent *agent, bool at_once);
 /* Starts the next few processes. */
 void held_leases_launch(struct agent *agent, struct instant now);
 void held_leases_free_all(struct agent *agent);
+bool held_lease_take_over(struct agent *agent, const struct handed_lease *handed);
 void held_round_start(struct agent *agent, struct instant now, const struct start_command *start);
 void held_round_stop(struct agent *agent, const struct round_key *key, bool forget);
 /* True while a lease of the attempt is HELD or RUNNING here. */
@@ -228,3 +231,7 @@ void holdings_free(struct agent *agent);
 /* uplink.c */
 void uplink_init(struct uplink *uplink);
 int64_t uplink_turn(struct agent *agent, struct instant now);
+
+/* agent.c */
+struct agent *agent_make(const struct agent_options *options, const struct agent_io *io,
+                         struct id node);

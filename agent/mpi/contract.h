@@ -2,7 +2,10 @@
  * How an agent and gangway-mpi talk. The agent opens a door, a loopback port, for each attempt that
  * has more than one rank. When a rank first knocks, it starts gangway-mpi and hands it the door,
  * that connection, and a packet socket. The orders come on the socket, news goes back on it, and
- * its end tells gangway-mpi that the ranks are gone.
+ * its end tells gangway-mpi that the ranks are gone. After a restart the agent sends the orders
+ * again, for the sake of their address.
+ *
+ * A server outlives a restart, so all of this falls under BOARD_VERSION.
  */
 #pragma once
 

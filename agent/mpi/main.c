@@ -73,10 +73,27 @@ static void on_job(const struct payload *payload)
     ev_io_start(EV_DEFAULT, &door);
 }
 
-static void on_ranks_gone(struct ev_loop *loop, ev_io *watcher, int events)
+static bool read_orders(struct mpi_orders *read)
+{
+    static struct arena arena;
+    uint8_t data[MAX_MPI_ORDERS_BYTES];
+    ssize_t size = recv(MPI_SOCKET_DESCRIPTOR, data, sizeof(data), 0);
+    return size > 0 && codec_decode(&mpi_orders_schema, (struct bytes){data, (size_t)size}, &arena,
+                                    read, &(struct error){0});
+}
+
+static void on_agent(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)watcher, (void)events;
-    ev_break(loop, EVBREAK_ALL);
+    struct mpi_orders renewed;
+    struct error error;
+    if (!read_orders(&renewed)) {
+        ev_break(loop, EVBREAK_ALL);
+    } else if (strcmp(renewed.address, orders.address) != 0) {
+        orders.address = renewed.address;
+        if (!errands_start(&error))
+            give_up("%s", error.message);
+    }
 }
 
 static void before_sleep(struct ev_loop *loop)
@@ -91,14 +108,6 @@ static void after_sleep(struct ev_loop *loop)
     server_lock();
 }
 
-static bool read_orders(struct arena *arena)
-{
-    uint8_t data[MAX_MPI_ORDERS_BYTES];
-    ssize_t size = recv(MPI_SOCKET_DESCRIPTOR, data, sizeof(data), 0);
-    return size > 0 && codec_decode(&mpi_orders_schema, (struct bytes){data, (size_t)size}, arena,
-                                    &orders, &(struct error){0});
-}
-
 /* libpmix can hang, as version 4.2 does once it has refused a rank, and hold the loop up too. */
 static void *end_soon_after_ranks(void *unused)
 {
@@ -111,8 +120,7 @@ static void *end_soon_after_ranks(void *unused)
 
 int main(void)
 {
-    static struct arena arena;
-    if (!read_orders(&arena)) {
+    if (!read_orders(&orders)) {
         fputs(MPI_PROGRAM ": an agent starts this program: use `gangway run`\n", stderr);
         return EXIT_FAILURE;
     }
@@ -126,7 +134,7 @@ int main(void)
     struct ev_loop *loop = ev_default_loop(EVFLAG_NOENV | EVFLAG_NOSIGMASK);
     ev_set_loop_release_cb(loop, before_sleep, after_sleep);
     ev_io agent;
-    ev_io_init(&agent, on_ranks_gone, MPI_SOCKET_DESCRIPTOR, EV_READ);
+    ev_io_init(&agent, on_agent, MPI_SOCKET_DESCRIPTOR, EV_READ);
     ev_io_start(loop, &agent);
     server_lock();
     struct error error;

@@ -30,6 +30,7 @@ bool is_local(uint32_t rank);
 
 /* errands.c: calls to the coordinator, each repeated until it succeeds. */
 typedef void errand_done(const struct payload *payload);
+/* Called again, it takes the unfinished ones to the address that the orders now have. */
 bool errands_start(struct error *error);
 void errand_show_job(errand_done *done);
 void errand_ask_first_node(const struct question *question, errand_done *done);

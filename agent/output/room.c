@@ -194,10 +194,15 @@ static void deal(struct room *room, int64_t most_deleted)
     }
 }
 
-void room_enter(struct room *room, struct room_tenant *tenant, struct output_account *account)
+void room_readmit(struct room *room, struct room_tenant *tenant, struct output_account *account)
 {
     tenant->account = account;
     chain_append(&room->running, &tenant->link);
+}
+
+void room_enter(struct room *room, struct room_tenant *tenant, struct output_account *account)
+{
+    room_readmit(room, tenant, account);
     deal(room, 0);
 }
 
@@ -252,4 +257,24 @@ void room_settle(struct room *room)
 {
     chain_sort(&room->ended, age_of);
     deal(room, room->ended_bytes);
+}
+
+struct kept_output_list room_hand_over(const struct room *room, struct arena *arena)
+{
+    struct kept_output_list kept = {ARENA_NEW(arena, struct kept_output, room->ended.count), 0};
+    EACH_IN_CHAIN (ended, room->ended, struct ended_rank, in_ended)
+        kept.items[kept.count++] =
+            (struct kept_output){ended->job->id, ended->folder, ended->rank, ended->bytes,
+                                 chain_holds(&room->cut, &ended->in_cut)};
+    return kept;
+}
+
+void room_take_over(struct room *room, const struct kept_output_list *kept)
+{
+    EACH (output, *kept) {
+        struct ended_rank *ended = add_ended(room, output->job, output->folder, output->rank);
+        count(room, ended, output->bytes);
+        if (output->cut)
+            chain_append(&room->cut, &ended->in_cut);
+    }
 }

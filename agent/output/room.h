@@ -12,7 +12,7 @@
 
 #include "agent/supervisor/output_account.h"
 #include "common/chain.h"
-#include "common/id.h"
+#include "protocol/model.h"
 
 /* Set the first two, and zero the rest. */
 struct room {
@@ -46,3 +46,18 @@ void room_settle(struct room *room);
 
 /* That job's output is being deleted. */
 void room_forget(struct room *room, struct id id);
+
+/* clang-format off */
+/* For a restart: the output of one ended rank. */
+SCHEMA_STRUCT(kept_output,
+    (ID, job, ),
+    (TEXT, folder, MAX_MESSAGE_BYTES),
+    (COUNT, rank, MAX_BUNDLES),
+    (INT, bytes, ),
+    (BOOL, cut, ));
+/* clang-format on */
+struct kept_output_list room_hand_over(const struct room *room, struct arena *arena);
+void room_take_over(struct room *room, const struct kept_output_list *kept);
+
+/* For a tenant from before the restart. It keeps what it was allowed, until one of them asks. */
+void room_readmit(struct room *room, struct room_tenant *tenant, struct output_account *account);

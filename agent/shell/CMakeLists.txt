@@ -2,6 +2,7 @@ add_library(purger STATIC purger.c)
 target_link_libraries(purger PUBLIC common Threads::Threads)
 
 add_library(agent_shell STATIC
+  head_call.c
   identity_file.c
   input.c
   mpi.c
@@ -13,13 +14,14 @@ add_library(agent_shell STATIC
   program.c
   rank_locks.c
   ranks.c
+  restart.c
   sentinel.c
   survivors.c
   text_file.c
   watch.c
 )
 target_link_libraries(agent_shell PUBLIC agent_core agent_hardware agent_output mpi_contract purger
-                                         start_messages supervision transport external::ev)
+                                         restart start_messages supervision transport external::ev)
 
 set(sitecustomize ${CMAKE_CURRENT_SOURCE_DIR}/mpi_sitecustomize.py)
 set_source_files_properties(mpi_variables.c PROPERTIES

@@ -11,9 +11,15 @@ bool input_open(struct input *input, int *reader, struct error *error)
         return fail(error, ERROR_FAILED, "cannot make a pipe for standard input: %m");
     fcntl(ends[1], F_SETFL, O_NONBLOCK);
     *reader = ends[0];
-    input->pipe = ends[1];
-    ev_io_set(&input->room, input->pipe, EV_WRITE);
+    input_take_over(input, ends[1], 0);
     return true;
+}
+
+void input_take_over(struct input *input, int pipe, int64_t offset)
+{
+    input->pipe = pipe;
+    input->offset = offset;
+    ev_io_set(&input->room, pipe, EV_WRITE);
 }
 
 void input_close(struct input *input, struct ev_loop *loop)

@@ -13,6 +13,7 @@ struct input {
 
 /* `reader` is the rank's end, which the caller closes. */
 bool input_open(struct input *input, int *reader, struct error *error);
+void input_take_over(struct input *input, int pipe, int64_t offset);
 void input_close(struct input *input, struct ev_loop *loop);
 
 /* Writes what fits. If that is not all, starts the watcher `room`. */

@@ -1,18 +1,21 @@
 /*
  * gangway-agent is two processes: the sentinel, which `gangway start` makes, and its child, the
- * agent. Each outlives the other just long enough to see the ranks gone and say goodbye.
+ * agent. Each outlives the other just long enough to see the ranks gone and say goodbye. In a
+ * restart, each begins here again with what it has handed itself.
  */
+#include "agent/shell/identity_file.h"
 #include "agent/shell/node.h"
 #include "agent/shell/node_folder.h"
+#include "agent/shell/restart.h"
 #include "agent/shell/sentinel.h"
 #include "agent/shell/survivors.h"
 #include "common/log.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* The signals that either process heeds wait until it is ready for them. */
@@ -45,15 +48,15 @@ static void heed_rocm(struct agent_settings *settings, struct arena *arena)
     settings->environment = all;
 }
 
-/* Returns in both processes. `lifeline` ends, in the agent, when the sentinel does. */
+/* Returns in both processes. `lifeline` is a socket between them. */
 static bool fork_agent(pid_t *agent, int *lifeline, struct error *error)
 {
     int ends[2];
-    if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || pipe2(ends, O_CLOEXEC) != 0 ||
-        (*agent = fork()) < 0)
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0 || (*agent = fork()) < 0)
         return fail(error, ERROR_FAILED, "cannot start the agent: %m");
     close(ends[*agent == 0 ? 1 : 0]);
-    *lifeline = ends[0];
+    *lifeline = ends[*agent == 0 ? 0 : 1];
     return true;
 }
 
@@ -71,8 +74,25 @@ static int run(struct agent_settings *settings, struct arena *arena)
         return EXIT_FAILURE;
     }
     if (agent)
-        return sentinel_watch(settings, agent) ? EXIT_SUCCESS : EXIT_FAILURE;
-    return node_run(settings, lifeline) ? EXIT_SUCCESS : AGENT_EXIT_GAVE_UP;
+        return sentinel_watch(settings, agent, lifeline, arena) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return node_run(settings, lifeline, NULL, NULL) ? EXIT_SUCCESS : AGENT_EXIT_GAVE_UP;
+}
+
+static int go_on(struct arrival *arrival, struct arena *arena)
+{
+    struct handed_node *handed = restart_arrive(arrival, arena);
+    struct agent_settings *settings = &handed->settings;
+    int lifeline = (int)handed->lifeline;
+    if (handed->agent)
+        return node_run(settings, lifeline, arrival, handed->agent) ? EXIT_SUCCESS
+                                                                    : AGENT_EXIT_GAVE_UP;
+    arrival_settle(arrival);
+    struct error error;
+    if (!identity_file_keep(settings->folder, &error))
+        log_warning("%s", error.message);
+    restart_tell_agent(lifeline);
+    return sentinel_watch(settings, (pid_t)handed->agent_pid, lifeline, arena) ? EXIT_SUCCESS
+                                                                               : EXIT_FAILURE;
 }
 
 int main(void)
@@ -83,7 +103,10 @@ int main(void)
     struct agent_settings settings;
     struct error error;
     int status = EXIT_FAILURE;
-    if (daemon_read_settings(&agent_settings_schema, &arena, &settings, &error))
+    struct arrival arrival = arrival_find(&arena);
+    if (arrival.kind != ARRIVAL_NONE)
+        status = go_on(&arrival, &arena);
+    else if (daemon_read_settings(&agent_settings_schema, &arena, &settings, &error))
         status = run(&settings, &arena);
     else
         fprintf(stderr, "%s\n", error.message);

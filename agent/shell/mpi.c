@@ -40,9 +40,19 @@ struct mpi {
     struct chain worlds;
 };
 
-/* A server that was killed together with its agent had nobody to clear up after it. */
-static void purge_earlier_folders(struct mpi *mpi)
+static struct mpi_world *world_in(const struct mpi *mpi, const char *folder)
 {
+    EACH_IN_CHAIN (world, mpi->worlds, struct mpi_world, link)
+        if (strcmp(world->place.folder, folder) == 0)
+            return world;
+    return NULL;
+}
+
+/* A server that was killed together with its agent had nobody to clear up after it. */
+static void purge_earlier_folders(int events, void *context)
+{
+    (void)events;
+    struct mpi *mpi = context;
     char pattern[sizeof(mpi->folder_prefix) + 1];
     snprintf(pattern, sizeof(pattern), "%s*", mpi->folder_prefix);
     glob_t found;
@@ -50,7 +60,8 @@ static void purge_earlier_folders(struct mpi *mpi)
         return;
     struct stat status;
     for (char **folder = found.gl_pathv; *folder; folder++)
-        if (lstat(*folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid())
+        if (!world_in(mpi, *folder) && lstat(*folder, &status) == 0 && S_ISDIR(status.st_mode) &&
+            status.st_uid == geteuid())
             purger_add(mpi->purger, *folder);
     globfree(&found);
 }
@@ -63,7 +74,8 @@ struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings,
     program_find(&mpi->program, MPI_PROGRAM, &mpi->missing);
     snprintf(mpi->folder_prefix, sizeof(mpi->folder_prefix), "/dev/shm/" MPI_PROGRAM ".%llx.",
              survivors_mark_of(settings->folder));
-    purge_earlier_folders(mpi);
+    /* From the loop, by when any worlds have been taken over. */
+    ev_once(loop, -1, 0, 0, purge_earlier_folders, mpi);
     return mpi;
 }
 
@@ -130,7 +142,7 @@ static void free_if_over(struct mpi_world *world)
     if (world->members.count || ev_is_active(&world->server))
         return;
     /* The server has removed it, unless it crashed. */
-    if (world->news.fd >= 0)
+    if (world->server.pid)
         purger_add(world->mpi->purger, world->place.folder);
     chain_remove(&world->mpi->worlds, &world->link);
     free(world);
@@ -162,7 +174,7 @@ static bool send_orders(const struct mpi_world *world, int socket, struct error 
     if (!codec_encode(&mpi_orders_schema, &orders, &encoded, NULL))
         out_of_memory();
     struct bytes bytes = buffer_bytes(&encoded);
-    bool sent = send(socket, bytes.data, bytes.size, MSG_DONTWAIT) > 0 ||
+    bool sent = send(socket, bytes.data, bytes.size, MSG_DONTWAIT | MSG_NOSIGNAL) > 0 ||
                 fail(error, ERROR_FAILED, "cannot give " MPI_PROGRAM " its orders: %m");
     buffer_free(&encoded);
     return sent;
@@ -206,6 +218,16 @@ static void on_knock(struct ev_loop *loop, ev_io *door, int events)
         fail_world(world, error.message);
 }
 
+static struct mpi_world *add_world(struct mpi *mpi, const struct mpi_place *place, int door)
+{
+    struct mpi_world *world = NEW(struct mpi_world);
+    *world = (struct mpi_world){mpi, .place = *place, .first_connection = -1};
+    ev_io_init(&world->news, on_news, -1, EV_READ);
+    ev_io_init(&world->door, on_knock, door, EV_READ);
+    chain_append(&mpi->worlds, &world->link);
+    return world;
+}
+
 static struct mpi_world *world_for(struct mpi *mpi, const struct rank_start *start,
                                    struct error *error)
 {
@@ -220,12 +242,8 @@ static struct mpi_world *world_for(struct mpi *mpi, const struct rank_start *sta
     int door = door_open(&place.port, error);
     if (door < 0)
         return NULL;
-    struct mpi_world *world = NEW(struct mpi_world);
-    *world = (struct mpi_world){mpi, .place = place, .first_connection = -1};
-    ev_io_init(&world->news, on_news, -1, EV_READ);
-    ev_io_init(&world->door, on_knock, door, EV_READ);
+    struct mpi_world *world = add_world(mpi, &place, door);
     ev_io_start(mpi->loop, &world->door);
-    chain_append(&mpi->worlds, &world->link);
     return world;
 }
 
@@ -270,6 +288,7 @@ static void close_watched(struct ev_loop *loop, ev_io *watcher)
     ev_io_stop(loop, watcher);
     if (watcher->fd >= 0)
         close(watcher->fd);
+    ev_io_set(watcher, -1, EV_READ);
 }
 
 void mpi_leave(struct mpi_member *member)
@@ -286,6 +305,7 @@ void mpi_leave(struct mpi_member *member)
     close_watched(world->mpi->loop, &world->news);
     if (world->first_connection >= 0)
         close(world->first_connection);
+    world->first_connection = -1;
     free_if_over(world);
 }
 
@@ -295,4 +315,82 @@ bool mpi_is_server(const struct mpi *mpi, pid_t child)
         if (ev_is_active(&world->server) && world->server.pid == child)
             return true;
     return false;
+}
+
+struct handed_world_list mpi_hand_over(const struct mpi *mpi, struct parcel *parcel)
+{
+    struct handed_world_list worlds = {
+        ARENA_NEW(&parcel->arena, struct handed_world, mpi->worlds.count), 0};
+    EACH_IN_CHAIN (world, mpi->worlds, struct mpi_world, link) {
+        worlds.items[worlds.count++] = (struct handed_world){
+            .job = world->place.job,
+            .attempt = world->place.attempt,
+            .folder = world->place.folder,
+            .port = world->place.port,
+            .unrecognised = world->unrecognised,
+            .door = parcel_keep(parcel, world->door.fd),
+            .door_is_watched = ev_is_active(&world->door),
+            .first_connection = parcel_keep(parcel, world->first_connection),
+            .news = parcel_keep(parcel, world->news.fd),
+            .server = (uint32_t)world->server.pid,
+            .server_runs = ev_is_active(&world->server),
+        };
+    }
+    return worlds;
+}
+
+struct handed_member mpi_member_hand_over(const struct mpi_member *member)
+{
+    return (struct handed_member){member->world ? member->world->place.folder : NULL,
+                                  member->joined, member->unfinalized, member->exit_code,
+                                  member->reason};
+}
+
+static void renew_orders(int events, void *context)
+{
+    (void)events;
+    const struct mpi *mpi = context;
+    EACH_IN_CHAIN (world, mpi->worlds, struct mpi_world, link)
+        if (world->news.fd >= 0)
+            send_orders(world, world->news.fd, NULL);
+}
+
+void mpi_take_over(struct mpi *mpi, const struct handed_world_list *worlds)
+{
+    EACH (handed, *worlds) {
+        struct mpi_place place = {handed->job, handed->attempt, .port = (uint16_t)handed->port,
+                                  .node = mpi->settings->name,
+                                  .node_folder = mpi->settings->folder};
+        snprintf(place.folder, sizeof(place.folder), "%s", handed->folder);
+        struct mpi_world *world = add_world(mpi, &place, (int)handed->door);
+        world->unrecognised = handed->unrecognised;
+        world->first_connection = (int)handed->first_connection;
+        ev_io_set(&world->news, (int)handed->news, EV_READ);
+        ev_child_init(&world->server, on_server_exit, (pid_t)handed->server, 0);
+        if (handed->door_is_watched)
+            ev_io_start(mpi->loop, &world->door);
+        if (handed->news >= 0)
+            ev_io_start(mpi->loop, &world->news);
+        if (handed->server_runs)
+            ev_child_start(mpi->loop, &world->server);
+    }
+    /* From the loop, by when there is no going back to the earlier address. */
+    ev_once(mpi->loop, -1, 0, 0, renew_orders, mpi);
+}
+
+void mpi_member_take_over(struct mpi *mpi, struct mpi_member *member, uint32_t rank,
+                          const struct handed_member *handed)
+{
+    struct mpi_world *world = world_in(mpi, handed->world);
+    if (!world)
+        return;
+    *member = (struct mpi_member){
+        .world = world,
+        .rank = rank,
+        .joined = handed->joined,
+        .unfinalized = handed->unfinalized,
+        .exit_code = handed->exit_code,
+        .reason = handed->exit_code ? must_copy_text(handed->reason) : NULL,
+    };
+    chain_append(&world->members, &member->link);
 }

@@ -7,6 +7,7 @@
 #include "agent/core/agent.h"
 #include "agent/shell/purger.h"
 #include "common/chain.h"
+#include "protocol/restart/handover.h"
 #include "protocol/start_messages.h"
 
 #include <ev.h>
@@ -38,3 +39,34 @@ void mpi_judge(struct mpi_member *member, struct rank_outcome *outcome, struct a
 void mpi_leave(struct mpi_member *member);
 
 bool mpi_is_server(const struct mpi *mpi, pid_t child);
+
+/* clang-format off */
+/* For a restart. A descriptor that there is not is -1. */
+SCHEMA_STRUCT(handed_world,
+    (ID, job, ),
+    (COUNT, attempt, UINT32_MAX),
+    (TEXT, folder, MAX_PATH_BYTES),
+    (COUNT, port, UINT16_MAX),
+    (COUNT, unrecognised, UINT32_MAX),
+    (INT, door, ),
+    (BOOL, door_is_watched, ),
+    (INT, first_connection, ),
+    (INT, news, ),
+    (COUNT, server, INT32_MAX),
+    (BOOL, server_runs, ));
+
+SCHEMA_STRUCT(handed_member,
+    (TEXT, world, MAX_PATH_BYTES), /* its folder; empty if the rank is no member */
+    (BOOL, joined, ),
+    (BOOL, unfinalized, ),
+    (COUNT, exit_code, 255),
+    (TEXT, reason, MAX_SENTENCE_BYTES));
+/* clang-format on */
+
+struct handed_world_list mpi_hand_over(const struct mpi *mpi, struct parcel *parcel);
+struct handed_member mpi_member_hand_over(const struct mpi_member *member);
+
+/* The worlds come first. Their servers are told the coordinator's address, which may be new. */
+void mpi_take_over(struct mpi *mpi, const struct handed_world_list *worlds);
+void mpi_member_take_over(struct mpi *mpi, struct mpi_member *member, uint32_t rank,
+                          const struct handed_member *handed);

@@ -123,6 +123,22 @@ void ports_give(struct ports *ports, uint16_t port)
     }
 }
 
+struct handed_port_list ports_hand_over(const struct ports *ports, struct parcel *parcel)
+{
+    struct handed_port_list handed = {
+        ARENA_NEW(&parcel->arena, struct handed_port, ports->held.count), 0};
+    EACH (held, ports->held)
+        handed.items[handed.count++] =
+            (struct handed_port){held->port, (uint32_t)parcel_keep(parcel, held->lock)};
+    return handed;
+}
+
+void ports_take_over(struct ports *ports, const struct handed_port_list *handed)
+{
+    EACH (port, *handed)
+        VECTOR_PUSH(ports->held, (struct held_port){(uint16_t)port->port, (int)port->lock});
+}
+
 static bool has_address(const struct ifaddrs *interface, const char *address)
 {
     int family = interface->ifa_addr ? interface->ifa_addr->sa_family : AF_UNSPEC;

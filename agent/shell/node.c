@@ -5,7 +5,9 @@
 #include "agent/shell/network.h"
 #include "agent/shell/ranks.h"
 #include "agent/shell/sentinel.h"
+#include "agent/supervisor/board.h"
 #include "common/log.h"
+#include "protocol/restart/restarter.h"
 #include "protocol/transport/link.h"
 
 #include <string.h>
@@ -29,6 +31,9 @@ struct node {
     const char *stated_ip;   /* what the stated node address resolves to */
     struct error link_error; /* why there is no connection */
     struct error failure;    /* why the shell gave up */
+
+    struct restarter restarter;
+    struct restart_debt restart_debt;
 
     ev_prepare turn;
     ev_timer wake;
@@ -151,6 +156,11 @@ static void on_streams_moved(void *context, struct id job)
     agent_streams_moved(((struct node *)context)->core, job);
 }
 
+static bool owns_child(void *context, pid_t child)
+{
+    return child == restarter_child(&((struct node *)context)->restarter);
+}
+
 static void give_up(struct node *node, const struct error *why)
 {
     if (node->failure.code == ERROR_NONE)
@@ -205,6 +215,33 @@ static void subscribe(struct node *node)
         link_follow(node->beacon, node->requests);
 }
 
+static bool pack(void *context, struct parcel *parcel, struct error *error)
+{
+    struct node *node = context;
+    if (!agent_may_hand_over(node->core, error))
+        return false;
+    struct handed_agent *handed = ARENA_NEW(&parcel->arena, struct handed_agent, 1);
+    *handed = (struct handed_agent){
+        .in_session = agent_status(node->core)->in_session,
+        .core = agent_hand_over(node->core, &parcel->arena),
+        .ranks = ranks_hand_over(node->ranks, parcel),
+        .output = output_hand_over(&node->output, &parcel->arena),
+        .ports = ports_hand_over(&node->ports, parcel),
+        .programs = programs_hand_over(parcel),
+    };
+    restart_pack(node->settings, node->lifeline.fd, parcel)->agent = handed;
+    return true;
+}
+
+/* Signals wait for the new program, which they would kill until it is ready for them. */
+static void hand_over(struct node *node)
+{
+    sigset_t held = sentinel_signals();
+    pthread_sigmask(SIG_BLOCK, &held, NULL);
+    restarter_finish(&node->restarter);
+    pthread_sigmask(SIG_UNBLOCK, &held, NULL);
+}
+
 static void on_turn(struct ev_loop *loop, ev_prepare *turn, int events)
 {
     (void)events;
@@ -213,6 +250,9 @@ static void on_turn(struct ev_loop *loop, ev_prepare *turn, int events)
     const struct agent_status *status = agent_status(node->core);
     if (status->finished)
         ev_break(loop, EVBREAK_ALL);
+    if (node->restarter.passed && !agent_is_starting_ranks(node->core))
+        hand_over(node);
+    restart_answer_when_due(&node->restart_debt, loop, status->alive, &node->link_error);
     if (status->alive && !node->beacon) {
         daemon_report(&(struct readiness){.pid = getpid()});
         ev_timer_stop(loop, &node->patience);
@@ -245,11 +285,15 @@ static void on_patience_over(struct ev_loop *loop, ev_timer *timer, int events)
     give_up(node, &why);
 }
 
-static void on_sentinel_gone(struct ev_loop *loop, ev_io *lifeline, int events)
+static void on_lifeline(struct ev_loop *loop, ev_io *lifeline, int events)
 {
     (void)events;
+    struct node *node = CONTAINER_OF(lifeline, struct node, lifeline);
+    node->restart_debt.awaits_sentinel = false;
+    if (board_take_nudges(lifeline->fd))
+        return;
     ev_io_stop(loop, lifeline);
-    agent_leave(CONTAINER_OF(lifeline, struct node, lifeline)->core, "its sentinel died", true);
+    agent_leave(node->core, "its sentinel died", true);
 }
 
 static void on_stop_signal(struct ev_loop *loop, ev_signal *signal, int events)
@@ -264,68 +308,82 @@ static void start_watchers(struct node *node, int lifeline)
     ev_prepare_start(node->loop, &node->turn);
     ev_init(&node->wake, on_wake);
     ev_timer_init(&node->patience, on_patience_over, JOIN_PATIENCE_S, 0);
-    if (!node->settings->foreground)
+    if (!node->settings->foreground && !agent_status(node->core)->was_alive)
         ev_timer_start(node->loop, &node->patience);
-    ev_io_init(&node->lifeline, on_sentinel_gone, lifeline, EV_READ);
+    ev_io_init(&node->lifeline, on_lifeline, lifeline, EV_READ);
     ev_io_start(node->loop, &node->lifeline);
     for (size_t i = 0; i < COUNT_OF(node->stop_signals); i++) {
         ev_signal_init(&node->stop_signals[i], on_stop_signal, i ? SIGINT : SIGTERM);
         node->stop_signals[i].data = node;
         ev_signal_start(node->loop, &node->stop_signals[i]);
     }
+    restarter_start(&node->restarter, node->loop, node->settings->folder, pack, node);
     sigset_t held = sentinel_signals();
     pthread_sigmask(SIG_UNBLOCK, &held, NULL);
 }
 
-static bool make_core(struct node *node, struct error *error)
+static bool describe_node(struct node *node, struct agent_options *options, struct error *error)
 {
     const struct agent_settings *settings = node->settings;
     struct hardware_sources sources = {"", NVML_LIBRARY, getenv("CUDA_VISIBLE_DEVICES")};
+    if (!hardware_describe(settings, &sources, &node->arena, &options->spec, error) ||
+        !identity_file_load(settings->folder, &node->arena, &options->identity, error))
+        return false;
+    struct sentence capacity = {0};
+    resources_describe(&options->spec.capacity, &capacity);
+    log_info("node %s offers %s", settings->name, capacity.text);
+    return true;
+}
+
+static bool make_core(struct node *node, const struct handed_agent *handed, struct error *error)
+{
+    const struct agent_settings *settings = node->settings;
     struct agent_options options = {.environment = settings->environment,
                                     .coordinator_address = settings->address,
                                     .token_file = settings->token_file,
                                     .token = settings->token};
-    if (!hardware_describe(settings, &sources, &node->arena, &options.spec, error) ||
-        !identity_file_load(settings->folder, &node->arena, &options.identity, error))
-        return false;
-    struct sentence capacity = {0};
-    resources_describe(&options.spec.capacity, &capacity);
-    log_info("node %s offers %s", settings->name, capacity.text);
-
-    node->core = agent_new(&options, &(struct agent_io){.context = node,
-                                                        .send = io_send,
-                                                        .new_id = io_new_id,
-                                                        .save = io_save,
-                                                        .start = io_start,
-                                                        .stop = io_stop,
-                                                        .signal = io_signal,
-                                                        .contact = io_contact,
-                                                        .take_port = io_take_port,
-                                                        .give_port = io_give_port,
-                                                        .interface = io_interface,
-                                                        .read_output = io_read_output,
-                                                        .write_input = io_write_input,
-                                                        .list_kept = io_list_kept,
-                                                        .purge = io_purge});
-    return true;
+    struct agent_io io = {
+        .context = node,
+        .send = io_send,
+        .new_id = io_new_id,
+        .save = io_save,
+        .start = io_start,
+        .stop = io_stop,
+        .signal = io_signal,
+        .contact = io_contact,
+        .take_port = io_take_port,
+        .give_port = io_give_port,
+        .interface = io_interface,
+        .read_output = io_read_output,
+        .write_input = io_write_input,
+        .list_kept = io_list_kept,
+        .purge = io_purge,
+    };
+    if (handed)
+        node->core = agent_take_over(&handed->core, &options, &io, error);
+    else if (describe_node(node, &options, error))
+        node->core = agent_new(&options, &io);
+    return node->core != NULL;
 }
 
-static bool set_up(struct node *node, struct error *error)
+static bool set_up(struct node *node, const struct handed_agent *handed, struct error *error)
 {
     static const struct link_handlers handlers = {on_link_up, on_link_down, on_message};
     const struct agent_settings *settings = node->settings;
-    output_open(&node->output, settings->folder, settings->output_limit);
+    output_open(&node->output, settings->folder, settings->output_limit,
+                handed ? &handed->output : NULL);
     struct address stated;
     if (*settings->node_address && resolve_host(settings->node_address, &stated) == 0)
         node->stated_ip = arena_format(&node->arena, "%s", stated.host);
-    if (!address_parse(settings->address, &node->address, error) || !make_core(node, error))
+    if (!address_parse(settings->address, &node->address, error) || !make_core(node, handed, error))
         return false;
     node->loop = ev_default_loop(0);
     if (!node->loop)
         return fail(error, ERROR_FAILED, "cannot make an event loop");
     node->ranks = ranks_new(
         node->loop, settings, &node->output, watch_new(node->loop, node->core),
-        &(struct rank_handlers){node, on_rank_ended, on_streams_moved, on_rank_stuck}, error);
+        &(struct rank_handlers){node, on_rank_ended, on_streams_moved, on_rank_stuck, owns_child},
+        error);
     node->credentials = node->ranks ? credentials_derive(settings->token, error) : NULL;
     if (node->credentials)
         node->requests = link_open(node->loop, &node->address, node->credentials, CHANNEL_REQUESTS,
@@ -333,12 +391,31 @@ static bool set_up(struct node *node, struct error *error)
     return node->requests != NULL;
 }
 
-bool node_run(const struct agent_settings *settings, int lifeline)
+static void take_over(struct node *node, int lifeline, struct arrival *arrival,
+                      const struct handed_agent *handed)
+{
+    struct error error;
+    if (arrival->kind == ARRIVAL_RETURN)
+        programs_take_back(&handed->programs);
+    if (!set_up(node, handed, &error) || !ranks_take_over(node->ranks, &handed->ranks, &error))
+        arrival_fail(arrival, &error);
+    if (arrival->kind != ARRIVAL_RETURN)
+        programs_let_go(&handed->programs);
+    ports_take_over(&node->ports, &handed->ports);
+    EACH (earlier, handed->core.identity.nodes)
+        node->synced_id = earlier->id;
+    restart_settle(&node->restart_debt, node->loop, arrival, lifeline);
+}
+
+bool node_run(const struct agent_settings *settings, int lifeline, struct arrival *arrival,
+              const struct handed_agent *handed)
 {
     /* It is never freed: other threads use parts of it until the process exits. */
     static struct node node;
     node.settings = settings;
-    if (set_up(&node, &node.failure)) {
+    if (handed)
+        take_over(&node, lifeline, arrival, handed);
+    if (handed || set_up(&node, NULL, &node.failure)) {
         start_watchers(&node, lifeline);
         ev_run(node.loop, 0);
         if (node.failure.code == ERROR_NONE)

@@ -14,26 +14,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Of the lock file that this process holds. Another agent may have made one in its place. */
-static ino_t locked_inode;
-
-/* Zero if there is no such file; the locked one if that cannot be told. */
-static ino_t lock_inode(const char *folder)
+/* The lock file may be gone, or another agent may have made one in its place. */
+static bool has_lost_lock(const char *folder)
 {
     char path[PATH_MAX];
-    struct stat status;
+    struct stat named;
+    struct stat held;
     snprintf(path, sizeof(path), "%s/lock", folder);
-    if (stat(path, &status) == 0)
-        return status.st_ino;
-    return errno == ENOENT ? 0 : locked_inode;
+    if (stat(path, &named) != 0)
+        return errno == ENOENT;
+    return fstat(daemon_folder_lock(), &held) != 0 || held.st_ino != named.st_ino;
 }
 
 static bool claim(const struct agent_settings *settings, struct error *error)
 {
-    if (!daemon_claim_folder(settings->folder, error))
-        return false;
-    locked_inode = lock_inode(settings->folder);
-    return daemon_open_log(settings->folder, "agent.log", settings->foreground, error);
+    return daemon_claim_folder(settings->folder, error) &&
+           daemon_open_log(settings->folder, "agent.log", settings->foreground, error);
 }
 
 bool node_folder_take(struct agent_settings *settings, struct arena *arena, struct error *error)
@@ -70,7 +66,7 @@ void node_folder_restore_if_deleted(const struct agent_settings *settings, int a
     static bool complained;
     struct arena arena = {0};
     struct error error;
-    bool unlocked = lock_inode(settings->folder) != locked_inode;
+    bool unlocked = has_lost_lock(settings->folder);
     if (unlocked || (access(settings->token_file, F_OK) != 0 && errno == ENOENT)) {
         make_folders(settings->folder, &arena);
         bool restored = (!unlocked || claim(settings, &error)) &&

@@ -61,6 +61,15 @@ static void forget_trouble(struct output_store *store, struct trouble *trouble)
     free(trouble);
 }
 
+static void add_trouble(struct output_store *store, struct id job, uint32_t attempt,
+                        const char *text)
+{
+    struct trouble *trouble = NEW(struct trouble);
+    *trouble = (struct trouble){job, attempt, .text = must_copy_text(text)};
+    text_make_printable(trouble->text);
+    HASH_ADD(hh, store->troubles, job, sizeof(trouble->job), trouble);
+}
+
 void output_note_trouble(struct output_store *store, const struct attempt_name *name,
                          const char *text)
 {
@@ -68,10 +77,7 @@ void output_note_trouble(struct output_store *store, const struct attempt_name *
     if (trouble && trouble->attempt >= name->attempt)
         return;
     forget_trouble(store, trouble);
-    trouble = NEW(struct trouble);
-    *trouble = (struct trouble){name->job, name->attempt, .text = must_copy_text(text)};
-    text_make_printable(trouble->text);
-    HASH_ADD(hh, store->troubles, job, sizeof(trouble->job), trouble);
+    add_trouble(store, name->job, name->attempt, text);
     log_warning("job %s: %s", id_short_text(name->job).text, text);
 
     struct arena arena = {0};
@@ -143,10 +149,27 @@ static void inherit_job(struct output_store *store, struct id cluster, struct id
     arena_clear(&arena);
 }
 
-void output_open(struct output_store *store, const char *folder, struct maybe_int limit)
+struct handed_output output_hand_over(const struct output_store *store, struct arena *arena)
+{
+    struct handed_trouble_list troubles = {
+        ARENA_NEW(arena, struct handed_trouble, HASH_COUNT(store->troubles)), 0};
+    for (const struct trouble *trouble = store->troubles; trouble; trouble = trouble->hh.next)
+        troubles.items[troubles.count++] =
+            (struct handed_trouble){trouble->job, trouble->attempt, trouble->text};
+    return (struct handed_output){room_hand_over(&store->room, arena), troubles};
+}
+
+void output_open(struct output_store *store, const char *folder, struct maybe_int limit,
+                 const struct handed_output *handed)
 {
     store->folder = store->room.disk = folder;
     store->room.limit = limit.set ? limit.value : DEFAULT_LIMIT_BYTES;
+    if (handed) {
+        room_take_over(&store->room, &handed->kept);
+        EACH (trouble, handed->troubles)
+            add_trouble(store, trouble->job, trouble->attempt, trouble->text);
+        return;
+    }
     struct arena arena = {0};
     struct by_id_list clusters = list_clusters(store, &arena);
     EACH (cluster, clusters) {

@@ -21,8 +21,18 @@ struct output_store {
     struct room room;
 };
 
-/* For a zeroed store. Counts what earlier agents left, and brings it within the limit. */
-void output_open(struct output_store *store, const char *folder, struct maybe_int limit);
+/* clang-format off */
+SCHEMA_STRUCT(handed_trouble, (ID, job, ), (COUNT, attempt, UINT32_MAX), (TEXT, text, MAX_SENTENCE_BYTES));
+SCHEMA_STRUCT(handed_output, (LIST, kept, kept_output), (LIST, troubles, handed_trouble));
+/* clang-format on */
+
+/*
+ * For a zeroed store. Counts what earlier agents left, and brings it within the limit; or, after a
+ * restart, goes on from `handed`.
+ */
+void output_open(struct output_store *store, const char *folder, struct maybe_int limit,
+                 const struct handed_output *handed);
+struct handed_output output_hand_over(const struct output_store *store, struct arena *arena);
 
 const char *output_folder(const struct output_store *store, const struct attempt_name *name,
                           struct arena *arena);

@@ -13,7 +13,17 @@ enum {
     FIRST_HANDED = STDERR_FILENO + 1,
 };
 
-bool program_find(struct program *program, const char *name, struct error *error)
+static VECTOR(struct handed_program) found;
+
+static const struct handed_program *find_held(const char *name)
+{
+    EACH (program, found)
+        if (strcmp(program->name, name) == 0)
+            return program;
+    return NULL;
+}
+
+static bool hold(const char *name, struct error *error)
 {
     char own[PATH_MAX] = "";
     if (readlink("/proc/self/exe", own, sizeof(own) - 1) < 0)
@@ -23,9 +33,37 @@ bool program_find(struct program *program, const char *name, struct error *error
     int file = access(path, X_OK) == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file < 0)
         return fail(error, ERROR_FAILED, "cannot run %s (%m): install Gangway again", path);
-    program->name = name;
-    snprintf(program->path, sizeof(program->path), "/proc/%d/fd/%d", getpid(), file);
+    VECTOR_PUSH(found, (struct handed_program){name, (uint32_t)file});
     return true;
+}
+
+bool program_find(struct program *program, const char *name, struct error *error)
+{
+    if (!find_held(name) && !hold(name, error))
+        return false;
+    program->name = name;
+    snprintf(program->path, sizeof(program->path), "/proc/%d/fd/%u", getpid(),
+             find_held(name)->file);
+    return true;
+}
+
+struct handed_program_list programs_hand_over(struct parcel *parcel)
+{
+    EACH (program, found)
+        parcel_keep(parcel, (int)program->file);
+    return (struct handed_program_list){found.items, found.count};
+}
+
+void programs_take_back(const struct handed_program_list *programs)
+{
+    EACH (program, *programs)
+        VECTOR_PUSH(found, *program);
+}
+
+void programs_let_go(const struct handed_program_list *programs)
+{
+    EACH (program, *programs)
+        close((int)program->file);
 }
 
 /* The descriptors go by way of unused numbers, since one may stand where another has to go. */

@@ -1,7 +1,7 @@
 /* The programs that the agent starts, which are installed beside it. */
 #pragma once
 
-#include "common/error.h"
+#include "protocol/restart/handover.h"
 
 #include <sys/types.h>
 
@@ -22,3 +22,12 @@ bool program_find(struct program *program, const char *name, struct error *error
  */
 bool program_start(const struct program *program, const int *handed, int count, pid_t *pid,
                    struct error *error);
+
+/* clang-format off */
+SCHEMA_STRUCT(handed_program, (TEXT, name, MAX_NAME_BYTES), (COUNT, file, INT32_MAX));
+/* clang-format on */
+
+/* Those that were found. An agent that a failed restart returns to needs its own again. */
+struct handed_program_list programs_hand_over(struct parcel *parcel);
+void programs_take_back(const struct handed_program_list *programs);
+void programs_let_go(const struct handed_program_list *programs);

@@ -2,7 +2,6 @@
 
 #include "agent/shell/identity_file.h"
 #include "agent/shell/input.h"
-#include "agent/shell/mpi.h"
 #include "agent/shell/program.h"
 #include "agent/shell/rank_locks.h"
 #include "agent/supervisor/board.h"
@@ -27,6 +26,7 @@ struct rank {
     struct attempt_name name;
     pid_t supervisor;
     struct board *board;
+    int board_file; /* for the agent that follows a restart */
     ev_io socket;
     struct input input;
     struct mpi_member mpi;
@@ -77,8 +77,10 @@ static void leave_board(struct rank *rank)
                output_folder(output, &rank->name, &arena), rank->key.rank);
     arena_clear(&arena);
     mpi_leave(&rank->mpi);
-    if (rank->board)
-        board_close(rank->board);
+    if (!rank->board)
+        return;
+    board_close(rank->board);
+    close(rank->board_file);
 }
 
 static void finish(struct rank *rank, const struct rank_outcome *outcome)
@@ -137,7 +139,8 @@ static bool is_ours(void *context, pid_t child)
     EACH (pid, ranks->exiting)
         if (*pid == child)
             return true;
-    return find_supervised(ranks, child) || mpi_is_server(ranks->mpi, child);
+    return find_supervised(ranks, child) || mpi_is_server(ranks->mpi, child) ||
+           ranks->handlers.owns(ranks->handlers.context, child);
 }
 
 /* Orphans do not say whose they were, so the lost ranks all end when there is none. */
@@ -162,9 +165,19 @@ static void on_sweep(struct ev_loop *loop, ev_timer *timer, int events)
         finish_as_lost(rank);
 }
 
+static void lose(struct rank *rank, int status)
+{
+    struct ranks *ranks = rank->ranks;
+    rank->lost_status = status;
+    chain_append(&ranks->lost, &rank->in_lost);
+    ev_timer_stop(ranks->loop, &ranks->sweep);
+    ev_timer_set(&ranks->sweep, 0, FIRST_SWEEP_S);
+    ev_timer_start(ranks->loop, &ranks->sweep);
+}
+
 static void on_child(struct ev_loop *loop, ev_child *child, int events)
 {
-    (void)events;
+    (void)loop, (void)events;
     struct ranks *ranks = CONTAINER_OF(child, struct ranks, children);
     EACH (pid, ranks->exiting)
         if (*pid == child->rpid)
@@ -173,15 +186,10 @@ static void on_child(struct ev_loop *loop, ev_child *child, int events)
     if (!rank)
         return;
     HASH_DELETE(by_supervisor, ranks->by_supervisor, rank);
-    if (rank->board->ended) {
+    if (rank->board->ended)
         finish_as_reported(rank);
-        return;
-    }
-    rank->lost_status = child->rstatus;
-    chain_append(&ranks->lost, &rank->in_lost);
-    ev_timer_stop(loop, &ranks->sweep);
-    ev_timer_set(&ranks->sweep, 0, FIRST_SWEEP_S);
-    ev_timer_start(loop, &ranks->sweep);
+    else
+        lose(rank, child->rstatus);
 }
 
 static void on_nudge(struct ev_loop *loop, ev_io *socket, int events)
@@ -255,8 +263,7 @@ struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *setti
     return ranks;
 }
 
-static bool make_board(struct rank *rank, const struct rank_start *start, int *descriptor,
-                       struct error *error)
+static bool make_board(struct rank *rank, const struct rank_start *start, struct error *error)
 {
     struct arena arena = {0};
     const struct ranks *ranks = rank->ranks;
@@ -275,7 +282,7 @@ static bool make_board(struct rank *rank, const struct rank_start *start, int *d
     orders.launch.input &= start->key.rank == 0;
     orders.launch.pty &= start->key.rank == 0;
     if (mpi_enter(ranks->mpi, &rank->mpi, start, &arena, &orders.launch.environment, error))
-        rank->board = board_create(&orders, descriptor, error);
+        rank->board = board_create(&orders, &rank->board_file, error);
     arena_clear(&arena);
     if (!rank->board)
         return false;
@@ -301,8 +308,9 @@ static bool launch(struct rank *rank, const struct rank_start *start, struct err
     };
     int handed[] = {-1, -1, -1};
     int ends[2] = {-1, -1};
-    if (!make_board(rank, start, &handed[BOARD], error))
+    if (!make_board(rank, start, error))
         return false;
+    handed[BOARD] = rank->board_file;
     bool launched = (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ||
                      fail(error, ERROR_FAILED, "cannot make a socket for a supervisor: %m")) &&
                     (!start->launch->input || start->key.rank != 0 ||
@@ -310,8 +318,8 @@ static bool launch(struct rank *rank, const struct rank_start *start, struct err
     handed[SOCKET] = ends[1];
     launched = launched && program_start(&rank->ranks->program, handed, handed[INPUT] < 0 ? 2 : 3,
                                          &rank->supervisor, error);
-    for (size_t i = 0; i < COUNT_OF(handed); i++)
-        close_if_open(handed[i]);
+    close_if_open(handed[SOCKET]);
+    close_if_open(handed[INPUT]);
     if (launched) {
         ev_io_init(&rank->socket, on_nudge, ends[0], EV_READ);
         return true;
@@ -321,14 +329,21 @@ static bool launch(struct rank *rank, const struct rank_start *start, struct err
     return false;
 }
 
-bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct error *error)
+static struct rank *new_rank(struct ranks *ranks, struct rank_key key, struct id cluster,
+                             uint32_t attempt)
 {
     struct rank *rank = NEW(struct rank);
     rank->ranks = ranks;
-    rank->key = start->key;
-    rank->name = (struct attempt_name){start->cluster, start->key.round.job, start->attempt};
+    rank->key = key;
+    rank->name = (struct attempt_name){cluster, key.round.job, attempt};
     rank->input.pipe = -1;
     ev_init(&rank->input.room, on_input_room);
+    return rank;
+}
+
+bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct error *error)
+{
+    struct rank *rank = new_rank(ranks, start->key, start->cluster, start->attempt);
     if (start->fence_us != NEVER_US)
         rank->fence_after_us = start->launch->fence_after_ms * MILLISECOND_US;
     if (!launch(rank, start, error)) {
@@ -392,4 +407,87 @@ struct input_taken ranks_write_input(struct ranks *ranks, const struct write_inp
         board_nudge(rank->socket.fd);
     }
     return input_write(&rank->input, ranks->loop, request);
+}
+
+struct handed_ranks ranks_hand_over(const struct ranks *ranks, struct parcel *parcel)
+{
+    struct handed_ranks handed = {
+        .ranks.items =
+            ARENA_NEW(&parcel->arena, struct handed_rank, HASH_CNT(by_key, ranks->by_key)),
+        .worlds = mpi_hand_over(ranks->mpi, parcel),
+        .exiting = {(uint32_t *)ranks->exiting.items, ranks->exiting.count},
+        .open_files = ranks->open_files,
+    };
+    for (const struct rank *rank = ranks->by_key; rank; rank = rank->by_key.next) {
+        handed.ranks.items[handed.ranks.count++] = (struct handed_rank){
+            .round = rank->key.round,
+            .rank = rank->key.rank,
+            .attempt = rank->name.attempt,
+            .cluster = rank->name.cluster,
+            .supervisor = (uint32_t)rank->supervisor,
+            .board = (uint32_t)parcel_keep(parcel, rank->board_file),
+            .board_version = rank->board->version,
+            .socket = (uint32_t)parcel_keep(parcel, rank->socket.fd),
+            .input = parcel_keep(parcel, rank->input.pipe),
+            .input_offset = rank->input.offset,
+            .mpi = mpi_member_hand_over(&rank->mpi),
+            .fence_after_us = rank->fence_after_us,
+            .lost_status = {chain_holds(&ranks->lost, &rank->in_lost), rank->lost_status},
+        };
+    }
+    return handed;
+}
+
+bool ranks_can_take_over(const struct handed_ranks *handed, struct error *error)
+{
+    EACH (rank, handed->ranks)
+        if (rank->board_version < OLDEST_BOARD_VERSION || rank->board_version > BOARD_VERSION)
+            return fail(error, ERROR_REFUSED,
+                        "rank %u of job %s was started by a release that is too %s for it: let "
+                        "that job end first",
+                        rank->rank, id_short_text(rank->round.job).text,
+                        rank->board_version > BOARD_VERSION ? "new" : "old");
+    return true;
+}
+
+/* Nudges that were sent meanwhile are still in its socket. */
+static bool take_over(struct ranks *ranks, const struct handed_rank *handed, struct error *error)
+{
+    struct board *board = board_map((int)handed->board);
+    if (!board)
+        return fail(error, ERROR_FAILED, "cannot share memory with a supervisor: %m");
+    struct rank *rank = new_rank(ranks, (struct rank_key){handed->round, handed->rank},
+                                 handed->cluster, handed->attempt);
+    rank->supervisor = (pid_t)handed->supervisor;
+    rank->board = board;
+    rank->board_file = (int)handed->board;
+    rank->fence_after_us = handed->fence_after_us;
+    input_take_over(&rank->input, (int)handed->input, handed->input_offset);
+    mpi_member_take_over(ranks->mpi, &rank->mpi, handed->rank, &handed->mpi);
+    room_readmit(&ranks->output->room, &rank->tenant, &board->output);
+    watch_enter(ranks->watch, &rank->watched, rank->key, &board->usage);
+    ev_io_init(&rank->socket, on_nudge, (int)handed->socket, EV_READ);
+    ev_io_start(ranks->loop, &rank->socket);
+    HASH_ADD(by_key, ranks->by_key, key, sizeof(rank->key), rank);
+    if (handed->lost_status.set)
+        lose(rank, (int)handed->lost_status.value);
+    else
+        HASH_ADD(by_supervisor, ranks->by_supervisor, supervisor, sizeof(rank->supervisor), rank);
+    return true;
+}
+
+bool ranks_take_over(struct ranks *ranks, const struct handed_ranks *handed, struct error *error)
+{
+    if (!ranks_can_take_over(handed, error))
+        return false;
+    ranks->open_files = handed->open_files;
+    EACH (pid, handed->exiting)
+        VECTOR_PUSH(ranks->exiting, (pid_t)*pid);
+    mpi_take_over(ranks->mpi, &handed->worlds);
+    EACH (rank, handed->ranks)
+        if (!take_over(ranks, rank, error))
+            return false;
+    /* The earlier program may have got the signal for a child, and not have reaped it. */
+    raise(SIGCHLD);
+    return true;
 }

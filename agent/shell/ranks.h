@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/core/agent.h"
+#include "agent/shell/mpi.h"
 #include "agent/shell/output.h"
 #include "agent/shell/watch.h"
 #include "protocol/start_messages.h"
@@ -17,6 +18,8 @@ struct rank_handlers {
     void (*ended)(void *context, struct rank_key key, const struct rank_outcome *outcome);
     void (*streams_moved)(void *context, struct id job);
     void (*stuck)(void *context, struct rank_key key, uint32_t pid, const char *name);
+    /* True for a child that the agent has started for something else, and that is no orphan. */
+    bool (*owns)(void *context, pid_t child);
 };
 
 /* `loop` is the default loop. It raises this process's limit on open files, but not the ranks'. */
@@ -33,3 +36,31 @@ struct input_taken ranks_write_input(struct ranks *ranks, const struct write_inp
 
 /* Call it before reading: output that the read misses will then lead to `streams_moved`. */
 void ranks_want_output(struct ranks *ranks, struct id job);
+
+/* clang-format off */
+SCHEMA_STRUCT(handed_rank,
+    (STRUCT, round, round_key),
+    (COUNT, rank, MAX_BUNDLES),
+    (COUNT, attempt, UINT32_MAX),
+    (ID, cluster, ),
+    (COUNT, supervisor, INT32_MAX),
+    (COUNT, board, INT32_MAX),
+    (COUNT, board_version, UINT32_MAX),
+    (COUNT, socket, INT32_MAX),
+    (INT, input, ),                     /* or -1 */
+    (INT, input_offset, ),
+    (STRUCT, mpi, handed_member),
+    (INT, fence_after_us, ),
+    (MAYBE_INT, lost_status, ));
+
+SCHEMA_STRUCT(handed_ranks,
+    (LIST, ranks, handed_rank),
+    (LIST, worlds, handed_world),
+    (INDEXES, exiting, ),
+    (INT, open_files, ));
+/* clang-format on */
+
+/* For a restart. Taking over changes nothing outside this process until the loop runs. */
+struct handed_ranks ranks_hand_over(const struct ranks *ranks, struct parcel *parcel);
+bool ranks_can_take_over(const struct handed_ranks *handed, struct error *error);
+bool ranks_take_over(struct ranks *ranks, const struct handed_ranks *handed, struct error *error);

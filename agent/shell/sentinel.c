@@ -1,14 +1,14 @@
 #include "agent/shell/sentinel.h"
 
+#include "agent/shell/head_call.h"
 #include "agent/shell/identity_file.h"
 #include "agent/shell/node.h"
 #include "agent/shell/node_folder.h"
 #include "agent/shell/rank_locks.h"
+#include "agent/shell/restart.h"
 #include "agent/shell/survivors.h"
 #include "agent/supervisor/process_tree.h"
 #include "common/log.h"
-#include "protocol/message.h"
-#include "protocol/transport/link.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -20,7 +20,6 @@ enum {
     SUPERVISOR_PATIENCE_MS = 30,
     FIRST_PAUSE_MS = 5,
     MAX_PAUSE_MS = 500,
-    GOODBYE_PATIENCE_S = 3,
     FOLDER_CHECK_S = 1,
 };
 
@@ -31,6 +30,7 @@ sigset_t sentinel_signals(void)
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, RESTART_SIGNAL);
     return signals;
 }
 
@@ -89,77 +89,13 @@ static void end_descendants(void)
     }
 }
 
-struct farewell {
-    struct ev_loop *loop;
-    struct link *link;
-    struct buffer message;
-    bool answered;
-};
-
-static void on_up(void *context, const struct link_ends *ends)
-{
-    (void)ends;
-    struct farewell *farewell = context;
-    link_send(farewell->link, buffer_bytes(&farewell->message));
-}
-
-static void on_down(void *context, const struct error *why)
-{
-    struct farewell *farewell = context;
-    if (why->code == ERROR_TOKEN)
-        ev_break(farewell->loop, EVBREAK_ALL);
-}
-
-static void on_message(void *context, struct bytes bytes)
-{
-    (void)bytes;
-    struct farewell *farewell = context;
-    farewell->answered = true;
-    ev_break(farewell->loop, EVBREAK_ALL);
-}
-
-static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events)
-{
-    (void)timer, (void)events;
-    ev_break(loop, EVBREAK_ALL);
-}
-
-static bool deliver(struct farewell *farewell, const struct address *address,
-                    struct credentials *credentials, struct error *error)
-{
-    static const struct link_handlers handlers = {on_up, on_down, on_message};
-    farewell->loop = ev_default_loop(0);
-    if (!farewell->loop)
-        return fail(error, ERROR_FAILED, "cannot make an event loop");
-    farewell->link = link_open(farewell->loop, address, credentials, CHANNEL_REQUESTS, &handlers,
-                               farewell, error);
-    if (!farewell->link)
-        return false;
-    ev_timer timeout;
-    ev_timer_init(&timeout, on_timeout, GOODBYE_PATIENCE_S, 0);
-    ev_timer_start(farewell->loop, &timeout);
-    ev_run(farewell->loop, 0);
-    ev_timer_stop(farewell->loop, &timeout);
-    link_close(farewell->link);
-    return farewell->answered || fail(error, ERROR_UNREACHABLE, "the coordinator did not answer");
-}
-
 /* This is the sentinel's first use of nng, whose threads would not have survived the fork. */
 static bool say_goodbye(const struct agent_settings *settings, struct id node, const char *reason,
-                        struct error *error)
+                        struct arena *arena, struct error *error)
 {
-    struct farewell farewell = {0};
-    struct address address;
-    struct credentials *credentials = credentials_derive(settings->token, error);
-    if (!credentials)
-        return false;
-    bool said = address_parse(settings->address, &address, error) &&
-                message_encode(node, &(struct message){MESSAGE_GOODBYE, .goodbye = {reason}},
-                               &farewell.message, error) &&
-                deliver(&farewell, &address, credentials, error);
-    buffer_free(&farewell.message);
-    credentials_free(credentials);
-    return said;
+    struct envelope answer;
+    return head_call(settings, node, &(struct message){MESSAGE_GOODBYE, .goodbye = {reason}}, arena,
+                     &answer, error);
 }
 
 static void clean_up_after_crash(const struct agent_settings *settings, int status)
@@ -177,7 +113,8 @@ static void clean_up_after_crash(const struct agent_settings *settings, int stat
     struct node_identity identity;
     if (!identity_file_load(settings->folder, &arena, &identity, &error) ||
         (identity.nodes.count &&
-         !say_goodbye(settings, identity.nodes.items[identity.nodes.count - 1].id, reason, &error)))
+         !say_goodbye(settings, identity.nodes.items[identity.nodes.count - 1].id, reason, &arena,
+                      &error)))
         log_warning("could not say goodbye: %s", error.message);
     arena_clear(&arena);
     rank_locks_clear(settings->folder, NULL);
@@ -187,12 +124,17 @@ static void clean_up_after_crash(const struct agent_settings *settings, int stat
     daemon_report_failure(&error);
 }
 
-bool sentinel_watch(const struct agent_settings *settings, pid_t agent)
+bool sentinel_watch(struct agent_settings *settings, pid_t agent, int lifeline, struct arena *arena)
 {
     int status;
+    bool stopping = false;
     while (waitpid(agent, &status, WNOHANG) != agent) {
         node_folder_restore_if_deleted(settings, agent);
-        if (pause_for(FOLDER_CHECK_S * SECOND_US)) {
+        if (!stopping)
+            restart_follow_agent(settings, agent, lifeline, arena);
+        stopping |= pause_for(FOLDER_CHECK_S * SECOND_US);
+        /* Again each time, since an agent can miss it at the moment of a restart. */
+        if (stopping) {
             kill(agent, SIGTERM);
             kill(agent, SIGCONT);
         }

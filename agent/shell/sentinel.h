@@ -17,4 +17,5 @@ sigset_t sentinel_signals(void);
 bool sentinel_await_earlier_ranks(const struct agent_settings *settings, struct error *error);
 
 /* Returns when the agent and all of its ranks are gone: true if it was asked to stop, and did. */
-bool sentinel_watch(const struct agent_settings *settings, pid_t agent);
+bool sentinel_watch(struct agent_settings *settings, pid_t agent, int lifeline,
+                    struct arena *arena);

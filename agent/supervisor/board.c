@@ -9,10 +9,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-static struct board *map(int descriptor)
+struct board *board_map(int descriptor)
 {
-    void *board =
-        mmap(NULL, sizeof(struct board), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    void *board = mmap(NULL, BOARD_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     return board == MAP_FAILED ? NULL : board;
 }
 
@@ -25,34 +24,41 @@ struct board *board_create(const struct rank_orders *orders, int *descriptor, st
     struct board *board = NULL;
     *descriptor = memfd_create("gangway-board", MFD_CLOEXEC);
     if (*descriptor >= 0 &&
-        pwrite(*descriptor, bytes.data, bytes.size, sizeof(*board)) == (ssize_t)bytes.size)
-        board = map(*descriptor);
-    if (board)
-        board->orders_size = bytes.size;
-    else
+        pwrite(*descriptor, bytes.data, bytes.size, BOARD_BYTES) == (ssize_t)bytes.size)
+        board = board_map(*descriptor);
+    if (board) {
+        board->version = BOARD_VERSION;
+        board->orders_size = (uint32_t)bytes.size;
+    } else {
         error_set(error, ERROR_FAILED, "cannot share memory with a supervisor: %m");
-    if (!board && *descriptor >= 0)
         close(*descriptor);
+    }
     buffer_free(&buffer);
     return board;
 }
 
 void board_close(struct board *board)
 {
-    munmap(board, sizeof(*board));
+    munmap(board, BOARD_BYTES);
 }
 
 struct board *board_attach(int descriptor, struct arena *arena, struct rank_orders *orders,
                            struct error *error)
 {
-    struct board *board = map(descriptor);
+    struct board *board = board_map(descriptor);
     if (!board) {
         error_set(error, ERROR_INVALID, "an agent starts this program: use `gangway run`");
         return NULL;
     }
+    if (board->version != BOARD_VERSION) {
+        error_set(
+            error, ERROR_VERSION,
+            "its agent is of another release: install Gangway whole, and run `gangway restart`");
+        return NULL;
+    }
     size_t size = board->orders_size;
     uint8_t *data = must_resize(NULL, size, 1);
-    bool read = (pread(descriptor, data, size, sizeof(*board)) == (ssize_t)size ||
+    bool read = (pread(descriptor, data, size, BOARD_BYTES) == (ssize_t)size ||
                  fail(error, ERROR_FAILED, "cannot read the agent's orders")) &&
                 codec_decode(&rank_orders_schema, (struct bytes){data, size}, arena, orders, error);
     free(data);

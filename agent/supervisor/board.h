@@ -3,6 +3,11 @@
  * with the rank's orders at its end, and a socket on which either nudges the other to look at it.
  * So neither ever waits for the other, and each can read the other's last words. The end of the
  * socket tells a supervisor that its agent is dead.
+ *
+ * A supervisor outlives the restarts of its agent, so the two may be of different releases. A field
+ * may be added at the end of the board, if either side can do without it: the room for it is there
+ * in every release, and holds zeros. Any other change to the board, to the files of a rank's output
+ * or to agent/mpi/contract.h raises BOARD_VERSION, and the agent goes on serving the older boards.
  */
 #pragma once
 
@@ -10,6 +15,7 @@
 #include "agent/supervisor/usage_account.h"
 #include "protocol/agent_messages.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 
 #define SUPERVISOR_PROGRAM "gangway-supervisor"
@@ -19,6 +25,12 @@ enum {
     SUPERVISOR_BOARD_DESCRIPTOR,
     SUPERVISOR_INPUT_DESCRIPTOR, /* a pipe, if the launch has `input` */
     SUPERVISOR_DESCRIPTORS_END,
+};
+
+enum {
+    BOARD_VERSION = 1,
+    OLDEST_BOARD_VERSION = 1, /* that the agent can take over */
+    BOARD_BYTES = 8192,       /* the orders begin here */
 };
 
 /* clang-format off */
@@ -41,6 +53,8 @@ enum stop_request {
 
 struct board {
     /* From the agent. */
+    uint32_t version;
+    uint32_t orders_size;
     _Atomic int64_t
         fence_us; /* needs no nudge: it only rises, and is read again before it is due */
     _Atomic enum stop_request stop;
@@ -69,12 +83,12 @@ struct board {
 
     struct output_account output;
     struct usage_account usage;
-
-    size_t orders_size;
 };
+static_assert(sizeof(struct board) <= BOARD_BYTES, "a board must end before its orders");
 
 /* The agent's side: a board, and a descriptor for it that the caller closes. */
 struct board *board_create(const struct rank_orders *orders, int *descriptor, struct error *error);
+struct board *board_map(int descriptor); /* NULL, with errno */
 void board_close(struct board *board);
 
 /*

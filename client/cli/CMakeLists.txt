@@ -26,7 +26,9 @@ add_executable(gangway
   print.c
   relay.c
   repeat.c
+  restart.c
   run.c
+  running_daemons.c
   start.c
   start_children.c
   start_memory.c
@@ -39,5 +41,5 @@ add_executable(gangway
   view.c
   waiting.c
 )
-target_link_libraries(gangway PRIVATE client_core home merge parse start_messages transport)
+target_link_libraries(gangway PRIVATE client_core home merge parse restart start_messages transport)
 install(TARGETS gangway)

@@ -13,6 +13,7 @@
 static const struct command *const commands[] = {
     &start_command,
     &stop_command,
+    &restart_command,
     &connect_command,
     &token_command,
     &status_command,

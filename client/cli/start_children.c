@@ -3,7 +3,6 @@
 
 #include "client/cli/command.h"
 
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -59,8 +58,9 @@ void children_stop(struct children *children)
     }
 }
 
-static bool find_program(const char *name, char path[static PATH_MAX], struct error *error)
+bool child_program(enum child child, char path[static PATH_MAX], struct error *error)
 {
+    const char *name = KINDS[child].program;
     ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - strlen(name) - 1);
     char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
     if (!slash)
@@ -92,7 +92,7 @@ bool children_start(struct children *children, enum child child, const void *set
 {
     char program[PATH_MAX];
     struct daemon_child spawned;
-    if (!find_program(KINDS[child].program, program, error) ||
+    if (!child_program(child, program, error) ||
         !daemon_spawn(program, KINDS[child].settings, settings, !children->foreground, &spawned,
                       error))
         return false;

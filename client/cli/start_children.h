@@ -3,6 +3,8 @@
 
 #include "protocol/start_messages.h"
 
+#include <limits.h>
+
 /* In the order in which they are stopped. */
 enum child {
     CHILD_AGENT,
@@ -15,6 +17,9 @@ struct children {
     int signals;           /* a signalfd */
     int pids[CHILD_COUNT]; /* zero if there is none */
 };
+
+/* Its program, which is installed beside this command. */
+bool child_program(enum child child, char path[static PATH_MAX], struct error *error);
 
 /* From here on SIGINT, SIGTERM and SIGHUP are read, so that they leave nothing half started. */
 struct children children_begin(bool foreground);

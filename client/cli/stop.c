@@ -1,11 +1,10 @@
-/* `gangway stop`. It finds daemons by the records in their folders, or by those folders' locks. */
+/* `gangway stop`. It signals this machine's daemons, or asks the coordinator to stop them all. */
 #include "client/cli/cluster.h"
 #include "client/cli/commands.h"
 #include "client/cli/daemon_folders.h"
-#include "client/cli/deleted_files.h"
 #include "client/cli/print.h"
+#include "client/cli/running_daemons.h"
 #include "common/clock.h"
-#include "common/daemon/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,87 +18,6 @@ enum {
     PATIENCE_MS = 3000, /* before saying what is being waited for */
     MAX_LISTED_RANKS = 20,
 };
-
-struct daemon {
-    const char *node; /* NULL for the coordinator */
-    const char *folder;
-    struct daemon_record holder;
-    struct daemon_record agent;
-};
-struct daemons {
-    struct daemon *items;
-    uint32_t count;
-};
-
-static bool is_running(const struct daemon *daemon)
-{
-    return daemon_runs_here(&daemon->holder) || daemon_runs_here(&daemon->agent);
-}
-
-static const char *title(const struct daemon *daemon, struct arena *arena)
-{
-    return daemon->node ? arena_format(arena, "node %s", daemon->node) : "the coordinator";
-}
-
-/* What a folder holds, and held before it was deleted under a daemon that still runs. */
-static struct text_list past_and_present_entries(const char *folder,
-                                                 const struct deleted_files *deleted,
-                                                 struct arena *arena)
-{
-    struct text_list present = folder_entries(folder, arena);
-    struct text_list all = {ARENA_NEW(arena, const char *, present.count + deleted->count), 0};
-    EACH (entry, present)
-        all.items[all.count++] = *entry;
-    size_t length = strlen(folder);
-    EACH (file, *deleted) {
-        if (strncmp(file->path, folder, length) != 0 || file->path[length] != '/')
-            continue;
-        const char *entry =
-            arena_copy(arena, file->path, length + 1 + strcspn(file->path + length + 1, "/"));
-        if (!texts_hold(&all, entry))
-            all.items[all.count++] = entry;
-    }
-    return all;
-}
-
-/* What the flags choose of what runs here: the nodes first, which is the order to stop them in. */
-static struct daemons find_daemons(struct invocation *invocation,
-                                   const struct deleted_files *deleted)
-{
-    struct arena *arena = &invocation->arena;
-    const char *wanted = flag_text(invocation, "node-name");
-    struct text_list roots = data_roots(arena);
-    VECTOR(struct daemon) known = {0};
-    EACH (root, roots) {
-        struct text_list nodes = past_and_present_entries(
-            arena_format(arena, "%s/" NODES_FOLDER, *root), deleted, arena);
-        EACH (folder, nodes)
-            if (wanted ? strcmp(basename(*folder), wanted) == 0
-                       : !flag_given(invocation, "coordinator-only"))
-                VECTOR_PUSH(known, (struct daemon){.node = basename(*folder), .folder = *folder});
-    }
-    if (wanted && known.count == 0)
-        quit_with(EXIT_REFUSED,
-                  "no node '%s' was started from %s: run this where it was, or use 'gangway node "
-                  "remove'",
-                  wanted, roots.items[0]);
-    for (uint32_t i = 0; !wanted && i < roots.count; i++)
-        VECTOR_PUSH(known, (struct daemon){.folder = arena_format(arena, "%s/" COORDINATOR_FOLDER,
-                                                                  roots.items[i])});
-
-    struct daemons running = {ARENA_NEW(arena, struct daemon, known.count), 0};
-    EACH (daemon, known) {
-        daemon_read_record(daemon->folder, RECORD_HOLDER, &daemon->holder);
-        daemon_read_record(daemon->folder, RECORD_AGENT, &daemon->agent);
-        if (!is_running(daemon) &&
-            find_holder_of_deleted(deleted, daemon->folder, 0, &daemon->holder))
-            find_holder_of_deleted(deleted, daemon->folder, daemon->holder.pid, &daemon->agent);
-        if (is_running(daemon))
-            running.items[running.count++] = *daemon;
-    }
-    VECTOR_FREE(known);
-    return running;
-}
 
 /* A rank's file is locked for as long as any of its processes lives. */
 static bool is_locked(const char *path)
@@ -169,7 +87,7 @@ static int64_t patience_deadline_us(void)
 
 static bool ends_by(const struct daemon *daemon, int64_t deadline_us)
 {
-    while (is_running(daemon)) {
+    while (daemon_is_running(daemon)) {
         if (clock_now().steady_us > deadline_us)
             return false;
         usleep(POLL_US);
@@ -186,7 +104,7 @@ static void stop_all(const struct daemons *daemons, bool nodes, struct arena *ar
     EACH (daemon, *daemons) {
         if ((daemon->node != NULL) != nodes || ends_by(daemon, deadline_us))
             continue;
-        complain("waiting for %s (process %d)%s", title(daemon, arena), daemon->holder.pid,
+        complain("waiting for %s (process %d)%s", daemon_title(daemon, arena), daemon->holder.pid,
                  nodes ? ", whose ranks have their grace time" : "");
         ends_by(daemon, NEVER_US);
     }
@@ -203,7 +121,7 @@ static void stop_cluster(struct invocation *invocation, const struct daemons *da
     EACH (daemon, *daemons)
         if (!ends_by(daemon, deadline_us))
             complain("%s still runs on this machine: 'gangway stop' ends it",
-                     title(daemon, &invocation->arena));
+                     daemon_title(daemon, &invocation->arena));
 }
 
 static void report(struct invocation *invocation, const struct daemons *daemons)
@@ -212,13 +130,13 @@ static void report(struct invocation *invocation, const struct daemons *daemons)
     bool coordinator = false;
     json_t *nodes = json_array();
     EACH (daemon, *daemons) {
-        if (is_running(daemon))
+        if (daemon_is_running(daemon))
             continue;
         if (daemon->node)
             json_array_append_new(nodes, json_string(daemon->node));
         coordinator |= !daemon->node;
         if (!as_json)
-            print_line("Stopped %s.", title(daemon, &invocation->arena));
+            print_line("Stopped %s.", daemon_title(daemon, &invocation->arena));
     }
     json_t *result = json_pack("{s:o,s:b}", "nodes", nodes, "coordinator", coordinator);
     if (as_json)

@@ -24,6 +24,8 @@ enum {
     CLAIM_RETRY_MS = 10,
 };
 
+static int held_lock = -1;
+
 static int open_in(const char *folder, const char *name, int flags)
 {
     char path[PATH_MAX];
@@ -164,8 +166,20 @@ bool daemon_claim_folder(const char *folder, struct error *error)
     if (lock < 0)
         return fail(error, ERROR_FAILED, "cannot open %s/lock: %m", folder);
     if (take_lock(lock, folder, error) &&
-        daemon_write_record(folder, RECORD_HOLDER, getpid(), error))
+        daemon_write_record(folder, RECORD_HOLDER, getpid(), error)) {
+        held_lock = lock;
         return true;
+    }
     close(lock);
     return false;
+}
+
+int daemon_folder_lock(void)
+{
+    return held_lock;
+}
+
+void daemon_adopt_folder_lock(int lock)
+{
+    held_lock = lock;
 }

@@ -11,6 +11,10 @@
  */
 bool daemon_claim_folder(const char *folder, struct error *error);
 
+/* The descriptor that holds that lock, for a process that goes on as another program. */
+int daemon_folder_lock(void);
+void daemon_adopt_folder_lock(int lock);
+
 /* Whole or not at all, mode 0600, and on disk when it returns. */
 bool daemon_replace_file(const char *folder, const char *name, struct bytes bytes,
                          struct error *error);

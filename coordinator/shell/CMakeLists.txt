@@ -3,5 +3,5 @@ target_link_libraries(store PUBLIC common external::sqlite)
 
 add_executable(gangway-coordinator main.c port_file.c writer.c)
 target_link_libraries(gangway-coordinator PRIVATE
-  coordinator_core http start_messages store transport Threads::Threads)
+  coordinator_core http restart start_messages store transport Threads::Threads)
 install(TARGETS gangway-coordinator)

@@ -13,6 +13,7 @@
 #include "coordinator/shell/store.h"
 #include "coordinator/shell/store_files.h"
 #include "coordinator/shell/writer.h"
+#include "protocol/restart/restarter.h"
 #include "protocol/start_messages.h"
 #include "protocol/transport/server.h"
 
@@ -29,7 +30,13 @@ enum {
     TIDYING_MS = 20000,
 };
 
+/* A restart hands over nothing but the settings: the new program starts from the store. */
+static const struct state_format STATE_FORMAT = {&coordinator_settings_schema, .version = 1,
+                                                 .oldest_version = 1};
+
 struct shell {
+    struct coordinator_settings settings; /* for a restart, which keeps the ports and the store */
+    struct restarter restarter;
     struct ev_loop *loop;
     struct coordinator_io io;
     struct coordinator *core;
@@ -39,6 +46,7 @@ struct shell {
     struct store *store;
     struct writer *writer;
     struct error store_error; /* of the newest failed write */
+    bool store_fails;
     int64_t room_checked_us;
     bool turn_due;
     ev_prepare before_sleep;
@@ -105,6 +113,7 @@ static void on_written(void *context, const struct error *failure, int64_t took_
 {
     struct shell *shell = context;
     struct instant now = clock_now();
+    shell->store_fails = failure != NULL;
     if (failure)
         shell->store_error = *failure;
     else
@@ -143,6 +152,17 @@ static void on_before_sleep(struct ev_loop *loop, ev_prepare *watcher, int event
     if (shell->turn_due)
         take_turn(shell);
     daemon_flush_log();
+    if (shell->restarter.passed)
+        restarter_finish(&shell->restarter);
+}
+
+/* What is not in the store would be lost, and no program could start on one that fails. */
+static bool pack(void *context, struct parcel *parcel, struct error *error)
+{
+    const struct shell *shell = context;
+    *parcel = (struct parcel){&STATE_FORMAT, .state = &shell->settings};
+    return store_is_in_place(shell->store, error) &&
+           (!shell->store_fails || fail(error, ERROR_REFUSED, "%s", shell->store_error.message));
 }
 
 static void on_alarm(struct ev_loop *loop, ev_timer *alarm, int events)
@@ -282,6 +302,30 @@ static bool start(struct shell *shell, const struct coordinator_settings *settin
                           http_address(shell->http)->port, error);
 }
 
+/* A trial cannot have the store or the ports. If those fail later, the earlier program returns. */
+static void arrive(struct arrival *arrival, struct arena *arena,
+                   struct coordinator_settings *settings)
+{
+    struct error error;
+    if (!arrival_read_state(arrival, &STATE_FORMAT, arena, settings, &error))
+        arrival_fail(arrival, &error);
+    if (arrival->kind == ARRIVAL_TRIAL)
+        arrival_pass_trial();
+}
+
+static void await_restarts(struct shell *shell, const struct coordinator_settings *settings,
+                           struct arrival *arrival)
+{
+    shell->settings = *settings;
+    shell->settings.fresh = false;
+    shell->settings.port = (struct maybe_int){true, server_port(shell->server)};
+    shell->settings.dashboard_port = (struct maybe_int){true, http_address(shell->http)->port};
+    restarter_start(&shell->restarter, shell->loop, settings->folder, pack, shell);
+    int caller = arrival->kind == ARRIVAL_NONE ? -1 : arrival_settle(arrival);
+    if (caller >= 0)
+        restart_confirm(caller, NULL);
+}
+
 int main(void)
 {
     static struct shell shell; /* nng's threads use its server until the process has ended */
@@ -291,12 +335,16 @@ int main(void)
     daemon_ignore_stray_signals();
     umask(077);
     daemon_tune_memory();
-    if (!daemon_read_settings(&coordinator_settings_schema, &arena, &settings, &error)) {
+    struct arrival arrival = arrival_find(&arena);
+    if (arrival.kind != ARRIVAL_NONE) {
+        arrive(&arrival, &arena, &settings);
+    } else if (!daemon_read_settings(&coordinator_settings_schema, &arena, &settings, &error)) {
         fprintf(stderr, "%s\n", error.message);
         return 2;
     }
     bool started = start(&shell, &settings, &error);
-    arena_clear(&arena);
+    if (!started && arrival.kind == ARRIVAL_TAKE_OVER)
+        arrival_fail(&arrival, &error);
     if (started) {
         uint16_t port = server_port(shell.server);
         const struct address *dashboard = http_address(shell.http);
@@ -304,6 +352,7 @@ int main(void)
                  getpid(), port, address_text(dashboard).text);
         daemon_report(
             &(struct readiness){.pid = getpid(), .port = port, .dashboard_port = dashboard->port});
+        await_restarts(&shell, &settings, &arrival);
         daemon_gather_log();
         ev_run(shell.loop, 0);
         daemon_flush_log();

@@ -60,6 +60,7 @@ SCALE = {
     "agents": "1,000 agents",
     "groups": "100,000 groups held and 10,000 waiting",
     "ranks": "Ranks on one machine",
+    "upgrades": "`gangway restart` until it returns, median of 10",
 }
 
 

@@ -202,4 +202,19 @@ def many_ranks(system, api):
     ]
 
 
-CHECKS = {"groups": many_groups, "agents": many_agents, "ranks": many_ranks}
+def upgrades(system, api):
+    def restart_ms(*flags):
+        times = (seconds_of(system.command, "restart", *flags) for _ in range(RESTARTS))
+        return 1000 * median(times)
+
+    rows = []
+    for count in GPUS, 1000:
+        job = start_ranks(api, count, ["sleep", "600"])
+        pids = [rank["pid"] for rank in job.info()["ranks"]]
+        rows.append(row(f"a node with {count:,} ranks", restart_ms("--node-name=head"), "ms"))
+        assert all(map(psutil.pid_exists, pids))
+        cancel_s(job)
+    return [*rows, row("the coordinator", restart_ms("--coordinator-only"), "ms")]
+
+
+CHECKS = {"groups": many_groups, "agents": many_agents, "ranks": many_ranks, "upgrades": upgrades}

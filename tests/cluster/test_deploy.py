@@ -170,6 +170,10 @@ def test_up_gives_a_cluster_whose_ranks_meet_and_down_spares_them(fleet):
     fleet.ssh("h1", "gangway run -d --name busy --cwd / --selector rack=r1 -- sleep 600")
     wait_until(lambda: fleet.ssh("h1", "gangway job show busy --json").json()["started_at"])
     before = daemons()
+    restarted = progress(script(fleet, "restart", hosts))
+    assert [outcome.split(",")[0] for outcome in restarted.values()] == ["restarted"] * 3
+    logs = list(fleet.folder.rglob("agent.log"))
+    assert [log.read_text().count("has taken over") for log in logs] == [1] * 3
     refused = script(fleet, "down", hosts, code=1)
     assert "busy" in refused.stderr and "--force" in refused.stderr
     assert daemons() == before

@@ -83,6 +83,35 @@ def test_ranks_on_two_hosts_are_one_world(cluster, two_hosts, ring):
     wait_until(lambda: not any(map(servers, two_hosts)), "the servers to end")
 
 
+@pytest.mark.sanitized
+@both
+def test_a_world_outlives_restarts_before_and_after_its_init_and_a_move_of_the_head(cluster, ring):
+    cluster.start_head()
+    cluster.add_nodes(2)
+    late = f"touch up.$RANK; until [ -e init ]; do sleep 0.05; done; exec {ring} wait"
+    job = cluster.submit("-n 4 --ranks-per-node 2 -- sh -c", late)
+    wait_until(lambda: len(list(cluster.work.glob("up.*"))) == 4, "the ranks to start")
+    cluster.run("restart")
+    (cluster.work / "init").touch()
+    wait_until(lambda: len(list(cluster.work.glob("in.*"))) == 4, "the ranks to be past MPI_Init")
+    cluster.run("stop --coordinator-only")
+    cluster.run("start --head --bind 127.0.0.2")
+    cluster.run("restart --nodes-only --address auto")
+    (cluster.work / "go").touch()
+    cluster.wait_for("job", job, "SUCCEEDED")
+    lines = cluster.run("job logs", job).lines
+    assert sorted(line[-9:] for line in lines) == world(2, 2, 2, 2)
+
+
+def test_a_restart_does_not_forget_who_has_yet_to_finalize(cluster, one_node, compile_ring):
+    script = f"{compile_ring('mpich')} wait & until [ -e quit.$RANK ]; do sleep 0.05; done"
+    run = cluster.background("run -n 2 -- sh -c", script)
+    wait_until(lambda: len(list(cluster.work.glob("in.*"))) == 2, "the ranks to be past MPI_Init")
+    cluster.run("restart")
+    (cluster.work / "quit.1").touch()
+    assert "rank 1 exited without calling MPI_Finalize" in run.wait(1).stderr
+
+
 @needs_mpi4py
 def test_mpi4py_on_open_mpi_5_is_one_world(cluster, two_hosts):
     program = """

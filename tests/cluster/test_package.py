@@ -129,6 +129,12 @@ def test_the_units_restart_what_fails_and_end_ranks_only_with_their_grace(machin
     machine.sh("systemctl restart gangway-head")
     kill_and_await_restart("gangway-head")
     machine.sh("dpkg --no-triggers -i gangway.deb")
+    pids = [main_pid(unit) for unit in UNITS.split()]
+    outdated = f"readlink /proc/{pids[0]}/exe /proc/{pids[1]}/exe | grep -c deleted"
+    assert machine.sh(outdated).lines == ["2"]
+    machine.sh(f"systemctl reload {UNITS}")
+    assert machine.sh(outdated, code=1).lines == ["0"]
+    assert [main_pid(unit) for unit in UNITS.split()] == pids
     machine.sh("kill -0 $(cat rank); test ! -e saved", user="gangway")
     assert gangway("job show long --json").json()["state"] == "RUNNING"
     machine.sh("systemctl stop gangway-node; test -e saved")

@@ -1,4 +1,5 @@
 /* A machine: an agent's shell, its sentinel, its disk, and the supervisors of its ranks. */
+#include "agent/core/handover.h"
 #include "tests/inert_machine.h"
 #include "tests/sim/sim.h"
 
@@ -291,15 +292,8 @@ static void sentinel_acts(void *subject, int64_t detail)
     }
 }
 
-void machine_start(struct machine *machine)
+static struct agent_io io_of(struct machine *machine)
 {
-    if (machine->agent)
-        return;
-    if (machine->processes.count || machine->sentinel.wanted) {
-        start_later(machine);
-        return;
-    }
-    trace(&machine->place, "starts its agent");
     struct agent_io io = inert_machine(machine, send_bytes);
     io.new_id = new_node_id;
     io.save = save;
@@ -311,6 +305,19 @@ void machine_start(struct machine *machine)
     io.give_port = give_port;
     io.interface = interface;
     io.purge = purge;
+    return io;
+}
+
+void machine_start(struct machine *machine)
+{
+    if (machine->agent)
+        return;
+    if (machine->processes.count || machine->sentinel.wanted) {
+        start_later(machine);
+        return;
+    }
+    trace(&machine->place, "starts its agent");
+    struct agent_io io = io_of(machine);
     struct agent_options options = {.spec = *machine->spec};
     if (machine->identity)
         options.identity = *machine->identity;
@@ -342,6 +349,50 @@ void machine_kill_agent(struct machine *machine)
     trace(&machine->place, "has its agent KILLED");
     lose_agent(machine, true);
     after(0, NULL, sentinel_acts, machine, 0);
+}
+
+static struct buffer encode_handover(struct agent *agent)
+{
+    struct arena arena = {0};
+    struct buffer encoded = {0};
+    struct handed_core handed = agent_hand_over(agent, &arena);
+    require(codec_encode(&handed_core_schema, &handed, &encoded, NULL), "out of memory");
+    arena_clear(&arena);
+    return encoded;
+}
+
+/* The ranks go on, and those that end meanwhile are heard of by the new core. */
+void machine_restart_agent(struct machine *machine)
+{
+    if (!machine->agent || !agent_may_hand_over(machine->agent, NULL) ||
+        agent_is_starting_ranks(machine->agent))
+        return;
+    trace(&machine->place, "RESTARTS its agent");
+    coverage.agents_restarted += machine->processes.count > 0;
+    struct buffer before = encode_handover(machine->agent);
+    agent_free(machine->agent);
+    dialer_stop(&machine->dialer, true);
+
+    struct arena arena = {0};
+    struct handed_core handed;
+    struct error error;
+    struct agent_io io = io_of(machine);
+    require(
+        codec_decode(&handed_core_schema, buffer_bytes(&before), &arena, &handed, &error) &&
+            (machine->agent = agent_take_over(&handed, &(struct agent_options){0}, &io, &error)),
+        "the new agent cannot take over: %s", error.message);
+    arena_clear(&arena);
+    struct buffer after = encode_handover(machine->agent);
+    struct bytes was = buffer_bytes(&before), is = buffer_bytes(&after);
+    require(was.size == is.size && memcmp(was.data, is.data, is.size) == 0,
+            "the new agent holds something else than it was handed");
+    buffer_free(&before);
+    buffer_free(&after);
+
+    int64_t ready_us = world.now_us + between(0, SECONDS(0.1));
+    machine->place.paused_until_us = MAX(machine->place.paused_until_us, ready_us);
+    dialer_start(&machine->dialer);
+    turn_soon(machine);
 }
 
 void machine_lose_power(struct machine *machine)

@@ -135,6 +135,7 @@ static bool report_coverage(void)
         {coverage.steps, "steps"},
         {coverage.head_crashes, "coordinator crashes"},
         {coverage.nodes_died, "node deaths"},
+        {coverage.agents_restarted, "restarts of agents with ranks"},
         {coverage.groups_created, "groups made whole"},
         {coverage.groups_damaged, "groups damaged"},
         {coverage.preemptions, "preemptions"},

@@ -240,6 +240,7 @@ struct coverage {
     uint64_t steps;
     uint64_t head_crashes;
     uint64_t nodes_died;
+    uint64_t agents_restarted;
     uint64_t groups_created;
     uint64_t groups_damaged;
     uint64_t preemptions;
@@ -331,6 +332,7 @@ void head_free(void);
 void machine_init(struct machine *machine, uint32_t number);
 void machine_start(struct machine *machine);
 void machine_kill_agent(struct machine *machine);
+void machine_restart_agent(struct machine *machine);
 void machine_lose_power(struct machine *machine);
 void machine_stop_agent(struct machine *machine);
 

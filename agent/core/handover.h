@@ -1,0 +1,59 @@
+/*
+ * What a core hands to the one that takes its place in a restart. The new core goes on as the old
+ * one would after losing its connection: it joins under the same id, and sends its inventory.
+ *
+ * The two may be of different releases, so these structs change only as protocol/restart/handover.h
+ * allows. All that the core must remember from one turn to the next belongs here, unless the end of
+ * a session drops it anyway.
+ */
+#pragma once
+
+#include "agent/core/agent.h"
+
+/* clang-format off */
+SCHEMA_STRUCT(handed_bundle, (STRUCT, terms, prepare_command), (ENUM, status, bundle_status));
+
+SCHEMA_STRUCT(handed_lease,
+    (STRUCT, terms, lease_command),
+    (STRUCT, report, lease_report),
+    (BOOL, has_process, ),
+    (BOOL, stopping, ),
+    (BOOL, forgotten, ));
+
+SCHEMA_STRUCT(sent_signal, (ID, id, ), (COUNT, ranks, UINT32_MAX));
+
+SCHEMA_STRUCT(handed_attempt,
+    (ID, job, ),
+    (COUNT, attempt, UINT32_MAX),
+    (LIST, signals, sent_signal), /* oldest first */
+    (LIST, notes, note));
+
+SCHEMA_STRUCT(handed_core,
+    (ID, node, ),
+    (STRUCT, spec, node_spec),
+    (STRUCT, identity, node_identity),
+    (BOOL, seen_is_saved, ),
+    (INT, session, ),
+    (INT, contact_us, ),
+    (BOOL, may_be_known, ),
+    (BOOL, declared_dead, ),
+    (LIST, bundles, handed_bundle),
+    (LIST, leases, handed_lease),
+    (LIST, attempts, handed_attempt));
+/* clang-format on */
+
+/* False for a core that has yet to be ALIVE, or is leaving. */
+bool agent_may_hand_over(const struct agent *agent, struct error *error);
+
+/* While ranks wait for a turn to start them, a handover would leave those out. */
+bool agent_is_starting_ranks(const struct agent *agent);
+
+/* Changes nothing. The result is valid until the core is next changed. */
+struct handed_core agent_hand_over(struct agent *agent, struct arena *arena);
+
+/*
+ * As agent_new, with the spec and the identity of `handed`. It calls no callback. NULL if what was
+ * handed over does not add up.
+ */
+struct agent *agent_take_over(const struct handed_core *handed, const struct agent_options *options,
+                              const struct agent_io *io, struct error *error);
