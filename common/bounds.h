@@ -16,7 +16,8 @@ enum {
     MAX_NODES = 20000,
     MAX_LIVE_GROUPS = 1000000,
     MAX_LIVE_JOBS = 1000000,
-    MAX_REMEMBERED = 10000, /* removed groups, ended jobs and dead nodes, each */
+    MAX_KEPT = 1000000,     /* removed groups and ended jobs, each */
+    MAX_REMEMBERED = 10000, /* dead nodes and returned leases, each */
     MAX_DURATION_DAYS = 3650,
 };
 
@@ -27,4 +28,7 @@ enum {
     DEFAULT_EARMARK_LIMIT_MS = 15 * 60 * 1000,
     MIN_NODE_TIMEOUT_MS = 1000,
     MIN_OWNER_TIMEOUT_MS = 2000,
+    MIN_KEEP_MS = 1000,
 };
+
+#define DEFAULT_KEEP_MS (30LL * 24 * 60 * 60 * 1000)

@@ -28,6 +28,7 @@ SCHEMA_STRUCT(listing,
     (STRUCT, after, page_cursor),
     (BOOL, all, ),                 /* removed groups and ended jobs too; nodes are always all */
     (TEXT, state, MAX_NAME_BYTES), /* only this one, ended or not */
+    (TEXT, name, MAX_NAME_BYTES),  /* likewise */
     (TEXT, user, MAX_NAME_BYTES));
 
 SCHEMA_STRUCT(create_group, (ID, id, ), (STRUCT, spec, group_spec));

@@ -1,4 +1,4 @@
-/* What users ask for: nodes, groups and jobs, as they are sent and stored. checks.h judges them. */
+/* What users ask for: nodes, groups and jobs, as they are sent. checks.h judges them. */
 #pragma once
 
 #include "common/labels.h"

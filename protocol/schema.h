@@ -25,7 +25,7 @@
  *                                                           the value is its second if it has two
  *
  * A zero or empty field is the same as an absent one. A TEXT that was decoded or copied is never
- * NULL. Field and enum names are what travels and what is stored, so none may be renamed. An older
+ * NULL. Field and enum names are what travels, so none may be renamed. An older
  * reader skips a new field, but refuses a new enum name or union variant. Within a
  * SCHEMA_STRICT_STRUCT it reports all three, and reads on.
  */
@@ -126,6 +126,9 @@ void *schema_clone_into(const struct schema *schema, const void *value, void *bl
 #define SCHEMA_TYPE_LIST(x) struct x##_list
 #define SCHEMA_TYPE_MAP(x) struct x##_list
 
+#define SCHEMA_OF(x) x##_schema
+#define SCHEMA_NAMES_OF(x) x##_names
+
 #define SCHEMA_DETAIL_BOOL(x)
 #define SCHEMA_DETAIL_INT(x)
 #define SCHEMA_DETAIL_COUNT(x) .bound = (x)
@@ -138,11 +141,11 @@ void *schema_clone_into(const struct schema *schema, const void *value, void *bl
 #define SCHEMA_DETAIL_BYTES(x)
 #define SCHEMA_DETAIL_TEXTS(x) .bound = (x)
 #define SCHEMA_DETAIL_INDEXES(x)
-#define SCHEMA_DETAIL_ENUM(x) .names = &x##_names
-#define SCHEMA_DETAIL_STRUCT(x) .schema = &x##_schema
-#define SCHEMA_DETAIL_MAYBE(x) .schema = &x##_schema
-#define SCHEMA_DETAIL_LIST(x) .schema = &x##_schema
-#define SCHEMA_DETAIL_MAP(x) .schema = &x##_schema
+#define SCHEMA_DETAIL_ENUM(x) .names = &SCHEMA_NAMES_OF(x)
+#define SCHEMA_DETAIL_STRUCT(x) .schema = &SCHEMA_OF(x)
+#define SCHEMA_DETAIL_MAYBE(x) .schema = &SCHEMA_OF(x)
+#define SCHEMA_DETAIL_LIST(x) .schema = &SCHEMA_OF(x)
+#define SCHEMA_DETAIL_MAP(x) .schema = &SCHEMA_OF(x)
 
 #define SCHEMA_MEMBER(self, kind, member, x) SCHEMA_TYPE_##kind(x) member;
 #define SCHEMA_FIELD(self, field_kind, member, x) \

@@ -38,7 +38,8 @@ SCHEMA_STRUCT(coordinator_settings,
     (BOOL, fresh, ),
     (INT, node_timeout_ms, ),
     (INT, owner_timeout_ms, ),
-    (INT, earmark_limit_ms, ));
+    (INT, earmark_limit_ms, ),
+    (INT, keep_ms, ));
 
 SCHEMA_STRUCT(readiness,
     (STRUCT, refusal, refusal),

@@ -76,11 +76,12 @@ void holdings_report(struct agent *agent)
     EACH (lease, books.leases)
         if (!lease->forgotten)
             agent_report(agent, &(struct report){REPORT_LEASE, .lease = lease->report});
+    agent_report(agent, &(struct report){REPORT_LISTED, .listed = {books.bundles.count}});
+    /* There may be many of these, and the node is of use without them. */
     struct by_id_list kept =
         agent->io.list_kept(agent->io.context, agent->identity.seen.cluster, &arena);
     EACH (job, kept)
         agent_report(agent, &(struct report){REPORT_KEPT, .kept = *job});
-    agent_report(agent, &(struct report){REPORT_LISTED, .listed = {books.bundles.count}});
     arena_clear(&arena);
 }
 

@@ -173,8 +173,10 @@ static int run_wait(struct invocation *invocation)
 
 static int run_list(struct invocation *invocation)
 {
-    struct gangway_filter filter = filter_from_flags(invocation, &group_state_names);
-    return print_listing(invocation, gangway_group_list(cluster_client(invocation), &filter),
+    struct gangway_filter_extras extras;
+    struct gangway_filter filter = filter_from_flags(invocation, &group_state_names, &extras);
+    return print_listing(invocation,
+                         gangway_group_list_with(cluster_client(invocation), &filter, &extras),
                          GROUP_HEADINGS, add_group_row, "No groups.");
 }
 

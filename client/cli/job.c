@@ -13,10 +13,14 @@
 
 static int run_list(struct invocation *invocation)
 {
-    struct gangway_filter filter = filter_from_flags(invocation, &job_state_names);
-    return print_listing(
-        invocation, gangway_job_list(cluster_client(invocation), &filter), JOB_HEADINGS,
-        add_job_row, filter.all ? "No jobs." : "No jobs. With --all, ended ones are listed too.");
+    struct gangway_filter_extras extras;
+    struct gangway_filter filter = filter_from_flags(invocation, &job_state_names, &extras);
+    return print_listing(invocation,
+                         gangway_job_list_with(cluster_client(invocation), &filter, &extras),
+                         JOB_HEADINGS, add_job_row,
+                         filter.all || filter.state || extras.name
+                             ? "No jobs."
+                             : "No jobs. With --all, ended ones are listed too.");
 }
 
 static int run_show(struct invocation *invocation)

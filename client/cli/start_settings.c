@@ -26,6 +26,8 @@ const struct flag head_flags[] = {
     FLAG("node-timeout", "T", "the silence after which a node is DEAD (default: 30s)"),
     FLAG("owner-timeout", "T", "the silence after which a client's groups go (default: 5m)"),
     FLAG("earmark-limit", "T", "how long a big group may hold up later ones (default: 15m)"),
+    FLAG("keep", "T",
+         "how long ended jobs, their output and removed groups are kept (default: 30d)"),
     {0},
 };
 
@@ -122,6 +124,7 @@ struct coordinator_settings read_head_flags(struct invocation *invocation)
                                             DEFAULT_OWNER_TIMEOUT_MS),
         .earmark_limit_ms =
             flag_time_limit(invocation, "earmark-limit", 1, DEFAULT_EARMARK_LIMIT_MS),
+        .keep_ms = flag_time_limit(invocation, "keep", MIN_KEEP_MS, DEFAULT_KEEP_MS),
     };
 }
 

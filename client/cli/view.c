@@ -127,17 +127,22 @@ int show_changed(struct invocation *invocation, const struct noun *noun, const c
 const struct flag filter_flags[] = {
     FLAG("all", NULL, "those that have ended too"),
     FLAG("state", "STATE", "only those in this state"),
+    FLAG("name", "NAME", "only those of this name, ended or not"),
+    FLAG("user", "USER", "only those made under this login"),
     FLAG("mine", NULL, "only those made under your login"),
     {0},
 };
 
 struct gangway_filter filter_from_flags(const struct invocation *invocation,
-                                        const struct text_list *states)
+                                        const struct text_list *states,
+                                        struct gangway_filter_extras *extras)
 {
     const char *state = flag_text(invocation, "state");
     struct error error;
     int choice;
     require(!state || parse_choice(state, "--state", states, &choice, &error), &error);
+    *extras = (struct gangway_filter_extras){sizeof(*extras), flag_text(invocation, "name"),
+                                             flag_text(invocation, "user")};
     return (struct gangway_filter){flag_given(invocation, "all"), flag_given(invocation, "mine"),
                                    state};
 }

@@ -44,4 +44,5 @@ int show_changed(struct invocation *invocation, const struct noun *noun, const c
 /* --all, --state and --mine. */
 extern const struct flag filter_flags[];
 struct gangway_filter filter_from_flags(const struct invocation *invocation,
-                                        const struct text_list *states);
+                                        const struct text_list *states,
+                                        struct gangway_filter_extras *extras);

@@ -191,6 +191,12 @@ struct gangway_filter {
     const char *state; /* only this one, such as "PENDING" */
 };
 
+struct gangway_filter_extras {
+    uint64_t size;
+    const char *name; /* only those of this name, ended or not */
+    const char *user; /* only those made under this login, in place of `mine` */
+};
+
 /* ---- Nodes ---- */
 
 gangway_call *gangway_node_list(gangway_client *client);
@@ -274,6 +280,8 @@ gangway_call *gangway_group_wait(gangway_client *client, const char *id, int64_t
                                  unsigned flags);
 
 gangway_call *gangway_group_list(gangway_client *client, const struct gangway_filter *filter);
+gangway_call *gangway_group_list_with(gangway_client *client, const struct gangway_filter *filter,
+                                      const struct gangway_filter_extras *extras);
 gangway_call *gangway_group_show(gangway_client *client, const char *reference);
 
 /* Gives, in numbers, why the group waits. */
@@ -374,6 +382,8 @@ gangway_call *gangway_job_submit_with(gangway_client *client, const struct gangw
 gangway_call *gangway_job_wait(gangway_client *client, const char *id, int64_t timeout_ms);
 
 gangway_call *gangway_job_list(gangway_client *client, const struct gangway_filter *filter);
+gangway_call *gangway_job_list_with(gangway_client *client, const struct gangway_filter *filter,
+                                    const struct gangway_filter_extras *extras);
 gangway_call *gangway_job_show(gangway_client *client, const char *reference);
 gangway_call *gangway_job_cancel(gangway_client *client, const char *id);
 

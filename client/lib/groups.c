@@ -40,7 +40,13 @@ gangway_call *gangway_group_wait(gangway_client *client, const char *id, int64_t
 
 gangway_call *gangway_group_list(gangway_client *client, const struct gangway_filter *filter)
 {
-    return start_listing(client, OPERATION_GROUP_LIST, filter, &group_state_names);
+    return gangway_group_list_with(client, filter, NULL);
+}
+
+gangway_call *gangway_group_list_with(gangway_client *client, const struct gangway_filter *filter,
+                                      const struct gangway_filter_extras *extras)
+{
+    return start_listing(client, OPERATION_GROUP_LIST, filter, extras, &group_state_names);
 }
 
 gangway_call *gangway_group_show(gangway_client *client, const char *reference)

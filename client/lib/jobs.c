@@ -59,7 +59,13 @@ gangway_call *gangway_job_wait(gangway_client *client, const char *id, int64_t t
 
 gangway_call *gangway_job_list(gangway_client *client, const struct gangway_filter *filter)
 {
-    return start_listing(client, OPERATION_JOB_LIST, filter, &job_state_names);
+    return gangway_job_list_with(client, filter, NULL);
+}
+
+gangway_call *gangway_job_list_with(gangway_client *client, const struct gangway_filter *filter,
+                                    const struct gangway_filter_extras *extras)
+{
+    return start_listing(client, OPERATION_JOB_LIST, filter, extras, &job_state_names);
 }
 
 gangway_call *gangway_job_show(gangway_client *client, const char *reference)

@@ -8,7 +8,7 @@ enum {
 
 gangway_call *gangway_node_list(gangway_client *client)
 {
-    return start_listing(client, OPERATION_NODE_LIST, NULL, NULL);
+    return start_listing(client, OPERATION_NODE_LIST, NULL, NULL, NULL);
 }
 
 gangway_call *gangway_node_show(gangway_client *client, const char *reference)

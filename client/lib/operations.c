@@ -44,12 +44,24 @@ static void on_page(gangway_call *call, const struct result *result)
 }
 
 gangway_call *start_listing(gangway_client *client, enum operation_kind kind,
-                            const struct gangway_filter *filter, const struct text_list *states)
+                            const struct gangway_filter *filter,
+                            const struct gangway_filter_extras *given,
+                            const struct text_list *states)
 {
+    struct error error;
+    struct gangway_filter_extras extras;
+    if (!convert_extras(given, &extras, sizeof(extras), &error) ||
+        (extras.name && !name_check(extras.name, "name", &error)))
+        return call_refuse(client, &error);
     struct listing listing = {.all = filter && filter->all,
-                              .user = filter && filter->mine ? client->user : NULL};
+                              .name = extras.name,
+                              .user =
+                                  extras.user ?: (filter && filter->mine ? client->user : NULL)};
+    if (extras.user && (!*extras.user || strlen(extras.user) > MAX_NAME_BYTES)) {
+        error_set(&error, ERROR_INVALID, "a user's name has 1 to %d bytes", MAX_NAME_BYTES);
+        return call_refuse(client, &error);
+    }
     if (filter && filter->state) {
-        struct error error;
         int state;
         if (!parse_choice(filter->state, "the state", states, &state, &error))
             return call_refuse(client, &error);
@@ -92,7 +104,7 @@ gangway_call *gangway_status(gangway_client *client)
 
 gangway_call *gangway_top(gangway_client *client, bool mine)
 {
-    return start_listing(client, OPERATION_TOP, &(struct gangway_filter){.mine = mine}, NULL);
+    return start_listing(client, OPERATION_TOP, &(struct gangway_filter){.mine = mine}, NULL, NULL);
 }
 
 gangway_call *gangway_shut_down(gangway_client *client, bool force)

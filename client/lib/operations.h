@@ -12,7 +12,9 @@ gangway_call *start_by_reference(gangway_client *client, enum operation_kind kin
 
 /* Gathers every page. `states` are those that the filter may name. */
 gangway_call *start_listing(gangway_client *client, enum operation_kind kind,
-                            const struct gangway_filter *filter, const struct text_list *states);
+                            const struct gangway_filter *filter,
+                            const struct gangway_filter_extras *given,
+                            const struct text_list *states);
 
 /* The answer that an agent gave, or NULL with `refusal` saying why there is none of this kind. */
 const struct answer *answer_in(const struct result *result, enum answer_kind kind,

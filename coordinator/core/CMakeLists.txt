@@ -21,5 +21,5 @@ foreach(layer state persist cluster groups jobs schedule report api)
   endif()
 endforeach()
 
-add_library(coordinator_core STATIC coordinator.c receive.c restore.c turn.c)
+add_library(coordinator_core STATIC coordinator.c receive.c restore.c searches.c turn.c)
 target_link_libraries(coordinator_core PUBLIC ${below})

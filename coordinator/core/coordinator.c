@@ -26,8 +26,9 @@ struct coordinator *coordinator_new(const struct coordinator_options *options,
     core->queue = NEW(struct queue);
     core->claims = NEW(struct claims);
     core->options = *options;
-    if (!options->remembered)
-        core->options.remembered = MAX_REMEMBERED;
+    core->options.keep_ms = options->keep_ms ?: DEFAULT_KEEP_MS;
+    core->options.remembered = options->remembered ?: MAX_REMEMBERED;
+    core->options.kept = options->kept ?: MAX_KEPT;
     core->io = *io;
     core->now = now;
     core->random = options->seed;
@@ -50,6 +51,9 @@ void coordinator_free(struct coordinator *core)
     catalog_free(core, &core->groups.catalog);
     catalog_free(core, &core->nodes.catalog);
     fleet_free(core->nodes.fleet);
+    environments_free(core);
+    free(core->history.search);
+    VECTOR_FREE(core->history.unchecked);
     drains_free(core);
     owners_free(core);
     events_free(core);

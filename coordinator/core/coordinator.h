@@ -36,6 +36,10 @@ void coordinator_set_lack_of_room(struct coordinator *core, const char *cause);
  */
 void coordinator_stored(struct coordinator *core, struct instant now, const struct error *failure);
 
+/* The answer to a search of the history, valid during the call. A turn must follow. */
+void coordinator_found(struct coordinator *core, struct instant now,
+                       const struct history_found *answer);
+
 /* The store may be gone. The next turn writes to it, and so finds out. */
 void coordinator_doubt_store(struct coordinator *core);
 

@@ -2,6 +2,7 @@
  * Takes a message apart, and gives each call or report in it to its layer. What one of them sets
  * off is handed on before the next is looked at.
  */
+#include "coordinator/core/receive.h"
 #include "coordinator/core/api/calls.h"
 #include "coordinator/core/api/connections.h"
 #include "coordinator/core/api/operations.h"
@@ -13,6 +14,7 @@
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/groups/reconcile.h"
 #include "coordinator/core/jobs/launches.h"
+#include "coordinator/core/jobs/retention.h"
 #include "coordinator/core/jobs/usage.h"
 #include "coordinator/core/state/state.h"
 #include "coordinator/core/turn.h"
@@ -37,9 +39,7 @@ static void take_report(struct coordinator *core, struct node *node, const struc
             session_command(core, node,
                             &(struct command){COMMAND_FORGET, .forget = report->lease.key});
     } else if (report->kind == REPORT_KEPT) {
-        /* A store that was once behind never knew some jobs, and leaves their output alone. */
-        if (!job_find(core, report->kept.id) && !core->cluster->disowned_epoch)
-            session_command(core, node, &(struct command){COMMAND_PURGE, .purge = report->kept});
+        retention_check_output(core, node, report->kept.id);
     } else if (report->kind == REPORT_LISTED && inventory) {
         reconcile_finish(core, node);
         turn_hand_on(core);
@@ -81,6 +81,35 @@ static void take_agent_poll(struct coordinator *core, struct peer *peer, struct 
     session_park(core, node, poll, session->reconciled && !was_reconciled);
 }
 
+/* False if it must wait for the history. */
+static bool take_call(struct coordinator *core, struct peer *peer, const struct held_call *held)
+{
+    if (call_shows(&held->call))
+        turn_schedule(core);
+    else
+        turn_settle(core);
+    bool served = call_serve(core, peer, &held->call, held->in_newest_poll);
+    turn_hand_on(core);
+    arena_clear(&core->work->scratch);
+    return served;
+}
+
+bool receive_held_call(struct coordinator *core, struct peer *peer)
+{
+    uint32_t count;
+    struct held_call first = *(struct held_call *)outbox_peek(&peer->held, &held_call_schema, 1,
+                                                              &core->work->scratch, &count);
+    bool served = take_call(core, peer, &first);
+    outbox_drop(&peer->held, served);
+    return served;
+}
+
+void receive_held_calls(struct coordinator *core, struct peer *peer)
+{
+    while (peer->held.items.count && receive_held_call(core, peer))
+        continue;
+}
+
 static void take_client_poll(struct coordinator *core, struct peer *peer, struct id sender,
                              const struct client_poll *poll)
 {
@@ -88,13 +117,9 @@ static void take_client_poll(struct coordinator *core, struct peer *peer, struct
     if (!calls_accept_poll(core, peer, sender, poll, &is_newest))
         return;
     EACH (call, poll->calls) {
-        if (call_shows(call))
-            turn_schedule(core);
-        else
-            turn_settle(core);
-        call_serve(core, peer, call, is_newest);
-        turn_hand_on(core);
-        arena_clear(&core->work->scratch);
+        struct held_call held = {*call, is_newest};
+        if (peer->held.items.count || !take_call(core, peer, &held))
+            outbox_push(&peer->held, &held_call_schema, &held);
     }
 }
 

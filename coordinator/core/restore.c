@@ -9,6 +9,7 @@
 #include "coordinator/core/groups/groups.h"
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/jobs/launches.h"
+#include "coordinator/core/persist/format.h"
 #include "coordinator/core/state/state.h"
 #include "protocol/checks.h"
 
@@ -113,7 +114,9 @@ static bool load_job(struct coordinator *core, int64_t serial, const struct job_
 {
     if (!job_spec_check(&record->spec, error))
         return false;
-    if (job_find(core, record->entry.id) || !launch_is_sound(record))
+    if (job_find(core, record->entry.id) || !launch_is_sound(record) ||
+        (record->environment &&
+         (record->entry.ended_serial || !environment_find(core, record->environment))))
         return contradicts(error);
     struct job *job = job_restore(core, serial, record);
     EACH (index, job->spec->bundle_indices)
@@ -127,17 +130,47 @@ static bool load_job(struct coordinator *core, int64_t serial, const struct job_
            contradicts(error);
 }
 
+static bool load_format_1_job(struct coordinator *core, int64_t serial,
+                              const struct job_record *record, struct error *error)
+{
+    if (!load_job(core, serial, record, error))
+        return false;
+    job_migrate(core, job_find(core, record->entry.id), &record->spec.launch.environment);
+    return true;
+}
+
+static bool load_counters(struct coordinator *core, const struct counters *counters,
+                          struct error *error)
+{
+    core->counters = *counters;
+    core->counters.filed = (struct index_list){0};
+    for (uint32_t i = 0; i < MIN(counters->filed.count, (uint32_t)ENDINGS); i++)
+        core->history.filed[i] = counters->filed.items[i];
+    core->history.loaded_age_ms = counters->age_ms;
+    return (is_count(counters->revision) && is_count(counters->serial) &&
+            is_count(counters->event) && is_count(counters->age_ms)) ||
+           contradicts(error);
+}
+
+/* Nothing that is live, or a lease, is ever filed. */
+static bool may_be_filed(enum record_kind kind, const void *record)
+{
+    const struct job_record *job = record;
+    if (kind == RECORD_JOB)
+        return job->entry.ended_serial && job->spec.launch.command.count;
+    const struct group_record *group = record;
+    return kind == RECORD_GROUP && group->entry.ended_serial;
+}
+
 static bool load(struct coordinator *core, enum record_kind kind, int64_t serial,
                  struct bytes bytes, struct error *error)
 {
-    static const struct schema *const schemas[] = {
-        [RECORD_CLUSTER] = &cluster_record_schema, [RECORD_COUNTERS] = &counters_schema,
-        [RECORD_DRAINS] = &drains_record_schema,   [RECORD_NODE] = &node_record_schema,
-        [RECORD_GROUP] = &group_record_schema,     [RECORD_JOB] = &job_record_schema,
-    };
-    void *record = arena_allocate(&core->work->scratch, 1, schemas[kind]->size);
-    if (!codec_decode(schemas[kind], bytes, &core->work->scratch, record, error))
+    const struct schema *schema = stored_schema((int)kind);
+    void *record = arena_allocate(&core->work->scratch, 1, schema->size);
+    if (!codec_decode(schema, bytes, &core->work->scratch, record, error))
         return false;
+    if (core->history.found && !may_be_filed(kind, record))
+        return contradicts(error);
     if ((kind == RECORD_CLUSTER) != (core->cluster == NULL) || serial > core->counters.serial)
         return contradicts(error);
 
@@ -147,10 +180,7 @@ static bool load(struct coordinator *core, enum record_kind kind, int64_t serial
         return (is_count(core->cluster->epoch) && is_count(core->cluster->disowned_epoch)) ||
                contradicts(error);
     case RECORD_COUNTERS:
-        core->counters = *(struct counters *)record;
-        return (is_count(core->counters.revision) && is_count(core->counters.serial) &&
-                is_count(core->counters.event)) ||
-               contradicts(error);
+        return load_counters(core, record, error);
     case RECORD_DRAINS:
         drains_restore(core, serial, record);
         return true;
@@ -158,6 +188,12 @@ static bool load(struct coordinator *core, enum record_kind kind, int64_t serial
         return load_node(core, serial, record, error);
     case RECORD_GROUP:
         return load_group(core, serial, record, error);
+    case RECORD_FORMAT_1_JOB:
+        return load_format_1_job(core, serial, record, error);
+    case RECORD_ENVIRONMENT:
+        return environment_restore(core, serial,
+                                   &((struct environment_record *)record)->variables) ||
+               contradicts(error);
     default:
         return load_job(core, serial, record, error);
     }

@@ -18,6 +18,7 @@
 #include "coordinator/core/groups/losses.h"
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/jobs/launches.h"
+#include "coordinator/core/jobs/retention.h"
 #include "coordinator/core/jobs/stuck.h"
 #include "coordinator/core/jobs/wall_clock.h"
 #include "coordinator/core/persist/journal.h"
@@ -25,6 +26,7 @@
 #include "coordinator/core/schedule/job_queue.h"
 #include "coordinator/core/schedule/pass.h"
 #include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/searches.h"
 #include "coordinator/core/state/state.h"
 
 static void hand_on(struct coordinator *core, struct happening happening)
@@ -172,14 +174,13 @@ int64_t coordinator_turn(struct coordinator *core, struct instant now)
     bool scheduled = turn_schedule(core);
     assert(!core->happenings.list.count); /* they point to what may be forgotten now */
     nodes_forget_surplus(core);
-    catalog_forget_surplus(core, &core->groups.catalog);
-    jobs_forget_surplus(core);
+    retention_enforce(core);
 
     /* Sending comes first, so that prepares travel while the batch is made and stored. */
     peers_send(core);
     events_publish(core);
     beacon_publish(core);
-    journal_write(core);
+    store_use(core);
     if (core->exit_us)
         shutdown_check_agents(core);
     arena_clear(&core->work->scratch);

@@ -123,6 +123,19 @@ static void on_written(void *context, const struct error *failure, int64_t took_
     shell->turn_due = true;
 }
 
+static void search_history(void *context, const struct history_search *search)
+{
+    struct shell *shell = context;
+    writer_search(shell->writer, search);
+}
+
+static void on_found(void *context, const struct history_found *found)
+{
+    struct shell *shell = context;
+    coordinator_found(shell->core, clock_now(), found);
+    shell->turn_due = true;
+}
+
 static bool load_record(void *context, int64_t key, struct bytes bytes, struct error *error)
 {
     return coordinator_load(context, key, bytes, error);
@@ -260,6 +273,7 @@ static bool start_core(struct shell *shell, const struct coordinator_settings *s
         .node_timeout_ms = settings->node_timeout_ms,
         .owner_timeout_ms = settings->owner_timeout_ms,
         .earmark_limit_ms = settings->earmark_limit_ms,
+        .keep_ms = settings->keep_ms,
         .dashboard_host = http_address(shell->http)->host,
         .dashboard_port = http_address(shell->http)->port,
     };
@@ -268,14 +282,15 @@ static bool start_core(struct shell *shell, const struct coordinator_settings *s
                                         .send = send_answer,
                                         .publish = publish,
                                         .close = close_connection,
-                                        .store = write_records};
+                                        .store = write_records,
+                                        .search = search_history};
     shell->core = coordinator_new(&options, &shell->io, clock_now());
     if (settings->fresh && !store_set_aside(settings->folder, error))
         return false;
     shell->store = store_open(settings->folder, load_record, shell->core, error);
     if (!shell->store)
         return false;
-    shell->writer = writer_start(shell->loop, shell->store, on_written, shell, error);
+    shell->writer = writer_start(shell->loop, shell->store, on_written, on_found, shell, error);
     if (!shell->writer)
         return false;
     coordinator_begin(shell->core, clock_now());

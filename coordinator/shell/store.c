@@ -5,11 +5,10 @@
 #include "coordinator/shell/store.h"
 
 #include "common/memory.h"
-#include "common/random.h"
+#include "coordinator/shell/history.h"
 #include "coordinator/shell/store_files.h"
 #include "coordinator/shell/store_room.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sqlite3.h>
@@ -20,11 +19,14 @@
 
 enum {
     APPLICATION_ID = 0x47414e47, /* "GANG" */
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
     COUNTINGS_IN_A_RESERVE = 16, /* how often the pages are counted as that much is written */
     LEAST_BYTES_TO_GIVE_BACK = 1 << 20,
     LOG_PAGES_TO_CHECKPOINT = 1000,
     RECORD_OVERHEAD_BYTES = 32,
+    PAGES_CHECKED_WHOLE = 1024,
+    RECORD_COLUMNS = 4,
+    HISTORY_COLUMNS = 8,
     BYTES_REWRITTEN_EACH_TIDYING = 16 << 20, /* on average at most, since changes wait for it */
 };
 
@@ -61,7 +63,9 @@ struct store {
     struct path path;
     sqlite3 *database;
     sqlite3_stmt *statements[STATEMENT_COUNT];
-    struct sums total; /* over its records */
+    struct sums total; /* over its records, but not the history */
+    int64_t format;    /* as it was found */
+    struct history_table *history;
     struct store_room *room;
     int64_t page_bytes;
     int log_pages;
@@ -69,19 +73,6 @@ struct store {
     int64_t rewrite_allowance_bytes;
     bool holds_old_secrets;
 };
-
-/* Each step can be undone, so a change within one word always shows. */
-static uint64_t checksum_of(int64_t key, struct bytes bytes)
-{
-    uint64_t sum = random_next(&(uint64_t){(uint64_t)key}) ^ bytes.size;
-    for (size_t at = 0; at < bytes.size; at += sizeof(uint64_t)) {
-        uint64_t word = 0;
-        memcpy(&word, bytes.data + at,
-               bytes.size - at < sizeof(word) ? bytes.size - at : sizeof(word));
-        sum = random_next(&sum) ^ le64toh(word);
-    }
-    return random_next(&sum);
-}
 
 static bool damaged(const struct store *store, const char *how, struct error *error)
 {
@@ -99,7 +90,9 @@ static bool cannot(const char *verb, const char *path, sqlite3 *database, struct
         code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(database) : 0;
     return fail(error, ERROR_FAILED, "cannot %s the store %s (%s%s%s): %s", verb, path,
                 sqlite3_errmsg(database), cause ? ": " : "", cause ? strerror(cause) : "",
-                code == SQLITE_FULL ? "make room on its disk" : "check the file and its disk");
+                code == SQLITE_FULL      ? "make room on its disk"
+                : code == SQLITE_CORRUPT ? "it is damaged, so restore a backup"
+                                         : "check the file and its disk");
 }
 
 static bool unreadable(const struct store *store, struct error *error)
@@ -131,12 +124,12 @@ static bool create(const char *folder, struct error *error)
     close(file);
 
     char *script = sqlite3_mprintf(
-        SETTINGS "PRAGMA journal_mode = MEMORY; BEGIN;"
+        SETTINGS "PRAGMA journal_mode = MEMORY; PRAGMA auto_vacuum = INCREMENTAL; BEGIN;"
                  "PRAGMA application_id = %d; PRAGMA user_version = %d;"
                  "CREATE TABLE records (key INTEGER PRIMARY KEY, checksum INTEGER, bytes BLOB);"
                  "CREATE TABLE total (checksum INTEGER); INSERT INTO total VALUES (0);"
-                 "COMMIT; PRAGMA journal_mode = WAL;",
-        APPLICATION_ID, FORMAT_VERSION);
+                 "%s COMMIT; PRAGMA journal_mode = WAL;",
+        APPLICATION_ID, FORMAT_VERSION, HISTORY_TABLES);
     if (!script)
         out_of_memory();
     sqlite3 *database;
@@ -190,16 +183,32 @@ static bool check_tables(struct store *store, struct error *error)
     return query_number(store,
                         "SELECT count(*) FROM sqlite_schema AS t, pragma_table_info(t.name) AS c "
                         "WHERE t.name || '.' || c.name IN "
-                        "('records.key', 'records.checksum', 'records.bytes', 'total.checksum')",
+                        "('records.key', 'records.checksum', 'records.bytes', 'total.checksum') OR "
+                        "t.name = 'history'",
                         &columns, error) &&
-           (columns == 4 || damaged(store, "a table or column is missing", error));
+           (columns == RECORD_COLUMNS + (store->format > 1 ? HISTORY_COLUMNS : 0) ||
+            damaged(store, "a table or column is missing", error));
+}
+
+/* A long history would slow the start, so its pages are checked only as they are used. */
+static bool check_pages(struct store *store, struct error *error)
+{
+    static const char ALL[] = "SELECT quick_check = 'ok' FROM pragma_quick_check LIMIT 1";
+    static const char RECORDS_AND_FREE_PAGES[] =
+        "SELECT min(quick_check = 'ok') FROM (SELECT * FROM pragma_quick_check('records') "
+        "UNION ALL SELECT * FROM pragma_quick_check('sqlite_master'))";
+    int64_t pages;
+    int64_t sound;
+    return query_number(store, "PRAGMA page_count", &pages, error) &&
+           query_number(store, pages <= PAGES_CHECKED_WHOLE ? ALL : RECORDS_AND_FREE_PAGES, &sound,
+                        error) &&
+           (sound || damaged(store, "its pages do not fit together", error));
 }
 
 static bool check_format(struct store *store, struct error *error)
 {
     int64_t application;
     int64_t version;
-    int64_t sound;
     if (!query_number(store, "PRAGMA application_id", &application, error) ||
         !query_number(store, "PRAGMA user_version", &version, error))
         return false;
@@ -210,10 +219,8 @@ static bool check_format(struct store *store, struct error *error)
                     "the store %s is from a newer Gangway (format %lld; this one reads %d) and was "
                     "left untouched: upgrade, or start with --fresh, which moves it aside",
                     store->path.text, (long long)version, FORMAT_VERSION);
-    return query_number(store, "SELECT quick_check = 'ok' FROM pragma_quick_check LIMIT 1", &sound,
-                        error) &&
-           (sound || damaged(store, "its pages do not fit together", error)) &&
-           check_tables(store, error);
+    store->format = version;
+    return check_tables(store, error) && check_pages(store, error);
 }
 
 static bool read_record(struct store *store, sqlite3_stmt *row, store_reader *read, void *context,
@@ -226,7 +233,7 @@ static bool read_record(struct store *store, sqlite3_stmt *row, store_reader *re
     store->total.checksum += checksum;
     store->total.bytes += RECORD_OVERHEAD_BYTES + (int64_t)bytes.size;
     struct error cause;
-    if (checksum != checksum_of(key, bytes))
+    if (checksum != record_checksum(key, bytes))
         error_set(&cause, ERROR_FAILED, "its checksum is wrong");
     else if (read(context, key, bytes, &cause))
         return true;
@@ -265,6 +272,21 @@ static bool open_database(struct store *store, struct error *error)
            unreadable(store, error);
 }
 
+/*
+ * One transaction makes a store of format 1 one of format 2, in which the old job records are still
+ * valid. The core's first batch replaces those.
+ */
+static bool migrate(struct store *store, struct error *error)
+{
+    char *script = sqlite3_mprintf("BEGIN; PRAGMA user_version = %d; %s COMMIT", FORMAT_VERSION,
+                                   HISTORY_TABLES);
+    if (!script)
+        out_of_memory();
+    bool migrated = sqlite3_exec(store->database, script, NULL, NULL, NULL) == SQLITE_OK;
+    sqlite3_free(script);
+    return migrated || cannot("upgrade", store->path.text, store->database, error);
+}
+
 /* A restored copy may have lost its mode or its journal. The log takes the database's mode. */
 static bool accept_for_writing(struct store *store, struct error *error)
 {
@@ -275,6 +297,11 @@ static bool accept_for_writing(struct store *store, struct error *error)
         result =
             sqlite3_prepare_v2(store->database, STATEMENTS[i], -1, &store->statements[i], NULL);
     if (result != SQLITE_OK)
+        return unreadable(store, error);
+    if (store->format < FORMAT_VERSION && !migrate(store, error))
+        return false;
+    store->history = history_open(store->database);
+    if (!store->history)
         return unreadable(store, error);
     sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     return true;
@@ -342,10 +369,15 @@ static bool apply_change(struct store *store, const struct record_change *change
     if (sqlite3_reset(old) != SQLITE_OK)
         return false;
 
-    sqlite3_stmt *write = store->statements[change->bytes.size ? STATEMENT_PUT : STATEMENT_DELETE];
+    if (change->filed ? !history_put(store->history, change)
+                      : !change->bytes.size && !history_delete(store->history, change->key))
+        return false;
+
+    bool stays = change->bytes.size && !change->filed;
+    sqlite3_stmt *write = store->statements[stays ? STATEMENT_PUT : STATEMENT_DELETE];
     sqlite3_bind_int64(write, 1, change->key);
-    if (change->bytes.size) {
-        uint64_t checksum = checksum_of(change->key, change->bytes);
+    if (stays) {
+        uint64_t checksum = record_checksum(change->key, change->bytes);
         total->checksum += checksum;
         total->bytes += RECORD_OVERHEAD_BYTES + (int64_t)change->bytes.size;
         sqlite3_bind_int64(write, 2, (int64_t)checksum);
@@ -353,6 +385,12 @@ static bool apply_change(struct store *store, const struct record_change *change
             return false;
     }
     return run(write);
+}
+
+static void roll_back(struct store *store)
+{
+    if (!sqlite3_get_autocommit(store->database))
+        sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
 }
 
 static bool transact(struct store *store, const struct record_change *changes, size_t count,
@@ -370,8 +408,7 @@ static bool transact(struct store *store, const struct record_change *changes, s
         return true;
     }
     cannot("write", store->path.text, store->database, error);
-    if (!sqlite3_get_autocommit(store->database))
-        sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
+    roll_back(store);
     return false;
 }
 
@@ -403,6 +440,13 @@ bool store_apply(struct store *store, const struct record_change *changes, size_
     return store_is_in_place(store, error);
 }
 
+void store_search(struct store *store, const struct history_search *search,
+                  struct history_found *found)
+{
+    if (!history_find(store->history, search, found))
+        cannot("read the history in", store->path.text, store->database, &found->failure);
+}
+
 bool store_is_in_place(const struct store *store, struct error *error)
 {
     return store_room_is_in_place(store->room, error);
@@ -415,17 +459,32 @@ bool store_has_room(struct store *store, struct error *error)
     return store_room_suffices(store->room, error);
 }
 
-/* secure_delete zeroes what is freed, but not the copies left in a page that was split or merged.
+/*
+ * secure_delete zeroes what is freed, but not the copies left in a page that was split or merged.
+ * So all pages of the records are freed and written anew, at no cost for the size of the history.
+ * Only a VACUUM can teach a store that began in format 1 to give pages back.
  */
 static bool rewrite(struct store *store)
 {
-    return sqlite3_exec(store->database, "VACUUM", NULL, NULL, NULL) == SQLITE_OK;
+    int64_t can_shrink;
+    if (!query_number(store, "PRAGMA auto_vacuum", &can_shrink, NULL))
+        return false;
+    const char *script = !can_shrink
+                             ? "PRAGMA auto_vacuum = INCREMENTAL; VACUUM"
+                             : "BEGIN; CREATE TEMP TABLE copy AS SELECT * FROM records;"
+                               "DELETE FROM records; INSERT INTO records SELECT * FROM copy;"
+                               "DROP TABLE copy; PRAGMA incremental_vacuum(32768); COMMIT";
+    bool rewritten = sqlite3_exec(store->database, script, NULL, NULL, NULL) == SQLITE_OK;
+    roll_back(store);
+    return rewritten;
 }
 
 void store_tidy(struct store *store)
 {
+    int64_t free_pages = 0;
+    query_number(store, "PRAGMA freelist_count", &free_pages, NULL);
     bool is_mostly_unused =
-        database_bytes(store) > 3 * store->total.bytes + LEAST_BYTES_TO_GIVE_BACK;
+        free_pages * store->page_bytes > database_bytes(store) / 2 + LEAST_BYTES_TO_GIVE_BACK;
     if (!store->holds_old_secrets && !is_mostly_unused)
         return;
     store->rewrite_allowance_bytes += BYTES_REWRITTEN_EACH_TIDYING;
@@ -446,6 +505,7 @@ void store_close(struct store *store)
         rewrite(store);
     for (int i = 0; i < STATEMENT_COUNT; i++)
         sqlite3_finalize(store->statements[i]);
+    history_close(store->history);
     sqlite3_close(store->database);
     if (in_place)
         store_room_keep(store->room);

@@ -21,6 +21,10 @@ struct store *store_open(const char *folder, store_reader *read, void *context,
 bool store_apply(struct store *store, const struct record_change *changes, size_t count,
                  struct error *error);
 
+/* What is found is valid until the next search. */
+void store_search(struct store *store, const struct history_search *search,
+                  struct history_found *found);
+
 /* False if its files were deleted or moved. No change then counts as stored. */
 bool store_is_in_place(const struct store *store, struct error *error);
 

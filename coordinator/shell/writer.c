@@ -10,6 +10,7 @@ struct writer {
     struct ev_loop *loop;
     struct store *store;
     writer_callback *written;
+    writer_found *found;
     void *context;
     ev_async done;
     pthread_t thread;
@@ -18,9 +19,12 @@ struct writer {
     pthread_cond_t changed;
     const struct record_change *changes; /* NULL unless a batch waits or is being written */
     size_t count;
+    const struct history_search *search; /* likewise */
     bool tidying;
     bool stopping;
-    bool has_outcome; /* the next three are then the loop's to read */
+    bool has_outcome; /* the rest are then the loop's to read */
+    bool searched;
+    struct history_found answer;
     bool stored;
     struct error failure;
     int64_t took_us;
@@ -32,7 +36,8 @@ static void *work(void *context)
     pthread_mutex_lock(&writer->lock);
     while (writer->changes || !writer->stopping) {
         bool writes = writer->changes;
-        if (!writes && !writer->tidying) {
+        bool searches = writer->search;
+        if (!writes && !searches && !writer->tidying) {
             pthread_cond_wait(&writer->changed, &writer->lock);
             continue;
         }
@@ -42,15 +47,20 @@ static void *work(void *context)
             writer->stored =
                 store_apply(writer->store, writer->changes, writer->count, &writer->failure);
             writer->took_us = clock_now().steady_us - began_us;
+        } else if (searches) {
+            store_search(writer->store, writer->search, &writer->answer);
         } else {
             store_tidy(writer->store);
         }
         pthread_mutex_lock(&writer->lock);
-        if (writes)
+        if (writes || searches) {
             writer->changes = NULL;
-        else
+            writer->search = NULL;
+            writer->searched = searches;
+            writer->has_outcome = true;
+        } else {
             writer->tidying = false;
-        writer->has_outcome |= writes;
+        }
         pthread_mutex_unlock(&writer->lock);
         pthread_cond_broadcast(&writer->changed);
         ev_async_send(writer->loop, &writer->done);
@@ -68,17 +78,20 @@ static void on_done(struct ev_loop *loop, ev_async *watcher, int events)
     bool has_outcome = writer->has_outcome;
     writer->has_outcome = false;
     pthread_mutex_unlock(&writer->lock);
-    if (has_outcome)
+    if (has_outcome && writer->searched)
+        writer->found(writer->context, &writer->answer);
+    else if (has_outcome)
         writer->written(writer->context, writer->stored ? NULL : &writer->failure, writer->took_us);
 }
 
 struct writer *writer_start(struct ev_loop *loop, struct store *store, writer_callback *written,
-                            void *context, struct error *error)
+                            writer_found *found, void *context, struct error *error)
 {
     struct writer *writer = NEW(struct writer);
     *writer = (struct writer){loop,
                               store,
                               written,
+                              found,
                               context,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .changed = PTHREAD_COND_INITIALIZER};
@@ -107,6 +120,13 @@ void writer_write(struct writer *writer, const struct record_change *changes, si
     unlock_and_wake(writer);
 }
 
+void writer_search(struct writer *writer, const struct history_search *search)
+{
+    pthread_mutex_lock(&writer->lock);
+    writer->search = search;
+    unlock_and_wake(writer);
+}
+
 void writer_tidy(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
@@ -117,7 +137,7 @@ void writer_tidy(struct writer *writer)
 bool writer_is_idle(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    bool idle = !writer->changes && !writer->tidying;
+    bool idle = !writer->changes && !writer->search && !writer->tidying;
     pthread_mutex_unlock(&writer->lock);
     return idle;
 }
@@ -125,7 +145,7 @@ bool writer_is_idle(struct writer *writer)
 void writer_wait(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    while (writer->changes || writer->tidying)
+    while (writer->changes || writer->search || writer->tidying)
         pthread_cond_wait(&writer->changed, &writer->lock);
     pthread_mutex_unlock(&writer->lock);
     on_done(writer->loop, &writer->done, 0);

@@ -1,7 +1,7 @@
 /*
- * The thread that writes the store, so that a slow disk never stalls the loop. All calls, and the
- * callback, are on the loop's thread. While the writer is idle that thread may use the store
- * itself.
+ * The thread that writes and searches the store, so that a slow disk never stalls the loop. All
+ * calls, and the callback, are on the loop's thread. While the writer is idle that thread may use
+ * the store itself.
  */
 #pragma once
 
@@ -11,12 +11,14 @@
 
 /* `failure` is NULL if the batch is on disk. */
 typedef void writer_callback(void *context, const struct error *failure, int64_t took_us);
+typedef void writer_found(void *context, const struct history_found *found);
 
 struct writer *writer_start(struct ev_loop *loop, struct store *store, writer_callback *written,
-                            void *context, struct error *error);
+                            writer_found *found, void *context, struct error *error);
 
-/* One batch at a time. It must stay valid until the callback. */
+/* One batch or search at a time. It must stay valid until the callback. */
 void writer_write(struct writer *writer, const struct record_change *changes, size_t count);
+void writer_search(struct writer *writer, const struct history_search *search);
 
 /* Has store_tidy run after any batch that is waiting. */
 void writer_tidy(struct writer *writer);

@@ -105,7 +105,6 @@ def test_a_coordinator_killed_between_two_commits_finishes_on_the_same_nodes(clu
     cluster.check_books()
 
 
-@pytest.mark.sanitized
 def test_an_owner_that_died_during_an_outage_loses_its_group_afterwards(cluster):
     cluster.start_head("--owner-timeout 3s")
     cluster.add_node("n1")

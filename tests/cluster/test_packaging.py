@@ -85,11 +85,12 @@ def check_runs_a_job_on_its_own_files(cluster, environment):
     foreign = {path for path in used if environment / "lib" not in path.parents}
     assert all(C_LIBRARY.fullmatch(path.name) for path in foreign), foreign
     bundled = set((environment / "lib/gangway").iterdir())
-    assert used - foreign == {*bundled, environment / "lib/libgangway.so.0"}
+    assert used - foreign == bundled
 
     in_python = libraries_of(psutil.Process(driver.pid))
     ours_in_python = {p for p in in_python if re.match(r"lib(gangway|nettle|gmp|ev)[.-]", p.name)}
-    assert len(ours_in_python) >= 4 and ours_in_python <= used - foreign, in_python
+    assert len(ours_in_python) >= 4, in_python
+    assert ours_in_python - bundled == {environment / "lib/libgangway.so.0"}
 
     (cluster.work / "finish").touch()
     package, version, *output = driver.wait().lines

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from harness import Ranks, Witnesses, freeze, holds_for, kill, nodes_of, wait_until
-from harness.tools import tool
+from harness.tools import preloading
 
 pytestmark = pytest.mark.sanitized
 
@@ -112,13 +112,8 @@ int fdatasync(int file)
 
 
 def test_a_slow_sync_on_a_node_delays_a_ranks_start_but_not_the_agent(cluster):
-    slow, syncing, source = (cluster.work / name for name in ("slow", "syncing", "sync.c"))
-    source.write_text(SLOW_SYNC)
-    tool("gcc", "-shared", "-fPIC", source, "-o", source.with_suffix(".so"))
-    preload = {
-        "LD_PRELOAD": source.with_suffix(".so"),
-        "ASAN_OPTIONS": f"{cluster.environment['ASAN_OPTIONS']}:verify_asan_link_order=0",
-    }
+    slow, syncing = cluster.work / "slow", cluster.work / "syncing"
+    preload = preloading(cluster, SLOW_SYNC)
     cluster.start_head()
     cluster.add_node("n1", env={**preload, "SLOW": slow, "SYNCING": syncing})
     slow.touch()

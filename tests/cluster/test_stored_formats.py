@@ -1,17 +1,21 @@
 """Stores that released versions made. Every later version must open them whole.
 
 Each folder in stores/ has a store.db and the listings that it gave when it was made. Never change
-one. For a new store format, add one: GANGWAY_KEEP_STORE=format-2 pytest test_stored_formats.py
+one. For a new store format, add one: GANGWAY_KEEP_STORE=format-3 pytest test_stored_formats.py
 """
 
+import contextlib
+import itertools
 import json
 import os
 import shutil
+import sqlite3
 from pathlib import Path
 
 import pytest
 
 from harness import kill
+from harness.tools import preloading
 
 STORES = Path(__file__).parent / "stores"
 
@@ -116,7 +120,53 @@ def test_a_store_with_every_kind_of_record_opens_whole(cluster, new_cluster):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("name", ["format-1"])
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
 def test_the_store_of_a_released_version_opens_whole(cluster, name):
     expected = json.loads((STORES / name / "listings.json").read_text())
     check_it_opens(cluster, STORES / name / "store.db", expected)
+
+
+DYING = """
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+ssize_t pwrite64(int file, const void *data, size_t size, off_t offset)
+{
+    static _Atomic int writes;
+    int is_last = ++writes == atoi(getenv("LAST_WRITE"));
+    ssize_t written = syscall(SYS_pwrite64, file, data, is_last ? size / 2 : size, offset);
+    if (is_last && symlink("killed", getenv("KILLED")) == 0)
+        kill(getpid(), SIGKILL);
+    return written;
+}
+"""
+
+
+def test_a_migration_killed_in_any_write_is_finished_by_the_next_start(cluster):
+    expected = json.loads((STORES / "format-1/listings.json").read_text())
+    folder, killed = cluster.home / "coordinator", cluster.work / "killed"
+    dying = {**preloading(cluster, DYING), "KILLED": killed}
+    for last_write in itertools.count(1):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        shutil.copy(STORES / "format-1/store.db", folder)
+        start = "start --head --no-agent --bind 127.0.0.1 --port 0"
+        cluster.run(start, env={**dying, "LAST_WRITE": last_write}, code=None)
+        cluster.run("stop --coordinator-only", code=None)
+        if not killed.is_symlink():
+            break
+        killed.unlink()
+        cluster.start_head()
+        assert known_part(listings(cluster), expected) == expected, last_write
+        cluster.kill_coordinator()
+    assert last_write > 20
+
+
+def test_the_live_jobs_of_format_1_come_to_share_their_environment(cluster):
+    expected = json.loads((STORES / "format-1/listings.json").read_text())
+    check_it_opens(cluster, STORES / "format-1/store.db", expected)
+    cluster.run("stop --coordinator-only")
+    with contextlib.closing(sqlite3.connect(cluster.home / "coordinator/store.db")) as store:
+        records = [row for (row,) in store.execute("SELECT bytes FROM records")]
+    assert sum(b"PATH=/usr/bin:/bin" in record for record in records) == 1

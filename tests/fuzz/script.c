@@ -332,7 +332,8 @@ static void set_the_scene(void)
     world_begin((struct coordinator_options){.node_timeout_ms = TIMEOUT_MS,
                                              .owner_timeout_ms = TIMEOUT_MS,
                                              .earmark_limit_ms = TIMEOUT_MS / 4,
-                                             .remembered = 2});
+                                             .remembered = 2,
+                                             .kept = 4});
     world.intercept = intercept;
     machine_new("n0", "CPU=4,GPU=2", "rack=r0")->spec.head = true;
     machine_new("n1", "CPU=4,GPU=2", "rack=r0")->stubborn = true;

@@ -1,10 +1,11 @@
 /* A coordinator on a damaged store. It must refuse that, or else work on with it. */
-#include "coordinator/core/state/records.h"
+#include "coordinator/core/persist/format.h"
 #include "tests/fuzz/script.h"
 
 static const struct record *draw_record(void)
 {
-    const struct record *record = world.disk.records;
+    bool filed = world.disk.history && draw_below(&script, 2);
+    const struct record *record = filed ? world.disk.history : world.disk.records;
     for (uint32_t left = draw_below(&script, HASH_COUNT(record)); left > 0; left--)
         record = record->hh.next;
     return record;
@@ -12,12 +13,7 @@ static const struct record *draw_record(void)
 
 static void mutate_record(int64_t key, struct buffer *bytes)
 {
-    static const struct schema *const SCHEMAS[] = {
-        [RECORD_CLUSTER] = &cluster_record_schema, [RECORD_COUNTERS] = &counters_schema,
-        [RECORD_DRAINS] = &drains_record_schema,   [RECORD_NODE] = &node_record_schema,
-        [RECORD_GROUP] = &group_record_schema,     [RECORD_JOB] = &job_record_schema,
-    };
-    const struct schema *schema = SCHEMAS[key >> RECORD_SERIAL_BITS];
+    const struct schema *schema = stored_schema((int)(key >> RECORD_SERIAL_BITS));
     struct arena arena = {0};
     void *value = arena_allocate(&arena, 1, schema->size);
     if (codec_decode(schema, buffer_bytes(bytes), &arena, value, NULL)) {
@@ -47,7 +43,12 @@ static void damage_a_record(void)
         corrupt(&script, &bytes);
     else
         mutate_record(key, &bytes);
-    disk_write(&world.disk, &(struct record_change){key, .bytes = buffer_bytes(&bytes)}, 1, NULL);
+    struct history_terms terms = record->terms;
+    terms.name = terms.user = "";
+    disk_write(
+        &world.disk,
+        &(struct record_change){key, buffer_bytes(&bytes), .filed = terms.ending ? &terms : NULL},
+        1, NULL);
     buffer_free(&bytes);
 }
 

@@ -13,7 +13,7 @@ add_executable(simulator
   workload.c
   world.c
 )
-target_link_libraries(simulator PRIVATE coordinator_core inert_machine protocol_json)
+target_link_libraries(simulator PRIVATE memory_disk inert_machine protocol_json)
 
 # The two builds take different seeds.
 if(GANGWAY_SANITIZE)

@@ -39,7 +39,7 @@ static void isolate_head(void)
         return;
     /* Nor can the head tell its own trouble from a node's until it has stored the others. */
     uint32_t stored_nodes = 0;
-    EACH (record, world.head.disk.records)
+    for (const struct record *record = world.head.disk.records; record; record = record->hh.next)
         stored_nodes += record->key >> RECORD_SERIAL_BITS == RECORD_NODE;
     if (world.plan.head_faults_only && stored_nodes < world.machines.count)
         return;

@@ -3,33 +3,6 @@
 
 static struct head *const head = &world.head;
 
-static void disk_free(struct disk *disk)
-{
-    EACH (record, disk->records)
-        free((void *)record->bytes.data);
-    VECTOR_FREE(disk->records);
-}
-
-static void disk_write(struct disk *disk, int64_t key, struct bytes bytes)
-{
-    uint32_t at = disk->records.count;
-    while (at > 0 && disk->records.items[at - 1].key >= key)
-        at--;
-    if (at == disk->records.count || disk->records.items[at].key != key) {
-        VECTOR_PUSH(disk->records, (struct disk_record){0});
-        struct disk_record *slot = &disk->records.items[at];
-        memmove(slot + 1, slot, (disk->records.count - 1 - at) * sizeof(*slot));
-        *slot = (struct disk_record){.key = key};
-    }
-    struct disk_record *record = &disk->records.items[at];
-    free((void *)record->bytes.data);
-    if (bytes.size)
-        record->bytes = (struct bytes){memcpy(must_allocate(bytes.size, 1), bytes.data, bytes.size),
-                                       bytes.size};
-    else
-        memmove(record, record + 1, (--disk->records.count - at) * sizeof(*record));
-}
-
 static bool has_crashed(void)
 {
     return head->effects_until_crash == 0;
@@ -82,6 +55,7 @@ void head_crash(void)
     coordinator_free(head->core);
     head->core = NULL;
     head->batch = NULL;
+    head->search = NULL;
     head->place.turn_us = NEVER_US;
     network_lose_head(!world.chaos || chance(80));
     int64_t longest_us = chance(70) ? SECONDS(0.3) : SECONDS(6);
@@ -117,10 +91,9 @@ static void synced(void *subject, int64_t incarnation)
         return;
     bool fails = head->disk_full_until_us > world.now_us || head->store_vanished;
     if (survives() && !head->store_vanished && (!fails || head->writes_anyway)) {
-        for (size_t i = 0; i < head->batch_count; i++) {
-            check_stored(head->batch[i].key, head->batch[i].bytes);
-            disk_write(&head->disk, head->batch[i].key, head->batch[i].bytes);
-        }
+        for (size_t i = 0; i < head->batch_count; i++)
+            check_stored(&head->batch[i]);
+        disk_write(&head->disk, head->batch, head->batch_count, NULL);
         head->jump_unstored &= head->batch_jumps != coverage.clock_jumps;
     }
     if (!survives()) {
@@ -136,7 +109,7 @@ static void synced(void *subject, int64_t incarnation)
 static void store(void *context, const struct record_change *changes, size_t count)
 {
     (void)context;
-    require(!head->batch, "two batches are out at once");
+    require(!head->batch && !head->search, "the store has two tasks at once");
     head->batch = changes;
     head->batch_count = count;
     /* One that is offered again knows of no later jump of the clock. */
@@ -148,12 +121,40 @@ static void store(void *context, const struct record_change *changes, size_t cou
     after(between(1, longest_us), &head->place, synced, NULL, head->incarnation);
 }
 
+static void searched(void *subject, int64_t incarnation)
+{
+    (void)subject;
+    if (incarnation != head->incarnation)
+        return;
+    struct arena arena = {0};
+    struct history_found found =
+        disk_search(&head->disk, head->search, (uint32_t)between(1, 4), &arena);
+    if (world.chaos && chance(3))
+        found = (struct history_found){.failure = {ERROR_FAILED, "the disk cannot be read"}};
+    coverage.rows_recalled += found.rows.count;
+    head->search = NULL;
+    coordinator_found(head->core, place_now(&head->place), &found);
+    arena_clear(&arena);
+    note_coming_keys();
+    turn_soon();
+}
+
+static void search_history(void *context, const struct history_search *search)
+{
+    (void)context;
+    require(!head->batch && !head->search, "the store has two tasks at once");
+    head->search = search;
+    int64_t longest_us = world.chaos && chance(2) ? SECONDS(2) : 500;
+    after(between(1, longest_us), &head->place, searched, NULL, head->incarnation);
+}
+
 void head_start(void)
 {
-    static const struct coordinator_io io = {NULL, send_bytes, publish, close_connection, store};
+    static const struct coordinator_io io = {NULL,  send_bytes,    publish, close_connection,
+                                             store, search_history};
     if (head->core)
         return;
-    trace(&head->place, "starts, with %u records", head->disk.records.count);
+    trace(&head->place, "starts, with %u records", HASH_COUNT(head->disk.records));
     if (head->store_vanished)
         head_lose_store(false);
     head->clock_misled |= head->jump_unstored;
@@ -165,9 +166,8 @@ void head_start(void)
     options.seed = (uint64_t)between(0, INT32_MAX);
     head->core = coordinator_new(&options, &io, place_now(&head->place));
     struct error error;
-    EACH (record, head->disk.records)
-        require(coordinator_load(head->core, record->key, record->bytes, &error),
-                "rule 4: the store does not load: %s", error.message);
+    require(disk_load(&head->disk, head->core, &error), "rule 4: the store does not load: %s",
+            error.message);
     coordinator_begin(head->core, place_now(&head->place));
     turn_soon();
 }
@@ -211,9 +211,8 @@ void head_lose_files(int64_t until_us)
 void head_take_backup(void)
 {
     trace(&head->place, "is backed up");
-    disk_free(&head->backup);
-    EACH (record, head->disk.records)
-        disk_write(&head->backup, record->key, record->bytes);
+    disk_wipe(&head->backup);
+    head->backup = disk_copy(&head->disk);
 }
 
 void head_lose_store(bool restore_backup)
@@ -222,11 +221,9 @@ void head_lose_store(bool restore_backup)
     head->store_is_lost = true;
     head->store_vanished = false;
     head->clock_misled = true;
-    disk_free(&head->disk);
-    if (restore_backup) {
-        head->disk = head->backup;
-        head->backup = (struct disk){0};
-    }
+    disk_wipe(&head->disk);
+    if (restore_backup)
+        disk_restore(&head->disk, &head->backup);
     EACH (item, world.items)
         item->lost = true;
     EACH (client, world.clients)
@@ -236,6 +233,6 @@ void head_lose_store(bool restore_backup)
 void head_free(void)
 {
     coordinator_free(head->core);
-    disk_free(&head->disk);
-    disk_free(&head->backup);
+    disk_wipe(&head->disk);
+    disk_wipe(&head->backup);
 }

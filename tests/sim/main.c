@@ -34,6 +34,8 @@ static void choose_plan(struct plan *plan)
     plan->options.owner_timeout_ms = between(6000, 12000);
     plan->options.earmark_limit_ms = between(300, 4000);
     plan->options.remembered = chance(40) ? (uint32_t)between(1, 4) : 0;
+    plan->options.kept = chance(25) ? (uint32_t)between(1, 6) : 0;
+    plan->options.keep_ms = chance(25) ? between(1000, 8000) : 0;
     plan->chaos_us = between(SECONDS(4), SECONDS(20));
     plan->fault_period_us = between(SECONDS(0.3), SECONDS(2.5));
     plan->drains = chance(50);
@@ -150,6 +152,8 @@ static bool report_coverage(void)
         {coverage.stale_refusals, "stale calls refused"},
         {coverage.stores_written_off, "backups found to be behind"},
         {coverage.slow_syncs, "slow syncs"},
+        {coverage.rows_recalled, "records read from the history"},
+        {coverage.expiries, "records expired"},
         {coverage.stores_vanished, "stores deleted in use"},
         {coverage.supervisors_harmed, "supervisors killed or stopped"},
         {coverage.ranks_stuck, "ranks that could not be killed"},

@@ -39,7 +39,7 @@ static const char *unsettled_job(struct coordinator *core, const struct job *job
 static const char *unsettled_item(struct coordinator *core, const struct item *item)
 {
     struct entry *entry = item_entry(item);
-    require(entry || !item->key || item->forgotten || item->lost,
+    require(entry || !item->key || item->filed || item->forgotten || item->lost,
             "rule 4: %s is on disk and not in the books", id_short_text(item->id).text);
     if (!entry || !entry_is_live(entry))
         return NULL;
@@ -65,7 +65,7 @@ static const char *unsettled_item(struct coordinator *core, const struct item *i
 const char *unsettled(void)
 {
     struct coordinator *core = world.head.core;
-    if (!core || world.head.batch || journal_is_failing(core) ||
+    if (!core || world.head.batch || world.head.search || journal_is_failing(core) ||
         world.head.place.turn_us <= world.now_us + 1000)
         return "the coordinator is not at rest";
     const char *what = core->nodes.catalog.live.count == world.machines.count
@@ -90,8 +90,12 @@ const char *not_empty(void)
         core->jobs.bare_leases.live.count)
         return "a group or job has not ended";
     if (core->allocations.by_key || core->queue->length || core->claims->all.count ||
-        core->groups.placed.count)
+        core->groups.placed.count || core->environments.by_text)
         return "rule 6: the coordinator's books are not empty";
+    uint32_t filed =
+        history_count(core, &core->jobs.catalog) + history_count(core, &core->groups.catalog);
+    require(core->journal.urgent || filed == HASH_COUNT(world.head.disk.history),
+            "the history is miscounted");
     EACH (machine, world.machines) {
         struct arena arena = {0};
         struct agent_books books = agent_books(machine->agent, &arena);

@@ -267,8 +267,10 @@ void note_coming_keys(void)
     }
 }
 
-void check_stored(int64_t key, struct bytes bytes)
+void check_stored(const struct record_change *change)
 {
+    int64_t key = change->key;
+    struct bytes bytes = change->bytes;
     enum record_kind kind = (enum record_kind)(key >> RECORD_SERIAL_BITS);
     if (!bytes.size) {
         EACH (item, world.items) {
@@ -294,7 +296,10 @@ void check_stored(int64_t key, struct bytes bytes)
              codec_decode(&drains_record_schema, bytes, &arena, &drains, NULL))
         told_stored_drains(&drains);
     else
-        require(kind < RECORD_DRAINS, "rule 4: a record cannot be read back");
+        require(kind < RECORD_DRAINS || kind == RECORD_ENVIRONMENT,
+                "rule 4: a record cannot be read back");
+    if (change->filed)
+        item_find(change->filed->id)->filed = true;
     arena_clear(&arena);
 }
 

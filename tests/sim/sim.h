@@ -9,6 +9,7 @@
 #include "common/memory.h"
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/state/state.h"
+#include "tests/unit/coordinator/world/disk.h"
 
 enum {
     MOST_MACHINES = 5,
@@ -85,15 +86,6 @@ struct machine {
     bool failed_a_rank; /* so a job that restarts may have left it */
 };
 
-struct disk_record {
-    int64_t key;
-    struct bytes bytes;
-};
-
-struct disk {
-    VECTOR(struct disk_record) records; /* by key */
-};
-
 struct head {
     struct place place;
     struct coordinator *core; /* NULL while it is down */
@@ -101,7 +93,8 @@ struct head {
     struct disk backup;
     const struct record_change *batch; /* on its way to the disk */
     size_t batch_count;
-    uint64_t batch_jumps; /* the jumps of the clock that it knows of */
+    const struct history_search *search; /* that the disk is making */
+    uint64_t batch_jumps;                /* the jumps of the clock that it knows of */
     int64_t incarnation;
     int64_t effects_until_crash; /* negative unless a crash is on its way */
     int64_t disk_full_until_us;
@@ -125,6 +118,8 @@ struct bulletin {
 struct item {
     struct id id;
     bool is_job;
+    bool is_lease;
+    bool filed; /* in the history, then or still */
     bool is_own_group;
     bool restartable;     /* a group in which a job with restarts was submitted */
     struct client *owner; /* NULL if it is detached */
@@ -256,6 +251,8 @@ struct coverage {
     uint64_t stores_written_off;
     uint64_t stores_vanished;
     uint64_t slow_syncs;
+    uint64_t rows_recalled;
+    uint64_t expiries;
     uint64_t supervisors_harmed;
     uint64_t ranks_stuck;
     uint64_t clock_jumps;
@@ -389,7 +386,7 @@ void note_coming_keys(void);
 void check_coordinator(void);
 void check_machine(struct machine *machine);
 void check_process_start(const struct machine *machine, const struct rank_start *start);
-void check_stored(int64_t key, struct bytes bytes);
+void check_stored(const struct record_change *change);
 
 /* told.c: what clients were told, against what is stored and what ran */
 

@@ -42,6 +42,14 @@ static void note_drain(const char *reason, bool refused)
         note_change(id, refused);
 }
 
+static bool may_expire(const struct item *item)
+{
+    const struct coordinator_options *options = &world.plan.options;
+    return (item->is_lease ? options->remembered : options->kept) ||
+           (options->keep_ms &&
+            world.now_us >= item->asked_us + EARLIEST(options->keep_ms * MILLISECOND_US));
+}
+
 static void check_item(const struct item *item)
 {
     require(!item->refused || !(item->key || item->forgotten), "%s was refused, and was made",
@@ -50,8 +58,8 @@ static void check_item(const struct item *item)
             "%s was ended by a call that was refused", NAME(item->id));
     require(!item->was_detached || item->detach_requests,
             "%s was detached by a call that was refused", NAME(item->id));
-    require(!item->forgotten || item->forget_requests || world.plan.options.remembered,
-            "%s was forgotten by a call that was refused", NAME(item->id));
+    require(!item->forgotten || item->forget_requests || may_expire(item),
+            "%s was forgotten unasked and early", NAME(item->id));
 }
 
 static void take_back_removal(struct id node)
@@ -230,6 +238,7 @@ void told_stored_drains(const struct drains_record *record)
 
 void told_deleted(const struct item *item)
 {
+    coverage.expiries += !item->forget_requests;
     check_item(item);
 }
 

@@ -36,7 +36,7 @@ static struct item *pick_item(bool is_job)
 {
     for (int tries = 0; tries < 20 && world.items.count; tries++) {
         struct item *item = PICK(world.items);
-        if (item->is_job == is_job && !item->lost && (!item->ended || chance(5)))
+        if (item->is_job == is_job && !item->lost && (!item->ended || chance(item->filed ? 20 : 5)))
             return item;
     }
     return NULL;
@@ -155,7 +155,10 @@ static void submit_job(struct client *client, struct arena *arena)
     spec.detached = chance(60);
     spec.timeout_ms = (struct maybe_int){chance(10), 2000};
     spec.time_limit_ms = (struct maybe_int){chance(10), 3000};
+    static const char *variables[] = {"A=1", "B=2"};
+    spec.launch.environment = (struct text_list){variables, (uint32_t)between(0, 2)};
     struct item *item = item_new(spec.detached ? NULL : client, true);
+    item->is_lease = !spec.launch.command.count;
     client_call(
         client, item,
         &(struct operation){OPERATION_JOB_SUBMIT, .job_submit = {item->id, spec, chance(50)}});

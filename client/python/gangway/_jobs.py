@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from ctypes import Array, c_char_p
+from ctypes import Array, c_char_p, sizeof
 from typing import Any
 
 from . import _calls, _convert, _native
@@ -261,6 +261,19 @@ def get_job(name: str) -> Job:
     return Job(_calls.exact_match(call, name, "job")["id"])
 
 
-def jobs(*, all: bool = False, mine: bool = False) -> list[dict[str, Any]]:
+def jobs(
+    *,
+    all: bool = False,
+    mine: bool = False,
+    name: str | None = None,
+    user: str | None = None,
+    state: str | None = None,
+) -> list[dict[str, Any]]:
     """What `gangway job list --json` gives."""
-    return list(_calls.answer(_native.job_list(current().client, _native.Filter(all, mine))))
+    named, made_by, in_state = (
+        None if value is None else _convert.text(value, what)
+        for value, what in [(name, "a name"), (user, "a user"), (state, "a state")]
+    )
+    extras = _native.FilterExtras(sizeof(_native.FilterExtras), named, made_by)
+    call = _native.job_list(current().client, _native.Filter(all, mine, in_state), extras)
+    return list(_calls.answer(call))

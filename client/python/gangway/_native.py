@@ -18,6 +18,7 @@ from ctypes import (
     c_uint,
     c_uint16,
     c_uint32,
+    c_uint64,
     c_void_p,
     py_object,
 )
@@ -68,6 +69,10 @@ class Options(Structure):
 
 class Filter(Structure):
     _fields_ = (("all", c_bool), ("mine", c_bool), ("state", c_char_p))
+
+
+class FilterExtras(Structure):
+    _fields_ = (("size", c_uint64), ("name", c_char_p), ("user", c_char_p))
 
 
 class Resource(Structure):
@@ -232,7 +237,7 @@ lease_watch = _operation("lease_watch", c_char_p)
 lease_release = _operation("lease_release", c_char_p)
 job_submit = _operation("job_submit", POINTER(JobSpec))
 job_wait = _operation("job_wait", c_char_p, c_int64)
-job_list = _operation("job_list", POINTER(Filter))
+job_list = _operation("job_list_with", POINTER(Filter), POINTER(FilterExtras))
 job_show = _operation("job_show", c_char_p)
 job_cancel = _operation("job_cancel", c_char_p)
 job_detach = _operation("job_detach", c_char_p)

@@ -27,7 +27,8 @@ bool calls_accept_poll(struct coordinator *core, struct peer *peer, struct id cl
     bool is_first = !peer->owner;
     *is_newest = is_first || poll->number > peer->poll;
     owner_heard(core, client, peer);
-    if (poll->calls.count + peer->waits.count + peer->results.items.count > MAX_CALLS_IN_FLIGHT) {
+    if (poll->calls.count + peer->held.items.count + peer->waits.count + peer->results.items.count >
+        MAX_CALLS_IN_FLIGHT) {
         peer_close(core, peer);
         return false;
     }

@@ -13,7 +13,10 @@ static void destroy(struct coordinator *core, struct peer *peer)
     timer_cancel(&core->timers, &peer->beat);
     chain_remove(&core->peers.active, &peer->active);
     HASH_DELETE(hh, core->peers.by_connection, peer);
+    chain_remove(&core->history.askers, &peer->asking);
     outbox_clear(&peer->results);
+    outbox_clear(&peer->held);
+    free(peer->search);
     free(peer->notice);
     free(peer);
 }
@@ -86,7 +89,7 @@ void peers_drop_results(struct coordinator *core)
 {
     for (struct peer *peer = core->peers.by_connection, *next; peer; peer = next) {
         next = peer->hh.next;
-        if (peer->results.items.count)
+        if (peer->results.items.count || peer->held.items.count)
             peer_close(core, peer);
     }
 }

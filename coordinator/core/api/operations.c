@@ -31,18 +31,80 @@ struct serving {
     bool first_sending; /* it cannot be a repeat */
     bool repeated;      /* the client says that it is one */
     bool deferred;      /* a wait will give the result */
+    bool held;          /* it is to be served again, when the history has been searched */
     struct payload payload;
     struct error *error;
 };
 
-/* Refuses a call that may be a repeat from before the change at `revision`. */
-static bool is_recent(const struct serving *call, int64_t revision)
+/* True once what the search finds has been recalled. Until then the handler must change nothing. */
+static bool recall(struct serving *call, struct history_search search)
+{
+    struct history *history = &call->core->history;
+    /* What cannot be read may be the work of an earlier sending. */
+    bool is_open = call->repeated && operation_changes(call->operation);
+    if (history->found)
+        return !history->found->failure.code ||
+               fail(call->error, is_open ? ERROR_STALE : ERROR_FAILED, "%s",
+                    history->found->failure.message);
+    call->held = true;
+    call->caller.peer->search = schema_must_clone(&history_search_schema, &search);
+    chain_append(&history->askers, &call->caller.peer->asking);
+    return false;
+}
+
+static bool recall_ids(struct serving *call, struct by_id_list ids)
+{
+    return recall(call, (struct history_search){SEARCH_IDS, .ids.ids = ids});
+}
+
+static struct entry *get(struct serving *call, const struct catalog *catalog, struct id id)
+{
+    bool is_decided = catalog_find(catalog, id) || !history_count(call->core, catalog) ||
+                      recall_ids(call, (struct by_id_list){&(struct by_id){id}, 1});
+    return is_decided ? catalog_get(catalog, id, call->error) : NULL;
+}
+
+static struct entry *resolve(struct serving *call, const struct catalog *catalog,
+                             const char *reference)
+{
+    struct history_search search = catalog_search_for(catalog, reference);
+    bool is_decided = !search.kind || !history_count(call->core, catalog) || recall(call, search);
+    return is_decided ? catalog_resolve(catalog, reference, call->error) : NULL;
+}
+
+static bool serve_list(struct serving *call, const struct catalog *catalog,
+                       const struct listing *listing)
+{
+    struct history_search search;
+    return view_page_search(call->core, catalog, listing, &search, call->error) &&
+           (!search.kind || recall(call, search)) &&
+           view_page(call->core, catalog, listing, &call->payload, call->error);
+}
+
+/* Whether it may be a repeat from before the change at `revision`. */
+static bool may_predate(const struct serving *call, int64_t revision)
 {
     /* A revision that is still to come was seen in a store that has been lost. */
-    bool known = call->since <= call->core->counters.revision;
-    return (known && (call->first_sending || call->since >= revision)) ||
+    return call->since > call->core->counters.revision ||
+           (!call->first_sending && call->since < revision);
+}
+
+static bool is_recent(const struct serving *call, int64_t revision)
+{
+    return !may_predate(call, revision) ||
            fail(call->error, ERROR_STALE,
                 "this may repeat a request too old to be recognised, so it was not run again");
+}
+
+/* Recalls what a create or submit names, if that could be in the history. */
+static bool recall_named(struct serving *call, struct id id, struct id group)
+{
+    struct coordinator *core = call->core;
+    int64_t revision = core->counters.filed_revision;
+    return !revision ||
+           (!may_predate(call, revision) &&
+            (!id_is_set(group) || catalog_find(&core->groups.catalog, group))) ||
+           recall_ids(call, (struct by_id_list){(struct by_id[]){{id}, {group}}, 2});
 }
 
 /* The store's last room is kept for ending work, and for what becomes of the work that there is. */
@@ -88,8 +150,7 @@ static bool serve_shut_down(struct serving *call)
 
 static bool serve_node_list(struct serving *call)
 {
-    return view_page(call->core, &call->core->nodes.catalog, &call->operation->node_list,
-                     &call->payload, call->error);
+    return serve_list(call, &call->core->nodes.catalog, &call->operation->node_list);
 }
 
 static bool serve_node_show(struct serving *call)
@@ -142,6 +203,9 @@ static bool serve_group_create(struct serving *call)
 {
     struct coordinator *core = call->core;
     const struct create_group *create = &call->operation->group_create;
+    if (!catalog_find(&core->groups.catalog, create->id) &&
+        !recall_named(call, create->id, (struct id){{0}}))
+        return false;
     if (catalog_find(&core->groups.catalog, create->id))
         return true;
     if (!check_new_id(call, create->id) || !group_spec_check(&create->spec, call->error) ||
@@ -155,18 +219,17 @@ static bool serve_group_create(struct serving *call)
 
 static bool serve_group_list(struct serving *call)
 {
-    return view_page(call->core, &call->core->groups.catalog, &call->operation->group_list,
-                     &call->payload, call->error);
+    return serve_list(call, &call->core->groups.catalog, &call->operation->group_list);
 }
 
-static struct group *resolve_group(const struct serving *call, const struct by_reference *by)
+static struct group *resolve_group(struct serving *call, const struct by_reference *by)
 {
-    return AS_GROUP(catalog_resolve(&call->core->groups.catalog, by->reference, call->error));
+    return AS_GROUP(resolve(call, &call->core->groups.catalog, by->reference));
 }
 
-static struct group *get_group(const struct serving *call, struct id id)
+static struct group *get_group(struct serving *call, struct id id)
 {
-    return AS_GROUP(catalog_get(&call->core->groups.catalog, id, call->error));
+    return AS_GROUP(get(call, &call->core->groups.catalog, id));
 }
 
 static bool serve_group_show(struct serving *call)
@@ -230,6 +293,9 @@ static bool serve_top(struct serving *call)
 static bool serve_job_submit(struct serving *call)
 {
     const struct submit_job *submit = &call->operation->job_submit;
+    struct id group = submit->spec.own_group ? (struct id){{0}} : submit->spec.group;
+    if (!job_find(call->core, submit->id) && !recall_named(call, submit->id, group))
+        return false;
     return job_find(call->core, submit->id) ||
            (check_new_id(call, submit->id) &&
             job_submit(call->core, call->caller.peer->owner, submit, call->error));
@@ -237,14 +303,13 @@ static bool serve_job_submit(struct serving *call)
 
 static bool serve_job_list(struct serving *call)
 {
-    return view_page(call->core, &call->core->jobs.catalog, &call->operation->job_list,
-                     &call->payload, call->error);
+    return serve_list(call, &call->core->jobs.catalog, &call->operation->job_list);
 }
 
-static struct job *get_job(const struct serving *call, struct id id)
+static struct job *get_job(struct serving *call, struct id id)
 {
     struct job *job = job_find(call->core, id);
-    return job ? job : AS_JOB(catalog_get(&call->core->jobs.catalog, id, call->error));
+    return job ? job : AS_JOB(get(call, &call->core->jobs.catalog, id));
 }
 
 static bool serve_job_show(struct serving *call)
@@ -253,7 +318,7 @@ static bool serve_job_show(struct serving *call)
     struct id id;
     struct job *job = id_parse(reference, &id) ? job_find(call->core, id) : NULL;
     if (!job)
-        job = AS_JOB(catalog_resolve(&call->core->jobs.catalog, reference, call->error));
+        job = AS_JOB(resolve(call, &call->core->jobs.catalog, reference));
     if (job)
         call->payload = (struct payload){PAYLOAD_JOB, .job = view_job(call->core, job)};
     return job;
@@ -288,7 +353,8 @@ static bool serve_job_detach(struct serving *call)
 static bool serve_job_forget(struct serving *call)
 {
     struct job *job = get_job(call, call->operation->job_forget.id);
-    return job ? job_forget(call->core, job, call->error) : call->repeated;
+    return job ? job_forget(call->core, job, call->error)
+               : !call->held && call->repeated && call->error->code == ERROR_NOT_FOUND;
 }
 
 static const struct handler {
@@ -341,7 +407,7 @@ bool call_shows(const struct call *call)
     return !call->withdrawn && HANDLERS[call->operation.kind].shows;
 }
 
-void call_serve(struct coordinator *core, struct peer *peer, const struct call *call,
+bool call_serve(struct coordinator *core, struct peer *peer, const struct call *call,
                 bool in_newest_poll)
 {
     struct error error;
@@ -356,9 +422,11 @@ void call_serve(struct coordinator *core, struct peer *peer, const struct call *
     if (call->withdrawn) {
         wait_withdraw(core, serving.caller);
     } else if (!call_check(call, &error) || !serve(&serving)) {
-        peer_reply(core, serving.caller, &error, NULL);
-        return;
+        if (!serving.held)
+            peer_reply(core, serving.caller, &error, NULL);
+        return !serving.held;
     }
     if (!serving.deferred)
         peer_reply(core, serving.caller, NULL, serving.payload.kind ? &serving.payload : NULL);
+    return true;
 }

@@ -7,5 +7,6 @@
 bool call_shows(const struct call *call);
 
 /* Runs the call, and queues its result unless a wait will give that. */
-void call_serve(struct coordinator *core, struct peer *peer, const struct call *call,
+/* False if it needs a search of the history first, which it has asked for. */
+bool call_serve(struct coordinator *core, struct peer *peer, const struct call *call,
                 bool in_newest_poll);

@@ -75,14 +75,20 @@ static void set_history(struct job *job, const struct job_history *history)
 static void set_spec(struct job *job, const struct job_spec *spec)
 {
     struct job_spec *previous = job->spec;
-    job->spec = schema_must_clone(&job_spec_schema, spec);
+    struct job_spec own = *spec;
+    own.launch.environment.count = 0;
+    job->spec = schema_must_clone(&job_spec_schema, &own);
+    if (job->environment)
+        job->spec->launch.environment = job->environment->variables;
     free(previous);
 }
 
 static struct job *job_new(struct coordinator *core, const struct job_spec *spec,
-                           const struct job_progress *progress, const struct job_history *history)
+                           struct environment *environment, const struct job_progress *progress,
+                           const struct job_history *history)
 {
     struct job *job = NEW(struct job);
+    job->environment = environment;
     set_spec(job, spec);
     set_history(job, history);
     job->progress = *progress;
@@ -100,8 +106,22 @@ static void join_group(struct coordinator *core, struct job *job, struct group *
     RECORD(core, GROUP_LEASING_CHANGED, .subject = &group->entry);
 }
 
+/* A job without a group stands by itself, for the group and the nodes may leave memory first. */
+static void name_devices(struct coordinator *core, struct job *job)
+{
+    struct job_launch *launch = job->launch;
+    if (!launch)
+        return;
+    EACH (rank, launch->record->ranks)
+        rank->devices = rank_devices(core, job, rank);
+    launch->named = schema_must_clone(&launch_record_schema, launch->record);
+    for (uint32_t i = 0; i < launch->record->ranks.count; i++)
+        launch->record->ranks.items[i].devices = launch->named->ranks.items[i].devices;
+}
+
 static void part_from_group(struct coordinator *core, struct job *job)
 {
+    name_devices(core, job);
     struct group *group = job->group;
     job->group = NULL;
     chain_remove(&group->jobs, &job->of_group);
@@ -160,7 +180,8 @@ bool job_submit(struct coordinator *core, struct owner *owner, const struct subm
     struct job_progress progress = {.created_at = core->now.wall_ms,
                                     .outlives_silence =
                                         submit->outlives_silence && !spec.launch.pty};
-    struct job *job = job_new(core, &spec, &progress, &(struct job_history){0});
+    struct job *job = job_new(core, &spec, environment_take(core, &spec.launch.environment),
+                              &progress, &(struct job_history){0});
     catalog_add(core, catalog, &job->entry, submit->id, spec.name);
     if (!spec.detached)
         owner_adopt(owner, &job->entry);
@@ -172,7 +193,11 @@ bool job_submit(struct coordinator *core, struct owner *owner, const struct subm
 
 struct job *job_restore(struct coordinator *core, int64_t serial, const struct job_record *record)
 {
-    struct job *job = job_new(core, &record->spec, &record->progress, &record->history);
+    struct environment *environment = environment_find(core, record->environment);
+    if (environment)
+        environment->users++;
+    struct job *job =
+        job_new(core, &record->spec, environment, &record->progress, &record->history);
     catalog_restore(core, catalog_of(core, job->spec), &job->entry, serial, &record->entry,
                     job->spec->name);
     if (record->round)
@@ -184,6 +209,19 @@ struct job *job_restore(struct coordinator *core, int64_t serial, const struct j
         join_group(core, job, AS_GROUP(group));
     job_set_limit(core, job);
     return job;
+}
+
+void job_migrate(struct coordinator *core, struct job *job, const struct text_list *variables)
+{
+    if (entry_is_live(&job->entry)) {
+        job->environment = environment_take(core, variables);
+        set_spec(job, job->spec);
+    }
+    if (!job->group)
+        name_devices(core, job);
+    journal_delete(
+        core, &(struct stored){.kind = RECORD_FORMAT_1_JOB, .serial = job->entry.stored.serial});
+    journal_change(core, &job->entry.stored);
 }
 
 void job_detach(struct coordinator *core, struct job *job)
@@ -219,7 +257,9 @@ static void end(struct coordinator *core, struct job *job, enum job_state state)
 
     /* An environment may hold secrets, and is not kept longer than it is needed. */
     struct job_spec spec = *job->spec;
-    spec.launch.environment = spec.launch.overrides = (struct text_list){0};
+    spec.launch.overrides.count = 0;
+    environment_release(core, job->environment);
+    job->environment = NULL;
     set_spec(job, &spec);
     set_state(core, job, state);
 }
@@ -423,24 +463,12 @@ static void purge_output(struct coordinator *core, const struct job *job)
     }
 }
 
-static void forget(struct coordinator *core, struct job *job)
-{
-    purge_output(core, job);
-    catalog_forget(core, catalog_of(core, job->spec), &job->entry);
-}
-
 bool job_forget(struct coordinator *core, struct job *job, struct error *error)
 {
     if (entry_is_live(&job->entry))
         return fail(error, ERROR_REFUSED, "job %s is still %s: wait for its end, or cancel it",
                     entry_title(&job->entry).text, job_state_names.items[job->progress.state]);
-    forget(core, job);
+    purge_output(core, job);
+    catalog_forget(core, catalog_of(core, job->spec), &job->entry);
     return true;
-}
-
-void jobs_forget_surplus(struct coordinator *core)
-{
-    for (struct entry *job; (job = catalog_surplus(core, &core->jobs.catalog));)
-        forget(core, AS_JOB(job));
-    catalog_forget_surplus(core, &core->jobs.bare_leases);
 }

@@ -7,6 +7,10 @@ void jobs_init(struct jobs *jobs);
 bool job_submit(struct coordinator *core, struct owner *owner, const struct submit_job *submit,
                 struct error *error);
 struct job *job_restore(struct coordinator *core, int64_t serial, const struct job_record *record);
+
+/* Has a job that was just restored from format 1 stored anew. */
+void job_migrate(struct coordinator *core, struct job *job, const struct text_list *variables);
+
 void job_detach(struct coordinator *core, struct job *job);
 
 /* While its owner is silent it shows as detached. */
@@ -39,6 +43,3 @@ void jobs_check_they_can_fit(struct coordinator *core, struct group *group);
 
 /* The loaded store is an old one: none of its unfinished jobs is run again. */
 void jobs_write_off(struct coordinator *core, const char *reason);
-
-/* Forgets the oldest ended jobs, and has their output deleted. */
-void jobs_forget_surplus(struct coordinator *core);

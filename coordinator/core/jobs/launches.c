@@ -33,6 +33,7 @@ void launch_free(struct job_launch *launch)
     if (!launch)
         return;
     free(launch->record);
+    free(launch->named);
     free(launch->sites);
     free(launch->ranks);
     free(launch);

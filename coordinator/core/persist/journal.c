@@ -5,7 +5,15 @@
  */
 #define SCHEMA_TABLES
 #include "coordinator/core/persist/journal.h"
+#include "coordinator/core/persist/format.h"
 #include "coordinator/core/state/state.h"
+
+#define FILING_PERIOD_US SECOND_US
+
+enum {
+    FILED_AT_ONCE = 500, /* of each kind, since acknowledgements wait for them */
+    RESTING_SHARE = 10,  /* of the room for ended entries, a tenth stays in use */
+};
 
 /*
  * A placement is stored while its prepares travel. A move is stored only once it is prepared, for
@@ -44,77 +52,132 @@ static struct group_record group_to_record(const struct group *group, struct are
     return record;
 }
 
-static struct bytes encode(struct coordinator *core, const struct schema *schema,
-                           const void *record)
+static struct bytes encode(struct coordinator *core, enum record_kind kind, const void *record)
 {
-    struct bytes bytes = core_encode(core, schema, record);
+    struct bytes bytes = core_encode(core, stored_schema((int)kind), record);
     bytes.data = (uint8_t *)arena_copy(&core->journal.batch_bytes, bytes.data, bytes.size);
     return bytes;
 }
 
 static struct bytes encode_stored(struct coordinator *core, struct stored *stored)
 {
-    if (stored->kind == RECORD_CLUSTER)
-        return encode(core, &cluster_record_schema, core->cluster);
-    if (stored->kind == RECORD_DRAINS)
-        return encode(core, &drains_record_schema,
-                      CONTAINER_OF(stored, struct drains, stored)->record);
+    enum record_kind kind = stored->kind;
+    if (kind == RECORD_CLUSTER)
+        return encode(core, kind, core->cluster);
+    if (kind == RECORD_DRAINS)
+        return encode(core, kind, CONTAINER_OF(stored, struct drains, stored)->record);
+    if (kind == RECORD_ENVIRONMENT)
+        return encode(core, kind,
+                      &(struct environment_record){
+                          CONTAINER_OF(stored, struct environment, stored)->variables});
 
     struct entry *entry = CONTAINER_OF(stored, struct entry, stored);
-    if (stored->kind == RECORD_NODE) {
+    if (kind == RECORD_NODE) {
         struct node *node = AS_NODE(entry);
         struct node_record record = {entry_to_record(entry), *node->spec, node->progress};
-        return encode(core, &node_record_schema, &record);
+        return encode(core, kind, &record);
     }
-    if (stored->kind == RECORD_GROUP) {
+    if (kind == RECORD_GROUP) {
         struct group_record record = group_to_record(AS_GROUP(entry), &core->work->scratch);
-        return encode(core, &group_record_schema, &record);
+        return encode(core, kind, &record);
     }
     struct job *job = AS_JOB(entry);
-    struct job_record record = {entry_to_record(entry), *job->spec, job->progress, *job->history,
-                                job->launch ? job->launch->record : NULL};
-    return encode(core, &job_record_schema, &record);
+    struct job_record record = {entry_to_record(entry),
+                                *job->spec,
+                                job->progress,
+                                *job->history,
+                                job->launch ? job->launch->record : NULL,
+                                job->environment ? job->environment->stored.serial : 0};
+    record.spec.launch.environment.count = 0;
+    return encode(core, kind, &record);
 }
 
-/* Its environment has then been dropped. */
+/* Its variables have then been dropped. */
 static bool is_ended_job(struct stored *stored)
 {
     return stored->kind == RECORD_JOB && !entry_is_live(CONTAINER_OF(stored, struct entry, stored));
 }
 
-static void gather_batch(struct coordinator *core)
+static void add_to_batch(struct coordinator *core, struct stored *stored,
+                         const struct history_terms *filed)
+{
+    VECTOR_PUSH(core->journal.batch,
+                (struct record_change){record_key(stored->kind, stored->serial),
+                                       encode_stored(core, stored), is_ended_job(stored), filed});
+    journal_unmark(core, stored);
+}
+
+/* Filing waits for a second, so that it costs a burst of work nothing, unless memory is full. */
+static uint32_t count_to_file(const struct coordinator *core, const struct catalog *catalog)
+{
+    uint32_t resting = core->options.remembered / RESTING_SHARE;
+    bool is_due = core->now.steady_us >= core->history.filing_us || catalog_surplus(core, catalog);
+    if (!is_due || catalog->ended.count <= resting || core->journal.lack_of_room.code)
+        return 0;
+    return MIN(catalog->ended.count - resting, (uint32_t)FILED_AT_ONCE);
+}
+
+static void file_oldest(struct coordinator *core, struct catalog *catalog, uint32_t count)
+{
+    struct arena *arena = &core->journal.batch_bytes;
+    struct history_terms *terms = ARENA_NEW(arena, struct history_terms, count);
+    for (; count > 0; count--, terms++) {
+        struct entry *entry = CHAIN_ITEM(catalog->ended.first, struct entry, in_catalog);
+        const char *name = entry->name ? entry->name : "";
+        const char *user = entry_user(entry);
+        *terms = (struct history_terms){entry->id, arena_copy(arena, name, strlen(name)),
+                                        arena_copy(arena, user, strlen(user)), entry_ending(entry),
+                                        entry->ended_age_ms};
+        add_to_batch(core, &entry->stored, terms);
+        core->history.filed[terms->ending]++;
+        core->counters.filed_revision = MAX(core->counters.filed_revision, entry->made_revision);
+        catalog_drop(core, catalog, entry);
+    }
+}
+
+static void gather_batch(struct coordinator *core, uint32_t jobs_to_file, uint32_t groups_to_file)
 {
     struct journal *journal = &core->journal;
-    struct counters counters = core->counters;
-    counters.revision++;
-    VECTOR_PUSH(journal->batch,
-                (struct record_change){record_key(RECORD_COUNTERS, 0),
-                                       .bytes = encode(core, &counters_schema, &counters)});
     EACH (key, journal->deleted)
         VECTOR_PUSH(journal->batch,
                     (struct record_change){
-                        .key = *key, .drops_secret = *key >> RECORD_SERIAL_BITS == RECORD_JOB});
-    EACH_IN_CHAIN (stored, journal->changed, struct stored, changed) {
-        VECTOR_PUSH(journal->batch,
-                    (struct record_change){record_key(stored->kind, stored->serial),
-                                           encode_stored(core, stored), is_ended_job(stored)});
-        chain_remove(&journal->changed, &stored->changed);
-    }
+                        .key = *key, .drops_secret = *key >> RECORD_SERIAL_BITS > RECORD_GROUP});
+    file_oldest(core, &core->jobs.catalog, jobs_to_file);
+    file_oldest(core, &core->groups.catalog, groups_to_file);
+    if (jobs_to_file || groups_to_file)
+        core->history.filing_us = core->now.steady_us + FILING_PERIOD_US;
+    EACH_IN_CHAIN (stored, journal->changed, struct stored, changed)
+        add_to_batch(core, stored, NULL);
+
+    core->counters.age_ms = history_age_ms(core);
+    struct counters counters = core->counters;
+    counters.revision++;
+    counters.filed = (struct index_list){core->history.filed, ENDINGS};
+    VECTOR_PUSH(journal->batch,
+                (struct record_change){record_key(RECORD_COUNTERS, 0),
+                                       .bytes = encode(core, RECORD_COUNTERS, &counters)});
     journal->deleted.count = 0;
     journal->urgent = false;
     timer_cancel(&core->timers, &journal->delay);
 }
 
-void journal_write(struct coordinator *core)
+bool journal_write(struct coordinator *core)
 {
     struct journal *journal = &core->journal;
-    if (journal->writing ||
-        (journal_is_failing(core) ? timer_is_set(&journal->delay) : !journal->urgent))
-        return;
-    if (!journal->batch.count)
-        gather_batch(core);
+    assert(!journal->writing);
+    if (journal_is_failing(core)) {
+        if (timer_is_set(&journal->delay))
+            return false;
+    } else {
+        uint32_t jobs = count_to_file(core, &core->jobs.catalog);
+        uint32_t groups = count_to_file(core, &core->groups.catalog);
+        if (!journal->urgent && !jobs && !groups)
+            return false;
+        gather_batch(core, jobs, groups);
+    }
     journal->writing = true;
     core->io.store(core->io.context, journal->batch.items, journal->batch.count);
+    return true;
 }
 
 void journal_written(struct coordinator *core, const struct error *failure)

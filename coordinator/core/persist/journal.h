@@ -3,8 +3,11 @@
 
 #include "coordinator/core/state/state.h"
 
-/* Hands the shell a batch, if one is due and it has none: what is urgent, or what failed before. */
-void journal_write(struct coordinator *core);
+/*
+ * Hands an idle shell a batch, if one is due: what is urgent and what leaves memory for the
+ * history, or what failed before.
+ */
+bool journal_write(struct coordinator *core);
 
 /* What became of it. `failure` is NULL if it is on disk. */
 void journal_written(struct coordinator *core, const struct error *failure);

@@ -94,10 +94,9 @@ static void write_cluster(FILE *out, const struct coordinator *core)
     write_measured(out, core);
     write_tallies(out, "gangway_nodes", "Nodes, with the dead ones that have not come back.",
                   &status.nodes);
-    write_tallies(out, "gangway_groups", "Groups, with the removed ones that are remembered.",
+    write_tallies(out, "gangway_groups", "Groups, with the removed ones that are kept.",
                   &status.groups);
-    write_tallies(out, "gangway_jobs", "Jobs, with the ended ones that are remembered.",
-                  &status.jobs);
+    write_tallies(out, "gangway_jobs", "Jobs, with the ended ones that are kept.", &status.jobs);
     write_single(out, "gangway_queued_groups", "gauge", "Groups that wait for room or for a retry.",
                  core->queue->length + core->groups.backing_off.count);
     write_single(out, "gangway_warnings", "gauge", "Warnings that 'gangway status' shows.",

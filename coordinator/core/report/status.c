@@ -23,13 +23,16 @@ struct usage {
     UT_hash_handle hh;
 };
 
-static struct tally_list tallies(const struct coordinator *core, const struct text_list *names,
-                                 const uint32_t *counts)
+static struct tally_list tallies(const struct coordinator *core, enum record_kind kind,
+                                 const struct text_list *names, const uint32_t *counts)
 {
     struct tally_list list = {ARENA_NEW(&core->work->scratch, struct tally, names->count),
                               names->count};
-    for (uint32_t i = 0; i < names->count; i++)
-        list.items[i] = (struct tally){names->items[i], counts[i]};
+    for (uint32_t i = 0; i < names->count; i++) {
+        enum ending ending = history_ending(kind, (int)i);
+        list.items[i] =
+            (struct tally){names->items[i], counts[i] + (ending ? core->history.filed[ending] : 0)};
+    }
     return list;
 }
 
@@ -158,7 +161,7 @@ static void list_nodes(const struct coordinator *core, struct status_view *statu
         if (core->now.wall_ms - node->progress.died_at <= RECENT_DEATH_MS)
             add_trouble(core, &status->troubled_nodes, node);
     }
-    status->nodes = tallies(core, &node_state_names, counts);
+    status->nodes = tallies(core, RECORD_NODE, &node_state_names, counts);
 }
 
 static struct text_list list_warnings(const struct coordinator *core)
@@ -197,8 +200,8 @@ struct status_view view_status(const struct coordinator *core)
         .version = GANGWAY_VERSION,
         .started_at = core->started.wall_ms,
         .dashboard = {core->options.dashboard_host, core->options.dashboard_port},
-        .groups = tallies(core, &group_state_names, core->groups.counts),
-        .jobs = tallies(core, &job_state_names, core->jobs.counts),
+        .groups = tallies(core, RECORD_GROUP, &group_state_names, core->groups.counts),
+        .jobs = tallies(core, RECORD_JOB, &job_state_names, core->jobs.counts),
         .resources = sum_resources(core),
         .warnings = list_warnings(core),
     };

@@ -92,19 +92,6 @@ struct group_view view_group(const struct coordinator *core, const struct group 
     return view;
 }
 
-/* What a rank took, or NULL if that was a whole bundle of a group that is forgotten. */
-static const struct resource_list *rank_resources(const struct coordinator *core,
-                                                  const struct job *job,
-                                                  const struct rank_record *rank)
-{
-    if (!job->spec->whole_bundles)
-        return &job->spec->resources;
-    const struct group *group = AS_GROUP(catalog_find(&core->groups.catalog, job->spec->group));
-    if (!group || rank->bundle.index >= group->bundles.count)
-        return NULL;
-    return &bundle_run(group, &group->bundles.items[rank->bundle.index])->resources;
-}
-
 static void view_rank(const struct coordinator *core, const struct job *job, struct rank_view *view)
 {
     const struct rank_record *rank = &job->launch->record->ranks.items[view->rank];
@@ -118,10 +105,7 @@ static void view_rank(const struct coordinator *core, const struct job *job, str
     view->usage = flags->pid ? &flags->usage : NULL;
     const struct node *node = node_find(core, site->node);
     view->address = node ? address_of(core, node) : NULL;
-    const struct resource_list *resources = rank_resources(core, job, rank);
-    if (node && resources)
-        view->devices =
-            picked_devices(&node->spec->devices, resources, &rank->picks, &core->work->scratch);
+    view->devices = rank_devices(core, job, rank);
 }
 
 struct job_view view_job(const struct coordinator *core, const struct job *job)
@@ -159,21 +143,6 @@ struct job_view view_job(const struct coordinator *core, const struct job *job)
             view_rank(core, job, &view.ranks.items[rank]);
     }
     return view;
-}
-
-/* What a listing needs to know of an entry of any kind. */
-struct listed {
-    int state;
-    const char *user;
-};
-
-static struct listed describe(const struct entry *entry)
-{
-    if (entry->stored.kind == RECORD_NODE)
-        return (struct listed){(int)AS_NODE(entry)->state, ""};
-    if (entry->stored.kind == RECORD_GROUP)
-        return (struct listed){(int)AS_GROUP(entry)->state, AS_GROUP(entry)->spec->user};
-    return (struct listed){(int)AS_JOB(entry)->progress.state, AS_JOB(entry)->spec->user};
 }
 
 static bool find_state(const struct catalog *catalog, const char *name, int *state,
@@ -223,26 +192,78 @@ static size_t add_to_page(const struct coordinator *core, struct payload *page, 
     return schema_clone_size(&job_view_schema, view);
 }
 
+static bool shows_ended(const struct catalog *catalog, const struct listing *listing)
+{
+    return listing->all || *listing->state || *listing->name || catalog->kind == RECORD_NODE;
+}
+
+bool view_page_search(const struct coordinator *core, const struct catalog *catalog,
+                      const struct listing *listing, struct history_search *search,
+                      struct error *error)
+{
+    *search = (struct history_search){.kind = SEARCH_NONE};
+    int state = -1;
+    if (*listing->state && !find_state(catalog, listing->state, &state, error))
+        return false;
+    enum ending ending = state < 0 ? ENDING_NONE : history_ending(catalog->kind, state);
+    int64_t after = MIN(MAX(listing->after.serial, 0), core->counters.serial);
+    if (shows_ended(catalog, listing) && history_count(core, catalog) && (state < 0 || ending))
+        *search =
+            (struct history_search){SEARCH_PAGE, .page = {record_key(catalog->kind, after),
+                                                          listing->name, listing->user, ending}};
+    return true;
+}
+
+/* The entries in memory and those just recalled, merged into the order in which they came. */
+struct walk {
+    struct entry *resident;
+    struct entry *recalled;
+};
+
+static struct entry *walk_on(struct walk *walk)
+{
+    struct entry *resident = walk->resident && !walk->resident->recalled ? walk->resident : NULL;
+    struct entry *recalled = walk->recalled;
+    if (recalled && (!resident || recalled->stored.serial < resident->stored.serial)) {
+        walk->recalled = CHAIN_ITEM(recalled->in_catalog.next, struct entry, in_catalog);
+        return recalled;
+    }
+    walk->resident = resident ? resident->by_id.next : NULL;
+    return resident;
+}
+
+static bool is_listed(const struct catalog *catalog, const struct listing *listing, int state,
+                      const struct entry *entry)
+{
+    return (shows_ended(catalog, listing) || entry_is_live(entry)) &&
+           (state < 0 || entry_state(entry) == state) &&
+           (!*listing->name || (entry->name && strcmp(listing->name, entry->name) == 0)) &&
+           (!*listing->user || strcmp(listing->user, entry_user(entry)) == 0);
+}
+
 bool view_page(const struct coordinator *core, const struct catalog *catalog,
                const struct listing *listing, struct payload *page, struct error *error)
 {
     int state = -1;
     if (*listing->state && !find_state(catalog, listing->state, &state, error))
         return false;
-    bool ended_too = listing->all || state >= 0 || catalog->kind == RECORD_NODE;
     *page = empty_page(core, catalog->kind);
     struct page_cursor *next = page->kind == PAYLOAD_NODES    ? &page->nodes.next
                                : page->kind == PAYLOAD_GROUPS ? &page->groups.next
                                                               : &page->jobs.next;
+    /* The page goes no further than the search did. */
+    const struct history_found *found = core->history.found;
+    if (found && found->reached_key)
+        next->serial = found->reached_key - record_key(catalog->kind, 0);
 
+    struct walk walk = {catalog_after(catalog, listing->after),
+                        CHAIN_ITEM(catalog->recalled.first, struct entry, in_catalog)};
     uint64_t last_step = core->work->steps + PAGE_STEPS;
     size_t size = 0;
     uint32_t count = 0;
-    for (struct entry *entry = catalog_after(catalog, listing->after); entry;
-         entry = entry->by_id.next) {
-        struct listed listed = describe(entry);
-        if ((ended_too || entry_is_live(entry)) && (state < 0 || listed.state == state) &&
-            (!*listing->user || strcmp(listing->user, listed.user) == 0)) {
+    for (struct entry *entry;
+         (entry = walk_on(&walk)) && (!next->serial || entry->stored.serial <= next->serial);) {
+        if (is_listed(catalog, listing, state, entry)) {
             size += add_to_page(core, page, entry);
             count++;
         }

@@ -11,19 +11,34 @@ struct entry *catalog_find_name(const struct catalog *catalog, const char *name)
     return entry;
 }
 
+static struct chain *chain_of(struct catalog *catalog, const struct entry *entry)
+{
+    return entry->recalled        ? &catalog->recalled
+           : entry_is_live(entry) ? &catalog->live
+                                  : &catalog->ended;
+}
+
+/* A name means its newest entry. */
+static void list_name(struct catalog *catalog, struct entry *entry)
+{
+    struct entry *other = catalog_find_name(catalog, entry->name);
+    if (other && other->stored.serial > entry->stored.serial)
+        return;
+    if (other)
+        HASH_DELETE(by_name, catalog->by_name, other);
+    HASH_ADD_KEYPTR(by_name, catalog->by_name, entry->name, strlen(entry->name), entry);
+}
+
 static void list_entry(struct catalog *catalog, struct entry *entry, int64_t serial,
                        const char *name)
 {
     entry->stored = (struct stored){.kind = catalog->kind, .serial = serial};
     HASH_ADD(by_id, catalog->by_id, id, sizeof(entry->id), entry);
-    chain_append(entry_is_live(entry) ? &catalog->live : &catalog->ended, &entry->in_catalog);
+    chain_append(chain_of(catalog, entry), &entry->in_catalog);
     if (!name || !*name)
         return;
     entry->name = must_copy_text(name);
-    struct entry *older = catalog_find_name(catalog, name);
-    if (older)
-        HASH_DELETE(by_name, catalog->by_name, older);
-    HASH_ADD_KEYPTR(by_name, catalog->by_name, entry->name, strlen(name), entry);
+    list_name(catalog, entry);
 }
 
 void catalog_add(struct coordinator *core, struct catalog *catalog, struct entry *entry,
@@ -41,6 +56,8 @@ void catalog_restore(struct coordinator *core, struct catalog *catalog, struct e
     entry->id = record->id;
     entry->made_revision = record->made_revision;
     entry->ended_serial = record->ended_serial;
+    entry->ended_age_ms = record->ended_age_ms;
+    entry->recalled = core->history.found;
     entry_set_note(entry, record->note);
     list_entry(catalog, entry, serial, name);
     if (id_is_set(record->owner) && entry_is_live(entry) && catalog->kind != RECORD_NODE)
@@ -54,6 +71,7 @@ struct entry_record entry_to_record(const struct entry *entry)
         .owner = entry->owner ? entry->owner->id : (struct id){{0}},
         .made_revision = entry->made_revision,
         .ended_serial = entry->ended_serial,
+        .ended_age_ms = entry->ended_age_ms,
         .note = entry->note,
     };
 }
@@ -72,6 +90,7 @@ void catalog_end(struct coordinator *core, struct catalog *catalog, struct entry
 {
     assert(entry_is_live(entry));
     entry->ended_serial = ++core->counters.serial;
+    entry->ended_age_ms = history_age_ms(core);
     chain_remove(&catalog->live, &entry->in_catalog);
     chain_append(&catalog->ended, &entry->in_catalog);
     owner_release(entry);
@@ -96,20 +115,35 @@ static void destroy(struct coordinator *core, struct catalog *catalog, struct en
     catalog->destroy(core, entry);
 }
 
-void catalog_forget(struct coordinator *core, struct catalog *catalog, struct entry *entry)
+void catalog_drop(struct coordinator *core, struct catalog *catalog, struct entry *entry)
 {
     assert(!entry_is_live(entry) && !entry->waits.first);
-    core->counters.forgotten_revision =
-        MAX(core->counters.forgotten_revision, entry->made_revision);
-    chain_remove(&catalog->ended, &entry->in_catalog);
-    journal_delete(core, &entry->stored);
+    chain_remove(chain_of(catalog, entry), &entry->in_catalog);
     destroy(core, catalog, entry);
 }
 
-void catalog_forget_surplus(struct coordinator *core, struct catalog *catalog)
+/* Names follow each other in time, so the one before it is the last of that name to end earlier. */
+static void pass_name_back(struct catalog *catalog, struct entry *entry)
 {
-    for (struct entry *entry; (entry = catalog_surplus(core, catalog));)
-        catalog_forget(core, catalog, entry);
+    for (struct chain_link *link = entry->in_catalog.previous; link; link = link->previous) {
+        struct entry *older = CONTAINER_OF(link, struct entry, in_catalog);
+        if (older->name && strcmp(older->name, entry->name) == 0) {
+            HASH_DELETE(by_name, catalog->by_name, entry);
+            list_name(catalog, older);
+            return;
+        }
+    }
+}
+
+void catalog_forget(struct coordinator *core, struct catalog *catalog, struct entry *entry)
+{
+    core->counters.forgotten_revision =
+        MAX(core->counters.forgotten_revision, entry->made_revision);
+    core->history.filed[entry_ending(entry)] -= entry->recalled;
+    if (entry->name && catalog_find_name(catalog, entry->name) == entry)
+        pass_name_back(catalog, entry);
+    journal_delete(core, &entry->stored);
+    catalog_drop(core, catalog, entry);
 }
 
 void catalog_free(struct coordinator *core, struct catalog *catalog)
@@ -148,6 +182,39 @@ struct entry *catalog_get(const struct catalog *catalog, struct id id, struct er
     return entry ? entry : not_found(catalog, id_text(id).text, error);
 }
 
+static bool is_id_prefix(const char *reference)
+{
+    size_t digits = strspn(reference, "0123456789abcdefABCDEF");
+    return digits && digits <= ID_DIGITS && !reference[digits];
+}
+
+/* The lowest id with that prefix, or the highest. */
+static struct id id_filled(const char *prefix, char digit)
+{
+    char text[ID_DIGITS + 1] = {0};
+    memset(text, digit, ID_DIGITS);
+    for (size_t i = 0; prefix[i]; i++)
+        text[i] = prefix[i];
+    struct id id;
+    id_parse(text, &id);
+    return id;
+}
+
+struct history_search catalog_search_for(const struct catalog *catalog, const char *reference)
+{
+    struct id id;
+    if (id_parse(reference, &id) ? catalog_find(catalog, id)
+                                 : catalog_find_name(catalog, reference))
+        return (struct history_search){.kind = SEARCH_NONE};
+    struct history_search search = {SEARCH_REFERENCE,
+                                    .reference = {.kind = catalog->kind, .name = reference}};
+    if (is_id_prefix(reference)) {
+        search.reference.first_id = id_filled(reference, '0');
+        search.reference.last_id = id_filled(reference, 'f');
+    }
+    return search;
+}
+
 struct entry *catalog_resolve(const struct catalog *catalog, const char *reference,
                               struct error *error)
 {
@@ -159,7 +226,7 @@ struct entry *catalog_resolve(const struct catalog *catalog, const char *referen
     if (found)
         return found;
 
-    bool is_prefix = !whole_id && !reference[strspn(reference, "0123456789abcdefABCDEF")];
+    bool is_prefix = !whole_id && is_id_prefix(reference);
     for (struct entry *entry = catalog->by_id; is_prefix && entry; entry = entry->by_id.next) {
         if (!id_has_prefix(entry->id, reference))
             continue;
@@ -193,7 +260,7 @@ struct entry *catalog_after(const struct catalog *catalog, struct page_cursor cu
     if (entry)
         return entry->by_id.next;
     entry = catalog->by_id;
-    while (entry && entry->stored.serial <= cursor.serial)
+    while (entry && !entry->recalled && entry->stored.serial <= cursor.serial)
         entry = entry->by_id.next;
     return entry;
 }

@@ -14,7 +14,9 @@ struct entry {
     char *note; /* the last thing that befell it, or NULL */
     int64_t made_revision;
     int64_t ended_serial; /* zero while it lives */
-    struct owner *owner;  /* NULL if it is detached */
+    int64_t ended_age_ms;
+    bool recalled;       /* from the history, for one call */
+    struct owner *owner; /* NULL if it is detached */
     struct chain waits;
 
     UT_hash_handle by_id;
@@ -31,7 +33,8 @@ struct catalog {
     struct entry *by_id;   /* in the order they came */
     struct entry *by_name; /* the newest of each name, which is the live one if there is one */
     struct chain live;
-    struct chain ended; /* in the order they ended */
+    struct chain ended;    /* in the order they ended */
+    struct chain recalled; /* as a search gave them; they are last in `by_id` */
 };
 
 /* Lists a new entry, which is then stored. `name` may be empty. */
@@ -47,10 +50,12 @@ void catalog_begin(struct catalog *catalog);
 
 void catalog_end(struct coordinator *core, struct catalog *catalog, struct entry *entry);
 
-/* The oldest ended entry if too many are remembered, for catalog_forget. */
+/* The oldest ended entry if too many are in memory. */
 struct entry *catalog_surplus(const struct coordinator *core, const struct catalog *catalog);
+
+/* Takes an ended entry out of memory, and with catalog_forget out of the store as well. */
+void catalog_drop(struct coordinator *core, struct catalog *catalog, struct entry *entry);
 void catalog_forget(struct coordinator *core, struct catalog *catalog, struct entry *entry);
-void catalog_forget_surplus(struct coordinator *core, struct catalog *catalog);
 
 void catalog_free(struct coordinator *core, struct catalog *catalog);
 
@@ -63,11 +68,14 @@ struct entry *catalog_get(const struct catalog *catalog, struct id id, struct er
 struct entry *catalog_resolve(const struct catalog *catalog, const char *reference,
                               struct error *error);
 
+/* What the history may add to the meaning of a reference. SEARCH_NONE if nothing. */
+struct history_search catalog_search_for(const struct catalog *catalog, const char *reference);
+
 /* Refuses one more past `limit` live ones, or under the name of a live one. */
 bool catalog_admits(const struct catalog *catalog, const char *name, uint32_t limit,
                     struct error *error);
 
-/* The first entry after a page's cursor, in the order they came. */
+/* The first entry after a page's cursor, in the order they came. It may be a recalled one. */
 struct entry *catalog_after(const struct catalog *catalog, struct page_cursor cursor);
 
 static inline bool entry_is_live(const struct entry *entry)

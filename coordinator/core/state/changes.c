@@ -68,10 +68,15 @@ void journal_postpone(struct coordinator *core, struct stored *stored)
                   postponement_passed);
 }
 
-void journal_delete(struct coordinator *core, struct stored *stored)
+void journal_unmark(struct coordinator *core, struct stored *stored)
 {
     chain_remove(stored->postponed ? &core->journal.postponed : &core->journal.changed,
                  &stored->changed);
+}
+
+void journal_delete(struct coordinator *core, struct stored *stored)
+{
+    journal_unmark(core, stored);
     VECTOR_PUSH(core->journal.deleted, record_key(stored->kind, stored->serial));
     core->journal.urgent = true;
 }

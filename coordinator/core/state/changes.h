@@ -55,6 +55,9 @@ void journal_hurry(struct coordinator *core);
 
 void journal_delete(struct coordinator *core, struct stored *stored);
 
+/* Takes back the note that it has changed. */
+void journal_unmark(struct coordinator *core, struct stored *stored);
+
 /* The revision that will hold what changes now. */
 int64_t journal_next_revision(const struct coordinator *core);
 

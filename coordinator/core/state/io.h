@@ -4,12 +4,14 @@
 #include "common/clock.h"
 #include "common/id.h"
 #include "common/list.h"
+#include "coordinator/core/state/searches.h"
 
-/* Empty bytes delete the record. */
+/* Empty bytes delete the record, from the history too. */
 struct record_change {
     int64_t key;
     struct bytes bytes;
-    bool drops_secret; /* what the record held before is to be wiped */
+    bool drops_secret;                 /* what the record held before is to be wiped */
+    const struct history_terms *filed; /* if set, the record moves to the history */
 };
 
 enum broadcast {
@@ -30,6 +32,11 @@ struct coordinator_io {
      * until the shell has called coordinator_stored.
      */
     void (*store)(void *context, const struct record_change *changes, size_t count);
+    /*
+     * Begins a search of the history, likewise valid until coordinator_found. Searches and batches
+     * take turns, so each search sees every batch before it.
+     */
+    void (*search)(void *context, const struct history_search *search);
 };
 
 struct coordinator_options {
@@ -38,7 +45,9 @@ struct coordinator_options {
     int64_t node_timeout_ms;
     int64_t owner_timeout_ms;
     int64_t earmark_limit_ms;
-    uint32_t remembered; /* ended things of each kind; zero means MAX_REMEMBERED */
+    int64_t keep_ms;     /* zero gives these three their defaults */
+    uint32_t remembered; /* the most ended things of each kind in memory */
+    uint32_t kept;       /* and the most ended jobs, and groups, in all */
 
     /* Where the shell serves HTTP, for `status` to tell. The text outlives the core. */
     const char *dashboard_host;

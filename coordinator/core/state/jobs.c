@@ -8,6 +8,29 @@ struct job *job_find(const struct coordinator *core, struct id id)
     return AS_JOB(entry ? entry : catalog_find(&core->jobs.bare_leases, id));
 }
 
+/* What a rank took, or NULL if that was a whole bundle of a group that has left memory. */
+static const struct resource_list *rank_resources(const struct coordinator *core,
+                                                  const struct job *job,
+                                                  const struct rank_record *rank)
+{
+    if (!job->spec->whole_bundles)
+        return &job->spec->resources;
+    const struct group *group = AS_GROUP(catalog_find(&core->groups.catalog, job->spec->group));
+    if (!group || rank->bundle.index >= group->bundles.count)
+        return NULL;
+    return &bundle_run(group, &group->bundles.items[rank->bundle.index])->resources;
+}
+
+struct device_set_list rank_devices(const struct coordinator *core, const struct job *job,
+                                    const struct rank_record *rank)
+{
+    const struct node *node = node_find(core, job->launch->record->sites.items[rank->site].node);
+    const struct resource_list *resources = rank_resources(core, job, rank);
+    if (rank->devices.count || !node || !resources)
+        return rank->devices;
+    return picked_devices(&node->spec->devices, resources, &rank->picks, &core->work->scratch);
+}
+
 bool job_has_active_launch(const struct job *job)
 {
     return job->launch && !job->launch->record->over;

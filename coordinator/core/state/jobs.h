@@ -27,6 +27,7 @@ struct failure_site {
 struct job {
     struct entry entry; /* its note says why it is stopping, or stopped last */
     struct job_spec *spec;
+    struct environment *environment; /* which its spec points into, or NULL */
     struct job_progress progress;
     struct job_history *history;
     struct job_launch *launch; /* the newest, which may be over; or NULL */
@@ -62,6 +63,10 @@ struct jobs {
 };
 
 struct job *job_find(const struct coordinator *core, struct id id);
+
+/* While the job is in its group, these follow from that and from the node. */
+struct device_set_list rank_devices(const struct coordinator *core, const struct job *job,
+                                    const struct rank_record *rank);
 
 bool job_has_active_launch(const struct job *job);
 bool job_has_started(const struct job *job, int64_t attempt);

@@ -31,6 +31,7 @@ struct rank_flags {
 struct job_launch {
     struct job *job;
     struct launch_record *record;
+    struct launch_record *named; /* a copy that holds the names of its ranks' devices, or NULL */
     struct launch_node *sites; /* these two go with the record's lists */
     struct rank_flags *ranks;
     uint32_t unheld;

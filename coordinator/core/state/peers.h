@@ -8,6 +8,8 @@
 
 #include <uthash.h>
 
+SCHEMA_STRUCT(held_call, (STRUCT, call, call), (BOOL, in_newest_poll, ));
+
 struct peer {
     uint32_t connection;
     bool parked;            /* its newest request has not been answered */
@@ -27,9 +29,12 @@ struct peer {
     struct outbox results;
     struct gate results_gate;
     struct chain waits;
+    struct outbox held; /* calls, in order, of which the first waits for: */
+    struct history_search *search;
 
     UT_hash_handle hh;
     struct chain_link active;
+    struct chain_link asking;
 };
 
 struct peers {

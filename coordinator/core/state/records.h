@@ -1,6 +1,7 @@
 /*
  * What is stored. A record's key is its kind and its serial, so that loading by rising key meets
- * nodes before groups and groups before jobs, each in the order they came.
+ * each kind after those that it refers to, in the order they came. persist/format.c says how the
+ * types that are borrowed from the protocol are stored.
  *
  * Every later version must read these. A field may be added if its zero keeps the old meaning;
  * anything else needs a new store format and a migration.
@@ -16,11 +17,9 @@ enum record_kind {
     RECORD_DRAINS,
     RECORD_NODE,
     RECORD_GROUP,
+    RECORD_FORMAT_1_JOB, /* with its environment inside. Loading turns it into the next two */
+    RECORD_ENVIRONMENT,
     RECORD_JOB,
-};
-
-enum {
-    RECORD_SERIAL_BITS = 56,
 };
 
 /* clang-format off */
@@ -38,7 +37,10 @@ SCHEMA_STRUCT(counters,
     (INT, serial, ),             /* the last one given out; it orders arrivals, placements and ends */
     (INT, event, ),
     (INT, forgotten_revision, ), /* the newest at which something now forgotten was made */
-    (INT, drained_revision, ));
+    (INT, drained_revision, ),
+    (INT, filed_revision, ),     /* the newest at which something now in the history was made */
+    (INDEXES, filed, ),          /* how many are there, for each ending */
+    (INT, age_ms, ));            /* for how long coordinators have run on this store */
 
 SCHEMA_STRUCT(drains_record, (TEXT, node, MAX_NAME_BYTES), (LIST, drains, drain));
 
@@ -47,6 +49,7 @@ SCHEMA_STRUCT(entry_record,
     (ID, owner, ),
     (INT, made_revision, ),
     (INT, ended_serial, ),
+    (INT, ended_age_ms, ),
     (TEXT, note, MAX_SENTENCE_BYTES));
 
 SCHEMA_STRUCT(node_progress,
@@ -123,7 +126,8 @@ SCHEMA_STRUCT(rank_record,
     (STRUCT, bundle, bundle_key),
     (INDEXES, picks, ),
     (ENUM, state, rank_state), /* it holds its lease while PENDING or RUNNING */
-    (MAYBE_INT, exit_code, ));
+    (MAYBE_INT, exit_code, ),
+    (MAP, devices, device_set)); /* once the job has left its group, which it may outlast */
 
 SCHEMA_STRUCT(launch_record,
     (TIME, started_at, ),
@@ -134,10 +138,13 @@ SCHEMA_STRUCT(launch_record,
 
 SCHEMA_STRUCT(job_history, (LIST, attempts, attempt_view), (MAYBE, failure, rank_failure));
 
+SCHEMA_STRUCT(environment_record, (TEXTS, variables, MAX_MESSAGE_BYTES));
+
 SCHEMA_STRUCT(job_record,
     (STRUCT, entry, entry_record),
     (STRUCT, spec, job_spec),
     (STRUCT, progress, job_progress),
     (STRUCT, history, job_history),
-    (MAYBE, round, launch_record));
+    (MAYBE, round, launch_record),
+    (INT, environment, )); /* its serial, or zero */
 /* clang-format on */

@@ -7,9 +7,11 @@
 #include "common/log.h"
 #include "coordinator/core/state/blame.h"
 #include "coordinator/core/state/drains.h"
+#include "coordinator/core/state/environments.h"
 #include "coordinator/core/state/events.h"
 #include "coordinator/core/state/groups.h"
 #include "coordinator/core/state/happenings.h"
+#include "coordinator/core/state/history.h"
 #include "coordinator/core/state/io.h"
 #include "coordinator/core/state/jobs.h"
 #include "coordinator/core/state/launches.h"
@@ -57,6 +59,8 @@ struct coordinator {
     struct allocations allocations;
     struct groups groups;
     struct jobs jobs;
+    struct environments environments;
+    struct history history;
     struct events events;
     struct metrics metrics;
 

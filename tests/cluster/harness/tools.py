@@ -23,3 +23,14 @@ def write_program(path, script):
     path.parent.mkdir(exist_ok=True)
     path.write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
+
+
+def preloading(cluster, source):
+    """The variables with which a program takes the functions of this C source for libc's."""
+    path = cluster.work / "preloaded.c"
+    path.write_text(source)
+    tool("gcc", "-shared", "-fPIC", path, "-o", path.with_suffix(".so"))
+    return {
+        "LD_PRELOAD": path.with_suffix(".so"),
+        "ASAN_OPTIONS": f"{cluster.environment['ASAN_OPTIONS']}:verify_asan_link_order=0",
+    }

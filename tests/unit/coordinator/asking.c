@@ -114,7 +114,7 @@ struct operation job_call(struct job_terms terms)
     spec.group = group_id(terms.group ? terms.group : terms.name);
     struct id id = world_new_id();
     VECTOR_PUSH(fixture.jobs, (struct named_id){terms.name, id});
-    return (struct operation){OPERATION_JOB_SUBMIT, .job_submit = {id, spec}};
+    return (struct operation){OPERATION_JOB_SUBMIT, .job_submit = {.id = id, .spec = spec}};
 }
 
 struct operation resize_call(const char *group, const char *add, const char *drop)
@@ -214,4 +214,21 @@ struct ticket wait_for(const char *group, struct wait_group terms)
 {
     terms.id = group_id(group);
     return ask((struct operation){OPERATION_GROUP_WAIT, .group_wait = terms});
+}
+
+struct ticket ask_and_lose_the_result(struct operation operation)
+{
+    struct client *client = client_new();
+    client->deaf = true;
+    struct ticket ticket = ask_as(client, operation);
+    client->silent = true;
+    return ticket;
+}
+
+const struct result *repeat(struct ticket ticket)
+{
+    ticket.client->deaf = ticket.client->silent = false;
+    client_close(ticket.client);
+    settle();
+    return result_of(ticket);
 }

@@ -45,24 +45,6 @@ TEST(a_message_that_is_not_understood_closes_only_its_own_connection)
     ck_assert_uint_eq(fixture.user->connection, own_connection);
 }
 
-/* Makes the call, and returns its ticket without its result having arrived. */
-static struct ticket ask_and_lose_the_result(struct operation operation)
-{
-    struct client *client = client_new();
-    client->deaf = true;
-    struct ticket ticket = ask_as(client, operation);
-    client->silent = true;
-    return ticket;
-}
-
-static const struct result *repeat(struct ticket ticket)
-{
-    ticket.client->deaf = ticket.client->silent = false;
-    client_close(ticket.client);
-    settle();
-    return result_of(ticket);
-}
-
 TEST(a_repeated_create_does_not_bring_a_removed_group_back)
 {
     begin();
@@ -77,7 +59,7 @@ TEST(a_repeated_create_does_not_bring_a_removed_group_back)
 /* A group or a job, with or without a restart. */
 TEST_REPEATED(a_repeat_too_old_to_be_recognised_is_refused, 4)
 {
-    begin_with((struct coordinator_options){.remembered = 2});
+    begin_with((struct coordinator_options){.remembered = 2, .kept = 2});
     struct ticket making =
         ask_and_lose_the_result(_i & 1 ? submission("old", "CPU=1") : creation("old", "CPU=1"));
     remove_group("old");
@@ -85,6 +67,7 @@ TEST_REPEATED(a_repeat_too_old_to_be_recognised_is_refused, 4)
         submit("newer", "CPU=1");
         cancel_job("newer");
     }
+    pass(3 * SECOND_MS);
     if (_i & 2)
         restart_head();
     expect_refusal(repeat(making), STALE, "too old to be recognised");

@@ -146,16 +146,19 @@ TEST(a_million_groups_leave_the_coordinator_as_small_and_quick_as_twenty_thousan
 {
     begin();
     world.intercept = NULL;
+    world.disk.loses_history = true;
     add_node("n1", "CPU=8");
     churn(20000);
+    pass(MINUTE_MS);
     size_t bytes = allocated_bytes();
     unsigned records = HASH_COUNT(world.disk.records);
     uint64_t cost = cost_of_coming_and_going("CPU=1");
 
     churn(CHURNED_GROUPS - 20000);
+    pass(MINUTE_MS);
     ck_assert_uint_eq(HASH_COUNT(world.disk.records), records);
-    ck_assert_uint_le(allocated_bytes(), bytes + bytes / 20);
+    ck_assert_uint_le(allocated_bytes(), bytes + CHURNED_GROUPS); /* not a byte each */
     ck_assert_uint_eq(cost_of_coming_and_going("CPU=1"), cost);
-    ck_assert_int_eq(status()->groups.items[GROUP_REMOVED].count, MAX_REMEMBERED);
+    ck_assert_int_ge(status()->groups.items[GROUP_REMOVED].count, CHURNED_GROUPS);
     expect_books_agree();
 }

@@ -125,7 +125,11 @@ struct ticket ask_as(struct client *client, struct operation operation);
 struct ticket ask(struct operation operation);
 const struct result *result_of(struct ticket ticket);
 
-/* The same, for a result that must come at once; and for one that must be no refusal. */
+/* A call from a client of its own that is served, but whose result is lost; and its repeat. */
+struct ticket ask_and_lose_the_result(struct operation operation);
+const struct result *repeat(struct ticket ticket);
+
+/* A call whose result must come at once; and one that must be no refusal. */
 const struct result *call(struct operation operation);
 const struct payload *fetch(struct operation operation);
 void change(struct operation operation);

@@ -45,17 +45,15 @@ TEST(a_node_that_names_an_owner_can_be_forgotten)
 
 TEST(a_removed_group_that_names_an_owner_can_be_forgotten)
 {
-    begin_with((struct coordinator_options){.remembered = 1});
+    begin_with((struct coordinator_options){.keep_ms = MINUTE_MS});
     create("first", "CPU=1");
     remove_group("first");
     struct group_record record;
     read_first(RECORD_GROUP, &group_record_schema, &record);
     record.entry.owner = world_new_id();
     restart_with(RECORD_GROUP, &group_record_schema, &record);
-    create("second", "CPU=1");
-    remove_group("second");
     pass(DEFAULT_OWNER_TIMEOUT_MS + MINUTE_MS);
-    expect_state("second", "REMOVED");
+    ck_assert_int_eq(status()->groups.items[GROUP_REMOVED].count, 0);
 }
 
 TEST(a_round_that_names_a_node_twice_ends_when_that_node_dies)

@@ -42,8 +42,8 @@ static void run_in_first_bundle(struct id group, const char *word)
                             .whole_bundles = true,
                             .bundle_indices = {(uint32_t[]){0}, 1},
                             .launch.command = {&word, 1}};
-    client_ask(client,
-               (struct operation){OPERATION_JOB_SUBMIT, .job_submit = {world_new_id(), spec}});
+    client_ask(client, (struct operation){OPERATION_JOB_SUBMIT,
+                                          .job_submit = {.id = world_new_id(), .spec = spec}});
 }
 
 static void look(void)

@@ -344,7 +344,7 @@ TEST(a_record_that_cannot_be_loaded_is_named)
 TEST(a_newer_store_is_refused)
 {
     make_closed_store();
-    run_sql("PRAGMA user_version = 2");
+    run_sql("PRAGMA user_version = 3");
     assert_refused_untouched("newer");
 }
 
@@ -498,4 +498,115 @@ TEST_REPEATED(nothing_counts_as_stored_while_a_file_is_not_in_its_place, 2)
     ck_assert(put(store, RECORDS + 1, 1));
     store_close(store);
     ck_assert_int_eq(count_records(), RECORDS + 1);
+}
+
+static const char *const USERS[] = {"ada", "bo"};
+
+static struct id id_of(int64_t key)
+{
+    return (struct id){{(uint8_t)(key >> 8), (uint8_t)key, 1}};
+}
+
+/* Every tenth is named, and the later ones ended first. */
+static void file_away(struct store *store, int64_t first, size_t count)
+{
+    struct arena arena = {0};
+    struct record_change *changes = ARENA_NEW(&arena, struct record_change, count);
+    for (size_t i = 0; i < count; i++) {
+        int64_t key = first + (int64_t)i;
+        struct content *content = ARENA_NEW(&arena, struct content, 1);
+        struct history_terms *terms = ARENA_NEW(&arena, struct history_terms, 1);
+        *content = content_of(key);
+        *terms = (struct history_terms){id_of(key), key % 10 ? "" : "tenth", USERS[key % 2],
+                                        key % 3 ? ENDING_SUCCEEDED : ENDING_FAILED, -key};
+        changes[i] =
+            (struct record_change){key, {(uint8_t *)content, sizeof(*content)}, .filed = terms};
+    }
+    ck_assert_msg(store_apply(store, changes, count, &error), "%s", error.message);
+    arena_clear(&arena);
+}
+
+static struct history_found search(struct store *store, struct history_search terms)
+{
+    struct history_found found;
+    store_search(store, &terms, &found);
+    ck_assert_msg(!found.failure.code, "%s", found.failure.message);
+    return found;
+}
+
+static int count_pages(struct store *store, const char *name, const char *user, enum ending ending)
+{
+    int count = 0;
+    struct history_search terms = {SEARCH_PAGE, .page = {0, name, user, ending}};
+    do {
+        struct history_found found = search(store, terms);
+        EACH (row, found.rows) {
+            ck_assert_int_gt(row->key, terms.page.after_key);
+            ck_assert(read_record(NULL, row->key, row->bytes, NULL));
+            terms.page.after_key = row->key;
+            count++;
+        }
+        terms.page.after_key = found.reached_key;
+    } while (terms.page.after_key);
+    return count;
+}
+
+TEST(what_is_filed_is_not_loaded_and_is_found_by_each_of_its_terms)
+{
+    make_closed_store();
+    struct store *store = must_open();
+    file_away(store, 101, 2900);
+    file_away(store, 900001, 30);
+    store_close(store);
+    ck_assert_int_eq(count_records(), 100);
+
+    store = must_open();
+    ck_assert_int_eq(count_pages(store, "", "", ENDING_NONE), 2930);
+    ck_assert_int_eq(count_pages(store, "tenth", "", ENDING_NONE), 293);
+    ck_assert_int_eq(count_pages(store, "", "bo", ENDING_NONE), 1465);
+    ck_assert_int_eq(count_pages(store, "tenth", "ada", ENDING_FAILED), 98);
+
+    struct by_id ids[] = {{id_of(700)}, {id_of(7)}, {id_of(300)}};
+    struct history_found found =
+        search(store, (struct history_search){SEARCH_IDS, .ids.ids = {ids, 3}});
+    ck_assert(found.rows.count == 2 && found.rows.items[0].key == 700 &&
+              found.rows.items[1].key == 300);
+    found = search(store, (struct history_search){SEARCH_REFERENCE, .reference.name = "tenth"});
+    ck_assert(found.rows.count == 1 && found.rows.items[0].key == 900030);
+    found = search(store, (struct history_search){
+                              SEARCH_REFERENCE, .reference = {0, "none", id_of(500), id_of(600)}});
+    ck_assert_uint_eq(found.rows.count, 2);
+    found = search(store, (struct history_search){SEARCH_OLDEST, .oldest = {0, -2999, 100}});
+    ck_assert(found.rows.count == 32 && found.rows.items[0].key == 900030);
+
+    ck_assert(store_apply(store, &(struct record_change){.key = 700}, 1, &error));
+    ck_assert_int_eq(count_pages(store, "", "", ENDING_NONE), 2929);
+    store_close(store);
+}
+
+TEST(a_changed_record_of_the_history_is_given_without_its_bytes)
+{
+    make_closed_store();
+    struct store *store = must_open();
+    file_away(store, 1, 1);
+    store_close(store);
+    run_sql("UPDATE history SET bytes = 'other'");
+    store = must_open();
+    struct history_found found =
+        search(store, (struct history_search){SEARCH_OLDEST, .oldest.most = 1});
+    ck_assert(found.rows.count == 1 && found.rows.items[0].bytes.size == 0);
+    store_close(store);
+}
+
+TEST(beside_a_long_history_the_records_pages_are_still_checked)
+{
+    make_closed_store();
+    struct store *store = must_open();
+    file_away(store, 1000, 30000);
+    store_close(store);
+    ck_assert_int_eq(count_records(), RECORDS);
+    uint8_t noise[2];
+    memset(noise, 'x', sizeof(noise));
+    overwrite(DATABASE, 2 * PAGE_BYTES + 1, noise, sizeof(noise));
+    assert_refused_untouched("damaged");
 }

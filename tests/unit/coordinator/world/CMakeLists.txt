@@ -1,8 +1,10 @@
+add_library(memory_disk STATIC disk.c)
+target_link_libraries(memory_disk PUBLIC coordinator_core)
+
 # Without Check, so that the fuzzers can use it too.
 add_library(test_world STATIC
   client.c
-  disk.c
   machine.c
   world.c
 )
-target_link_libraries(test_world PUBLIC coordinator_core inert_machine parse)
+target_link_libraries(test_world PUBLIC memory_disk inert_machine parse)

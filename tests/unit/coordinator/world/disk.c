@@ -2,20 +2,36 @@
 
 #include "common/memory.h"
 
-static void put(struct disk *disk, int64_t key, struct bytes bytes)
+static void erase(struct record **table, int64_t key)
 {
     struct record *record;
-    HASH_FIND(hh, disk->records, &key, sizeof(key), record);
+    HASH_FIND(hh, *table, &key, sizeof(key), record);
     if (record)
-        HASH_DELETE(hh, disk->records, record);
+        HASH_DELETE(hh, *table, record);
     free(record);
-    if (!bytes.size)
+}
+
+static void put(struct disk *disk, const struct record_change *change)
+{
+    struct bytes bytes = change->bytes;
+    erase(&disk->records, change->key);
+    erase(&disk->history, change->key);
+    if (!bytes.size || (change->filed && disk->loses_history))
         return;
-    record = must_allocate(1, sizeof(*record) + bytes.size);
-    record->key = key;
+    const struct history_terms *terms = change->filed;
+    size_t texts = terms ? strlen(terms->name) + strlen(terms->user) + 2 : 0;
+    struct record *record = must_allocate(1, sizeof(*record) + bytes.size + texts);
+    record->key = change->key;
     record->size = bytes.size;
-    memcpy(record->data, bytes.data, bytes.size);
-    HASH_ADD(hh, disk->records, key, sizeof(key), record);
+    char *name = mempcpy(record->data, bytes.data, bytes.size);
+    if (terms) {
+        char *user = stpcpy(name, terms->name) + 1;
+        stpcpy(user, terms->user);
+        record->terms =
+            (struct history_terms){terms->id, name, user, terms->ending, terms->ended_age_ms};
+    }
+    struct record **table = terms ? &disk->history : &disk->records;
+    HASH_ADD(hh, *table, key, sizeof(record->key), record);
 }
 
 bool disk_write(struct disk *disk, const struct record_change *changes, size_t count,
@@ -24,7 +40,7 @@ bool disk_write(struct disk *disk, const struct record_change *changes, size_t c
     if (disk->full)
         return fail(error, ERROR_FAILED, "the disk is full");
     for (size_t i = 0; i < count; i++)
-        put(disk, changes[i].key, changes[i].bytes);
+        put(disk, &changes[i]);
     disk->transactions++;
     return true;
 }
@@ -34,11 +50,83 @@ static int compare_keys(const struct record *a, const struct record *b)
     return COMPARE(a->key, b->key);
 }
 
+static int compare_ends(const struct record *a, const struct record *b)
+{
+    return COMPARE(a->terms.ended_age_ms, b->terms.ended_age_ms) ?: compare_keys(a, b);
+}
+
+static bool has_term(const char *value, const char *term)
+{
+    return !*term || strcmp(value, term) == 0;
+}
+
+static bool matches(const struct record *record, const struct history_search *search)
+{
+    const struct history_terms *terms = &record->terms;
+    int64_t kind = record->key >> RECORD_SERIAL_BITS;
+    if (search->kind == SEARCH_OLDEST)
+        return kind == search->oldest.kind && terms->ended_age_ms <= search->oldest.ended_age_ms;
+    if (search->kind == SEARCH_REFERENCE)
+        return kind == search->reference.kind &&
+               memcmp(&terms->id, &search->reference.first_id, ID_BYTES) >= 0 &&
+               memcmp(&terms->id, &search->reference.last_id, ID_BYTES) <= 0;
+    const struct page_search *page = &search->page;
+    return kind == page->after_key >> RECORD_SERIAL_BITS && record->key > page->after_key &&
+           has_term(terms->name, page->name) && has_term(terms->user, page->user) &&
+           (!page->ending || page->ending == terms->ending);
+}
+
+static struct history_row row_of(const struct record *record)
+{
+    return (struct history_row){
+        record->key, record->terms.id, record->terms.ending, {record->data, record->size}};
+}
+
+static const struct record *newest_named(const struct disk *disk,
+                                         const struct reference_search *search)
+{
+    const struct record *newest = NULL;
+    for (const struct record *record = disk->history; record; record = record->hh.next)
+        if (record->key >> RECORD_SERIAL_BITS == search->kind && *search->name &&
+            strcmp(record->terms.name, search->name) == 0)
+            newest = record;
+    return newest;
+}
+
+struct history_found disk_search(struct disk *disk, const struct history_search *search,
+                                 uint32_t page_rows, struct arena *arena)
+{
+    disk->searches++;
+    struct history_row_list rows = {ARENA_NEW(arena, struct history_row, SEARCH_ROWS), 0};
+    if (search->kind == SEARCH_IDS) {
+        EACH (wanted, search->ids.ids)
+            for (const struct record *record = disk->history; record; record = record->hh.next)
+                if (id_equal(record->terms.id, wanted->id))
+                    rows.items[rows.count++] = row_of(record);
+        return (struct history_found){.rows = rows};
+    }
+    HASH_SORT(disk->history, (search->kind == SEARCH_OLDEST ? compare_ends : compare_keys));
+    const struct record *named =
+        search->kind == SEARCH_REFERENCE ? newest_named(disk, &search->reference) : NULL;
+    if (named)
+        rows.items[rows.count++] = row_of(named);
+    uint32_t most = search->kind == SEARCH_OLDEST ? search->oldest.most
+                    : search->kind == SEARCH_PAGE ? page_rows
+                                                  : 2;
+    for (const struct record *record = disk->history; record && !named && rows.count < most;
+         record = record->hh.next)
+        if (matches(record, search))
+            rows.items[rows.count++] = row_of(record);
+    bool is_cut = search->kind == SEARCH_PAGE && rows.count == most;
+    return (struct history_found){.rows = rows,
+                                  .reached_key = is_cut ? rows.items[most - 1].key : 0};
+}
+
 bool disk_load(struct disk *disk, struct coordinator *core, struct error *error)
 {
     HASH_SORT(disk->records, compare_keys);
     for (const struct record *record = disk->records; record; record = record->hh.next)
-        if (!coordinator_load(core, record->key, (struct bytes){record->data, record->size}, error))
+        if (!coordinator_load(core, record->key, row_of(record).bytes, error))
             return false;
     return true;
 }
@@ -47,7 +135,10 @@ struct disk disk_copy(const struct disk *disk)
 {
     struct disk copy = {0};
     for (const struct record *record = disk->records; record; record = record->hh.next)
-        put(&copy, record->key, (struct bytes){record->data, record->size});
+        put(&copy, &(struct record_change){record->key, .bytes = row_of(record).bytes});
+    for (const struct record *record = disk->history; record; record = record->hh.next)
+        put(&copy,
+            &(struct record_change){record->key, row_of(record).bytes, .filed = &record->terms});
     return copy;
 }
 
@@ -55,15 +146,22 @@ void disk_restore(struct disk *disk, struct disk *backup)
 {
     disk_wipe(disk);
     disk->records = backup->records;
-    backup->records = NULL;
+    disk->history = backup->history;
+    backup->records = backup->history = NULL;
 }
 
-void disk_wipe(struct disk *disk)
+static void wipe(struct record **table)
 {
-    struct record *record = disk->records;
-    HASH_CLEAR(hh, disk->records);
+    struct record *record = *table;
+    HASH_CLEAR(hh, *table);
     for (struct record *next; record; record = next) {
         next = record->hh.next;
         free(record);
     }
+}
+
+void disk_wipe(struct disk *disk)
+{
+    wipe(&disk->records);
+    wipe(&disk->history);
 }

@@ -61,24 +61,49 @@ static void store(void *context, const struct record_change *changes, size_t cou
     world.synced_us = world.now.steady_us + world.sync_ms * MILLISECOND_US;
 }
 
+static void search_history(void *context, const struct history_search *search)
+{
+    (void)context;
+    assert(!world.batch && !world.search);
+    world.search = search;
+}
+
+/* False if the disk has nothing to say yet. */
+static bool hear_from_disk(void)
+{
+    if (world.search) {
+        struct arena arena = {0};
+        struct history_found found = disk_search(&world.disk, world.search, SEARCH_ROWS, &arena);
+        world.search = NULL;
+        coordinator_found(world.core, world.now, &found);
+        arena_clear(&arena);
+        return true;
+    }
+    if (!world.batch || world.synced_us > world.now.steady_us)
+        return false;
+    struct error error;
+    bool stored = disk_write(&world.disk, world.batch, world.batch_count, &error);
+    world.batch = NULL;
+    coordinator_stored(world.core, world.now, stored ? NULL : &error);
+    return true;
+}
+
 static void head_turn(void)
 {
-    world.due_us = coordinator_turn(world.core, world.now);
-    while (world.batch && world.synced_us <= world.now.steady_us) {
-        struct error error;
-        bool stored = disk_write(&world.disk, world.batch, world.batch_count, &error);
-        world.batch = NULL;
-        coordinator_stored(world.core, world.now, stored ? NULL : &error);
+    do
         world.due_us = coordinator_turn(world.core, world.now);
-    }
+    while (hear_from_disk());
     if (world.batch)
         world.due_us = MIN(world.due_us, world.synced_us);
 }
 
 bool head_start(struct error *error)
 {
-    static const struct coordinator_io io = {
-        .send = send_answer, .publish = publish, .close = close_connection, .store = store};
+    static const struct coordinator_io io = {.send = send_answer,
+                                             .publish = publish,
+                                             .close = close_connection,
+                                             .store = store,
+                                             .search = search_history};
     assert(!world.core);
     world.options.new_cluster = world_new_id();
     world.core = coordinator_new(&world.options, &io, world.now);

@@ -30,6 +30,7 @@ struct world {
     const struct record_change *batch; /* on its way there, until: */
     int64_t synced_us;
     size_t batch_count;
+    const struct history_search *search; /* takes no time */
 
     VECTOR(struct machine *) machines;
     VECTOR(struct client *) clients;
