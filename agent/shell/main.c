@@ -78,7 +78,7 @@ static int run(struct agent_settings *settings, struct arena *arena)
     return node_run(settings, lifeline, NULL, NULL) ? EXIT_SUCCESS : AGENT_EXIT_GAVE_UP;
 }
 
-static int go_on(struct arrival *arrival, struct arena *arena)
+static int go_on(const struct arrival *arrival, struct arena *arena)
 {
     struct handed_node *handed = restart_arrive(arrival, arena);
     struct agent_settings *settings = &handed->settings;

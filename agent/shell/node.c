@@ -391,7 +391,7 @@ static bool set_up(struct node *node, const struct handed_agent *handed, struct 
     return node->requests != NULL;
 }
 
-static void take_over(struct node *node, int lifeline, struct arrival *arrival,
+static void take_over(struct node *node, int lifeline, const struct arrival *arrival,
                       const struct handed_agent *handed)
 {
     struct error error;
@@ -407,7 +407,7 @@ static void take_over(struct node *node, int lifeline, struct arrival *arrival,
     restart_settle(&node->restart_debt, node->loop, arrival, lifeline);
 }
 
-bool node_run(const struct agent_settings *settings, int lifeline, struct arrival *arrival,
+bool node_run(const struct agent_settings *settings, int lifeline, const struct arrival *arrival,
               const struct handed_agent *handed)
 {
     /* It is never freed: other threads use parts of it until the process exits. */

@@ -12,5 +12,5 @@ enum {
  * Returns when no rank is left and goodbye has been said: false if the node could not join. The
  * socket `lifeline` ends when the sentinel dies. The last two are NULL, except after a restart.
  */
-bool node_run(const struct agent_settings *settings, int lifeline, struct arrival *arrival,
+bool node_run(const struct agent_settings *settings, int lifeline, const struct arrival *arrival,
               const struct handed_agent *handed);

@@ -62,7 +62,7 @@ static bool could_take_over(const struct handed_node *handed, bool has_new_addre
             reaches_cluster(&handed->settings, agent->core.identity.seen.cluster, arena, error));
 }
 
-struct handed_node *restart_arrive(struct arrival *arrival, struct arena *arena)
+struct handed_node *restart_arrive(const struct arrival *arrival, struct arena *arena)
 {
     struct handed_node *handed = ARENA_NEW(arena, struct handed_node, 1);
     struct error error = {ERROR_INVALID, "it was handed no agent"};
@@ -94,7 +94,7 @@ static void on_patience_over(struct ev_loop *loop, ev_timer *timer, int events)
                         : "it has not rejoined yet: its agent.log may say why");
 }
 
-void restart_settle(struct restart_debt *debt, struct ev_loop *loop, struct arrival *arrival,
+void restart_settle(struct restart_debt *debt, struct ev_loop *loop, const struct arrival *arrival,
                     int lifeline)
 {
     debt->caller = arrival_settle(arrival);

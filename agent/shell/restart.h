@@ -36,7 +36,7 @@ struct handed_node *restart_pack(const struct agent_settings *settings, int life
                                  struct parcel *parcel);
 
 /* Reads the state, and gives it the new address. A trial ends in here, and so does a failure. */
-struct handed_node *restart_arrive(struct arrival *arrival, struct arena *arena);
+struct handed_node *restart_arrive(const struct arrival *arrival, struct arena *arena);
 
 /* The answer that the new agent owes the command. A zeroed one owes none. */
 struct restart_debt {
@@ -46,7 +46,7 @@ struct restart_debt {
 };
 
 /* For an agent that has taken over: tells the sentinel to follow. */
-void restart_settle(struct restart_debt *debt, struct ev_loop *loop, struct arrival *arrival,
+void restart_settle(struct restart_debt *debt, struct ev_loop *loop, const struct arrival *arrival,
                     int lifeline);
 
 /* Call it in each turn. `link_error` says why there is no connection, if that is known. */

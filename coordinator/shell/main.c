@@ -318,7 +318,7 @@ static bool start(struct shell *shell, const struct coordinator_settings *settin
 }
 
 /* A trial cannot have the store or the ports. If those fail later, the earlier program returns. */
-static void arrive(struct arrival *arrival, struct arena *arena,
+static void arrive(const struct arrival *arrival, struct arena *arena,
                    struct coordinator_settings *settings)
 {
     struct error error;
@@ -329,7 +329,7 @@ static void arrive(struct arrival *arrival, struct arena *arena,
 }
 
 static void await_restarts(struct shell *shell, const struct coordinator_settings *settings,
-                           struct arrival *arrival)
+                           const struct arrival *arrival)
 {
     shell->settings = *settings;
     shell->settings.fresh = false;

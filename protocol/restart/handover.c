@@ -138,16 +138,22 @@ static void set_descriptor_flags(const struct handover *handover, int file, int 
     fcntl(file, F_SETFD, flags);
 }
 
-static void execute(const char *path, enum arrival_kind kind, const struct handover *handover,
-                    int file, struct error *error)
+/* All that an execution needs, so that a signal handler can make it. */
+struct execution {
+    const char *path;
+    char **environment;
+    struct handover handover;
+    int file;
+};
+
+static void execute(const struct execution *execution)
 {
-    struct arena arena = {0};
-    set_descriptor_flags(handover, file, 0);
-    execve(path, (char *[]){(char *)handover->request.program, NULL},
-           environment_for(kind, file, &arena));
-    error_set(error, ERROR_FAILED, "cannot run %s: %m", path);
-    set_descriptor_flags(handover, file, FD_CLOEXEC);
-    arena_clear(&arena);
+    set_descriptor_flags(&execution->handover, execution->file, 0);
+    execve(execution->path, (char *[]){(char *)execution->handover.request.program, NULL},
+           execution->environment);
+    int cause = errno;
+    set_descriptor_flags(&execution->handover, execution->file, FD_CLOEXEC);
+    errno = cause;
 }
 
 void handover_execute(const char *path, const struct restart_request *request, int caller,
@@ -167,7 +173,9 @@ void handover_execute(const char *path, const struct restart_request *request, i
     };
     int file = write_file(handover, parcel, error);
     if (file >= 0) {
-        execute(path, ARRIVAL_TAKE_OVER, &handover, file, error);
+        char **environment = environment_for(ARRIVAL_TAKE_OVER, file, &parcel->arena);
+        execute(&(struct execution){path, environment, handover, file});
+        error_set(error, ERROR_FAILED, "cannot run %s: %m", path);
         close(file);
     }
     close(earlier);
@@ -186,6 +194,28 @@ static bool read_file(int file, struct arena *arena, struct handover *handover)
     return read;
 }
 
+static const int CRASHES[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
+static struct sigaction usual_actions[COUNT_OF(CRASHES)];
+static struct execution way_back;
+
+static void on_crash(int number)
+{
+    execute(&way_back);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void open_way_back(const struct arrival *arrival, struct arena *arena)
+{
+    way_back = (struct execution){
+        arena_format(arena, "/proc/self/fd/%u", arrival->handover.earlier),
+        environment_for(ARRIVAL_RETURN, arrival->file, arena), arrival->handover, arrival->file};
+    /* Otherwise the signal would stay blocked in the earlier program. */
+    struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_NODEFER};
+    for (size_t i = 0; i < COUNT_OF(CRASHES); i++)
+        sigaction(CRASHES[i], &action, &usual_actions[i]);
+}
+
 struct arrival arrival_find(struct arena *arena)
 {
     const char *value = getenv(VARIABLE);
@@ -202,9 +232,8 @@ struct arrival arrival_find(struct arena *arena)
     }
     /* It may have been started by way of a descriptor, whose number `ps` would show. */
     prctl(PR_SET_NAME, program_invocation_short_name);
-    /* The program that failed has answered. */
-    if (arrival.kind == ARRIVAL_RETURN)
-        arrival.handover.caller.set = false;
+    if (arrival.kind == ARRIVAL_TAKE_OVER)
+        open_way_back(&arrival, arena);
     if (arrival.kind != ARRIVAL_TRIAL)
         set_descriptor_flags(&arrival.handover, arrival.file, FD_CLOEXEC);
     return arrival;
@@ -227,27 +256,33 @@ void arrival_pass_trial(void)
     _exit(EXIT_TRIAL_PASSED);
 }
 
-void arrival_fail(struct arrival *arrival, const struct error *why)
+void arrival_fail(const struct arrival *arrival, const struct error *why)
 {
-    struct handover *handover = &arrival->handover;
     struct error error = *why;
     if (arrival->kind == ARRIVAL_TAKE_OVER) {
         error_set(&error, ERROR_FAILED, "the new program could not take over: %s", why->message);
-        log_error("%s; going back to the earlier one", error.message);
-        if (handover->caller.set)
-            restart_refuse((int)handover->caller.value, &error);
-        handover->caller.set = false;
-        char path[32];
-        snprintf(path, sizeof(path), "/proc/self/fd/%u", handover->earlier);
-        execute(path, ARRIVAL_RETURN, handover, arrival->file, &error);
+        log_error("%s", error.message);
+        /* The earlier program expects to find the connection open. */
+        if (arrival->handover.caller.set)
+            restart_refuse(fcntl((int)arrival->handover.caller.value, F_DUPFD_CLOEXEC, 0), &error);
+        execute(&way_back);
     }
     fprintf(stderr, "%s\n", error.message);
     _exit(EXIT_FAILURE);
 }
 
-int arrival_settle(struct arrival *arrival)
+int arrival_settle(const struct arrival *arrival)
 {
+    for (size_t i = 0; arrival->kind == ARRIVAL_TAKE_OVER && i < COUNT_OF(CRASHES); i++)
+        sigaction(CRASHES[i], &usual_actions[i], NULL);
     close(arrival->file);
     close((int)arrival->handover.earlier);
-    return arrival->handover.caller.set ? (int)arrival->handover.caller.value : -1;
+    int caller = arrival->handover.caller.set ? (int)arrival->handover.caller.value : -1;
+    if (arrival->kind == ARRIVAL_TAKE_OVER)
+        return caller;
+    log_warning("the restart failed, and the earlier program is back");
+    /* The command reads only one answer, so this is for when the new program has given none. */
+    if (caller >= 0)
+        restart_refuse(caller, &(struct error){ERROR_FAILED, "the new program crashed"});
+    return -1;
 }

@@ -76,7 +76,10 @@ struct arrival {
     int file;
 };
 
-/* Call it before any thread is made. Ends the process if the handover cannot be read at all. */
+/*
+ * Call it before any thread is made. Ends the process if the handover cannot be read at all. After
+ * TAKE_OVER, a crash before arrival_settle has the effect of arrival_fail.
+ */
 struct arrival arrival_find(struct arena *arena);
 
 bool arrival_read_state(const struct arrival *arrival, const struct state_format *format,
@@ -88,7 +91,7 @@ _Noreturn void arrival_pass_trial(void);
  * Says why this program cannot go on. After TAKE_OVER it returns to the earlier one, and must have
  * changed nothing that was handed over. Otherwise the process ends.
  */
-_Noreturn void arrival_fail(struct arrival *arrival, const struct error *why);
+_Noreturn void arrival_fail(const struct arrival *arrival, const struct error *why);
 
 /* From here on there is no way back. Returns the connection on which an answer is owed, or -1. */
-int arrival_settle(struct arrival *arrival);
+int arrival_settle(const struct arrival *arrival);

@@ -1,9 +1,12 @@
 """`gangway restart`: the daemons become the installed programs, and their ranks run on."""
 
 import os
+import random
+import re
 import shutil
 import signal
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -151,6 +154,23 @@ def test_what_happens_to_ranks_between_the_two_programs_is_reported(cluster, nod
     cluster.check_all_free()
 
 
+@pytest.mark.sanitized
+def test_jobs_that_start_print_and_end_amid_restarts_lose_nothing(cluster, node):
+    cluster.add_node("n2")
+    script = "seq 2000; sleep 0.0$RANK; seq 2001 4000; [ $RANK = 0 ] || sleep 0.1"
+    loop = (
+        'for i in 1 2 3 4 5 6; do gangway run -n 4 --ranks-per-node 2 -- sh -c "$0" || exit; done'
+    )
+    jobs = cluster.spawn("sh", "-c", loop, script)
+    pauses = random.Random(17)
+    while jobs.code is None:
+        cluster.run("restart --nodes-only")
+        time.sleep(pauses.uniform(0, 0.2))
+    printed = Counter(line.split()[-1] for line in jobs.wait().lines)
+    assert printed == {str(number): 6 * 4 for number in range(1, 4001)}
+    cluster.check_all_free()
+
+
 def test_a_stop_between_the_two_programs_is_heeded(cluster, node, installed):
     between = install_agent_that_waits(installed)
     restart = cluster.spawn(installed.folder / "gangway", "restart", "--nodes-only")
@@ -223,6 +243,34 @@ def test_a_program_that_cannot_take_over_costs_no_rank(cluster, node, installed)
 
     assert ranks.running() == before
     cluster.run("restart --nodes-only")
+    ranks.finish()
+    cluster.wait_for("job", job, "SUCCEEDED")
+
+
+@pytest.mark.sanitized
+def test_a_program_that_crashes_as_it_takes_over_costs_no_rank(cluster, node, installed):
+    ranks = Ranks(cluster)
+    job = cluster.submit("", *ranks.command)
+    before = ranks.wait_started()
+    # A program that takes over opens the log, and waits there for this pipe to be read.
+    log = node.folder / "agent.log"
+    kept = log.rename(node.folder / "kept")
+    os.mkfifo(log)
+    restart = cluster.spawn(installed.folder / "gangway", "restart", "--nodes-only")
+
+    def handles_crashes():
+        caught = re.search(r"SigCgt:\s(\w+)", Path(f"/proc/{node.pid}/status").read_text())[1]
+        return int(caught, 16) >> (signal.SIGABRT - 1) & 1
+
+    wait_until(handles_crashes, "the new program to begin")
+    os.kill(node.pid, signal.SIGABRT)
+    wait_until(lambda: not installed.runs("gangway-agent", node.pid), "the earlier one to be back")
+    reader = os.open(log, os.O_RDONLY | os.O_NONBLOCK)
+    kept.rename(log)
+    assert "the new program crashed" in restart.wait(1).stderr
+    os.close(reader)
+    assert ranks.running() == before
+    assert cluster.run("run -- echo new").lines == ["new"]
     ranks.finish()
     cluster.wait_for("job", job, "SUCCEEDED")
 
