@@ -9,5 +9,6 @@ set_target_properties(fake_nvml PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fake-nvml
 )
 target_compile_options(fake_nvml PRIVATE -Wno-missing-prototypes)
+target_compile_definitions(test-agent PRIVATE HANDED_NAMES="${CMAKE_CURRENT_SOURCE_DIR}/handed_names.txt")
 add_dependencies(test-agent fake_nvml)
 target_compile_definitions(test-agent PRIVATE FAKE_NVML="$<TARGET_FILE:fake_nvml>")

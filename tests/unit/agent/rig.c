@@ -159,22 +159,23 @@ static void on_purge(void *context, struct id cluster, struct id job)
     rig.purged = job;
 }
 
+static const struct agent_io io = {.send = on_send,
+                                   .new_id = on_new_id,
+                                   .save = on_save,
+                                   .start = on_start,
+                                   .stop = on_stop,
+                                   .signal = on_signal,
+                                   .contact = on_contact,
+                                   .take_port = on_take_port,
+                                   .give_port = on_give_port,
+                                   .interface = on_interface,
+                                   .read_output = on_read_output,
+                                   .write_input = on_write_input,
+                                   .list_kept = on_list_kept,
+                                   .purge = on_purge};
+
 void rig_boot(struct agent_options options)
 {
-    static const struct agent_io io = {.send = on_send,
-                                       .new_id = on_new_id,
-                                       .save = on_save,
-                                       .start = on_start,
-                                       .stop = on_stop,
-                                       .signal = on_signal,
-                                       .contact = on_contact,
-                                       .take_port = on_take_port,
-                                       .give_port = on_give_port,
-                                       .interface = on_interface,
-                                       .read_output = on_read_output,
-                                       .write_input = on_write_input,
-                                       .list_kept = on_list_kept,
-                                       .purge = on_purge};
     agent_free(rig.agent);
     options.spec.name = "n1";
     options.spec.capacity = resources_of("CPU=4,GPU=2,a=1,b=1");
@@ -186,6 +187,19 @@ void rig_boot(struct agent_options options)
     rig.now.steady_us += 100 * SECOND_US;
     rig.mark = (struct store_mark){id_of(100), 1, 1};
     agent_link_up(rig.agent, "10.0.0.2", "10.0.0.1");
+}
+
+const char *rig_restart(void)
+{
+    struct handed_core handed = agent_hand_over(rig.agent, &rig.arena);
+    struct handed_core *copy = schema_must_clone(&handed_core_schema, &handed);
+    agent_free(rig.agent);
+    rig.agent = agent_take_over(copy, &(struct agent_options){0}, &io, NULL);
+    free(copy);
+    ck_assert_ptr_nonnull(rig.agent);
+    agent_link_up(rig.agent, "10.0.0.2", "10.0.0.1");
+    ck_assert_int_eq(rig_turn(), MESSAGE_JOIN);
+    return rig_welcome();
 }
 
 void rig_start(void)

@@ -1,7 +1,7 @@
 /* One agent core, with the test playing its coordinator and its shell. A test has one rig. */
 #pragma once
 
-#include "agent/core/agent.h"
+#include "agent/core/handover.h"
 #include "common/memory.h"
 #include "protocol/message.h"
 #include "tests/unit/test.h"
@@ -55,6 +55,8 @@ extern struct rig rig;
 void rig_boot(struct agent_options options);
 /* Boots, joins and becomes ALIVE. */
 void rig_start(void);
+/* Hands over to a new core, which joins. Returns its inventory. */
+const char *rig_restart(void);
 /* Answers the join that was just sent. Returns the first poll's reports. */
 const char *rig_welcome(void);
 

@@ -1,0 +1,118 @@
+/* A core that takes over from another, and what must stay the same between releases for that. */
+#include "agent/shell/restart.h"
+#include "agent/supervisor/board.h"
+#include "tests/unit/agent/rig.h"
+
+#include <stdio.h>
+
+TEST(a_rank_that_was_being_stopped_still_counts_as_stopped)
+{
+    rig_start();
+    rig_run_rank(0);
+    rig_command(release(0));
+    ck_assert_str_eq(rig_restart(), "b0:RELEASING r0:RUNNING listed");
+    ck_assert_str_eq(rig_end(0, (struct rank_outcome){.end = END_EXITED, .exit_code = 143}),
+                     "r0:stopped b0:GONE");
+    ck_assert_double_eq(rig_free("CPU"), 4);
+}
+
+TEST(a_forgotten_lease_stays_forgotten_and_keeps_its_room)
+{
+    rig_start();
+    rig_run_rank(0);
+    rig_command(forget());
+    ck_assert_str_eq(rig_restart(), "b0:COMMITTED listed");
+    ck_assert_str_eq(rig_command(lease(1, 0, "CPU=1", "")), "r1:refused");
+    rig_end(0, (struct rank_outcome){0});
+    ck_assert_uint_eq(rig_books().leases.count, 0);
+}
+
+TEST(an_exit_that_was_not_reported_yet_is_in_the_inventory)
+{
+    rig_start();
+    rig_run_rank(0);
+    agent_rank_ended(rig.agent, rig.ranks.items[0].key,
+                     &(struct rank_outcome){.end = END_EXITED, .exit_code = 7, .detail = "why"});
+    ck_assert_str_eq(rig_restart(), "b0:COMMITTED r0:exited listed");
+    ck_assert_uint_eq(rig.poll.reports.items[1].lease.exit_code, 7);
+    ck_assert_str_eq(rig.poll.reports.items[1].lease.detail, "why");
+}
+
+TEST(a_core_does_not_hand_over_before_it_has_joined_or_once_it_is_leaving)
+{
+    rig_boot((struct agent_options){0});
+    ck_assert(!agent_may_hand_over(rig.agent, NULL));
+    rig_start();
+    ck_assert(agent_may_hand_over(rig.agent, NULL));
+    agent_leave(rig.agent, "it was stopped", false);
+    ck_assert(!agent_may_hand_over(rig.agent, NULL));
+}
+
+TEST_REPEATED(books_that_do_not_add_up_are_not_taken_over, 2)
+{
+    rig_start();
+    rig_run_rank(0);
+    struct handed_core handed = agent_hand_over(rig.agent, &rig.arena);
+    if (_i)
+        handed.bundles.count = 0;
+    else
+        handed.bundles.items[0].terms = prepare(0, "CPU=5", "").prepare;
+    struct error error;
+    ck_assert_ptr_null(
+        agent_take_over(&handed, &(struct agent_options){0}, &(struct agent_io){0}, &error));
+    assert_contains(error.message, "do not fit");
+}
+
+TEST_REPEATED(a_state_of_another_version_is_refused, 2)
+{
+    struct arrival arrival = {.handover.version = _i ? node_state_format.version + 1
+                                                     : node_state_format.oldest_version - 1};
+    struct handed_node handed;
+    struct error error;
+    ck_assert(!arrival_read_state(&arrival, &node_state_format, &rig.arena, &handed, &error));
+    assert_contains(error.message, "it reads versions");
+}
+
+static const struct field *field_named(const struct schema *schema, const char *name)
+{
+    for (size_t i = 0; schema && i < schema->field_count; i++)
+        if (strcmp(schema->fields[i].name, name) == 0)
+            return &schema->fields[i];
+    return NULL;
+}
+
+/* A line is a path of fields, and then the fields or enum names that are to be found there. */
+static void check_names(char *line)
+{
+    static const struct field ROOTS[] = {
+        {"request", .schema = &restart_request_schema},
+        {"answer", .schema = &restart_answer_schema},
+        {"handover", .schema = &handover_schema},
+        {"coordinator", .schema = &coordinator_settings_schema},
+        {"node", .schema = &handed_node_schema},
+    };
+    static const struct schema TOP = {.fields = ROOTS, .field_count = COUNT_OF(ROOTS)};
+    const struct field *field = &(struct field){.schema = &TOP};
+    char *path = strsep(&line, ":");
+    for (const char *step; (step = strsep(&path, "."));) {
+        field = field_named(field->schema, step);
+        ck_assert_msg(field, "'%s' is gone, which an earlier release hands over", step);
+    }
+    for (const char *name; (name = strsep(&line, ",\n")) && *name;)
+        ck_assert_msg(field->names ? texts_hold(field->names, name)
+                                   : field_named(field->schema, name) != NULL,
+                      "'%s' is gone from '%s', and an earlier release hands it over", name,
+                      field->name);
+}
+
+TEST(no_name_that_passes_between_releases_has_gone)
+{
+    FILE *file = fopen(HANDED_NAMES, "re");
+    ck_assert_ptr_nonnull(file);
+    int lines = 0;
+    for (char line[1024]; fgets(line, sizeof(line), file); lines++)
+        if (*line != '#')
+            check_names(line);
+    fclose(file);
+    ck_assert_int_gt(lines, 10);
+}
