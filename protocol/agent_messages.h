@@ -102,6 +102,7 @@ SCHEMA_STRUCT(lease_report,
     (TEXT, stuck_name, MAX_NAME_BYTES),
     (COUNT, pid, INT32_MAX),             /* of its first process; zero until it is measured */
     (STRUCT, usage, rank_usage),
+    (STRUCT, kill, rank_kill),           /* it counts as having exited, with SIGKILL */
     (INT, ran_ms, ),                     /* until its own process exited */
     (TEXT, detail, MAX_SENTENCE_BYTES)); /* after a failure, the last lines of standard error */
 

@@ -140,6 +140,9 @@ static bool launch_check(const struct launch *launch, struct error *error)
         return fail(error, ERROR_INVALID, "a path is past the limit of %d bytes", MAX_PATH_BYTES);
     if (launch->command.count && !*launch->command.items[0])
         return fail(error, ERROR_INVALID, "the command's name is empty");
+    if (launch->memory_limit < 0 || launch->memory_limit > MAX_AMOUNT)
+        return fail(error, ERROR_INVALID, "the memory limit must be above zero and at most %s",
+                    amount_text(RESOURCE_MEMORY, MAX_AMOUNT).text);
     return output_pattern_check(launch->output, error) &&
            variables_check(&launch->environment, false, error) &&
            variables_check(&launch->overrides, true, error) &&

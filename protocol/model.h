@@ -92,6 +92,7 @@ SCHEMA_STRUCT(launch,
     (BOOL, pty, ),                           /* rank 0 gets a terminal, of this size: */
     (COUNT, rows, UINT16_MAX),
     (COUNT, columns, UINT16_MAX),
+    (INT, memory_limit, ),                   /* bytes for each rank, or zero */
     (INT, grace_ms, ),
     (INT, fence_after_ms, ));                /* zero unless the job is fenced */
 

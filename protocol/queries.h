@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "protocol/model.h"
+#include "protocol/usage.h"
 
 enum {
     MAX_OUTPUT_ANSWER_BYTES = 256 << 10,
@@ -103,6 +103,8 @@ SCHEMA_STRUCT(note_page, (LIST, items, note)); /* empty in the answer to a post 
 SCHEMA_STRUCT(group_label, (TEXT, name, 2 * MAX_NAME_BYTES), (REAL, total, ), (REAL, available, ));
 
 SCHEMA_STRUCT(agent_view,
+    (ENUM, enforcement, enforcement),
+    (TEXT, enforcement_reason, MAX_SENTENCE_BYTES), /* why it is not by cgroup */
     (MAP, available, resource),
     (MAP, group_resources, group_label),
     (COUNT, groups_left_out, UINT32_MAX)); /* whose labels were past most_labels */

@@ -1,4 +1,4 @@
-/* What ranks really use, as their nodes measure it. Nothing is scheduled by these figures. */
+/* What ranks really use, as their nodes measure it. Nothing is placed by these figures. */
 #pragma once
 
 #include "protocol/model.h"
@@ -14,6 +14,19 @@ SCHEMA_STRUCT(rank_usage,
     (MAYBE_INT, gpu_memory, ),              /* bytes, on all of them */
     (COUNT, idle_gpus, MAX_NODE_INSTANCES), /* those that are known to do nothing */
     (TIME, last_output_at, ));              /* by its node's clock */
+
+SCHEMA_ENUM(kill_cause,
+    (KILLED_FOR_NOTHING, "none"),
+    (KILLED_FOR_NODE, "node_memory"),       /* the node's ranks passed what it offers */
+    (KILLED_FOR_MACHINE, "machine_memory"), /* the machine ran out before that */
+    (KILLED_AT_LIMIT, "memory_limit"),
+    (KILLED_FOR_THREADS, "threads"));
+
+/* Why a rank was killed for what it took. The figures are bytes, or threads. */
+SCHEMA_STRUCT(rank_kill, (ENUM, cause, kill_cause), (INT, used, ), (INT, limit, ));
+
+/* How a node keeps its ranks to the memory rule. */
+SCHEMA_ENUM(enforcement, (ENFORCEMENT_WATCH, "watch"), (ENFORCEMENT_CGROUP, "cgroup"));
 
 /* A running job; or, with `kind` "group", the GPUs of a group that no rank or lease takes. */
 SCHEMA_STRUCT(top_row,

@@ -14,6 +14,8 @@ readonly tools=$PWD/build-tests/tools reports=$PWD/build-tests/reports
 readonly python=/usr/bin/python3
 # Most cluster tests wait rather than compute, so many share a processor.
 readonly waiting_tests_at_once=8
+# This machine's cgroups are not ours to change.
+export GANGWAY_NO_CGROUP=1
 
 # Debian 12 has it only in the package of Prometheus, which would start a server if installed.
 unpack_promtool() (
@@ -47,6 +49,10 @@ install_tools() {
 
     deploy/install-deps.sh python3-torch
     tests/unpack.sh build-tests/slurm munge slurm-client slurm-wlm-basic-plugins slurmctld slurmd
+    if [[ $(uname -m) == x86_64 ]]; then
+        deploy/install-deps.sh qemu-system-x86
+        tests/unpack.sh build-tests/guest busybox-static linux-image-cloud-amd64
+    fi
     command -v micromamba >/dev/null || return 0
     # Debian 12 lacks the wheel's build backend.
     from_conda_forge "$PWD/build-tests/wheel-tools" python=3.9 pip scikit-build-core=1.1

@@ -10,6 +10,7 @@ add_library(agent_core STATIC
   identity.c
   inquiries.c
   leases.c
+  memory_rule.c
   uplink.c
   usage.c
 )

@@ -28,6 +28,7 @@ struct rank_start {
     uint32_t world_size;
     uint32_t node_count;
     struct id cluster;
+    const struct resource_list *resources; /* of its lease */
     const struct launch *launch;
     struct text_list environment; /* all of it: the launch's own lists are merged in */
     int64_t fence_us;             /* NEVER_US unless the job is fenced */

@@ -28,6 +28,8 @@ static bool answer(struct agent *agent, const struct question *question, struct 
     case QUESTION_INSPECT:
         out->kind = ANSWER_AGENT;
         out->agent = group_labels_view(agent, question->inspect.most_labels, arena);
+        out->agent.enforcement = agent->enforcement;
+        out->agent.enforcement_reason = agent->enforcement_reason;
         return true;
     case QUESTION_READ_OUTPUT:
         out->kind = ANSWER_OUTPUT;

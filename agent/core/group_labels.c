@@ -97,5 +97,7 @@ struct agent_view group_labels_view(const struct agent *agent, uint32_t most_lab
     EACH (label, view.labels)
         labels.items[labels.count++] = *label;
     VECTOR_FREE(view.labels);
-    return (struct agent_view){ledger_available(&agent->ledger, arena), labels, left_out};
+    return (struct agent_view){.available = ledger_available(&agent->ledger, arena),
+                               .group_resources = labels,
+                               .groups_left_out = left_out};
 }

@@ -139,7 +139,9 @@ static void end_lease(struct agent *agent, struct held_lease *lease,
     lease->report.status = LEASE_ENDED;
     lease->report.stuck_pid = 0;
     lease->report.stuck_name = NULL;
-    if (!lease->stopping)
+    /* A stop that came while it was being killed for what it took does not hide that. */
+    bool killed = lease->report.kill.cause && outcome->end == END_EXITED && outcome->exit_code;
+    if (!lease->stopping || (killed && lease->report.end == END_STOPPED))
         lease->report.end = outcome->end;
     lease->report.exit_code = outcome->exit_code;
     lease->report.signal = outcome->signal;
@@ -158,6 +160,7 @@ void agent_rank_ended(struct agent *agent, struct rank_key key, const struct ran
     struct held_lease *lease = held_lease_find(agent, key);
     assert(lease && lease->has_process);
     lease->has_process = false;
+    chain_remove(&agent->with_processes, &lease->among_running);
     chain_remove(&agent->measured, &lease->in_measured);
     lease->report.usage.cpus = 0;
     agent->processes--;
@@ -223,6 +226,8 @@ bool held_lease_take_over(struct agent *agent, const struct handed_lease *handed
     lease->stopping = handed->stopping;
     lease->forgotten = handed->forgotten;
     agent->processes += handed->has_process;
+    if (lease->has_process && lease->report.pid)
+        chain_append(&agent->with_processes, &lease->among_running);
     return true;
 }
 
@@ -370,6 +375,7 @@ static void launch(struct agent *agent, struct instant now, struct held_lease *l
                                .cluster = agent->identity.seen.cluster,
                                .world_size = lease->round->start->world_size,
                                .node_count = lease->round->start->node_count,
+                               .resources = &lease->terms->resources,
                                .launch = launch,
                                .fence_us = fence_us(agent, launch)};
     if (now.steady_us >= start.fence_us) {

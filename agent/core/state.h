@@ -69,6 +69,7 @@ struct held_lease {
     int64_t usage_due_us; /* its figures are not sent again before */
     struct chain_link in_starts;
     struct chain_link in_measured;
+    struct chain_link among_running;
     UT_hash_handle hh;
 };
 
@@ -137,7 +138,10 @@ struct agent {
     struct live_attempt *attempts;
     struct chain starts; /* RUNNING leases whose process has yet to be started */
     uint32_t processes;
-    struct chain measured; /* leases with figures that have not been sent */
+    struct chain with_processes; /* leases that have them, and have been measured */
+    struct chain measured;       /* of those, the ones with figures that have not been sent */
+    enum enforcement enforcement;
+    const char *enforcement_reason;
 
     struct chain ready_inquiries;
     struct chain parked_inquiries;

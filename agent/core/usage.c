@@ -21,6 +21,7 @@ void agent_rank_measured(struct agent *agent, struct rank_key key, uint32_t pid,
     assert(lease && lease->has_process);
     lease->report.pid = pid;
     lease->report.usage = *usage;
+    chain_append(&agent->with_processes, &lease->among_running);
     chain_append(&agent->measured, &lease->in_measured);
 }
 

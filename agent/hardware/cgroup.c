@@ -20,6 +20,7 @@ struct search {
     const char *root;
     struct arena arena;
     struct cgroup_limits limits;
+    const char *own_folder; /* of version 2 */
 };
 
 /* A whole file, or "". */
@@ -48,10 +49,10 @@ static void limit_cpus(struct search *search, int64_t quota, int64_t period)
         search->limits.cpus = MIN(search->limits.cpus, quota * AMOUNT_ONE / period);
 }
 
-static void limit_memory(struct search *search, int64_t bytes)
+static void limit(int64_t *least, int64_t value)
 {
-    if (bytes > 0)
-        search->limits.memory = MIN(search->limits.memory, bytes);
+    if (value > 0)
+        *least = MIN(*least, value);
 }
 
 /* A folder has only the files of its own version and controllers. */
@@ -62,8 +63,9 @@ static void read_limits(struct search *search, const char *folder)
     limit_cpus(search, quota, strtoll(period, NULL, 10));
     limit_cpus(search, read_number(search, folder, "cpu.cfs_quota_us"),
                read_number(search, folder, "cpu.cfs_period_us"));
-    limit_memory(search, read_number(search, folder, "memory.max"));
-    limit_memory(search, read_number(search, folder, "memory.limit_in_bytes"));
+    limit(&search->limits.memory, read_number(search, folder, "memory.max"));
+    limit(&search->limits.memory, read_number(search, folder, "memory.limit_in_bytes"));
+    limit(&search->limits.threads, read_number(search, folder, "pids.max"));
 }
 
 /* A container may be shown its path on the host, with only its own group mounted. */
@@ -76,6 +78,8 @@ static void read_upwards(struct search *search, const struct mount *mount, const
     char *below = folder + strlen(mount->point);
     if (strncmp(below, "/..", strlen("/..")) == 0)
         return;
+    if (strcmp(mount->type, "cgroup2") == 0)
+        search->own_folder = arena_format(&search->arena, "%s%s", search->root, folder);
     for (char *slash = strchr(below, '\0'); slash; slash = strrchr(below, '/')) {
         *slash = '\0';
         read_limits(search, folder);
@@ -140,14 +144,28 @@ static void read_mount(struct search *search, const struct mount *mount)
     }
 }
 
-struct cgroup_limits cgroup_limits(const char *root)
+static struct search search_mounts(const char *root)
 {
-    struct search search = {.root = root, .limits = {INT64_MAX, INT64_MAX}};
+    struct search search = {.root = root, .limits = {INT64_MAX, INT64_MAX, INT64_MAX}};
     char *mounts = read_file(&search, "/proc/self", "mountinfo");
     struct mount mount;
     for (char *line; (line = strsep(&mounts, "\n"));)
         if (parse_mount(line, &mount) && strncmp(mount.type, "cgroup", strlen("cgroup")) == 0)
             read_mount(&search, &mount);
+    return search;
+}
+
+struct cgroup_limits cgroup_limits(const char *root)
+{
+    struct search search = search_mounts(root);
     arena_clear(&search.arena);
     return search.limits;
+}
+
+char *cgroup_own_folder(const char *root, struct arena *arena)
+{
+    struct search search = search_mounts(root);
+    char *folder = search.own_folder ? arena_format(arena, "%s", search.own_folder) : NULL;
+    arena_clear(&search.arena);
+    return folder;
 }

@@ -5,6 +5,7 @@ add_library(agent_shell STATIC
   head_call.c
   identity_file.c
   input.c
+  machine.c
   mpi.c
   mpi_variables.c
   network.c
@@ -16,6 +17,7 @@ add_library(agent_shell STATIC
   ranks.c
   restart.c
   sentinel.c
+  subtree.c
   survivors.c
   text_file.c
   watch.c

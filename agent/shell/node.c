@@ -19,6 +19,7 @@ struct node {
     struct ev_loop *loop;
     struct agent *core;
     struct ranks *ranks;
+    struct watch *watch;
     struct output_store output;
     struct ports ports;
     struct id synced_id;
@@ -380,8 +381,9 @@ static bool set_up(struct node *node, const struct handed_agent *handed, struct 
     node->loop = ev_default_loop(0);
     if (!node->loop)
         return fail(error, ERROR_FAILED, "cannot make an event loop");
+    node->watch = watch_new(node->loop, node->core, settings->folder);
     node->ranks = ranks_new(
-        node->loop, settings, &node->output, watch_new(node->loop, node->core),
+        node->loop, settings, &node->output, node->watch,
         &(struct rank_handlers){node, on_rank_ended, on_streams_moved, on_rank_stuck, owns_child},
         error);
     node->credentials = node->ranks ? credentials_derive(settings->token, error) : NULL;
@@ -418,6 +420,7 @@ bool node_run(const struct agent_settings *settings, int lifeline, const struct 
     if (handed || set_up(&node, NULL, &node.failure)) {
         start_watchers(&node, lifeline);
         ev_run(node.loop, 0);
+        watch_end(node.watch);
         if (node.failure.code == ERROR_NONE)
             node.failure = agent_status(node.core)->failure;
     }

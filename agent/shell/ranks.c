@@ -239,6 +239,11 @@ static void on_mpi_failure(struct mpi_member *member)
     stop(CONTAINER_OF(member, struct rank, mpi), false);
 }
 
+static void on_excess(struct watched *watched)
+{
+    stop(CONTAINER_OF(watched, struct rank, watched), true);
+}
+
 struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *settings,
                         struct output_store *output, struct watch *watch,
                         const struct rank_handlers *handlers, struct error *error)
@@ -276,6 +281,7 @@ static bool make_board(struct rank *rank, const struct rank_start *start, struct
                                     start->key.rank, &arena),
         .identity_file = arena_format(&arena, "%s/" IDENTITY_FILE, ranks->output->folder),
         .output_folder = output_folder(ranks->output, &rank->name, &arena),
+        .confinement = watch_confinement(ranks->watch, start, &arena),
         .open_files = ranks->open_files,
     };
     orders.launch.overrides = (struct text_list){0};
@@ -352,7 +358,7 @@ bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct err
         return false;
     }
     ev_io_start(ranks->loop, &rank->socket);
-    watch_enter(ranks->watch, &rank->watched, rank->key, &rank->board->usage);
+    watch_enter(ranks->watch, &rank->watched, rank->key, &rank->board->usage, on_excess);
     HASH_ADD(by_key, ranks->by_key, key, sizeof(rank->key), rank);
     HASH_ADD(by_supervisor, ranks->by_supervisor, supervisor, sizeof(rank->supervisor), rank);
     return true;
@@ -465,7 +471,7 @@ static bool take_over(struct ranks *ranks, const struct handed_rank *handed, str
     input_take_over(&rank->input, (int)handed->input, handed->input_offset);
     mpi_member_take_over(ranks->mpi, &rank->mpi, handed->rank, &handed->mpi);
     room_readmit(&ranks->output->room, &rank->tenant, &board->output);
-    watch_enter(ranks->watch, &rank->watched, rank->key, &board->usage);
+    watch_enter(ranks->watch, &rank->watched, rank->key, &board->usage, on_excess);
     ev_io_init(&rank->socket, on_nudge, (int)handed->socket, EV_READ);
     ev_io_start(ranks->loop, &rank->socket);
     HASH_ADD(by_key, ranks->by_key, key, sizeof(rank->key), rank);

@@ -1,6 +1,7 @@
 # What the agent and the supervisor share.
 add_library(supervision STATIC
   board.c
+  kernel_file.c
   process_tree.c
 )
 target_link_libraries(supervision PUBLIC protocol)
@@ -16,6 +17,7 @@ add_executable(gangway-supervisor
   process_memory.c
   program.c
   pump.c
+  rank_cgroup.c
 )
 target_link_libraries(gangway-supervisor PRIVATE supervision Threads::Threads util)
 install(TARGETS gangway-supervisor)

@@ -34,6 +34,12 @@ enum {
 };
 
 /* clang-format off */
+SCHEMA_STRUCT(confinement,
+    (TEXT, cgroup, MAX_PATH_BYTES),         /* the folder to make for the rank, if there is to be one */
+    (INT, cpu_weight, ),
+    (INT, reserved_memory, ),
+    (INT, most_threads, ));                 /* with more it is killed */
+
 SCHEMA_STRUCT(rank_orders,
     (STRUCT, launch, launch),               /* with the whole environment, for this rank alone */
     (ID, job, ),
@@ -42,6 +48,7 @@ SCHEMA_STRUCT(rank_orders,
     (TEXT, lock_file, MAX_MESSAGE_BYTES),
     (TEXT, identity_file, MAX_MESSAGE_BYTES), /* must be on disk before the rank begins */
     (TEXT, output_folder, MAX_MESSAGE_BYTES), /* gets the rank's segments */
+    (STRUCT, confinement, confinement),
     (INT, open_files, ));                   /* the soft limit that the agent was started with */
 /* clang-format on */
 

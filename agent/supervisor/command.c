@@ -1,6 +1,9 @@
 #include "agent/supervisor/command.h"
 
 #include "agent/supervisor/files.h"
+#include "agent/supervisor/kernel_file.h"
+#include "agent/supervisor/rank_cgroup.h"
+#include "common/log.h"
 #include "common/memory.h"
 #include "protocol/process_limits.h"
 
@@ -15,6 +18,11 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum {
+    OOM_SCORE_LEAD = 200, /* thousandths of the machine's memory */
+    MAX_OOM_SCORE = 1000,
+};
 
 /* The rank's standard input, output and error, and our ends of the last two. */
 struct wiring {
@@ -77,6 +85,14 @@ static void set_limits(const struct rank_orders *orders)
                                limit_kinds[i].rule == LIMIT_IF_HIGHER);
 }
 
+/* Should the kernel have to kill for memory, it takes a rank's process before any daemon. */
+static void precede_daemons(void)
+{
+    int64_t inherited = kernel_file_number("/proc/self", "oom_score_adj");
+    kernel_file_write("/proc/self", "oom_score_adj", "%d",
+                      (int)MIN(MAX(inherited, 0) + OOM_SCORE_LEAD, MAX_OOM_SCORE));
+}
+
 static char **null_terminated(const struct text_list *texts)
 {
     char **array = must_allocate(texts->count + 1, sizeof(char *));
@@ -123,6 +139,7 @@ static _Noreturn void become_rank(const struct rank_orders *orders, struct board
     if (launch->pty)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
     reset_signals();
+    precede_daemons();
     if (launch->umask.set)
         umask((mode_t)launch->umask.value & ACCESSPERMS);
     /* execvp looks the command up on the PATH that it finds here. */
@@ -149,7 +166,14 @@ bool command_start(const struct rank_orders *orders, struct board *board, const 
     if (!(orders->launch.pty ? wire_terminal : wire_pipes)(&orders->launch, &wiring, error))
         return false;
     pid_t supervisor = getpid();
-    pid_t pid = fork();
+    const char *cgroup = orders->confinement.cgroup;
+    pid_t pid = *cgroup ? rank_cgroup_fork(orders) : -1;
+    if (*cgroup && pid < 0)
+        log_warning("a rank is only watched, as it cannot have the cgroup %s: %m", cgroup);
+    if (pid < 0) {
+        cgroup = NULL;
+        pid = fork();
+    }
     if (pid < 0)
         return fail(error, ERROR_FAILED, "cannot start a process: %m");
     if (pid == 0)
@@ -160,6 +184,6 @@ bool command_start(const struct rank_orders *orders, struct board *board, const 
         close(wiring.theirs[STDERR_FILENO]);
         close(wiring.theirs[STDIN_FILENO]);
     }
-    *process = (struct command_process){pid, {wiring.ours[0], wiring.ours[1]}};
+    *process = (struct command_process){pid, {wiring.ours[0], wiring.ours[1]}, cgroup};
     return true;
 }

@@ -8,6 +8,7 @@
 struct command_process {
     pid_t pid;      /* it leads a session and a process group */
     int streams[2]; /* to read, by enum stream; a terminal is the first, and there is no second */
+    const char *cgroup; /* its folder, or NULL if it has none of its own */
 };
 
 /*

@@ -151,6 +151,8 @@ static void heed_agent(struct supervisor *supervisor, int64_t now_us)
     else if (!supervisor->ending && now_us >= fence_us - fence_notice_us(supervisor))
         begin_end(supervisor, END_FENCED, now_us, grace_ms(supervisor));
     enum stop_request stop = board->stop;
+    if (board->usage.killed)
+        begin_end(supervisor, END_EXITED, now_us, 0);
     if (stop != STOP_NOT_ASKED)
         begin_end(supervisor, END_STOPPED, now_us, stop == STOP_AT_ONCE ? 0 : grace_ms(supervisor));
 }
@@ -320,8 +322,9 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
     supervisor->started_us = clock_now().steady_us;
     supervisor->pump =
         pump_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first, error);
-    struct meter *meter =
-        supervisor->pump ? meter_start(supervisor->board, supervisor->first.pid, error) : NULL;
+    struct meter *meter = supervisor->pump ? meter_start(&supervisor->orders, supervisor->board,
+                                                         &supervisor->first, error)
+                                           : NULL;
     if (!meter)
         begin_end(supervisor, END_EXITED, clock_now().steady_us, 0);
     supervise(supervisor);

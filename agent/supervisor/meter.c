@@ -1,15 +1,18 @@
 /*
- * A look reads a few counters of each process. A count divides shared pages among the processes,
- * and takes time for each page. Either is followed by a pause of many times what it cost, so a rank
- * of any size takes a bounded share of a core.
+ * A rank with a cgroup is measured by the kernel. Without one, a look reads a few counters of each
+ * process, and a count divides shared pages among them, which takes time for each page. Either is
+ * followed by a pause of many times what it cost, so a rank of any size takes a bounded share of a
+ * core.
  */
 #include "agent/supervisor/meter.h"
 
 #include "agent/supervisor/process_memory.h"
+#include "agent/supervisor/rank_cgroup.h"
 #include "common/clock.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -24,6 +27,7 @@ enum {
     MIN_RATE_SPAN_MS = 500,
     /* Pauses, in multiples of the cost. */
     LOOK_SPACING = 2000,
+    LIMITED_LOOK_SPACING = 1500, /* of a rank with a memory limit that no cgroup holds */
     COUNT_SPACING = 4000,
     URGENT_COUNT_SPACING = 100,
     STACK_BYTES = 256 << 10,
@@ -31,6 +35,9 @@ enum {
 
 struct meter {
     struct usage_account *account;
+    const char *cgroup;
+    int64_t memory_limit; /* or zero */
+    int64_t most_threads;
     int64_t started_us;
     _Atomic int64_t most_mapped;
 
@@ -120,6 +127,26 @@ static void count(struct meter *meter, const struct processes *processes,
     meter->count.cost_us = own_cpu_us() - began_us;
 }
 
+static bool is_over_limit(const struct meter *meter, int64_t memory)
+{
+    return meter->memory_limit && memory > meter->memory_limit;
+}
+
+static bool count_is_due(const struct meter *meter, const struct memory_glance *now)
+{
+    const struct memory_glance *then = &meter->count.glance;
+    int64_t at_most = now->anonymous + now->shared;
+    int64_t growth = at_most - then->anonymous - then->shared;
+    if (is_over_limit(meter, meter->count.memory + MAX(growth, 0)))
+        return true;
+    /* Writing to shared pages makes copies of them, and changes no counter. */
+    bool is_urgent = now->members != then->members || now->shared != then->shared ||
+                     is_over_limit(meter, at_most);
+    return clock_now().steady_us >=
+           meter->count.at_us +
+               meter->count.cost_us * (is_urgent ? URGENT_COUNT_SPACING : COUNT_SPACING);
+}
+
 /* While the processes stay the same, what they gain or lose of anonymous memory is their own. */
 static int64_t find_memory(struct meter *meter, const struct processes *processes,
                            const struct memory_glance *glance, bool exactly)
@@ -127,24 +154,58 @@ static int64_t find_memory(struct meter *meter, const struct processes *processe
     if (glance->processes <= 1 && !glance->shared)
         return glance->anonymous;
     const struct memory_glance *then = &meter->count.glance;
-    bool changed = glance->members != then->members || glance->shared != then->shared;
-    int64_t spacing = changed ? URGENT_COUNT_SPACING : COUNT_SPACING;
-    if (exactly || clock_now().steady_us >= meter->count.at_us + spacing * meter->count.cost_us)
-        count(meter, processes, glance);
     int64_t guess = glance->members == then->members
                         ? meter->count.memory + glance->anonymous - then->anonymous
                         : meter->account->memory;
+    if (exactly || is_over_limit(meter, guess) || count_is_due(meter, glance)) {
+        count(meter, processes, glance);
+        guess = meter->count.memory;
+    }
     return MIN(MAX(guess, glance->most_anonymous), glance->anonymous + glance->shared);
 }
 
-/* Returns what it cost, without any count. */
-static int64_t look(struct meter *meter, bool exactly)
+static void kill_rank(const struct meter *meter, struct rank_kill why)
 {
-    struct usage_account *account = meter->account;
+    usage_account_kill(meter->account, why);
+    kill(getpid(), SIGCHLD);
+}
+
+static bool check_threads(const struct meter *meter, int64_t threads)
+{
+    if (threads <= meter->most_threads)
+        return true;
+    kill_rank(meter, (struct rank_kill){KILLED_FOR_THREADS, threads, meter->most_threads});
+    return false;
+}
+
+static void note_memory(const struct meter *meter, int64_t memory)
+{
+    raise_to(&meter->account->peak_memory, memory);
+    meter->account->memory = memory;
+    meter->account->readings++;
+}
+
+static void look_at_cgroup(struct meter *meter)
+{
+    struct cgroup_reading reading = rank_cgroup_read(meter->cgroup);
+    check_threads(meter, reading.threads);
+    note_cpu(meter, reading.cpu_us, clock_now().steady_us);
+    raise_to(&meter->most_mapped, reading.mapped);
+    note_memory(meter, reading.memory);
+}
+
+/* Returns what it cost, without any count. */
+static int64_t look_at_processes(struct meter *meter, bool exactly)
+{
     int64_t began_us = own_cpu_us();
     /* In this order, one that is reaped meanwhile is not counted twice. */
     int64_t reaped_us = note_reaped(meter);
-    struct processes processes = tree_list((struct tree_selection){0});
+    struct processes processes =
+        tree_list((struct tree_selection){.most_threads = (uint32_t)meter->most_threads});
+    if (!check_threads(meter, processes.threads)) {
+        VECTOR_FREE(processes.all);
+        return 0;
+    }
     struct memory_glance glance = process_memory_glance(&processes);
     int64_t cost_us = own_cpu_us() - began_us;
 
@@ -152,9 +213,9 @@ static int64_t look(struct meter *meter, bool exactly)
     raise_to(&meter->most_mapped, glance.most_mapped);
     note_high_water(meter, glance.most_ever);
     int64_t memory = find_memory(meter, &processes, &glance, exactly);
-    raise_to(&account->peak_memory, memory);
-    account->memory = memory;
-    account->readings++;
+    note_memory(meter, memory);
+    if (is_over_limit(meter, memory))
+        kill_rank(meter, (struct rank_kill){KILLED_AT_LIMIT, memory, meter->memory_limit});
     VECTOR_FREE(processes.all);
     return cost_us;
 }
@@ -163,9 +224,11 @@ static int64_t look(struct meter *meter, bool exactly)
 static int64_t pause_us(const struct meter *meter, int64_t cost_us)
 {
     int64_t age_us = clock_now().steady_us - meter->started_us;
-    int64_t steady_us = MAX(cost_us * LOOK_SPACING, STEADY_PAUSE_MS * MILLISECOND_US);
-    return MIN(MIN(steady_us, MAX_PAUSE_MS * MILLISECOND_US),
-               MAX(age_us / 2, FIRST_PAUSE_MS * MILLISECOND_US));
+    int64_t steady_us = meter->memory_limit && !meter->cgroup
+                            ? cost_us * LIMITED_LOOK_SPACING
+                            : MAX(cost_us * LOOK_SPACING, STEADY_PAUSE_MS * MILLISECOND_US);
+    return MAX(MIN(MIN(steady_us, age_us / 2), MAX_PAUSE_MS * MILLISECOND_US),
+               FIRST_PAUSE_MS * MILLISECOND_US);
 }
 
 /* Or until the agent asks. */
@@ -182,18 +245,25 @@ static void *run(void *context)
     for (int64_t cost_us = 0;;) {
         sleep_for(account, pause_us(meter, cost_us));
         uint32_t asked = account->asked;
-        cost_us = look(meter, asked != account->answered);
+        if (meter->cgroup)
+            look_at_cgroup(meter);
+        else
+            cost_us = look_at_processes(meter, asked != account->answered);
         account->answered = asked;
     }
     return NULL;
 }
 
-struct meter *meter_start(struct board *board, pid_t first, struct error *error)
+struct meter *meter_start(const struct rank_orders *orders, struct board *board,
+                          const struct command_process *first, struct error *error)
 {
     struct meter *meter = NEW(struct meter);
     meter->account = &board->usage;
+    meter->cgroup = first->cgroup;
+    meter->memory_limit = orders->launch.memory_limit;
+    meter->most_threads = orders->confinement.most_threads;
     meter->started_us = meter->rate_since_us = clock_now().steady_us;
-    meter->account->pid = (uint32_t)first;
+    meter->account->pid = (uint32_t)first->pid;
     meter->account->readings++;
 
     pthread_attr_t attributes;
@@ -209,8 +279,22 @@ struct meter *meter_start(struct board *board, pid_t first, struct error *error)
     return NULL;
 }
 
+static void finish_cgroup(const struct meter *meter)
+{
+    struct usage_account *account = meter->account;
+    raise_to(&account->cpu_us, rank_cgroup_read(meter->cgroup).cpu_us);
+    enum kill_cause cause = rank_cgroup_killed_for(meter->cgroup);
+    if (cause == KILLED_AT_LIMIT)
+        account->peak_memory = meter->memory_limit;
+    if (cause != KILLED_FOR_NOTHING)
+        usage_account_kill(account,
+                           (struct rank_kill){cause, account->peak_memory, meter->memory_limit});
+}
+
 void meter_finish(struct meter *meter)
 {
     raise_to(&meter->account->cpu_us, note_reaped(meter));
+    if (meter->cgroup)
+        finish_cgroup(meter);
     meter->account->readings++;
 }

@@ -1,14 +1,14 @@
 /*
- * Measures a rank, and writes the figures to its account. It has a thread of its own, since a look
- * at a process can take long or hang, and a rank must still be stopped or fenced on time.
+ * Measures a rank, and writes the figures to its account. If the rank is past a limit of its own,
+ * it says so there too, and wakes the main thread. It has a thread to itself, since a look at a
+ * process can take long or hang, and a rank must still be stopped or fenced on time.
  */
 #pragma once
 
-#include "agent/supervisor/board.h"
+#include "agent/supervisor/command.h"
 
-#include <sys/types.h>
+struct meter *meter_start(const struct rank_orders *orders, struct board *board,
+                          const struct command_process *first, struct error *error);
 
-struct meter *meter_start(struct board *board, pid_t first, struct error *error);
-
-/* Once the rank is gone: writes its totals. */
+/* Once the rank is gone: writes its totals, and whether the kernel killed it for memory. */
 void meter_finish(struct meter *meter);

@@ -1,5 +1,7 @@
 #include "agent/supervisor/process_memory.h"
 
+#include "agent/supervisor/kernel_file.h"
+
 #include <linux/kcmp.h>
 #include <string.h>
 #include <sys/param.h>
@@ -9,13 +11,6 @@
 enum {
     FILE_BYTES = 16384,
 };
-
-/* From a line such as "RssAnon:   120 kB". Zero if there is none. */
-static int64_t bytes_after(const char *text, const char *label)
-{
-    const char *line = strstr(text, label);
-    return line ? strtoll(line + strlen(label), NULL, 10) * 1024 : 0;
-}
 
 /* Between vfork and exec, a child shows all of its parent's memory as its own. */
 static bool has_own_memory(const struct process *process)
@@ -28,15 +23,16 @@ static void glance_at(const struct process *process, struct memory_glance *glanc
 {
     char status[FILE_BYTES];
     process_read_file(process->pid, "status", status, sizeof(status));
-    int64_t anonymous = bytes_after(status, "\nRssAnon:") + bytes_after(status, "\nVmSwap:");
-    int64_t shared = bytes_after(status, "\nRssShmem:");
+    int64_t anonymous =
+        kernel_text_figure(status, "RssAnon:") + kernel_text_figure(status, "VmSwap:");
+    int64_t shared = kernel_text_figure(status, "RssShmem:");
     glance->members = glance->members * 31 + (uint64_t)process->pid;
     glance->processes++;
     glance->anonymous += anonymous;
     glance->shared += shared;
     glance->most_anonymous = MAX(glance->most_anonymous, anonymous);
-    glance->most_mapped = MAX(glance->most_mapped, shared + bytes_after(status, "\nRssFile:"));
-    glance->most_ever = MAX(glance->most_ever, bytes_after(status, "\nVmHWM:"));
+    glance->most_mapped = MAX(glance->most_mapped, shared + kernel_text_figure(status, "RssFile:"));
+    glance->most_ever = MAX(glance->most_ever, kernel_text_figure(status, "VmHWM:"));
 }
 
 struct memory_glance process_memory_glance(const struct processes *processes)
@@ -52,14 +48,15 @@ static int64_t share_of(const struct process *process)
 {
     char rollup[FILE_BYTES];
     bool readable = process_read_file(process->pid, "smaps_rollup", rollup, sizeof(rollup)) > 0;
-    int64_t swapped = bytes_after(rollup, "\nSwapPss:");
+    int64_t swapped = kernel_text_figure(rollup, "SwapPss:");
     if (strstr(rollup, "\nPss_Anon:"))
-        return bytes_after(rollup, "\nPss_Anon:") + bytes_after(rollup, "\nPss_Shmem:") + swapped;
+        return kernel_text_figure(rollup, "Pss_Anon:") + kernel_text_figure(rollup, "Pss_Shmem:") +
+               swapped;
     /* A set-user-id program hides the file, and before Linux 5.3 it does not tell files apart. */
     struct memory_glance alone = {0};
     glance_at(process, &alone);
     int64_t whole = alone.anonymous + alone.shared;
-    return readable ? MIN(whole, bytes_after(rollup, "\nPss:") + swapped) : whole;
+    return readable ? MIN(whole, kernel_text_figure(rollup, "Pss:") + swapped) : whole;
 }
 
 int64_t process_memory_count(const struct processes *processes)

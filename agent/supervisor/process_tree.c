@@ -4,9 +4,10 @@
  */
 #include "agent/supervisor/process_tree.h"
 
+#include "agent/supervisor/kernel_file.h"
+
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,16 +24,9 @@ enum {
 
 ssize_t process_read_file(pid_t pid, const char *file, char *text, size_t size)
 {
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
-    text[0] = '\0';
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return -1;
-    ssize_t length = read(descriptor, text, size - 1);
-    close(descriptor);
-    text[length > 0 ? length : 0] = '\0';
-    return length;
+    char folder[32];
+    snprintf(folder, sizeof(folder), "/proc/%d", pid);
+    return kernel_file_read(folder, file, text, size);
 }
 
 bool process_read(pid_t pid, struct process *process)

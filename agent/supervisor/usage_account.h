@@ -5,8 +5,10 @@
  */
 #pragma once
 
+#include "protocol/usage.h"
+
+#include <assert.h>
 #include <stdatomic.h>
-#include <stdint.h>
 
 struct usage_account {
     /* From the supervisor. */
@@ -21,4 +23,21 @@ struct usage_account {
 
     /* From the agent. */
     _Atomic uint32_t asked; /* a futex */
+
+    /* From either, by usage_account_kill. */
+    atomic_bool kill_claimed;
+    atomic_bool killed; /* set after: */
+    struct rank_kill kill;
 };
+
+static_assert(sizeof(struct rank_kill) == 24, "it is part of the board, which has a version");
+
+/* Says why the rank must die, unless the other side has. The supervisor kills it when it next
+ * looks. */
+static inline void usage_account_kill(struct usage_account *account, struct rank_kill kill)
+{
+    if (atomic_exchange(&account->kill_claimed, true))
+        return;
+    account->kill = kill;
+    account->killed = true;
+}

@@ -139,14 +139,14 @@ static bool has_one_rank(const struct gangway_job_spec *spec)
     return spec->resources ? spec->ranks_per_node <= 1 : spec->bundle_indices_count == 1;
 }
 
-int run_attached(struct invocation *invocation, const struct gangway_job_spec *spec)
+int run_attached(struct invocation *invocation, const struct gangway_job_spec *spec,
+                 struct gangway_job_extras extras)
 {
     /* Other threads use it until the process ends. */
     static struct attachment attachment;
     gangway_client *client = cluster_client(invocation);
     block_signals(&attachment.signals);
-    struct gangway_job_extras extras = {.size = sizeof(extras),
-                                        .flags = spec->pty ? 0 : GANGWAY_SUBMIT_OUTLIVES_SILENCE};
+    extras.flags |= spec->pty ? 0 : GANGWAY_SUBMIT_OUTLIVES_SILENCE;
     gangway_call *submit = gangway_job_submit_with(client, spec, &extras);
     snprintf(attachment.id.text, sizeof(attachment.id.text), "%s", gangway_call_id(submit));
     const char *id = attachment.id.text;

@@ -88,6 +88,12 @@ static void print_agent(const struct agent_view *agent)
         print_field("Agent", COLOUR_RED, "does not answer");
         return;
     }
+    struct sentence how = {0};
+    if (agent->enforcement == ENFORCEMENT_CGROUP)
+        sentence_add(&how, "by cgroup: memory and CPU");
+    else
+        sentence_add(&how, "by watching: memory, not CPU (%s)", agent->enforcement_reason);
+    print_field("Enforces", COLOUR_NONE, how.text);
     print_field("Agent has", COLOUR_NONE, resources_text(&agent->available).text);
     struct table table = table_begin("GROUP LABEL\tTOTAL\tAVAILABLE");
     EACH (label, agent->group_resources) {

@@ -164,10 +164,22 @@ static struct gangway_job_spec spec_from_flags(struct invocation *invocation)
     return spec;
 }
 
-static int run_detached(struct invocation *invocation, const struct gangway_job_spec *spec)
+static struct gangway_job_extras extras_from_flags(struct invocation *invocation)
+{
+    struct gangway_job_extras extras = {
+        .size = sizeof(extras),
+        .memory_limit = flag_amount(invocation, "memory-limit", RESOURCE_MEMORY, 0),
+    };
+    if (flag_given(invocation, "memory-limit") && !extras.memory_limit)
+        quit_with(EXIT_INVALID, "--memory-limit must be above zero; for no limit, leave it out");
+    return extras;
+}
+
+static int run_detached(struct invocation *invocation, const struct gangway_job_spec *spec,
+                        struct gangway_job_extras extras)
 {
     gangway_client *client = cluster_client(invocation);
-    gangway_call *submit = gangway_job_submit(client, spec);
+    gangway_call *submit = gangway_job_submit_with(client, spec, &extras);
     leftover_expect(LEFTOVER_JOB, submit);
     const char *id = arena_format(&invocation->arena, "%s", gangway_call_id(submit));
     confirm(submit);
@@ -180,12 +192,14 @@ static int run_detached(struct invocation *invocation, const struct gangway_job_
 static int run_job(struct invocation *invocation)
 {
     struct gangway_job_spec spec = spec_from_flags(invocation);
+    struct gangway_job_extras extras = extras_from_flags(invocation);
     struct gangway_error error;
     if (!gangway_job_check(&spec, &error))
         quit_with(status_for(error.code), "%s", error.message);
     if (spec.group_id)
         spec.group_id = resolve(invocation, &GROUP, spec.group_id);
-    return spec.detached ? run_detached(invocation, &spec) : run_attached(invocation, &spec);
+    return spec.detached ? run_detached(invocation, &spec, extras)
+                         : run_attached(invocation, &spec, extras);
 }
 
 static const struct flag size_flags[] = {
@@ -193,7 +207,8 @@ static const struct flag size_flags[] = {
     FLAG("ranks-per-node", "K", "exactly this many on each node"),
     FLAG("cpus", "AMOUNT", "for each rank (default: 1, or with --group none)"),
     FLAG("gpus", "AMOUNT", "for each rank: whole devices, or a fraction of one"),
-    FLAG("memory", "SIZE", "for each rank, as in 4G"),
+    FLAG("memory", "SIZE", "guaranteed to each rank, as in 4G"),
+    FLAG("memory-limit", "SIZE", "kill a rank that uses more (default: none)"),
     FLAG("resources", "LIST", "other resources for each rank, as in licence=1",
          .may_be_empty = true),
     FLAG("node", "NAME", "only on this node"),
@@ -226,10 +241,12 @@ const struct command run_command = {
     SOME_OPERANDS("-- COMMAND [ARGUMENT...]"),
     .operands_end_flags = true,
     .summary = "Run a command as one or more ranks, all or none",
-    .details = "Without --group, a group of one bundle for each rank is made, and removed when the "
-               "job ends.\nWith --group and no amounts, each rank takes a whole bundle. Amounts "
-               "are reserved, not enforced.\nThe exit code is that of the first rank to fail. "
-               "Ctrl-C cancels the job.",
+    .details =
+        "Without --group, a group of one bundle for each rank is made, and removed when the "
+        "job ends.\nWith --group and no amounts, each rank takes a whole bundle.\nA rank may use "
+        "more memory than it reserved, and is killed if its node then runs out.\nThe exit code is "
+        "that of the first rank to fail. "
+        "Ctrl-C cancels the job.",
     .example = "gangway run -n 8 --gpus 1 -- python train.py\n"
                "gangway run --group train --bundle-index 0 --pty -- bash",
     .flags = {size_flags, policy_flags, job_flags, json_flags, cluster_flags},

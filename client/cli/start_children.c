@@ -5,6 +5,7 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -87,6 +88,17 @@ static bool await_answer(struct children *children, const struct daemon_child *c
     return true;
 }
 
+/* For a service manager that cannot tell which process is the node's sentinel. */
+static void write_pid_file(pid_t sentinel)
+{
+    const char *path = getenv("GANGWAY_PID_FILE");
+    FILE *file = path ? fopen(path, "we") : NULL;
+    if (file)
+        fprintf(file, "%d\n", sentinel);
+    if (path && (!file || fclose(file) != 0))
+        complain("cannot write %s: %m", path);
+}
+
 bool children_start(struct children *children, enum child child, const void *settings,
                     const char *folder, struct readiness *readiness, struct error *error)
 {
@@ -103,8 +115,11 @@ bool children_start(struct children *children, enum child child, const void *set
                  KINDS[child].log);
         await_answer(children, &spawned, -1);
     }
-    if (daemon_await(&spawned, readiness, error))
+    if (daemon_await(&spawned, readiness, error)) {
+        if (child == CHILD_AGENT)
+            write_pid_file(spawned.pid);
         return true;
+    }
     if (error->code == ERROR_GONE)
         error_set(error, ERROR_FAILED, "%s: see %s/%s", error->message, folder, KINDS[child].log);
     return false;

@@ -202,7 +202,7 @@ struct gangway_filter_extras {
 gangway_call *gangway_node_list(gangway_client *client);
 gangway_call *gangway_node_show(gangway_client *client, const char *reference);
 
-/* Asks the agent itself: gives {"available", "group_resources"}. */
+/* Asks the agent itself: gives {"enforcement", "available", "group_resources"}. */
 gangway_call *gangway_node_inspect(gangway_client *client, const char *name);
 
 /* Declares the node dead. */
@@ -371,7 +371,8 @@ enum gangway_submit_flags {
 
 struct gangway_job_extras {
     uint64_t size;
-    uint64_t flags; /* of enum gangway_submit_flags */
+    uint64_t flags;       /* of enum gangway_submit_flags */
+    int64_t memory_limit; /* bytes: a rank that uses more is killed */
 };
 
 /* `extras` may be NULL. */

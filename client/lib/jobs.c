@@ -1,6 +1,8 @@
 /* Operations on jobs. */
 #include "client/lib/operations.h"
 
+#include "protocol/checks.h"
+
 bool gangway_job_check(const struct gangway_job_spec *spec, struct gangway_error *error)
 {
     struct short_text any_id = id_text(id_random());
@@ -26,6 +28,7 @@ static bool convert_job_extras(const struct gangway_job_extras *given, struct su
     struct gangway_job_extras extras;
     if (!convert_extras(given, &extras, sizeof(extras), error))
         return false;
+    submit->spec.launch.memory_limit = extras.memory_limit;
     submit->outlives_silence = extras.flags & GANGWAY_SUBMIT_OUTLIVES_SILENCE;
     return !(extras.flags & ~(uint64_t)GANGWAY_SUBMIT_OUTLIVES_SILENCE) ||
            refuse_newer_setting(error);
@@ -39,8 +42,8 @@ gangway_call *gangway_job_submit_with(gangway_client *client, const struct gangw
     struct operation operation = {OPERATION_JOB_SUBMIT, .job_submit.id = id_random()};
     struct submit_job *submit = &operation.job_submit;
     gangway_call *call =
-        convert_job_extras(extras, submit, &error) &&
-                convert_job(spec, client->user, client->token.text, &arena, &submit->spec, &error)
+        convert_job(spec, client->user, client->token.text, &arena, &submit->spec, &error) &&
+                convert_job_extras(extras, submit, &error) && job_spec_check(&submit->spec, &error)
             ? call_start(client, &operation, call_take_result, &submit->id)
             : call_refuse(client, &error);
     arena_clear(&arena);

@@ -77,6 +77,7 @@ def session(system, names):
                 "PYTHONPATH": str(Path(__file__).resolve().parents[1]),
                 "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
                 "LANG": "C.UTF-8",
+                "GANGWAY_NO_CGROUP": "1",
             },
             cwd=home,
             capture_output=True,

@@ -27,7 +27,8 @@ ENDED = {"DEAD", "REMOVED", "SUCCEEDED", "FAILED", "CANCELLED"}
 def stored_part(kind, view):
     passing = set() if view["state"] in ENDED else PASSING_KEYS[kind]
     for rank in view.get("ranks", []):
-        del rank["pid"], rank["usage"]
+        if rank["state"] == "RUNNING":
+            del rank["pid"], rank["usage"]
     return {key: value for key, value in view.items() if key not in passing}
 
 

@@ -70,6 +70,8 @@ def test_an_ended_job_keeps_its_totals_and_a_peak_between_two_looks(cluster):
     assert usage["cpu_seconds"] > 0
     assert (usage["cpus"], usage["last_output_at"]) == (0, None)
     assert cluster.json("top") == []
+    cluster.restart_head()
+    assert cluster.job(ended["id"])["ranks"] == ended["ranks"]
 
 
 def test_top_puts_reserved_gpus_on_which_nothing_runs_first(cluster, gangway):

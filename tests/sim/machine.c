@@ -3,6 +3,8 @@
 #include "tests/inert_machine.h"
 #include "tests/sim/sim.h"
 
+#include <signal.h>
+
 #define SENTINEL_PATIENCE_US SECONDS(1)
 
 static int64_t processes_started;
@@ -51,9 +53,10 @@ static void tell_agent(void *subject, int64_t number)
 static void tell_agent_it_is_stuck(void *subject, int64_t number)
 {
     struct machine *machine = subject;
-    const struct process *process = machine_find_process(machine, number);
+    struct process *process = machine_find_process(machine, number);
     if (!process || process->orphaned)
         return;
+    process->known_stuck = true;
     coverage.ranks_stuck++;
     agent_rank_stuck(machine->agent, process->key, (uint32_t)number, "train");
     turn_soon(machine);
@@ -112,6 +115,7 @@ static bool start_rank(void *context, const struct rank_start *start, struct err
                                 .grace_us = start->launch->grace_ms * MILLISECOND_US,
                                 .fence_after_us = start->launch->fence_after_ms * MILLISECOND_US,
                                 .fence_us = start->fence_us,
+                                .reserved_memory = resources_get(start->resources, RESOURCE_MEMORY),
                                 .number = ++processes_started};
     process->end_us = chance(50) ? NEVER_US : world.now_us + between(0, SECONDS(3));
     process->exit_code = chance(20);
@@ -435,6 +439,15 @@ void machine_harm_rank(struct machine *machine, int64_t until_us)
     }
 }
 
+void machine_kill_rank(struct machine *machine, struct process *process)
+{
+    process->killed = true;
+    if (process->gone)
+        return;
+    process->exit_code = SIGNAL_EXIT_BASE + SIGKILL;
+    end_within(machine, process, 5000);
+}
+
 void machine_end_ranks(struct machine *machine)
 {
     EACH_IN_CHAIN (process, machine->processes, struct process, link) {
@@ -464,13 +477,16 @@ void machine_init(struct machine *machine, uint32_t number)
     machine->is_the_head = number == 1 && chance(60);
     uint32_t gpus = chance(20) ? 0 : (uint32_t)between(1, COUNT_OF(ids));
     struct resource capacity[] = {{RESOURCE_CPU, between(2, 6) * AMOUNT_ONE},
-                                  {RESOURCE_GPU, gpus * AMOUNT_ONE}};
+                                  {RESOURCE_GPU, gpus * AMOUNT_ONE},
+                                  {RESOURCE_MEMORY, between(8, 16)}};
+    if (!gpus)
+        capacity[1] = capacity[2];
     struct device_set devices = {RESOURCE_GPU, {ids, gpus}};
     struct label labels[] = {{NODE_LABEL, machine->place.name}, {"rack", chance(50) ? "r1" : "r2"}};
     struct node_spec spec = {.name = machine->place.name,
                              .head = machine->is_the_head && chance(50),
                              .labels = {labels, 2},
-                             .capacity = {capacity, gpus ? 2 : 1},
+                             .capacity = {capacity, gpus ? 3 : 2},
                              .devices = {&devices, gpus ? 1 : 0}};
     machine->spec = schema_must_clone(&node_spec_schema, &spec);
 }

@@ -159,6 +159,7 @@ static bool report_coverage(void)
         {coverage.ranks_stuck, "ranks that could not be killed"},
         {coverage.clock_jumps, "jumps of the head's clock"},
         {coverage.usage_shown, "ranks shown with their use"},
+        {coverage.memory_kills, "ranks killed for memory"},
         {coverage.signals, "signals delivered"},
         {coverage.notes, "notes read"},
     };

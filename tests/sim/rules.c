@@ -15,6 +15,7 @@ enum {
 /* Sums of allocations, made without the ledger's code. */
 struct load {
     int64_t cpu;
+    int64_t memory;
     int64_t gpus[MOST_INSTANCES];
 };
 
@@ -23,6 +24,7 @@ static void add_load(struct load *load, const struct resource_list *resources,
 {
     int64_t gpu = resources_get(resources, RESOURCE_GPU);
     load->cpu += resources_get(resources, RESOURCE_CPU);
+    load->memory += resources_get(resources, RESOURCE_MEMORY);
     require(picks->count == (gpu + AMOUNT_ONE - 1) / AMOUNT_ONE,
             "rule 1: the wrong number of devices");
     EACH (pick, *picks)
@@ -31,7 +33,8 @@ static void add_load(struct load *load, const struct resource_list *resources,
 
 static struct load capacity_of(const struct node_spec *spec)
 {
-    struct load load = {.cpu = resources_get(&spec->capacity, RESOURCE_CPU)};
+    struct load load = {.cpu = resources_get(&spec->capacity, RESOURCE_CPU),
+                        .memory = resources_get(&spec->capacity, RESOURCE_MEMORY)};
     for (int64_t i = 0; i < resources_get(&spec->capacity, RESOURCE_GPU) / AMOUNT_ONE; i++)
         load.gpus[i] = AMOUNT_ONE;
     return load;
@@ -42,14 +45,16 @@ static bool is_within(const struct load *load, struct load limit)
     for (int i = 0; i < MOST_INSTANCES; i++)
         if (load->gpus[i] > limit.gpus[i])
             return false;
-    return load->cpu <= limit.cpu;
+    return load->cpu <= limit.cpu && load->memory <= limit.memory;
 }
 
 static void check_ledger(const struct ledger *ledger, const struct load *load, const char *whose)
 {
     EACH (account, *ledger) {
-        require(account->instances.count || account->total - account->free == load->cpu,
-                "rule 6: the CPU in the ledger of %s is not that of its bundles", whose);
+        int64_t taken = strcmp(account->name, RESOURCE_CPU) == 0 ? load->cpu : load->memory;
+        require(account->instances.count || account->total - account->free == taken,
+                "rule 6: the %s in the ledger of %s is not that of its bundles", account->name,
+                whose);
         EACH (instance, account->instances)
             require(instance->total - instance->free == load->gpus[instance->index],
                     "rule 6: GPU %u in the ledger of %s is not that of its bundles",

@@ -65,6 +65,9 @@ struct process {
     bool fenced;
     bool orphaned; /* its agent is dead */
     struct rank_usage usage;
+    int64_t reserved_memory;
+    bool killed;      /* for memory */
+    bool known_stuck; /* to its agent */
     int64_t number;
     struct chain_link link;
 };
@@ -158,6 +161,7 @@ struct item {
 
     /* From the process table. */
     bool misjudged; /* it ran on a node that the operator removed */
+    bool killed_for_memory;
     uint32_t attempt;
     uint64_t ranks_started; /* these two in that attempt */
     uint64_t ranks_succeeded;
@@ -257,6 +261,7 @@ struct coverage {
     uint64_t ranks_stuck;
     uint64_t clock_jumps;
     uint64_t usage_shown;
+    uint64_t memory_kills;
     uint64_t signals;
     uint64_t notes;
 };
@@ -335,6 +340,7 @@ void machine_stop_agent(struct machine *machine);
 
 /* Kills or stops the supervisor of one of its ranks, or has the rank hang in the kernel. */
 void machine_harm_rank(struct machine *machine, int64_t until_us);
+void machine_kill_rank(struct machine *machine, struct process *process);
 void machine_end_ranks(struct machine *machine);
 void machine_free(struct machine *machine);
 struct process *machine_find_process(const struct machine *machine, int64_t number);

@@ -1,5 +1,8 @@
-/* What ranks use: their supervisors' readings, and the judge of what the coordinator shows of them.
+/*
+ * What ranks use: their supervisors' readings, the kills for memory, and the judge of those and of
+ * what the coordinator shows.
  */
+#include "agent/core/memory_rule.h"
 #include "tests/sim/sim.h"
 
 /* Whole seconds while a rank runs, so that its last figure can be told from all others. */
@@ -17,6 +20,48 @@ static void tell(const struct machine *machine, const struct process *process)
                         &process->usage);
 }
 
+static int64_t excess_of(const struct process *process)
+{
+    return process->usage.memory - process->reserved_memory;
+}
+
+/* By the process table: the most that a rank is over, if one has to go. Otherwise zero. */
+static int64_t fatal_excess(const struct machine *machine)
+{
+    int64_t used = 0;
+    int64_t most = 0;
+    EACH_IN_CHAIN (process, machine->processes, struct process, link) {
+        used += process->usage.memory;
+        if (process->killed && !process->known_stuck)
+            return 0;
+        if (!process->known_stuck)
+            most = MAX(most, excess_of(process));
+    }
+    return used > resources_get(&machine->spec->capacity, RESOURCE_MEMORY) ? most : 0;
+}
+
+static void keep_memory_rule(struct machine *machine)
+{
+    struct victim victim;
+    bool found = agent_find_victim(machine->agent, &(struct machine_memory){.ceiling = INT64_MAX},
+                                   0, &victim);
+    int64_t excess = fatal_excess(machine);
+    require(found == (excess > 0), found
+                                       ? "a rank is killed though there is memory for it"
+                                       : "the ranks have more than the node offers, and all live");
+    EACH_IN_CHAIN (process, machine->processes, struct process, link) {
+        if (!found || memcmp(&process->key, &victim.key, sizeof(victim.key)) != 0)
+            continue;
+        require(excess_of(process) == excess, "another rank is further over its reservation");
+        trace(&machine->place, "KILLS rank %u of job %s for memory", process->key.rank,
+              NAME(process->key.round.job));
+        coverage.memory_kills++;
+        item_find(process->key.round.job)->killed_for_memory = true;
+        agent_rank_killed(machine->agent, victim.key, &victim.kill);
+        machine_kill_rank(machine, process);
+    }
+}
+
 static void measure(void *subject, int64_t number)
 {
     struct machine *machine = subject;
@@ -24,7 +69,9 @@ static void measure(void *subject, int64_t number)
     if (!process || process->gone || process->orphaned)
         return;
     process->usage.cpu_seconds++;
+    process->usage.memory = chance(93) ? between(0, process->reserved_memory + 1) : between(0, 16);
     tell(machine, process);
+    keep_memory_rule(machine);
     /* The first figure after the faults makes up for any that was lost. */
     if (world.chaos)
         after(between(0, SECONDS(2)), &machine->place, measure, machine, number);
@@ -43,6 +90,8 @@ void usage_end(const struct machine *machine, struct process *process)
 
 void usage_check_shown(const struct job_view *job)
 {
+    require(!strstr(job->reason, "killed for memory") || item_find(job->id)->killed_for_memory,
+            "%s is said to have been killed for memory", NAME(job->id));
     EACH (rank, job->ranks) {
         if (!rank->usage)
             continue;
@@ -63,7 +112,8 @@ const char *usage_unsettled(const struct machine *machine)
     EACH_IN_CHAIN (process, machine->processes, struct process, link) {
         const struct job *job = job_find(world.head.core, process->key.round.job);
         if (job && job_has_active_launch(job) && job->progress.rounds == process->key.round.round &&
-            job->launch->ranks[process->key.rank].usage.cpu_seconds != process->usage.cpu_seconds)
+            job->launch->record->ranks.items[process->key.rank].usage.cpu_seconds !=
+                process->usage.cpu_seconds)
             return "a rank's newest figures have not reached the coordinator";
     }
     return NULL;

@@ -46,13 +46,15 @@ static struct resource_list random_resources(struct arena *arena, bool may_be_em
 {
     static const int64_t cpus[] = {0, 5000, 10000, 10000, 20000, 30000};
     static const int64_t gpus[] = {0, 0, 3000, 5000, 10000, 10000, 20000};
-    struct resource_list list = {ARENA_NEW(arena, struct resource, 2), 0};
+    struct resource_list list = {ARENA_NEW(arena, struct resource, 3), 0};
     int64_t cpu = cpus[between(0, COUNT_OF(cpus) - 1)];
     int64_t gpu = gpus[between(0, COUNT_OF(gpus) - 1)];
     if (cpu || (!gpu && !may_be_empty))
         list.items[list.count++] = (struct resource){RESOURCE_CPU, cpu ? cpu : AMOUNT_ONE};
     if (gpu)
         list.items[list.count++] = (struct resource){RESOURCE_GPU, gpu};
+    if (chance(25))
+        list.items[list.count++] = (struct resource){RESOURCE_MEMORY, between(1, 4)};
     return list;
 }
 

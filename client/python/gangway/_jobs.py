@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from ctypes import Array, c_char_p, sizeof
-from typing import Any
+from typing import Any, cast
 
 from . import _calls, _convert, _native
 from ._calls import Id
@@ -186,6 +187,14 @@ def _count(value: int | None, what: str) -> int:
     return 0 if value is None else _convert.integer(value, what, least=1)
 
 
+def _limit(memory: float | None) -> int:
+    """As for `memory`, 4e9 will do."""
+    if memory is None:
+        return 0
+    whole = int(memory) if isinstance(memory, float) and math.isfinite(memory) else memory
+    return _convert.integer(cast(int, whole), "memory_limit", 1, _convert.LARGEST_INT64)
+
+
 def run(
     command: Sequence[Word],
     *,
@@ -193,6 +202,7 @@ def run(
     num_cpus: float | None = None,
     num_gpus: float | None = None,
     memory: int | None = None,
+    memory_limit: int | None = None,
     resources: Resources | None = None,
     group: PlacementGroup | None = None,
     bundle_index: int | Iterable[int] = -1,
@@ -245,8 +255,9 @@ def run(
         fence_after_ms=_convert.spec_milliseconds(fence_after, "fence_after"),
         detached=_convert.detached(lifetime),
     )
+    extras = _native.JobExtras(size=sizeof(_native.JobExtras), memory_limit=_limit(memory_limit))
     client = current().client
-    call = _native.job_submit(client, spec)
+    call = _native.job_submit_with(client, spec, extras)
     job = Job(_native.call_id(call).decode())
     _calls.block_or_undo(call, lambda: _native.job_cancel(client, job._id))
     if group is not None:

@@ -137,6 +137,10 @@ class JobSpec(Structure):
     )
 
 
+class JobExtras(Structure):
+    _fields_ = (("size", c_uint64), ("flags", c_uint64), ("memory_limit", c_int64))
+
+
 class Piece(Structure):
     _fields_ = (
         ("kind", c_int),
@@ -235,7 +239,7 @@ group_remove = _operation("group_remove", c_char_p)
 lease_acquire = _operation("lease_acquire", c_char_p, POINTER(Resource), c_int32, c_int64)
 lease_watch = _operation("lease_watch", c_char_p)
 lease_release = _operation("lease_release", c_char_p)
-job_submit = _operation("job_submit", POINTER(JobSpec))
+job_submit_with = _operation("job_submit_with", POINTER(JobSpec), POINTER(JobExtras))
 job_wait = _operation("job_wait", c_char_p, c_int64)
 job_list = _operation("job_list_with", POINTER(Filter), POINTER(FilterExtras))
 job_show = _operation("job_show", c_char_p)

@@ -5,6 +5,7 @@
 #include "coordinator/core/jobs/commands.h"
 #include "coordinator/core/jobs/evidence.h"
 #include "coordinator/core/jobs/jobs.h"
+#include "coordinator/core/jobs/kills.h"
 #include "coordinator/core/jobs/leases.h"
 #include "coordinator/core/jobs/stuck.h"
 #include "coordinator/core/state/state.h"
@@ -85,7 +86,9 @@ void launch_begin(struct coordinator *core, struct job *job, const struct lease 
             site = &launch->sites[record.sites.count];
             open_site(launch, record.sites.count, node);
             record.sites.items[record.sites.count++] =
-                (struct site_record){.node = node->entry.id, .name = node->entry.name};
+                (struct site_record){.node = node->entry.id,
+                                     .name = node->entry.name,
+                                     .address = node_address(core, node)};
         }
         record.ranks.items[rank] =
             (struct rank_record){.site = (uint32_t)(site - launch->sites),
@@ -239,19 +242,25 @@ static void blame_rank(struct coordinator *core, struct job *job, const struct n
     if (is_late && job->progress.cause == STOP_FAILURE && job->history->failure &&
         report->ran_ms < job->launch->failed_after_ms)
         job->progress.cause = STOP_NONE;
+    /* A rank that is killed takes a while to free its memory, and its peers may fail meanwhile. */
+    bool took_too_much = report->kill.cause != KILLED_FOR_NOTHING;
+    if (took_too_much && job->progress.cause == STOP_FAILURE && job->launch->culprit.set)
+        job->progress.cause = STOP_NONE;
     if (job->progress.cause != STOP_NONE)
         return;
     job->launch->failed_after_ms = report->ran_ms;
-    job->launch->culprit = (struct maybe_int){true, report->rank};
+    /* That says nothing against its node. */
+    job->launch->culprit = (struct maybe_int){!took_too_much, report->rank};
     job_record_failure(job, &(struct rank_failure){report->rank,
                                                    node->entry.name,
                                                    report->exit_code,
                                                    {report->signal != 0, report->signal},
                                                    report->detail});
     job_stop(core, job, STOP_FAILURE, (int)report->exit_code,
-             SCRATCH_TEXT(core, "rank %u on node %s %s %u", report->rank, node->entry.name,
-                          report->signal ? "was killed by signal" : "exited with code",
-                          report->signal ? report->signal : report->exit_code));
+             kill_reason(core, job, node, report)
+                 ?: SCRATCH_TEXT(core, "rank %u on node %s %s %u", report->rank, node->entry.name,
+                                 report->signal ? "was killed by signal" : "exited with code",
+                                 report->signal ? report->signal : report->exit_code));
 }
 
 static const char *describe_loss(struct coordinator *core, const struct node *node,

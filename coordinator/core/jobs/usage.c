@@ -25,11 +25,11 @@ void usage_take_report(struct coordinator *core, const struct node *node,
         job->progress.rounds != report->key.round || report->rank >= job->spec->ranks)
         return;
     const struct job_launch *launch = job->launch;
-    const struct rank_record *rank = &launch->record->ranks.items[report->rank];
+    struct rank_record *rank = &launch->record->ranks.items[report->rank];
     if (rank->state != RANK_RUNNING || launch->sites[rank->site].node != node)
         return;
-    launch->ranks[report->rank].pid = report->pid;
-    launch->ranks[report->rank].usage = bounded(report->usage);
+    rank->pid = report->pid;
+    rank->usage = bounded(report->usage);
 }
 
 void usage_take_lease(struct coordinator *core, const struct node *node,

@@ -76,13 +76,17 @@ SCHEMA_DESCRIBE(launch,
     (MAP, limits, process_limit), (TEXT, output, MAX_PATH_BYTES),
     (ENUM, gpu_visibility, gpu_visibility), (BOOL, input, ), (BOOL, pty, ),
     (COUNT, rows, UINT16_MAX), (COUNT, columns, UINT16_MAX), (INT, grace_ms, ),
-    (INT, fence_after_ms, ));
+    (INT, memory_limit, ), (INT, fence_after_ms, ));
 SCHEMA_DESCRIBE(job_spec,
     (TEXT, name, MAX_NAME_BYTES), (TEXT, user, MAX_NAME_BYTES), (BOOL, detached, ), (ID, group, ),
     (MAYBE, own_group, group_spec), (COUNT, ranks, MAX_BUNDLES), (BOOL, whole_bundles, ),
     (MAP, resources, resource), (INDEXES, bundle_indices, ), (MAYBE_INT, timeout_ms, ),
     (MAYBE_INT, time_limit_ms, ), (COUNT, max_restarts, INT32_MAX),
     (STRUCT, launch, launch));
+SCHEMA_DESCRIBE(rank_usage,
+    (REAL, cpu_seconds, ), (REAL, cpus, ), (INT, memory, ), (INT, peak_memory, ),
+    (MAYBE_INT, gpu_utilization, ), (MAYBE_INT, gpu_memory, ),
+    (COUNT, idle_gpus, MAX_NODE_INSTANCES), (TIME, last_output_at, ));
 SCHEMA_DESCRIBE(rank_failure,
     (COUNT, rank, MAX_BUNDLES), (TEXT, node, MAX_NAME_BYTES), (COUNT, exit_code, 255),
     (MAYBE_INT, signal, ), (TEXT, stderr_tail, MAX_SENTENCE_BYTES));

@@ -117,6 +117,11 @@ static void write_scheduling(FILE *out, const struct metrics *metrics)
     write_single(out, "gangway_group_failed_attempts_total", "counter",
                  "Attempts that were aborted because a node refused or went silent.",
                  (double)metrics->failed_attempts);
+    const char *name = "gangway_ranks_killed_total";
+    write_heading(out, name, "counter", "Ranks that failed their job by taking too much.");
+    for (size_t cause = KILLED_FOR_NOTHING + 1; cause < COUNT_OF(metrics->kills); cause++)
+        write_labelled(out, name, "cause", kill_cause_names.items[cause],
+                       (double)metrics->kills[cause]);
 }
 
 /* The process_ names are those of Prometheus's own client libraries. */

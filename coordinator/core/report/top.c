@@ -54,9 +54,8 @@ static struct sums sum_ranks(const struct coordinator *core, const struct job_la
         sums.cpus += resources_get(reserved, RESOURCE_CPU);
         sums.gpus += gpus;
         sums.memory += resources_get(reserved, RESOURCE_MEMORY);
-        const struct rank_flags *flags = &launch->ranks[rank - launch->record->ranks.items];
-        if (flags->pid)
-            add_usage(&sums, &flags->usage, gpus);
+        if (rank->pid)
+            add_usage(&sums, &rank->usage, gpus);
     }
     if (sums.gauged_gpus)
         sums.usage.gpu_utilization = (struct maybe_int){

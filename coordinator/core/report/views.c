@@ -13,13 +13,9 @@ enum {
     PAGE_ITEMS = 1000,
     PAGE_BYTES = BATCH_BYTES,
     PAGE_STEPS = 100000,
+    /* With the address and usage of all its ranks, the largest job would not fit in a message. */
+    MAX_DETAILED_RANKS = 16384,
 };
-
-static const char *address_of(const struct coordinator *core, const struct node *node)
-{
-    bool known_to_others = node->spec->beside_head && *core->nodes.head_address;
-    return known_to_others ? core->nodes.head_address : node->address;
-}
 
 struct node_view view_node(const struct coordinator *core, const struct node *node)
 {
@@ -27,7 +23,7 @@ struct node_view view_node(const struct coordinator *core, const struct node *no
     return (struct node_view){
         .id = node->entry.id,
         .name = spec->name,
-        .address = address_of(core, node),
+        .address = node_address(core, node),
         .state = node->state,
         .reason = node_reason(core, node),
         .head = spec->head,
@@ -100,12 +96,12 @@ static void view_rank(const struct coordinator *core, const struct job *job, str
     view->node = site->name;
     view->state = rank->state;
     view->exit_code = rank->exit_code;
-    struct rank_flags *flags = &job->launch->ranks[view->rank];
-    view->pid = (struct maybe_int){flags->pid != 0, flags->pid};
-    view->usage = flags->pid ? &flags->usage : NULL;
-    const struct node *node = node_find(core, site->node);
-    view->address = node ? address_of(core, node) : NULL;
     view->devices = rank_devices(core, job, rank);
+    if (view->rank >= MAX_DETAILED_RANKS)
+        return;
+    view->address = site->address;
+    view->pid = (struct maybe_int){rank->pid != 0, rank->pid};
+    view->usage = rank->pid ? (struct rank_usage *)&rank->usage : NULL;
 }
 
 struct job_view view_job(const struct coordinator *core, const struct job *job)

@@ -24,15 +24,13 @@ struct rank_flags {
     bool listed;        /* in the node's newest inventory */
     uint32_t stuck_pid; /* a process that SIGKILL does not end, or zero */
     char stuck_name[16];
-    uint32_t pid; /* zero until it has been measured */
-    struct rank_usage usage;
 };
 
 struct job_launch {
     struct job *job;
     struct launch_record *record;
     struct launch_record *named; /* a copy that holds the names of its ranks' devices, or NULL */
-    struct launch_node *sites; /* these two go with the record's lists */
+    struct launch_node *sites;   /* these two go with the record's lists */
     struct rank_flags *ranks;
     uint32_t unheld;
     uint32_t unended;

@@ -1,7 +1,7 @@
 /* Counts and durations that the layers add to, for /metrics. */
 #pragma once
 
-#include <stdint.h>
+#include "protocol/usage.h"
 
 struct coordinator;
 
@@ -23,6 +23,7 @@ struct metrics {
     struct histogram job_wait;
     uint64_t reschedules;
     uint64_t failed_attempts;
+    uint64_t kills[KILLED_FOR_THREADS + 1]; /* attempts that failed so, by cause */
 };
 
 /* What only the shell can measure. */

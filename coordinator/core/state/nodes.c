@@ -7,6 +7,12 @@ struct node *node_find(const struct coordinator *core, struct id id)
     return AS_NODE(catalog_find(&core->nodes.catalog, id));
 }
 
+const char *node_address(const struct coordinator *core, const struct node *node)
+{
+    bool known_to_others = node->spec->beside_head && *core->nodes.head_address;
+    return known_to_others ? core->nodes.head_address : node->address;
+}
+
 bool node_has_successor(const struct coordinator *core, const struct node *node)
 {
     return catalog_find_name(&core->nodes.catalog, node->entry.name) != &node->entry;

@@ -67,6 +67,9 @@ struct nodes {
 
 struct node *node_find(const struct coordinator *core, struct id id);
 
+/* Where other machines reach it. */
+const char *node_address(const struct coordinator *core, const struct node *node);
+
 /* True if a later node has its name, as after a restart of its agent. */
 bool node_has_successor(const struct coordinator *core, const struct node *node);
 

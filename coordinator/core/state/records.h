@@ -119,6 +119,7 @@ SCHEMA_STRUCT(job_progress,
 SCHEMA_STRUCT(site_record,
     (ID, node, ),
     (TEXT, name, MAX_NAME_BYTES),
+    (TEXT, address, MAX_NAME_BYTES),
     (BOOL, unaccounted, )); /* it died in silence while ranks ran there */
 
 SCHEMA_STRUCT(rank_record,
@@ -127,6 +128,8 @@ SCHEMA_STRUCT(rank_record,
     (INDEXES, picks, ),
     (ENUM, state, rank_state), /* it holds its lease while PENDING or RUNNING */
     (MAYBE_INT, exit_code, ),
+    (COUNT, pid, INT32_MAX),     /* zero until it is measured; these two cause no write of their own */
+    (STRUCT, usage, rank_usage),
     (MAP, devices, device_set)); /* once the job has left its group, which it may outlast */
 
 SCHEMA_STRUCT(launch_record,

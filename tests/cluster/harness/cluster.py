@@ -57,6 +57,7 @@ class Cluster:
             "PATH": f"{BIN}:/usr/sbin:/usr/bin:/sbin:/bin",
             "HOME": str(self.work),
             "LANG": "C.UTF-8",
+            "GANGWAY_NO_CGROUP": "1",  # this machine's cgroups are not ours to change
             "ASAN_OPTIONS": reports,
             "UBSAN_OPTIONS": f"{reports}:print_stacktrace=1",
         }

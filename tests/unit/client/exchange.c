@@ -242,23 +242,30 @@ TEST(every_operation_has_a_row_that_agrees_with_the_protocol)
 
 TEST(extras_of_any_size_are_taken_unless_they_set_something_unknown)
 {
+    struct newer {
+        struct gangway_job_extras known;
+        uint64_t later;
+    };
     const struct {
-        uint64_t words[3]; /* size, flags, and a field of a later version */
+        uint64_t size;
+        uint64_t flags;
+        uint64_t later; /* a field of a later version */
         enum gangway_code code;
         bool outlives_silence;
     } cases[] = {
-        {{8, UINT64_MAX, UINT64_MAX}, GANGWAY_PENDING, false},
-        {{16, 1, UINT64_MAX}, GANGWAY_PENDING, true},
-        {{24, 1, 0}, GANGWAY_PENDING, true},
-        {{24, 1, 1}, GANGWAY_VERSION_MISMATCH, false},
-        {{16, 2, 0}, GANGWAY_VERSION_MISMATCH, false},
-        {{0, 1, 0}, GANGWAY_INVALID, false},
-        {{UINT64_MAX, 1, 0}, GANGWAY_INVALID, false},
+        {8, UINT64_MAX, UINT64_MAX, GANGWAY_PENDING, false},
+        {16, 1, UINT64_MAX, GANGWAY_PENDING, true},
+        {sizeof(struct newer), 1, 0, GANGWAY_PENDING, true},
+        {sizeof(struct newer), 1, 1, GANGWAY_VERSION_MISMATCH, false},
+        {16, UINT64_C(1) << 63, 0, GANGWAY_VERSION_MISMATCH, false},
+        {0, 1, 0, GANGWAY_INVALID, false},
+        {UINT64_MAX, 1, 0, GANGWAY_INVALID, false},
     };
     begin();
     struct gangway_job_spec spec = {.command = (const char *[]){"true", NULL}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        gangway_call *call = gangway_job_submit_with(&client, &spec, (const void *)cases[i].words);
+        struct newer extras = {{.size = cases[i].size, .flags = cases[i].flags}, cases[i].later};
+        gangway_call *call = gangway_job_submit_with(&client, &spec, &extras.known);
         ck_assert_int_eq(gangway_call_wait(call, 0), cases[i].code);
         ck_assert((call->operation && call->operation->job_submit.outlives_silence) ==
                   cases[i].outlives_silence);

@@ -1,4 +1,5 @@
 /* Measured use, from the agents' cores to what clients are shown. */
+#include "agent/core/memory_rule.h"
 #include "tests/unit/coordinator/fixture.h"
 
 static void measure(const char *name, uint32_t number, struct rank_usage usage)
@@ -76,4 +77,22 @@ TEST(the_pages_of_top_hold_each_job_and_idle_group_once)
     } while (after.serial);
     ck_assert_int_eq(jobs, EACH_KIND);
     ck_assert_int_eq(groups, EACH_KIND);
+}
+
+TEST(a_kill_for_memory_is_the_reason_though_a_peer_failed_first_and_blames_no_node)
+{
+    begin();
+    add_nodes(2, "CPU=1,memory=4G");
+    submit("train", "CPU=1,memory=1G", .ranks = 2);
+    struct process *hog = rank("train", 1);
+    agent_rank_killed(hog->machine->agent, hog->key,
+                      &(struct rank_kill){KILLED_FOR_NODE, INT64_C(5) << 30, INT64_C(4) << 30});
+    hog->machine->stubborn = true;
+    process_exit(rank("train", 0), 1, "connection reset");
+    settle();
+    process_exit(hog, 137, "");
+    settle();
+    expect_job("train", "FAILED 137");
+    assert_contains(job("train")->reason, "killed for memory: it reserved 1G and used 5G");
+    ck_assert(!node("n1")->blame && !node("n2")->blame);
 }
