@@ -108,7 +108,8 @@ static char *find_base(struct arena *arena, struct error *why_not)
     return base;
 }
 
-const char *subtree_claim(const char *node_folder, struct arena *arena, struct error *why_not)
+const char *subtree_claim(const char *node_folder, bool has_ranks, struct arena *arena,
+                          struct error *why_not)
 {
     const char *base = find_base(arena, why_not);
     if (!base || !has_controllers(base, why_not))
@@ -119,7 +120,9 @@ const char *subtree_claim(const char *node_folder, struct arena *arena, struct e
     }
     const char *ranks =
         arena_format(arena, "%s/gangway.ranks-%llx", base, survivors_mark_of(node_folder));
-    subtree_remove(ranks);
+    /* The cgroup of a rank that is just starting or ending has no process either. */
+    if (!has_ranks)
+        subtree_remove(ranks);
     if (enable_controllers(base, arena) && (mkdir(ranks, 0755) == 0 || errno == EEXIST) &&
         kernel_file_write(ranks, "cgroup.subtree_control", CONTROLLERS))
         return ranks;

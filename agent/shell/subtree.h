@@ -13,9 +13,10 @@
 
 /*
  * Makes them, or finds them as an earlier agent left them, and returns the folder of the ranks.
- * NULL says why the agent has no subtree.
+ * NULL says why the agent has no subtree. `has_ranks`: it takes some over, in a restart.
  */
-const char *subtree_claim(const char *node_folder, struct arena *arena, struct error *why_not);
+const char *subtree_claim(const char *node_folder, bool has_ranks, struct arena *arena,
+                          struct error *why_not);
 
 /* Has the kernel hold the ranks back a little past `offer`, which gives the agent time to act. */
 void subtree_set_brake(const char *ranks, int64_t offer);

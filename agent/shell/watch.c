@@ -157,7 +157,8 @@ struct watch *watch_new(struct ev_loop *loop, struct agent *core, const char *no
     ev_init(&watch->tick, on_tick);
 
     struct error why_not = {0};
-    watch->cgroup = subtree_claim(node_folder, &watch->arena, &why_not);
+    bool has_ranks = agent_books(core, &watch->arena).leases.count > 0;
+    watch->cgroup = subtree_claim(node_folder, has_ranks, &watch->arena, &why_not);
     set_brake(watch);
     if (watch->cgroup)
         log_info("ranks get cgroups in %s", watch->cgroup);

@@ -45,7 +45,10 @@ def test_the_kernel_keeps_ranks_apart(cluster):
     # The rank that is furthest over its reservation goes, though another is larger.
     holder = gangway(f"run -d --memory 80M -- {HOLDER}")["id"]
     wait_until(lambda: 70 * MB <= usage(holder)["memory"] < 80 * MB, "the holder's memory")
+    # A rank that is about to start has an empty cgroup, which a restart must leave alone.
+    guest.sh(f"cd {OWN}/gangway.ranks-* && mkdir starting")
     gangway("restart --node-name n1")
+    guest.sh(f"rmdir {OWN}/gangway.ranks-*/starting")
     hog = gangway("run --memory 10M -- tail /dev/zero", code=137)
     assert "killed for memory: it reserved 10M and used " in hog["reason"]
     assert "passed the 100M that it offers" in hog["reason"]
