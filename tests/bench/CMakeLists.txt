@@ -7,7 +7,10 @@ target_link_libraries(bench-cores PRIVATE coordinator_core inert_machine)
 add_executable(bench-placement placement.c ../unit/placement/cluster.c ../unit/placement/workloads.c)
 target_link_libraries(bench-placement PRIVATE placement)
 
+add_executable(bench-sweep sweep.c)
+target_link_libraries(bench-sweep PRIVATE libgangway)
+
 # All that run.sh needs.
 add_custom_target(bench)
-add_dependencies(bench bench-agents bench-cores
+add_dependencies(bench bench-agents bench-cores bench-sweep
                  gangway gangway-agent gangway-coordinator gangway-supervisor libgangway python_package)

@@ -59,6 +59,8 @@ ROWS = {
 SCALE = {
     "agents": "1,000 agents",
     "groups": "100,000 groups held and 10,000 waiting",
+    "queued": "50,000 queued jobs",
+    "history": "A million ended jobs",
     "ranks": "Ranks on one machine",
     "upgrades": "`gangway restart` until it returns, median of 10",
 }

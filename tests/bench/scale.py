@@ -1,6 +1,7 @@
 """Gangway alone, at sizes that the peers are not asked for. A check gives rows for the table."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -217,4 +218,46 @@ def upgrades(system, api):
     return [*rows, row("the coordinator", restart_ms("--coordinator-only"), "ms")]
 
 
-CHECKS = {"groups": many_groups, "agents": many_agents, "ranks": many_ranks, "upgrades": upgrades}
+def sweep(count, then):
+    """As from a login with 10 kB of variables."""
+    padding = {f"VARIABLE_{number}": "x" * 90 for number in range(100)}
+    command = [TEST_PROGRAMS / "bench-sweep", str(count), then]
+    subprocess.run(command, env={**os.environ, **padding}, check=True)
+
+
+def queued_jobs(system, _api):
+    sweep(50_000, "queue")
+    store = system.home / "gangway/coordinator/store.db"
+    return [
+        row("coordinator's memory", resident_bytes(system) / 1e6, "MB", 100),
+        row("its store", store.stat().st_size / 1e6, "MB", 100),
+    ]
+
+
+def ended_jobs(system, _api):
+    def restart_ms():
+        return 1000 * median(restart(system, NODES) for _ in range(5))
+
+    def command_ms(*words):
+        return 1000 * median(seconds_of(system.command, *words) for _ in range(5))
+
+    system.command("run", "--name=first", "true")
+    sweep(2000, "end")
+    few = restart_ms(), resident_bytes(system) / 1e6
+    rate = 997_000 / seconds_of(sweep, 997_000, "end")
+    store = system.home / "gangway/coordinator/store.db"
+    return [
+        row("submitting and cancelling them, 500 at a time", rate, "jobs/s"),
+        row("coordinator's memory after that", resident_bytes(system) / 1e6, "MB"),
+        row("its store", store.stat().st_size / 1e6, "MB"),
+        row("restart after `kill -9` → all nodes ALIVE", restart_ms(), "ms"),
+        row("the same with 2,000", few[0], "ms"),
+        row("memory after the restart", resident_bytes(system) / 1e6, "MB"),
+        row("the same with 2,000", few[1], "MB"),
+        row("`job show` of the oldest, by name", command_ms("job", "show", "first"), "ms"),
+        row("`job list --name`", command_ms("job", "list", "--name=first"), "ms"),
+        row("`job list --state`", command_ms("job", "list", "--state=SUCCEEDED"), "ms"),
+    ]
+
+
+CHECKS = {"queued": queued_jobs, "history": ended_jobs, "groups": many_groups, "agents": many_agents, "ranks": many_ranks, "upgrades": upgrades}
