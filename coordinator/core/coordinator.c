@@ -63,6 +63,7 @@ void coordinator_free(struct coordinator *core)
     arena_clear(&core->journal.batch_bytes);
     VECTOR_FREE(core->timers.heap);
     buffer_free(&core->encoded);
+    buffer_free(&core->shared.encoding);
     arena_clear(&core->work->scratch);
     arena_clear(&core->received);
     VECTOR_FREE(core->happenings.list);

@@ -19,6 +19,7 @@ AGENTS_IN_A_PROCESS = 250
 GPUS = 8  # of each, as agents.c has it
 HEARTBEAT_MS = 500
 RESTARTS = 10
+FILING_S = 45  # after a burst, until the history has taken it all and the store is tidied
 
 # As PyTorch with its data loaders: 32 threads, and four children that share its 256 MiB.
 TRAINER = """
@@ -227,6 +228,7 @@ def sweep(count, then):
 
 def queued_jobs(system, _api):
     sweep(50_000, "queue")
+    time.sleep(1.5)  # it gives free memory back once a second
     store = system.home / "gangway/coordinator/store.db"
     return [
         row("coordinator's memory", resident_bytes(system) / 1e6, "MB", 100),
@@ -243,8 +245,10 @@ def ended_jobs(system, _api):
 
     system.command("run", "--name=first", "true")
     sweep(2000, "end")
+    time.sleep(FILING_S)
     few = restart_ms(), resident_bytes(system) / 1e6
     rate = 997_000 / seconds_of(sweep, 997_000, "end")
+    time.sleep(FILING_S)
     store = system.home / "gangway/coordinator/store.db"
     return [
         row("submitting and cancelling them, 500 at a time", rate, "jobs/s"),
@@ -260,4 +264,11 @@ def ended_jobs(system, _api):
     ]
 
 
-CHECKS = {"queued": queued_jobs, "history": ended_jobs, "groups": many_groups, "agents": many_agents, "ranks": many_ranks, "upgrades": upgrades}
+CHECKS = {
+    "queued": queued_jobs,
+    "history": ended_jobs,
+    "groups": many_groups,
+    "agents": many_agents,
+    "ranks": many_ranks,
+    "upgrades": upgrades,
+}

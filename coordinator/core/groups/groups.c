@@ -12,7 +12,7 @@ static void destroy(struct coordinator *core, struct entry *entry)
     VECTOR_FREE(group->refusers);
     VECTOR_FREE(group->changed);
     free(group->bundles.items);
-    free(group->spec);
+    shared_release(&core->shared, group->spec);
     free(group);
 }
 
@@ -21,11 +21,12 @@ void groups_init(struct groups *groups)
     groups->catalog = (struct catalog){.noun = "group", .kind = RECORD_GROUP, .destroy = destroy};
 }
 
-void group_set_spec(struct group *group, const struct group_spec *spec)
+void group_set_spec(struct coordinator *core, struct group *group, const struct group_spec *spec)
 {
-    struct group_spec *previous = group->spec;
-    group->spec = schema_must_clone(&group_spec_schema, spec);
-    free(previous);
+    const struct group_spec *previous = group->spec;
+    group->spec = shared_take(&core->shared, &group_spec_schema, spec);
+    shared_release(&core->shared, previous);
+    group->detached |= spec->detached;
 
     const struct bundle_run_list *runs = &group->spec->bundles;
     group->bundles.items =
@@ -74,7 +75,7 @@ static void set_state(struct coordinator *core, struct group *group, enum group_
 struct group *group_create(struct coordinator *core, struct id id, const struct group_spec *spec)
 {
     struct group *group = NEW(struct group);
-    group_set_spec(group, spec);
+    group_set_spec(core, group, spec);
     catalog_add(core, &core->groups.catalog, &group->entry, id, spec->name);
     group->progress.created_at = core->now.wall_ms;
     group->progress.queued_serial = group->entry.stored.serial;
@@ -89,7 +90,7 @@ struct group *group_restore(struct coordinator *core, int64_t serial,
                             const struct group_record *record)
 {
     struct group *group = NEW(struct group);
-    group_set_spec(group, &record->spec);
+    group_set_spec(core, group, &record->spec);
     catalog_restore(core, &core->groups.catalog, &group->entry, serial, &record->entry,
                     record->spec.name);
     group->progress = record->progress;

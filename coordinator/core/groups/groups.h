@@ -15,7 +15,7 @@ struct group *group_restore(struct coordinator *core, int64_t serial,
                             const struct group_record *record);
 
 /* Gives the group a copy of `spec`, whose bundles start with those that it has. */
-void group_set_spec(struct group *group, const struct group_spec *spec);
+void group_set_spec(struct coordinator *core, struct group *group, const struct group_spec *spec);
 
 /* Of a live group without jobs; jobs_remove_group takes any. */
 void group_remove(struct coordinator *core, struct group *group, const char *reason);

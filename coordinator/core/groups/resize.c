@@ -85,7 +85,7 @@ bool group_resize(struct coordinator *core, struct group *group, const struct re
     progress->first_added = group->bundles.count;
     if (group->want == WANT_NOTHING)
         progress->queued_serial = ++core->counters.serial;
-    group_set_spec(group, &spec);
+    group_set_spec(core, group, &spec);
     /* A group that holds nothing yet is placed whole, with its new bundles. */
     if (!progress->was_committed && group->phase == ATTEMPT_NONE)
         EACH (bundle, group->bundles)

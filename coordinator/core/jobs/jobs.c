@@ -37,6 +37,7 @@ static void destroy(struct coordinator *core, struct entry *entry)
     VECTOR_FREE(job->failed_at);
     free(job->history);
     free(job->spec);
+    shared_release(&core->shared, job->common);
     free(job);
 }
 
@@ -72,15 +73,32 @@ static void set_history(struct job *job, const struct job_history *history)
     free(previous);
 }
 
-static void set_spec(struct job *job, const struct job_spec *spec)
+/* The parts in which the jobs of a sweep seldom differ. */
+static void copy_common_parts(struct job_spec *to, const struct job_spec *from)
+{
+    to->user = from->user;
+    to->own_group = from->own_group;
+    to->resources = from->resources;
+    to->launch.directory = from->launch.directory;
+    to->launch.limits = from->launch.limits;
+}
+
+static void set_spec(struct coordinator *core, struct job *job, const struct job_spec *spec)
 {
     struct job_spec *previous = job->spec;
+    const struct job_spec *previous_common = job->common;
+    struct job_spec common = {0};
     struct job_spec own = *spec;
     own.launch.environment.count = 0;
+    copy_common_parts(&own, &common);
+    copy_common_parts(&common, spec);
+    job->common = shared_take(&core->shared, &job_spec_schema, &common);
     job->spec = schema_must_clone(&job_spec_schema, &own);
+    copy_common_parts(job->spec, job->common);
     if (job->environment)
         job->spec->launch.environment = job->environment->variables;
     free(previous);
+    shared_release(&core->shared, previous_common);
 }
 
 static struct job *job_new(struct coordinator *core, const struct job_spec *spec,
@@ -89,7 +107,7 @@ static struct job *job_new(struct coordinator *core, const struct job_spec *spec
 {
     struct job *job = NEW(struct job);
     job->environment = environment;
-    set_spec(job, spec);
+    set_spec(core, job, spec);
     set_history(job, history);
     job->progress = *progress;
     job->program = program_of(spec);
@@ -215,7 +233,7 @@ void job_migrate(struct coordinator *core, struct job *job, const struct text_li
 {
     if (entry_is_live(&job->entry)) {
         job->environment = environment_take(core, variables);
-        set_spec(job, job->spec);
+        set_spec(core, job, job->spec);
     }
     if (!job->group)
         name_devices(core, job);
@@ -232,7 +250,7 @@ void job_detach(struct coordinator *core, struct job *job)
     owner_release(&job->entry);
     journal_change(core, &job->entry.stored);
     if (job->group && job->spec->own_group) {
-        job->group->spec->detached = true;
+        job->group->detached = true;
         journal_change(core, &job->group->entry.stored);
     }
 }
@@ -260,7 +278,7 @@ static void end(struct coordinator *core, struct job *job, enum job_state state)
     spec.launch.overrides.count = 0;
     environment_release(core, job->environment);
     job->environment = NULL;
-    set_spec(job, &spec);
+    set_spec(core, job, &spec);
     set_state(core, job, state);
 }
 

@@ -37,6 +37,7 @@ static struct group_record group_to_record(const struct group *group, struct are
         .added.items = ARENA_NEW(arena, uint32_t, count),
         .dropped.items = ARENA_NEW(arena, uint32_t, count),
     };
+    record.spec.detached = group->detached;
     for (uint32_t index = 0; index < count; index++) {
         const struct bundle *bundle = &group->bundles.items[index];
         const struct allocation *allocation = stored_allocation(group, bundle);

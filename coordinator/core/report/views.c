@@ -65,7 +65,7 @@ struct group_view view_group(const struct coordinator *core, const struct group 
         .state = group->state,
         .strategy = spec->strategy,
         .priority = spec->priority,
-        .detached = spec->detached,
+        .detached = group->detached,
         .preemptible = spec->preemptible,
         .on_loss = spec->on_loss,
         .same = spec->same,

@@ -4,11 +4,33 @@
 
 #include <stdio.h>
 
+/* Apart from its entry, since most have no name. */
+struct naming {
+    UT_hash_handle hh;
+    struct entry *entry;
+    char name[];
+};
+
+static struct naming *naming_of(const struct entry *entry)
+{
+    return entry->name ? CONTAINER_OF(entry->name, struct naming, name) : NULL;
+}
+
 struct entry *catalog_find_name(const struct catalog *catalog, const char *name)
 {
-    struct entry *entry;
-    HASH_FIND(by_name, catalog->by_name, name, strlen(name), entry);
-    return entry;
+    struct naming *naming;
+    HASH_FIND_STR(catalog->by_name, name, naming);
+    return naming ? naming->entry : NULL;
+}
+
+/* False if the name means another entry. */
+static bool unlist_name(struct catalog *catalog, const struct entry *entry)
+{
+    struct naming *naming = naming_of(entry);
+    if (!naming || catalog_find_name(catalog, entry->name) != entry)
+        return false;
+    HASH_DELETE(hh, catalog->by_name, naming);
+    return true;
 }
 
 static struct chain *chain_of(struct catalog *catalog, const struct entry *entry)
@@ -25,8 +47,9 @@ static void list_name(struct catalog *catalog, struct entry *entry)
     if (other && other->stored.serial > entry->stored.serial)
         return;
     if (other)
-        HASH_DELETE(by_name, catalog->by_name, other);
-    HASH_ADD_KEYPTR(by_name, catalog->by_name, entry->name, strlen(entry->name), entry);
+        unlist_name(catalog, other);
+    struct naming *naming = naming_of(entry);
+    HASH_ADD_STR(catalog->by_name, name, naming);
 }
 
 static void list_entry(struct catalog *catalog, struct entry *entry, int64_t serial,
@@ -37,7 +60,9 @@ static void list_entry(struct catalog *catalog, struct entry *entry, int64_t ser
     chain_append(chain_of(catalog, entry), &entry->in_catalog);
     if (!name || !*name)
         return;
-    entry->name = must_copy_text(name);
+    struct naming *naming = must_allocate(1, sizeof(*naming) + strlen(name) + 1);
+    naming->entry = entry;
+    entry->name = memcpy(naming->name, name, strlen(name) + 1);
     list_name(catalog, entry);
 }
 
@@ -108,9 +133,8 @@ static void destroy(struct coordinator *core, struct catalog *catalog, struct en
 {
     assert(catalog->by_id);
     HASH_DELETE(by_id, catalog->by_id, entry);
-    if (entry->name && catalog_find_name(catalog, entry->name) == entry)
-        HASH_DELETE(by_name, catalog->by_name, entry);
-    free(entry->name);
+    unlist_name(catalog, entry);
+    free(naming_of(entry));
     free(entry->note);
     catalog->destroy(core, entry);
 }
@@ -128,7 +152,6 @@ static void pass_name_back(struct catalog *catalog, struct entry *entry)
     for (struct chain_link *link = entry->in_catalog.previous; link; link = link->previous) {
         struct entry *older = CONTAINER_OF(link, struct entry, in_catalog);
         if (older->name && strcmp(older->name, entry->name) == 0) {
-            HASH_DELETE(by_name, catalog->by_name, entry);
             list_name(catalog, older);
             return;
         }
@@ -140,7 +163,7 @@ void catalog_forget(struct coordinator *core, struct catalog *catalog, struct en
     core->counters.forgotten_revision =
         MAX(core->counters.forgotten_revision, entry->made_revision);
     core->history.filed[entry_ending(entry)] -= entry->recalled;
-    if (entry->name && catalog_find_name(catalog, entry->name) == entry)
+    if (unlist_name(catalog, entry))
         pass_name_back(catalog, entry);
     journal_delete(core, &entry->stored);
     catalog_drop(core, catalog, entry);

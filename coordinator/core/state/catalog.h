@@ -20,7 +20,6 @@ struct entry {
     struct chain waits;
 
     UT_hash_handle by_id;
-    UT_hash_handle by_name;
     struct chain_link owned;
     struct chain_link in_catalog;
 };
@@ -30,8 +29,8 @@ struct catalog {
     enum record_kind kind;
     void (*destroy)(struct coordinator *core, struct entry *entry);
 
-    struct entry *by_id;   /* in the order they came */
-    struct entry *by_name; /* the newest of each name, which is the live one if there is one */
+    struct entry *by_id;    /* in the order they came */
+    struct naming *by_name; /* the newest of each name, which is the live one if there is one */
     struct chain live;
     struct chain ended;    /* in the order they ended */
     struct chain recalled; /* as a search gave them; they are last in `by_id` */

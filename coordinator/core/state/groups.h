@@ -54,7 +54,7 @@ struct departure {
 
 struct group {
     struct entry entry;
-    struct group_spec *spec;
+    const struct group_spec *spec; /* shared */
     struct group_progress progress;
     struct {
         struct bundle *items;
@@ -62,6 +62,7 @@ struct group {
     } bundles;
     enum group_state state;
     enum want want;
+    bool detached; /* as its spec says, or since its job was */
     int64_t created_us;
 
     enum attempt_phase phase;

@@ -27,7 +27,8 @@ struct failure_site {
 struct job {
     struct entry entry; /* its note says why it is stopping, or stopped last */
     struct job_spec *spec;
-    struct environment *environment; /* which its spec points into, or NULL */
+    const struct job_spec *common;   /* the parts of its spec that it shares with other jobs */
+    struct environment *environment; /* likewise, or NULL */
     struct job_progress progress;
     struct job_history *history;
     struct job_launch *launch; /* the newest, which may be over; or NULL */

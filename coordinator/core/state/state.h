@@ -18,6 +18,7 @@
 #include "coordinator/core/state/metrics.h"
 #include "coordinator/core/state/owners.h"
 #include "coordinator/core/state/peers.h"
+#include "coordinator/core/state/shared.h"
 
 #include <assert.h>
 #include <string.h>
@@ -60,6 +61,7 @@ struct coordinator {
     struct groups groups;
     struct jobs jobs;
     struct environments environments;
+    struct shared_values shared;
     struct history history;
     struct events events;
     struct metrics metrics;
