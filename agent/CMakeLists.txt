@@ -1,5 +1,6 @@
 add_subdirectory(core)
 add_subdirectory(hardware)
+add_subdirectory(gpu_watcher)
 add_subdirectory(supervisor)
 add_subdirectory(output)
 add_subdirectory(mpi)

@@ -328,6 +328,21 @@ bool ledger_uses_closed(const struct ledger *ledger, const struct resource_list 
     return false;
 }
 
+struct index_list ledger_picks_of(const struct ledger *ledger, const struct resource_list *request,
+                                  const struct index_list *picks, const char *name)
+{
+    uint32_t used = 0;
+    EACH (resource, *request) {
+        if (!ledger_account(ledger, resource->name)->instances.count)
+            continue;
+        uint32_t count = (uint32_t)split_amount(resource->amount).count;
+        if (strcmp(resource->name, name) == 0)
+            return (struct index_list){picks->items + used, count};
+        used += count;
+    }
+    return (struct index_list){0};
+}
+
 struct resource_list ledger_available(const struct ledger *ledger, struct arena *arena)
 {
     struct resource_list list = {ARENA_NEW(arena, struct resource, ledger->count), 0};

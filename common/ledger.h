@@ -93,6 +93,10 @@ void ledger_give(struct ledger *ledger, const struct resource_list *request,
 bool ledger_uses_closed(const struct ledger *ledger, const struct resource_list *request,
                         const struct index_list *picks);
 
+/* Those picks of an allocation that this ledger has taken which are of one resource. */
+struct index_list ledger_picks_of(const struct ledger *ledger, const struct resource_list *request,
+                                  const struct index_list *picks, const char *name);
+
 /* What is free of each resource, zeros included, in an arena that is not fallible. */
 struct resource_list ledger_available(const struct ledger *ledger, struct arena *arena);
 

@@ -1,6 +1,7 @@
 /* Counted arrays, as messages and specs hold them. A list does not own its items. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -33,6 +34,14 @@ struct index_list {
     uint32_t *items;
     uint32_t count;
 };
+
+static inline bool indices_hold(const struct index_list *indices, uint32_t wanted)
+{
+    EACH (index, *indices)
+        if (*index == wanted)
+            return true;
+    return false;
+}
 
 struct bytes {
     const uint8_t *data;

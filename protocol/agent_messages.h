@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "protocol/health_messages.h"
 #include "protocol/queries.h"
 #include "protocol/usage.h"
 
@@ -64,6 +65,8 @@ SCHEMA_UNION(command, COMMAND_NONE,
     (COMMAND_LEASE, lease, lease_command),       /* HELD, or ENDED as refused */
     (COMMAND_START, start, start_command),       /* each lease RUNNING, and in time ENDED */
     (COMMAND_STOP, stop, round_key),             /* each lease ENDED, once its processes are gone */
+    (COMMAND_EXAMINE, examine, round_key),       /* nothing: the round has failed on another node */
+    (COMMAND_VERDICTS, verdicts, gpu_verdicts),  /* the node's health, if that changes */
     (COMMAND_FORGET, forget, round_key),         /* nothing: stops them, and drops them once ENDED */
     (COMMAND_PURGE, purge, by_id));              /* nothing: deletes a job's output */
 
@@ -103,6 +106,7 @@ SCHEMA_STRUCT(lease_report,
     (COUNT, pid, INT32_MAX),             /* of its first process; zero until it is measured */
     (STRUCT, usage, rank_usage),
     (STRUCT, kill, rank_kill),           /* it counts as having exited, with SIGKILL */
+    (ENUM, examination, examination),    /* ENDED: unless it is pending, the end is final */
     (INT, ran_ms, ),                     /* until its own process exited */
     (TEXT, detail, MAX_SENTENCE_BYTES)); /* after a failure, the last lines of standard error */
 
@@ -116,12 +120,14 @@ SCHEMA_STRUCT(usage_report,
 SCHEMA_STRUCT(inventory_end, (COUNT, bundles, UINT32_MAX));
 
 /*
- * A session's first reports are the inventory, as it stood at the welcome: every bundle, then every
- * lease that was not forgotten (ENDED ones too), every job with output kept, and `listed`.
+ * A session's first reports are the inventory, as it stood at the welcome: its health, every
+ * bundle, then every lease that was not forgotten (ENDED ones too), and `listed`. Every job with
+ * output kept follows.
  */
 SCHEMA_UNION(report, REPORT_NONE,
     (REPORT_BUNDLE, bundle, bundle_report),
     (REPORT_LEASE, lease, lease_report),
+    (REPORT_HEALTH, health, health_report),
     (REPORT_KEPT, kept, by_id),
     (REPORT_LISTED, listed, inventory_end));
 

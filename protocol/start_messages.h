@@ -24,6 +24,11 @@ SCHEMA_STRUCT(agent_settings,
     (MAP, resources, resource),             /* the others, normalized, without those of: */
     (MAP, devices, device_set),
     (MAP, labels, label),
+    (TEXT, health_check, MAX_PATH_BYTES),
+    (INT, health_interval_ms, ),
+    (INT, health_timeout_ms, ),
+    (BOOL, xids_stated, ),                  /* these then drain a GPU, and not the usual ones: */
+    (INDEXES, fatal_xids, ),
     (MAYBE_INT, output_limit, ),            /* bytes, for all the output that the node keeps */
     (TEXTS, environment, MAX_MESSAGE_BYTES)); /* start --env */
 
@@ -36,6 +41,7 @@ SCHEMA_STRUCT(coordinator_settings,
     (TEXT, dashboard_host, MAX_NAME_BYTES),
     (MAYBE_INT, dashboard_port, ),          /* unset: the default, or any if that is busy */
     (BOOL, fresh, ),
+    (TEXT, power_off, MAX_PATH_BYTES),
     (INT, node_timeout_ms, ),
     (INT, owner_timeout_ms, ),
     (INT, earmark_limit_ms, ),

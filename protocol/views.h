@@ -10,10 +10,17 @@ SCHEMA_ENUM(node_state,
     (NODE_DRAINING, "DRAINING"),
     (NODE_DEAD, "DEAD"));
 
+SCHEMA_ENUM(drain_source,
+    (DRAIN_BY_OPERATOR, "operator"),
+    (DRAIN_BY_CHECK, "health-check"), /* until it passes */
+    (DRAIN_BY_GPU, "gpu-error"),
+    (DRAIN_BY_DRIVER, "gpu-stall"));  /* until NVML answers */
+
 /* One drain of a node's name: the whole node, or one device. */
 SCHEMA_STRUCT(drain,
     (TEXT, resource, MAX_NAME_BYTES),
     (TEXT, device, MAX_NAME_BYTES),
+    (ENUM, source, drain_source),
     (TEXT, reason, MAX_SENTENCE_BYTES),
     (TIME, deadline, ),
     (TEXT, uuid, MAX_NAME_BYTES)); /* of a GPU, which it follows when ids change */
@@ -38,6 +45,9 @@ SCHEMA_STRUCT(blame_view,
     (TIME, next_trial_at, ),
     (LIST, failures, blamed_failure));
 
+/* A GPU that is used by something other than ranks. The process ids are the host's, if any show. */
+SCHEMA_STRUCT(outsider, (TEXT, gpu, MAX_NAME_BYTES), (INDEXES, pids, ));
+
 SCHEMA_STRUCT(node_view,
     (ID, id, ),
     (TEXT, name, MAX_NAME_BYTES),
@@ -51,6 +61,7 @@ SCHEMA_STRUCT(node_view,
     (MAP, devices, device_set),
     (LIST, drains, drain),
     (MAYBE, blame, blame_view),
+    (LIST, outsiders, outsider),
     (COUNT, bundles, UINT32_MAX),
     (COUNT, leases, UINT32_MAX),
     (TIME, joined_at, ),

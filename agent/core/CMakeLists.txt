@@ -4,8 +4,12 @@ add_library(agent_core STATIC
   attempt_memory.c
   bundles.c
   environment.c
+  findings.c
+  gpus.c
   group_labels.c
   handover.c
+  health.c
+  health_handover.c
   holdings.c
   identity.c
   inquiries.c

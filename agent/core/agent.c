@@ -34,6 +34,7 @@ struct agent *agent_make(const struct agent_options *options, const struct agent
     agent->contact_us = INT64_MIN;
     keep_settings(agent, options);
     identity_load(agent, &options->identity);
+    health_init(agent, &options->health);
     uplink_init(&agent->uplink);
     return agent;
 }
@@ -48,6 +49,7 @@ void agent_free(struct agent *agent)
     if (!agent)
         return;
     holdings_free(agent);
+    health_free(agent);
     inquiries_drop(agent);
     outbox_clear(&agent->uplink.reports);
     ledger_free(&agent->ledger);
@@ -62,10 +64,12 @@ int64_t agent_turn(struct agent *agent, struct instant now)
     if (agent->status.finished)
         return NEVER_US;
     held_leases_launch(agent, now);
+    int64_t health_due_us = health_turn(agent, now);
     inquiries_expire(agent, now);
     int64_t uplink_due_us = uplink_turn(agent, now);
     int64_t inquiry_due_us = inquiries_expire(agent, now);
-    return agent->starts.count ? now.steady_us : MIN(uplink_due_us, inquiry_due_us);
+    int64_t due_us = MIN(uplink_due_us, inquiry_due_us);
+    return held_leases_can_launch(agent) ? now.steady_us : MIN(due_us, health_due_us);
 }
 
 const struct agent_status *agent_status(const struct agent *agent)

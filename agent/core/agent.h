@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "agent/core/health.h"
 #include "common/clock.h"
 #include "common/ledger.h"
 #include "protocol/agent_messages.h"
@@ -90,6 +91,7 @@ struct agent_options {
     const char *coordinator_address;
     const char *token_file;
     const char *token; /* only so that it can be kept out of the ranks' environment */
+    struct health_options health;
 };
 
 struct agent *agent_new(const struct agent_options *options, const struct agent_io *io);

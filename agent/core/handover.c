@@ -29,6 +29,7 @@ struct handed_core agent_hand_over(struct agent *agent, struct arena *arena)
         .contact_us = agent->contact_us,
         .may_be_known = agent->uplink.may_be_known,
         .declared_dead = agent->uplink.declared_dead,
+        .health = health_hand_over(agent, arena),
         .bundles.items = ARENA_NEW(arena, struct handed_bundle, HASH_COUNT(agent->bundles)),
         .leases.items = ARENA_NEW(arena, struct handed_lease, HASH_COUNT(agent->leases)),
         .attempts = attempt_memories_hand_over(agent, arena),
@@ -43,6 +44,7 @@ struct handed_core agent_hand_over(struct agent *agent, struct arena *arena)
             .has_process = lease->has_process,
             .stopping = lease->stopping,
             .forgotten = lease->forgotten,
+            .round_failed = lease->round->failed,
         };
     return handed;
 }
@@ -67,6 +69,7 @@ struct agent *agent_take_over(const struct handed_core *handed, const struct age
     same_node.spec = handed->spec;
     same_node.identity = handed->identity;
     struct agent *agent = agent_make(&same_node, io, handed->node);
+    health_take_over(agent, &handed->health);
     agent->status.was_alive = true;
     agent->identity.seen_is_saved = handed->seen_is_saved;
     agent->uplink.session = handed->session;

@@ -18,7 +18,32 @@ SCHEMA_STRUCT(handed_lease,
     (STRUCT, report, lease_report),
     (BOOL, has_process, ),
     (BOOL, stopping, ),
-    (BOOL, forgotten, ));
+    (BOOL, forgotten, ),
+    (BOOL, round_failed, ));
+
+/*
+ *     SOUND -> REPORTED -> SPARED or DRAINED -> `node resume` -> SOUND
+ *
+ * Only a SOUND one is watched. Ranks start only on a SOUND or SPARED one.
+ */
+SCHEMA_ENUM(gpu_condition,
+    (GPU_SOUND, "sound"),
+    (GPU_REPORTED, "reported"),
+    (GPU_SPARED, "spared"),
+    (GPU_DRAINED, "drained"));
+
+SCHEMA_STRUCT(handed_gpu,
+    (STRUCT, finding, gpu_finding),
+    (ENUM, condition, gpu_condition),
+    (BOOL, closed, ),
+    (BOOL, returning, ),
+    (MAYBE_INT, idle_unlisted_bytes, ),
+    (INT, total_bytes, ));
+
+SCHEMA_STRUCT(handed_health,
+    (ENUM, check, check_result),
+    (TEXT, check_failure, MAX_FINDING_BYTES),
+    (LIST, gpus, handed_gpu));
 
 SCHEMA_STRUCT(sent_signal, (ID, id, ), (COUNT, ranks, UINT32_MAX));
 
@@ -37,6 +62,7 @@ SCHEMA_STRUCT(handed_core,
     (INT, contact_us, ),
     (BOOL, may_be_known, ),
     (BOOL, declared_dead, ),
+    (STRUCT, health, handed_health),
     (LIST, bundles, handed_bundle),
     (LIST, leases, handed_lease),
     (LIST, attempts, handed_attempt));

@@ -39,6 +39,12 @@ void holdings_apply(struct agent *agent, struct instant now, const struct comman
     case COMMAND_STOP:
         held_round_stop(agent, &command->stop, false);
         break;
+    case COMMAND_EXAMINE:
+        held_round_note_failure(agent, &command->examine);
+        break;
+    case COMMAND_VERDICTS:
+        gpus_take_verdicts(agent, &command->verdicts);
+        break;
     case COMMAND_FORGET:
         held_round_stop(agent, &command->forget, true);
         attempt_memories_prune(agent);
@@ -71,6 +77,7 @@ void holdings_report(struct agent *agent)
 {
     struct arena arena = {0};
     struct agent_books books = agent_books(agent, &arena);
+    findings_report(agent);
     EACH (bundle, books.bundles)
         agent_report(agent, &(struct report){REPORT_BUNDLE, .bundle = *bundle});
     EACH (lease, books.leases)

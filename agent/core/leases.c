@@ -106,6 +106,8 @@ static void free_lease(struct agent *agent, struct held_lease *lease)
         free(round);
     }
     HASH_DEL(agent->leases, lease);
+    chain_remove(&agent->health.examined, &lease->in_examined);
+    free(lease->gpus.items);
     free((char *)lease->report.detail);
     free(lease->terms);
     free(lease);
@@ -149,6 +151,7 @@ static void end_lease(struct agent *agent, struct held_lease *lease,
     bool left = lease->stopping && lease->report.end == END_LOST;
     const char *detail = left ? agent->leaving : outcome->detail;
     lease->report.detail = detail ? must_copy_text(detail) : NULL;
+    health_examine(agent, lease);
     report(agent, lease);
     if (lease->forgotten)
         free_lease(agent, lease);
@@ -164,6 +167,7 @@ void agent_rank_ended(struct agent *agent, struct rank_key key, const struct ran
     chain_remove(&agent->measured, &lease->in_measured);
     lease->report.usage.cpus = 0;
     agent->processes--;
+    gpus_note_end(agent, lease);
     end_lease(agent, lease, outcome);
 }
 
@@ -183,6 +187,18 @@ void agent_rank_stuck(struct agent *agent, struct rank_key key, uint32_t pid, co
     held_bundle_settle(agent, lease->bundle);
 }
 
+/* The positions of the GPUs among the picks of what was taken, for free(). */
+static struct index_list copy_gpu_picks(const struct agent *agent,
+                                        const struct resource_list *resources,
+                                        const struct index_list *picks)
+{
+    struct index_list gpus = ledger_picks_of(&agent->ledger, resources, picks, RESOURCE_GPU);
+    if (gpus.count)
+        gpus.items = memcpy(must_allocate(gpus.count, sizeof(uint32_t)), gpus.items,
+                            gpus.count * sizeof(uint32_t));
+    return gpus;
+}
+
 /* Without a bundle, it is one that has ended. */
 static struct held_lease *add_lease(struct agent *agent, struct held_bundle *bundle,
                                     const struct lease_command *terms, uint16_t port)
@@ -198,6 +214,10 @@ static struct held_lease *add_lease(struct agent *agent, struct held_bundle *bun
     lease->terms = schema_must_clone(&lease_command_schema, terms);
     lease->round = round;
     lease->bundle = bundle;
+    if (bundle && terms->resources.count)
+        lease->gpus = copy_gpu_picks(agent, &terms->resources, &terms->picks);
+    else if (bundle)
+        lease->gpus = copy_gpu_picks(agent, &bundle->terms->resources, &bundle->terms->picks);
     lease->report = (struct lease_report){
         .key = terms->key, .rank = terms->rank, .status = LEASE_HELD, .port = port};
     chain_append(&round->leases, &lease->in_round);
@@ -225,6 +245,9 @@ bool held_lease_take_over(struct agent *agent, const struct handed_lease *handed
     lease->has_process = handed->has_process;
     lease->stopping = handed->stopping;
     lease->forgotten = handed->forgotten;
+    lease->round->failed = handed->round_failed;
+    if (lease->report.examination == EXAMINATION_PENDING)
+        health_examine_again(agent, lease);
     agent->processes += handed->has_process;
     if (lease->has_process && lease->report.pid)
         chain_append(&agent->with_processes, &lease->among_running);
@@ -294,6 +317,13 @@ void held_leases_stop_all(struct agent *agent, bool at_once)
     struct held_lease *lease, *next;
     HASH_ITER (hh, agent->leases, lease, next)
         held_lease_stop(agent, lease, END_LOST, at_once);
+}
+
+void held_round_note_failure(struct agent *agent, const struct round_key *key)
+{
+    struct held_round *round = find_round(agent, key);
+    if (round)
+        round->failed = true;
 }
 
 void held_round_stop(struct agent *agent, const struct round_key *key, bool forget)
@@ -398,10 +428,24 @@ static void launch(struct agent *agent, struct instant now, struct held_lease *l
                       .end = END_EXITED, .exit_code = EXIT_CANNOT_START, .detail = error.message});
 }
 
+bool held_leases_can_launch(const struct agent *agent)
+{
+    EACH_IN_CHAIN (lease, agent->starts, struct held_lease, in_starts)
+        if (gpus_are_ready(agent, lease))
+            return true;
+    return false;
+}
+
 void held_leases_launch(struct agent *agent, struct instant now)
 {
     if (agent->starts.count)
         identity_save_mark(agent);
-    for (int i = 0; i < MAX_STARTS_PER_TURN && agent->starts.count; i++)
-        launch(agent, now, CHAIN_ITEM(agent->starts.first, struct held_lease, in_starts));
+    int launched = 0;
+    EACH_IN_CHAIN (lease, agent->starts, struct held_lease, in_starts) {
+        if (!gpus_are_ready(agent, lease))
+            continue;
+        if (launched++ == MAX_STARTS_PER_TURN)
+            return;
+        launch(agent, now, lease);
+    }
 }

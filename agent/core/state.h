@@ -11,6 +11,7 @@
 #pragma once
 
 #include "agent/core/handover.h"
+#include "agent/core/health_state.h"
 #include "protocol/message.h"
 #include "protocol/outbox.h"
 
@@ -42,6 +43,7 @@ struct held_group {
 struct held_round {
     struct round_key key;
     struct chain leases;
+    bool failed; /* here or elsewhere, so that the node is examined */
     /* From the start command until the last of its processes has been started: */
     struct start_command *start;
     struct arena start_arena;
@@ -63,6 +65,10 @@ struct held_lease {
     bool has_process;
     bool stopping;
     bool forgotten;
+    struct index_list gpus;   /* by position; if it takes nothing, its bundle's */
+    int64_t awaited_question; /* while it is examined, it waits for these two */
+    int64_t awaited_check;
+    struct chain_link in_examined;
     struct chain_link in_round;
     struct chain_link in_bundle;
     int32_t usage_pause_ms;
@@ -142,6 +148,7 @@ struct agent {
     struct chain measured;       /* of those, the ones with figures that have not been sent */
     enum enforcement enforcement;
     const char *enforcement_reason;
+    struct health health;
 
     struct chain ready_inquiries;
     struct chain parked_inquiries;
@@ -197,6 +204,38 @@ const char *rank_peer_gpus(const struct agent *agent, struct held_lease *const *
 struct text_list rank_environment(const struct agent *agent, const struct held_lease *lease,
                                   struct arena *arena);
 
+/* findings.c */
+/* Copies as much of the text as a report can hold. */
+void finding_set(char finding[static MAX_FINDING_BYTES + 1], const char *text);
+struct gpu_finding finding_of(const struct watched_gpu *gpu, struct arena *arena);
+void findings_report(struct agent *agent);
+
+/* gpus.c */
+void gpus_take_verdicts(struct agent *agent, const struct gpu_verdicts *verdicts);
+/* The lease's processes are gone, so its GPUs are asked whether its memory is. */
+void gpus_note_end(struct agent *agent, const struct held_lease *lease);
+/* Adds what the lease's GPUs were last seen to do. */
+void gpus_measure(const struct agent *agent, const struct held_lease *lease,
+                  struct rank_usage *usage);
+/* True if a rank may start on the lease's GPUs now. */
+bool gpus_are_ready(const struct agent *agent, const struct held_lease *lease);
+/* True if no question up to this one is open. */
+bool gpus_have_answered(const struct agent *agent, int64_t question);
+int64_t gpus_turn(struct agent *agent, struct instant now);
+
+/* health.c */
+void health_init(struct agent *agent, const struct health_options *options);
+void health_free(struct agent *agent);
+/* For a lease that has just ended, before that is reported. */
+void health_examine(struct agent *agent, struct held_lease *lease);
+/* For one whose examination a restart has cut short. */
+void health_examine_again(struct agent *agent, struct held_lease *lease);
+int64_t health_turn(struct agent *agent, struct instant now);
+
+/* health_handover.c */
+struct handed_health health_hand_over(const struct agent *agent, struct arena *arena);
+void health_take_over(struct agent *agent, const struct handed_health *handed);
+
 /* leases.c */
 struct held_lease *held_lease_find(const struct agent *agent, struct rank_key key);
 void held_lease_grant(struct agent *agent, const struct lease_command *terms);
@@ -204,11 +243,13 @@ void held_lease_grant(struct agent *agent, const struct lease_command *terms);
 void held_lease_stop(struct agent *agent, struct held_lease *lease, enum lease_end why,
                      bool at_once);
 void held_leases_stop_all(struct agent *agent, bool at_once);
-/* Starts the next few processes. */
+/* Starts the next few processes whose GPUs are ready. */
 void held_leases_launch(struct agent *agent, struct instant now);
+bool held_leases_can_launch(const struct agent *agent);
 void held_leases_free_all(struct agent *agent);
 bool held_lease_take_over(struct agent *agent, const struct handed_lease *handed);
 void held_round_start(struct agent *agent, struct instant now, const struct start_command *start);
+void held_round_note_failure(struct agent *agent, const struct round_key *key);
 void held_round_stop(struct agent *agent, const struct round_key *key, bool forget);
 /* True while a lease of the attempt is HELD or RUNNING here. */
 bool held_attempt_is_live(const struct agent *agent, struct id job, uint32_t attempt);

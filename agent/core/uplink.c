@@ -180,7 +180,7 @@ static void on_orders(struct agent *agent, struct instant now, const struct orde
 
 static void on_foreign(struct agent *agent, struct instant now, const char *reason)
 {
-    if (agent->processes || agent->starts.count || agent->leaving) {
+    if (agent->processes || held_leases_can_launch(agent) || agent->leaving) {
         keep_trying(agent, now, reason);
         return;
     }

@@ -22,6 +22,7 @@ void agent_rank_measured(struct agent *agent, struct rank_key key, uint32_t pid,
     lease->report.pid = pid;
     lease->report.usage = *usage;
     chain_append(&agent->with_processes, &lease->among_running);
+    gpus_measure(agent, lease, &lease->report.usage);
     chain_append(&agent->measured, &lease->in_measured);
 }
 

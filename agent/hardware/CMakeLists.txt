@@ -4,4 +4,4 @@ add_library(agent_hardware STATIC
   hardware.c
   nvml.c
 )
-target_link_libraries(agent_hardware PUBLIC protocol ${CMAKE_DL_LIBS})
+target_link_libraries(agent_hardware PUBLIC protocol ${CMAKE_DL_LIBS} Threads::Threads)

@@ -150,6 +150,14 @@ struct text_list gpus_uuids(const struct gpu_list *present, const struct text_li
     return any ? uuids : (struct text_list){0};
 }
 
+const struct gpu *gpus_holder(const struct gpu_list *present, const char *uuid)
+{
+    EACH (gpu, *present)
+        if (strcmp(gpu->uuid, uuid) == 0 || texts_hold(&gpu->slices, uuid))
+            return gpu;
+    return NULL;
+}
+
 /* After the brand, the words in capitals up to the first with a digit; or else all of the name. */
 const char *gpus_accelerator_type(const char *model, struct arena *arena)
 {

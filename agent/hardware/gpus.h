@@ -7,6 +7,7 @@
 struct gpu {
     const char *uuid; /* GPU-... */
     const char *model;
+    uint32_t nvml_index;
     uint64_t pci_address;
     bool split;              /* by MIG, so that only its slices can be used */
     struct text_list slices; /* MIG-... */
@@ -19,8 +20,12 @@ struct gpu_list {
     bool indices_unsure; /* one is split or broken, so CUDA may number the others differently */
 };
 
-/* The GPUs that this process may use, by NVML, which is loaded now. Without it there are none. */
-struct gpu_list nvml_list(const char *library, struct arena *arena);
+/*
+ * The GPUs that this process may use, by NVML, which is loaded now. Without it there are none. If
+ * it hangs, a thread may still use the arena, and the process had best end.
+ */
+bool nvml_list(const char *library, int patience_s, struct arena *arena, struct gpu_list *gpus,
+               struct error *error);
 
 /*
  * Ids for those of the present ones that this CUDA_VISIBLE_DEVICES, or NULL, shows. They are UUIDs
@@ -39,6 +44,9 @@ const char *gpus_model(const struct gpu_list *present, const struct text_list *i
 /* The UUID of each of these GPUs, or "" where it is unknown; none if all are unknown. */
 struct text_list gpus_uuids(const struct gpu_list *present, const struct text_list *ids,
                             struct arena *arena);
+
+/* The GPU that has this whole UUID, or a slice with it; or NULL. */
+const struct gpu *gpus_holder(const struct gpu_list *present, const char *uuid);
 
 /* Ray's short name for a model: H100 for "NVIDIA H100 80GB HBM3". */
 const char *gpus_accelerator_type(const char *model, struct arena *arena);

@@ -14,6 +14,7 @@ enum {
     MAX_KERNEL_CPUS = 16384,
     DETECTED_RESOURCES = 4, /* CPU, GPU, its type, and memory */
     OWN_LABELS = 2,
+    NVML_PATIENCE_S = 120, /* without persistence mode, it starts each GPU first */
 };
 
 static int64_t affinity_cpus(void)
@@ -72,7 +73,11 @@ static bool add_gpus(struct node_spec *spec, struct maybe_int stated,
     const struct device_set *named = devices_find(&spec->devices, RESOURCE_GPU);
     if (stated.set && stated.value == 0)
         return true;
-    struct gpu_list present = nvml_list(sources->nvml_library, arena);
+    struct gpu_list present;
+    if (!nvml_list(sources->nvml_library, NVML_PATIENCE_S, arena, &present, error))
+        return false;
+    if (sources->listed)
+        *sources->listed = present;
     struct text_list ids;
     if (named)
         ids = named->ids;

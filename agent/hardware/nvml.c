@@ -1,56 +1,31 @@
-/* NVIDIA's management library comes with the driver, so it is loaded at run time. */
-#include "agent/hardware/gpus.h"
+/* Loads NVML, and lists the GPUs that it knows. */
+#include "agent/hardware/nvml.h"
 
+#include "agent/hardware/gpus.h"
 #include "common/log.h"
 #include "common/memory.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
 
-enum {
-    NVML_SUCCESS = 0,
-    NVML_ERROR_NO_PERMISSION = 4,
-    NVML_DEVICE_MIG_ENABLE = 1,
-    NVML_TEXT_BYTES = 96, /* enough for a name or a UUID */
-};
-
-struct nvml_device;
-
-struct nvml_pci_info {
-    char short_text[16];
-    unsigned domain;
-    unsigned bus;
-    unsigned device;
-    unsigned product;
-    unsigned subsystem;
-    char text[32];
-};
-
-struct nvml {
-    int (*init)(void);
-    int (*shut_down)(void);
-    int (*count)(unsigned *count);
-    int (*device)(unsigned index, struct nvml_device **device);
-    int (*name)(struct nvml_device *device, char *name, unsigned size);
-    int (*uuid)(struct nvml_device *device, char *uuid, unsigned size);
-    int (*pci_info)(struct nvml_device *device, struct nvml_pci_info *info);
-
-    /* NULL with a driver that is older than MIG. */
-    int (*mig_mode)(struct nvml_device *device, unsigned *current, unsigned *pending);
-    int (*most_slices)(struct nvml_device *device, unsigned *count);
-    int (*slice)(struct nvml_device *device, unsigned index, struct nvml_device **slice);
-};
-
-static bool load(const char *library, struct nvml *nvml)
+bool nvml_load(const char *library, struct nvml *nvml)
 {
-    /* It is never unloaded: it may have left threads behind. */
     void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
     if (!handle)
         return false;
     nvml->mig_mode = dlsym(handle, "nvmlDeviceGetMigMode");
     nvml->most_slices = dlsym(handle, "nvmlDeviceGetMaxMigDeviceCount");
     nvml->slice = dlsym(handle, "nvmlDeviceGetMigDeviceHandleByIndex");
+    nvml->memory = dlsym(handle, "nvmlDeviceGetMemoryInfo");
+    nvml->utilization = dlsym(handle, "nvmlDeviceGetUtilizationRates");
+    nvml->numa_node = dlsym(handle, "nvmlDeviceGetNumaNodeId");
+    nvml->computing = dlsym(handle, "nvmlDeviceGetComputeRunningProcesses_v3");
+    nvml->drawing = dlsym(handle, "nvmlDeviceGetGraphicsRunningProcesses_v3");
+    nvml->new_event_set = dlsym(handle, "nvmlEventSetCreate");
+    nvml->subscribe = dlsym(handle, "nvmlDeviceRegisterEvents");
+    nvml->next_event = dlsym(handle, "nvmlEventSetWait_v2");
     return (nvml->init = dlsym(handle, "nvmlInit_v2")) &&
            (nvml->shut_down = dlsym(handle, "nvmlShutdown")) &&
            (nvml->count = dlsym(handle, "nvmlDeviceGetCount_v2")) &&
@@ -99,7 +74,8 @@ static int describe(const struct nvml *nvml, unsigned index, struct arena *arena
     if (nvml->name(device, model, NVML_TEXT_BYTES) != NVML_SUCCESS)
         *model = '\0';
     text_make_printable(model);
-    *gpu = (struct gpu){uuid, model, .pci_address = index, .split = is_split(nvml, device)};
+    *gpu = (struct gpu){uuid, model, .nvml_index = index, .pci_address = index,
+                        .split = is_split(nvml, device)};
     struct nvml_pci_info pci;
     if (nvml->pci_info(device, &pci) == NVML_SUCCESS)
         gpu->pci_address = (uint64_t)pci.domain << 16 | pci.bus << 8 | pci.device;
@@ -133,21 +109,49 @@ static struct gpu_list list_usable(const struct nvml *nvml, unsigned count, stru
     return gpus;
 }
 
-struct gpu_list nvml_list(const char *library, struct arena *arena)
-{
-    struct gpu_list gpus = {0};
+struct listing {
     struct nvml nvml;
-    if (!load(library, &nvml))
-        return gpus;
-    int result = nvml.init();
+    struct arena *arena;
+    struct gpu_list gpus;
+};
+
+static void *list(void *context)
+{
+    struct listing *listing = context;
+    const struct nvml *nvml = &listing->nvml;
+    int result = nvml->init();
     if (result == NVML_SUCCESS) {
         unsigned count = 0;
-        result = nvml.count(&count);
+        result = nvml->count(&count);
         if (result == NVML_SUCCESS)
-            gpus = list_usable(&nvml, MIN(count, MAX_NODE_INSTANCES), arena);
-        nvml.shut_down();
+            listing->gpus = list_usable(nvml, MIN(count, MAX_NODE_INSTANCES), listing->arena);
+        nvml->shut_down();
     }
     if (result != NVML_SUCCESS)
         log_warning("no GPUs detected: NVML gave error %d; see what nvidia-smi says", result);
-    return gpus;
+    return NULL;
+}
+
+bool nvml_list(const char *library, int patience_s, struct arena *arena, struct gpu_list *gpus,
+               struct error *error)
+{
+    /* A thread that hangs keeps it. */
+    static struct listing listing;
+    listing = (struct listing){.arena = arena};
+    *gpus = (struct gpu_list){0};
+    if (!nvml_load(library, &listing.nvml))
+        return true;
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += patience_s;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, list, &listing) != 0)
+        return fail(error, ERROR_FAILED, "cannot start a thread to look for GPUs");
+    if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) != 0)
+        return fail(error, ERROR_FAILED,
+                    "NVML has not answered for %d s, so a GPU or its driver hangs: reboot the "
+                    "machine, or offer no GPUs with --num-gpus 0",
+                    patience_s);
+    *gpus = listing.gpus;
+    return true;
 }

@@ -3,6 +3,7 @@ target_link_libraries(purger PUBLIC common Threads::Threads)
 
 add_library(agent_shell STATIC
   head_call.c
+  health.c
   identity_file.c
   input.c
   machine.c
@@ -23,7 +24,8 @@ add_library(agent_shell STATIC
   watch.c
 )
 target_link_libraries(agent_shell PUBLIC agent_core agent_hardware agent_output mpi_contract purger
-                                         restart start_messages supervision transport external::ev)
+                                         restart site_command start_messages supervision transport
+                                         external::ev)
 
 set(sitecustomize ${CMAKE_CURRENT_SOURCE_DIR}/mpi_sitecustomize.py)
 set_source_files_properties(mpi_variables.c PROPERTIES
@@ -31,5 +33,5 @@ set_source_files_properties(mpi_variables.c PROPERTIES
 
 add_executable(gangway-agent main.c)
 target_link_libraries(gangway-agent PRIVATE agent_shell)
-add_dependencies(gangway-agent gangway-mpi gangway-supervisor)
+add_dependencies(gangway-agent gangway-gpu-watcher gangway-mpi gangway-supervisor)
 install(TARGETS gangway-agent)

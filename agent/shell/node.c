@@ -1,6 +1,7 @@
 #include "agent/shell/node.h"
 
 #include "agent/hardware/hardware.h"
+#include "agent/shell/health.h"
 #include "agent/shell/identity_file.h"
 #include "agent/shell/network.h"
 #include "agent/shell/ranks.h"
@@ -20,6 +21,7 @@ struct node {
     struct agent *core;
     struct ranks *ranks;
     struct watch *watch;
+    struct health_shell *health;
     struct output_store output;
     struct ports ports;
     struct id synced_id;
@@ -159,7 +161,8 @@ static void on_streams_moved(void *context, struct id job)
 
 static bool owns_child(void *context, pid_t child)
 {
-    return child == restarter_child(&((struct node *)context)->restarter);
+    struct node *node = context;
+    return child == restarter_child(&node->restarter) || health_shell_owns(node->health, child);
 }
 
 static void give_up(struct node *node, const struct error *why)
@@ -227,6 +230,7 @@ static bool pack(void *context, struct parcel *parcel, struct error *error)
         .core = agent_hand_over(node->core, &parcel->arena),
         .ranks = ranks_hand_over(node->ranks, parcel),
         .output = output_hand_over(&node->output, &parcel->arena),
+        .health = health_shell_hand_over(node->health),
         .ports = ports_hand_over(&node->ports, parcel),
         .programs = programs_hand_over(parcel),
     };
@@ -323,13 +327,16 @@ static void start_watchers(struct node *node, int lifeline)
     pthread_sigmask(SIG_UNBLOCK, &held, NULL);
 }
 
-static bool describe_node(struct node *node, struct agent_options *options, struct error *error)
+static bool describe_node(struct node *node, struct agent_options *options,
+                          struct health_setup *health, struct error *error)
 {
     const struct agent_settings *settings = node->settings;
-    struct hardware_sources sources = {"", NVML_LIBRARY, getenv("CUDA_VISIBLE_DEVICES")};
+    struct gpu_list gpus = {0};
+    struct hardware_sources sources = {"", NVML_LIBRARY, getenv("CUDA_VISIBLE_DEVICES"), &gpus};
     if (!hardware_describe(settings, &sources, &node->arena, &options->spec, error) ||
         !identity_file_load(settings->folder, &node->arena, &options->identity, error))
         return false;
+    *health = health_setup_for(&options->spec, &gpus, &node->arena);
     struct sentence capacity = {0};
     resources_describe(&options->spec.capacity, &capacity);
     log_info("node %s offers %s", settings->name, capacity.text);
@@ -360,10 +367,17 @@ static bool make_core(struct node *node, const struct handed_agent *handed, stru
         .list_kept = io_list_kept,
         .purge = io_purge,
     };
-    if (handed)
-        node->core = agent_take_over(&handed->core, &options, &io, error);
-    else if (describe_node(node, &options, error))
-        node->core = agent_new(&options, &io);
+    struct health_setup health;
+    if (handed) {
+        options.spec = handed->core.spec;
+        health = handed->health;
+    } else if (!describe_node(node, &options, &health, error)) {
+        return false;
+    }
+    node->health = health_shell_new(node->loop, settings, &health, &node->core, &options, error);
+    if (node->health)
+        node->core = handed ? agent_take_over(&handed->core, &options, &io, error)
+                            : agent_new(&options, &io);
     return node->core != NULL;
 }
 
@@ -376,11 +390,11 @@ static bool set_up(struct node *node, const struct handed_agent *handed, struct 
     struct address stated;
     if (*settings->node_address && resolve_host(settings->node_address, &stated) == 0)
         node->stated_ip = arena_format(&node->arena, "%s", stated.host);
-    if (!address_parse(settings->address, &node->address, error) || !make_core(node, handed, error))
-        return false;
     node->loop = ev_default_loop(0);
     if (!node->loop)
         return fail(error, ERROR_FAILED, "cannot make an event loop");
+    if (!address_parse(settings->address, &node->address, error) || !make_core(node, handed, error))
+        return false;
     node->watch = watch_new(node->loop, node->core, settings->folder);
     node->ranks = ranks_new(
         node->loop, settings, &node->output, node->watch,
@@ -421,6 +435,7 @@ bool node_run(const struct agent_settings *settings, int lifeline, const struct 
         start_watchers(&node, lifeline);
         ev_run(node.loop, 0);
         watch_end(node.watch);
+        health_shell_stop(node.health);
         if (node.failure.code == ERROR_NONE)
             node.failure = agent_status(node.core)->failure;
     }

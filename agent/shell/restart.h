@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/core/handover.h"
+#include "agent/shell/health.h"
 #include "agent/shell/network.h"
 #include "agent/shell/program.h"
 #include "agent/shell/ranks.h"
@@ -17,6 +18,7 @@ SCHEMA_STRUCT(handed_agent,
     (STRUCT, core, handed_core),
     (STRUCT, ranks, handed_ranks),
     (STRUCT, output, handed_output),
+    (STRUCT, health, health_setup),
     (LIST, ports, handed_port),
     (LIST, programs, handed_program));
 

@@ -62,6 +62,7 @@ static void print_drain(const struct drain *drain)
         sentence_add(&out, "%s=%s", drain->resource, drain->device);
     else
         sentence_add(&out, "the whole node");
+    sentence_add(&out, ", by %s", drain_source_names.items[drain->source]);
     if (drain->deadline)
         sentence_add(&out, ", deadline %s", time_text(drain->deadline).text);
     if (*drain->reason)
@@ -80,6 +81,15 @@ static void print_failures(const struct blame_view *blame)
         table_add(&table, "%s", failure->elsewhere);
     }
     table_end_apart(&table);
+}
+
+static void print_outsider(const struct outsider *outsider)
+{
+    struct sentence out = {0};
+    sentence_add(&out, "GPU=%s is used outside Gangway, and is placed last", outsider->gpu);
+    EACH (pid, outsider->pids)
+        sentence_add(&out, "%s%u", pid == outsider->pids.items ? ": host process " : ", ", *pid);
+    print_field("Outsider", COLOUR_YELLOW, out.text);
 }
 
 static void print_agent(const struct agent_view *agent)
@@ -116,6 +126,8 @@ static void print_node(const void *view)
     print_field("Reason", COLOUR_NONE, node->reason);
     EACH (drain, node->drains)
         print_drain(drain);
+    EACH (outsider, node->outsiders)
+        print_outsider(outsider);
     print_field("Address", COLOUR_NONE, node->address);
     print_field("Labels", COLOUR_NONE, labels_text(&node->labels, true).text);
     print_field("Joined", COLOUR_NONE, moment_text(node->joined_at).text);

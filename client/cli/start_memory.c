@@ -95,10 +95,14 @@ void recall_head_flags(struct invocation *invocation, const char *folder)
     struct sentence shown = {0};
     EACH (given, kept.flags) {
         VECTOR_PUSH(invocation->flags, *given);
-        bool may_be_secret = strcmp(given->flag->name, "env") == 0;
-        sentence_add(&shown, " --%s%s%.*s%s", given->flag->name, given->flag->value ? " " : "",
-                     (int)strcspn(given->value, may_be_secret ? "=" : ""), given->value,
-                     may_be_secret ? "=..." : "");
+        /* What follows a variable's name, or a command's, may be a secret. */
+        const char *name = given->flag->name;
+        const char *cut = strcmp(name, "env") == 0         ? "="
+                          : strcmp(name, "power-off") == 0 ? " ="
+                                                           : "";
+        int length = (int)strcspn(given->value, cut);
+        sentence_add(&shown, " --%s%s%.*s%s", name, given->flag->value ? " " : "", length + 1,
+                     given->value, given->value[length] ? "..." : "");
     }
     if (count)
         complain("as last time (--forget-settings drops these):%s", shown.text);

@@ -11,6 +11,9 @@
 
 enum {
     LEAST_OUTPUT_LIMIT_BYTES = 1 << 20,
+    DEFAULT_HEALTH_MS = 60 * 1000, /* the interval, and the timeout */
+    LEAST_HEALTH_MS = 100,
+    LAST_XID = 999,
 };
 
 const struct flag head_flags[] = {
@@ -24,6 +27,8 @@ const struct flag head_flags[] = {
     FLAG("forget-settings", NULL, "use the defaults, not the flags that the head last had"),
     FLAG("fresh", NULL, "move the head's stored state aside, and start empty"),
     FLAG("node-timeout", "T", "the silence after which a node is DEAD (default: 30s)"),
+    FLAG("power-off", "COMMAND", "turns off $GANGWAY_NODE when it is DEAD by silence",
+         .may_be_empty = true),
     FLAG("owner-timeout", "T", "the silence after which a client's groups go (default: 5m)"),
     FLAG("earmark-limit", "T", "how long a big group may hold up later ones (default: 15m)"),
     FLAG("keep", "T",
@@ -41,6 +46,12 @@ const struct flag node_flags[] = {
          .may_be_empty = true),
     FLAG("devices", "NAME=ID,ID,...", "a resource made of instances", .repeats = true),
     FLAG("labels", "K=V,...", "labels for selectors and --same", .may_be_empty = true),
+    FLAG("health-check", "COMMAND", "the node is drained while this fails", .may_be_empty = true),
+    FLAG("health-interval", "T", "the time between health checks (default: 1m)"),
+    FLAG("health-timeout", "T", "a health check that takes longer has failed (default: 1m)"),
+    FLAG("fatal-xids", "LIST",
+         "the errors that drain a GPU (default: 48,62,64,74,79,95,119,120,140)",
+         .may_be_empty = true),
     FLAG("env", "K=V", "a variable for every rank on this node", .repeats = true),
     FLAG("output-limit", "SIZE",
          "what the node's kept output may take in all (default: 10G, and half the free room)"),
@@ -106,6 +117,16 @@ static int64_t flag_time_limit(struct invocation *invocation, const char *name, 
     return duration_ms;
 }
 
+static const char *flag_command(struct invocation *invocation, const char *name)
+{
+    const char *text = flag_text(invocation, name);
+    if (text && strlen(text) > MAX_PATH_BYTES)
+        quit_with(EXIT_INVALID, "--%s is past the limit of %d bytes: put it in a script", name,
+                  MAX_PATH_BYTES);
+    /* The shell would take blanks for a command that succeeds. */
+    return text && text[strspn(text, " \t\n")] ? text : NULL;
+}
+
 struct coordinator_settings read_head_flags(struct invocation *invocation)
 {
     const char *dashboard_host = flag_host(invocation, "dashboard-host");
@@ -118,6 +139,7 @@ struct coordinator_settings read_head_flags(struct invocation *invocation)
         .dashboard_port = {flag_given(invocation, "dashboard-port"),
                            flag_integer(invocation, "dashboard-port", 0, UINT16_MAX, 0)},
         .fresh = flag_given(invocation, "fresh"),
+        .power_off = flag_command(invocation, "power-off"),
         .node_timeout_ms = flag_time_limit(invocation, "node-timeout", MIN_NODE_TIMEOUT_MS,
                                            DEFAULT_NODE_TIMEOUT_MS),
         .owner_timeout_ms = flag_time_limit(invocation, "owner-timeout", MIN_OWNER_TIMEOUT_MS,
@@ -201,6 +223,26 @@ static void read_devices(struct invocation *invocation, struct agent_settings *s
     }
 }
 
+static void read_health(struct invocation *invocation, struct agent_settings *settings)
+{
+    settings->health_check = flag_command(invocation, "health-check");
+    settings->health_interval_ms =
+        flag_time_limit(invocation, "health-interval", LEAST_HEALTH_MS, DEFAULT_HEALTH_MS);
+    settings->health_timeout_ms =
+        flag_time_limit(invocation, "health-timeout", LEAST_HEALTH_MS, DEFAULT_HEALTH_MS);
+    const char *xids = flag_text(invocation, "fatal-xids");
+    struct error error;
+    settings->xids_stated = xids != NULL;
+    bool sound = !xids || !*xids ||
+                 parse_indices(xids, "", &invocation->arena, &settings->fatal_xids, &error);
+    EACH (xid, settings->fatal_xids)
+        sound &= *xid <= LAST_XID;
+    if (!sound)
+        quit_with(EXIT_INVALID,
+                  "--fatal-xids takes numbers up to %d, as in 48,79,119-120: not '%s'", LAST_XID,
+                  xids);
+}
+
 struct agent_settings read_node_flags(struct invocation *invocation)
 {
     struct agent_settings settings = {
@@ -216,6 +258,7 @@ struct agent_settings read_node_flags(struct invocation *invocation)
         quit_with(EXIT_INVALID, "--output-limit must be at least 1M");
     read_resources(invocation, &settings);
     read_devices(invocation, &settings);
+    read_health(invocation, &settings);
     const char *labels = flag_text(invocation, "labels");
     struct error error;
     if (labels && !parse_labels(labels, &invocation->arena, &settings.labels, &error))

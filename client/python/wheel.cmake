@@ -3,7 +3,8 @@
 #   lib/libgangway.so.0
 #   lib/gangway/           the libraries that they need, other than the C library and PMIx
 
-set(programs gangway gangway-agent gangway-coordinator gangway-mpi gangway-supervisor)
+set(programs gangway gangway-agent gangway-coordinator gangway-gpu-watcher gangway-mpi
+             gangway-supervisor)
 
 set_property(TARGET ${programs} PROPERTY INSTALL_RPATH $ORIGIN/../lib/gangway)
 set_property(TARGET libgangway PROPERTY INSTALL_RPATH $ORIGIN/gangway)

@@ -77,9 +77,28 @@ void daemon_answer(struct bytes answer)
     close(STARTER_DESCRIPTOR);
 }
 
+int daemon_spawn_afresh(pid_t *pid, const char **arguments, const char **environment,
+                        const posix_spawn_file_actions_t *actions, bool own_session)
+{
+    posix_spawnattr_t attributes;
+    sigset_t signals;
+    posix_spawnattr_init(&attributes);
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                              (own_session ? POSIX_SPAWN_SETSID : 0));
+
+    int result = posix_spawn(pid, arguments[0], actions, &attributes, (char **)arguments,
+                             (char **)environment);
+    posix_spawnattr_destroy(&attributes);
+    return result;
+}
+
 static int spawn(const char *program, bool detached, int channel, pid_t *pid)
 {
-    VECTOR(char *) environment = {0};
+    VECTOR(const char *) environment = {0};
     for (char **entry = environ; *entry; entry++)
         if (strncmp(*entry, "GANGWAY_TOKEN=", strlen("GANGWAY_TOKEN=")) != 0)
             VECTOR_PUSH(environment, *entry);
@@ -95,19 +114,8 @@ static int spawn(const char *program, bool detached, int channel, pid_t *pid)
         posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
         posix_spawn_file_actions_addchdir_np(&actions, "/");
     }
-    posix_spawnattr_t attributes;
-    sigset_t signals;
-    posix_spawnattr_init(&attributes);
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                              (detached ? POSIX_SPAWN_SETSID : 0));
-
-    int result = posix_spawn(pid, program, &actions, &attributes, (char *[]){(char *)program, NULL},
-                             environment.items);
-    posix_spawnattr_destroy(&attributes);
+    int result = daemon_spawn_afresh(pid, (const char *[]){program, NULL}, environment.items,
+                                     &actions, detached);
     posix_spawn_file_actions_destroy(&actions);
     VECTOR_FREE(environment);
     return result;

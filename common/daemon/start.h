@@ -8,6 +8,8 @@
 #include "common/error.h"
 #include "common/list.h"
 
+#include <spawn.h>
+
 struct daemon_child {
     int pid;
     int answer; /* readable when the daemon has answered or ended */
@@ -19,6 +21,10 @@ struct daemon_child {
  */
 bool daemon_start(const char *program, struct bytes settings, bool detached,
                   struct daemon_child *child, struct error *error);
+
+/* As posix_spawn, but with no signal blocked or ignored. */
+int daemon_spawn_afresh(pid_t *pid, const char **arguments, const char **environment,
+                        const posix_spawn_file_actions_t *actions, bool own_session);
 
 /* Waits for the answer and closes its descriptor. False if the daemon ended without one. */
 bool daemon_take_answer(struct daemon_child *child, struct arena *arena, struct bytes *answer);

@@ -40,6 +40,10 @@ void coordinator_stored(struct coordinator *core, struct instant now, const stru
 void coordinator_found(struct coordinator *core, struct instant now,
                        const struct history_found *answer);
 
+/* `failure` is NULL if the node's machine is certainly off. A turn must follow. */
+void coordinator_powered_off(struct coordinator *core, struct instant now, struct id node,
+                             const char *failure);
+
 /* The store may be gone. The next turn writes to it, and so finds out. */
 void coordinator_doubt_store(struct coordinator *core);
 

@@ -7,6 +7,7 @@
 #include "coordinator/core/api/connections.h"
 #include "coordinator/core/api/operations.h"
 #include "coordinator/core/api/waits.h"
+#include "coordinator/core/cluster/health.h"
 #include "coordinator/core/cluster/joining.h"
 #include "coordinator/core/cluster/liveness.h"
 #include "coordinator/core/cluster/nodes.h"
@@ -38,10 +39,14 @@ static void take_report(struct coordinator *core, struct node *node, const struc
         if (!launch_take_report(core, node, &report->lease) && inventory)
             session_command(core, node,
                             &(struct command){COMMAND_FORGET, .forget = report->lease.key});
+    } else if (report->kind == REPORT_HEALTH) {
+        health_take_report(core, node, &report->health);
     } else if (report->kind == REPORT_KEPT) {
         retention_check_output(core, node, report->kept.id);
     } else if (report->kind == REPORT_LISTED && inventory) {
         reconcile_finish(core, node);
+        turn_hand_on(core);
+        health_review(core, node);
         turn_hand_on(core);
         launches_reconcile(core, node);
         node_refresh(core, node);
@@ -55,6 +60,7 @@ static void take_join(struct coordinator *core, struct peer *peer, struct id sen
     struct node *node = session_join(core, peer, sender, join);
     if (!node)
         return;
+    health_forget(node);
     reconcile_begin(node);
     launches_expect_inventory(node);
 }

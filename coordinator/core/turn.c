@@ -11,11 +11,13 @@
 #include "coordinator/core/api/timeouts.h"
 #include "coordinator/core/api/waits.h"
 #include "coordinator/core/cluster/blame.h"
+#include "coordinator/core/cluster/health.h"
 #include "coordinator/core/cluster/liveness.h"
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/groups/groups.h"
 #include "coordinator/core/groups/losses.h"
+#include "coordinator/core/jobs/bad_hardware.h"
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/jobs/retention.h"
@@ -57,6 +59,7 @@ static void hand_on(struct coordinator *core, struct happening happening)
         claims_drop_on(core, node, NULL);
         queue_room_freed(core, node);
         groups_touch_on(core, node);
+        jobs_leave_faulty_gpus(core, node);
         break;
     case NODE_SESSION_ENDED:
         waits_give_up_answers(core, happening.subject);
@@ -138,6 +141,8 @@ static void sweep(struct coordinator *core, struct timer *timer)
     turn_hand_on(core);
     owners_judge(core, liveness_least_silence_us(core));
     drains_enforce_deadlines(core);
+    health_sweep(core);
+    jobs_leave_all_faulty_gpus(core);
 }
 
 void turn_plan_sweep(struct coordinator *core)
@@ -160,6 +165,14 @@ void coordinator_stored(struct coordinator *core, struct instant now, const stru
     journal_written(core, failure);
     if (failure && !was_failing)
         peers_drop_results(core);
+    turn_hand_on(core);
+}
+
+void coordinator_powered_off(struct coordinator *core, struct instant now, struct id node,
+                             const char *failure)
+{
+    turn_advance(core, now);
+    liveness_powered_off(core, node, failure);
     turn_hand_on(core);
 }
 

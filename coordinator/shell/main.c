@@ -10,6 +10,7 @@
 #include "coordinator/core/coordinator.h"
 #include "coordinator/http/server.h"
 #include "coordinator/shell/port_file.h"
+#include "coordinator/shell/power_off.h"
 #include "coordinator/shell/store.h"
 #include "coordinator/shell/store_files.h"
 #include "coordinator/shell/writer.h"
@@ -42,6 +43,7 @@ struct shell {
     struct coordinator *core;
     struct server *server;
     struct http_server *http;
+    struct power_switch power;
     struct process_metrics metrics;
     struct store *store;
     struct writer *writer;
@@ -101,6 +103,18 @@ static void close_connection(void *context, uint32_t connection)
 {
     struct shell *shell = context;
     server_disconnect(shell->server, connection);
+}
+
+static void power_off(void *context, struct id node, const char *name)
+{
+    power_switch_turn_off(&((struct shell *)context)->power, node, name);
+}
+
+static void on_powered_off(void *context, struct id node, const char *failure)
+{
+    struct shell *shell = context;
+    coordinator_powered_off(shell->core, clock_now(), node, failure);
+    shell->turn_due = true;
 }
 
 static void write_records(void *context, const struct record_change *changes, size_t count)
@@ -283,7 +297,10 @@ static bool start_core(struct shell *shell, const struct coordinator_settings *s
                                         .publish = publish,
                                         .close = close_connection,
                                         .store = write_records,
-                                        .search = search_history};
+                                        .search = search_history,
+                                        .power_off = *settings->power_off ? power_off : NULL};
+    shell->power = (struct power_switch){shell->loop, must_copy_text(settings->power_off), shell,
+                                         .ended = on_powered_off};
     shell->core = coordinator_new(&options, &shell->io, clock_now());
     if (settings->fresh && !store_set_aside(settings->folder, error))
         return false;
@@ -376,6 +393,7 @@ int main(void)
         daemon_report_failure(&error);
     }
     http_close(shell.http);
+    power_switch_close(&shell.power);
     writer_stop(shell.writer);
     store_close(shell.store);
     if (shell.core)

@@ -51,7 +51,7 @@ def flags_of():
 
 def test_the_package_holds_everything_and_names_what_it_needs(deb):
     entries = [line.split() for line in tool("dpkg-deb", "--contents", deb).splitlines()]
-    programs = ("", "-agent", "-cluster", "-coordinator", "-mpi", "-supervisor")
+    programs = ("", "-agent", "-cluster", "-coordinator", "-gpu-watcher", "-mpi", "-supervisor")
     assert {entry[5] for entry in entries} >= {
         *(f"./usr/bin/gangway{suffix}" for suffix in programs),
         *(f"./usr/lib/systemd/system/{unit}" for unit in UNITS.split()),

@@ -20,7 +20,7 @@ from harness.tools import preloading
 STORES = Path(__file__).parent / "stores"
 
 # These describe the present, such as a node that has not been heard yet, and are not stored.
-PASSING_KEYS = {"nodes": {"state", "reason"}, "groups": {"reason"}, "jobs": {"reason"}}
+PASSING_KEYS = {"nodes": {"state", "reason", "blame"}, "groups": {"reason"}, "jobs": {"reason"}}
 ENDED = {"DEAD", "REMOVED", "SUCCEEDED", "FAILED", "CANCELLED"}
 
 

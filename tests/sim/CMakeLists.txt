@@ -2,6 +2,7 @@ add_executable(simulator
   client.c
   faults.c
   head.c
+  health.c
   machine.c
   main.c
   network.c

@@ -5,7 +5,8 @@
 static int64_t fault_end_us(void)
 {
     int64_t longest_us = !world.plan.loose_cables && chance(75) ? SECONDS(3) : SECONDS(10);
-    return MIN(world.now_us + between(1000, longest_us), world.plan.chaos_us);
+    int64_t end_us = world.now_us + between(1000, longest_us);
+    return MIN(end_us, world.plan.chaos_us);
 }
 
 static void cut_off(struct place *place, int64_t until_us, bool mute, bool deaf)
@@ -93,7 +94,9 @@ static void remove_node(const struct machine *machine)
 static void harm_machine(struct machine *machine)
 {
     int64_t roll = between(0, 99);
-    if (machine->processes.count && chance(30))
+    if (world.plan.bad_hardware && chance(50))
+        health_harm(machine, fault_end_us());
+    else if (machine->processes.count && chance(30))
         machine_harm_rank(machine, fault_end_us());
     else if (roll < 35)
         partition(&machine->place);

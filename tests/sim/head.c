@@ -150,8 +150,13 @@ static void search_history(void *context, const struct history_search *search)
 
 void head_start(void)
 {
-    static const struct coordinator_io io = {NULL,  send_bytes,    publish, close_connection,
-                                             store, search_history};
+    struct coordinator_io io = {NULL,
+                                send_bytes,
+                                publish,
+                                close_connection,
+                                store,
+                                search_history,
+                                world.plan.powers_off ? health_power_off : NULL};
     if (head->core)
         return;
     trace(&head->place, "starts, with %u records", HASH_COUNT(head->disk.records));
@@ -176,6 +181,12 @@ void head_receive(uint32_t connection, struct bytes bytes)
 {
     coordinator_receive(head->core, place_now(&head->place), connection, bytes);
     note_coming_keys();
+    turn_soon();
+}
+
+void head_powered_off(struct id node, const char *failure)
+{
+    coordinator_powered_off(head->core, place_now(&head->place), node, failure);
     turn_soon();
 }
 

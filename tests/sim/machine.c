@@ -43,9 +43,11 @@ static void tell_agent(void *subject, int64_t number)
     bool orphaned = process->orphaned;
     if (!orphaned)
         usage_end(machine, process);
+    uint32_t gpus = process->gpus;
     forget_process(machine, process);
     if (orphaned)
         return;
+    health_note_end(machine, gpus, outcome.exit_code != 0);
     agent_rank_ended(machine->agent, key, &outcome);
     turn_soon(machine);
 }
@@ -123,6 +125,7 @@ static bool start_rank(void *context, const struct rank_start *start, struct err
         process->end_us = world.now_us + between(0, 20000);
         process->exit_code = 1;
     }
+    process->gpus = health_check_start(machine, start);
     chain_append(&machine->processes, &process->link);
     usage_begin(machine, process);
     after(0, NULL, supervise, machine, process->number);
@@ -238,6 +241,11 @@ static void turn_soon(struct machine *machine)
     place_turn_by(&machine->place, world.now_us + between(0, 300), turn, machine);
 }
 
+void machine_turn_soon(struct machine *machine)
+{
+    turn_soon(machine);
+}
+
 static void link_is_up(struct dialer *dialer)
 {
     struct machine *machine = CONTAINER_OF(dialer, struct machine, dialer);
@@ -322,7 +330,7 @@ void machine_start(struct machine *machine)
     }
     trace(&machine->place, "starts its agent");
     struct agent_io io = io_of(machine);
-    struct agent_options options = {.spec = *machine->spec};
+    struct agent_options options = {.spec = *machine->spec, .health = health_boot(machine)};
     if (machine->identity)
         options.identity = *machine->identity;
     machine->agent = agent_new(&options, &io);
@@ -383,7 +391,8 @@ void machine_restart_agent(struct machine *machine)
     struct agent_io io = io_of(machine);
     require(
         codec_decode(&handed_core_schema, buffer_bytes(&before), &arena, &handed, &error) &&
-            (machine->agent = agent_take_over(&handed, &(struct agent_options){0}, &io, &error)),
+            (machine->agent = agent_take_over(
+                 &handed, &(struct agent_options){.health = health_restart(machine)}, &io, &error)),
         "the new agent cannot take over: %s", error.message);
     arena_clear(&arena);
     struct buffer after = encode_handover(machine->agent);

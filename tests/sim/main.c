@@ -15,6 +15,7 @@ static void take_log_line(enum log_level level, const char *line)
     (void)level;
     trace(NULL, "log: %s", line);
     told_of_deadline(line);
+    coverage.failures_excused += strstr(line, "failed its health check") != NULL;
     if (strncmp(line, "group ", strlen("group ")) == 0) {
         coverage.groups_created += strstr(line, " is CREATED") != NULL;
         coverage.groups_damaged += strstr(line, " is RESCHEDULING") != NULL;
@@ -22,9 +23,10 @@ static void take_log_line(enum log_level level, const char *line)
         coverage.yields += strstr(line, " is RESCHEDULING: it yielded") != NULL;
         coverage.earmarks_expired += strstr(line, " gives up its earmark") != NULL;
     } else if (strncmp(line, "node ", strlen("node ")) == 0) {
-        coverage.nodes_died += strstr(line, " is DEAD") != NULL;
         coverage.probations += strstr(line, "on probation") != NULL;
         coverage.acquittals += strstr(line, "no longer blamed") != NULL;
+        coverage.nodes_died += strstr(line, " is DEAD") != NULL && !strstr(line, "powered off");
+        coverage.drains_spared += strstr(line, "since too much is already") != NULL;
     }
 }
 
@@ -46,6 +48,8 @@ static void choose_plan(struct plan *plan)
     if (plan->head_faults_only)
         return;
     plan->loose_cables = !plan->crowded && chance(25);
+    plan->bad_hardware = chance(35);
+    plan->powers_off = chance(30);
     plan->may_wipe = !plan->restores_backup && chance(25);
     plan->loss_per_mille = chance(50) ? (int)between(1, 50) : 0;
     plan->repeat_per_mille = chance(50) ? (int)between(1, 100) : 0;
@@ -121,6 +125,7 @@ static void simulate(uint64_t seed)
         client_drop_calls(client);
     network_free();
     told_free();
+    health_forget_runs();
     world_clear_agenda();
     VECTOR_FREE(world.removed_nodes);
     VECTOR_FREE(world.stored_keys);
@@ -157,6 +162,12 @@ static bool report_coverage(void)
         {coverage.stores_vanished, "stores deleted in use"},
         {coverage.supervisors_harmed, "supervisors killed or stopped"},
         {coverage.ranks_stuck, "ranks that could not be killed"},
+        {coverage.gpus_failed, "GPU errors"},
+        {coverage.memory_held, "GPUs that kept a rank's memory"},
+        {coverage.checks_failed, "failed health checks"},
+        {coverage.failures_excused, "failures put down to them"},
+        {coverage.drains_spared, "drains past the limit"},
+        {coverage.powered_off, "machines turned off"},
         {coverage.clock_jumps, "jumps of the head's clock"},
         {coverage.usage_shown, "ranks shown with their use"},
         {coverage.memory_kills, "ranks killed for memory"},

@@ -16,7 +16,7 @@ static const char *unsettled_machine(const struct machine *machine)
     EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node)
         if (allocation->state != ALLOCATION_COMMITTED)
             return "rule 6: a bundle is neither committed nor gone";
-    return usage_unsettled(machine);
+    return usage_unsettled(machine) ?: health_unsettled(machine, node);
 }
 
 static const char *unsettled_job(struct coordinator *core, const struct job *job)

@@ -258,7 +258,8 @@ static void check_stored_node(const struct node_record *record)
 {
     require(!record->entry.ended_serial || !world.plan.head_faults_only,
             "rule 7: %s was declared dead for the head's own trouble", record->spec.name);
-    require(!record->progress.removed || was_removed(record->entry.id),
+    require(!record->progress.removed || was_removed(record->entry.id) ||
+                was_powered_off(record->entry.id),
             "%s was removed by a call that was refused", record->spec.name);
 }
 

@@ -13,6 +13,7 @@
 
 enum {
     MOST_MACHINES = 5,
+    MOST_GPUS = 4,
     MOST_CLIENTS = 3,
     MOST_ITEMS = 96,
     MOST_GROUP_BUNDLES = 32,
@@ -56,6 +57,7 @@ struct process {
     int64_t fence_us; /* on the machine's clock */
     int64_t end_us;
     uint32_t exit_code;
+    uint32_t gpus;              /* a bit for each */
     uint64_t signals;           /* a bit for each that it got */
     int64_t unwatched_until_us; /* its supervisor is stopped: only the kernel's fence still acts */
     int64_t stuck_until_us;     /* in the kernel: once killed it does nothing, but does not go */
@@ -70,6 +72,28 @@ struct process {
     bool known_stuck; /* to its agent */
     int64_t number;
     struct chain_link link;
+};
+
+struct sim_gpu {
+    bool watched;
+    int64_t question;
+    bool has_error;  /* of which its agent has yet to hear */
+    bool reported;   /* its present agent has heard of one */
+    bool has_failed; /* at any time */
+    int64_t stalled_until_us;
+    int64_t outsider_until_us;
+    int64_t held_until_us; /* its last user's memory is */
+    bool has_baseline;     /* its agent knows what it shows without that */
+    bool hold_shows;       /* and can tell it from another user's */
+};
+
+struct sim_health {
+    struct sim_gpu gpus[MOST_GPUS];
+    bool lists_processes;
+    int64_t sick_until_us; /* its check fails */
+    int64_t check_interval_ms;
+    int64_t checks;
+    int64_t check; /* the one that runs, or zero */
 };
 
 struct machine {
@@ -87,6 +111,8 @@ struct machine {
     bool starting;
     bool was_drained;
     bool failed_a_rank; /* so a job that restarts may have left it */
+    bool was_resumed;
+    struct sim_health health;
 };
 
 struct head {
@@ -197,6 +223,8 @@ struct plan {
     bool loose_cables; /* long partitions of nodes that run fenced jobs */
     bool crowded;      /* with spread groups that may yield, so that damaged ones meet */
     bool broken_node;  /* the ranks on the first machine fail at once while faults last */
+    bool bad_hardware;
+    bool powers_off;
     bool may_wipe;
     bool restores_backup;
     int loss_per_mille;
@@ -259,6 +287,12 @@ struct coverage {
     uint64_t expiries;
     uint64_t supervisors_harmed;
     uint64_t ranks_stuck;
+    uint64_t gpus_failed;
+    uint64_t memory_held;
+    uint64_t checks_failed;
+    uint64_t failures_excused;
+    uint64_t drains_spared;
+    uint64_t powered_off;
     uint64_t clock_jumps;
     uint64_t usage_shown;
     uint64_t memory_kills;
@@ -319,6 +353,7 @@ void head_start(void);
 void head_crash(void);
 void head_receive(uint32_t connection, struct bytes bytes);
 void head_disconnected(uint32_t connection, bool by_peer);
+void head_powered_off(struct id node, const char *failure);
 void head_take_backup(void);
 void head_jump_clock(int64_t by_ms);
 
@@ -333,6 +368,7 @@ void head_free(void);
 
 void machine_init(struct machine *machine, uint32_t number);
 void machine_start(struct machine *machine);
+void machine_turn_soon(struct machine *machine);
 void machine_kill_agent(struct machine *machine);
 void machine_restart_agent(struct machine *machine);
 void machine_lose_power(struct machine *machine);
@@ -354,6 +390,21 @@ void usage_begin(struct machine *machine, const struct process *process);
 void usage_end(const struct machine *machine, struct process *process);
 void usage_check_shown(const struct job_view *job);
 const char *usage_unsettled(const struct machine *machine);
+
+/* health.c */
+
+struct health_options health_boot(struct machine *machine);
+struct health_options health_restart(struct machine *machine);
+void health_harm(struct machine *machine, int64_t until_us);
+
+/* Returns a bit for each of the rank's GPUs. */
+uint32_t health_check_start(struct machine *machine, const struct rank_start *start);
+void health_note_end(struct machine *machine, uint32_t gpus, bool failed);
+const char *health_unsettled(const struct machine *machine, const struct node *node);
+
+void health_power_off(void *context, struct id node, const char *name);
+bool was_powered_off(struct id node);
+void health_forget_runs(void);
 
 /* client.c */
 

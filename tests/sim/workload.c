@@ -196,10 +196,12 @@ static void drain_or_resume(struct client *client)
     if (drain.deadline_ms.set)
         world.first_deadline_us =
             MIN(world.first_deadline_us, world.now_us + drain.deadline_ms.value * 970);
+    bool drains = chance(55);
     machine->was_drained = true;
+    machine->was_resumed |= !drains;
     client_call(client, NULL,
-                chance(55) ? &(struct operation){OPERATION_NODE_DRAIN, .node_drain = drain}
-                           : &(struct operation){OPERATION_NODE_RESUME, .node_resume = drain});
+                drains ? &(struct operation){OPERATION_NODE_DRAIN, .node_drain = drain}
+                       : &(struct operation){OPERATION_NODE_RESUME, .node_resume = drain});
 }
 
 static void look(struct client *client)

@@ -10,6 +10,7 @@
 #include "coordinator/core/api/waits.h"
 #include "coordinator/core/cluster/blame.h"
 #include "coordinator/core/cluster/drains.h"
+#include "coordinator/core/cluster/health.h"
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/groups/groups.h"
 #include "coordinator/core/groups/resize.h"
@@ -189,6 +190,8 @@ static bool serve_drain_or_resume(struct serving *call)
                     : drain_is_done(call->core, node, terms, drain);
     if (done && !drain)
         blame_clear(call->core, node, "it was resumed by an operator");
+    if (done)
+        health_heed_operator(call->core, node->spec->name, drain ? NULL : terms);
     return done;
 }
 

@@ -140,14 +140,16 @@ static bool is_named(const struct drain *drain, const struct drain_node *terms)
            strcmp(drain->device, terms->device) == 0;
 }
 
-/* The node's drains of anything but what `terms` names, with room for one more. */
+/* The node's drains but those of what `terms` names, from one source or with NULL any. One more
+ * fits. */
 static struct drain_list other_drains(struct coordinator *core, const struct node *node,
-                                      const struct drain_node *terms)
+                                      const struct drain_node *terms,
+                                      const enum drain_source *source)
 {
     struct drain_list all = drains_of(core, node);
     struct drain_list others = {ARENA_NEW(&core->work->scratch, struct drain, all.count + 1), 0};
     EACH (drain, all)
-        if (!is_named(drain, terms))
+        if (!is_named(drain, terms) || (source && drain->source != *source))
             others.items[others.count++] = *drain;
     return others;
 }
@@ -167,26 +169,71 @@ static bool check_device(const struct node *node, const struct drain_node *terms
     return true;
 }
 
+static void add(struct coordinator *core, const struct node *node, enum drain_source source,
+                const struct drain_node *terms)
+{
+    char *reason = SCRATCH_TEXT(core, "%s", terms->reason);
+    text_make_printable(reason);
+    struct drain_list drains = other_drains(core, node, terms, &source);
+    drains.items[drains.count++] = (struct drain){
+        .resource = terms->resource,
+        .device = terms->device,
+        .source = source,
+        .reason = reason,
+        .deadline = terms->deadline_ms.set ? core->now.wall_ms + terms->deadline_ms.value : 0,
+        .uuid = uuid_of(node, terms->resource, terms->device),
+    };
+    replace(core, node->spec->name, drains);
+}
+
+static struct drain_node gpu_terms(const char *gpu, const char *reason)
+{
+    return (struct drain_node){
+        .resource = *gpu ? RESOURCE_GPU : "", .device = gpu, .reason = reason};
+}
+
+const struct drain *drain_find(const struct coordinator *core, const struct node *node,
+                               enum drain_source source, const char *gpu)
+{
+    struct drain_node terms = gpu_terms(gpu, "");
+    struct drain_list drains = drains_of(core, node);
+    EACH (drain, drains)
+        if (drain->source == source && is_named(drain, &terms))
+            return drain;
+    return NULL;
+}
+
+void drain_impose(struct coordinator *core, const struct node *node, enum drain_source source,
+                  const char *gpu, const char *reason)
+{
+    struct drain_node terms = gpu_terms(gpu, reason);
+    add(core, node, source, &terms);
+}
+
+bool drain_lift(struct coordinator *core, const struct node *node, enum drain_source source,
+                const char *gpu)
+{
+    if (!drain_find(core, node, source, gpu))
+        return false;
+    struct drain_node terms = gpu_terms(gpu, "");
+    replace(core, node->spec->name, other_drains(core, node, &terms, &source));
+    return true;
+}
+
 bool drain_begin(struct coordinator *core, const struct node *node, const struct drain_node *terms,
                  struct error *error)
 {
     if (!check_device(node, terms, error) ||
         !duration_check(terms->deadline_ms.value, "deadline", error))
         return false;
-    char *reason = SCRATCH_TEXT(core, "%s", terms->reason);
-    text_make_printable(reason);
-    int64_t deadline = terms->deadline_ms.set ? core->now.wall_ms + terms->deadline_ms.value : 0;
-    struct drain_list drains = other_drains(core, node, terms);
-    drains.items[drains.count++] = (struct drain){terms->resource, terms->device, reason, deadline,
-                                                  uuid_of(node, terms->resource, terms->device)};
-    replace(core, node->spec->name, drains);
+    add(core, node, DRAIN_BY_OPERATOR, terms);
     return true;
 }
 
 bool drain_end(struct coordinator *core, const struct node *node, const struct drain_node *terms,
                struct error *error)
 {
-    struct drain_list drains = other_drains(core, node, terms);
+    struct drain_list drains = other_drains(core, node, terms, NULL);
     bool was_drained = drains.count < drains_of(core, node).count;
     if (!was_drained && !check_device(node, terms, error))
         return false;
@@ -199,7 +246,7 @@ bool drain_is_done(struct coordinator *core, const struct node *node,
 {
     struct drain_list drains = drains_of(core, node);
     EACH (present, drains)
-        if (is_named(present, terms))
+        if (is_named(present, terms) && (!drain || present->source == DRAIN_BY_OPERATOR))
             return drain && terms->deadline_ms.set == (present->deadline != 0) &&
                    strcmp(present->reason, terms->reason) == 0;
     return !drain && (names_device(terms) || !drains.count);
@@ -207,11 +254,9 @@ bool drain_is_done(struct coordinator *core, const struct node *node,
 
 const char *drains_reason(const struct coordinator *core, const struct node *node)
 {
-    struct drain_list drains = drains_of(core, node);
-    EACH (drain, drains)
-        if (is_of_whole_node(drain) && *drain->reason)
-            return drain->reason;
-    return "it was drained by an operator";
+    const struct drain *drain =
+        drain_find(core, node, DRAIN_BY_OPERATOR, "") ?: drain_find(core, node, DRAIN_BY_CHECK, "");
+    return drain && *drain->reason ? drain->reason : "it was drained by an operator";
 }
 
 void drains_free(struct coordinator *core)

@@ -3,10 +3,20 @@
 
 #include "coordinator/core/state/state.h"
 
+/* An operator's drain; and an operator's resume, which ends those of every source. */
 bool drain_begin(struct coordinator *core, const struct node *node, const struct drain_node *terms,
                  struct error *error);
 bool drain_end(struct coordinator *core, const struct node *node, const struct drain_node *terms,
                struct error *error);
+
+/* The drain that one source has of a GPU, or with "" of the whole node. Others' are left alone. */
+const struct drain *drain_find(const struct coordinator *core, const struct node *node,
+                               enum drain_source source, const char *gpu);
+void drain_impose(struct coordinator *core, const struct node *node, enum drain_source source,
+                  const char *gpu, const char *reason);
+/* False if there was none. */
+bool drain_lift(struct coordinator *core, const struct node *node, enum drain_source source,
+                const char *gpu);
 
 /* True if things stand as this drain, or else resume, would leave them. */
 bool drain_is_done(struct coordinator *core, const struct node *node,

@@ -76,15 +76,27 @@ int64_t liveness_silence_us(const struct coordinator *core, int64_t heard_us)
     return core->now.steady_us - MAX(heard_us, liveness->counting_from_us);
 }
 
+static bool has_remote_nodes(const struct coordinator *core)
+{
+    EACH_LIVE_NODE (node, core)
+        if (!node->spec->local)
+            return true;
+    return false;
+}
+
+/* Where all nodes are on one machine, they stand for others. */
+static bool is_on_head(const struct node *node, bool beside_remote_nodes)
+{
+    return node->spec->head || (node->spec->local && beside_remote_nodes);
+}
+
 /* Marks the nodes that have fallen silent, and weighs how many they are. */
 static enum doubt find_silent_nodes(struct coordinator *core)
 {
     int64_t suspect_us = BEATS_TO_SUSPECT * core->liveness->heartbeat_us;
     uint32_t others = 0;
     uint32_t silent = 0;
-    bool has_remote_nodes = false;
-    EACH_LIVE_NODE (node, core)
-        has_remote_nodes |= !node->spec->local;
+    bool has_remote = has_remote_nodes(core);
     EACH_LIVE_NODE (node, core) {
         if (node->other_version)
             liveness_heard(core, node);
@@ -94,13 +106,40 @@ static enum doubt find_silent_nodes(struct coordinator *core)
         }
         /* A node on this machine is heard even when the machine is cut off, so it proves nothing.
          */
-        bool own = node->spec->head || (node->spec->local && has_remote_nodes);
+        bool own = is_on_head(node, has_remote);
         others += !own;
         silent += !own && node->silent;
     }
     if (silent < 2 || 2 * silent <= others)
         return DOUBT_NONE;
     return silent == others ? DOUBT_ALL_SILENT : DOUBT_MOST_SILENT;
+}
+
+static void declare_dead(struct coordinator *core, struct node *node, int64_t timeout_us)
+{
+    node_die(core, node, false,
+             SCRATCH_TEXT(core, "it was silent for %s",
+                          duration_text(timeout_us / MILLISECOND_US).text));
+    bool had_remote_nodes = *core->nodes.head_address || has_remote_nodes(core);
+    if (core->io.power_off && !is_on_head(node, had_remote_nodes))
+        core->io.power_off(core->io.context, node->entry.id, node->entry.name);
+}
+
+void liveness_powered_off(struct coordinator *core, struct id id, const char *failure)
+{
+    struct node *node = node_find(core, id);
+    /* One that was forgotten meanwhile may even have joined again under its id. */
+    if (!node || entry_is_live(&node->entry))
+        return;
+    const char *news = failure
+                           ? SCRATCH_TEXT(core, "%.200s, and could not be powered off: %.600s",
+                                          node->entry.note, failure)
+                           : SCRATCH_TEXT(core, "%.200s, and was powered off", node->entry.note);
+    entry_set_note(&node->entry, news);
+    journal_change(core, &node->entry.stored);
+    node_announce(core, node, news);
+    if (!failure)
+        node_remove(core, node);
 }
 
 bool liveness_sweep(struct coordinator *core)
@@ -122,9 +161,7 @@ bool liveness_sweep(struct coordinator *core)
             node->kept_waiting_us = core->now.steady_us;
         if (liveness_silence_us(core, node->heard_us) >= timeout_us &&
             core->now.steady_us - node->kept_waiting_us >= timeout_us)
-            node_die(core, node, false,
-                     SCRATCH_TEXT(core, "it was silent for %s",
-                                  duration_text(timeout_us / MILLISECOND_US).text));
+            declare_dead(core, node, timeout_us);
     }
     return deaf;
 }

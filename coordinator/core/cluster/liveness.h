@@ -33,6 +33,9 @@ bool liveness_check_for_pause(struct coordinator *core, struct instant now);
 bool liveness_sweep(struct coordinator *core);
 int64_t liveness_next_sweep_us(const struct coordinator *core);
 
+/* The end of the command that --power-off runs for a node that has died in silence. */
+void liveness_powered_off(struct coordinator *core, struct id id, const char *failure);
+
 /* No owner is to be judged on a shorter silence. It is zero unless the network is in doubt. */
 int64_t liveness_least_silence_us(const struct coordinator *core);
 

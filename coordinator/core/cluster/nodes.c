@@ -18,6 +18,8 @@ static void destroy(struct coordinator *core, struct entry *entry)
     ledger_free(&node->host.ledger);
     outbox_clear(&node->session.commands);
     outbox_clear(&node->session.queries);
+    free(node->health);
+    free(node->spared);
     free(node->spec);
     free(node);
 }
@@ -119,15 +121,20 @@ const char *node_reason(const struct coordinator *core, const struct node *node)
     return node->drained ? drains_reason(core, node) : blame_reason(core, node);
 }
 
+void node_announce(struct coordinator *core, const struct node *node, const char *news)
+{
+    event_add(core, &node->entry,
+              (struct event){.kind = EVENT_NODE,
+                             .state = node_state_names.items[node->state],
+                             .reason = news});
+}
+
 static void set_state(struct coordinator *core, struct node *node, enum node_state state)
 {
     assert(node->state != NODE_DEAD && node->state != state);
     node->state = state;
     node->state_since = core->now.wall_ms;
-    event_add(core, &node->entry,
-              (struct event){.kind = EVENT_NODE,
-                             .state = node_state_names.items[state],
-                             .reason = node_reason(core, node)});
+    node_announce(core, node, node_reason(core, node));
 }
 
 void node_set_benched(struct coordinator *core, struct node *node, bool benched)

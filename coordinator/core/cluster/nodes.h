@@ -34,3 +34,6 @@ const char *node_reason(const struct coordinator *core, const struct node *node)
 
 /* The last step of a death, once the layers above have given up what they had there. */
 void node_leave_fleet(struct coordinator *core, struct node *node);
+
+/* An event of the node, in the state that it is in. */
+void node_announce(struct coordinator *core, const struct node *node, const char *news);

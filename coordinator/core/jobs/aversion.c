@@ -29,11 +29,23 @@ static void add_blame(struct aversion *aversion, const struct blame *blame, cons
         add(aversion, AVERSION_SLIGHT, devices);
 }
 
+/* What is bad and yet not drained, since too much is; and GPUs that an outsider uses. */
+static void add_findings(struct aversion *aversion, const struct node *node)
+{
+    if (node->health->check == CHECK_FAILED)
+        add(aversion, AVERSION_STRONG, 0);
+    EACH (finding, node->health->gpus)
+        if (finding->outsider || *finding->fault || *finding->stall)
+            add(aversion, AVERSION_NONE, host_device(&node->host, RESOURCE_GPU, finding->gpu));
+}
+
 struct aversion aversion_to(const struct node *node, const struct job *job)
 {
     struct aversion aversion = {0};
     if (node->blame)
         add_blame(&aversion, node->blame, job);
+    if (node->health)
+        add_findings(&aversion, node);
     if (!job)
         return aversion;
     EACH (site, job->failed_at)

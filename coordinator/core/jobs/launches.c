@@ -2,6 +2,7 @@
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/cluster/liveness.h"
 #include "coordinator/core/cluster/sessions.h"
+#include "coordinator/core/jobs/bad_hardware.h"
 #include "coordinator/core/jobs/commands.h"
 #include "coordinator/core/jobs/evidence.h"
 #include "coordinator/core/jobs/jobs.h"
@@ -177,6 +178,9 @@ bool launch_succeeded(const struct job_launch *launch)
 
 static void send_stop(struct coordinator *core, const struct launch_node *site)
 {
+    if (site->node->health && site->launch->job->progress.cause == STOP_FAILURE)
+        session_command(core, site->node,
+                        &(struct command){COMMAND_EXAMINE, .examine = round_key(site->launch)});
     session_command(core, site->node,
                     &(struct command){COMMAND_STOP, .stop = round_key(site->launch)});
 }
@@ -324,7 +328,13 @@ bool launch_take_report(struct coordinator *core, struct node *node,
         if (launch->record->started_at && report->end != END_LOST &&
             job->spec->launch.command.count)
             rank->exit_code = (struct maybe_int){true, report->exit_code};
-        end_rank(core, launch, rank, judge_end(core, job, node, report));
+        enum rank_state state = judge_end(core, job, node, report);
+        /* The other ranks are stopped meanwhile, but what follows waits for the result. */
+        if (report->examination == EXAMINATION_PENDING)
+            return true;
+        if (report->examination == EXAMINATION_FAILED)
+            job_excuse_for_check(core, job, node);
+        end_rank(core, launch, rank, state);
         finish_if_ended(core, launch);
     } else if (report->stuck_pid) {
         stuck_note(core, launch, report);

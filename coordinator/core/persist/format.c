@@ -33,6 +33,8 @@ SCHEMA_NAMES(scheduling_state, [SCHEDULING_QUEUED] = "QUEUED",
     [SCHEDULING_INFEASIBLE] = "INFEASIBLE",
     [SCHEDULING_FAILED_TO_COMMIT] = "FAILED_TO_COMMIT_RESOURCES",
     [SCHEDULING_FINISHED] = "FINISHED", [SCHEDULING_REMOVED] = "REMOVED");
+SCHEMA_NAMES(drain_source, [DRAIN_BY_OPERATOR] = "operator", [DRAIN_BY_CHECK] = "health-check",
+    [DRAIN_BY_GPU] = "gpu-error", [DRAIN_BY_DRIVER] = "gpu-stall");
 SCHEMA_NAMES(job_state, [JOB_PENDING] = "PENDING", [JOB_RUNNING] = "RUNNING",
     [JOB_SUCCEEDED] = "SUCCEEDED", [JOB_FAILED] = "FAILED", [JOB_CANCELLED] = "CANCELLED");
 SCHEMA_NAMES(rank_state, [RANK_PENDING] = "PENDING", [RANK_RUNNING] = "RUNNING",
@@ -52,7 +54,8 @@ SCHEMA_DESCRIBE(node_spec,
     (TEXTS, gpu_uuids, MAX_NAME_BYTES));
 SCHEMA_DESCRIBE(drain,
     (TEXT, resource, MAX_NAME_BYTES), (TEXT, device, MAX_NAME_BYTES),
-    (TEXT, reason, MAX_SENTENCE_BYTES), (TIME, deadline, ), (TEXT, uuid, MAX_NAME_BYTES));
+    (TEXT, reason, MAX_SENTENCE_BYTES), (TIME, deadline, ), (TEXT, uuid, MAX_NAME_BYTES),
+    (ENUM, source, drain_source));
 
 SCHEMA_DESCRIBE(bundle_run,
     (COUNT, count, MAX_BUNDLES), (MAP, resources, resource), (LIST, selectors, selector));

@@ -1,5 +1,6 @@
 /* The whole cluster on one screen. */
 #include "coordinator/core/report/status.h"
+#include "coordinator/core/cluster/health.h"
 #include "coordinator/core/cluster/liveness.h"
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/jobs/stuck.h"
@@ -176,11 +177,14 @@ static struct text_list list_warnings(const struct coordinator *core)
             : NULL,
         core->exit_us ? "the cluster is shutting down" : NULL,
     };
-    size_t most = COUNT_OF(possible) + LISTED_TROUBLES;
+    struct text_list unhealthy = health_warnings(core, LISTED_TROUBLES);
+    size_t most = COUNT_OF(possible) + unhealthy.count + LISTED_TROUBLES;
     struct text_list warnings = {ARENA_NEW(&core->work->scratch, const char *, most), 0};
     for (size_t i = 0; i < COUNT_OF(possible); i++)
         if (possible[i])
             warnings.items[warnings.count++] = possible[i];
+    EACH (warning, unhealthy)
+        warnings.items[warnings.count++] = *warning;
     EACH_IN_CHAIN (job, core->jobs.stuck, struct job, among_stuck) {
         const char *stuck = warnings.count < most ? stuck_describe(core, job) : NULL;
         if (stuck)

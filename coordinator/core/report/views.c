@@ -2,6 +2,7 @@
 #include "coordinator/core/report/views.h"
 #include "coordinator/core/cluster/blame.h"
 #include "coordinator/core/cluster/drains.h"
+#include "coordinator/core/cluster/health.h"
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/report/explain.h"
 #include "coordinator/core/state/state.h"
@@ -33,6 +34,7 @@ struct node_view view_node(const struct coordinator *core, const struct node *no
         .devices = spec->devices,
         .drains = drains_of(core, node),
         .blame = blame_view(core, node),
+        .outsiders = health_outsiders(core, node),
         .bundles = node->allocations.count,
         .leases = node->leases,
         .joined_at = node->progress.joined_at,

@@ -37,6 +37,8 @@ struct coordinator_io {
      * take turns, so each search sees every batch before it.
      */
     void (*search)(void *context, const struct history_search *search);
+    /* NULL without --power-off. Turns the machine off, and calls coordinator_powered_off later. */
+    void (*power_off)(void *context, struct id node, const char *name);
 };
 
 struct coordinator_options {

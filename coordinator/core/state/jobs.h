@@ -46,6 +46,7 @@ struct job {
     struct extension extension;
     struct earmark earmark;
     uint32_t expired_earmarks;
+    uint32_t excuses; /* failures in a row that were put down to a failed health check */
     bool long_lived;  /* it outlasted another's earmark, and no other waits for it */
     struct id behind; /* the job whose earmark keeps it waiting, if any */
     struct chain_link of_group;

@@ -37,8 +37,10 @@ struct node {
     struct chain sites;
     uint32_t leases;
     bool drained;
-    struct blame *blame; /* NULL unless jobs have just failed there */
-    bool benched;        /* by its probation: it is ALIVE, and yet takes no new work */
+    struct blame *blame;          /* NULL unless jobs have just failed there */
+    bool benched;                 /* by its probation: it is ALIVE, and yet takes no new work */
+    struct health_report *health; /* the newest of its session, or NULL */
+    char *spared;                 /* trouble for which it would be drained, were there room */
     struct session session;
 
     int64_t heard_us;

@@ -19,7 +19,7 @@ static const struct node_spec *describe(struct agent_settings settings, const ch
 {
     static struct node_spec spec;
     settings.name = "n1";
-    struct hardware_sources sources = {scratch_folder(), library, visible};
+    struct hardware_sources sources = {scratch_folder(), library, visible, NULL};
     return hardware_describe(&settings, &sources, &rig.arena, &spec, &error) ? &spec : NULL;
 }
 
@@ -213,4 +213,15 @@ TEST(a_model_has_rays_accelerator_type)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         ck_assert_str_eq(gpus_accelerator_type(cases[i][0], &rig.arena), cases[i][1]);
+}
+
+TEST(a_listing_that_hangs_is_given_up)
+{
+    scratch_write("1", "hang");
+    setenv("FAKE_GPUS", "HH", 1);
+    setenv("FAKE_GPU_FOLDER", scratch_folder(), 1);
+    static struct arena arena;
+    struct gpu_list present;
+    ck_assert(!nvml_list(FAKE_NVML, 1, &arena, &present, &error));
+    assert_contains(error.message, "NVML has not answered for 1 s");
 }

@@ -70,11 +70,11 @@ TEST(a_new_session_starts_with_the_inventory_and_numbers_afresh)
     reconnect();
     ck_assert(rig.sent.body.join.holding);
     ck_assert_str_eq(rig_end(0, (struct rank_outcome){0}), "");
-    ck_assert_str_eq(rig_welcome(), "b0:COMMITTED b1:PREPARED r0:exited kept listed");
+    ck_assert_str_eq(rig_welcome(), "b0:COMMITTED b1:PREPARED r0:exited listed kept");
     ck_assert_int_eq(rig.poll.number, 1);
     ck_assert_int_eq(rig.poll.first_report, 1);
     ck_assert_uint_eq(rig.poll.reports.items[1].bundle.picks.items[0], 1);
-    ck_assert_uint_eq(rig.poll.reports.items[4].listed.bundles, 2);
+    ck_assert_uint_eq(rig.poll.reports.items[3].listed.bundles, 2);
     ck_assert_str_eq(rig_command(commit(1)), "b1:COMMITTED");
     ck_assert_int_eq(rig.poll.first_report, 6);
 }

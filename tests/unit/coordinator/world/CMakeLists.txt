@@ -4,6 +4,7 @@ target_link_libraries(memory_disk PUBLIC coordinator_core)
 # Without Check, so that the fuzzers can use it too.
 add_library(test_world STATIC
   client.c
+  health.c
   machine.c
   world.c
 )

@@ -170,8 +170,10 @@ void machine_boot(struct machine *machine)
     io.stop = stop_rank;
     io.contact = move_fences;
     io.take_port = take_port;
-    machine->agent = agent_new(
-        &(struct agent_options){.spec = machine->spec, .identity = *machine->identity}, &io);
+    machine->agent = agent_new(&(struct agent_options){.spec = machine->spec,
+                                                       .identity = *machine->identity,
+                                                       .health = machine_health_boot(machine)},
+                               &io);
     machine->failure.code = ERROR_NONE;
     machine->due_us = world.now.steady_us;
 }
@@ -313,8 +315,8 @@ bool machine_step(struct machine *machine)
         return true;
     if (!machine->agent || machine->frozen)
         return false;
-    if (!report_an_end(machine) && !mend_link(machine) && !deliver(machine, TO_AGENT) &&
-        machine->due_us > world.now.steady_us)
+    if (!report_an_end(machine) && !machine_health_step(machine) && !mend_link(machine) &&
+        !deliver(machine, TO_AGENT) && machine->due_us > world.now.steady_us)
         return false;
     take_turn(machine);
     return true;

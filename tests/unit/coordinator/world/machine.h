@@ -4,6 +4,7 @@
 #include "agent/core/agent.h"
 #include "common/memory.h"
 #include "protocol/message.h"
+#include "tests/unit/coordinator/world/health.h"
 
 /* Ranks are kept after they have ended, so that a test can count and read them. */
 struct process {
@@ -40,6 +41,7 @@ struct machine {
     bool frozen;   /* the agent does not run; its ranks do */
     bool stubborn; /* its ranks ignore SIGTERM */
     bool out_of_ports;
+    struct machine_health health;
 
     struct node_spec spec; /* read at each boot */
     const char *address;
