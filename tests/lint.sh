@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 readonly folder=build-tests/lint
 
-deploy/install-deps.sh check clang-format clang-tidy git mypy pkg-config shellcheck
+deploy/install-deps.sh check clang-format clang-tidy git libmpich-dev mypy pkg-config shellcheck
 PATH=$PATH:$PWD/$folder/tools/bin
 if ! command -v ruff >/dev/null; then
     command -v micromamba >/dev/null || {
@@ -37,6 +37,8 @@ check '*.sh' .ci/run 'deploy/debian/p*' -- shellcheck
 check '*.py' -- ruff format --check
 check '*.py' -- ruff check
 check 'agent/*.py' 'client/python/*.py' -- /usr/bin/mypy --strict
-check '*.c' -- -n 4 -P "$(nproc)" clang-tidy --quiet -p "$folder/build" \
-    --extra-arg=-fno-caret-diagnostics
+# With its default of 225,000 nodes for each function, the analyzer takes ten minutes.
+flags=(-fno-caret-diagnostics -Xclang -analyzer-config -Xclang "max-nodes=${ANALYZER_NODES:-30000}"
+    -isystem "$(pkg-config --variable includedir mpich)")
+check '*.c' -- -n 4 -P "$(nproc)" clang-tidy --quiet -p "$folder/build" "${flags[@]/#/--extra-arg=}"
 exit "$failed"

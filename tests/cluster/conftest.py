@@ -19,9 +19,19 @@ from harness.network import why_no_namespaces  # noqa: E402
 from harness.python import PACKAGE_PATH  # noqa: E402
 
 CLUSTERS = pytest.StashKey()
+FIRST_DEALS = 32  # xdist begins by dealing a quarter of the tests, to tests/run.sh's eight workers
 
 # A script's background jobs ignore Ctrl-C, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """Long waits begin first, and apart, since a worker is dealt neighbours."""
+    long = [item for item in items if item.get_closest_marker("long")]
+    items[:] = [item for item in items if not item.get_closest_marker("long")]
+    gap = len(items) // FIRST_DEALS + 1
+    for number, item in enumerate(long):
+        items.insert(number * gap, item)
 
 
 @pytest.fixture(autouse=True)

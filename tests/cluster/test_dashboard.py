@@ -176,6 +176,7 @@ def test_it_rests_while_descriptors_are_short_and_then_recovers(cluster, spare):
     assert fetch(url).status == 200
 
 
+@pytest.mark.long
 def test_a_request_that_never_ends_is_cut_off(cluster):
     url = cluster.start_head("--dashboard-port 0")["metrics_url"]
     with socket.create_connection(("127.0.0.1", port_of(url))) as slow:

@@ -161,6 +161,7 @@ TWENTY_NODE_TIMEOUTS_S = 40
 SHORT_TIMEOUTS = "--node-timeout 2s --owner-timeout 5s"
 
 
+@pytest.mark.long
 def test_a_paused_coordinator_stops_no_job(cluster):
     cluster.start_head(SHORT_TIMEOUTS)
     cluster.add_nodes(3)
@@ -170,6 +171,7 @@ def test_a_paused_coordinator_stops_no_job(cluster):
     jobs.finish()
 
 
+@pytest.mark.long
 def test_a_coordinator_cut_off_from_every_node_stops_no_job(cluster, network):
     nodes = cluster.start_on_hosts(network, 3, SHORT_TIMEOUTS)
     jobs = Bystanders(cluster, client_host=nodes[0].host)

@@ -84,6 +84,7 @@ class Load:
 
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.long
 def test_no_gpu_is_shared_and_no_attempts_overlap_whatever_fails(cluster, network, seed):
     cluster.start_on_hosts(network, NODES, "--node-timeout 2s", gpus=3)
     witnesses = Witnesses(cluster)
