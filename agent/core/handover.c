@@ -12,9 +12,15 @@ bool agent_may_hand_over(const struct agent *agent, struct error *error)
     return agent->status.was_alive || fail(error, ERROR_REFUSED, "it has yet to join");
 }
 
-bool agent_is_starting_ranks(const struct agent *agent)
+static struct handed_start_list hand_starts_over(const struct agent *agent, struct arena *arena)
 {
-    return agent->starts.count > 0;
+    struct handed_start_list starts = {ARENA_NEW(arena, struct handed_start, agent->starts.count),
+                                       0};
+    for (const struct held_round *round = agent->rounds; round; round = round->hh.next)
+        if (round->start)
+            starts.items[starts.count++] = (struct handed_start){
+                *round->start, round->local_size, round->peer_gpus, round->interface};
+    return starts;
 }
 
 struct handed_core agent_hand_over(struct agent *agent, struct arena *arena)
@@ -32,12 +38,14 @@ struct handed_core agent_hand_over(struct agent *agent, struct arena *arena)
         .health = health_hand_over(agent, arena),
         .bundles.items = ARENA_NEW(arena, struct handed_bundle, HASH_COUNT(agent->bundles)),
         .leases.items = ARENA_NEW(arena, struct handed_lease, HASH_COUNT(agent->leases)),
+        .starts = hand_starts_over(agent, arena),
         .attempts = attempt_memories_hand_over(agent, arena),
     };
     for (const struct held_bundle *bundle = agent->bundles; bundle; bundle = bundle->hh.next)
         handed.bundles.items[handed.bundles.count++] =
             (struct handed_bundle){*bundle->terms, bundle->status};
-    for (const struct held_lease *lease = agent->leases; lease; lease = lease->hh.next)
+    for (const struct held_lease *lease = agent->leases; lease; lease = lease->hh.next) {
+        bool waits = chain_holds(&agent->starts, &lease->in_starts);
         handed.leases.items[handed.leases.count++] = (struct handed_lease){
             .terms = *lease->terms,
             .report = lease->report,
@@ -45,7 +53,9 @@ struct handed_core agent_hand_over(struct agent *agent, struct arena *arena)
             .stopping = lease->stopping,
             .forgotten = lease->forgotten,
             .round_failed = lease->round->failed,
+            .unstarted_local_rank = {waits, waits ? lease->local_rank : 0},
         };
+    }
     return handed;
 }
 
@@ -56,6 +66,11 @@ static bool take_holdings_over(struct agent *agent, const struct handed_core *ha
             return false;
     EACH (lease, handed->leases)
         if (!held_lease_take_over(agent, lease))
+            return false;
+    EACH (start, handed->starts)
+        held_start_take_over(agent, start);
+    EACH_IN_CHAIN (lease, agent->starts, struct held_lease, in_starts)
+        if (!lease->round->start)
             return false;
     EACH (attempt, handed->attempts)
         attempt_memory_take_over(agent, attempt);

@@ -19,7 +19,15 @@ SCHEMA_STRUCT(handed_lease,
     (BOOL, has_process, ),
     (BOOL, stopping, ),
     (BOOL, forgotten, ),
-    (BOOL, round_failed, ));
+    (BOOL, round_failed, ),
+    (MAYBE_INT, unstarted_local_rank, )); /* set while its process waits to be started */
+
+/* A round that has such leases. */
+SCHEMA_STRUCT(handed_start,
+    (STRUCT, command, start_command),
+    (COUNT, local_size, MAX_BUNDLES),
+    (TEXT, peer_gpus, MAX_MESSAGE_BYTES),
+    (TEXT, interface, MAX_NAME_BYTES));
 
 /*
  *     SOUND -> REPORTED -> SPARED or DRAINED -> `node resume` -> SOUND
@@ -65,14 +73,12 @@ SCHEMA_STRUCT(handed_core,
     (STRUCT, health, handed_health),
     (LIST, bundles, handed_bundle),
     (LIST, leases, handed_lease),
+    (LIST, starts, handed_start),
     (LIST, attempts, handed_attempt));
 /* clang-format on */
 
 /* False for a core that has yet to be ALIVE, or is leaving. */
 bool agent_may_hand_over(const struct agent *agent, struct error *error);
-
-/* While ranks wait for a turn to start them, a handover would leave those out. */
-bool agent_is_starting_ranks(const struct agent *agent);
 
 /* Changes nothing. The result is valid until the core is next changed. */
 struct handed_core agent_hand_over(struct agent *agent, struct arena *arena);

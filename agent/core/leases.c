@@ -86,6 +86,13 @@ static void report(struct agent *agent, const struct held_lease *lease)
         agent_report(agent, &(struct report){REPORT_LEASE, .lease = lease->report});
 }
 
+static void queue_start(struct agent *agent, struct held_lease *lease, uint32_t local_rank)
+{
+    lease->local_rank = local_rank;
+    lease->round->unstarted++;
+    chain_append(&agent->starts, &lease->in_starts);
+}
+
 static void leave_starts(struct agent *agent, struct held_lease *lease)
 {
     if (!chain_holds(&agent->starts, &lease->in_starts))
@@ -246,6 +253,8 @@ bool held_lease_take_over(struct agent *agent, const struct handed_lease *handed
     lease->stopping = handed->stopping;
     lease->forgotten = handed->forgotten;
     lease->round->failed = handed->round_failed;
+    if (handed->unstarted_local_rank.set)
+        queue_start(agent, lease, (uint32_t)handed->unstarted_local_rank.value);
     if (lease->report.examination == EXAMINATION_PENDING)
         health_examine_again(agent, lease);
     agent->processes += handed->has_process;
@@ -355,22 +364,37 @@ static int compare_ranks(const void *a, const void *b)
                    (*(struct held_lease *const *)b)->key.rank);
 }
 
+static void keep_start(struct held_round *round, const struct start_command *start,
+                       uint32_t local_size)
+{
+    void *block =
+        arena_allocate(&round->start_arena, schema_clone_size(&start_command_schema, start), 1);
+    round->start = schema_clone_into(&start_command_schema, start, block);
+    round->local_size = local_size;
+}
+
+void held_start_take_over(struct agent *agent, const struct handed_start *handed)
+{
+    struct held_round *round = find_round(agent, &handed->command.key);
+    if (!round || !round->unstarted)
+        return;
+    struct arena *arena = &round->start_arena;
+    keep_start(round, &handed->command, handed->local_size);
+    round->peer_gpus = arena_format(arena, "%s", handed->peer_gpus);
+    round->interface = *handed->interface ? arena_format(arena, "%s", handed->interface) : NULL;
+}
+
 /* Keeps what the ranks' environments share, and queues their processes. */
 static void queue_starts(struct agent *agent, struct held_round *round,
                          const struct start_command *start, struct held_lease **leases,
                          uint32_t count)
 {
     struct arena *arena = &round->start_arena;
-    void *block = arena_allocate(arena, schema_clone_size(&start_command_schema, start), 1);
-    round->start = schema_clone_into(&start_command_schema, start, block);
-    round->local_size = count;
-    round->unstarted += count;
+    keep_start(round, start, count);
     round->peer_gpus = rank_peer_gpus(agent, leases, count, arena);
     round->interface = agent->io.interface(agent->io.context, start->node_address, arena);
-    for (uint32_t i = 0; i < count; i++) {
-        leases[i]->local_rank = i;
-        chain_append(&agent->starts, &leases[i]->in_starts);
-    }
+    for (uint32_t i = 0; i < count; i++)
+        queue_start(agent, leases[i], i);
 }
 
 void held_round_start(struct agent *agent, struct instant now, const struct start_command *start)

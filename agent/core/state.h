@@ -248,6 +248,8 @@ void held_leases_launch(struct agent *agent, struct instant now);
 bool held_leases_can_launch(const struct agent *agent);
 void held_leases_free_all(struct agent *agent);
 bool held_lease_take_over(struct agent *agent, const struct handed_lease *handed);
+/* After its leases. */
+void held_start_take_over(struct agent *agent, const struct handed_start *handed);
 void held_round_start(struct agent *agent, struct instant now, const struct start_command *start);
 void held_round_note_failure(struct agent *agent, const struct round_key *key);
 void held_round_stop(struct agent *agent, const struct round_key *key, bool forget);

@@ -255,7 +255,7 @@ static void on_turn(struct ev_loop *loop, ev_prepare *turn, int events)
     const struct agent_status *status = agent_status(node->core);
     if (status->finished)
         ev_break(loop, EVBREAK_ALL);
-    if (node->restarter.passed && !agent_is_starting_ranks(node->core))
+    if (node->restarter.passed)
         hand_over(node);
     restart_answer_when_due(&node->restart_debt, loop, status->alive, &node->link_error);
     if (status->alive && !node->beacon) {

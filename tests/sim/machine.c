@@ -376,8 +376,7 @@ static struct buffer encode_handover(struct agent *agent)
 /* The ranks go on, and those that end meanwhile are heard of by the new core. */
 void machine_restart_agent(struct machine *machine)
 {
-    if (!machine->agent || !agent_may_hand_over(machine->agent, NULL) ||
-        agent_is_starting_ranks(machine->agent))
+    if (!machine->agent || !agent_may_hand_over(machine->agent, NULL))
         return;
     trace(&machine->place, "RESTARTS its agent");
     coverage.agents_restarted += machine->processes.count > 0;

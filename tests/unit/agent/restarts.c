@@ -38,6 +38,27 @@ TEST(an_exit_that_was_not_reported_yet_is_in_the_inventory)
     ck_assert_str_eq(rig.poll.reports.items[1].lease.detail, "why");
 }
 
+TEST(ranks_that_had_yet_to_be_started_are_started_once_and_like_the_others)
+{
+    enum {
+        RANKS = 100
+    };
+    rig_start();
+    rig_reserve(0, "CPU=1", "");
+    for (uint32_t rank = 0; rank < RANKS; rank++)
+        rig_command(lease(rank, 0, "", ""));
+    rig_command(start());
+    ck_assert(rig.ranks.count > 0 && rig.ranks.count < RANKS);
+    rig_restart();
+    while (rig.due_us == rig.now.steady_us)
+        rig_turn();
+    ck_assert_uint_eq(rig.ranks.count, RANKS);
+    const struct text_list *last = &rig.ranks.items[RANKS - 1].environment;
+    ck_assert(texts_hold(last, "LOCAL_RANK=99") && texts_hold(last, "LOCAL_WORLD_SIZE=100"));
+    ck_assert(texts_hold(last, "CUDA_VISIBLE_DEVICES="));
+    ck_assert_uint_eq(last->count, rig.ranks.items[0].environment.count);
+}
+
 TEST(a_core_does_not_hand_over_before_it_has_joined_or_once_it_is_leaving)
 {
     rig_boot((struct agent_options){0});

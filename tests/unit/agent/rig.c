@@ -194,7 +194,9 @@ const char *rig_restart(void)
     struct handed_core handed = agent_hand_over(rig.agent, &rig.arena);
     struct handed_core *copy = schema_must_clone(&handed_core_schema, &handed);
     agent_free(rig.agent);
-    rig.agent = agent_take_over(copy, &(struct agent_options){0}, &io, NULL);
+    struct agent_options options = {
+        .coordinator_address = "head:6479", .token_file = "/home/token", .token = RIG_TOKEN};
+    rig.agent = agent_take_over(copy, &options, &io, NULL);
     free(copy);
     ck_assert_ptr_nonnull(rig.agent);
     agent_link_up(rig.agent, "10.0.0.2", "10.0.0.1");
