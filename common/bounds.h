@@ -18,6 +18,8 @@ enum {
     MAX_LIVE_JOBS = 1000000,
     MAX_KEPT = 1000000,     /* removed groups and ended jobs, each */
     MAX_REMEMBERED = 10000, /* dead nodes and returned leases, each */
+    MAX_SIGNAL = 64,
+    MAX_EXIT_CODE = 255,
     MAX_DURATION_DAYS = 3650,
 };
 

@@ -53,8 +53,12 @@ SCHEMA_STRUCT(start_command,
     (COUNT, master_port, UINT16_MAX),
     (COUNT, restarts, UINT32_MAX),
     (COUNT, max_restarts, INT32_MAX),
+    (TIME, deadline, ),                   /* of its time limit, if it has one */
     (BOOL, one_rank_a_node, ),            /* as the job was asked for, and not by chance */
     (BOOL, sees_bundle, ));               /* its ranks reserve nothing, and see their bundles' GPUs */
+
+/* Asks for how long the round's running ranks have written nothing. The time comes back. */
+SCHEMA_STRUCT(listen_command, (STRUCT, key, round_key), (INT, asked_us, ));
 
 /* Every command can be repeated. Each says here what it makes the agent report. */
 SCHEMA_UNION(command, COMMAND_NONE,
@@ -64,6 +68,8 @@ SCHEMA_UNION(command, COMMAND_NONE,
     (COMMAND_RELEASE, release, bundle_key),      /* its leases ENDED, and then GONE */
     (COMMAND_LEASE, lease, lease_command),       /* HELD, or ENDED as refused */
     (COMMAND_START, start, start_command),       /* each lease RUNNING, and in time ENDED */
+    (COMMAND_LISTEN, listen, listen_command),    /* their silence */
+    (COMMAND_SIGNAL, signal, send_signal),       /* nothing */
     (COMMAND_STOP, stop, round_key),             /* each lease ENDED, once its processes are gone */
     (COMMAND_EXAMINE, examine, round_key),       /* nothing: the round has failed on another node */
     (COMMAND_VERDICTS, verdicts, gpu_verdicts),  /* the node's health, if that changes */
@@ -117,6 +123,13 @@ SCHEMA_STRUCT(usage_report,
     (COUNT, pid, INT32_MAX),
     (STRUCT, usage, rank_usage));
 
+SCHEMA_STRUCT(rank_silence,
+    (COUNT, rank, MAX_BUNDLES),
+    (BOOL, has_written, ),
+    (INT, silent_ms, )); /* since it last did, or else since its start */
+
+SCHEMA_STRUCT(silence_report, (STRUCT, question, listen_command), (LIST, ranks, rank_silence));
+
 SCHEMA_STRUCT(inventory_end, (COUNT, bundles, UINT32_MAX));
 
 /*
@@ -129,7 +142,8 @@ SCHEMA_UNION(report, REPORT_NONE,
     (REPORT_LEASE, lease, lease_report),
     (REPORT_HEALTH, health, health_report),
     (REPORT_KEPT, kept, by_id),
-    (REPORT_LISTED, listed, inventory_end));
+    (REPORT_LISTED, listed, inventory_end),
+    (REPORT_SILENCE, silence, silence_report));
 
 /* How far a store had come. One that is behind what an agent has seen was restored from a backup. */
 SCHEMA_STRUCT(store_mark, (ID, cluster, ), (INT, epoch, ), (INT, revision, ));

@@ -174,6 +174,37 @@ static bool own_group_check(const struct job_spec *spec, struct error *error)
     return true;
 }
 
+static bool warning_check(const struct job_spec *spec, struct error *error)
+{
+    if (!spec->warning_signal && !spec->warning_ms)
+        return true;
+    if (!spec->warning_signal || spec->warning_signal > MAX_SIGNAL)
+        return fail(error, ERROR_INVALID, "a signal's number must be from 1 to %d", MAX_SIGNAL);
+    if (!spec->time_limit_ms.set)
+        return fail(error, ERROR_INVALID, "a signal before the time limit needs a time limit");
+    if (spec->warning_ms <= 0 || spec->warning_ms >= spec->time_limit_ms.value)
+        return fail(error, ERROR_INVALID,
+                    "the time from the signal to the time limit must be above zero, and less than "
+                    "the limit of %s",
+                    duration_text(spec->time_limit_ms.value).text);
+    return true;
+}
+
+static bool endings_check(const struct job_spec *spec, struct error *error)
+{
+    if (spec->requeue && !spec->time_limit_ms.set)
+        return fail(error, ERROR_INVALID, "a job is requeued at its time limit, and this has none");
+    if (spec->no_restart_on.count > MAX_EXIT_CODE)
+        return fail(error, ERROR_INVALID, "there are only %d exit codes of a failure",
+                    MAX_EXIT_CODE);
+    EACH (code, spec->no_restart_on)
+        if (*code == 0 || *code > MAX_EXIT_CODE)
+            return fail(error, ERROR_INVALID, "the exit code of a failure is from 1 to %d, not %u",
+                        MAX_EXIT_CODE, *code);
+    return duration_check(spec->hang_timeout_ms, "hang timeout", error) &&
+           warning_check(spec, error);
+}
+
 bool job_spec_check(const struct job_spec *spec, struct error *error)
 {
     if (!id_is_set(spec->group))
@@ -187,7 +218,9 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
                     duration_text(MIN_FENCE_AFTER_MS).text);
     if (!spec->max_restarts && spec->launch.fence_after_ms)
         return fail(error, ERROR_INVALID, "only a job that may restart is fenced");
-    if (spec->launch.command.count == 0 && (spec->ranks != 1 || spec->max_restarts))
+    if (spec->launch.command.count == 0 &&
+        (spec->ranks != 1 || spec->max_restarts || spec->hang_timeout_ms || spec->warning_signal ||
+         spec->requeue))
         return fail(error, ERROR_INVALID, "a job needs a command");
     return optional_name_check(spec->name, "job name", error) &&
            optional_name_check(spec->user, "user name", error) &&
@@ -195,7 +228,8 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
            bundle_indices_check(&spec->bundle_indices, error) &&
            duration_check(spec->timeout_ms.value, "timeout", error) &&
            duration_check(spec->time_limit_ms.value, "time limit", error) &&
-           launch_check(&spec->launch, error) && (!spec->own_group || own_group_check(spec, error));
+           endings_check(spec, error) && launch_check(&spec->launch, error) &&
+           (!spec->own_group || own_group_check(spec, error));
 }
 
 bool call_check(const struct call *call, struct error *error)

@@ -109,6 +109,11 @@ SCHEMA_STRUCT(job_spec,
     (INDEXES, bundle_indices, ),  /* none means any */
     (MAYBE_INT, timeout_ms, ),
     (MAYBE_INT, time_limit_ms, ),
+    (COUNT, warning_signal, MAX_SIGNAL), /* if not zero, it is sent this long before that limit: */
+    (INT, warning_ms, ),
+    (BOOL, requeue, ),            /* at the time limit it waits again, instead of failing */
+    (INT, hang_timeout_ms, ),     /* zero for none */
     (COUNT, max_restarts, INT32_MAX),
+    (INDEXES, no_restart_on, ),   /* exit codes */
     (STRUCT, launch, launch));
 /* clang-format on */

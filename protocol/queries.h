@@ -9,7 +9,6 @@
 enum {
     MAX_OUTPUT_ANSWER_BYTES = 256 << 10,
     MAX_NOTE_BYTES = 8 << 20,
-    MAX_SIGNAL = 64,
     MAX_QUERY_WAIT_MS = 5000, /* an agent answers by then, if only with nothing */
 };
 

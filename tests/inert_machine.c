@@ -28,6 +28,12 @@ static void send_signal(void *context, struct rank_key key, int number)
     (void)context, (void)key, (void)number;
 }
 
+static int64_t last_output_us(void *context, struct rank_key key)
+{
+    (void)context, (void)key;
+    return 0;
+}
+
 static void contact(void *context, int64_t poll_sent_us)
 {
     (void)context, (void)poll_sent_us;
@@ -83,6 +89,7 @@ struct agent_io inert_machine(void *context, void (*send)(void *context, struct 
                              .start = start,
                              .stop = stop,
                              .signal = send_signal,
+                             .last_output_us = last_output_us,
                              .contact = contact,
                              .take_port = take_port,
                              .give_port = give_port,

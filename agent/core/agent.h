@@ -59,6 +59,8 @@ struct agent_io {
     void (*stop)(void *context, struct rank_key key, bool at_once);
     /* To the program of a rank that was started and has not ended. */
     void (*signal)(void *context, struct rank_key key, int number);
+    /* When such a rank last wrote output, as a steady time; zero if it has not. */
+    int64_t (*last_output_us)(void *context, struct rank_key key);
     /* Moves the fence of every fenced rank to this time plus its fence_after. It only rises. */
     void (*contact)(void *context, int64_t poll_sent_us);
 

@@ -37,6 +37,8 @@ static const struct rule {
     {DROP,
      {"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "NVIDIA_VISIBLE_DEVICES",
       "JAX_LOCAL_DEVICE_IDS", "GANGWAY_DEVICES_*", DEFAULTS_VARIABLE}},
+    /* The time limit of the job that the caller runs in. */
+    {DROP, {"GANGWAY_DEADLINE"}},
     /*
      * These say that a launcher has started a process for each GPU. Seeing them, Lightning starts
      * no workers, and accelerate and the Transformers Trainer use one GPU. With
@@ -265,6 +267,8 @@ static void set_whereabouts(struct builder *builder, const struct agent *agent,
     set_text(builder, "GANGWAY_GROUP_ID", id_text(terms->bundle.group).text);
     set_number(builder, "GANGWAY_BUNDLE_INDEX", terms->bundle.index);
     set_number(builder, "GANGWAY_ATTEMPT", terms->attempt);
+    if (lease->round->start->deadline)
+        set_number(builder, "GANGWAY_DEADLINE", lease->round->start->deadline / 1000);
     set_text(builder, "GANGWAY_ADDRESS", agent->settings.coordinator_address);
     set_text(builder, "GANGWAY_TOKEN_FILE", agent->settings.token_file);
     if (lease->round->start->launch.directory[0] == '/')

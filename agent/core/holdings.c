@@ -36,6 +36,12 @@ void holdings_apply(struct agent *agent, struct instant now, const struct comman
     case COMMAND_START:
         held_round_start(agent, now, &command->start);
         break;
+    case COMMAND_LISTEN:
+        held_round_listen(agent, now, &command->listen);
+        break;
+    case COMMAND_SIGNAL:
+        attempt_send_signal(agent, &command->signal, &(struct answer){0});
+        break;
     case COMMAND_STOP:
         held_round_stop(agent, &command->stop, false);
         break;

@@ -12,6 +12,7 @@
 
 #include <assert.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 enum {
     /* So that a start of many ranks does not hold a heartbeat up. */
@@ -351,6 +352,30 @@ void held_round_stop(struct agent *agent, const struct round_key *key, bool forg
     }
 }
 
+static struct rank_silence silence_of(const struct agent *agent, struct instant now,
+                                      const struct held_lease *lease)
+{
+    if (!lease->has_process)
+        return (struct rank_silence){.rank = lease->key.rank};
+    int64_t output_us = agent->io.last_output_us(agent->io.context, lease->key);
+    int64_t silent_us = now.steady_us - (output_us ?: lease->started_us);
+    return (struct rank_silence){lease->key.rank, output_us != 0,
+                                 MAX(silent_us, 0) / MILLISECOND_US};
+}
+
+void held_round_listen(struct agent *agent, struct instant now, const struct listen_command *listen)
+{
+    const struct held_round *round = find_round(agent, &listen->key);
+    if (!round)
+        return;
+    struct rank_silence_list ranks = {must_allocate(round->leases.count, sizeof(*ranks.items)), 0};
+    EACH_IN_CHAIN (lease, round->leases, struct held_lease, in_round)
+        if (lease->report.status != LEASE_ENDED)
+            ranks.items[ranks.count++] = silence_of(agent, now, lease);
+    agent_report(agent, &(struct report){REPORT_SILENCE, .silence = {*listen, ranks}});
+    free(ranks.items);
+}
+
 static int64_t fence_us(const struct agent *agent, const struct launch *launch)
 {
     if (launch->fence_after_ms <= 0 || launch->fence_after_ms > MAX_DURATION_MS)
@@ -439,6 +464,7 @@ static void launch(struct agent *agent, struct instant now, struct held_lease *l
     struct arena arena = {0};
     struct error error;
     start.environment = rank_environment(agent, lease, &arena);
+    lease->started_us = now.steady_us;
     lease->has_process = agent->io.start(agent->io.context, &start, &error);
     arena_clear(&arena);
     if (launch->input && lease->key.rank == 0)

@@ -62,6 +62,7 @@ struct held_lease {
     struct lease_report report; /* owns its detail; `end` is set as soon as it is stopping */
     char stuck_name[16];
     uint32_t local_rank;
+    int64_t started_us; /* zero if an earlier core started it */
     bool has_process;
     bool stopping;
     bool forgotten;
@@ -253,6 +254,8 @@ void held_start_take_over(struct agent *agent, const struct handed_start *handed
 void held_round_start(struct agent *agent, struct instant now, const struct start_command *start);
 void held_round_note_failure(struct agent *agent, const struct round_key *key);
 void held_round_stop(struct agent *agent, const struct round_key *key, bool forget);
+void held_round_listen(struct agent *agent, struct instant now,
+                       const struct listen_command *listen);
 /* True while a lease of the attempt is HELD or RUNNING here. */
 bool held_attempt_is_live(const struct agent *agent, struct id job, uint32_t attempt);
 

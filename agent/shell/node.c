@@ -86,6 +86,11 @@ static void io_signal(void *context, struct rank_key key, int number)
     ranks_signal(((struct node *)context)->ranks, key, number);
 }
 
+static int64_t io_last_output_us(void *context, struct rank_key key)
+{
+    return ranks_last_output_us(((struct node *)context)->ranks, key);
+}
+
 static void io_contact(void *context, int64_t poll_sent_us)
 {
     ranks_move_fences(((struct node *)context)->ranks, poll_sent_us);
@@ -358,6 +363,7 @@ static bool make_core(struct node *node, const struct handed_agent *handed, stru
         .start = io_start,
         .stop = io_stop,
         .signal = io_signal,
+        .last_output_us = io_last_output_us,
         .contact = io_contact,
         .take_port = io_take_port,
         .give_port = io_give_port,

@@ -377,6 +377,11 @@ void ranks_stop(struct ranks *ranks, struct rank_key key, bool at_once)
     stop(rank_with(ranks, key), at_once);
 }
 
+int64_t ranks_last_output_us(const struct ranks *ranks, struct rank_key key)
+{
+    return rank_with(ranks, key)->board->usage.last_output_us;
+}
+
 void ranks_signal(struct ranks *ranks, struct rank_key key, int number)
 {
     const struct rank *rank = rank_with(ranks, key);

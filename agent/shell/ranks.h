@@ -30,6 +30,7 @@ struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *setti
 /* These are as `agent_io` describes. */
 bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct error *error);
 void ranks_stop(struct ranks *ranks, struct rank_key key, bool at_once);
+int64_t ranks_last_output_us(const struct ranks *ranks, struct rank_key key);
 void ranks_signal(struct ranks *ranks, struct rank_key key, int number);
 void ranks_move_fences(struct ranks *ranks, int64_t contact_us);
 struct input_taken ranks_write_input(struct ranks *ranks, const struct write_input *request);

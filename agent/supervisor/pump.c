@@ -37,7 +37,6 @@ struct pump {
     const char *copy_path;
     struct copy *copy; /* NULL without --output */
     atomic_flag troubled;
-    _Atomic int64_t last_output_us;
     enum stream errors; /* the stream that has the rank's standard error */
     char tail[TAIL_BYTES];
     size_t tail_size;
@@ -114,7 +113,7 @@ static size_t move_output(struct pump *pump, enum stream stream)
     }
     size_t size = (size_t)count;
     struct instant now = clock_now();
-    pump->last_output_us = now.steady_us;
+    pump->board->usage.last_output_us = now.steady_us;
     pump->board->usage.last_output_ms = now.wall_ms;
     if (stream == pump->errors)
         keep_tail(pump, pump->buffer, size);
@@ -228,8 +227,8 @@ struct pump *pump_start(const struct rank_orders *orders, struct board *board,
 void pump_finish(struct pump *pump)
 {
     eventfd_write(pump->finish, 1);
-    for (int64_t moved_us = -1; moved_us != pump->last_output_us;) {
-        moved_us = pump->last_output_us;
+    for (int64_t moved_us = -1; moved_us != pump->board->usage.last_output_us;) {
+        moved_us = pump->board->usage.last_output_us;
         struct timespec deadline;
         clock_gettime(CLOCK_MONOTONIC, &deadline);
         deadline.tv_sec += DRAIN_PATIENCE_S;
@@ -247,7 +246,7 @@ void pump_finish(struct pump *pump)
 
 int64_t pump_last_output_us(const struct pump *pump)
 {
-    return pump->last_output_us;
+    return pump->board->usage.last_output_us;
 }
 
 void pump_report_cut(struct pump *pump)

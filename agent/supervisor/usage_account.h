@@ -20,6 +20,7 @@ struct usage_account {
     _Atomic int64_t memory;
     _Atomic int64_t peak_memory;
     _Atomic int64_t last_output_ms; /* wall time, or zero; it is written with each output */
+    _Atomic int64_t last_output_us; /* the same as a steady time, by which hangs are judged */
 
     /* From the agent. */
     _Atomic uint32_t asked; /* a futex */

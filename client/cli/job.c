@@ -8,7 +8,6 @@
 #include "protocol/queries.h"
 #include "protocol/views.h"
 
-#include <ctype.h>
 #include <string.h>
 
 static int run_list(struct invocation *invocation)
@@ -104,25 +103,12 @@ static int run_detach(struct invocation *invocation)
     return change_operands(invocation, &JOB, gangway_job_detach, "Detached job");
 }
 
-static int signal_named(const char *text)
-{
-    int64_t number;
-    struct error error;
-    if (isdigit((unsigned char)*text)) {
-        require(parse_integer(text, "a signal's number", 1, MAX_SIGNAL, &number, &error), &error);
-        return (int)number;
-    }
-    const char *name = text + (strncasecmp(text, "SIG", 3) == 0 ? 3 : 0);
-    for (int signal = 1; signal <= MAX_SIGNAL; signal++)
-        if (sigabbrev_np(signal) && strcasecmp(name, sigabbrev_np(signal)) == 0)
-            return signal;
-    quit_with(EXIT_INVALID, "'%.64s' is not a signal: give a name such as USR1, or a number", text);
-}
-
 static int run_signal(struct invocation *invocation)
 {
     const char **operands = invocation->operands.items;
-    int signal = signal_named(operands[1]);
+    int signal;
+    struct error error;
+    require(parse_signal(operands[1], &signal, &error), &error);
     int32_t rank = (int32_t)flag_integer(invocation, "rank", 0, MAX_BUNDLES - 1, GANGWAY_ANY);
     const char *id = resolve(invocation, &JOB, operands[0]);
     gangway_call *call = gangway_job_signal(cluster_client(invocation), id, signal, rank);

@@ -1,6 +1,7 @@
 # What users type and save, turned into values. No I/O, so it can be fuzzed.
 add_library(parse STATIC
   document.c
+  endings.c
   group.c
   names.c
   numbers.c

@@ -35,6 +35,17 @@ bool parse_choice(const char *text, const char *what, const struct text_list *na
 bool parse_indices(const char *text, const char *what, struct arena *arena,
                    struct index_list *indices, struct error *error);
 
+/* The same, of codes that a failure can have. */
+bool parse_exit_codes(const char *text, const char *what, struct arena *arena,
+                      struct index_list *codes, struct error *error);
+
+/* USR1, sigusr1 or 10. */
+bool parse_signal(const char *text, int *signal, struct error *error);
+
+/* USR1@5m. */
+bool parse_timed_signal(const char *text, const char *what, struct arena *arena, int *signal,
+                        int64_t *before_ms, struct error *error);
+
 /* CPU=2,GPU=0.5,memory=4G or a JSON object. The result is normalized, and may be empty. */
 bool parse_resources(const char *text, struct arena *arena, struct resource_list *resources,
                      struct error *error);

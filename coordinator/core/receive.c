@@ -14,6 +14,7 @@
 #include "coordinator/core/cluster/sessions.h"
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/groups/reconcile.h"
+#include "coordinator/core/jobs/hangs.h"
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/jobs/retention.h"
 #include "coordinator/core/jobs/usage.h"
@@ -41,6 +42,8 @@ static void take_report(struct coordinator *core, struct node *node, const struc
                             &(struct command){COMMAND_FORGET, .forget = report->lease.key});
     } else if (report->kind == REPORT_HEALTH) {
         health_take_report(core, node, &report->health);
+    } else if (report->kind == REPORT_SILENCE) {
+        hang_take_report(core, node, &report->silence);
     } else if (report->kind == REPORT_KEPT) {
         retention_check_output(core, node, report->kept.id);
     } else if (report->kind == REPORT_LISTED && inventory) {

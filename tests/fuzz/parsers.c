@@ -51,6 +51,12 @@ static void try_numbers(struct span text)
     if (accepted(parse_indices(text.start, "a value", &arena, &indices, &error)))
         EACH (index, indices)
             assert(*index < MAX_BUNDLES);
+    if (accepted(parse_exit_codes(text.start, "a value", &arena, &indices, &error)))
+        EACH (code, indices)
+            assert(*code > 0 && *code <= MAX_EXIT_CODE);
+    int signal;
+    if (accepted(parse_timed_signal(text.start, "a value", &arena, &signal, &value, &error)))
+        assert(signal > 0 && signal <= MAX_SIGNAL && value >= 0 && value <= MAX_DURATION_MS);
 }
 
 static void try_names(struct span text)

@@ -3,6 +3,7 @@ add_executable(simulator
   faults.c
   head.c
   health.c
+  limits.c
   machine.c
   main.c
   network.c

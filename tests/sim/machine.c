@@ -128,6 +128,7 @@ static bool start_rank(void *context, const struct rank_start *start, struct err
     process->gpus = health_check_start(machine, start);
     chain_append(&machine->processes, &process->link);
     usage_begin(machine, process);
+    limits_begin(machine, process);
     after(0, NULL, supervise, machine, process->number);
     return true;
 }
@@ -312,6 +313,7 @@ static struct agent_io io_of(struct machine *machine)
     io.start = start_rank;
     io.stop = stop_rank;
     io.signal = signal_rank;
+    io.last_output_us = limits_last_output_us;
     io.contact = contact;
     io.take_port = take_port;
     io.give_port = give_port;

@@ -7,7 +7,7 @@
 /* Each signal of a job has a number of its own, by which a process tells it from others. */
 static struct question signal_question(struct item *job, const struct process *process)
 {
-    if (!job->signals_asked || (job->signals_asked < MAX_SIGNAL && chance(70))) {
+    if (!job->signals_asked || (job->signals_asked + 1 < WARNING_SIGNAL && chance(70))) {
         job->signals_asked++;
         job->signal_id = new_id();
     }
@@ -52,6 +52,8 @@ void questions_check_signal(struct process *process, int number)
     require(!(process->signals & bit), "rank %u of %s got one signal twice", process->key.rank,
             NAME(process->key.round.job));
     process->signals |= bit;
+    if (number == WARNING_SIGNAL)
+        limits_check_warning(process);
     item_find(process->key.round.job)->signals_delivered |= bit;
     coverage.signals++;
 }

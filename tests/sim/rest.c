@@ -23,7 +23,7 @@ static const char *unsettled_job(struct coordinator *core, const struct job *job
 {
     if (job_has_active_launch(job))
         return job->progress.state == JOB_RUNNING && job->progress.cause == STOP_NONE
-                   ? NULL
+                   ? (job->spec->requeue ? NULL : limits_unsettled(job))
                    : "a job has neither started nor stopped";
     if (job_held_until_us(core, job, NULL) > core->now.steady_us)
         return "a job is held back";

@@ -390,8 +390,8 @@ static void check_it_stays(const struct group *group, struct item *item, uint32_
         const struct node *node = node_find(core, item->places[index].node);
         const struct machine *machine = machine_of(item->places[index].node);
         require(!node || !machine || !entry_is_live(&node->entry) || machine->was_drained ||
-                    (machine->failed_a_rank && item->restartable) || bundle->dropped ||
-                    group->spec->preemptible ||
+                    (machine->failed_a_rank && item->restartable) || item->requeues ||
+                    bundle->dropped || group->spec->preemptible ||
                     (group->spec->on_loss == ON_LOSS_YIELD && !world.plan.head_faults_only) ||
                     (group->spec->on_loss == ON_LOSS_YIELD && world.plan.drains),
                 "rule 7: bundle %u of %s left %s for no reason", index, NAME(item->id),

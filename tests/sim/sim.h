@@ -18,6 +18,8 @@ enum {
     MOST_ITEMS = 96,
     MOST_GROUP_BUNDLES = 32,
     MOST_NOTES_EACH = 8,
+    TIME_LIMIT_MS = 3000,
+    WARNING_SIGNAL = MAX_SIGNAL, /* clients send only the others */
 };
 
 #define NAME(id) id_short_text(id).text
@@ -58,6 +60,7 @@ struct process {
     int64_t end_us;
     uint32_t exit_code;
     uint32_t gpus;              /* a bit for each */
+    int64_t output_us;          /* when it last wrote, on the machine's clock */
     uint64_t signals;           /* a bit for each that it got */
     int64_t unwatched_until_us; /* its supervisor is stopped: only the kernel's fence still acts */
     int64_t stuck_until_us;     /* in the kernel: once killed it does nothing, but does not go */
@@ -110,9 +113,9 @@ struct machine {
     bool refuses_ports;
     bool starting;
     bool was_drained;
-    bool failed_a_rank; /* so a job that restarts may have left it */
     bool was_resumed;
     struct sim_health health;
+    bool failed_a_rank; /* or ran one that may hang, so a restart may have left it */
 };
 
 struct head {
@@ -150,6 +153,8 @@ struct item {
     bool is_lease;
     bool filed; /* in the history, then or still */
     bool is_own_group;
+    bool requeues; /* an own group that goes back into the queue with its job */
+    bool watches_for_hangs;
     bool restartable;     /* a group in which a job with restarts was submitted */
     struct client *owner; /* NULL if it is detached */
     bool abandoned;       /* by its owner */
@@ -192,6 +197,8 @@ struct item {
     uint64_t ranks_started; /* these two in that attempt */
     uint64_t ranks_succeeded;
     uint64_t signals_delivered;
+    int64_t active_us;          /* when a rank last started or wrote */
+    int64_t longest_silence_us; /* in that attempt, before then */
 };
 
 struct pending_call {
@@ -276,6 +283,9 @@ struct coverage {
     uint64_t ranks_started;
     uint64_t ranks_fenced;
     uint64_t jobs_restarted;
+    uint64_t hangs;
+    uint64_t warnings;
+    uint64_t requeues;
     uint64_t departures;
     uint64_t probations;
     uint64_t acquittals;
@@ -431,6 +441,15 @@ void questions_ask(struct client *client);
 void questions_check_signal(struct process *process, int number);
 void questions_check_answer(const struct pending_call *pending, const struct answer *answer);
 uint32_t bulletin_taken(const struct bulletin *bulletin);
+
+/* limits.c */
+
+void limits_choose(struct job_spec *spec);
+void limits_begin(struct machine *machine, const struct process *process);
+int64_t limits_last_output_us(void *context, struct rank_key key);
+void limits_check_stored(struct item *item, const struct job_record *record);
+void limits_check_warning(const struct process *process);
+const char *limits_unsettled(const struct job *job);
 
 /* faults.c */
 

@@ -221,6 +221,7 @@ void told_stored_job(struct item *item, const struct job_record *record)
     require(!record->progress.outlives_silence || !strstr(note, "its owner was silent") ||
                 strstr(note, "its group") || item->abandoned || !world.plan.head_faults_only,
             "%s was cancelled for the silence of a caller that only followed it", NAME(item->id));
+    limits_check_stored(item, record);
     item->progress = record->progress;
     item->detached = record->spec.detached;
     item->was_detached |= item->detached && item->made_owned;

@@ -156,10 +156,12 @@ static void submit_job(struct client *client, struct arena *arena)
     }
     spec.detached = chance(60);
     spec.timeout_ms = (struct maybe_int){chance(10), 2000};
-    spec.time_limit_ms = (struct maybe_int){chance(10), 3000};
+    spec.time_limit_ms = (struct maybe_int){chance(15), TIME_LIMIT_MS};
+    limits_choose(&spec);
     static const char *variables[] = {"A=1", "B=2"};
     spec.launch.environment = (struct text_list){variables, (uint32_t)between(0, 2)};
     struct item *item = item_new(spec.detached ? NULL : client, true);
+    item->watches_for_hangs = spec.hang_timeout_ms;
     item->is_lease = !spec.launch.command.count;
     client_call(
         client, item,

@@ -180,6 +180,13 @@ void group_evict(struct coordinator *core, struct group *group, const char *reas
     note_loss(core, group, reason);
 }
 
+void group_requeue(struct coordinator *core, struct group *group, const char *reason)
+{
+    group_evict(core, group, reason);
+    group->progress.recovering = false;
+    group->progress.queued_serial = group->progress.requeued_serial = ++core->counters.serial;
+}
+
 static enum group_state derive_state(const struct group *group)
 {
     if (!group->progress.was_committed)

@@ -27,6 +27,9 @@ void group_lose_allocation(struct coordinator *core, struct allocation *allocati
 /* Releases all its allocations to make room for another group. It queues again at its old place. */
 void group_evict(struct coordinator *core, struct group *group, const char *reason);
 
+/* The same, but it queues as if it had just come. */
+void group_requeue(struct coordinator *core, struct group *group, const char *reason);
+
 /* Works out the state and the want of one touched group, and returns it; or NULL. */
 struct group *groups_settle_next(struct coordinator *core);
 

@@ -87,6 +87,24 @@ static const char *address_seen_from(const struct node *node, const struct node 
     return node->spec->beside_head && remote ? remote->head_address : node->address;
 }
 
+int64_t launch_deadline(const struct job_launch *launch)
+{
+    struct maybe_int limit_ms = launch->job->spec->time_limit_ms;
+    return limit_ms.set ? MIN(launch->record->started_at + limit_ms.value, MAX_TIME_MS) : 0;
+}
+
+void launch_send_warning(struct coordinator *core, const struct launch_node *site)
+{
+    if (!site->node || !site->launch->warned)
+        return;
+    const struct job *job = site->launch->job;
+    struct send_signal signal = {.job = job->entry.id,
+                                 .attempt = job->progress.attempt,
+                                 .id = job->entry.id,
+                                 .signal = job->spec->warning_signal};
+    session_command(core, site->node, &(struct command){COMMAND_SIGNAL, .signal = signal});
+}
+
 void launch_send_start(struct coordinator *core, const struct job_launch *launch,
                        const struct launch_node *only)
 {
@@ -102,6 +120,7 @@ void launch_send_start(struct coordinator *core, const struct job_launch *launch
                                   .master_port = launch->record->port,
                                   .restarts = launch->job->progress.restarts,
                                   .max_restarts = spec->max_restarts,
+                                  .deadline = launch_deadline(launch),
                                   .one_rank_a_node = has_one_rank_a_node(launch->job)};
     start.sees_bundle = !spec->whole_bundles && !spec->resources.count &&
                         spec->launch.gpu_visibility == GPU_VISIBILITY_DEFAULT;
@@ -115,5 +134,6 @@ void launch_send_start(struct coordinator *core, const struct job_launch *launch
             start.master_address =
                 address_seen_from(master, site->node->spec->local ? remote : site->node);
         session_command(core, site->node, &(struct command){COMMAND_START, .start = start});
+        launch_send_warning(core, site);
     }
 }

@@ -117,10 +117,20 @@ static struct job *job_new(struct coordinator *core, const struct job_spec *spec
     return job;
 }
 
+static int64_t place_in_group(const struct job *job)
+{
+    return job->progress.requeued_serial ?: job->entry.stored.serial;
+}
+
 static void join_group(struct coordinator *core, struct job *job, struct group *group)
 {
     job->group = group;
-    chain_append(&group->jobs, &job->of_group);
+    /* Only a job that is being restored can belong before others. */
+    struct chain_link *previous = group->jobs.last;
+    while (previous &&
+           place_in_group(CONTAINER_OF(previous, struct job, of_group)) > place_in_group(job))
+        previous = previous->previous;
+    chain_insert(&group->jobs, previous, &job->of_group);
     RECORD(core, GROUP_LEASING_CHANGED, .subject = &group->entry);
 }
 
@@ -269,6 +279,7 @@ static void end(struct coordinator *core, struct job *job, enum job_state state)
 {
     timer_cancel(&core->timers, &job->wake);
     timer_cancel(&core->timers, &job->limit);
+    timer_cancel(&core->timers, &job->hang);
     job->progress.ended_at = core->now.wall_ms;
     catalog_end(core, catalog_of(core, job->spec), &job->entry);
     leave_group(core, job);
@@ -356,7 +367,8 @@ static bool may_go_again(const struct job *job)
     if (progress->last_attempt || (is_bare_lease(job->spec) && progress->state == JOB_RUNNING))
         return false;
     return progress->cause == STOP_DISPLACED ||
-           (progress->cause == STOP_FAILURE && progress->restarts < job->spec->max_restarts);
+           (progress->cause == STOP_FAILURE && progress->restarts < job->spec->max_restarts &&
+            !restart_is_pointless(job, progress->exit_code.value));
 }
 
 void job_leave_group_early(struct coordinator *core, struct job *job)
@@ -377,6 +389,17 @@ static void check_it_can_fit(struct coordinator *core, struct job *job)
         job_stop(core, job, STOP_FAILED, EXIT_LOST, error.message);
 }
 
+/* Behind all that wait now, and without the room of its own group. */
+static void requeue(struct coordinator *core, struct job *job)
+{
+    struct group *group = job->group;
+    job->progress.requeued_serial = ++core->counters.serial;
+    chain_remove(&group->jobs, &job->of_group);
+    join_group(core, job, group);
+    if (job->spec->own_group)
+        group_requeue(core, group, "its job was requeued");
+}
+
 static void go_again(struct coordinator *core, struct job *job)
 {
     struct job_progress *progress = &job->progress;
@@ -390,6 +413,8 @@ static void go_again(struct coordinator *core, struct job *job)
     } else {
         job->quick_failures = 0;
     }
+    if (job_is_being_requeued(job))
+        requeue(core, job);
     job->not_before_us = core->now.steady_us + job->pause_us;
     progress->cause = STOP_NONE;
     progress->exit_code = (struct maybe_int){0};

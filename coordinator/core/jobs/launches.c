@@ -8,6 +8,8 @@
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/jobs/kills.h"
 #include "coordinator/core/jobs/leases.h"
+#include "coordinator/core/jobs/limits.h"
+#include "coordinator/core/jobs/restarts.h"
 #include "coordinator/core/jobs/stuck.h"
 #include "coordinator/core/state/state.h"
 
@@ -217,6 +219,7 @@ static void end_rank(struct coordinator *core, struct job_launch *launch, struct
     assert(has_lease(rank) && launch->unended > 0);
     rank->state = state;
     launch->unended--;
+    launch->active_us = core->now.steady_us;
     /* The agent will say it again if this is lost. */
     journal_note(core, &launch->job->entry.stored);
 }
@@ -252,6 +255,15 @@ static void blame_rank(struct coordinator *core, struct job *job, const struct n
         job->progress.cause = STOP_NONE;
     if (job->progress.cause != STOP_NONE)
         return;
+    if (job->launch->warned && job->spec->requeue &&
+        !restart_is_pointless(job, report->exit_code)) {
+        job_reach_limit(
+            core, job,
+            SCRATCH_TEXT(core,
+                         "rank %u exited with code %u after the signal that its time was nearly up",
+                         report->rank, report->exit_code));
+        return;
+    }
     job->launch->failed_after_ms = report->ran_ms;
     /* That says nothing against its node. */
     job->launch->culprit = (struct maybe_int){!took_too_much, report->rank};

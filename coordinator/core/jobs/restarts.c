@@ -30,6 +30,14 @@ int64_t restart_after_withdrawal(struct job *job)
     return doubled_us(FIRST_WITHDRAWAL_DELAY_US, job->withdrawals++);
 }
 
+bool restart_is_pointless(const struct job *job, int64_t exit_code)
+{
+    EACH (code, job->spec->no_restart_on)
+        if (*code == exit_code)
+            return true;
+    return false;
+}
+
 /* Ranks that fail when another is lost may be heard of first, and are not to blame. */
 static const struct rank_record *first_lost_rank(const struct job_launch *launch)
 {
@@ -41,8 +49,9 @@ static const struct rank_record *first_lost_rank(const struct job_launch *launch
 
 const struct rank_record *launch_culprit(const struct job_launch *launch)
 {
-    if (launch->job->progress.cause != STOP_FAILURE || !launch->culprit.set ||
-        first_lost_rank(launch))
+    const struct job *job = launch->job;
+    if (job->progress.cause != STOP_FAILURE || !launch->culprit.set || launch->warned ||
+        restart_is_pointless(job, job->progress.exit_code.value) || first_lost_rank(launch))
         return NULL;
     return &launch->record->ranks.items[launch->culprit.value];
 }

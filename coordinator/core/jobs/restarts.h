@@ -3,6 +3,9 @@
 
 #include "coordinator/core/state/state.h"
 
+/* True if the job was given this code as one of `--no-restart-on`. */
+bool restart_is_pointless(const struct job *job, int64_t exit_code);
+
 /* The rank that the failure of the job's launch may say something about, or NULL. */
 const struct rank_record *launch_culprit(const struct job_launch *launch);
 

@@ -85,6 +85,8 @@ SCHEMA_DESCRIBE(job_spec,
     (MAYBE, own_group, group_spec), (COUNT, ranks, MAX_BUNDLES), (BOOL, whole_bundles, ),
     (MAP, resources, resource), (INDEXES, bundle_indices, ), (MAYBE_INT, timeout_ms, ),
     (MAYBE_INT, time_limit_ms, ), (COUNT, max_restarts, INT32_MAX),
+    (COUNT, warning_signal, MAX_SIGNAL), (INT, warning_ms, ), (BOOL, requeue, ),
+    (INT, hang_timeout_ms, ), (INDEXES, no_restart_on, ),
     (STRUCT, launch, launch));
 SCHEMA_DESCRIBE(rank_usage,
     (REAL, cpu_seconds, ), (REAL, cpus, ), (INT, memory, ), (INT, peak_memory, ),

@@ -86,7 +86,7 @@ static struct line *line_new(struct queue *queue, const struct group *group, str
 
 static int64_t serial_in_line(struct chain_link *link)
 {
-    return CONTAINER_OF(link, struct group, in_line)->entry.stored.serial;
+    return group_order(CONTAINER_OF(link, struct group, in_line)).serial;
 }
 
 /* New groups belong last, and those that come back belong near the front. */
@@ -113,7 +113,7 @@ void queue_enter(struct coordinator *core, struct group *group, bool alone)
 
     group->line = line;
     queue->length++;
-    chain_insert(&line->groups, place_in_line(line, group->entry.stored.serial), &group->in_line);
+    chain_insert(&line->groups, place_in_line(line, group_order(group).serial), &group->in_line);
     if (line_first(line) != group)
         return;
     if (line->groups.count > 1)

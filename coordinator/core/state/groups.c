@@ -59,7 +59,7 @@ bool group_wants(const struct group *group, enum want want)
 struct queue_order group_order(const struct group *group)
 {
     return (struct queue_order){(int32_t)group->spec->priority, group->progress.recovering,
-                                group->entry.stored.serial};
+                                group->progress.requeued_serial ?: group->entry.stored.serial};
 }
 
 static struct placement_request make_request(const struct group *group, const struct bundle *only,

@@ -43,6 +43,7 @@ struct job {
     int64_t not_before_us;
     struct timer wake;
     struct timer limit; /* on the wait to start, then on each attempt */
+    struct timer hang;
     struct extension extension;
     struct earmark earmark;
     uint32_t expired_earmarks;

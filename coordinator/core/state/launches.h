@@ -13,8 +13,9 @@
 /* One node's part in a launch. */
 struct launch_node {
     struct job_launch *launch;
-    struct node *node; /* NULL once it has died or the launch is over */
-    bool doubted;      /* it was SUSPECT when a rank elsewhere failed */
+    struct node *node;   /* NULL once it has died or the launch is over */
+    bool doubted;        /* it was SUSPECT when a rank elsewhere failed */
+    int64_t listened_us; /* what its ranks wrote before this is known */
     struct chain_link of_node;
 };
 
@@ -24,6 +25,8 @@ struct rank_flags {
     bool listed;        /* in the node's newest inventory */
     uint32_t stuck_pid; /* a process that SIGKILL does not end, or zero */
     char stuck_name[16];
+    bool has_written; /* these two as of the last look for a hang */
+    int64_t active_us;
 };
 
 struct job_launch {
@@ -34,6 +37,8 @@ struct job_launch {
     struct rank_flags *ranks;
     uint32_t unheld;
     uint32_t unended;
+    int64_t active_us;        /* the latest that is known of a rank's start, output or end */
+    bool warned;              /* the signal before its time limit is due, or was */
     int64_t ran_ms;           /* from its start until it was stopped */
     struct maybe_int culprit; /* the rank whose node or devices may have caused its failure */
     int64_t failed_after_ms;  /* for how long the rank that is blamed had run */

@@ -2,6 +2,8 @@
 #include "client/parse/values.h"
 #include "tests/unit/coordinator/fixture.h"
 
+#include <signal.h>
+
 static struct error error;
 
 static void must(bool parsed)
@@ -103,7 +105,12 @@ struct operation job_call(struct job_terms terms)
         .bundle_indices = read_indices(terms.indices),
         .timeout_ms = {terms.timeout_ms > 0, terms.timeout_ms},
         .time_limit_ms = {terms.time_limit_ms > 0, terms.time_limit_ms},
+        .warning_signal = terms.warning_ms ? SIGUSR1 : 0,
+        .warning_ms = terms.warning_ms,
+        .requeue = terms.requeue,
+        .hang_timeout_ms = terms.hang_timeout_ms,
         .max_restarts = terms.max_restarts,
+        .no_restart_on = read_indices(terms.no_restart_on),
         .launch = {.command = {command, !terms.bare},
                    .environment = {environment, 1},
                    .grace_ms = GRACE_MS,

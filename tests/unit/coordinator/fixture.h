@@ -99,6 +99,10 @@ struct job_terms {
     int64_t fence_after_ms; /* with restarts, zero means five minutes */
     int64_t timeout_ms;
     int64_t time_limit_ms;
+    int64_t warning_ms; /* with SIGUSR1 */
+    bool requeue;
+    int64_t hang_timeout_ms;
+    const char *no_restart_on;
     const char *command; /* of one word; by default "train" */
     const char *selector;
     bool bare; /* a lease without a process */

@@ -42,6 +42,20 @@ TEST(only_quick_failures_in_a_row_back_off)
     ck_assert_uint_eq(job("train")->attempts.count, 10);
 }
 
+TEST(an_exit_code_that_makes_restarts_pointless_ends_the_job_and_blames_no_node)
+{
+    begin();
+    add_nodes(2, "CPU=1");
+    submit("train", "CPU=1", .max_restarts = 5, .no_restart_on = "2,10-12");
+    fail_rank(0);
+    restart_head();
+    process_exit(rank("train", 0), 11, "");
+    settle();
+    expect_job("train", "FAILED 11");
+    ck_assert_uint_eq(job("train")->restarts, 1);
+    ck_assert_ptr_null(node("n2")->blame);
+}
+
 TEST(a_restart_leaves_the_node_that_failed_and_the_other_bundles_stay)
 {
     begin();

@@ -101,6 +101,26 @@ static void stop_rank(void *context, struct rank_key key, bool at_once)
     }
 }
 
+static struct process *find_process(const struct machine *machine, struct rank_key key)
+{
+    EACH (process, machine->processes)
+        if (memcmp(&(*process)->key, &key, sizeof(key)) == 0)
+            return *process;
+    abort();
+}
+
+static void signal_rank(void *context, struct rank_key key, int number)
+{
+    struct process *process = find_process(context, key);
+    process->signal = number;
+    process->signals++;
+}
+
+static int64_t last_output_us(void *context, struct rank_key key)
+{
+    return find_process(context, key)->output_us;
+}
+
 static void move_fences(void *context, int64_t poll_sent_us)
 {
     struct machine *machine = context;
@@ -168,6 +188,8 @@ void machine_boot(struct machine *machine)
     io.save = save;
     io.start = start_rank;
     io.stop = stop_rank;
+    io.signal = signal_rank;
+    io.last_output_us = last_output_us;
     io.contact = move_fences;
     io.take_port = take_port;
     machine->agent = agent_new(&(struct agent_options){.spec = machine->spec,

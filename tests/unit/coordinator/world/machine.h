@@ -19,6 +19,9 @@ struct process {
     int64_t signalled_us; /* when it was first told to stop, or zero */
     int64_t killed_us;    /* when that will end it */
     int64_t ended_us;     /* zero while it runs */
+    int64_t output_us;    /* the caller may set it: when it last wrote */
+    int signal;           /* the last that was passed on to it, of: */
+    int signals;
     struct rank_outcome outcome;
     bool in_kernel; /* the caller may set it: nothing ends the rank meanwhile */
     bool reported;
