@@ -1,7 +1,9 @@
 /*
  * bench-agents ADDRESS FIRST COUNT: many agents in one process, each with the two connections of a
  * real one. They join one by one, and a line is printed when all have both. The token is
- * GANGWAY_TOKEN. Their ranks have no processes, but are measured, and never end.
+ * GANGWAY_TOKEN. Their ranks have no processes, but are measured. One ends when it is stopped, or
+ * fails when it is signalled. That failure and the starts of later attempts are printed, with the
+ * time in microseconds.
  */
 #include "common/memory.h"
 #include "protocol/transport/link.h"
@@ -9,6 +11,7 @@
 
 #include <malloc.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 
 struct member {
@@ -17,6 +20,8 @@ struct member {
     struct link *beacon;
     ev_timer turn;
     VECTOR(struct rank_key) ranks;
+    VECTOR(struct rank_key) ending; /* at its next turn */
+    uint32_t restarted;             /* ranks, in this turn */
 };
 
 static struct address address;
@@ -53,8 +58,35 @@ static void send_request(void *context, struct bytes bytes)
 static bool start_rank(void *context, const struct rank_start *start, struct error *error)
 {
     (void)error;
-    VECTOR_PUSH(((struct member *)context)->ranks, start->key);
+    struct member *member = context;
+    VECTOR_PUSH(member->ranks, start->key);
+    member->restarted += start->attempt > 0;
     return true;
+}
+
+static void stop_rank(void *context, struct rank_key key, bool at_once)
+{
+    (void)at_once;
+    struct member *member = context;
+    EACH (running, member->ranks) {
+        if (memcmp(running, &key, sizeof(key)) == 0) {
+            *running = member->ranks.items[--member->ranks.count];
+            VECTOR_PUSH(member->ending, key);
+        }
+    }
+}
+
+static void print_news(const char *what, uint32_t ranks)
+{
+    printf("%s %u %lld\n", what, ranks, (long long)clock_now().steady_us);
+    fflush(stdout);
+}
+
+static void fail_rank(void *context, struct rank_key key, int number)
+{
+    (void)number;
+    print_news("failed", 1);
+    stop_rank(context, key, true);
 }
 
 static uint16_t take_port(void *context)
@@ -121,7 +153,14 @@ static void on_turn(struct ev_loop *loop, ev_timer *turn, int events)
     struct member *member = CONTAINER_OF(turn, struct member, turn);
     struct instant now = clock_now();
     measure_ranks(member, now);
+    EACH (key, member->ending)
+        agent_rank_ended(member->core, *key, &(struct rank_outcome){.exit_code = 1});
+    member->ending.count = member->restarted = 0;
     int64_t due_us = agent_turn(member->core, now);
+    if (member->restarted)
+        print_news("restarted", member->restarted);
+    if (member->ending.count)
+        due_us = now.steady_us;
     if (agent_status(member->core)->alive && !member->beacon) {
         member->beacon = open_link(CHANNEL_BEACON, &HANDLERS, member);
         link_follow(member->beacon, member->requests);
@@ -142,6 +181,8 @@ static void add_member(void)
     newest = NEW(struct member);
     struct agent_io io = inert_machine(newest, send_request);
     io.start = start_rank;
+    io.stop = stop_rank;
+    io.signal = fail_rank;
     io.take_port = take_port;
     newest->core = bare_agent_new(next_number++, &io);
     newest->requests = open_link(CHANNEL_REQUESTS, &HANDLERS, newest);

@@ -62,6 +62,7 @@ SCALE = {
     "queued": "50,000 queued jobs",
     "history": "A million ended jobs",
     "ranks": "Ranks on one machine",
+    "restarts": "A rank fails → every rank of the next attempt has started",
     "upgrades": "`gangway restart` until it returns, median of 10",
 }
 

@@ -2,6 +2,8 @@
 
 import json
 import os
+import select
+import signal
 import subprocess
 import sys
 import threading
@@ -29,6 +31,13 @@ if all(os.fork() for _ in range(4)):
     for _ in range(31):
         threading.Thread(target=time.sleep, args=[600]).start()
 time.sleep(600)
+"""
+
+# Prints when rank 0 fails in the first attempt, and when each rank of the second begins.
+FAILS_ONCE = """
+[[ $GANGWAY_ATTEMPT == 0 ]] || { echo $EPOCHREALTIME; exit; }
+[[ $RANK == 0 ]] || exec sleep 600
+sleep 0.2; echo $EPOCHREALTIME; exit 1
 """
 
 
@@ -89,7 +98,7 @@ def start_agents(system):
     """Each process prints a line when all of its agents have both their connections."""
     token = system.command("token").strip()
     processes = [
-        subprocess.Popen(
+        psutil.Popen(
             [TEST_PROGRAMS / "bench-agents", system.address, str(first), str(AGENTS_IN_A_PROCESS)],
             env={"GANGWAY_TOKEN": token},
             stdout=subprocess.PIPE,
@@ -97,7 +106,7 @@ def start_agents(system):
         for first in range(0, AGENTS, AGENTS_IN_A_PROCESS)
     ]
     assert all(process.stdout.readline() for process in processes)
-    return [psutil.Process(process.pid) for process in processes]
+    return processes
 
 
 def settled_use(system, agents):
@@ -130,7 +139,7 @@ def churn(api):
 
 
 def measured_percent(system, api):
-    """With a rank on every GPU. These cannot be ended, so nothing may follow."""
+    """With a rank on every GPU."""
     job = api.run(["train"], ranks=AGENTS * GPUS, num_gpus=1, lifetime="detached")
     wait_until(lambda: all(rank["usage"] for rank in job.info()["ranks"]), "the ranks", pause=1)
     time.sleep(10)  # until their reports have slowed down
@@ -264,11 +273,46 @@ def ended_jobs(system, _api):
     ]
 
 
+def small_restart_ms(api, **place):
+    job = api.run(["bash", "-c", FAILS_ONCE], ranks=4, num_cpus=0.5, max_restarts=1, **place)
+    job.wait(check=True)
+    return 1000 * (max(map(float, job.logs().split())) - float(job.logs(attempt=0)))
+
+
+def large_restart_s(api, agents, ranks):
+    """The agents print the times: see agents.c."""
+    job = api.run(["train"], ranks=ranks, num_gpus=1, max_restarts=1)
+    wait_until(lambda: all(rank["pid"] for rank in job.info()["ranks"]), "the ranks", pause=1)
+    job.signal(signal.SIGKILL, rank=0)
+    times = []
+    while ranks:
+        for pipe in select.select([agent.stdout for agent in agents], [], [])[0]:
+            for what, count, at in map(bytes.split, os.read(pipe.fileno(), 1 << 20).splitlines()):
+                ranks -= int(count) if what == b"restarted" else 0
+                times.append(int(at))
+    cancel_s(job)
+    return (max(times) - min(times)) / 1e6
+
+
+def job_restarts(system, api):
+    rows = []
+    for what, place in ("on the same node", {"node": "head"}), ("which move to another node", {}):
+        times = [small_restart_ms(api, **place) for _ in range(21)]
+        rows.append(row(f"4 ranks, {what}", median(times), "ms", 50))
+    agents = start_agents(system)
+    for what, spare in ("with no other room", 0), (f"of which {GPUS} move", GPUS):
+        ranks = AGENTS * GPUS - spare
+        times = [large_restart_s(api, agents, ranks) for _ in range(5)]
+        rows.append(row(f"{ranks:,} ranks, {what}", median(times), "s", 1))
+    return rows
+
+
 CHECKS = {
     "queued": queued_jobs,
     "history": ended_jobs,
     "groups": many_groups,
     "agents": many_agents,
     "ranks": many_ranks,
+    "restarts": job_restarts,
     "upgrades": upgrades,
 }
