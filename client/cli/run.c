@@ -164,6 +164,29 @@ static struct gangway_job_spec spec_from_flags(struct invocation *invocation)
     return spec;
 }
 
+static void endings_from_flags(struct invocation *invocation, struct gangway_job_extras *extras)
+{
+    struct arena *arena = &invocation->arena;
+    const char *timed = flag_text(invocation, "signal");
+    const char *listed = flag_text(invocation, "no-restart-on");
+    int signal = 0;
+    struct index_list codes = {0};
+    struct error error;
+    require(!timed || parse_timed_signal(timed, "--signal", arena, &signal,
+                                         &extras->signal_before_ms, &error),
+            &error);
+    require(!listed || parse_exit_codes(listed, "--no-restart-on", arena, &codes, &error), &error);
+    extras->signal = signal;
+    extras->no_restart_on = codes.items;
+    extras->no_restart_on_count = codes.count;
+    extras->flags |= flag_given(invocation, "requeue") ? GANGWAY_SUBMIT_REQUEUE : 0;
+    extras->hang_timeout_ms = flag_duration_ms(invocation, "hang-timeout", 0);
+    if (flag_given(invocation, "hang-timeout") && !extras->hang_timeout_ms)
+        quit_with(EXIT_INVALID, "--hang-timeout must be above zero; for none, leave it out");
+    if ((timed || flag_given(invocation, "requeue")) && !flag_given(invocation, "time-limit"))
+        quit_with(EXIT_INVALID, "--%s needs --time-limit", timed ? "signal" : "requeue");
+}
+
 static struct gangway_job_extras extras_from_flags(struct invocation *invocation)
 {
     struct gangway_job_extras extras = {
@@ -172,6 +195,7 @@ static struct gangway_job_extras extras_from_flags(struct invocation *invocation
     };
     if (flag_given(invocation, "memory-limit") && !extras.memory_limit)
         quit_with(EXIT_INVALID, "--memory-limit must be above zero; for no limit, leave it out");
+    endings_from_flags(invocation, &extras);
     return extras;
 }
 
@@ -194,7 +218,7 @@ static int run_job(struct invocation *invocation)
     struct gangway_job_spec spec = spec_from_flags(invocation);
     struct gangway_job_extras extras = extras_from_flags(invocation);
     struct gangway_error error;
-    if (!gangway_job_check(&spec, &error))
+    if (!gangway_job_check_with(&spec, &extras, &error))
         quit_with(status_for(error.code), "%s", error.message);
     if (spec.group_id)
         spec.group_id = resolve(invocation, &GROUP, spec.group_id);
@@ -222,8 +246,12 @@ static const struct flag job_flags[] = {
     FLAG("detach", NULL, "print the job's id and return", .letter = 'd'),
     FLAG("timeout", "DURATION", "fail if it has not started by then"),
     FLAG("time-limit", "DURATION", "fail if an attempt runs longer"),
+    FLAG("signal", "SIGNAL@T", "send this so long before the time limit, as in USR1@5m"),
+    FLAG("requeue", NULL, "at the time limit, wait in the queue again instead"),
+    FLAG("hang-timeout", "DURATION", "fail if no rank writes output for this long"),
     FLAG("grace", "DURATION", "from SIGTERM to SIGKILL (default: 10s)"),
     FLAG("max-restarts", "N", "start it again after a failure, this many times"),
+    FLAG("no-restart-on", "CODES", "but not after these exit codes, as in 2,64-78"),
     FLAG("fence-after", "DURATION", "with restarts: kill ranks cut off this long (default: 5m)"),
     FLAG("env", "NAME=VALUE", "set this in each rank's environment", .repeats = true),
     FLAG("unset-env", "NAME", "take this out of each rank's environment", .repeats = true),

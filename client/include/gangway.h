@@ -367,15 +367,24 @@ enum gangway_submit_flags {
      * detached rather than cancelled. It is the client's again once that is heard.
      */
     GANGWAY_SUBMIT_OUTLIVES_SILENCE = 1,
+    /* At its time limit the job waits in the queue again, and uses no restart. */
+    GANGWAY_SUBMIT_REQUEUE = 2,
 };
 
 struct gangway_job_extras {
     uint64_t size;
-    uint64_t flags;       /* of enum gangway_submit_flags */
-    int64_t memory_limit; /* bytes: a rank that uses more is killed */
+    uint64_t flags;          /* of enum gangway_submit_flags */
+    int64_t memory_limit;    /* bytes: a rank that uses more is killed */
+    int64_t hang_timeout_ms; /* an attempt in which no rank writes output for so long has failed */
+    int64_t signal;          /* is sent to each rank, this long before the time limit: */
+    int64_t signal_before_ms;
+    const uint32_t *no_restart_on; /* exit codes after which the job is not started again */
+    size_t no_restart_on_count;
 };
 
 /* `extras` may be NULL. */
+bool gangway_job_check_with(const struct gangway_job_spec *spec,
+                            const struct gangway_job_extras *extras, struct gangway_error *error);
 gangway_call *gangway_job_submit_with(gangway_client *client, const struct gangway_job_spec *spec,
                                       const struct gangway_job_extras *extras);
 

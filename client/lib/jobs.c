@@ -3,16 +3,54 @@
 
 #include "protocol/checks.h"
 
+#include <sys/param.h>
+
+static bool convert_job_extras(const struct gangway_job_extras *given, struct submit_job *submit,
+                               struct error *error)
+{
+    const uint64_t known_flags = GANGWAY_SUBMIT_OUTLIVES_SILENCE | GANGWAY_SUBMIT_REQUEUE;
+    struct gangway_job_extras extras;
+    if (!convert_extras(given, &extras, sizeof(extras), error))
+        return false;
+    struct job_spec *spec = &submit->spec;
+    spec->launch.memory_limit = extras.memory_limit;
+    spec->hang_timeout_ms = extras.hang_timeout_ms;
+    /* What does not fit the protocol's fields stays out of range, for the check that follows. */
+    spec->warning_signal = (uint32_t)MIN((uint64_t)extras.signal, UINT32_MAX);
+    spec->warning_ms = extras.signal_before_ms;
+    spec->no_restart_on = (struct index_list){
+        (uint32_t *)extras.no_restart_on, (uint32_t)MIN(extras.no_restart_on_count, UINT32_MAX)};
+    spec->requeue = extras.flags & GANGWAY_SUBMIT_REQUEUE;
+    submit->outlives_silence = extras.flags & GANGWAY_SUBMIT_OUTLIVES_SILENCE;
+    return !(extras.flags & ~known_flags) || refuse_newer_setting(error);
+}
+
+/* `client` is NULL for a check alone. */
+static bool convert_submission(const gangway_client *client, const struct gangway_job_spec *spec,
+                               const struct gangway_job_extras *extras, struct arena *arena,
+                               struct submit_job *submit, struct error *error)
+{
+    return convert_job(spec, client ? client->user : NULL, client ? client->token.text : NULL,
+                       arena, &submit->spec, error) &&
+           convert_job_extras(extras, submit, error) && job_spec_check(&submit->spec, error);
+}
+
 bool gangway_job_check(const struct gangway_job_spec *spec, struct gangway_error *error)
+{
+    return gangway_job_check_with(spec, NULL, error);
+}
+
+bool gangway_job_check_with(const struct gangway_job_spec *spec,
+                            const struct gangway_job_extras *extras, struct gangway_error *error)
 {
     struct short_text any_id = id_text(id_random());
     struct gangway_job_spec checked = *spec;
     if (checked.group_id)
         checked.group_id = any_id.text;
     struct arena arena = {.fallible = true};
-    struct job_spec converted;
+    struct submit_job converted;
     struct error cause;
-    bool valid = convert_job(&checked, NULL, NULL, &arena, &converted, &cause);
+    bool valid = convert_submission(NULL, &checked, extras, &arena, &converted, &cause);
     arena_clear(&arena);
     return valid || publish_error(error, &cause);
 }
@@ -22,18 +60,6 @@ gangway_call *gangway_job_submit(gangway_client *client, const struct gangway_jo
     return gangway_job_submit_with(client, spec, NULL);
 }
 
-static bool convert_job_extras(const struct gangway_job_extras *given, struct submit_job *submit,
-                               struct error *error)
-{
-    struct gangway_job_extras extras;
-    if (!convert_extras(given, &extras, sizeof(extras), error))
-        return false;
-    submit->spec.launch.memory_limit = extras.memory_limit;
-    submit->outlives_silence = extras.flags & GANGWAY_SUBMIT_OUTLIVES_SILENCE;
-    return !(extras.flags & ~(uint64_t)GANGWAY_SUBMIT_OUTLIVES_SILENCE) ||
-           refuse_newer_setting(error);
-}
-
 gangway_call *gangway_job_submit_with(gangway_client *client, const struct gangway_job_spec *spec,
                                       const struct gangway_job_extras *extras)
 {
@@ -41,11 +67,9 @@ gangway_call *gangway_job_submit_with(gangway_client *client, const struct gangw
     struct error error;
     struct operation operation = {OPERATION_JOB_SUBMIT, .job_submit.id = id_random()};
     struct submit_job *submit = &operation.job_submit;
-    gangway_call *call =
-        convert_job(spec, client->user, client->token.text, &arena, &submit->spec, &error) &&
-                convert_job_extras(extras, submit, &error) && job_spec_check(&submit->spec, &error)
-            ? call_start(client, &operation, call_take_result, &submit->id)
-            : call_refuse(client, &error);
+    gangway_call *call = convert_submission(client, spec, extras, &arena, submit, &error)
+                             ? call_start(client, &operation, call_take_result, &submit->id)
+                             : call_refuse(client, &error);
     arena_clear(&arena);
     return call;
 }

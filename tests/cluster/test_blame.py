@@ -1,6 +1,7 @@
 """A node on which jobs keep failing, and a program that fails on every node."""
 
 from harness import nodes_of, wait_until
+from harness.web import scrape
 
 FAILS_ON_N1 = 'test "$GANGWAY_NODE" != n1 && sleep 0.3'
 
@@ -48,4 +49,6 @@ def test_a_restart_leaves_the_node_that_failed(cluster):
     job = cluster.json("run -n 4 --gpus 1 --max-restarts 1 -- sh -c", FAILS_ON_N1)
     assert [attempt["nodes"] for attempt in job["attempts"]] == [["n1", "n2"], ["n3", "n2"]]
     assert "did better elsewhere" in cluster.node("n1")["reason"]
+    metrics = scrape(cluster.json("dashboard")["metrics_url"])
+    assert metrics['gangway_blamed_nodes{level="placed last"}'] == 1
     cluster.check_all_free()

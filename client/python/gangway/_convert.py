@@ -72,8 +72,8 @@ def integer(value: int, what: str, least: int = 0, most: int = INT32_MAX) -> int
     return operator.index(value)
 
 
-def indices(values: Iterable[int]) -> Array[c_uint32]:
-    checked = [integer(value, "a bundle index") for value in values]
+def indices(values: Iterable[int], what: str = "a bundle index") -> Array[c_uint32]:
+    checked = [integer(value, what) for value in values]
     return (c_uint32 * len(checked))(*checked)
 
 
@@ -96,10 +96,10 @@ def spec_milliseconds(value: float | None, what: str) -> int:
     return 0 if value is None else milliseconds(value, what) or 1
 
 
-def time_limit_milliseconds(value: float | None) -> int:
-    if seconds(value, "time_limit") == 0:
-        raise refuse("time_limit", "above zero, or None for no limit", value)
-    return spec_milliseconds(value, "time_limit")
+def limit_milliseconds(value: float | None, what: str) -> int:
+    if seconds(value, what) == 0:
+        raise refuse(what, "above zero, or None for no limit", value)
+    return max(spec_milliseconds(value, what), 0)
 
 
 def choice(value: str | None, what: str, choices: Mapping[str, int]) -> int:

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from ctypes import Array, c_char_p, sizeof
+from ctypes import Array, c_char_p, c_uint32, sizeof
 from typing import Any, cast
 
 from . import _calls, _convert, _native
@@ -195,6 +195,18 @@ def _limit(memory: float | None) -> int:
     return _convert.integer(cast(int, whole), "memory_limit", 1, _convert.LARGEST_INT64)
 
 
+def _timed_signal(signal: tuple[int, float] | None) -> tuple[int, int]:
+    if signal is None:
+        return 0, 0
+    if not isinstance(signal, (tuple, list)) or len(signal) != 2:
+        raise _convert.refuse("signal", "a signal and the seconds before the time limit", signal)
+    return _convert.integer(signal[0], "signal", 1), _convert.milliseconds(signal[1], "signal")
+
+
+def _exit_codes(codes: int | Iterable[int]) -> Array[c_uint32]:
+    return _convert.indices(codes if isinstance(codes, Iterable) else [codes], "an exit code")
+
+
 def run(
     command: Sequence[Word],
     *,
@@ -223,8 +235,12 @@ def run(
     gpu_visibility: str | None = None,
     timeout: float | None = None,
     time_limit: float | None = None,
+    signal: tuple[int, float] | None = None,
+    requeue: bool = False,
+    hang_timeout: float | None = None,
     grace: float | None = None,
     max_restarts: int = 0,
+    no_restart_on: int | Iterable[int] = (),
     fence_after: float | None = None,
 ) -> Job:
     """Submits a job and returns when it is stored. The arguments are the flags of `gangway run`.
@@ -249,13 +265,24 @@ def run(
         output=None if output is None else _convert.word(output, "output"),
         gpu_visibility=_convert.choice(gpu_visibility, "gpu_visibility", GPU_VISIBILITIES),
         timeout_ms=_convert.spec_milliseconds(timeout, "timeout"),
-        time_limit_ms=_convert.time_limit_milliseconds(time_limit),
+        time_limit_ms=_convert.limit_milliseconds(time_limit, "time_limit"),
         grace_ms=_convert.spec_milliseconds(grace, "grace"),
         max_restarts=_convert.integer(max_restarts, "max_restarts"),
         fence_after_ms=_convert.spec_milliseconds(fence_after, "fence_after"),
         detached=_convert.detached(lifetime),
     )
-    extras = _native.JobExtras(size=sizeof(_native.JobExtras), memory_limit=_limit(memory_limit))
+    number, before_ms = _timed_signal(signal)
+    codes = _exit_codes(no_restart_on)
+    extras = _native.JobExtras(
+        size=sizeof(_native.JobExtras),
+        flags=_native.SUBMIT_REQUEUE if requeue else 0,
+        memory_limit=_limit(memory_limit),
+        hang_timeout_ms=_convert.limit_milliseconds(hang_timeout, "hang_timeout"),
+        signal=number,
+        signal_before_ms=before_ms,
+        no_restart_on=codes,
+        no_restart_on_count=len(codes),
+    )
     client = current().client
     call = _native.job_submit_with(client, spec, extras)
     job = Job(_native.call_id(call).decode())

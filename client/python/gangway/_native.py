@@ -50,6 +50,7 @@ ON_LOSS_DEFAULT, ON_LOSS_KEEP, ON_LOSS_YIELD = range(3)
 GPUS_DEFAULT, GPUS_OWN, GPUS_PEERS = range(3)
 PIECE_STDOUT, PIECE_STDERR, PIECE_STARTED, PIECE_ENDED, PIECE_NOTE, PIECE_MISSING = range(6)
 WAIT_GROWN = 2
+SUBMIT_REQUEUE = 2
 STREAMS_FOLLOW = 1
 STREAMS_RESTARTS = 2
 
@@ -138,7 +139,16 @@ class JobSpec(Structure):
 
 
 class JobExtras(Structure):
-    _fields_ = (("size", c_uint64), ("flags", c_uint64), ("memory_limit", c_int64))
+    _fields_ = (
+        ("size", c_uint64),
+        ("flags", c_uint64),
+        ("memory_limit", c_int64),
+        ("hang_timeout_ms", c_int64),
+        ("signal", c_int64),
+        ("signal_before_ms", c_int64),
+        ("no_restart_on", POINTER(c_uint32)),
+        ("no_restart_on_count", c_size_t),
+    )
 
 
 class Piece(Structure):

@@ -72,6 +72,17 @@ static void write_measured(FILE *out, const struct coordinator *core)
                  "GPUs that are reserved, and have no rank or do nothing.", totals.idle_gpus);
 }
 
+static void write_blame(FILE *out, const struct coordinator *core)
+{
+    uint32_t counts[BLAME_PROBATION + 1] = {0};
+    EACH_IN_CHAIN (blame, core->blames.all, struct blame, link)
+        counts[blame->level]++;
+    const char *name = "gangway_blamed_nodes";
+    write_heading(out, name, "gauge", "Nodes on which jobs keep failing, and not elsewhere.");
+    for (enum blame_level level = BLAME_PLACED_LAST; level <= BLAME_PROBATION; level++)
+        write_labelled(out, name, "level", blame_level_names.items[level], counts[level]);
+}
+
 static void write_histogram(FILE *out, const char *name, const char *help,
                             const struct histogram *histogram)
 {
@@ -94,6 +105,7 @@ static void write_cluster(FILE *out, const struct coordinator *core)
     write_measured(out, core);
     write_tallies(out, "gangway_nodes", "Nodes, with the dead ones that have not come back.",
                   &status.nodes);
+    write_blame(out, core);
     write_tallies(out, "gangway_groups", "Groups, with the removed ones that are kept.",
                   &status.groups);
     write_tallies(out, "gangway_jobs", "Jobs, with the ended ones that are kept.", &status.jobs);

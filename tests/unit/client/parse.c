@@ -1,6 +1,8 @@
 #include "client/parse/group.h"
 #include "tests/unit/test.h"
 
+#include <signal.h>
+
 static struct arena arena;
 static struct error error;
 
@@ -158,6 +160,21 @@ TEST(ranges_keep_their_order_and_their_bound)
     for (size_t i = 0; i < COUNT_OF(refused); i++)
         ck_assert_msg(!parse_indices(refused[i], "--drop", &arena, &indices, &error), "%s",
                       refused[i]);
+}
+
+TEST(a_timed_signal_is_a_name_or_number_and_a_duration)
+{
+    int signal;
+    int64_t before_ms;
+    ck_assert(parse_timed_signal("sigusr1@1m30s", "--signal", &arena, &signal, &before_ms, &error));
+    ck_assert(signal == SIGUSR1 && before_ms == 90000);
+    ck_assert(parse_timed_signal("64@60", "--signal", &arena, &signal, &before_ms, &error));
+    ck_assert(signal == 64 && before_ms == 60000);
+    const char *refused[] = {"USR1", "@5", "USR1@", "0@5", "65@5", "B:USR1@5", "USR1@5@5"};
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        ck_assert_msg(
+            !parse_timed_signal(refused[i], "--signal", &arena, &signal, &before_ms, &error), "%s",
+            refused[i]);
 }
 
 TEST(labels_and_devices_are_trimmed_and_checked)
