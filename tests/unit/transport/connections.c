@@ -280,19 +280,22 @@ TEST(a_subscriber_that_has_stopped_reading_is_dropped)
 {
     uint16_t port;
     int held = hold_port(&port);
+    int subscribed[2]; /* since the loop would take the news of a stop for itself */
+    ck_assert_int_eq(pipe2(subscribed, O_NONBLOCK), 0);
     pid_t reader = fork(); /* before nng has started its threads */
     close(held);
     if (reader == 0) {
         raise(SIGSTOP);
         guest_open(&guest, "127.0.0.1", port, TOKEN, CHANNEL_EVENTS);
         RUN_UNTIL(guest.ups);
+        ck_assert_int_eq(write(subscribed[1], "", 1), 1);
         raise(SIGSTOP);
     }
     host_open(&host, "127.0.0.1", port, QUICK_SWEEP_MS);
     int unconnected = count_descriptors();
     ck_assert_int_eq(waitpid(reader, NULL, WUNTRACED), reader);
     ck_assert_int_eq(kill(reader, SIGCONT), 0);
-    RUN_UNTIL(waitpid(reader, NULL, WUNTRACED | WNOHANG) == reader);
+    RUN_UNTIL(read(subscribed[0], &(char){0}, 1) == 1);
     static uint8_t event[32 << 10];
     while (count_descriptors() > unconnected) {
         server_publish(host.server, CHANNEL_EVENTS, (struct bytes){event, sizeof(event)});
