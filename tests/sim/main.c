@@ -15,6 +15,8 @@ static void take_log_line(enum log_level level, const char *line)
     (void)level;
     trace(NULL, "log: %s", line);
     told_of_deadline(line);
+    if (strncmp(line, "job ", strlen("job ")) == 0)
+        note_coming_keys(); /* held calls may make and forget it in one step */
     coverage.failures_excused += strstr(line, "failed its health check") != NULL;
     if (strncmp(line, "group ", strlen("group ")) == 0) {
         coverage.groups_created += strstr(line, " is CREATED") != NULL;

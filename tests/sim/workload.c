@@ -243,7 +243,8 @@ static void act_on_item(struct client *client, struct item *item, struct arena *
 static void forget_job(struct client *client)
 {
     struct item *item = world.items.count ? PICK(world.items) : NULL;
-    if (!item || !item->is_job || item->lost)
+    /* A lease that came and went within one step would leave no trace to judge by. */
+    if (!item || !item->is_job || item->lost || (item->is_lease && !item->key))
         return;
     item->forget_requests++;
     client_call(client, item, &(struct operation){OPERATION_JOB_FORGET, .job_forget = {item->id}});
