@@ -1,8 +1,14 @@
 add_executable(bench-agents agents.c bare_agent.c)
 target_link_libraries(bench-agents PRIVATE inert_machine transport)
 
-add_executable(bench-cores cores.c bare_agent.c)
-target_link_libraries(bench-cores PRIVATE coordinator_core inert_machine)
+add_library(bare_cluster STATIC bare_agent.c bare_cluster.c)
+target_link_libraries(bare_cluster PUBLIC coordinator_core inert_machine)
+
+add_executable(bench-cores cores.c)
+target_link_libraries(bench-cores PRIVATE bare_cluster)
+
+add_executable(bench-faults faults.c)
+target_link_libraries(bench-faults PRIVATE bare_cluster protocol_json)
 
 add_executable(bench-placement placement.c ../unit/placement/cluster.c ../unit/placement/workloads.c)
 target_link_libraries(bench-placement PRIVATE placement)
@@ -12,5 +18,5 @@ target_link_libraries(bench-sweep PRIVATE libgangway)
 
 # All that run.sh needs.
 add_custom_target(bench)
-add_dependencies(bench bench-agents bench-cores bench-sweep
+add_dependencies(bench bench-agents bench-cores bench-faults bench-sweep
                  gangway gangway-agent gangway-coordinator gangway-supervisor libgangway python_package)

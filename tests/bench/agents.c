@@ -184,7 +184,7 @@ static void add_member(void)
     io.stop = stop_rank;
     io.signal = fail_rank;
     io.take_port = take_port;
-    newest->core = bare_agent_new(next_number++, &io);
+    newest->core = bare_agent_new(next_number++, &io, (struct agent_options){0});
     newest->requests = open_link(CHANNEL_REQUESTS, &HANDLERS, newest);
     ev_init(&newest->turn, on_turn);
 }

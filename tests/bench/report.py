@@ -180,12 +180,14 @@ def check_scale(name):
 
 
 def main():
-    known = [*ROWS, *SCALE, "cores"]
+    known = [*ROWS, *SCALE, "cores", "faults"]
     parser = argparse.ArgumentParser(prog="tests/bench/run.sh", description=__doc__)
     parser.add_argument(
         "rows", nargs="*", metavar="ROW", help=f"of {', '.join(known)}; default: all"
     )
-    chosen = parser.parse_args().rows or known
+    parser.add_argument("--traces", type=Path, help="the folder of the public traces to replay")
+    options = parser.parse_args()
+    chosen = options.rows or known
     if unknown := set(chosen) - set(known):
         parser.error(f"there is no row {min(unknown)}: choose from {', '.join(known)}")
 
@@ -194,7 +196,11 @@ def main():
         if name in chosen:
             check_scale(name)
     if "cores" in chosen:
-        print(run(TEST_PROGRAMS / "bench-cores"), end="")
+        print(run(TEST_PROGRAMS / "bench-cores"))
+    if "faults" in chosen and options.traces:
+        print(run(TEST_PROGRAMS / "bench-faults", options.traces / "fault_trace.json"))
+    elif "faults" in options.rows:
+        parser.error("faults needs --traces")
 
 
 if __name__ == "__main__":
