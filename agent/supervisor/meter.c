@@ -26,10 +26,12 @@ enum {
     MAX_PAUSE_MS = 10000,
     MIN_RATE_SPAN_MS = 500,
     /* Pauses, in multiples of the cost. */
-    LOOK_SPACING = 2000,
-    LIMITED_LOOK_SPACING = 1500, /* of a rank with a memory limit that no cgroup holds */
+    LOOK_SPACING = 2500,
     COUNT_SPACING = 4000,
-    URGENT_COUNT_SPACING = 100,
+    /* A change is counted sooner, but out of an allowance that is slow to come back. */
+    EARLY_COUNT_SPACING = 100,
+    ALLOWANCE_SPACING = 8000,
+    MAX_ALLOWANCE_MS = 100,
     STACK_BYTES = 256 << 10,
 };
 
@@ -49,7 +51,9 @@ struct meter {
         struct memory_glance glance;
         int64_t at_us;
         int64_t cost_us;
-    } count; /* the last one */
+    } count;                   /* the last one */
+    int64_t allowance_full_us; /* when early counts will have been made up for */
+    struct memory_glance last_glance;
 };
 
 static int64_t own_cpu_us(void)
@@ -132,31 +136,42 @@ static bool is_over_limit(const struct meter *meter, int64_t memory)
     return meter->memory_limit && memory > meter->memory_limit;
 }
 
-static bool count_is_due(const struct meter *meter, const struct memory_glance *now)
+static bool may_be_stale(const struct meter *meter, const struct memory_glance *now)
 {
     const struct memory_glance *then = &meter->count.glance;
-    int64_t at_most = now->anonymous + now->shared;
-    int64_t growth = at_most - then->anonymous - then->shared;
-    if (is_over_limit(meter, meter->count.memory + MAX(growth, 0)))
-        return true;
     /* Writing to shared pages makes copies of them, and changes no counter. */
-    bool is_urgent = now->members != then->members || now->shared != then->shared ||
-                     is_over_limit(meter, at_most);
-    return clock_now().steady_us >=
-           meter->count.at_us +
-               meter->count.cost_us * (is_urgent ? URGENT_COUNT_SPACING : COUNT_SPACING);
+    return now->members != then->members ||
+           llabs(now->shared - then->shared) > meter->count.memory / 16 ||
+           is_over_limit(meter, now->anonymous + now->shared);
+}
+
+/* Takes an early one out of the allowance. */
+static bool count_is_due(struct meter *meter, const struct memory_glance *now)
+{
+    const struct memory_glance *then = &meter->count.glance;
+    int64_t growth = now->anonymous + now->shared - then->anonymous - then->shared;
+    int64_t now_us = clock_now().steady_us;
+    int64_t cost_us = meter->count.cost_us;
+    if (is_over_limit(meter, meter->count.memory + MAX(growth, 0)) ||
+        now_us >= meter->count.at_us + cost_us * COUNT_SPACING)
+        return true;
+    if (!may_be_stale(meter, now) || now_us < meter->count.at_us + cost_us * EARLY_COUNT_SPACING ||
+        meter->allowance_full_us > now_us + MAX_ALLOWANCE_MS * MILLISECOND_US * ALLOWANCE_SPACING)
+        return false;
+    meter->allowance_full_us = MAX(meter->allowance_full_us, now_us) + cost_us * ALLOWANCE_SPACING;
+    return true;
 }
 
 /* While the processes stay the same, what they gain or lose of anonymous memory is their own. */
 static int64_t find_memory(struct meter *meter, const struct processes *processes,
                            const struct memory_glance *glance, bool exactly)
 {
+    int64_t guess = meter->account->memory;
+    if (glance->members == meter->last_glance.members)
+        guess += glance->anonymous - meter->last_glance.anonymous;
+    meter->last_glance = *glance;
     if (glance->processes <= 1 && !glance->shared)
         return glance->anonymous;
-    const struct memory_glance *then = &meter->count.glance;
-    int64_t guess = glance->members == then->members
-                        ? meter->count.memory + glance->anonymous - then->anonymous
-                        : meter->account->memory;
     if (exactly || is_over_limit(meter, guess) || count_is_due(meter, glance)) {
         count(meter, processes, glance);
         guess = meter->count.memory;
@@ -224,9 +239,9 @@ static int64_t look_at_processes(struct meter *meter, bool exactly)
 static int64_t pause_us(const struct meter *meter, int64_t cost_us)
 {
     int64_t age_us = clock_now().steady_us - meter->started_us;
-    int64_t steady_us = meter->memory_limit && !meter->cgroup
-                            ? cost_us * LIMITED_LOOK_SPACING
-                            : MAX(cost_us * LOOK_SPACING, STEADY_PAUSE_MS * MILLISECOND_US);
+    int64_t steady_us = cost_us * LOOK_SPACING;
+    if (!meter->memory_limit || meter->cgroup)
+        steady_us = MAX(steady_us, STEADY_PAUSE_MS * MILLISECOND_US);
     return MAX(MIN(MIN(steady_us, age_us / 2), MAX_PAUSE_MS * MILLISECOND_US),
                FIRST_PAUSE_MS * MILLISECOND_US);
 }
