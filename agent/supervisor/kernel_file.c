@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 static int open_in(const char *folder, const char *name, int flags)
@@ -45,6 +46,7 @@ int64_t kernel_text_figure(const char *text, const char *label)
         return 0;
     char *unit;
     int64_t figure = strtoll(line + strlen(label), &unit, 10);
+    figure = MIN(MAX(figure, 0), INT64_MAX / 1024);
     return text_starts_with(unit, " kB") ? figure * 1024 : figure;
 }
 

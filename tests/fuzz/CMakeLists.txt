@@ -17,8 +17,9 @@ add_fuzzer(coordinator fuzz_script)
 add_fuzzer(store fuzz_script)
 add_fuzzer(parsers agent_hardware mpi_contract parse)
 
-# Taken singly: one is part of a program, and the other's library is slow to build.
+# Taken singly: they are parts of a program, or their libraries are slow to build.
 target_sources(fuzz_parsers PRIVATE
   ${PROJECT_SOURCE_DIR}/agent/supervisor/files.c
+  ${PROJECT_SOURCE_DIR}/agent/supervisor/kernel_file.c
   ${PROJECT_SOURCE_DIR}/protocol/transport/address.c
 )

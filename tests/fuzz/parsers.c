@@ -6,6 +6,7 @@
 #include "agent/hardware/gpus.h"
 #include "agent/mpi/pmi_line.h"
 #include "agent/supervisor/files.h"
+#include "agent/supervisor/kernel_file.h"
 #include "client/parse/group.h"
 #include "common/clock.h"
 #include "common/memory.h"
@@ -142,7 +143,15 @@ static void try_cgroups(struct span text)
         close(file);
     }
     struct cgroup_limits limits = cgroup_limits("root/");
-    assert(limits.cpus >= 0 && limits.memory > 0);
+    assert(limits.cpus >= 0 && limits.memory > 0 && limits.threads > 0);
+    const char *own = cgroup_own_folder("root/", &arena);
+    assert(!own || text_starts_with(own, "root/"));
+}
+
+static void try_kernel_text(struct span text)
+{
+    const char *lines = arena_copy(&arena, text.start, text.size);
+    assert(kernel_text_figure(lines, "Shmem:") == 0 || strstr(lines, "Shmem:"));
 }
 
 static void try_pmi_line(struct span text)
@@ -167,10 +176,10 @@ static void try_message(struct span text)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const PARSERS[UINT8_MAX + 1])(struct span text) = {
-        ['a'] = try_address,         ['c'] = try_cgroups,  ['f'] = try_group_file,
-        ['l'] = try_names,           ['m'] = try_message,  ['n'] = try_numbers,
-        ['o'] = try_output_pattern,  ['p'] = try_pmi_line, ['r'] = try_resources,
-        ['v'] = try_visible_devices,
+        ['a'] = try_address,     ['c'] = try_cgroups,         ['f'] = try_group_file,
+        ['k'] = try_kernel_text, ['l'] = try_names,           ['m'] = try_message,
+        ['n'] = try_numbers,     ['o'] = try_output_pattern,  ['p'] = try_pmi_line,
+        ['r'] = try_resources,   ['v'] = try_visible_devices,
     };
     if (size == 0 || !PARSERS[data[0]])
         return 0;
