@@ -11,8 +11,6 @@ import pytest
 from harness import alive, wait_until
 from harness.web import scrape
 
-pytestmark = pytest.mark.sanitized
-
 MB = 1 << 20
 PYTHON = (sys.executable, "-IS", "-c")
 
@@ -33,6 +31,7 @@ def hold(cluster, line, megabytes, then=""):
     return job
 
 
+@pytest.mark.sanitized
 def test_the_rank_furthest_over_its_reservation_is_killed_when_the_node_is_full(cluster):
     url = cluster.start_head("--dashboard-port 0")["metrics_url"]
     cluster.add_node("n1", memory="200M")
@@ -69,6 +68,7 @@ def test_a_limit_is_a_ceiling_on_a_node_with_memory_to_spare(cluster, gangway):
         gangway.run(["true"], memory_limit=0)
 
 
+@pytest.mark.sanitized
 def test_a_rank_with_too_many_processes_is_killed_alone(cluster):
     cluster.start_head()
     joining = f"--address {cluster.address} --node-name n1 --num-cpus 2".split()
@@ -92,6 +92,7 @@ time.sleep(60)
     assert cluster.job(neighbour["id"])["state"] == "RUNNING"
 
 
+@pytest.mark.sanitized
 def test_the_kernel_would_take_a_rank_before_a_daemon(cluster):
     cluster.start_head()
     node = cluster.add_node("n1")

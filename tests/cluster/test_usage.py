@@ -9,8 +9,6 @@ import pytest
 from harness import wait_until
 from harness.web import scrape
 
-pytestmark = pytest.mark.sanitized
-
 MB = 1 << 20
 PYTHON = (sys.executable, "-IS", "-c")
 
@@ -35,6 +33,7 @@ def usage_of(cluster, job, ready):
     return wait_until(measured, "the rank's usage")
 
 
+@pytest.mark.sanitized
 def test_a_running_rank_is_measured_with_shared_pages_counted_once(cluster):
     url = cluster.start_head("--dashboard-port 0")["metrics_url"]
     cluster.add_node("n1")
@@ -61,6 +60,7 @@ def test_a_running_rank_is_measured_with_shared_pages_counted_once(cluster):
     assert scrape(url)["gangway_store_sync_seconds_count"] == syncs
 
 
+@pytest.mark.sanitized
 def test_an_ended_job_keeps_its_totals_and_a_peak_between_two_looks(cluster):
     cluster.start_head()
     cluster.add_node("n1")
