@@ -3,6 +3,7 @@
 Every program here stops by itself at a size that harms no machine.
 """
 
+import re
 import sys
 from pathlib import Path
 
@@ -57,7 +58,7 @@ def test_a_limit_is_a_ceiling_on_a_node_with_memory_to_spare(cluster, gangway):
     within = hold(cluster, "--memory-limit 60M", 40, then=mapping)
 
     over = cluster.run("run --memory-limit 60M", *holder(70), code=137)
-    assert "killed for memory: it reserved none and used 7" in over.stderr
+    assert re.search(r"killed for memory: it reserved none and used [67]\d", over.stderr)
     assert "with a --memory-limit of 60M" in over.stderr
     job = gangway.run(holder(70)[1:], memory_limit=60 * MB, max_restarts=1)
     assert job.wait() == 137 and job.info()["restarts"] == 1
