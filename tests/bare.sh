@@ -37,5 +37,5 @@ unshare --mount --pid --fork --kill-child bash -ec '
     pivot_root . mnt
     umount --lazy /mnt
     cd /home/user/gangway
-    env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin bash -ec "$2"
+    env -i HOME=/root GANGWAY_NO_CGROUP=1 PATH=/usr/sbin:/usr/bin:/sbin:/bin bash -ec "$2"
     exit' - "$root" "$2"
