@@ -29,12 +29,21 @@ def deb(tmp_path_factory, worker_id):
     return made
 
 
+def install(machine, deb):
+    machine.sh("cat >gangway.deb; dpkg --no-triggers -i gangway.deb", input=deb.read_bytes())
+    machine.sh(f"test ! -e {REPOSITORY}/CMakeLists.txt; test ! -e {BIN}")
+    return machine
+
+
 @pytest.fixture
 def machine(cluster, network, deb):
+    return install(systemd.Machine(cluster, network.add_hosts(1)[0]), deb)
+
+
+@pytest.fixture
+def machine_with_systemd(cluster, network, deb):
     with systemd.booted(cluster, network.add_hosts(1)[0]) as machine:
-        machine.sh("cat >gangway.deb; dpkg --no-triggers -i gangway.deb", input=deb.read_bytes())
-        machine.sh(f"test ! -e {REPOSITORY}/CMakeLists.txt; test ! -e {BIN}")
-        yield machine
+        yield install(machine, deb)
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +112,14 @@ def test_installed_it_serves_mpi(machine):
     assert sorted(line[:3] for line in ring.lines) == ["0 2", "1 2"]
 
 
-def test_the_units_restart_what_fails_and_end_ranks_only_with_their_grace(machine):
+def test_systemd_finds_no_fault_in_the_units(machine):
+    verified = machine.sh(f"systemd-analyze verify --man=no --recursive-errors=no {UNITS}")
+    assert verified.stderr == ""
+
+
+def test_the_units_restart_what_fails_and_end_ranks_only_with_their_grace(machine_with_systemd):
+    machine = machine_with_systemd
+
     def gangway(line):
         return machine.sh(f"{AS_SERVICE}gangway {line}", user="gangway")
 
@@ -116,8 +132,6 @@ def test_the_units_restart_what_fails_and_end_ranks_only_with_their_grace(machin
         machine.sh(f"kill -9 {old}")
         wait_until(lambda: main_pid(unit) not in (0, old), f"{unit} to be restarted")
 
-    verified = machine.sh(f"systemd-analyze verify --man=no --recursive-errors=no {UNITS}")
-    assert verified.stderr == ""
     flags = "GANGWAY_NODE_FLAGS=\"--node-name n1 --labels 'place=top shelf'\""
     machine.sh(f"cat >>/etc/default/gangway; systemctl enable --now {UNITS}", input=flags)
     node = gangway("node show n1 --json").json()

@@ -1,4 +1,4 @@
-"""A machine that runs a real systemd, and on which packages can be installed.
+"""A machine on which packages can be installed, and which can run a real systemd.
 
 Its files are this machine's, under an overlay that lives in memory, less the checkout and the
 build. It has none of this machine's units, cannot change kernel settings, and ends with the test.
@@ -35,13 +35,25 @@ done
 mount -t proc proc proc
 mount --bind -o ro proc/sys proc/sys
 mount -t sysfs -o ro sysfs sys
-mount -t cgroup2 cgroup sys/fs/cgroup
 pivot_root . mnt
+"""
+
+# Each makes this file when it is ready.
+READY = "/run/systemd/private"
+SYSTEMD = """
+mount -t cgroup2 cgroup /sys/fs/cgroup
 exec env -i container=test /lib/systemd/systemd --unit multi-user.target --log-target null
+"""
+PLAIN_INIT = f"""
+install -D /dev/null {READY}
+sleep infinity
+exit
 """
 
 
 def own_cgroup():
+    if not os.environ.get("GANGWAY_TEST_SYSTEMD"):
+        pytest.skip("systemd makes cgroups on this machine: GANGWAY_TEST_SYSTEMD=1 allows that")
     mounts = [part for part in psutil.disk_partitions(all=True) if part.fstype == "cgroup2"]
     if not mounts or not os.access(mounts[0].mountpoint, os.W_OK):
         pytest.skip("systemd needs a cgroup2 file system that can be written")
@@ -50,24 +62,33 @@ def own_cgroup():
 
 
 class Machine:
-    def __init__(self, cluster, host, cgroup):
+    def __init__(self, cluster, host, cgroup=None):
+        """With a cgroup it runs systemd there."""
         self.cluster = cluster
         self.address = host.address
         layers = cluster.folder / host.name
         layers.mkdir()
-        enter = ["sh", "-ec", 'echo $$ >"$0/cgroup.procs"; exec "$@"', cgroup]
+        enter = ["sh", "-ec", 'echo $$ >"$0/cgroup.procs"; exec "$@"', cgroup] if cgroup else []
         isolate = ["unshare", "--mount", "--uts", "--ipc", "--cgroup", "--pid", "--kill-child"]
-        boot = ["sh", "-ec", BOOT, "boot", layers, REPOSITORY, BUILD]
+        boot = [
+            "sh",
+            "-ec",
+            BOOT + (SYSTEMD if cgroup else PLAIN_INIT),
+            "boot",
+            layers,
+            REPOSITORY,
+            BUILD,
+        ]
         booting = cluster.spawn(*enter, *isolate, *boot, host=host)
 
         def booted():
             assert alive(booting.pid), booting
             (init,) = psutil.Process(booting.pid).children() or [None]
-            assert init and Path(f"/proc/{init.pid}/root/run/systemd/private").exists(), booting
-            assert init.name() == "systemd"
+            assert init and Path(f"/proc/{init.pid}/root{READY}").exists(), booting
+            assert not cgroup or init.name() == "systemd"
             return init.pid
 
-        self._init = wait_until(booted, "systemd to start")
+        self._init = wait_until(booted, "the machine to start")
 
     def sh(self, script, user="root", code=0, **options):
         """Runs a shell script in /tmp, to its end."""
