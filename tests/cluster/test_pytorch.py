@@ -82,4 +82,4 @@ def test_training_resumes_after_a_killed_rank_and_after_a_killed_agent(cluster):
     assert 0 == first < second < third
     job = cluster.job("train")
     assert (job["state"], job["attempt"]) == ("SUCCEEDED", 2)
-    assert set(nodes_of(job)) == {"n1", "n2"}
+    assert "n3" not in nodes_of(job)

@@ -37,19 +37,25 @@ void session_dismiss_dead(struct coordinator *core, struct node *node)
     session_end(core, node);
 }
 
-void session_command(struct coordinator *core, struct node *node, const struct command *command)
+bool session_command_later(struct node *node, const struct command *command)
 {
     struct session *session = &node->session;
     /* These two are worked out as the inventory comes in, so its item may have gone by already. */
     bool tidies = command->kind == COMMAND_FORGET || command->kind == COMMAND_PURGE;
     if (tidies ? !session->peer : !session->reconciled)
-        return;
+        return false;
     if (command->kind != COMMAND_PREPARE)
         session->gated = session->commands.items.count + 1;
     session->only_releases = command->kind == COMMAND_RELEASE &&
                              (session->only_releases || !session->commands.items.count);
     outbox_push(&session->commands, &command_schema, command);
-    peer_wake(core, session->peer);
+    return true;
+}
+
+void session_command(struct coordinator *core, struct node *node, const struct command *command)
+{
+    if (session_command_later(node, command))
+        peer_wake(core, node->session.peer);
 }
 
 /*

@@ -15,6 +15,10 @@ void session_dismiss_dead(struct coordinator *core, struct node *node);
 /* Dropped if reconciliation is still to come, for that works out what the node needs. */
 void session_command(struct coordinator *core, struct node *node, const struct command *command);
 
+/* The same, but it waits to share a message with the next command or heartbeat. False if dropped.
+ */
+bool session_command_later(struct node *node, const struct command *command);
+
 /*
  * Answers a parked poll that is due or has news. Only prepares go before the store has what they
  * tell. False if the next turn must look again.

@@ -22,32 +22,6 @@ static int64_t due_us(const struct job *job)
     return job->launch->active_us + job->spec->hang_timeout_ms * MILLISECOND_US;
 }
 
-static void ask(struct coordinator *core, struct timer *timer)
-{
-    struct job *job = CONTAINER_OF(timer, struct job, hang);
-    int64_t now_us = core->now.steady_us;
-    timer_set(&core->timers, timer, due_us(job) > now_us ? due_us(job) : now_us + ASK_AGAIN_US,
-              ask);
-    for (uint32_t i = 0; i < job->launch->record->sites.count; i++) {
-        const struct launch_node *site = &job->launch->sites[i];
-        if (due_us(job) <= now_us && site->listened_us < due_us(job) && site->node &&
-            node_is_reachable(site->node))
-            session_command(
-                core, site->node,
-                &(struct command){COMMAND_LISTEN, .listen = {round_key(job->launch), now_us}});
-    }
-}
-
-void hang_watch(struct coordinator *core, struct job *job)
-{
-    if (!is_watched(job)) {
-        timer_cancel(&core->timers, &job->hang);
-        return;
-    }
-    job->launch->active_us = core->now.steady_us;
-    timer_set(&core->timers, &job->hang, due_us(job), ask);
-}
-
 /* Where most ranks have written nothing, that is taken for the program's habit. */
 static bool most_ranks_write(const struct job_launch *launch)
 {
@@ -102,6 +76,37 @@ static bool all_have_answered(const struct job *job)
         if (job->launch->sites[i].node && job->launch->sites[i].listened_us < due_us(job))
             return false;
     return true;
+}
+
+static void ask(struct coordinator *core, struct timer *timer)
+{
+    struct job *job = CONTAINER_OF(timer, struct job, hang);
+    int64_t now_us = core->now.steady_us;
+    /* The node whose answer was missing may have died, after its ranks had ended. */
+    if (all_have_answered(job)) {
+        stop_as_hung(core, job);
+        return;
+    }
+    timer_set(&core->timers, timer, due_us(job) > now_us ? due_us(job) : now_us + ASK_AGAIN_US,
+              ask);
+    for (uint32_t i = 0; i < job->launch->record->sites.count; i++) {
+        const struct launch_node *site = &job->launch->sites[i];
+        if (due_us(job) <= now_us && site->listened_us < due_us(job) && site->node &&
+            node_is_reachable(site->node))
+            session_command(
+                core, site->node,
+                &(struct command){COMMAND_LISTEN, .listen = {round_key(job->launch), now_us}});
+    }
+}
+
+void hang_watch(struct coordinator *core, struct job *job)
+{
+    if (!is_watched(job)) {
+        timer_cancel(&core->timers, &job->hang);
+        return;
+    }
+    job->launch->active_us = core->now.steady_us;
+    timer_set(&core->timers, &job->hang, due_us(job), ask);
 }
 
 void hang_take_report(struct coordinator *core, const struct node *node,

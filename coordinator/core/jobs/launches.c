@@ -231,11 +231,15 @@ static void finish_if_ended(struct coordinator *core, struct job_launch *launch)
     launch->record->over = true;
     for (uint32_t i = 0; i < launch->record->sites.count; i++) {
         struct launch_node *site = &launch->sites[i];
-        if (site->node) {
-            session_command(core, site->node,
-                            &(struct command){COMMAND_FORGET, .forget = round_key(launch)});
-            close_site(site);
-        }
+        if (!site->node)
+            continue;
+        /* A restart's leases follow, and a message to each node before them would hold them up. */
+        struct command forget = {COMMAND_FORGET, .forget = round_key(launch)};
+        if (launch->job->progress.cause == STOP_FAILURE)
+            session_command_later(site->node, &forget);
+        else
+            session_command(core, site->node, &forget);
+        close_site(site);
     }
     job_launch_over(core, launch->job);
 }

@@ -77,6 +77,16 @@ TEST(a_node_that_is_out_of_touch_causes_no_verdict)
     expect_job("train", "FAILED 124");
 }
 
+TEST(a_dead_node_whose_ranks_had_ended_holds_no_verdict_up)
+{
+    begin_with_ranks(2, 0);
+    process_exit(rank("train", 0), 0, "");
+    pass(50 * SECOND_MS);
+    machine_power_off(machine("n1"));
+    pass(NODE_TIMEOUT_MS + SLACK_MS + SECOND_MS);
+    expect_job("train", "FAILED 124");
+}
+
 TEST(an_outage_of_the_coordinator_is_no_hang_and_hides_none)
 {
     begin_with_ranks(2, 0);
