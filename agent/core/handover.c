@@ -49,6 +49,7 @@ struct handed_core agent_hand_over(struct agent *agent, struct arena *arena)
         handed.leases.items[handed.leases.count++] = (struct handed_lease){
             .terms = *lease->terms,
             .report = lease->report,
+            .started_us = lease->started_us,
             .has_process = lease->has_process,
             .stopping = lease->stopping,
             .forgotten = lease->forgotten,

@@ -16,6 +16,7 @@ SCHEMA_STRUCT(handed_bundle, (STRUCT, terms, prepare_command), (ENUM, status, bu
 SCHEMA_STRUCT(handed_lease,
     (STRUCT, terms, lease_command),
     (STRUCT, report, lease_report),
+    (INT, started_us, ),
     (BOOL, has_process, ),
     (BOOL, stopping, ),
     (BOOL, forgotten, ),

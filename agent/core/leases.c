@@ -250,6 +250,7 @@ bool held_lease_take_over(struct agent *agent, const struct handed_lease *handed
     lease->report.detail = *handed->report.detail ? must_copy_text(handed->report.detail) : NULL;
     snprintf(lease->stuck_name, sizeof(lease->stuck_name), "%s", handed->report.stuck_name);
     lease->report.stuck_name = lease->stuck_name;
+    lease->started_us = handed->started_us;
     lease->has_process = handed->has_process;
     lease->stopping = handed->stopping;
     lease->forgotten = handed->forgotten;

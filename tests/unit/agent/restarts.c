@@ -59,6 +59,16 @@ TEST(ranks_that_had_yet_to_be_started_are_started_once_and_like_the_others)
     ck_assert_uint_eq(last->count, rig.ranks.items[0].environment.count);
 }
 
+TEST(a_rank_that_has_not_written_yet_is_silent_since_its_start)
+{
+    rig_start();
+    rig_run_rank(0);
+    rig.now.steady_us += 7 * SECOND_US;
+    rig_restart();
+    rig_command((struct command){COMMAND_LISTEN, .listen.key = the_round()});
+    ck_assert_int_eq(rig.poll.reports.items[0].silence.ranks.items[0].silent_ms, 7000);
+}
+
 TEST(a_core_does_not_hand_over_before_it_has_joined_or_once_it_is_leaving)
 {
     rig_boot((struct agent_options){0});
@@ -92,6 +102,34 @@ TEST_REPEATED(a_state_of_another_version_is_refused, 2)
     struct error error;
     ck_assert(!arrival_read_state(&arrival, &node_state_format, &rig.arena, &handed, &error));
     assert_contains(error.message, "it reads versions");
+}
+
+/* Running supervisors have these built in. New fields go at the end: see board.h. */
+TEST(the_board_of_this_version_is_laid_out_as_it_was_released)
+{
+    static const size_t offsets[][2] = {
+        {offsetof(struct board, version), 0},
+        {offsetof(struct board, fence_us), 8},
+        {offsetof(struct board, stop), 16},
+        {offsetof(struct board, signals), 24},
+        {offsetof(struct board, output_wanted), 36},
+        {offsetof(struct board, trouble), 38},
+        {offsetof(struct board, deadline_us), 552},
+        {offsetof(struct board, stuck_name), 568},
+        {offsetof(struct board, ended), 584},
+        {offsetof(struct board, exit_code), 592},
+        {offsetof(struct board, last_lines), 608},
+        {offsetof(struct board, copy_wanted), 2656},
+        {offsetof(struct board, output.kept), 2664},
+        {offsetof(struct board, output.segment_bytes), 2704},
+        {offsetof(struct board, usage.readings), 2712},
+        {offsetof(struct board, usage.asked), 2776},
+        {offsetof(struct board, usage.kill), 2784},
+    };
+    ck_assert_int_eq(BOARD_VERSION, 1);
+    ck_assert_int_eq(BOARD_BYTES, 8192);
+    for (size_t i = 0; i < COUNT_OF(offsets); i++)
+        ck_assert_uint_eq(offsets[i][0], offsets[i][1]);
 }
 
 static const struct field *field_named(const struct schema *schema, const char *name)

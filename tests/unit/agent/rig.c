@@ -107,6 +107,12 @@ static void on_signal(void *context, struct rank_key key, int number)
         rank->signals += rank->key.rank == key.rank;
 }
 
+static int64_t on_last_output_us(void *context, struct rank_key key)
+{
+    (void)context, (void)key;
+    return 0;
+}
+
 static void on_contact(void *context, int64_t poll_sent_us)
 {
     (void)context;
@@ -165,6 +171,7 @@ static const struct agent_io io = {.send = on_send,
                                    .start = on_start,
                                    .stop = on_stop,
                                    .signal = on_signal,
+                                   .last_output_us = on_last_output_us,
                                    .contact = on_contact,
                                    .take_port = on_take_port,
                                    .give_port = on_give_port,
