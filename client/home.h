@@ -6,13 +6,10 @@
 
 #include "common/bounds.h"
 #include "protocol/transport/link.h"
+#include "protocol/users.h"
 
 #define HOME_TOKEN "token"
 #define HOME_ADDRESS "address"
-
-enum {
-    MAX_TOKEN_BYTES = 1024,
-};
 
 struct path {
     char text[MAX_PATH_BYTES];

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "protocol/queries.h"
+#include "protocol/users.h"
 #include "protocol/views.h"
 
 enum {
@@ -29,7 +30,8 @@ SCHEMA_STRUCT(listing,
     (BOOL, all, ),                 /* removed groups and ended jobs too; nodes are always all */
     (TEXT, state, MAX_NAME_BYTES), /* only this one, ended or not */
     (TEXT, name, MAX_NAME_BYTES),  /* likewise */
-    (TEXT, user, MAX_NAME_BYTES));
+    (TEXT, user, MAX_NAME_BYTES),
+    (BOOL, mine, ));               /* `user` is the caller's login, for which a token's name counts */
 
 SCHEMA_STRUCT(create_group, (ID, id, ), (STRUCT, spec, group_spec));
 
@@ -79,6 +81,11 @@ SCHEMA_UNION(operation, OPERATION_NONE,
     (OPERATION_EVENTS, events, read_events),                /* events */
     (OPERATION_GOODBYE, goodbye, no_fields),                /* ends what this client owns */
     (OPERATION_SHUT_DOWN, shut_down, shut_down),
+    (OPERATION_WHOAMI, whoami, no_fields),                  /* user */
+    (OPERATION_USER_ADD, user_add, change_user),            /* new_user */
+    (OPERATION_USER_LIST, user_list, no_fields),            /* users */
+    (OPERATION_USER_SET, user_set, change_user),            /* user */
+    (OPERATION_USER_REVOKE, user_revoke, change_user),      /* user */
     (OPERATION_NODE_LIST, node_list, listing),              /* nodes */
     (OPERATION_NODE_SHOW, node_show, by_reference),         /* node */
     (OPERATION_NODE_REMOVE, node_remove, by_id),
@@ -135,6 +142,9 @@ SCHEMA_STRUCT(resized, (COUNT, first_added, MAX_BUNDLES));
 SCHEMA_UNION(payload, PAYLOAD_NONE,
     (PAYLOAD_STATUS, status, status_view),
     (PAYLOAD_EVENTS, events, event_page),
+    (PAYLOAD_USER, user, user_view),
+    (PAYLOAD_USERS, users, user_page),
+    (PAYLOAD_NEW_USER, new_user, new_user),
     (PAYLOAD_NODES, nodes, node_page),
     (PAYLOAD_NODE, node, node_view),
     (PAYLOAD_ANSWER, answer, answer),
@@ -149,7 +159,11 @@ SCHEMA_UNION(payload, PAYLOAD_NONE,
 SCHEMA_STRUCT(result, (INT, number, ), (STRUCT, refusal, refusal), (MAYBE, payload, payload));
 
 /* The answer to a poll. The envelope's sender is the cluster's id. */
-SCHEMA_STRUCT(results, (INT, poll, ), (INT, revision, ), (LIST, items, result));
+SCHEMA_STRUCT(results,
+    (INT, poll, ),
+    (INT, revision, ),
+    (LIST, items, result),
+    (MAYBE, shut_out, refusal)); /* in place of all that: the client's token is no longer good */
 /* clang-format on */
 
 static inline bool operation_changes(const struct operation *operation)
@@ -157,6 +171,9 @@ static inline bool operation_changes(const struct operation *operation)
     switch (operation->kind) {
     case OPERATION_GOODBYE:
     case OPERATION_SHUT_DOWN:
+    case OPERATION_USER_ADD:
+    case OPERATION_USER_SET:
+    case OPERATION_USER_REVOKE:
     case OPERATION_NODE_REMOVE:
     case OPERATION_NODE_DRAIN:
     case OPERATION_NODE_RESUME:

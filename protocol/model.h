@@ -42,7 +42,9 @@ SCHEMA_STRUCT(node_spec,
     (MAP, capacity, resource),
     (MAP, devices, device_set),
     /* None, or one for each GPU of `devices`: its UUID, which outlasts its id, or "" if unknown. */
-    (TEXTS, gpu_uuids, MAX_NAME_BYTES));
+    (TEXTS, gpu_uuids, MAX_NAME_BYTES),
+    (TEXT, account, MAX_NAME_BYTES),      /* the agent's own, unless that is root */
+    (BOOL, switches_accounts, ));
 
 SCHEMA_ENUM(strategy,
     (STRATEGY_PACK, "PACK"),
@@ -61,6 +63,7 @@ SCHEMA_STRUCT(bundle_run,
 SCHEMA_STRUCT(group_spec,
     (TEXT, name, MAX_NAME_BYTES),
     (TEXT, user, MAX_NAME_BYTES),
+    (TEXT, account, MAX_NAME_BYTES), /* as in a launch */
     (BOOL, detached, ),
     (ENUM, strategy, strategy),
     (LIST, bundles, bundle_run),
@@ -84,6 +87,11 @@ SCHEMA_STRUCT(launch,
     (TEXTS, environment, MAX_MESSAGE_BYTES), /* the caller's, as K=V, less the token */
     (TEXTS, overrides, MAX_MESSAGE_BYTES),   /* run --env as K=V, and --unset-env as K */
     (TEXT, directory, MAX_PATH_BYTES),
+    /*
+     * The Unix account of a user with a personal token. The coordinator fills it in, and the name
+     * with it. Without one the work is the administrator's, and the name is only a label.
+     */
+    (TEXT, account, MAX_NAME_BYTES),
     (MAYBE_INT, umask, ),                    /* these two are the caller's; else the agent's hold */
     (MAP, limits, process_limit),
     (TEXT, output, MAX_PATH_BYTES),          /* run --output */

@@ -109,6 +109,7 @@ SCHEMA_STRUCT(group_view,
     (TEXT, selector, MAX_SENTENCE_BYTES),
     (TEXT, same, MAX_NAME_BYTES),
     (TEXT, user, MAX_NAME_BYTES),
+    (TEXT, removed_by, MAX_NAME_BYTES),
     (ID, job, ),                        /* the job that it was made for */
     (TIME, created_at, ),
     (TEXT, reason, MAX_SENTENCE_BYTES), /* why it waits, or why it was removed */
@@ -194,6 +195,8 @@ SCHEMA_STRUCT(job_view,
     (ID, id, ),
     (TEXT, name, MAX_NAME_BYTES),
     (TEXT, user, MAX_NAME_BYTES),
+    (TEXT, account, MAX_NAME_BYTES),    /* unless it is the administrator's */
+    (TEXT, cancelled_by, MAX_NAME_BYTES),
     (TEXTS, command, MAX_MESSAGE_BYTES),
     (ENUM, state, job_state),
     (ID, group, ),
@@ -251,7 +254,8 @@ SCHEMA_STRUCT(status_view,
     (LIST, troubled_nodes, node_trouble), /* a few: SUSPECT, DRAINING, blamed or lately DEAD */
     (TEXTS, warnings, MAX_SENTENCE_BYTES));
 
-SCHEMA_ENUM(event_kind, (EVENT_NODE, "node"), (EVENT_GROUP, "group"), (EVENT_JOB, "job"));
+SCHEMA_ENUM(event_kind,
+    (EVENT_NODE, "node"), (EVENT_GROUP, "group"), (EVENT_JOB, "job"), (EVENT_USER, "user"));
 
 SCHEMA_STRUCT(moved_bundle, (COUNT, index, MAX_BUNDLES), (TEXT, node, MAX_NAME_BYTES));
 
@@ -264,5 +268,6 @@ SCHEMA_STRUCT(event,
     (TEXT, state, MAX_NAME_BYTES),
     (ID, group, ),                  /* a group's own id, or a job's group */
     (TEXT, reason, MAX_SENTENCE_BYTES),
+    (TEXT, author, MAX_NAME_BYTES), /* who asked for it, if anybody did */
     (LIST, bundles, moved_bundle)); /* that were just lost, or just placed again or added */
 /* clang-format on */

@@ -121,6 +121,9 @@ static void on_message(void *context, struct bytes bytes)
     bool understood = message_decode(bytes, &arena, &envelope, &error) &&
                       (envelope.body.kind == MESSAGE_RESULTS ||
                        fail(&error, ERROR_FAILED, "the coordinator sent no results"));
+    const struct refusal *shut_out = understood ? envelope.body.results.shut_out : NULL;
+    if (shut_out)
+        understood = fail(&error, ERROR_TOKEN, "%s", shut_out->message);
     pthread_mutex_lock(&client->lock);
     if (understood) {
         client->heard = client->ever_heard = true;

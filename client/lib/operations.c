@@ -55,6 +55,7 @@ gangway_call *start_listing(gangway_client *client, enum operation_kind kind,
         return call_refuse(client, &error);
     struct listing listing = {.all = filter && filter->all,
                               .name = extras.name,
+                              .mine = !extras.user && filter && filter->mine,
                               .user =
                                   extras.user ?: (filter && filter->mine ? client->user : NULL)};
     if (extras.user && (!*extras.user || strlen(extras.user) > MAX_NAME_BYTES)) {

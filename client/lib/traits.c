@@ -10,6 +10,12 @@ static const struct operation_traits TRAITS[1 + MAX_SCHEMA_ENTRIES] = {
     [OPERATION_GOODBYE]       = {.role = ROLE_END},
     [OPERATION_SHUT_DOWN]     = {.role = ROLE_CHANGE, .needs_revision = true},
 
+    [OPERATION_WHOAMI]        = {.role = ROLE_READ},
+    [OPERATION_USER_ADD]      = {.role = ROLE_CHANGE, .needs_revision = true},
+    [OPERATION_USER_LIST]     = {.role = ROLE_READ},
+    [OPERATION_USER_SET]      = {.role = ROLE_CHANGE, .needs_revision = true},
+    [OPERATION_USER_REVOKE]   = {.role = ROLE_CHANGE, .needs_revision = true},
+
     [OPERATION_NODE_LIST]     = {.role = ROLE_READ, .page = PAYLOAD_NODES},
     [OPERATION_NODE_SHOW]     = {.role = ROLE_READ},
     [OPERATION_NODE_REMOVE]   = {.role = ROLE_CHANGE},

@@ -56,6 +56,7 @@ void coordinator_free(struct coordinator *core)
     VECTOR_FREE(core->history.unchecked);
     drains_free(core);
     owners_free(core);
+    users_free(core);
     events_free(core);
     VECTOR_FREE(core->loaded_nodes);
     VECTOR_FREE(core->journal.deleted);

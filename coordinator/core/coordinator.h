@@ -21,7 +21,10 @@ void coordinator_begin(struct coordinator *core, struct instant now);
 
 /* A connection is known from its first message, and its number is not used again. */
 void coordinator_receive(struct coordinator *core, struct instant now, uint32_t connection,
-                         struct bytes bytes);
+                         struct principal principal, struct bytes bytes);
+
+/* False once a token has been revoked or its job has ended. It may then get no broadcast. */
+bool coordinator_admits(const struct coordinator *core, struct principal principal);
 
 /* `by_peer` is false when the shell closed it for silence, which proves nothing about the peer. */
 void coordinator_disconnected(struct coordinator *core, struct instant now, uint32_t connection,

@@ -6,6 +6,7 @@
 #include "coordinator/core/api/calls.h"
 #include "coordinator/core/api/connections.h"
 #include "coordinator/core/api/operations.h"
+#include "coordinator/core/api/users.h"
 #include "coordinator/core/api/waits.h"
 #include "coordinator/core/cluster/health.h"
 #include "coordinator/core/cluster/joining.h"
@@ -24,8 +25,11 @@
 static void refuse_version(struct coordinator *core, struct peer *peer,
                            const struct envelope *envelope)
 {
-    peer->incompatible = envelope->sender;
-    liveness_set_incompatible(core, envelope->sender, envelope->version ? envelope->version : -1);
+    if (peer->principal.kind == PRINCIPAL_CLUSTER) {
+        peer->incompatible = envelope->sender;
+        liveness_set_incompatible(core, envelope->sender,
+                                  envelope->version ? envelope->version : -1);
+    }
     peer_notify(core, peer, &(struct message){.kind = MESSAGE_NONE});
 }
 
@@ -122,6 +126,18 @@ void receive_held_calls(struct coordinator *core, struct peer *peer)
 static void take_client_poll(struct coordinator *core, struct peer *peer, struct id sender,
                              const struct client_poll *poll)
 {
+    struct identity identity;
+    struct error error;
+    if (!access_identify(core, peer->principal, &identity, &error)) {
+        peer_shut_out(core, peer, &error);
+        return;
+    }
+    if (!access_may_speak_as(core, peer, &identity, sender)) {
+        log_warning("a connection of %s is closed: its client id is another's",
+                    identity_name(&identity));
+        peer_close(core, peer);
+        return;
+    }
     bool is_newest;
     if (!calls_accept_poll(core, peer, sender, poll, &is_newest))
         return;
@@ -132,11 +148,13 @@ static void take_client_poll(struct coordinator *core, struct peer *peer, struct
     }
 }
 
-/* False if it is no message for a coordinator. */
+/* False if it is no message for a coordinator, or a node's without the cluster's token. */
 static bool dispatch(struct coordinator *core, struct peer *peer, const struct envelope *envelope)
 {
     const struct message *body = &envelope->body;
     if (!id_is_set(envelope->sender))
+        return false;
+    if (peer->principal.kind != PRINCIPAL_CLUSTER && body->kind != MESSAGE_CLIENT_POLL)
         return false;
     if (body->kind == MESSAGE_JOIN)
         take_join(core, peer, envelope->sender, &body->join);
@@ -152,12 +170,13 @@ static bool dispatch(struct coordinator *core, struct peer *peer, const struct e
 }
 
 void coordinator_receive(struct coordinator *core, struct instant now, uint32_t connection,
-                         struct bytes bytes)
+                         struct principal principal, struct bytes bytes)
 {
     turn_advance(core, now);
     if (peer_is_closing(core, connection))
         return;
     struct peer *peer = peer_get(core, connection);
+    peer->principal = principal;
     struct envelope envelope;
     struct error error = {ERROR_INVALID, "it is not for a coordinator"};
     bool decoded = message_decode(bytes, &core->received, &envelope, &error);
@@ -170,6 +189,12 @@ void coordinator_receive(struct coordinator *core, struct instant now, uint32_t 
     turn_hand_on(core);
     arena_clear(&core->received);
     arena_clear(&core->work->scratch);
+}
+
+bool coordinator_admits(const struct coordinator *core, struct principal principal)
+{
+    struct identity identity;
+    return access_identify(core, principal, &identity, NULL) && !identity.orphaned;
 }
 
 void coordinator_disconnected(struct coordinator *core, struct instant now, uint32_t connection,

@@ -184,6 +184,9 @@ static bool load(struct coordinator *core, enum record_kind kind, int64_t serial
     case RECORD_DRAINS:
         drains_restore(core, serial, record);
         return true;
+    case RECORD_USER:
+        return (*((struct user_record *)record)->account && user_restore(core, serial, record)) ||
+               contradicts(error);
     case RECORD_NODE:
         return load_node(core, serial, record, error);
     case RECORD_GROUP:
@@ -204,7 +207,7 @@ bool coordinator_load(struct coordinator *core, int64_t key, struct bytes bytes,
 {
     int64_t kind = key >> RECORD_SERIAL_BITS;
     int64_t serial = key & ((INT64_C(1) << RECORD_SERIAL_BITS) - 1);
-    if (kind < 0 || kind > RECORD_JOB)
+    if (kind < 0 || kind >= RECORD_KINDS)
         return fail(error, ERROR_INVALID, "a record is of an unknown kind");
     bool loaded = load(core, (enum record_kind)kind, serial, bytes, error);
     core->happenings.list.count = 0; /* no news: every live group is settled at the start */

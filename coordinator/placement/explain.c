@@ -86,6 +86,10 @@ static void explain_labels(struct inquiry *inquiry, const struct shape *shape, u
     else if (*request->same)
         sentence_add(reason, "%sthe label %s", separator, request->same);
 
+    if (request->account)
+        sentence_add(reason, "%sthe account %s", *separator || *request->same ? " and " : "",
+                     request->account);
+
     uint32_t hosts = all_hosts(inquiry)->members.count;
     if (unknown)
         sentence_add(reason, ", and no node has the label %s", unknown);

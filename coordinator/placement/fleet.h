@@ -9,6 +9,7 @@ struct host {
     int64_t serial; /* unique; breaks ties, so that the same state gives the same placement */
     const char *name;
     struct label_list labels;
+    const char *only_account; /* NULL if it can run work under any account */
     struct ledger ledger;
     bool open; /* takes new bundles; a closed host still counts toward what is feasible */
 

@@ -22,6 +22,7 @@ struct placement_request {
     enum strategy strategy;
     const struct selector_list *selectors; /* for every bundle */
     const char *same;                      /* a label key, or "" */
+    const char *account;                   /* NULL if any host's will do */
     struct {
         struct wanted_bundle *items; /* by rising index; at least one */
         uint32_t count;
@@ -69,3 +70,5 @@ struct shape_explanation_list placement_explain(struct fleet *fleet,
 
 /* True if the host's labels and size would let it take one of the wanted bundles, were it empty. */
 bool placement_could_use(const struct placement_request *request, const struct host *host);
+
+bool request_suits_account(const struct placement_request *request, const struct host *host);

@@ -16,6 +16,12 @@ const char *request_domain(const struct placement_request *request)
     return pinned ? labels_get(&request->survivors.items->host->labels, request->same) : NULL;
 }
 
+bool request_suits_account(const struct placement_request *request, const struct host *host)
+{
+    return !request->account || !host->only_account ||
+           strcmp(request->account, host->only_account) == 0;
+}
+
 bool request_admits(const struct placement_request *request, const struct host *host)
 {
     if (*request->same) {
@@ -24,7 +30,8 @@ bool request_admits(const struct placement_request *request, const struct host *
         if (!value || !wanted || strcmp(value, wanted) != 0)
             return false;
     }
-    return selectors_match(request->selectors, &host->labels);
+    return request_suits_account(request, host) &&
+           selectors_match(request->selectors, &host->labels);
 }
 
 static int compare_selector(const struct selector *a, const struct selector *b)

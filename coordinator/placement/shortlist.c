@@ -29,7 +29,8 @@ static bool serves_group(struct problem *problem, const struct host *host)
         if (!value || strcmp(value, domain->value) != 0)
             return false;
     }
-    return problem_matches(problem, problem->request->selectors, host);
+    return request_suits_account(problem->request, host) &&
+           problem_matches(problem, problem->request->selectors, host);
 }
 
 bool home_is_usable(struct problem *problem, const struct bin *home)

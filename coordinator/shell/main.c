@@ -41,6 +41,7 @@ struct shell {
     struct ev_loop *loop;
     struct coordinator_io io;
     struct coordinator *core;
+    struct credentials *credentials;
     struct server *server;
     struct http_server *http;
     struct power_switch power;
@@ -69,12 +70,13 @@ static void check_room(struct shell *shell, int64_t now_us)
                                  store_has_room(shell->store, &lack) ? NULL : lack.message);
 }
 
-static void on_request(void *context, uint32_t connection, struct bytes bytes)
+static void on_request(void *context, uint32_t connection, struct principal principal,
+                       struct bytes bytes)
 {
     struct shell *shell = context;
     struct instant now = clock_now();
     check_room(shell, now.steady_us);
-    coordinator_receive(shell->core, now, connection, bytes);
+    coordinator_receive(shell->core, now, connection, principal, bytes);
     shell->turn_due = true;
 }
 
@@ -103,6 +105,17 @@ static void close_connection(void *context, uint32_t connection)
 {
     struct shell *shell = context;
     server_disconnect(shell->server, connection);
+}
+
+static bool admits(void *context, struct principal principal)
+{
+    return coordinator_admits(((struct shell *)context)->core, principal);
+}
+
+static const char *issue_token(void *context, struct principal principal, struct arena *arena,
+                               struct error *error)
+{
+    return credentials_issue(((struct shell *)context)->credentials, principal, arena, error);
 }
 
 static void power_off(void *context, struct id node, const char *name)
@@ -158,6 +171,7 @@ static bool load_record(void *context, int64_t key, struct bytes bytes, struct e
 static void take_turn(struct shell *shell)
 {
     shell->turn_due = false;
+    server_review_subscribers(shell->server, admits);
     int64_t next_us = coordinator_turn(shell->core, clock_now());
     if (coordinator_finished(shell->core)) {
         log_info("stopping: the cluster was shut down");
@@ -248,17 +262,16 @@ static bool start_listening(struct shell *shell, const struct coordinator_settin
                             struct error *error)
 {
     static const struct server_handlers HANDLERS = {.request = on_request, .closed = on_closed};
-    struct credentials *credentials = credentials_derive(settings->token, error);
-    if (!credentials)
+    shell->credentials = credentials_derive(settings->token, error);
+    if (!shell->credentials)
         return false;
     struct server_options options = {
         .address.port = choose_port(settings),
-        .credentials = credentials,
+        .credentials = shell->credentials,
         .sweep_ms = DEFAULT_SWEEP_MS,
     };
     snprintf(options.address.host, sizeof(options.address.host), "%s", settings->bind);
     shell->server = server_open(shell->loop, &options, &HANDLERS, shell, error);
-    credentials_free(credentials);
     return shell->server;
 }
 
@@ -298,6 +311,7 @@ static bool start_core(struct shell *shell, const struct coordinator_settings *s
                                         .close = close_connection,
                                         .store = write_records,
                                         .search = search_history,
+                                        .issue_token = issue_token,
                                         .power_off = *settings->power_off ? power_off : NULL};
     shell->power = (struct power_switch){shell->loop, must_copy_text(settings->power_off), shell,
                                          .ended = on_powered_off};

@@ -1,5 +1,7 @@
 #include "protocol/credentials/credentials.h"
 
+#include "protocol/credentials/personal_token.h"
+
 #include <nettle/hmac.h>
 #include <nettle/memops.h>
 #include <stdlib.h>
@@ -44,6 +46,12 @@ struct credentials *credentials_derive(const char *token, struct error *error)
     }
     credentials->tls_secret = digest_derive(token, "gangway cluster key 1");
     credentials->local_secret = digest_derive(token, "gangway local key 1");
+    credentials->issuing_secret = digest_derive(token, "gangway personal keys 1");
+    if (token_is_personal(token) && !personal_token_read(token, credentials)) {
+        error_set(error, ERROR_TOKEN, DAMAGED_TOKEN);
+        credentials_free(credentials);
+        return NULL;
+    }
     return credentials;
 }
 

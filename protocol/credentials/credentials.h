@@ -1,7 +1,13 @@
-/* The keys that every member derives from the token. */
+/*
+ * The keys that follow from a token. The cluster's token gives the cluster's key, whose certificate
+ * is the one authority. A personal token holds a key of its own, its certificate and that
+ * authority.
+ */
 #pragma once
 
+#include "common/arena.h"
 #include "common/error.h"
+#include "protocol/credentials/principal.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -13,10 +19,25 @@ struct digest {
 struct credentials {
     struct digest tls_secret;
     struct digest local_secret;
+    struct digest issuing_secret; /* from which the keys of users and jobs follow */
     /* In PEM, and empty until credentials_certify. */
     char key[512];
     char certificate[1024];
+    char authority[1024];
+
+    /* Only from a personal token, in DER: its own certificate, and then the authority's. */
+    uint8_t given[1024];
+    size_t given_sizes[2];
 };
+
+bool token_is_personal(const char *token);
+
+/* With the cluster's credentials: the personal token of a user or job. The same each time. */
+const char *credentials_issue(struct credentials *cluster, struct principal principal,
+                              struct arena *arena, struct error *error);
+
+/* The principal of a certificate with this common name. */
+bool principal_from_name(const char *name, struct principal *principal);
 
 struct credentials *credentials_derive(const char *token, struct error *error);
 void credentials_free(struct credentials *credentials);

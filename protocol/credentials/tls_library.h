@@ -13,6 +13,7 @@
     EACH_ONE(alert_send_appropriate)           \
     EACH_ONE(certificate_allocate_credentials) \
     EACH_ONE(certificate_free_credentials)     \
+    EACH_ONE(certificate_get_peers)            \
     EACH_ONE(certificate_server_set_request)   \
     EACH_ONE(certificate_set_flags)            \
     EACH_ONE(certificate_set_x509_key_mem2)    \
@@ -27,7 +28,7 @@
     EACH_ONE(priority_set)                     \
     EACH_ONE(record_recv)                      \
     EACH_ONE(record_send)                      \
-    EACH_ONE(session_set_verify_cert)          \
+    EACH_ONE(session_set_verify_cert2)         \
     EACH_ONE(strerror)                         \
     EACH_ONE(transport_set_errno)              \
     EACH_ONE(transport_set_ptr)                \
@@ -35,12 +36,15 @@
     EACH_ONE(transport_set_push_function)      \
     EACH_ONE(x509_crt_deinit)                  \
     EACH_ONE(x509_crt_export)                  \
+    EACH_ONE(x509_crt_get_dn_by_oid)           \
+    EACH_ONE(x509_crt_import)                  \
     EACH_ONE(x509_crt_init)                    \
     EACH_ONE(x509_crt_set_activation_time)     \
     EACH_ONE(x509_crt_set_basic_constraints)   \
     EACH_ONE(x509_crt_set_dn_by_oid)           \
     EACH_ONE(x509_crt_set_expiration_time)     \
     EACH_ONE(x509_crt_set_key)                 \
+    EACH_ONE(x509_crt_set_key_purpose_oid)     \
     EACH_ONE(x509_crt_set_serial)              \
     EACH_ONE(x509_crt_set_version)             \
     EACH_ONE(x509_crt_sign2)                   \

@@ -62,7 +62,7 @@ int channel_tls(const struct credentials *credentials, nng_tls_mode mode, nng_tl
     if (result != 0)
         return result;
     result = nng_tls_config_auth_mode(*config, NNG_TLS_AUTH_MODE_REQUIRED)
-                 ?: nng_tls_config_ca_chain(*config, credentials->certificate, NULL)
+                 ?: nng_tls_config_ca_chain(*config, credentials->authority, NULL)
                  ?: nng_tls_config_own_cert(*config, credentials->certificate, credentials->key, NULL);
     if (result != 0)
         nng_tls_config_free(*config);

@@ -29,7 +29,7 @@ struct channel_url {
 };
 struct channel_url channel_url(enum channel channel, const struct address *address);
 
-/* Demands the cluster's certificate of the peer. The caller frees `config` on success. */
+/* Demands a certificate from the cluster's authority. The caller frees `config` on success. */
 int channel_tls(const struct credentials *credentials, nng_tls_mode mode, nng_tls_config **config);
 
 /*

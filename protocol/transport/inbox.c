@@ -24,12 +24,13 @@ void inbox_wake(struct inbox *inbox)
 }
 
 /* Returns whether there is room for more. Only a message pauses the receiving. */
-static bool add(struct inbox *inbox, enum arrival_kind kind, nng_pipe pipe, nng_msg *message)
+static bool add(struct inbox *inbox, struct arrival news)
 {
+    nng_msg *message = news.message;
     struct arrival *arrival = malloc(sizeof(*arrival));
     pthread_mutex_lock(&inbox->mutex);
     if (arrival) {
-        *arrival = (struct arrival){.kind = kind, .pipe = pipe, .message = message};
+        *arrival = news;
         chain_append(&inbox->arrivals, &arrival->link);
     } else {
         inbox->incomplete = true;
@@ -48,7 +49,12 @@ static bool add(struct inbox *inbox, enum arrival_kind kind, nng_pipe pipe, nng_
 
 void inbox_post(struct inbox *inbox, enum arrival_kind kind, nng_pipe pipe)
 {
-    add(inbox, kind, pipe, NULL);
+    add(inbox, (struct arrival){.kind = kind, .pipe = pipe});
+}
+
+void inbox_post_accepted(struct inbox *inbox, nng_pipe pipe, struct principal principal)
+{
+    add(inbox, (struct arrival){.kind = ARRIVAL_OPENED, .pipe = pipe, .principal = principal});
 }
 
 static void on_received(void *context)
@@ -57,7 +63,9 @@ static void on_received(void *context)
     if (nng_aio_result(inbox->receive) != 0)
         return; /* the socket is closing */
     nng_msg *message = nng_aio_get_msg(inbox->receive);
-    if (add(inbox, ARRIVAL_MESSAGE, nng_msg_get_pipe(message), message))
+    if (add(inbox, (struct arrival){.kind = ARRIVAL_MESSAGE,
+                                    .pipe = nng_msg_get_pipe(message),
+                                    .message = message}))
         nng_recv_aio(inbox->socket, inbox->receive);
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/chain.h"
+#include "protocol/credentials/principal.h"
 
 #include <ev.h>
 #include <nng/nng.h>
@@ -21,6 +22,7 @@ struct arrival {
     enum arrival_kind kind;
     nng_pipe pipe;
     nng_msg *message;
+    struct principal principal; /* of a connection that a server has accepted */
 };
 
 struct inbox {
@@ -41,8 +43,9 @@ void inbox_init(struct inbox *inbox, struct ev_loop *loop, ev_async *wake);
 /* Starts receiving from `socket`, which the owner has opened by now. The result is nng's. */
 int inbox_receive(struct inbox *inbox);
 
-/* These two are for any thread. */
+/* These three are for any thread. */
 void inbox_post(struct inbox *inbox, enum arrival_kind kind, nng_pipe pipe);
+void inbox_post_accepted(struct inbox *inbox, nng_pipe pipe, struct principal principal);
 void inbox_wake(struct inbox *inbox);
 
 /* Moves all that has arrived to `arrivals`. False if something was lost. */

@@ -27,6 +27,8 @@ struct connection {
     struct server *server;
     uint32_t id; /* nng's, for the pipe, unless it is local */
     struct local *local;
+    struct principal principal; /* only the cluster's token opens the local socket */
+    struct chain_link among_personal;
     bool subscriber;
     bool announced; /* the handlers know of it */
     uint32_t request_id;
@@ -46,6 +48,7 @@ struct server {
     ev_async wake;
     ev_timer sweep;
     struct connection *by_id;
+    struct chain personal_subscribers;
     uint32_t on_port; /* how many of those are not local */
     struct local_key local_key;
     ev_io local_listener;
@@ -68,10 +71,13 @@ static struct connection *add(struct server *server, uint32_t id)
     return connection;
 }
 
-static void admit(struct server *server, nng_pipe pipe)
+static void admit(struct server *server, nng_pipe pipe, struct principal principal)
 {
-    add(server, pipe.id)->subscriber =
-        nng_pipe_socket(pipe).id != server->sockets[CHANNEL_REQUESTS].id;
+    struct connection *connection = add(server, pipe.id);
+    connection->principal = principal;
+    connection->subscriber = nng_pipe_socket(pipe).id != server->sockets[CHANNEL_REQUESTS].id;
+    if (connection->subscriber && principal.kind != PRINCIPAL_CLUSTER)
+        chain_append(&server->personal_subscribers, &connection->among_personal);
     server->on_port++;
 }
 
@@ -83,6 +89,7 @@ static void forget(struct server *server, struct connection *connection)
         nng_pipe_close((nng_pipe){connection->id});
         server->on_port--;
     }
+    chain_remove(&server->personal_subscribers, &connection->among_personal);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a table that holds it is not empty */
     HASH_DELETE(by_id, server->by_id, connection);
     free(connection);
@@ -102,6 +109,14 @@ void server_disconnect(struct server *server, uint32_t connection)
     struct connection *found = find(server, connection);
     if (found)
         forget(server, found);
+}
+
+void server_review_subscribers(struct server *server,
+                               bool (*admits)(void *context, struct principal principal))
+{
+    EACH_IN_CHAIN (connection, server->personal_subscribers, struct connection, among_personal)
+        if (!admits(server->context, connection->principal))
+            forget(server, connection);
 }
 
 static uint32_t spread_ms(const struct server *server)
@@ -148,7 +163,8 @@ static void on_request(void *context, struct bytes bytes)
     connection->unanswered++;
     connection->silent_sweeps = 0;
     connection->announced = true;
-    connection->server->handlers->request(connection->server->context, connection->id, bytes);
+    connection->server->handlers->request(connection->server->context, connection->id,
+                                          connection->principal, bytes);
 }
 
 static void take_request(struct server *server, struct connection *connection, nng_msg *message)
@@ -198,7 +214,7 @@ static void on_wake(struct ev_loop *loop, ev_async *wake, int events)
     EACH_IN_CHAIN (arrival, arrivals, struct arrival, link) {
         struct connection *connection = find(server, arrival->pipe.id);
         if (arrival->kind == ARRIVAL_OPENED)
-            admit(server, arrival->pipe);
+            admit(server, arrival->pipe, arrival->principal);
         else if (connection && arrival->kind == ARRIVAL_MESSAGE)
             take_request(server, connection, arrival->message);
         else if (connection)
@@ -209,7 +225,18 @@ static void on_wake(struct ev_loop *loop, ev_async *wake, int events)
 
 static void on_pipe_event(nng_pipe pipe, nng_pipe_ev event, void *context)
 {
-    inbox_post(context, event == NNG_PIPE_EV_ADD_PRE ? ARRIVAL_OPENED : ARRIVAL_CLOSED, pipe);
+    if (event != NNG_PIPE_EV_ADD_PRE) {
+        inbox_post(context, ARRIVAL_CLOSED, pipe);
+        return;
+    }
+    char *name = NULL;
+    struct principal principal;
+    nng_pipe_get_string(pipe, NNG_OPT_TLS_PEER_CN, &name);
+    if (name && principal_from_name(name, &principal))
+        inbox_post_accepted(context, pipe, principal);
+    else
+        nng_pipe_close(pipe);
+    nng_strfree(name);
 }
 
 /* nng keeps trying to accept, and tells nobody why it cannot. */

@@ -23,7 +23,8 @@ struct server_options {
 
 struct server_handlers {
     /* The bytes are valid during the call. */
-    void (*request)(void *context, uint32_t connection, struct bytes bytes);
+    void (*request)(void *context, uint32_t connection, struct principal principal,
+                    struct bytes bytes);
     /* For a connection that has made a request. `by_peer` is false if it was closed for silence. */
     void (*closed)(void *context, uint32_t connection, bool by_peer);
 };
@@ -40,6 +41,10 @@ void server_answer(struct server *server, uint32_t connection, struct bytes byte
 
 /* To every subscriber of the channel. One that is too far behind loses the oldest. */
 void server_publish(struct server *server, enum channel channel, struct bytes bytes);
+
+/* Closes the subscriptions of personal tokens for which `admits` is false. */
+void server_review_subscribers(struct server *server,
+                               bool (*admits)(void *context, struct principal principal));
 
 /* No handler hears of the connection again. */
 void server_disconnect(struct server *server, uint32_t connection);

@@ -55,7 +55,7 @@ static void config_free(nng_tls_engine_config *config)
     gnutls.certificate_free_credentials(config->credentials);
 }
 
-/* The one certificate that is trusted has no other name to be told from. */
+/* The one certificate that may serve has no other name to be told from. */
 static int config_name(nng_tls_engine_config *config, const char *name)
 {
     (void)config, (void)name;
@@ -126,7 +126,12 @@ static int connection_init(nng_tls_engine_conn *connection, void *stream,
     gnutls.transport_set_pull_function(session, pull);
     gnutls.handshake_set_timeout(session, 0); /* nng's timeouts see to that */
     gnutls.certificate_server_set_request(session, GNUTLS_CERT_REQUIRE);
-    gnutls.session_set_verify_cert(session, NULL, 0);
+    /* A user's certificate is for clients only, so with it nobody can pose as the coordinator. */
+    static gnutls_typed_vdata_st purposes[] = {
+        [NNG_TLS_MODE_CLIENT] = {GNUTLS_DT_KEY_PURPOSE_OID, (uint8_t *)GNUTLS_KP_TLS_WWW_SERVER, 0},
+        [NNG_TLS_MODE_SERVER] = {GNUTLS_DT_KEY_PURPOSE_OID, (uint8_t *)GNUTLS_KP_TLS_WWW_CLIENT,
+                                 0}};
+    gnutls.session_set_verify_cert2(session, &purposes[config->mode], 1, 0);
     return nng_result(
         gnutls.priority_set(session, priorities)
             ?: gnutls.credentials_set(session, GNUTLS_CRD_CERTIFICATE, config->credentials));
@@ -208,6 +213,23 @@ static bool connection_is_verified(nng_tls_engine_conn *connection)
     return connection->established;
 }
 
+/* The common name in the certificate that the peer has proved, or NULL. */
+static char *connection_peer_name(nng_tls_engine_conn *connection)
+{
+    unsigned count;
+    const gnutls_datum_t *chain =
+        connection->established ? gnutls.certificate_get_peers(connection->session, &count) : NULL;
+    gnutls_x509_crt_t certificate;
+    if (!chain || gnutls.x509_crt_init(&certificate) != 0)
+        return NULL;
+    char name[64];
+    int result = gnutls.x509_crt_import(certificate, chain, GNUTLS_X509_FMT_DER)
+                     ?: gnutls.x509_crt_get_dn_by_oid(certificate, GNUTLS_OID_X520_COMMON_NAME, 0,
+                                                      0, name, &(size_t){sizeof(name)});
+    gnutls.x509_crt_deinit(certificate);
+    return result == 0 ? nng_strdup(name) : NULL;
+}
+
 bool tls_engine_install(struct error *error)
 {
     static nng_tls_engine_config_ops config_ops = {
@@ -228,6 +250,7 @@ bool tls_engine_install(struct error *error)
         .recv = connection_receive,
         .send = connection_send,
         .verified = connection_is_verified,
+        .peer_cn = connection_peer_name,
     };
     static const nng_tls_engine ENGINE = {
         .version = NNG_TLS_ENGINE_VERSION,

@@ -86,7 +86,8 @@ static void deliver(const struct packet *packet)
     const struct bare_node *node = &cluster.nodes[packet->connection % CONNECTION_STEP];
     if (packet->to_coordinator) {
         double began_us = processor_us();
-        coordinator_receive(cluster.coordinator, cluster.now, packet->connection, bytes);
+        coordinator_receive(cluster.coordinator, cluster.now, packet->connection, CLUSTER_PRINCIPAL,
+                            bytes);
         cluster.spent_us += processor_us() - began_us;
         cluster.due_us = cluster.now.steady_us;
     } else if (packet->connection == CLIENT_CONNECTION) {
@@ -154,8 +155,8 @@ static void search(void *context, const struct history_search *terms)
 
 void cluster_begin(void (*power_off)(void *context, struct id node, const char *name))
 {
-    struct coordinator_io io = {NULL,  send_answer, publish,  close_connection,
-                                store, search,      power_off};
+    struct coordinator_io io = {NULL,  send_answer, publish,   close_connection,
+                                store, search,      power_off, NULL};
     cluster = (struct bare_cluster){.now = clock_now(), .client = id_random()};
     struct coordinator_options options = {.new_cluster = id_random(),
                                           .node_timeout_ms = DEFAULT_NODE_TIMEOUT_MS,

@@ -156,7 +156,8 @@ void head_start(void)
                                 close_connection,
                                 store,
                                 search_history,
-                                world.plan.powers_off ? health_power_off : NULL};
+                                world.plan.powers_off ? health_power_off : NULL,
+                                NULL};
     if (head->core)
         return;
     trace(&head->place, "starts, with %u records", HASH_COUNT(head->disk.records));
@@ -179,7 +180,7 @@ void head_start(void)
 
 void head_receive(uint32_t connection, struct bytes bytes)
 {
-    coordinator_receive(head->core, place_now(&head->place), connection, bytes);
+    coordinator_receive(head->core, place_now(&head->place), connection, CLUSTER_PRINCIPAL, bytes);
     note_coming_keys();
     turn_soon();
 }

@@ -7,6 +7,7 @@
 #include "coordinator/core/api/owners.h"
 #include "coordinator/core/api/results.h"
 #include "coordinator/core/api/shutdown.h"
+#include "coordinator/core/api/users.h"
 #include "coordinator/core/api/waits.h"
 #include "coordinator/core/cluster/blame.h"
 #include "coordinator/core/cluster/drains.h"
@@ -23,16 +24,21 @@
 
 #include "protocol/checks.h"
 
+#include <stdio.h>
+
 /* One call as it is being served. A handler that returns true has filled in `payload`, if any. */
 struct serving {
     struct coordinator *core;
     struct caller caller;
+    struct identity identity;
+    enum rule rule;
     const struct operation *operation;
     int64_t since;
     bool first_sending; /* it cannot be a repeat */
     bool repeated;      /* the client says that it is one */
     bool deferred;      /* a wait will give the result */
     bool held;          /* it is to be served again, when the history has been searched */
+    struct id subject;  /* what it has looked up last, for the log */
     struct payload payload;
     struct error *error;
 };
@@ -58,11 +64,21 @@ static bool recall_ids(struct serving *call, struct by_id_list ids)
     return recall(call, (struct history_search){SEARCH_IDS, .ids.ids = ids});
 }
 
+/* NULL if the operation's rule keeps the caller from it. */
+static struct entry *guard(struct serving *call, struct entry *entry)
+{
+    if (entry)
+        call->subject = entry->id;
+    bool may = !entry || call->rule != RULE_OWNER ||
+               access_check_owner(call->core, &call->identity, entry, call->error);
+    return may ? entry : NULL;
+}
+
 static struct entry *get(struct serving *call, const struct catalog *catalog, struct id id)
 {
     bool is_decided = catalog_find(catalog, id) || !history_count(call->core, catalog) ||
                       recall_ids(call, (struct by_id_list){&(struct by_id){id}, 1});
-    return is_decided ? catalog_get(catalog, id, call->error) : NULL;
+    return is_decided ? guard(call, catalog_get(catalog, id, call->error)) : NULL;
 }
 
 static struct entry *resolve(struct serving *call, const struct catalog *catalog,
@@ -70,16 +86,24 @@ static struct entry *resolve(struct serving *call, const struct catalog *catalog
 {
     struct history_search search = catalog_search_for(catalog, reference);
     bool is_decided = !search.kind || !history_count(call->core, catalog) || recall(call, search);
-    return is_decided ? catalog_resolve(catalog, reference, call->error) : NULL;
+    return is_decided ? guard(call, catalog_resolve(catalog, reference, call->error)) : NULL;
+}
+
+static struct listing callers_listing(const struct serving *call, struct listing listing)
+{
+    if (listing.mine && call->identity.user)
+        listing.user = identity_name(&call->identity);
+    return listing;
 }
 
 static bool serve_list(struct serving *call, const struct catalog *catalog,
-                       const struct listing *listing)
+                       const struct listing *asked)
 {
+    struct listing listing = callers_listing(call, *asked);
     struct history_search search;
-    return view_page_search(call->core, catalog, listing, &search, call->error) &&
+    return view_page_search(call->core, catalog, &listing, &search, call->error) &&
            (!search.kind || recall(call, search)) &&
-           view_page(call->core, catalog, listing, &call->payload, call->error);
+           view_page(call->core, catalog, &listing, &call->payload, call->error);
 }
 
 /* Whether it may be a repeat from before the change at `revision`. */
@@ -97,13 +121,16 @@ static bool is_recent(const struct serving *call, int64_t revision)
                 "this may repeat a request too old to be recognised, so it was not run again");
 }
 
-/* Recalls what a create or submit names, if that could be in the history. */
+/*
+ * Recalls what a create or submit names, if that could be in the history. A user's id is not taken
+ * on trust to be new: under that of another's job, they could read its output.
+ */
 static bool recall_named(struct serving *call, struct id id, struct id group)
 {
     struct coordinator *core = call->core;
     int64_t revision = core->counters.filed_revision;
     return !revision ||
-           (!may_predate(call, revision) &&
+           (call->identity.admin && !may_predate(call, revision) &&
             (!id_is_set(group) || catalog_find(&core->groups.catalog, group))) ||
            recall_ids(call, (struct by_id_list){(struct by_id[]){{id}, {group}}, 2});
 }
@@ -149,6 +176,57 @@ static bool serve_shut_down(struct serving *call)
            core_shut_down(call->core, call->operation->shut_down.force, call->error);
 }
 
+static bool serve_whoami(struct serving *call)
+{
+    call->payload = (struct payload){PAYLOAD_USER, .user = view_identity(&call->identity)};
+    return true;
+}
+
+static bool serve_user_list(struct serving *call)
+{
+    call->payload = (struct payload){PAYLOAD_USERS, .users = view_users(call->core)};
+    return true;
+}
+
+static bool change_user(struct serving *call, const struct change_user *change,
+                        bool (*make)(struct coordinator *, const struct change_user *,
+                                     struct error *))
+{
+    if (!id_is_set(change->change))
+        return fail(call->error, ERROR_INVALID, "an id is missing");
+    const struct user *user = user_find(call->core, change->name);
+    bool repeat = user && id_equal(user->record->last_change, change->change);
+    if (!repeat && !((!user || is_recent(call, user->record->changed_revision)) &&
+                     make(call->core, change, call->error)))
+        return false;
+    call->payload =
+        (struct payload){PAYLOAD_USER, .user = view_user(user_find(call->core, change->name))};
+    return true;
+}
+
+static bool serve_user_add(struct serving *call)
+{
+    const struct change_user *add = &call->operation->user_add;
+    struct coordinator *core = call->core;
+    const char *token =
+        core->io.issue_token(core->io.context, (struct principal){PRINCIPAL_USER, add->change},
+                             &core->work->scratch, call->error);
+    if (!token || !change_user(call, add, user_add))
+        return false;
+    call->payload = (struct payload){PAYLOAD_NEW_USER, .new_user = {add->name, token}};
+    return true;
+}
+
+static bool serve_user_set(struct serving *call)
+{
+    return change_user(call, &call->operation->user_set, user_set);
+}
+
+static bool serve_user_revoke(struct serving *call)
+{
+    return change_user(call, &call->operation->user_revoke, user_revoke);
+}
+
 static bool serve_node_list(struct serving *call)
 {
     return serve_list(call, &call->core->nodes.catalog, &call->operation->node_list);
@@ -164,9 +242,9 @@ static bool serve_node_show(struct serving *call)
     return node;
 }
 
-static struct node *get_node(const struct serving *call, struct id id)
+static struct node *get_node(struct serving *call, struct id id)
 {
-    return AS_NODE(catalog_get(&call->core->nodes.catalog, id, call->error));
+    return AS_NODE(guard(call, catalog_get(&call->core->nodes.catalog, id, call->error)));
 }
 
 static bool serve_node_remove(struct serving *call)
@@ -195,10 +273,19 @@ static bool serve_drain_or_resume(struct serving *call)
     return done;
 }
 
+static struct job *get_job(struct serving *call, struct id id)
+{
+    struct job *job = job_find(call->core, id);
+    return AS_JOB(job ? guard(call, &job->entry) : get(call, &call->core->jobs.catalog, id));
+}
+
 static bool serve_node_ask(struct serving *call)
 {
-    call->deferred =
-        wait_for_answer(call->core, call->caller, &call->operation->node_ask, call->error);
+    const struct ask_agent *ask = &call->operation->node_ask;
+    if (!call->identity.admin && ask->question.kind != QUESTION_INSPECT &&
+        !get_job(call, question_job(&ask->question)))
+        return false;
+    call->deferred = wait_for_answer(call->core, call->caller, ask, call->error);
     return call->deferred;
 }
 
@@ -211,10 +298,12 @@ static bool serve_group_create(struct serving *call)
         return false;
     if (catalog_find(&core->groups.catalog, create->id))
         return true;
-    if (!check_new_id(call, create->id) || !group_spec_check(&create->spec, call->error) ||
-        !group_check_new(core, &create->spec, call->error))
+    struct group_spec spec = create->spec;
+    if (!check_new_id(call, create->id) || !group_spec_check(&spec, call->error) ||
+        !access_claim_group(&call->identity, &spec, call->error) ||
+        !group_check_new(core, &spec, call->error))
         return false;
-    struct group *group = group_create(core, create->id, &create->spec);
+    struct group *group = group_create(core, create->id, &spec);
     if (!create->spec.detached)
         owner_adopt(call->caller.peer->owner, &group->entry);
     return true;
@@ -255,6 +344,8 @@ static bool serve_group_explain(struct serving *call)
 static bool serve_group_wait(struct serving *call)
 {
     const struct wait_group *terms = &call->operation->group_wait;
+    if (terms->remove_on_timeout)
+        call->rule = RULE_OWNER;
     struct group *group = get_group(call, terms->id);
     call->deferred = group && duration_check(terms->timeout_ms.value, "timeout", call->error);
     if (call->deferred)
@@ -271,6 +362,8 @@ static bool serve_group_resize(struct serving *call)
     bool repeat =
         id_is_set(resize->change) && id_equal(resize->change, group->progress.last_resize);
     if (!repeat && !(is_recent(call, group->progress.resized_revision) &&
+                     (!resize->add.count ||
+                      access_check_priority(&call->identity, group->spec->priority, call->error)) &&
                      (!resize->add.count || has_room_for_more(call)) &&
                      group_resize(call->core, group, resize, call->error)))
         return false;
@@ -288,31 +381,34 @@ static bool serve_group_remove(struct serving *call)
 
 static bool serve_top(struct serving *call)
 {
-    call->payload =
-        (struct payload){PAYLOAD_TOP, .top = view_top(call->core, &call->operation->top)};
+    struct listing listing = callers_listing(call, call->operation->top);
+    call->payload = (struct payload){PAYLOAD_TOP, .top = view_top(call->core, &listing)};
     return true;
+}
+
+static bool claim_job(struct serving *call, struct job_spec *spec)
+{
+    struct entry *group = catalog_find(&call->core->groups.catalog, spec->group);
+    return (!group || guard(call, group)) &&
+           access_claim_job(&call->identity, spec, &call->core->work->scratch, call->error);
 }
 
 static bool serve_job_submit(struct serving *call)
 {
-    const struct submit_job *submit = &call->operation->job_submit;
-    struct id group = submit->spec.own_group ? (struct id){{0}} : submit->spec.group;
+    struct submit_job claimed = call->operation->job_submit;
+    const struct submit_job *submit = &claimed;
+    bool is_new = submit->spec.own_group && call->identity.admin;
+    struct id group = is_new ? (struct id){{0}} : submit->spec.group;
     if (!job_find(call->core, submit->id) && !recall_named(call, submit->id, group))
         return false;
     return job_find(call->core, submit->id) ||
-           (check_new_id(call, submit->id) &&
+           (check_new_id(call, submit->id) && claim_job(call, &claimed.spec) &&
             job_submit(call->core, call->caller.peer->owner, submit, call->error));
 }
 
 static bool serve_job_list(struct serving *call)
 {
     return serve_list(call, &call->core->jobs.catalog, &call->operation->job_list);
-}
-
-static struct job *get_job(struct serving *call, struct id id)
-{
-    struct job *job = job_find(call->core, id);
-    return job ? job : AS_JOB(get(call, &call->core->jobs.catalog, id));
 }
 
 static bool serve_job_show(struct serving *call)
@@ -362,35 +458,60 @@ static bool serve_job_forget(struct serving *call)
 
 static const struct handler {
     bool (*serve)(struct serving *call);
+    enum rule rule;
     bool shows;          /* whatever can be scheduled is scheduled first */
     bool needs_no_store; /* it is served even while the store fails */
 } HANDLERS[] = {
-    [OPERATION_STATUS] = {.serve = serve_status, .shows = true, .needs_no_store = true},
-    [OPERATION_EVENTS] = {.serve = serve_events},
-    [OPERATION_GOODBYE] = {.serve = serve_goodbye},
-    [OPERATION_SHUT_DOWN] = {.serve = serve_shut_down},
-    [OPERATION_NODE_LIST] = {.serve = serve_node_list, .shows = true},
-    [OPERATION_NODE_SHOW] = {.serve = serve_node_show, .shows = true},
-    [OPERATION_NODE_REMOVE] = {.serve = serve_node_remove},
-    [OPERATION_NODE_DRAIN] = {.serve = serve_drain_or_resume},
-    [OPERATION_NODE_RESUME] = {.serve = serve_drain_or_resume},
-    [OPERATION_NODE_ASK] = {.serve = serve_node_ask},
-    [OPERATION_GROUP_CREATE] = {.serve = serve_group_create},
-    [OPERATION_GROUP_LIST] = {.serve = serve_group_list, .shows = true},
-    [OPERATION_GROUP_SHOW] = {.serve = serve_group_show, .shows = true},
-    [OPERATION_GROUP_EXPLAIN] = {.serve = serve_group_explain, .shows = true},
-    [OPERATION_GROUP_WAIT] = {.serve = serve_group_wait},
-    [OPERATION_GROUP_RESIZE] = {.serve = serve_group_resize},
-    [OPERATION_GROUP_REMOVE] = {.serve = serve_group_remove},
-    [OPERATION_TOP] = {.serve = serve_top, .shows = true},
-    [OPERATION_JOB_SUBMIT] = {.serve = serve_job_submit},
-    [OPERATION_JOB_LIST] = {.serve = serve_job_list, .shows = true},
-    [OPERATION_JOB_SHOW] = {.serve = serve_job_show, .shows = true},
-    [OPERATION_JOB_WAIT] = {.serve = serve_job_wait},
-    [OPERATION_JOB_CANCEL] = {.serve = serve_job_cancel},
-    [OPERATION_JOB_DETACH] = {.serve = serve_job_detach},
-    [OPERATION_JOB_FORGET] = {.serve = serve_job_forget},
+    [OPERATION_STATUS] = {.serve = serve_status,
+                          .rule = RULE_ANYONE,
+                          .shows = true,
+                          .needs_no_store = true},
+    [OPERATION_EVENTS] = {.serve = serve_events, .rule = RULE_ANYONE},
+    [OPERATION_GOODBYE] = {.serve = serve_goodbye, .rule = RULE_ANYONE},
+    [OPERATION_SHUT_DOWN] = {.serve = serve_shut_down, .rule = RULE_ADMINISTRATORS},
+    [OPERATION_WHOAMI] = {.serve = serve_whoami, .rule = RULE_ANYONE},
+    [OPERATION_USER_ADD] = {.serve = serve_user_add, .rule = RULE_ADMINISTRATORS},
+    [OPERATION_USER_LIST] = {.serve = serve_user_list, .rule = RULE_ANYONE},
+    [OPERATION_USER_SET] = {.serve = serve_user_set, .rule = RULE_ADMINISTRATORS},
+    [OPERATION_USER_REVOKE] = {.serve = serve_user_revoke, .rule = RULE_ADMINISTRATORS},
+    [OPERATION_NODE_LIST] = {.serve = serve_node_list, .rule = RULE_ANYONE, .shows = true},
+    [OPERATION_NODE_SHOW] = {.serve = serve_node_show, .rule = RULE_ANYONE, .shows = true},
+    [OPERATION_NODE_REMOVE] = {.serve = serve_node_remove, .rule = RULE_ADMINISTRATORS},
+    [OPERATION_NODE_DRAIN] = {.serve = serve_drain_or_resume, .rule = RULE_ADMINISTRATORS},
+    [OPERATION_NODE_RESUME] = {.serve = serve_drain_or_resume, .rule = RULE_ADMINISTRATORS},
+    [OPERATION_NODE_ASK] = {.serve = serve_node_ask, .rule = RULE_OWNER},
+    [OPERATION_GROUP_CREATE] = {.serve = serve_group_create, .rule = RULE_ANYONE},
+    [OPERATION_GROUP_LIST] = {.serve = serve_group_list, .rule = RULE_ANYONE, .shows = true},
+    [OPERATION_GROUP_SHOW] = {.serve = serve_group_show, .rule = RULE_ANYONE, .shows = true},
+    [OPERATION_GROUP_EXPLAIN] = {.serve = serve_group_explain, .rule = RULE_ANYONE, .shows = true},
+    [OPERATION_GROUP_WAIT] = {.serve = serve_group_wait, .rule = RULE_ANYONE},
+    [OPERATION_GROUP_RESIZE] = {.serve = serve_group_resize, .rule = RULE_OWNER},
+    [OPERATION_GROUP_REMOVE] = {.serve = serve_group_remove, .rule = RULE_OWNER},
+    [OPERATION_TOP] = {.serve = serve_top, .rule = RULE_ANYONE, .shows = true},
+    [OPERATION_JOB_SUBMIT] = {.serve = serve_job_submit, .rule = RULE_OWNER},
+    [OPERATION_JOB_LIST] = {.serve = serve_job_list, .rule = RULE_ANYONE, .shows = true},
+    [OPERATION_JOB_SHOW] = {.serve = serve_job_show, .rule = RULE_ANYONE, .shows = true},
+    [OPERATION_JOB_WAIT] = {.serve = serve_job_wait, .rule = RULE_ANYONE},
+    [OPERATION_JOB_CANCEL] = {.serve = serve_job_cancel, .rule = RULE_OWNER},
+    [OPERATION_JOB_DETACH] = {.serve = serve_job_detach, .rule = RULE_OWNER},
+    [OPERATION_JOB_FORGET] = {.serve = serve_job_forget, .rule = RULE_OWNER},
 };
+
+/* For a change that has made no event, which would have put its author in the log. */
+static void log_change(const struct serving *call, const char *author)
+{
+    const struct operation *operation = call->operation;
+    const struct question *question = &operation->node_ask.question;
+    if (operation->kind == OPERATION_NODE_ASK && question->kind == QUESTION_SEND_SIGNAL)
+        log_info("job %s is sent signal %u on node %s (by %s)",
+                 id_text(question->send_signal.job).text, question->send_signal.signal,
+                 operation->node_ask.node, author);
+    else if (operation_changes(operation) && !call->deferred &&
+             operation->kind != OPERATION_GOODBYE)
+        log_info("%s%s%s (by %s)", operation_schema.fields[operation->kind - 1].name,
+                 id_is_set(call->subject) ? " of " : "",
+                 id_is_set(call->subject) ? id_text(call->subject).text : "", author);
+}
 
 static bool serve(struct serving *call)
 {
@@ -402,7 +523,25 @@ static bool serve(struct serving *call)
                                                                          : ERROR_UNAVAILABLE,
                     "%s", call->core->journal.failure.message);
 
-    return HANDLERS[kind].serve(call);
+    call->rule = HANDLERS[kind].rule;
+    if (!access_identify(call->core, call->caller.peer->principal, &call->identity, call->error) ||
+        !access_check_rule(&call->identity, call->rule, call->operation, call->error))
+        return false;
+    /* A copy, since a change to the caller's own record replaces their name. */
+    char author[MAX_NAME_BYTES + 1];
+    snprintf(author, sizeof(author), "%s", identity_name(&call->identity));
+    int64_t events = call->core->counters.event;
+    call->core->users.author = author;
+    bool served = HANDLERS[kind].serve(call);
+    call->core->users.author = NULL;
+    if (served && events == call->core->counters.event)
+        log_change(call, author);
+    return served;
+}
+
+enum rule operation_rule(enum operation_kind kind)
+{
+    return HANDLERS[kind].rule;
 }
 
 bool call_shows(const struct call *call)

@@ -1,7 +1,9 @@
 /* Serving one call. */
 #pragma once
 
-#include "coordinator/core/state/state.h"
+#include "coordinator/core/api/access.h"
+
+enum rule operation_rule(enum operation_kind kind);
 
 /* True if it shows the cluster, so that whatever can be scheduled should be scheduled first. */
 bool call_shows(const struct call *call);

@@ -1,11 +1,19 @@
 /* Results wait in the client's outbox, and go out as the answer to its parked poll. */
 #include "coordinator/core/api/results.h"
+#include "coordinator/core/api/access.h"
 #include "coordinator/core/state/state.h"
 
 enum {
     /* Past this, a client that does not read is told to ask again rather than sent more views. */
     MAX_UNREAD_BYTES = 32 << 20,
 };
+
+/* Such a result is small, and to refuse it would deny what has been done. */
+static bool tells_of_change(const struct payload *payload)
+{
+    return payload->kind == PAYLOAD_RESIZED || payload->kind == PAYLOAD_USER ||
+           payload->kind == PAYLOAD_NEW_USER;
+}
 
 void peer_reply(struct coordinator *core, struct caller caller, const struct error *error,
                 const struct payload *payload)
@@ -15,16 +23,18 @@ void peer_reply(struct coordinator *core, struct caller caller, const struct err
         bool undecided = error && error->code == ERROR_UNDECIDED;
         result.refusal = (struct refusal){undecided ? ERROR_UNDECIDED : ERROR_UNAVAILABLE,
                                           core->journal.failure.message};
-    } else if (payload && payload->kind != PAYLOAD_RESIZED &&
+    } else if (payload && !tells_of_change(payload) &&
                caller.peer->results.size > MAX_UNREAD_BYTES) {
         result.refusal =
             (struct refusal){ERROR_UNAVAILABLE, "too many results are waiting to be read"};
     } else {
-        result.payload = (struct payload *)payload;
+        if (payload)
+            result.payload =
+                (struct payload *)access_hide_output(core, caller.peer->principal, payload);
         if (error)
             result.refusal = (struct refusal){error->code, error->message};
     }
-    if (result.payload && payload->kind != PAYLOAD_ANSWER)
+    if (result.payload && result.payload->kind != PAYLOAD_ANSWER)
         journal_hurry(core);
     outbox_push(&caller.peer->results, &result_schema, &result);
     peer_wake(core, caller.peer);

@@ -48,6 +48,7 @@ static void add_host(struct coordinator *core, struct node *node)
         .serial = node->entry.stored.serial,
         .name = node->spec->name,
         .labels = node->spec->labels,
+        .only_account = node->spec->switches_accounts ? NULL : node->spec->account,
         .ledger = ledger_for_node(&node->spec->capacity, &node->spec->devices),
     };
     fleet_add(core->nodes.fleet, &node->host);

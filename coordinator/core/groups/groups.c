@@ -124,6 +124,7 @@ void group_remove(struct coordinator *core, struct group *group, const char *rea
 {
     assert(!group->jobs.count);
     entry_set_note(&group->entry, reason);
+    entry_note_ender(core, &group->entry);
     catalog_end(core, &core->groups.catalog, &group->entry);
 
     release_all(core, group);

@@ -77,6 +77,7 @@ static void set_history(struct job *job, const struct job_history *history)
 static void copy_common_parts(struct job_spec *to, const struct job_spec *from)
 {
     to->user = from->user;
+    to->launch.account = from->launch.account;
     to->own_group = from->own_group;
     to->resources = from->resources;
     to->launch.directory = from->launch.directory;
@@ -310,6 +311,8 @@ void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, 
     progress->cause = cause;
     progress->exit_code = (struct maybe_int){true, exit_code};
     entry_set_note(&job->entry, reason);
+    if (cause == STOP_CANCELLED)
+        entry_note_ender(core, &job->entry);
     journal_change(core, &job->entry.stored);
     job_set_limit(core, job);
     if (!job_has_active_launch(job))

@@ -51,7 +51,8 @@ SCHEMA_DESCRIBE(node_spec,
     (TEXT, name, MAX_NAME_BYTES), (TEXT, address, MAX_NAME_BYTES),
     (TEXT, head_address, MAX_NAME_BYTES), (BOOL, local, ), (BOOL, beside_head, ), (BOOL, head, ),
     (MAP, labels, label), (MAP, capacity, resource), (MAP, devices, device_set),
-    (TEXTS, gpu_uuids, MAX_NAME_BYTES));
+    (TEXTS, gpu_uuids, MAX_NAME_BYTES),
+    (TEXT, account, MAX_NAME_BYTES), (BOOL, switches_accounts, ));
 SCHEMA_DESCRIBE(drain,
     (TEXT, resource, MAX_NAME_BYTES), (TEXT, device, MAX_NAME_BYTES),
     (TEXT, reason, MAX_SENTENCE_BYTES), (TIME, deadline, ), (TEXT, uuid, MAX_NAME_BYTES),
@@ -61,6 +62,7 @@ SCHEMA_DESCRIBE(bundle_run,
     (COUNT, count, MAX_BUNDLES), (MAP, resources, resource), (LIST, selectors, selector));
 SCHEMA_DESCRIBE(group_spec,
     (TEXT, name, MAX_NAME_BYTES), (TEXT, user, MAX_NAME_BYTES), (BOOL, detached, ),
+    (TEXT, account, MAX_NAME_BYTES),
     (ENUM, strategy, strategy), (LIST, bundles, bundle_run), (LIST, selectors, selector),
     (TEXT, same, MAX_NAME_BYTES), (INT, priority, ), (BOOL, preemptible, ),
     (ENUM, on_loss, on_loss));
@@ -76,6 +78,7 @@ SCHEMA_DESCRIBE(launch,
     (TEXTS, command, MAX_MESSAGE_BYTES),
     (TEXTS, environment, MAX_MESSAGE_BYTES), /* only in format 1 */
     (TEXTS, overrides, MAX_MESSAGE_BYTES), (TEXT, directory, MAX_PATH_BYTES), (MAYBE_INT, umask, ),
+    (TEXT, account, MAX_NAME_BYTES),
     (MAP, limits, process_limit), (TEXT, output, MAX_PATH_BYTES),
     (ENUM, gpu_visibility, gpu_visibility), (BOOL, input, ), (BOOL, pty, ),
     (COUNT, rows, UINT16_MAX), (COUNT, columns, UINT16_MAX), (INT, grace_ms, ),
@@ -113,6 +116,7 @@ const struct schema *stored_schema(int kind)
         [RECORD_FORMAT_1_JOB] = &job_record_stored,
         [RECORD_ENVIRONMENT] = &environment_record_stored,
         [RECORD_JOB] = &job_record_stored,
+        [RECORD_USER] = &user_record_stored,
     };
     return SCHEMAS[kind];
 }

@@ -3,7 +3,6 @@
  * batch is out at a time, and changes gather for the next meanwhile. A batch that fails is offered
  * again each second, since the books cannot be rolled back.
  */
-#define SCHEMA_TABLES
 #include "coordinator/core/persist/journal.h"
 #include "coordinator/core/persist/format.h"
 #include "coordinator/core/state/state.h"
@@ -67,6 +66,8 @@ static struct bytes encode_stored(struct coordinator *core, struct stored *store
         return encode(core, kind, core->cluster);
     if (kind == RECORD_DRAINS)
         return encode(core, kind, CONTAINER_OF(stored, struct drains, stored)->record);
+    if (kind == RECORD_USER)
+        return encode(core, kind, CONTAINER_OF(stored, struct user, stored)->record);
     if (kind == RECORD_ENVIRONMENT)
         return encode(core, kind,
                       &(struct environment_record){

@@ -105,6 +105,21 @@ static void explain_probation(const struct coordinator *core,
     }
 }
 
+static void explain_accounts(const struct coordinator *core,
+                             const struct placement_request *request, struct sentence *why)
+{
+    uint32_t count = 0;
+    if (!request->account)
+        return;
+    EACH_LIVE_NODE (node, core)
+        count += !request_suits_account(request, &node->host);
+    if (count)
+        sentence_add(why,
+                     "; %u of %u nodes take no work of the account %s, since their agents cannot "
+                     "switch accounts",
+                     count, core->nodes.catalog.live.count, request->account);
+}
+
 static void explain_lack(const struct coordinator *core, const struct group *group,
                          uint32_t most_bundles, struct explanation *explanation,
                          struct sentence *why)
@@ -118,6 +133,7 @@ static void explain_lack(const struct coordinator *core, const struct group *gro
         placement_explain(core->nodes.fleet, &request, feasible, why, &core->work->scratch);
     claims_lift(core);
     core->work->steps += (uint64_t)explanation->shapes.count * core->nodes.catalog.live.count;
+    explain_accounts(core, &request, why);
     if (feasible == PLACEMENT_NONE)
         return;
     bool complete = holders_find(core, group, &request, most_bundles, explanation);

@@ -62,6 +62,7 @@ static struct bytes shape_of(struct coordinator *core, const struct group *group
                                .bundles = spec->bundles,
                                .selectors = spec->selectors,
                                .same = spec->same,
+                               .account = spec->account,
                                .priority = spec->priority};
     return core_encode(core, &group_spec_schema, &shape);
 }

@@ -78,11 +78,13 @@ struct placement room_find(struct coordinator *core, const struct room_search *s
 {
     struct what_if what_if = {0};
     claims_keep_off(core, search->group);
-    /* Whoever names a node gets it in spite of its probation, and for nothing in spite of a drain.
+    /* Whoever names a node gets it in spite of its probation, and an administrator for nothing in
+     * spite of a drain.
      */
     const char *name = group_named_node(search->group);
     struct node *named = name ? AS_NODE(catalog_find_live_name(&core->nodes.catalog, name)) : NULL;
-    if (group_asks_nothing(search->group)) {
+    const struct user *user = user_of(core, &search->group->entry);
+    if (group_asks_nothing(search->group) && (!user || user->record->admin)) {
         EACH_LIVE_NODE (node, core)
             if (node->state != NODE_SUSPECT)
                 what_if_set_open(&what_if, &node->host, true);

@@ -84,6 +84,7 @@ void catalog_restore(struct coordinator *core, struct catalog *catalog, struct e
     entry->ended_age_ms = record->ended_age_ms;
     entry->recalled = core->history.found;
     entry_set_note(entry, record->note);
+    entry->ended_by = *record->ended_by ? must_copy_text(record->ended_by) : NULL;
     list_entry(catalog, entry, serial, name);
     if (id_is_set(record->owner) && entry_is_live(entry) && catalog->kind != RECORD_NODE)
         owner_adopt(owner_get(core, record->owner), entry);
@@ -97,6 +98,7 @@ struct entry_record entry_to_record(const struct entry *entry)
         .made_revision = entry->made_revision,
         .ended_serial = entry->ended_serial,
         .ended_age_ms = entry->ended_age_ms,
+        .ended_by = entry->ended_by,
         .note = entry->note,
     };
 }
@@ -136,6 +138,7 @@ static void destroy(struct coordinator *core, struct catalog *catalog, struct en
     unlist_name(catalog, entry);
     free(naming_of(entry));
     free(entry->note);
+    free(entry->ended_by);
     catalog->destroy(core, entry);
 }
 

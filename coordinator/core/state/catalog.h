@@ -10,8 +10,9 @@
 struct entry {
     struct stored stored;
     struct id id;
-    char *name; /* NULL if it has none */
-    char *note; /* the last thing that befell it, or NULL */
+    char *name;     /* NULL if it has none */
+    char *note;     /* the last thing that befell it, or NULL */
+    char *ended_by; /* who cancelled or removed it, or NULL */
     int64_t made_revision;
     int64_t ended_serial; /* zero while it lives */
     int64_t ended_age_ms;

@@ -29,12 +29,14 @@ void event_add(struct coordinator *core, const struct entry *entry, struct event
     event.time = core->now.wall_ms;
     event.id = entry->id;
     event.name = entry->name;
+    event.author = entry->ended_by && !entry_is_live(entry) ? entry->ended_by : core->users.author;
     struct event **slot = &core->events.ring[event.seq % KEPT_EVENTS];
     free(*slot);
     *slot = schema_must_clone(&event_schema, &event);
 
     bool has_reason = event.reason && *event.reason;
-    log_info("%s %s%s%s is %s%s%s", event_kind_names.items[event.kind], id_text(event.id).text,
-             entry->name ? " " : "", entry->name ? entry->name : "", event.state,
-             has_reason ? ": " : "", has_reason ? event.reason : "");
+    log_info("%s %s%s%s is %s%s%s%s%s%s", event_kind_names.items[event.kind],
+             id_text(event.id).text, entry->name ? " " : "", entry->name ? entry->name : "",
+             event.state, has_reason ? ": " : "", has_reason ? event.reason : "",
+             event.author ? " (by " : "", event.author ?: "", event.author ? ")" : "");
 }

@@ -18,5 +18,5 @@ struct events {
 void events_begin(struct coordinator *core);
 void events_free(struct coordinator *core);
 
-/* Fills in the number, time, id and name, and logs it. */
+/* Fills in the number, time, id, name and author, and logs it. */
 void event_add(struct coordinator *core, const struct entry *entry, struct event event);

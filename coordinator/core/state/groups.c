@@ -69,6 +69,7 @@ static struct placement_request make_request(const struct group *group, const st
         .strategy = group->spec->strategy,
         .selectors = &group->spec->selectors,
         .same = group->spec->same,
+        .account = *group->spec->account ? group->spec->account : NULL,
         .wanted.items = ARENA_NEW(arena, struct wanted_bundle, group->bundles.count),
         .survivors.items = ARENA_NEW(arena, struct survivor, group->bundles.count),
     };

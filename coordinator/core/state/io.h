@@ -2,9 +2,11 @@
 #pragma once
 
 #include "common/clock.h"
+#include "common/error.h"
 #include "common/id.h"
 #include "common/list.h"
 #include "coordinator/core/state/searches.h"
+#include "protocol/credentials/principal.h"
 
 /* Empty bytes delete the record, from the history too. */
 struct record_change {
@@ -39,6 +41,10 @@ struct coordinator_io {
     void (*search)(void *context, const struct history_search *search);
     /* NULL without --power-off. Turns the machine off, and calls coordinator_powered_off later. */
     void (*power_off)(void *context, struct id node, const char *name);
+    /* The personal token of that principal, which is the same each time. It is asked for outside a
+     * turn. */
+    const char *(*issue_token)(void *context, struct principal principal, struct arena *arena,
+                               struct error *error);
 };
 
 struct coordinator_options {

@@ -3,6 +3,7 @@
 
 #include "coordinator/core/state/changes.h"
 #include "coordinator/core/state/timers.h"
+#include "protocol/credentials/principal.h"
 #include "protocol/message.h"
 #include "protocol/outbox.h"
 
@@ -12,6 +13,7 @@ SCHEMA_STRUCT(held_call, (STRUCT, call, call), (BOOL, in_newest_poll, ));
 
 struct peer {
     uint32_t connection;
+    struct principal principal;
     bool parked;            /* its newest request has not been answered */
     bool due;               /* and is to be answered even if there is nothing to say */
     struct timer beat;      /* until it is due */

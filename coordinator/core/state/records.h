@@ -20,6 +20,8 @@ enum record_kind {
     RECORD_FORMAT_1_JOB, /* with its environment inside. Loading turns it into the next two */
     RECORD_ENVIRONMENT,
     RECORD_JOB,
+    RECORD_USER,
+    RECORD_KINDS,
 };
 
 /* clang-format off */
@@ -44,12 +46,27 @@ SCHEMA_STRUCT(counters,
 
 SCHEMA_STRUCT(drains_record, (TEXT, node, MAX_NAME_BYTES), (LIST, drains, drain));
 
+/* It is kept when the user is revoked, for their work and their name live on. */
+SCHEMA_STRUCT(user_record,
+    (TEXT, name, MAX_NAME_BYTES),
+    (TEXT, account, MAX_NAME_BYTES),
+    (TEXT, team, MAX_NAME_BYTES),
+    (BOOL, admin, ),
+    (INT, max_priority, ),
+    (ID, key, ),           /* of the one token that counts */
+    (INT, keyed_serial, ), /* earlier jobs were submitted with an earlier token */
+    (TIME, added_at, ),
+    (TIME, revoked_at, ),
+    (ID, last_change, ),
+    (INT, changed_revision, ));
+
 SCHEMA_STRUCT(entry_record,
     (ID, id, ),
     (ID, owner, ),
     (INT, made_revision, ),
     (INT, ended_serial, ),
     (INT, ended_age_ms, ),
+    (TEXT, ended_by, MAX_NAME_BYTES),
     (TEXT, note, MAX_SENTENCE_BYTES));
 
 SCHEMA_STRUCT(node_progress,

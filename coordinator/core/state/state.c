@@ -1,4 +1,5 @@
-/* Small conversions that every layer uses. */
+/* Small conversions that every layer uses, and the tables of the records. */
+#define SCHEMA_TABLES
 #include "coordinator/core/state/state.h"
 
 struct bytes core_encode(struct coordinator *core, const struct schema *schema, const void *value)

@@ -19,6 +19,7 @@
 #include "coordinator/core/state/owners.h"
 #include "coordinator/core/state/peers.h"
 #include "coordinator/core/state/shared.h"
+#include "coordinator/core/state/users.h"
 
 #include <assert.h>
 #include <string.h>
@@ -54,6 +55,7 @@ struct coordinator {
 
     struct peers peers;
     struct owner *owners;
+    struct users users;
     struct nodes nodes;
     struct drains *drains;
     struct blames blames;

@@ -48,7 +48,8 @@ void link_close(struct link *link)
 
 static void answer(int64_t revision, struct result *items, uint32_t count)
 {
-    exchange_take(&client, cluster, &(struct results){polled.number, revision, {items, count}});
+    exchange_take(&client, cluster,
+                  &(struct results){polled.number, revision, {items, count}, NULL});
     exchange_send(&client);
 }
 

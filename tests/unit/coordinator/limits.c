@@ -69,7 +69,7 @@ static void deliver(struct coordinator *core, uint32_t peer, const struct messag
     struct buffer buffer = {0};
     if (!message_encode(id_of(peer), message, &buffer, NULL))
         note_refusal("a request cannot be encoded");
-    coordinator_receive(core, NOW, peer, buffer_bytes(&buffer));
+    coordinator_receive(core, NOW, peer, CLUSTER_PRINCIPAL, buffer_bytes(&buffer));
     for (coordinator_turn(core, NOW); storing; coordinator_turn(core, NOW)) {
         storing = false;
         coordinator_stored(core, NOW, NULL);

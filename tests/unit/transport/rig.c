@@ -12,8 +12,8 @@ struct bytes bytes_of(const char *text)
 
 struct credentials *credentials_of(const char *token)
 {
-    static struct credentials *derived[2];
-    struct credentials **slot = &derived[token == TOKEN];
+    static struct credentials *derived[3];
+    struct credentials **slot = &derived[token_is_personal(token) ? 2 : token == TOKEN];
     if (!*slot)
         *slot = credentials_derive(token, NULL);
     return *slot;
@@ -24,10 +24,12 @@ static void keep_start(char last[static 64], struct bytes bytes)
     snprintf(last, 64, "%.*s", bytes.size < 63 ? (int)bytes.size : 63, (const char *)bytes.data);
 }
 
-static void on_request(void *context, uint32_t connection, struct bytes bytes)
+static void on_request(void *context, uint32_t connection, struct principal principal,
+                       struct bytes bytes)
 {
     struct host *host = context;
     host->requests++;
+    host->principal = principal;
     host->connection = connection;
     keep_start(host->last, bytes);
     if (host->echoes)
@@ -46,7 +48,7 @@ void host_open(struct host *host, const char *bind, uint16_t port, int sweep_ms)
 {
     static const struct server_handlers HANDLERS = {on_request, on_closed};
     struct server_options options = {.address.port = port,
-                                     .credentials = credentials_of(TOKEN),
+                                     .credentials = credentials_of(host->token ?: TOKEN),
                                      .sweep_ms = sweep_ms,
                                      .handshake_ms = host->handshake_ms};
     snprintf(options.address.host, sizeof(options.address.host), "%s", bind);

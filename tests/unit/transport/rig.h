@@ -9,10 +9,12 @@
 
 struct host {
     struct server *server;
+    const char *token; /* if not TOKEN */
     bool echoes;
     int handshake_ms;
     int requests;
     uint32_t connection; /* of the newest request */
+    struct principal principal;
     char last[64];
     int closed_by_peer;
     int closed_for_silence;

@@ -4,8 +4,14 @@
 
 struct client *client_new(void)
 {
+    return client_new_as(CLUSTER_PRINCIPAL);
+}
+
+struct client *client_new_as(struct principal principal)
+{
     struct client *client = NEW(struct client);
     client->id = world_new_id();
+    client->principal = principal;
     client->first_number = 1;
     VECTOR_PUSH(world.clients, client);
     client_step(client);
@@ -81,7 +87,7 @@ bool client_step(struct client *client)
     client->answered = client->has_unsent = false;
     bool fits = message_encode(client->id, &poll, &encoded, NULL);
     assert(fits);
-    head_receive(client->connection, buffer_bytes(&encoded));
+    head_receive_from(client->principal, client->connection, buffer_bytes(&encoded));
     buffer_free(&encoded);
     VECTOR_FREE(calls);
     return true;
@@ -96,6 +102,10 @@ void client_receive(struct client *client, struct bytes bytes)
     bool decoded = message_decode(bytes, &arena, &envelope, NULL);
     assert(decoded && envelope.body.kind == MESSAGE_RESULTS);
     const struct results *results = &envelope.body.results;
+    if (results->shut_out) {
+        client->shut_out = results->shut_out->code;
+        client->silent = true;
+    }
     client->answered = results->poll == client->poll;
     client->revision = results->revision;
     EACH (result, results->items) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/memory.h"
+#include "protocol/credentials/principal.h"
 #include "protocol/message.h"
 
 struct exchange {
@@ -12,8 +13,10 @@ struct exchange {
 
 struct client {
     struct id id;
-    bool silent; /* it does nothing, and closes nothing */
-    bool deaf;   /* what is sent to it is lost */
+    struct principal principal;
+    enum error_code shut_out; /* after which it is silent */
+    bool silent;              /* it does nothing, and closes nothing */
+    bool deaf;                /* what is sent to it is lost */
 
     uint32_t connection; /* zero if it has none */
     int64_t poll;
@@ -26,6 +29,7 @@ struct client {
 
 /* It has connected, if it can. */
 struct client *client_new(void);
+struct client *client_new_as(struct principal principal);
 void client_free(struct client *client);
 
 /* The call goes with the next poll. Returns its number. */

@@ -97,13 +97,22 @@ static void head_turn(void)
         world.due_us = MIN(world.due_us, world.synced_us);
 }
 
+/* Here a token is the id of its key. */
+static const char *issue_token(void *context, struct principal principal, struct arena *arena,
+                               struct error *error)
+{
+    (void)context, (void)error;
+    return arena_format(arena, "%s", id_text(principal.id).text);
+}
+
 bool head_start(struct error *error)
 {
     static const struct coordinator_io io = {.send = send_answer,
                                              .publish = publish,
                                              .close = close_connection,
                                              .store = store,
-                                             .search = search_history};
+                                             .search = search_history,
+                                             .issue_token = issue_token};
     assert(!world.core);
     world.options.new_cluster = world_new_id();
     world.core = coordinator_new(&world.options, &io, world.now);
@@ -133,10 +142,15 @@ bool head_is_running(void)
     return world.core && !world.paused;
 }
 
+void head_receive_from(struct principal principal, uint32_t connection, struct bytes bytes)
+{
+    coordinator_receive(world.core, world.now, connection, principal, bytes);
+    head_turn();
+}
+
 void head_receive(uint32_t connection, struct bytes bytes)
 {
-    coordinator_receive(world.core, world.now, connection, bytes);
-    head_turn();
+    head_receive_from(CLUSTER_PRINCIPAL, connection, bytes);
 }
 
 void head_lose_connection(uint32_t connection)

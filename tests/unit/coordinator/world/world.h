@@ -72,4 +72,5 @@ bool head_is_running(void);
 
 /* Gives the running coordinator a message, or word of a closed connection, and then a turn. */
 void head_receive(uint32_t connection, struct bytes bytes);
+void head_receive_from(struct principal principal, uint32_t connection, struct bytes bytes);
 void head_lose_connection(uint32_t connection);
