@@ -9,6 +9,8 @@ enum {
     HASHED_BYTES = 1024,
     /* An older job may have run an older version of the program. */
     COMPARABLE_MS = 10 * 60 * 1000,
+    /* A job that is submitted this long after a failure may be of a mended program, or node. */
+    TIME_TO_MEND_MS = 1000,
 };
 
 struct run {
@@ -16,6 +18,7 @@ struct run {
     struct id job;
     int64_t submitted_at;
     enum run_news news;
+    int64_t heard_at;
 };
 
 struct track_record {
@@ -72,6 +75,14 @@ static bool is_comparable(const struct run *run, int64_t submitted_at)
     return run->node && run->submitted_at >= submitted_at - COMPARABLE_MS;
 }
 
+/* That a job has started says little, and so replaces only news that is out of date. */
+static bool replaces(const struct run *run, const struct run *known)
+{
+    return run->news != RUN_STARTED || known->news == RUN_STARTED ||
+           !is_comparable(known, run->submitted_at) ||
+           (known->news == RUN_FAILED && run->submitted_at >= known->heard_at + TIME_TO_MEND_MS);
+}
+
 static void add_run(struct track_record *record, struct run run)
 {
     struct run *known = record->runs;
@@ -79,15 +90,15 @@ static void add_run(struct track_record *record, struct run run)
         known++;
     if (known == record->runs + KEPT_RUNS)
         record->runs[record->next++ % KEPT_RUNS] = run;
-    else if (run.news != RUN_STARTED || known->news == RUN_STARTED ||
-             !is_comparable(known, run.submitted_at))
+    else if (replaces(&run, known))
         *known = run;
 }
 
 void track_record_add(struct coordinator *core, const struct job *job, const struct node *node,
                       enum run_news news)
 {
-    struct run run = {node->entry.stored.serial, job->entry.id, job->progress.created_at, news};
+    struct run run = {node->entry.stored.serial, job->entry.id, job->progress.created_at, news,
+                      core->now.wall_ms};
     add_run(use(core, job->program), run);
     add_run(use(core, ANY_PROGRAM), run);
 }

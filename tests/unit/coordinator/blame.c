@@ -133,6 +133,18 @@ TEST_REPEATED(one_broken_node_of_three_fails_at_most_eight_jobs_of_forty, 2 * AR
     }
 }
 
+TEST(failures_of_an_earlier_version_of_the_program_do_not_excuse_a_broken_node)
+{
+    begin_cluster(3, "n1", 200);
+    submit_many(12, ALL_AT_ONCE, "train", false);
+    for (int i = 0; i < 12; i++)
+        process_exit(rank(text("j%d", i), 0), 1, "");
+    work_for(5 * SECOND_MS);
+    submit_many(40, ALL_AT_ONCE, "train", false);
+    work_for(2 * SECOND_MS);
+    ck_assert_int_ge(count_jobs(JOB_SUCCEEDED), 32);
+}
+
 TEST(two_broken_nodes_do_not_excuse_each_other)
 {
     begin_cluster(6, "n1", 200);
