@@ -16,17 +16,17 @@
 
 enum {
     KEPT_STRIKES = 8,
-    PLACED_LAST_WEIGHT = 3,
-    PROBATION_WEIGHT = 5,
+    PLACED_LAST_WEIGHT = 5,
+    PROBATION_WEIGHT = 8,
     /* A program that has failed on so many other nodes, and mostly fails, earns no more strikes. */
     NODES_OF_A_BROKEN_PROGRAM = 4,
 };
 
 static const uint32_t WEIGHTS[] = {
     [EVIDENCE_NONE] = 0,
-    [EVIDENCE_OTHERS_DO_WELL] = 1,
-    [EVIDENCE_PROGRAM_DOES_WELL] = 2,
-    [EVIDENCE_JOB_DID_BETTER] = 3,
+    [EVIDENCE_OTHERS_DO_WELL] = 2,
+    [EVIDENCE_PROGRAM_DOES_WELL] = 3,
+    [EVIDENCE_JOB_DID_BETTER] = 5,
 };
 
 /* On at least as many nodes as it fails on, this one included. */
@@ -167,7 +167,9 @@ void blame_confirm(struct node *node, struct id job)
 void blame_reconsider(struct coordinator *core, uint32_t program)
 {
     EACH_IN_CHAIN (blame, core->blames.all, struct blame, link) {
-        bool concerned = blame->level != BLAME_NONE || blame->strikes.count >= PLACED_LAST_WEIGHT;
+        bool concerned =
+            blame->level != BLAME_NONE ||
+            blame->strikes.count * WEIGHTS[EVIDENCE_OTHERS_DO_WELL] >= PLACED_LAST_WEIGHT;
         EACH (strike, blame->strikes)
             concerned |= strike->program == program;
         if (concerned && entry_is_live(&blame->node->entry))
