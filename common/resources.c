@@ -33,7 +33,7 @@ static int compare_names(const void *a, const void *b)
     return strcmp(((const struct resource *)a)->name, ((const struct resource *)b)->name);
 }
 
-bool resources_normalize(struct resource_list *resources, struct error *error)
+bool resources_sort(struct resource_list *resources, struct error *error)
 {
     EACH (resource, *resources) {
         resource->name = resource_spelling(resource->name);
@@ -45,7 +45,13 @@ bool resources_normalize(struct resource_list *resources, struct error *error)
         if (compare_names(&resources->items[i - 1], &resources->items[i]) == 0)
             return fail(error, ERROR_INVALID, "the resource %s is given twice",
                         resources->items[i].name);
+    return true;
+}
 
+bool resources_normalize(struct resource_list *resources, struct error *error)
+{
+    if (!resources_sort(resources, error))
+        return false;
     uint32_t kept = 0;
     EACH (resource, *resources)
         if (resource->amount != 0)

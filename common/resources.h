@@ -24,7 +24,10 @@ DECLARE_LIST(device_set);
 const char *resource_spelling(const char *name);
 bool resource_name_check(const char *name, struct error *error);
 
-/* Makes a set as a user gave it fit for checking: spells, sorts, refuses repeats, drops zeros. */
+/* Spells and sorts a set as a user gave it, and refuses repeats. */
+bool resources_sort(struct resource_list *resources, struct error *error);
+
+/* The same, and drops zeros, which makes it fit for checking. */
 bool resources_normalize(struct resource_list *resources, struct error *error);
 
 /* What a bundle or lease may ask for. An empty set passes, since a lease may ask for nothing. */

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "protocol/queries.h"
+#include "protocol/shares.h"
 #include "protocol/users.h"
 #include "protocol/views.h"
 
@@ -100,6 +101,10 @@ SCHEMA_UNION(operation, OPERATION_NONE,
     (OPERATION_GROUP_RESIZE, group_resize, resize_group),   /* resized */
     (OPERATION_GROUP_REMOVE, group_remove, by_id),
     (OPERATION_TOP, top, listing),                          /* top */
+    (OPERATION_USAGE, usage, read_usage),                   /* usage */
+    (OPERATION_TEAM_SET, team_set, set_team),
+    (OPERATION_TEAM_LIST, team_list, no_fields),            /* teams */
+    (OPERATION_TEAM_REMOVE, team_remove, by_reference),     /* by its name */
     (OPERATION_JOB_SUBMIT, job_submit, submit_job),
     (OPERATION_JOB_LIST, job_list, listing),                /* jobs, but no bare leases */
     (OPERATION_JOB_SHOW, job_show, by_reference),           /* job */
@@ -153,6 +158,8 @@ SCHEMA_UNION(payload, PAYLOAD_NONE,
     (PAYLOAD_EXPLANATION, explanation, explanation),
     (PAYLOAD_RESIZED, resized, resized),
     (PAYLOAD_TOP, top, top_page),
+    (PAYLOAD_USAGE, usage, usage_page),
+    (PAYLOAD_TEAMS, teams, team_page),
     (PAYLOAD_JOBS, jobs, job_page),
     (PAYLOAD_JOB, job, job_view));
 
@@ -180,6 +187,8 @@ static inline bool operation_changes(const struct operation *operation)
     case OPERATION_GROUP_CREATE:
     case OPERATION_GROUP_RESIZE:
     case OPERATION_GROUP_REMOVE:
+    case OPERATION_TEAM_SET:
+    case OPERATION_TEAM_REMOVE:
     case OPERATION_JOB_SUBMIT:
     case OPERATION_JOB_CANCEL:
     case OPERATION_JOB_DETACH:

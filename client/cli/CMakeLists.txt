@@ -35,8 +35,10 @@ add_executable(gangway
   start_settings.c
   status.c
   stop.c
+  team.c
   terminal.c
   top.c
+  usage.c
   usage_view.c
   view.c
   waiting.c

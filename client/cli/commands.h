@@ -9,6 +9,8 @@ extern const struct command start_command, stop_command, restart_command, connec
 extern const struct command status_command, top_command, dashboard_command, events_command,
     version_command;
 
+extern const struct command usage_command, team_set_command, team_list_command, team_remove_command;
+
 extern const struct command node_list_command, node_show_command, node_remove_command,
     node_drain_command, node_resume_command;
 

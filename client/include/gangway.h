@@ -295,6 +295,31 @@ gangway_call *gangway_group_resize(gangway_client *client, const char *id,
 /* Stops what runs in the group. Removing a removed group succeeds. */
 gangway_call *gangway_group_remove(gangway_client *client, const char *id);
 
+/* ---- Teams and usage ---- */
+
+#define GANGWAY_NO_TIME (-1)
+
+/* What is zero or NULL stays as it is. An empty list or GANGWAY_NO_TIME clears a term. */
+struct gangway_team_terms {
+    uint64_t size; /* of this struct */
+    const struct gangway_resource *guarantee;
+    const struct gangway_resource *limit; /* an amount of zero forbids the resource */
+    int64_t min_runtime_ms;
+    int64_t default_time_limit_ms;
+    int64_t max_time_limit_ms;
+};
+
+gangway_call *gangway_team_set(gangway_client *client, const char *name,
+                               const struct gangway_team_terms *terms);
+gangway_call *gangway_team_list(gangway_client *client);
+gangway_call *gangway_team_remove(gangway_client *client, const char *name);
+
+/*
+ * Gives [{"name", "hours": {"GPU": 12.5}}, ...] for the last `since_ms`, or with GANGWAY_FOREVER
+ * for all time. `by` is "user" or NULL, "team" or "job".
+ */
+gangway_call *gangway_usage(gangway_client *client, const char *by, int64_t since_ms);
+
 /* ---- Leases ---- */
 
 /*

@@ -15,6 +15,7 @@ add_library(client_core OBJECT
   operations.c
   output.c
   results.c
+  shares.c
   signals.c
   specs.c
   streams.c

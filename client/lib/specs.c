@@ -69,8 +69,8 @@ struct text_list convert_texts(const char *const *texts)
     return list;
 }
 
-bool convert_resources(const struct gangway_resource *resources, struct arena *arena,
-                       struct resource_list *out, struct error *error)
+bool convert_resources_with_zeros(const struct gangway_resource *resources, struct arena *arena,
+                                  struct resource_list *out, struct error *error)
 {
     uint32_t count = 0;
     while (resources && resources[count].name)
@@ -84,7 +84,14 @@ bool convert_resources(const struct gangway_resource *resources, struct arena *a
         if (!amount_from_number(resource->name, resources[i].amount, &resource->amount, error))
             return false;
     }
-    return resources_normalize(out, error);
+    return resources_sort(out, error);
+}
+
+bool convert_resources(const struct gangway_resource *resources, struct arena *arena,
+                       struct resource_list *out, struct error *error)
+{
+    return convert_resources_with_zeros(resources, arena, out, error) &&
+           resources_normalize(out, error);
 }
 
 static bool convert_selectors(const char *const *selectors, struct arena *arena,

@@ -28,6 +28,8 @@ struct text_list convert_texts(const char *const *texts);
 
 bool convert_resources(const struct gangway_resource *resources, struct arena *arena,
                        struct resource_list *out, struct error *error);
+bool convert_resources_with_zeros(const struct gangway_resource *resources, struct arena *arena,
+                                  struct resource_list *out, struct error *error);
 bool convert_bundles(const struct gangway_bundles *bundles, size_t count, struct arena *arena,
                      struct bundle_run_list *out, struct error *error);
 bool convert_policy(const struct gangway_policy *policy, struct arena *arena,

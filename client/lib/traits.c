@@ -33,6 +33,11 @@ static const struct operation_traits TRAITS[1 + MAX_SCHEMA_ENTRIES] = {
     [OPERATION_GROUP_RESIZE]  = {.role = ROLE_CHANGE, .needs_revision = true},
     [OPERATION_GROUP_REMOVE]  = {.role = ROLE_END, .batches = true},
 
+    [OPERATION_USAGE]         = {.role = ROLE_READ},
+    [OPERATION_TEAM_SET]      = {.role = ROLE_CHANGE, .needs_revision = true},
+    [OPERATION_TEAM_LIST]     = {.role = ROLE_READ},
+    [OPERATION_TEAM_REMOVE]   = {.role = ROLE_CHANGE, .needs_revision = true},
+
     [OPERATION_TOP]           = {.role = ROLE_READ, .page = PAYLOAD_TOP},
     [OPERATION_JOB_SUBMIT]    = {.role = ROLE_CHANGE, .needs_revision = true,
                                  .countdown = AT(job_submit.spec.timeout_ms),

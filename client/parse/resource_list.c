@@ -29,7 +29,7 @@ static bool read_json_amount(const json_t *value, struct resource *resource, str
     return amount_from_number(resource->name, json_number_value(value), &resource->amount, error);
 }
 
-bool document_resources(json_t *object, struct arena *arena, struct resource_list *resources,
+static bool read_object(json_t *object, struct arena *arena, struct resource_list *resources,
                         struct error *error)
 {
     if (!json_is_object(object))
@@ -45,7 +45,13 @@ bool document_resources(json_t *object, struct arena *arena, struct resource_lis
             return false;
         resource++;
     }
-    return resources_normalize(resources, error);
+    return resources_sort(resources, error);
+}
+
+bool document_resources(json_t *object, struct arena *arena, struct resource_list *resources,
+                        struct error *error)
+{
+    return read_object(object, arena, resources, error) && resources_normalize(resources, error);
 }
 
 static bool read_pairs(struct span rest, struct arena *arena, struct resource_list *resources,
@@ -64,16 +70,23 @@ static bool read_pairs(struct span rest, struct arena *arena, struct resource_li
                                 &resource->amount, error))
             return false;
     }
-    return resources_normalize(resources, error);
+    return resources_sort(resources, error);
+}
+
+bool parse_resources_with_zeros(const char *text, struct arena *arena,
+                                struct resource_list *resources, struct error *error)
+{
+    if (!is_document(span_of(text)))
+        return read_pairs(span_trim(span_past_mark(span_of(text))), arena, resources, error);
+    json_t *object = document_load(span_of(text), error);
+    bool read = object && read_object(object, arena, resources, error);
+    json_decref(object);
+    return read;
 }
 
 bool parse_resources(const char *text, struct arena *arena, struct resource_list *resources,
                      struct error *error)
 {
-    if (!is_document(span_of(text)))
-        return read_pairs(span_trim(span_past_mark(span_of(text))), arena, resources, error);
-    json_t *object = document_load(span_of(text), error);
-    bool read = object && document_resources(object, arena, resources, error);
-    json_decref(object);
-    return read;
+    return parse_resources_with_zeros(text, arena, resources, error) &&
+           resources_normalize(resources, error);
 }

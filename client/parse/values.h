@@ -50,6 +50,10 @@ bool parse_timed_signal(const char *text, const char *what, struct arena *arena,
 bool parse_resources(const char *text, struct arena *arena, struct resource_list *resources,
                      struct error *error);
 
+/* The same, where an amount of zero means something. */
+bool parse_resources_with_zeros(const char *text, struct arena *arena,
+                                struct resource_list *resources, struct error *error);
+
 /* K=V,K=V or a JSON object. */
 bool parse_labels(const char *text, struct arena *arena, struct label_list *labels,
                   struct error *error);

@@ -28,6 +28,7 @@ struct coordinator *coordinator_new(const struct coordinator_options *options,
     core->options = *options;
     core->options.keep_ms = options->keep_ms ?: DEFAULT_KEEP_MS;
     core->options.remembered = options->remembered ?: MAX_REMEMBERED;
+    core->options.half_life_ms = options->half_life_ms ?: USE_HALF_LIFE_MS;
     core->options.kept = options->kept ?: MAX_KEPT;
     core->io = *io;
     core->now = now;
@@ -50,6 +51,7 @@ void coordinator_free(struct coordinator *core)
     catalog_free(core, &core->jobs.bare_leases);
     catalog_free(core, &core->groups.catalog);
     catalog_free(core, &core->nodes.catalog);
+    shares_free(core);
     fleet_free(core->nodes.fleet);
     environments_free(core);
     free(core->history.search);
@@ -61,6 +63,8 @@ void coordinator_free(struct coordinator *core)
     VECTOR_FREE(core->loaded_nodes);
     VECTOR_FREE(core->journal.deleted);
     VECTOR_FREE(core->journal.batch);
+    VECTOR_FREE(core->journal.charges);
+    arena_clear(&core->journal.charge_bytes);
     arena_clear(&core->journal.batch_bytes);
     VECTOR_FREE(core->timers.heap);
     buffer_free(&core->encoded);

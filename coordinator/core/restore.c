@@ -7,6 +7,7 @@
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/groups/allocations.h"
 #include "coordinator/core/groups/groups.h"
+#include "coordinator/core/groups/teams.h"
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/persist/format.h"
@@ -148,7 +149,8 @@ static bool load_counters(struct coordinator *core, const struct counters *count
         core->history.filed[i] = counters->filed.items[i];
     core->history.loaded_age_ms = counters->age_ms;
     return (is_count(counters->revision) && is_count(counters->serial) &&
-            is_count(counters->event) && is_count(counters->age_ms)) ||
+            is_count(counters->event) && is_count(counters->age_ms) &&
+            is_count(counters->charge_key)) ||
            contradicts(error);
 }
 
@@ -193,6 +195,10 @@ static bool load(struct coordinator *core, enum record_kind kind, int64_t serial
         return load_group(core, serial, record, error);
     case RECORD_FORMAT_1_JOB:
         return load_format_1_job(core, serial, record, error);
+    case RECORD_TEAM:
+        return team_restore(core, serial, &((struct team_record *)record)->terms, error);
+    case RECORD_TENANT:
+        return tenant_restore(core, serial, record) || contradicts(error);
     case RECORD_ENVIRONMENT:
         return environment_restore(core, serial,
                                    &((struct environment_record *)record)->variables) ||

@@ -27,11 +27,13 @@ void footprint_cover_host(struct footprint *room, const struct host *host)
 
 int queue_order_compare(struct queue_order a, struct queue_order b)
 {
+    if (a.guaranteed != b.guaranteed)
+        return COMPARE(b.guaranteed, a.guaranteed);
     if (a.priority != b.priority)
         return COMPARE(b.priority, a.priority);
     if (a.recovering != b.recovering)
         return COMPARE(b.recovering, a.recovering);
-    return COMPARE(a.serial, b.serial);
+    return COMPARE(a.standing, b.standing) ?: COMPARE(a.serial, b.serial);
 }
 
 static int compare_waiters(const struct tree_node *a, const struct tree_node *b)

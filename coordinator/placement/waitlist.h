@@ -14,10 +14,12 @@ struct footprint footprint_of_request(const struct placement_request *request);
 /* Raises `room`, which starts zeroed, so that it covers what the host has free. */
 void footprint_cover_host(struct footprint *room, const struct host *host);
 
-/* A place in the queue: higher priority, then recovering before new, then lower serial. */
+/* A place in the queue: guaranteed, higher priority, recovering, lower standing, lower serial. */
 struct queue_order {
     int32_t priority;
     bool recovering;
+    bool guaranteed;
+    int32_t standing;
     int64_t serial;
 };
 

@@ -1,5 +1,5 @@
 add_library(store STATIC history.c store.c store_files.c store_room.c wal.c)
-target_link_libraries(store PUBLIC protocol external::sqlite)
+target_link_libraries(store PUBLIC core_state external::sqlite)
 
 add_executable(gangway-coordinator main.c port_file.c power_off.c writer.c)
 target_link_libraries(gangway-coordinator PRIVATE

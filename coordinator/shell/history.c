@@ -6,6 +6,7 @@
 
 #include "common/memory.h"
 #include "common/random.h"
+#include "coordinator/core/state/charges.h"
 
 #include <endian.h>
 #include <string.h>
@@ -20,7 +21,8 @@ const char HISTORY_TABLES[] =
     "                      ended INTEGER, checksum INTEGER, bytes BLOB);"
     "CREATE INDEX history_by_id ON history (id);"
     "CREATE INDEX history_by_name ON history (name) WHERE name != '';"
-    "CREATE INDEX history_by_end ON history (key >> 56, ended);";
+    "CREATE INDEX history_by_end ON history (key >> 56, ended);"
+    "CREATE TABLE charges (key INTEGER PRIMARY KEY, checksum INTEGER, bytes BLOB);";
 
 enum statement {
     PUT,
@@ -32,6 +34,8 @@ enum statement {
     SCAN,
     OF_NAME,
     OLDEST,
+    PUT_CHARGE,
+    CHARGES,
     STATEMENT_COUNT,
 };
 
@@ -51,6 +55,8 @@ static const char *const STATEMENTS[STATEMENT_COUNT] = {
     [OF_NAME] = ROWS "INDEXED BY history_by_name WHERE name = ?5 AND name != '' AND " IN_PAGE,
     [OLDEST] =
         ROWS "INDEXED BY history_by_end WHERE key >> 56 = ? AND ended <= ? ORDER BY ended, key",
+    [PUT_CHARGE] = "REPLACE INTO charges VALUES (?, ?, ?)",
+    [CHARGES] = "SELECT key, checksum, bytes FROM charges WHERE key > ? ORDER BY key",
 };
 _Static_assert(RECORD_SERIAL_BITS == 56, "as the queries have it");
 
@@ -117,6 +123,15 @@ bool history_put(struct history_table *table, const struct record_change *change
     sqlite3_bind_int64(put, 6, change->filed->ended_age_ms);
     sqlite3_bind_int64(put, 7, (int64_t)record_checksum(change->key, change->bytes));
     return !sqlite3_bind_blob64(put, 8, change->bytes.data, change->bytes.size, SQLITE_STATIC) &&
+           (sqlite3_step(put), sqlite3_reset(put) == SQLITE_OK);
+}
+
+bool history_charge(struct history_table *table, const struct record_change *change)
+{
+    sqlite3_stmt *put = table->statements[PUT_CHARGE];
+    sqlite3_bind_int64(put, 1, change->key);
+    sqlite3_bind_int64(put, 2, (int64_t)record_checksum(change->key, change->bytes));
+    return !sqlite3_bind_blob64(put, 3, change->bytes.data, change->bytes.size, SQLITE_STATIC) &&
            (sqlite3_step(put), sqlite3_reset(put) == SQLITE_OK);
 }
 
@@ -224,12 +239,38 @@ static bool find_oldest(struct history_table *table, const struct oldest_search 
     return read_rows(table, query, search->most, true);
 }
 
+static bool find_usage(struct history_table *table, const struct usage_search *search,
+                       struct history_found *found)
+{
+    sqlite3_stmt *query = table->statements[CHARGES];
+    sqlite3_bind_int64(query, 1, search->after.key);
+    struct usage_sums sums = {
+        .by = search->by, .from_ms = search->after.from, .arena = &table->bytes};
+    for (uint32_t read = 1;
+         !found->reached_key && !found->failure.code && sqlite3_step(query) == SQLITE_ROW; read++) {
+        int64_t key = sqlite3_column_int64(query, 0);
+        struct bytes bytes = {.data = sqlite3_column_blob(query, 2)};
+        bytes.size = (size_t)sqlite3_column_bytes(query, 2);
+        if ((uint64_t)sqlite3_column_int64(query, 1) != record_checksum(key, bytes) ||
+            !usage_sums_add(&sums, bytes))
+            error_set(&found->failure, ERROR_FAILED,
+                      "the record of usage in the head's store is damaged: ask for a shorter time, "
+                      "or restore a backup");
+        if (read == CHARGES_READ_AT_ONCE || sums.count == USAGE_ROWS_AT_ONCE)
+            found->reached_key = key;
+    }
+    found->usage = usage_sums_end(&sums);
+    return sqlite3_reset(query) == SQLITE_OK;
+}
+
 bool history_find(struct history_table *table, const struct history_search *search,
                   struct history_found *found)
 {
     arena_clear(&table->bytes);
     table->rows.count = 0;
     *found = (struct history_found){0};
+    if (search->kind == SEARCH_USAGE)
+        return find_usage(table, &search->usage, found);
     bool read = search->kind == SEARCH_IDS         ? find_ids(table, &search->ids)
                 : search->kind == SEARCH_REFERENCE ? find_reference(table, &search->reference)
                 : search->kind == SEARCH_PAGE ? find_page(table, &search->page, &found->reached_key)

@@ -26,7 +26,7 @@ enum {
     RECORD_OVERHEAD_BYTES = 32,
     PAGES_CHECKED_WHOLE = 1024,
     RECORD_COLUMNS = 4,
-    HISTORY_COLUMNS = 8,
+    HISTORY_COLUMNS = 11,
     BYTES_REWRITTEN_EACH_TIDYING = 16 << 20, /* on average at most, since changes wait for it */
 };
 
@@ -184,7 +184,7 @@ static bool check_tables(struct store *store, struct error *error)
                         "SELECT count(*) FROM sqlite_schema AS t, pragma_table_info(t.name) AS c "
                         "WHERE t.name || '.' || c.name IN "
                         "('records.key', 'records.checksum', 'records.bytes', 'total.checksum') OR "
-                        "t.name = 'history'",
+                        "t.name IN ('history', 'charges')",
                         &columns, error) &&
            (columns == RECORD_COLUMNS + (store->format > 1 ? HISTORY_COLUMNS : 0) ||
             damaged(store, "a table or column is missing", error));
@@ -360,6 +360,8 @@ static bool run(sqlite3_stmt *statement)
 static bool apply_change(struct store *store, const struct record_change *change,
                          struct sums *total)
 {
+    if (change->is_charge)
+        return history_charge(store->history, change);
     sqlite3_stmt *old = store->statements[STATEMENT_CHECKSUM];
     sqlite3_bind_int64(old, 1, change->key);
     if (sqlite3_step(old) == SQLITE_ROW) {

@@ -12,6 +12,7 @@ struct agent *bare_agent_new(uint32_t number, const struct agent_io *io,
                                   {RESOURCE_GPU, BARE_AGENT_GPUS * AMOUNT_ONE}};
     options.spec = (struct node_spec){
         .name = name,
+        .switches_accounts = true,
         .labels = {&(struct label){NODE_LABEL, name}, 1},
         .capacity = {capacity, COUNT_OF(capacity)},
         .devices = {&(struct device_set){RESOURCE_GPU, {gpus, BARE_AGENT_GPUS}}, 1},

@@ -61,6 +61,7 @@ SCALE = {
     "groups": "100,000 groups held and 10,000 waiting",
     "queued": "50,000 queued jobs",
     "history": "A million ended jobs",
+    "usage": "`gangway usage` over a million jobs",
     "ranks": "Ranks on one machine",
     "restarts": "A rank fails → every rank of the next attempt has started",
     "upgrades": "`gangway restart` until it returns, median of 10",

@@ -273,6 +273,22 @@ def ended_jobs(system, _api):
     ]
 
 
+def recorded_usage(system, _api):
+    def usage_s(*flags):
+        return median(seconds_of(system.command, "usage", *flags) for _ in range(5))
+
+    system.coordinator.kill()
+    system.coordinator.wait()
+    folder = system.home / "gangway/coordinator"
+    subprocess.run([TEST_PROGRAMS / "bench-charges", folder, "1000000"], check=True)
+    system.start_head()
+    return [
+        row("by user", usage_s(), "s", 1),
+        row("by team, for the last 7 of 30 days", usage_s("--by=team", "--since=7d"), "s", 1),
+        row("by job, for the last day", usage_s("--by=job", "--since=1d"), "s", 1),
+    ]
+
+
 def small_restart_ms(api, **place):
     job = api.run(["bash", "-c", FAILS_ONCE], ranks=4, num_cpus=0.5, max_restarts=1, **place)
     job.wait(check=True)
@@ -310,6 +326,7 @@ def job_restarts(system, api):
 CHECKS = {
     "queued": queued_jobs,
     "history": ended_jobs,
+    "usage": recorded_usage,
     "groups": many_groups,
     "agents": many_agents,
     "ranks": many_ranks,

@@ -88,6 +88,7 @@ def make_every_kind_of_record(cluster):
     cluster.background("run --name attached -n 2 --env A=b -- sleep 600", **options)
     cluster.wait_for("job", "attached", "RUNNING")
     cluster.submit("--name waiting --group train --cpus 1 -- true", **options)
+    cluster.run("team set vision --guarantee GPU=1 --limit GPU=2 --max-time-limit 1d")
     cluster.run("node drain n2 --device GPU=1 --reason", "too hot")
     cluster.run("node drain n3 --deadline 3000d")
 

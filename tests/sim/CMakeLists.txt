@@ -10,6 +10,7 @@ add_executable(simulator
   questions.c
   rest.c
   rules.c
+  shares.c
   told.c
   usage.c
   workload.c

@@ -134,6 +134,7 @@ void client_init(struct client *client, uint32_t number)
 {
     place_init(&client->place, "client", number);
     client->dialer = (struct dialer){&client->place, up, down, receive, .wanted = false};
+    client->dialer.principal = shares_principal((uint32_t)(client - world.clients.items));
     client_start(client);
     after(between(1, SECONDS(1)), &client->place, beat, client, 0);
 }

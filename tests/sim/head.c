@@ -74,12 +74,14 @@ static void turn(void *subject, int64_t planned_us)
     }
     head->resumes_at_once = next_us <= place_now(&head->place).steady_us;
     check_coordinator();
+    shares_check_turn();
     place_turn_by(&head->place, place_world_us(&head->place, next_us), turn, subject);
 }
 
 /* Not always at once, so that a turn may have several inputs. */
 static void turn_soon(void)
 {
+    shares_note_input();
     place_turn_by(&head->place, world.now_us + between(0, 500), turn, NULL);
 }
 
@@ -94,6 +96,7 @@ static void synced(void *subject, int64_t incarnation)
         for (size_t i = 0; i < head->batch_count; i++)
             check_stored(&head->batch[i]);
         disk_write(&head->disk, head->batch, head->batch_count, NULL);
+        shares_note_stored();
         head->jump_unstored &= head->batch_jumps != coverage.clock_jumps;
     }
     if (!survives()) {
@@ -113,8 +116,10 @@ static void store(void *context, const struct record_change *changes, size_t cou
     head->batch = changes;
     head->batch_count = count;
     /* One that is offered again knows of no later jump of the clock. */
-    if (!journal_is_failing(head->core))
+    if (!journal_is_failing(head->core)) {
         head->batch_jumps = coverage.clock_jumps;
+        shares_note_batch();
+    }
     bool slow = world.chaos && chance(2);
     coverage.slow_syncs += slow;
     int64_t longest_us = slow ? SECONDS(5) : chance(70) ? 500 : 20000;
@@ -175,12 +180,14 @@ void head_start(void)
     require(disk_load(&head->disk, head->core, &error), "rule 4: the store does not load: %s",
             error.message);
     coordinator_begin(head->core, place_now(&head->place));
+    shares_check_start();
+    shares_add_users();
     turn_soon();
 }
 
-void head_receive(uint32_t connection, struct bytes bytes)
+void head_receive(struct principal principal, uint32_t connection, struct bytes bytes)
 {
-    coordinator_receive(head->core, place_now(&head->place), connection, CLUSTER_PRINCIPAL, bytes);
+    coordinator_receive(head->core, place_now(&head->place), connection, principal, bytes);
     note_coming_keys();
     turn_soon();
 }

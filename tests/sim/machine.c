@@ -494,6 +494,7 @@ void machine_init(struct machine *machine, uint32_t number)
     struct device_set devices = {RESOURCE_GPU, {ids, gpus}};
     struct label labels[] = {{NODE_LABEL, machine->place.name}, {"rack", chance(50) ? "r1" : "r2"}};
     struct node_spec spec = {.name = machine->place.name,
+                             .switches_accounts = true,
                              .head = machine->is_the_head && chance(50),
                              .labels = {labels, 2},
                              .capacity = {capacity, gpus ? 3 : 2},

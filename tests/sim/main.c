@@ -15,6 +15,7 @@ static void take_log_line(enum log_level level, const char *line)
     (void)level;
     trace(NULL, "log: %s", line);
     told_of_deadline(line);
+    shares_take_log_line(line);
     if (strncmp(line, "job ", strlen("job ")) == 0)
         note_coming_keys(); /* held calls may make and forget it in one step */
     coverage.failures_excused += strstr(line, "failed its health check") != NULL;
@@ -44,6 +45,8 @@ static void choose_plan(struct plan *plan)
     plan->fault_period_us = between(SECONDS(0.3), SECONDS(2.5));
     plan->drains = chance(50);
     plan->crowded = chance(25);
+    plan->teams = chance(35);
+    plan->options.half_life_ms = between(1000, 20000);
     plan->broken_node = chance(30);
     plan->restores_backup = chance(8);
     plan->head_faults_only = !plan->restores_backup && chance(15);
@@ -148,6 +151,7 @@ static bool report_coverage(void)
         {coverage.groups_created, "groups made whole"},
         {coverage.groups_damaged, "groups damaged"},
         {coverage.preemptions, "preemptions"},
+        {coverage.reclaims, "borrowed groups taken back"},
         {coverage.yields, "yields"},
         {coverage.earmarks_expired, "earmarks expired"},
         {coverage.ranks_started, "ranks started"},

@@ -90,7 +90,7 @@ static void arrive_at_head(void *subject, int64_t detail)
         connection->parked = true;
         connection->heard_us = world.now_us;
         trace_message(connection->dialer->place, "-> head", bytes);
-        head_receive(packet->connection, bytes);
+        head_receive(connection->dialer->principal, packet->connection, bytes);
     }
     discard(packet);
 }

@@ -59,7 +59,7 @@ static const char *unsettled_item(struct coordinator *core, const struct item *i
         return "rule 9: a group's attempts do not succeed";
     require(strpbrk(view_group_reason(core, group), "0123456789"),
             "rule 9: a waiting group gives no numbers: %s", view_group_reason(core, group));
-    return NULL;
+    return shares_unsettled(core, group);
 }
 
 const char *unsettled(void)

@@ -278,6 +278,8 @@ void check_stored(const struct record_change *change)
     int64_t key = change->key;
     struct bytes bytes = change->bytes;
     enum record_kind kind = (enum record_kind)(key >> RECORD_SERIAL_BITS);
+    if (change->is_charge)
+        return;
     if (!bytes.size) {
         EACH (item, world.items) {
             if ((item->key ? item->key : item->coming_key) == key && !item->lost) {
@@ -302,7 +304,7 @@ void check_stored(const struct record_change *change)
              codec_decode(&drains_record_schema, bytes, &arena, &drains, NULL))
         told_stored_drains(&drains);
     else
-        require(kind < RECORD_DRAINS || kind == RECORD_ENVIRONMENT,
+        require(kind < RECORD_DRAINS || kind == RECORD_ENVIRONMENT || kind >= RECORD_USER,
                 "rule 4: a record cannot be read back");
     if (change->filed)
         item_find(change->filed->id)->filed = true;
@@ -392,6 +394,7 @@ static void check_it_stays(const struct group *group, struct item *item, uint32_
         require(!node || !machine || !entry_is_live(&node->entry) || machine->was_drained ||
                     (machine->failed_a_rank && item->restartable) || item->requeues ||
                     bundle->dropped || group->spec->preemptible ||
+                    (world.plan.teams && strstr(group->entry.note ?: "", "room was borrowed")) ||
                     (group->spec->on_loss == ON_LOSS_YIELD && !world.plan.head_faults_only) ||
                     (group->spec->on_loss == ON_LOSS_YIELD && world.plan.drains),
                 "rule 7: bundle %u of %s left %s for no reason", index, NAME(item->id),
@@ -441,7 +444,7 @@ static void check_nothing_waits_in_vain(struct coordinator *core)
         const struct group *group = line_first(line);
         struct placement_request request = group_request(group, &arena);
         claims_keep_off(core, group);
-        require(timer_is_set(&line->rest) ||
+        require(timer_is_set(&line->rest) || shares_limit_holds_back(group) ||
                     placement_find(core->nodes.fleet, &request, &arena).outcome != PLACEMENT_FOUND,
                 "rule 9: %s fits and still waits", NAME(group->entry.id));
     }

@@ -43,6 +43,7 @@ struct dialer {
     void (*up)(struct dialer *dialer);
     void (*down)(struct dialer *dialer);
     void (*receive)(struct dialer *dialer, struct bytes bytes);
+    struct principal principal;
     bool wanted;
     uint32_t connection; /* zero without one */
     int64_t dials;       /* a timer of an earlier one is stale */
@@ -190,6 +191,8 @@ struct item {
         struct id node;
     } places[MOST_GROUP_BUNDLES];
 
+    int64_t sheltered_serial; /* of its placement, if its team was within its guarantee last turn */
+
     /* From the process table. */
     bool misjudged; /* it ran on a node that the operator removed */
     bool killed_for_memory;
@@ -232,6 +235,7 @@ struct plan {
     bool broken_node;  /* the ranks on the first machine fail at once while faults last */
     bool bad_hardware;
     bool powers_off;
+    bool teams; /* each client is a user */
     bool may_wipe;
     bool restores_backup;
     int loss_per_mille;
@@ -278,6 +282,7 @@ struct coverage {
     uint64_t groups_created;
     uint64_t groups_damaged;
     uint64_t preemptions;
+    uint64_t reclaims;
     uint64_t yields;
     uint64_t earmarks_expired;
     uint64_t ranks_started;
@@ -361,7 +366,7 @@ void network_free(void);
 
 void head_start(void);
 void head_crash(void);
-void head_receive(uint32_t connection, struct bytes bytes);
+void head_receive(struct principal principal, uint32_t connection, struct bytes bytes);
 void head_disconnected(uint32_t connection, bool by_peer);
 void head_powered_off(struct id node, const char *failure);
 void head_take_backup(void);
@@ -400,6 +405,20 @@ void usage_begin(struct machine *machine, const struct process *process);
 void usage_end(const struct machine *machine, struct process *process);
 void usage_check_shown(const struct job_view *job);
 const char *usage_unsettled(const struct machine *machine);
+
+/* shares.c */
+
+void shares_add_users(void);
+struct principal shares_principal(uint32_t client);
+void shares_change(struct client *client);
+void shares_take_log_line(const char *line);
+void shares_note_input(void);
+void shares_note_batch(void);
+void shares_note_stored(void);
+void shares_check_start(void);
+void shares_check_turn(void);
+bool shares_limit_holds_back(const struct group *group);
+const char *shares_unsettled(struct coordinator *core, const struct group *group);
 
 /* health.c */
 

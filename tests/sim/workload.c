@@ -216,6 +216,8 @@ static void look(struct client *client)
         {OPERATION_NODE_LIST, .node_list = {.all = true}},
         {OPERATION_GROUP_LIST, .group_list = {.all = true}},
         {OPERATION_JOB_LIST, .job_list = {.all = true}},
+        {OPERATION_USAGE, .usage = {.by = USAGE_BY_JOB}},
+        {OPERATION_TEAM_LIST, .team_list = {0}},
         {OPERATION_TOP, .top = {.user = ""}},
         {OPERATION_GROUP_EXPLAIN, .group_explain = {id.text}},
         {OPERATION_NODE_ASK,
@@ -260,6 +262,8 @@ static void act(void *subject, int64_t detail)
     if (!client->alive || client->leaving || client->place.paused_until_us > world.now_us)
         return;
 
+    if (world.plan.teams && chance(world.now_us < SECONDS(1) ? 80 : 6))
+        shares_change(client);
     if (chance(20))
         questions_ask(client);
     struct arena arena = {0};

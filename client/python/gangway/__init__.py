@@ -21,6 +21,7 @@ from ._groups import (
 from ._jobs import Job, get_job, jobs, run
 from ._leases import Lease
 from ._output import Line
+from ._shares import remove_team, set_team, teams, usage
 from .exceptions import (
     ClosedError,
     GangwayError,
@@ -75,10 +76,14 @@ __all__ = [
     "placement_group",
     "placement_group_table",
     "remove_placement_group",
+    "remove_team",
     "run",
+    "set_team",
     "shutdown",
     "status",
+    "teams",
     "top",
+    "usage",
     "util",
     "wait",
 ]

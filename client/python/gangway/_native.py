@@ -151,6 +151,17 @@ class JobExtras(Structure):
     )
 
 
+class TeamTerms(Structure):
+    _fields_ = (
+        ("size", c_uint64),
+        ("guarantee", POINTER(Resource)),
+        ("limit", POINTER(Resource)),
+        ("min_runtime_ms", c_int64),
+        ("default_time_limit_ms", c_int64),
+        ("max_time_limit_ms", c_int64),
+    )
+
+
 class Piece(Structure):
     _fields_ = (
         ("kind", c_int),
@@ -235,6 +246,10 @@ call_piece = _bind("call_piece", POINTER(Piece), Call)
 ping = _operation("ping")
 status = _operation("status")
 top = _operation("top", c_bool)
+usage = _operation("usage", c_char_p, c_int64)
+team_set = _operation("team_set", c_char_p, POINTER(TeamTerms))
+team_list = _operation("team_list")
+team_remove = _operation("team_remove", c_char_p)
 events = _operation("events", c_int64)
 node_list = _operation("node_list")
 group_create = _operation("group_create", POINTER(GroupSpec))

@@ -15,8 +15,10 @@
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/groups/groups.h"
 #include "coordinator/core/groups/resize.h"
+#include "coordinator/core/groups/teams.h"
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/report/explain.h"
+#include "coordinator/core/report/shares.h"
 #include "coordinator/core/report/status.h"
 #include "coordinator/core/report/top.h"
 #include "coordinator/core/report/views.h"
@@ -393,6 +395,40 @@ static bool claim_job(struct serving *call, struct job_spec *spec)
            access_claim_job(&call->identity, spec, &call->core->work->scratch, call->error);
 }
 
+static bool serve_usage(struct serving *call)
+{
+    struct history_search search;
+    if (!view_usage_search(call->core, &call->operation->usage, &search, call->error) ||
+        !recall(call, search))
+        return false;
+    call->payload = (struct payload){PAYLOAD_USAGE, .usage = view_usage(call->core)};
+    return true;
+}
+
+static bool serve_team_set(struct serving *call)
+{
+    const struct set_team *set = &call->operation->team_set;
+    return team_is_as_set(call->core, set) ||
+           (is_recent(call, call->core->counters.teams_revision) &&
+            team_set(call->core, set, call->error));
+}
+
+static bool serve_team_list(struct serving *call)
+{
+    call->payload = (struct payload){PAYLOAD_TEAMS, .teams = view_teams(call->core)};
+    return true;
+}
+
+static bool serve_team_remove(struct serving *call)
+{
+    const char *name = call->operation->team_remove.reference;
+    const struct team *team = team_find(call->core, name);
+    if (call->repeated && !(team && team->stored.serial))
+        return true;
+    return is_recent(call, call->core->counters.teams_revision) &&
+           team_remove(call->core, name, call->error);
+}
+
 static bool serve_job_submit(struct serving *call)
 {
     struct submit_job claimed = call->operation->job_submit;
@@ -488,6 +524,10 @@ static const struct handler {
     [OPERATION_GROUP_RESIZE] = {.serve = serve_group_resize, .rule = RULE_OWNER},
     [OPERATION_GROUP_REMOVE] = {.serve = serve_group_remove, .rule = RULE_OWNER},
     [OPERATION_TOP] = {.serve = serve_top, .rule = RULE_ANYONE, .shows = true},
+    [OPERATION_USAGE] = {.serve = serve_usage, .rule = RULE_ANYONE, .shows = true},
+    [OPERATION_TEAM_SET] = {.serve = serve_team_set, .rule = RULE_ADMINISTRATORS},
+    [OPERATION_TEAM_LIST] = {.serve = serve_team_list, .rule = RULE_ANYONE, .shows = true},
+    [OPERATION_TEAM_REMOVE] = {.serve = serve_team_remove, .rule = RULE_ADMINISTRATORS},
     [OPERATION_JOB_SUBMIT] = {.serve = serve_job_submit, .rule = RULE_OWNER},
     [OPERATION_JOB_LIST] = {.serve = serve_job_list, .rule = RULE_ANYONE, .shows = true},
     [OPERATION_JOB_SHOW] = {.serve = serve_job_show, .rule = RULE_ANYONE, .shows = true},

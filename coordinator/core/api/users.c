@@ -1,6 +1,7 @@
 /* A user's key is the id of the change that added them, so a repeat gives the same token. */
 #include "coordinator/core/api/users.h"
 #include "coordinator/core/api/waits.h"
+#include "coordinator/core/groups/holdings.h"
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._@-"
 
@@ -38,6 +39,9 @@ static void put(struct coordinator *core, const struct change_user *change,
 {
     record.last_change = change->change;
     record.changed_revision = journal_next_revision(core);
+    const struct user *earlier = user_find(core, record.name);
+    if (earlier && strcmp(earlier->record->team, record.team) != 0)
+        groups_touch_of_user(core, record.name);
     const struct user_record *now = user_put(core, &record)->record;
     const char *terms = SCRATCH_TEXT(
         core, "account %s, team %s, %s", now->account, *now->team ? now->team : "none",

@@ -1,6 +1,7 @@
 /* Changes to a group only touch it. Its state is worked out from its bundles when it is settled. */
 #include "coordinator/core/groups/groups.h"
 #include "coordinator/core/groups/allocations.h"
+#include "coordinator/core/groups/holdings.h"
 #include "coordinator/core/groups/two_phase_commit.h"
 #include "coordinator/core/state/state.h"
 #include "protocol/checks.h"
@@ -9,6 +10,7 @@ static void destroy(struct coordinator *core, struct entry *entry)
 {
     struct group *group = AS_GROUP(entry);
     core->groups.counts[group->state]--;
+    holding_free(group);
     VECTOR_FREE(group->refusers);
     VECTOR_FREE(group->changed);
     free(group->bundles.items);
@@ -97,6 +99,9 @@ struct group *group_restore(struct coordinator *core, int64_t serial,
     group->progress.was_committed |= record->placed.count > 0;
     group->created_us = core_steady_us(core, group->progress.created_at);
 
+    if (record->placed.count)
+        holding_restore(group, record->holding);
+
     size_t present = record->placed.count + record->added.count + record->dropped.count;
     group->state = !entry_is_live(&group->entry)    ? GROUP_REMOVED
                    : !group->progress.was_committed ? GROUP_PENDING
@@ -128,6 +133,7 @@ void group_remove(struct coordinator *core, struct group *group, const char *rea
     catalog_end(core, &core->groups.catalog, &group->entry);
 
     release_all(core, group);
+    holding_update(core, group);
     if (group->line)
         RECORD(core, GROUP_CHANGED, .subject = &group->entry);
     attempt_end_back_off(core, group);
@@ -227,6 +233,9 @@ static void settle(struct coordinator *core, struct group *group)
         group_announce(core, group);
     }
     update_chains(core, group);
+    holding_update(core, group);
+    if (group->holding && core->shares.guarantees)
+        RECORD(core, GROUP_MAY_HAVE_PASSED, .subject = &group->entry);
 
     if (group->phase == ATTEMPT_NONE) {
         group->want = WANT_MISSING;

@@ -7,6 +7,7 @@
 #include "coordinator/core/cluster/sessions.h"
 #include "coordinator/core/cluster/track_records.h"
 #include "coordinator/core/groups/groups.h"
+#include "coordinator/core/groups/teams.h"
 #include "coordinator/core/jobs/evidence.h"
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/jobs/leases.h"
@@ -198,6 +199,9 @@ bool job_submit(struct coordinator *core, struct owner *owner, const struct subm
     struct catalog *catalog = catalog_of(core, &spec);
     if (!job_spec_check(&spec, error) || !nodes_check_instances(core, &spec.resources, error) ||
         !catalog_admits(catalog, spec.name, MAX_LIVE_JOBS, error))
+        return false;
+    const struct user *user = *spec.launch.account ? user_find(core, spec.user) : NULL;
+    if (!is_bare_lease(&spec) && !team_bound_time_limit(core, user, &spec.time_limit_ms, error))
         return false;
     struct group *group = find_group(core, &spec, error);
     if (!group)

@@ -35,6 +35,23 @@ static void move_jobs(struct coordinator *core, const struct catalog *catalog, i
     }
 }
 
+/* So that a jump is neither charged nor counted as use. */
+static void move_holdings(struct coordinator *core, int64_t jump_ms)
+{
+    EACH_IN_CHAIN (group, core->groups.catalog.live, struct group, entry.in_catalog) {
+        if (!group->holding)
+            continue;
+        move(&group->holding->times.began_at, jump_ms);
+        move(&group->holding->times.charged_at, jump_ms);
+        journal_change(core, &group->entry.stored);
+    }
+    for (struct tenant *tenant = core->shares.tenants; tenant; tenant = tenant->hh.next) {
+        move(&tenant->use_at, jump_ms);
+        if (tenant->stored.serial)
+            journal_change(core, &tenant->stored);
+    }
+}
+
 void wall_clock_check_for_jump(struct coordinator *core, struct instant now)
 {
     int64_t jump_ms =
@@ -44,6 +61,7 @@ void wall_clock_check_for_jump(struct coordinator *core, struct instant now)
     log_warning("the clock was set %s by %s; deadlines and time limits move with it",
                 jump_ms > 0 ? "forward" : "back", duration_text(llabs(jump_ms)).text);
     move_drains(core, jump_ms);
+    move_holdings(core, jump_ms);
     move_jobs(core, &core->jobs.catalog, jump_ms);
     move_jobs(core, &core->jobs.bare_leases, jump_ms);
 }

@@ -5,6 +5,7 @@
  */
 #include "coordinator/core/persist/format.h"
 #include "protocol/agent_messages.h"
+#include "protocol/shares.h"
 #include "protocol/views.h"
 
 /* clang-format off */
@@ -70,6 +71,9 @@ SCHEMA_DESCRIBE(group_stats,
     (ENUM, scheduling_state, scheduling_state), (COUNT, scheduling_attempt, UINT32_MAX),
     (COUNT, highest_retry_delay_ms, UINT32_MAX), (REAL, scheduling_latency_ms, ),
     (REAL, end_to_end_creation_latency_ms, ));
+SCHEMA_DESCRIBE(team_terms,
+    (TEXT, name, MAX_NAME_BYTES), (MAP, guarantee, resource), (MAP, limit, resource),
+    (INT, min_runtime_ms, ), (MAYBE_INT, default_time_limit_ms, ), (MAYBE_INT, max_time_limit_ms, ));
 SCHEMA_DESCRIBE(bundle_key,
     (ID, group, ), (INT, epoch, ), (COUNT, number, UINT32_MAX), (COUNT, index, MAX_BUNDLES));
 
@@ -117,6 +121,8 @@ const struct schema *stored_schema(int kind)
         [RECORD_ENVIRONMENT] = &environment_record_stored,
         [RECORD_JOB] = &job_record_stored,
         [RECORD_USER] = &user_record_stored,
+        [RECORD_TEAM] = &team_record_stored,
+        [RECORD_TENANT] = &tenant_record_stored,
     };
     return SCHEMAS[kind];
 }

@@ -37,6 +37,7 @@ static struct group_record group_to_record(const struct group *group, struct are
         .dropped.items = ARENA_NEW(arena, uint32_t, count),
     };
     record.spec.detached = group->detached;
+    record.holding = group->holding ? &group->holding->times : NULL;
     for (uint32_t index = 0; index < count; index++) {
         const struct bundle *bundle = &group->bundles.items[index];
         const struct allocation *allocation = stored_allocation(group, bundle);
@@ -72,6 +73,14 @@ static struct bytes encode_stored(struct coordinator *core, struct stored *store
         return encode(core, kind,
                       &(struct environment_record){
                           CONTAINER_OF(stored, struct environment, stored)->variables});
+    if (kind == RECORD_TEAM)
+        return encode(core, kind,
+                      &(struct team_record){*CONTAINER_OF(stored, struct team, stored)->terms});
+    if (kind == RECORD_TENANT) {
+        const struct tenant *tenant = CONTAINER_OF(stored, struct tenant, stored);
+        return encode(core, kind,
+                      &(struct tenant_record){tenant->name, tenant->use, tenant->use_at});
+    }
 
     struct entry *entry = CONTAINER_OF(stored, struct entry, stored);
     if (kind == RECORD_NODE) {
@@ -105,7 +114,8 @@ static void add_to_batch(struct coordinator *core, struct stored *stored,
 {
     VECTOR_PUSH(core->journal.batch,
                 (struct record_change){record_key(stored->kind, stored->serial),
-                                       encode_stored(core, stored), is_ended_job(stored), filed});
+                                       encode_stored(core, stored), is_ended_job(stored),
+                                       .filed = filed});
     journal_unmark(core, stored);
 }
 
@@ -150,6 +160,13 @@ static void gather_batch(struct coordinator *core, uint32_t jobs_to_file, uint32
         core->history.filing_us = core->now.steady_us + FILING_PERIOD_US;
     EACH_IN_CHAIN (stored, journal->changed, struct stored, changed)
         add_to_batch(core, stored, NULL);
+    EACH (charge, journal->charges) {
+        charge->bytes.data =
+            (uint8_t *)arena_copy(&journal->batch_bytes, charge->bytes.data, charge->bytes.size);
+        VECTOR_PUSH(journal->batch, *charge);
+    }
+    journal->charges.count = 0;
+    arena_clear(&journal->charge_bytes);
 
     core->counters.age_ms = history_age_ms(core);
     struct counters counters = core->counters;

@@ -4,6 +4,7 @@
 #include "coordinator/core/jobs/leases.h"
 #include "coordinator/core/jobs/stuck.h"
 #include "coordinator/core/report/holders.h"
+#include "coordinator/core/report/shares.h"
 #include "coordinator/core/schedule/claims.h"
 #include "coordinator/core/schedule/job_queue.h"
 #include "coordinator/core/schedule/queue.h"
@@ -139,6 +140,7 @@ static void explain_lack(const struct coordinator *core, const struct group *gro
     bool complete = holders_find(core, group, &request, most_bundles, explanation);
     explain_holders(core, explanation, complete, why);
     explain_claim(core, group, why);
+    explain_guarantee(core, group, why);
     explain_probation(core, &request, why);
 }
 
@@ -174,6 +176,8 @@ static struct explanation explain(const struct coordinator *core, const struct g
     else if (!group->line || group->line->waiter.awake)
         sentence_add(&why, "it is among %u queued group%s, and about to be judged",
                      core->queue->length, plural(core->queue->length));
+    else if (group->line->access == ACCESS_OVER_LIMIT)
+        explain_limit(group->line, &why);
     else
         explain_lack(core, group, most_bundles, &explanation, &why);
     explanation.reason = SCRATCH_TEXT(core, "%s", why.text);
@@ -189,11 +193,15 @@ static int64_t queue_position(const struct coordinator *core, const struct group
 {
     int64_t position = 1;
     struct queue_order order = group_order(group);
+    order.guaranteed = group->line->waiter.order.guaranteed;
     for (const struct line *line = queue_next_line(core, NULL);
          line && queue_order_compare(line->waiter.order, order) < 0;
          line = queue_next_line(core, &line->waiter.order))
-        EACH_IN_CHAIN (other, line->groups, struct group, in_line)
-            position += queue_order_compare(group_order(other), order) < 0;
+        EACH_IN_CHAIN (other, line->groups, struct group, in_line) {
+            struct queue_order place = line->waiter.order;
+            place.serial = group_order(other).serial;
+            position += queue_order_compare(place, order) < 0;
+        }
     return position;
 }
 

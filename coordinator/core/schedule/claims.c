@@ -1,6 +1,7 @@
 /* Making and dropping claims, and showing them to placement. */
 #include "coordinator/core/schedule/claims.h"
 #include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/state/state.h"
 
 enum {
@@ -89,6 +90,8 @@ void claim_drop(struct coordinator *core, struct group *group)
         node->claimed--;
         queue_room_freed(core, node);
     }
+    if (claim->promised)
+        shares_promise(core, group->line, -1);
     if (core->claims->earmark == claim)
         core->claims->earmark = NULL;
     /* The room is open to all now, so whoever should have it must be found before anyone passes. */

@@ -15,6 +15,8 @@ struct claim {
     struct arena arena;   /* of those two */
     struct what_if taken; /* in force while a group that it binds is being placed */
     struct timer expiry;  /* of an earmark */
+    bool promised;        /* others were evicted for it, so it counts against its team */
+    bool guaranteed;      /* its group stays ahead of them, whatever their teams hold then */
     struct chain_link link;
 };
 

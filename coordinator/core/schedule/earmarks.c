@@ -9,6 +9,7 @@
 #include "coordinator/core/schedule/earmark_terms.h"
 #include "coordinator/core/schedule/eviction.h"
 #include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/state/state.h"
 
 static bool has_passed(const struct group *other, const struct group *waiter)
@@ -65,7 +66,8 @@ static void assume_passers_gone(const struct coordinator *core, struct what_if *
         if (other->progress.placed_serial <= waiter->progress.queued_serial)
             break;
         core->work->steps++;
-        if (has_passed(other, waiter) && !may_preempt(waiter, other))
+        if (has_passed(other, waiter) && !may_preempt(waiter, other) &&
+            !shares_may_reclaim(waiter, other))
             assume_group_gone(core, what_if, other);
     }
 }
@@ -75,18 +77,27 @@ enum finding earmark_examine(struct coordinator *core, struct group *group)
     const struct claim *current = core->claims->earmark;
     if (current && queue_order_compare(group_order(current->group), group_order(group)) <= 0)
         return FINDING_LOOK_NO_FURTHER;
-    if (group->claim || line_feasible(core, group->line) == PLACEMENT_NONE)
+    if (group->claim || group->line->access == ACCESS_OVER_LIMIT ||
+        line_feasible(core, group->line) == PLACEMENT_NONE)
         return FINDING_NOTHING;
 
     struct what_if what_if = {0};
+    if (group->guaranteed || core->groups.evictable.count)
+        shares_mark_covered(core);
     claims_keep_off(core, group);
     assume_releases_done(core, &what_if);
     assume_passers_gone(core, &what_if, group);
     /* Those that it may evict stay until the passers have left, and then go at once. */
     EACH_IN_CHAIN (other, core->groups.evictable, struct group, evictable)
-        if (may_preempt(group, other))
+        if (may_preempt(group, other) && !shares_may_reclaim(group, other))
             assume_group_gone(core, &what_if, other);
     core->work->steps += core->groups.evictable.count;
+    if (group->guaranteed) {
+        EACH_IN_CHAIN (other, core->groups.placed, struct group, placed)
+            if (shares_may_reclaim(group, other))
+                assume_group_gone(core, &what_if, other);
+        core->work->steps += core->groups.placed.count;
+    }
 
     struct arena arena = {0};
     struct placement placement = {.outcome = PLACEMENT_NONE};

@@ -1,6 +1,7 @@
 /*
  * Making room for a waiting group at the cost of others, and only when that makes it fit: damaged
- * groups that yield to an earlier damaged one, and preemptible groups of a lower priority.
+ * groups that yield to an earlier damaged one, preemptible groups of a lower priority, and for a
+ * guaranteed group the work that other teams have borrowed, newest first.
  *
  * The victims come from the lowest levels that suffice. Among those, as few as possible are taken:
  * first all that are needed once the rest are spared, then any smaller set that a bounded search
@@ -10,18 +11,21 @@
 #include "coordinator/core/groups/groups.h"
 #include "coordinator/core/schedule/claims.h"
 #include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/state/state.h"
 
 #define YIELD_LEVEL INT64_MIN
+#define FIRST_BORROWED_LEVEL (INT64_C(1) << 32)
 
 enum {
     STEPS_PER_SEARCH = 200000,
     MOST_SEARCHED_VICTIMS = 16,
+    BORROWERS_TRIED_SINGLY = 16, /* after the newest so many, each level adds that share of them */
 };
 
 struct candidate {
     struct group *group;
-    int64_t level; /* its priority, or lower than any if it yields */
+    int64_t level; /* its priority; lower than any if it yields, and higher if it is borrowed */
     bool gone;
     struct what_if absence; /* in force while it is `gone` */
     bool chosen;            /* in the best set so far */
@@ -29,6 +33,7 @@ struct candidate {
 
 struct search {
     struct coordinator *core;
+    const struct line *line;
     struct placement_request request;
     VECTOR(struct candidate) candidates;
     uint64_t last_step;
@@ -38,13 +43,15 @@ struct search {
 
 bool may_preempt(const struct group *group, const struct group *victim)
 {
-    return victim->spec->preemptible && victim->spec->priority < group->spec->priority;
+    return victim->spec->preemptible && victim->spec->priority < group->spec->priority &&
+           !shares_protect(group, victim);
 }
 
 static bool will_yield(const struct group *group, const struct group *other)
 {
     if (!group->progress.recovering || group->want != WANT_MISSING ||
         other->state != GROUP_RESCHEDULING || other->spec->on_loss != ON_LOSS_YIELD ||
+        shares_protect(group, other) ||
         queue_order_compare(group_order(other), group_order(group)) <= 0)
         return false;
     EACH (bundle, other->bundles)
@@ -74,6 +81,25 @@ static bool holds_useful_room(const struct search *search, const struct group *g
     return false;
 }
 
+static void find_borrowers(struct search *search, const struct group *waiter)
+{
+    struct coordinator *core = search->core;
+    int64_t level = FIRST_BORROWED_LEVEL;
+    int64_t found = 0;
+    for (struct chain_link *link = core->groups.placed.last; link; link = link->previous) {
+        struct group *other = CONTAINER_OF(link, struct group, placed);
+        if (other->phase != ATTEMPT_NONE || !shares_may_reclaim(waiter, other) ||
+            will_yield(waiter, other) || may_preempt(waiter, other) ||
+            !holds_useful_room(search, other) || !shares_is_mature(core, other))
+            continue;
+        if (found - (level - FIRST_BORROWED_LEVEL) > found / BORROWERS_TRIED_SINGLY)
+            level = FIRST_BORROWED_LEVEL + found;
+        found++;
+        VECTOR_PUSH(search->candidates, (struct candidate){.group = other, .level = level});
+    }
+    core->work->steps += core->groups.placed.count;
+}
+
 /* A group with an attempt in flight is looked at again when that has finished. */
 static void find_candidates(struct search *search, const struct group *waiter)
 {
@@ -86,6 +112,8 @@ static void find_candidates(struct search *search, const struct group *waiter)
                                            .level = yields ? YIELD_LEVEL : other->spec->priority});
     }
     search->core->work->steps += search->core->groups.evictable.count;
+    if (waiter->guaranteed)
+        find_borrowers(search, waiter);
     SORT(search->candidates, compare_candidates);
 }
 
@@ -99,9 +127,29 @@ static void set_gone(struct search *search, struct candidate *candidate, bool go
         assume_group_gone(search->core, &candidate->absence, candidate->group);
 }
 
+/* A team at its limit may still preempt its own work. */
+static bool is_within_limit(const struct search *search)
+{
+    if (search->line->access != ACCESS_OVER_LIMIT)
+        return true;
+    struct arena arena = {0};
+    struct resource_list freed = {0};
+    EACH (candidate, search->candidates) {
+        const struct holding *holding = candidate->group->holding;
+        if (candidate->gone && holding && holding->team == search->line->team)
+            freed = resources_plus(&freed, &holding->amounts->list, 1, &arena);
+    }
+    search->core->work->steps += search->candidates.count;
+    bool is_within = !shares_limit_passed(search->line, &freed);
+    arena_clear(&arena);
+    return is_within;
+}
+
 /* If the waiter fits with those gone that are, they become the best set. */
 static bool try_set(struct search *search)
 {
+    if (!is_within_limit(search))
+        return false;
     struct arena arena = {0};
     struct placement placement = queue_place(search->core, &search->request, &arena);
     if (placement.outcome != PLACEMENT_FOUND) {
@@ -156,7 +204,7 @@ static uint32_t spare_the_unneeded(struct search *search)
     for (uint32_t i = count; i-- > 0;) {
         struct candidate *candidate = &search->candidates.items[i];
         set_gone(search, candidate, false);
-        candidate->chosen = is_in_the_way(candidate->group);
+        candidate->chosen = is_in_the_way(candidate->group) || !is_within_limit(search);
         set_gone(search, candidate, candidate->chosen);
     }
     what_if_end(&placed);
@@ -200,11 +248,28 @@ static void choose_victims(struct search *search)
     if (try_set(search) || !find_lowest_levels(search))
         return;
     uint32_t needed = spare_the_unneeded(search);
+    if (search->candidates.items[search->candidates.count - 1].level >= FIRST_BORROWED_LEVEL)
+        return;
     bring_all_back(search);
     search->last_step = search->core->work->steps + STEPS_PER_SEARCH;
     for (uint32_t size = 1; size < needed && size <= MOST_SEARCHED_VICTIMS; size++)
         if (try_sets(search, 0, size))
             return;
+}
+
+static const char *describe_eviction(struct coordinator *core, const struct group *waiter,
+                                     int64_t level)
+{
+    struct entry_title title = entry_title(&waiter->entry);
+    if (level == YIELD_LEVEL)
+        return SCRATCH_TEXT(core, "it yielded its bundles to group %s", title.text);
+    if (level >= FIRST_BORROWED_LEVEL)
+        return SCRATCH_TEXT(core,
+                            "it was preempted by group %s: its room was borrowed, and team %s is "
+                            "under its guarantee",
+                            title.text, waiter->line->team->name);
+    return SCRATCH_TEXT(core, "it was preempted by group %s (priority %lld)", title.text,
+                        (long long)waiter->spec->priority);
 }
 
 static void evict_chosen(struct search *search, struct group *waiter)
@@ -213,16 +278,21 @@ static void evict_chosen(struct search *search, struct group *waiter)
     /* Out of the line of its shape, so that the next group in that can evict too. */
     queue_leave(core, waiter);
     queue_enter(core, waiter, true);
-    claim_new(core, waiter, search->spots);
+    struct claim *claim = claim_new(core, waiter, search->spots);
+    const struct team *team = waiter->line->team;
+    claim->promised = true;
+    claim->guaranteed = waiter->guaranteed;
+    shares_promise(core, waiter->line, 1);
 
-    struct entry_title title = entry_title(&waiter->entry);
-    EACH (candidate, search->candidates)
-        if (candidate->chosen)
-            group_evict(core, candidate->group,
-                        candidate->level == YIELD_LEVEL
-                            ? SCRATCH_TEXT(core, "it yielded its bundles to group %s", title.text)
-                            : SCRATCH_TEXT(core, "it was preempted by group %s (priority %lld)",
-                                           title.text, (long long)waiter->spec->priority));
+    EACH (candidate, search->candidates) {
+        if (!candidate->chosen)
+            continue;
+        /* A victim of its own team may be guaranteed once it is out, and would take the room back.
+         */
+        claim->guaranteed |=
+            team && team->terms->guarantee.count && candidate->group->tenant->team == team;
+        group_evict(core, candidate->group, describe_eviction(core, waiter, candidate->level));
+    }
 }
 
 bool group_has_evicted(const struct coordinator *core, const struct group *group)
@@ -232,11 +302,15 @@ bool group_has_evicted(const struct coordinator *core, const struct group *group
 
 enum finding eviction_examine(struct coordinator *core, struct group *group)
 {
+    if (!group->guaranteed && !core->groups.evictable.count)
+        return FINDING_LOOK_NO_FURTHER;
     if (group_has_evicted(core, group) || line_feasible(core, group->line) == PLACEMENT_NONE)
         return FINDING_NOTHING;
 
     struct arena arena = {0};
-    struct search search = {.core = core, .request = group_request(group, &arena)};
+    struct search search = {
+        .core = core, .line = group->line, .request = group_request(group, &arena)};
+    shares_mark_covered(core);
     find_candidates(&search, group);
     if (search.candidates.count) {
         struct what_if what_if = {0};

@@ -10,6 +10,7 @@
 #include "coordinator/core/schedule/queue.h"
 #include "coordinator/core/schedule/reviews.h"
 #include "coordinator/core/schedule/room.h"
+#include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/state/state.h"
 
 /* A rest is about fifty times as long as the search, and doubles while searches stay in vain. */
@@ -93,9 +94,11 @@ static void judge(struct coordinator *core, struct line *line)
     struct arena arena = {0};
     struct placement_request request = group_request(group, &arena);
     bool leaving = group_is_leaving(group);
-    struct placement placement = leaving && group->want == WANT_MOVE
-                                     ? departure_find_room(core, group, &request, &arena)
-                                     : find_room(core, group, &request, &arena);
+    struct placement placement = {.outcome = PLACEMENT_NONE};
+    if (leaving && group->want == WANT_MOVE)
+        placement = departure_find_room(core, group, &request, &arena);
+    else if (line->access != ACCESS_OVER_LIMIT)
+        placement = find_room(core, group, &request, &arena);
     if (placement.outcome == PLACEMENT_GAVE_UP &&
         (placement.spots = claim_ready_spots(core, group, &arena)))
         placement.outcome = PLACEMENT_FOUND;
@@ -143,6 +146,7 @@ bool pass_step(struct coordinator *core, struct pass *pass)
         claims_lift(core);
         return false;
     }
+    shares_refresh(core);
     bool narrow = queue->freed.count <= FEW_FREED_NODES && !core->claims->all.count;
     if (queue->freed.count && (!pass->room_known || !queue->passing || narrow))
         pass->room = freed_room(core);

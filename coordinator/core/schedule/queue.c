@@ -1,6 +1,7 @@
 /* Entering and leaving the queue, and what wakes it. pass.c serves it. */
 #include "coordinator/core/schedule/queue.h"
 #include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/state/state.h"
 
 enum {
@@ -35,8 +36,11 @@ struct line *queue_next_line(const struct coordinator *core, const struct queue_
 static void list_line(struct queue *queue, struct line *line, bool awake)
 {
     bool resting = timer_is_set(&line->rest);
-    line->waiter.order = group_order(line_first(line));
-    line->waiter.need = resting ? boundless() : line->need;
+    struct group *first = line_first(line);
+    first->guaranteed = line->access == ACCESS_GUARANTEED;
+    line->waiter.order = group_order(first);
+    bool is_barred = line->access == ACCESS_OVER_LIMIT && !group_wants(first, WANT_MOVE);
+    line->waiter.need = resting || is_barred ? boundless() : line->need;
     line->waiter.awake = awake && !resting;
     waitlist_insert(&queue->lines, &line->waiter);
     if (line->waiter.awake && queue_order_compare(line->waiter.order, queue->cursor) <= 0)
@@ -58,7 +62,8 @@ static struct bytes shape_of(struct coordinator *core, const struct group *group
         if (!bundle_is_wanted(bundle, WANT_MISSING))
             return (struct bytes){0};
     const struct group_spec *spec = group->spec;
-    struct group_spec shape = {.strategy = spec->strategy,
+    struct group_spec shape = {.user = group->tenant->name,
+                               .strategy = spec->strategy,
                                .bundles = spec->bundles,
                                .selectors = spec->selectors,
                                .same = spec->same,
@@ -77,6 +82,7 @@ static struct line *line_new(struct queue *queue, const struct group *group, str
         line->need = footprint_of_request(&request);
     arena_clear(&arena);
     line->feasible_generation = -1;
+    shares_join(line, group);
     line->shape_size = shape.size;
     if (shape.size) {
         memcpy(line->shape, shape.data, shape.size);
@@ -113,6 +119,7 @@ void queue_enter(struct coordinator *core, struct group *group, bool alone)
         line = line_new(queue, group, shape);
 
     group->line = line;
+    group->guaranteed = line->access == ACCESS_GUARANTEED;
     queue->length++;
     chain_insert(&line->groups, place_in_line(line, group_order(group).serial), &group->in_line);
     if (line_first(line) != group)
@@ -152,6 +159,7 @@ void queue_leave(struct coordinator *core, struct group *group)
     if (line->shape_size)
         HASH_DELETE(hh, queue->by_shape, line);
     timer_cancel(&core->timers, &line->rest);
+    shares_leave(line);
     free(line);
 }
 

@@ -1,10 +1,18 @@
 /*
- * The groups that wait for room. Those of one shape stand in one line, of which only the first is
- * ever judged. A line that did not fit sleeps until a node that it could use has more room.
+ * The groups that wait for room. Those of one shape and user stand in one line, of which only the
+ * first is ever judged. A line that did not fit sleeps until a node that it could use has more
+ * room.
  */
 #pragma once
 
 #include "coordinator/core/state/state.h"
+
+/* What its team's terms allow the first group of a line; see shares.h. */
+enum access {
+    ACCESS_ORDINARY,
+    ACCESS_GUARANTEED,
+    ACCESS_OVER_LIMIT,
+};
 
 struct line {
     struct waiter waiter; /* its order is that of its first group */
@@ -19,6 +27,11 @@ struct line {
 
     enum placement_outcome feasible;
     int64_t feasible_generation; /* of the nodes, when that was judged */
+
+    struct team *team;
+    struct amounts *wanted; /* by each group, of the resources that the team's terms name */
+    enum access access;
+    struct chain_link of_team;
 
     UT_hash_handle hh;
     size_t shape_size; /* zero if no other group may join it */

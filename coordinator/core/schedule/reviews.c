@@ -60,7 +60,7 @@ static bool run_review(struct coordinator *core, struct review *review, const st
 bool claims_review(struct coordinator *core, const struct line *passer)
 {
     struct claims *claims = core->claims;
-    if (core->groups.evictable.count &&
+    if ((core->groups.evictable.count || core->shares.guarantees) &&
         run_review(core, &claims->evictions, passer, eviction_examine))
         return true;
     return passer && run_review(core, &claims->earmarks, passer, earmark_examine);

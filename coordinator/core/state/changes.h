@@ -29,6 +29,8 @@ struct journal {
     struct chain postponed;
     struct timer postponement;
     VECTOR(int64_t) deleted;
+    VECTOR(struct record_change) charges; /* that go with the next batch */
+    struct arena charge_bytes;
     bool urgent;        /* no new command but a prepare may go before the next transaction */
     struct timer delay; /* until changes that are not urgent are stored, or a failure is retried */
     /* The changes of the next revision, from when they are handed out until they are on disk. */

@@ -58,8 +58,12 @@ bool group_wants(const struct group *group, enum want want)
 
 struct queue_order group_order(const struct group *group)
 {
-    return (struct queue_order){(int32_t)group->spec->priority, group->progress.recovering,
-                                group->progress.requeued_serial ?: group->entry.stored.serial};
+    return (struct queue_order){.priority = (int32_t)group->spec->priority,
+                                .recovering = group->progress.recovering,
+                                .serial =
+                                    group->progress.requeued_serial ?: group->entry.stored.serial,
+                                .guaranteed = group->guaranteed,
+                                .standing = group->tenant ? group->tenant->standing : 0};
 }
 
 static struct placement_request make_request(const struct group *group, const struct bundle *only,

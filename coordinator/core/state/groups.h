@@ -62,8 +62,11 @@ struct group {
     } bundles;
     enum group_state state;
     enum want want;
-    bool detached; /* as its spec says, or since its job was */
+    bool detached;   /* as its spec says, or since its job was */
+    bool guaranteed; /* as it waits, or last waited; see schedule/shares.h */
     int64_t created_us;
+    struct tenant *tenant; /* from when it is first settled */
+    struct holding *holding;
 
     enum attempt_phase phase;
     bool commit_sent;    /* with the prepare */

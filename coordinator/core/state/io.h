@@ -14,6 +14,7 @@ struct record_change {
     struct bytes bytes;
     bool drops_secret;                 /* what the record held before is to be wiped */
     const struct history_terms *filed; /* if set, the record moves to the history */
+    bool is_charge; /* it goes to the record of usage, which has keys of its own, for good */
 };
 
 enum broadcast {
@@ -53,9 +54,10 @@ struct coordinator_options {
     int64_t node_timeout_ms;
     int64_t owner_timeout_ms;
     int64_t earmark_limit_ms;
-    int64_t keep_ms;     /* zero gives these three their defaults */
-    uint32_t remembered; /* the most ended things of each kind in memory */
-    uint32_t kept;       /* and the most ended jobs, and groups, in all */
+    int64_t half_life_ms; /* of a user's recent use; zero gives the default */
+    int64_t keep_ms;      /* zero gives these three their defaults */
+    uint32_t remembered;  /* the most ended things of each kind in memory */
+    uint32_t kept;        /* and the most ended jobs, and groups, in all */
 
     /* Where the shell serves HTTP, for `status` to tell. The text outlives the core. */
     const char *dashboard_host;

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "protocol/agent_messages.h"
+#include "protocol/shares.h"
 #include "protocol/views.h"
 
 enum record_kind {
@@ -21,6 +22,8 @@ enum record_kind {
     RECORD_ENVIRONMENT,
     RECORD_JOB,
     RECORD_USER,
+    RECORD_TEAM,
+    RECORD_TENANT,
     RECORD_KINDS,
 };
 
@@ -40,6 +43,8 @@ SCHEMA_STRUCT(counters,
     (INT, event, ),
     (INT, forgotten_revision, ), /* the newest at which something now forgotten was made */
     (INT, drained_revision, ),
+    (INT, teams_revision, ),
+    (INT, charge_key, ),         /* the last one given out */
     (INT, filed_revision, ),     /* the newest at which something now in the history was made */
     (INDEXES, filed, ),          /* how many are there, for each ending */
     (INT, age_ms, ));            /* for how long coordinators have run on this store */
@@ -103,13 +108,21 @@ SCHEMA_STRUCT(placed_bundle,
     (COUNT, number, UINT32_MAX),
     (INDEXES, picks, ));
 
+SCHEMA_STRUCT(holding_record,
+    (TIME, began_at, ),
+    (TIME, charged_at, )); /* it has held the same since, and all before is in the record of usage */
+
 SCHEMA_STRUCT(group_record,
     (STRUCT, entry, entry_record),
     (STRUCT, spec, group_spec),
     (STRUCT, progress, group_progress),
     (LIST, placed, placed_bundle),
     (INDEXES, added, ),
-    (INDEXES, dropped, ));
+    (INDEXES, dropped, ),
+    (MAYBE, holding, holding_record));
+
+SCHEMA_STRUCT(team_record, (STRUCT, terms, team_terms));
+SCHEMA_STRUCT(tenant_record, (TEXT, name, MAX_NAME_BYTES), (REAL, use, ), (TIME, use_at, ));
 
 /* Why a launch is being stopped, which decides what follows it. A later one overrides an earlier. */
 SCHEMA_ENUM(stop_cause,

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "protocol/model.h"
+#include "protocol/shares.h"
 
 /* These numbers are stored. */
 enum ending {
@@ -44,10 +44,14 @@ SCHEMA_STRUCT(page_search,
 /* Those that had ended by that age, oldest first. */
 SCHEMA_STRUCT(oldest_search, (INT, kind, ), (INT, ended_age_ms, ), (COUNT, most, SEARCH_ROWS));
 
+/* The sums of the charges that come after the cursor; see charges.h. */
+SCHEMA_STRUCT(usage_search, (ENUM, by, usage_key), (STRUCT, after, usage_cursor));
+
 SCHEMA_UNION(history_search, SEARCH_NONE,
     (SEARCH_IDS, ids, id_search),
     (SEARCH_REFERENCE, reference, reference_search),
     (SEARCH_PAGE, page, page_search),
+    (SEARCH_USAGE, usage, usage_search),
     (SEARCH_OLDEST, oldest, oldest_search));
 /* clang-format on */
 
@@ -61,6 +65,7 @@ DECLARE_LIST(history_row);
 
 struct history_found {
     struct history_row_list rows;
+    struct usage_row_list usage;
     int64_t reached_key; /* if a page stopped before the end: the last key that it covers */
     struct error failure;
 };

@@ -19,6 +19,7 @@
 #include "coordinator/core/state/owners.h"
 #include "coordinator/core/state/peers.h"
 #include "coordinator/core/state/shared.h"
+#include "coordinator/core/state/shares.h"
 #include "coordinator/core/state/users.h"
 
 #include <assert.h>
@@ -62,6 +63,7 @@ struct coordinator {
     struct allocations allocations;
     struct groups groups;
     struct jobs jobs;
+    struct shares shares;
     struct environments environments;
     struct shared_values shared;
     struct history history;

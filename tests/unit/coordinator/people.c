@@ -58,6 +58,7 @@ static void begin_with_people(void)
     add_node_of("n1", NULL);
     alice = add_user("alice", false);
     bob = add_user("bob", false);
+    change((struct operation){OPERATION_TEAM_SET, .team_set.terms.name = "vision"});
     do_as(alice, creation("room", "2:CPU=1"));
     do_as(alice, submission("train", "CPU=1"));
     do_as(alice, submission("done", "CPU=1"));
@@ -160,6 +161,10 @@ static bool trial_at(size_t index, struct trial *trial)
         {OWNERS, resize_call("room", "CPU=1", NULL)},
         {OWNERS, {OPERATION_GROUP_REMOVE, .group_remove = {room}}},
         {ANYONE, {.kind = OPERATION_TOP}},
+        {ANYONE, {.kind = OPERATION_USAGE}},
+        {ANYONE, {.kind = OPERATION_TEAM_LIST}},
+        {ADMINS, {OPERATION_TEAM_SET, .team_set.terms.name = "speech"}},
+        {ADMINS, {OPERATION_TEAM_REMOVE, .team_remove = {"vision"}}},
         {ANYONE, submission("own", "CPU=1")},
         {ADMINS, submission("rushed", "CPU=1", .priority = 1)},
         {OWNERS, submission("guest", "CPU=1", .group = "room")},

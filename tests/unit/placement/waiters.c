@@ -42,7 +42,7 @@ TEST_REPEATED(the_waitlist_agrees_with_a_plain_list, 5)
             waitlist_remove(&waitlist, &waiters[i]);
         } else {
             waiters[i].order = (struct queue_order){(int32_t)random_between(&random, -1, 1),
-                                                    random_between(&random, 0, 1), i};
+                                                    random_between(&random, 0, 1), .serial = i};
             waiters[i].need = random_footprint(&random, 1);
             waiters[i].awake = random_between(&random, 0, 9) == 0;
             waitlist_insert(&waitlist, &waiters[i]);
@@ -60,10 +60,16 @@ TEST_REPEATED(the_waitlist_agrees_with_a_plain_list, 5)
     }
 }
 
-TEST(the_queue_goes_by_priority_then_recovery_then_arrival)
+TEST(the_queue_goes_by_guarantee_priority_recovery_standing_and_arrival)
 {
     const struct queue_order orders[] = {
-        {INT32_MAX, false, 9}, {0, true, 7}, {0, true, 8}, {0, false, 2}, {INT32_MIN, true, 1}};
+        {.guaranteed = true, .priority = INT32_MIN, .standing = 3, .serial = 10},
+        {.priority = INT32_MAX, .standing = 2, .serial = 9},
+        {.recovering = true, .standing = 1, .serial = 7},
+        {.recovering = true, .standing = 1, .serial = 8},
+        {.serial = 3},
+        {.standing = 1, .serial = 2},
+        {.priority = INT32_MIN, .recovering = true, .serial = 1}};
     for (size_t i = 1; i < COUNT_OF(orders); i++) {
         ck_assert_int_lt(queue_order_compare(orders[i - 1], orders[i]), 0);
         ck_assert_int_gt(queue_order_compare(orders[i], orders[i - 1]), 0);

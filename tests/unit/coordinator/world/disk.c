@@ -1,6 +1,7 @@
 #include "tests/unit/coordinator/world/disk.h"
 
 #include "common/memory.h"
+#include "coordinator/core/state/charges.h"
 
 static void erase(struct record **table, int64_t key)
 {
@@ -14,9 +15,13 @@ static void erase(struct record **table, int64_t key)
 static void put(struct disk *disk, const struct record_change *change)
 {
     struct bytes bytes = change->bytes;
-    erase(&disk->records, change->key);
-    erase(&disk->history, change->key);
-    if (!bytes.size || (change->filed && disk->loses_history))
+    if (change->is_charge) {
+        erase(&disk->charges, change->key);
+    } else {
+        erase(&disk->records, change->key);
+        erase(&disk->history, change->key);
+    }
+    if (!bytes.size || ((change->filed || change->is_charge) && disk->loses_history))
         return;
     const struct history_terms *terms = change->filed;
     size_t texts = terms ? strlen(terms->name) + strlen(terms->user) + 2 : 0;
@@ -30,7 +35,9 @@ static void put(struct disk *disk, const struct record_change *change)
         record->terms =
             (struct history_terms){terms->id, name, user, terms->ending, terms->ended_age_ms};
     }
-    struct record **table = terms ? &disk->history : &disk->records;
+    struct record **table = change->is_charge ? &disk->charges
+                            : terms           ? &disk->history
+                                              : &disk->records;
     HASH_ADD(hh, *table, key, sizeof(record->key), record);
 }
 
@@ -93,10 +100,29 @@ static const struct record *newest_named(const struct disk *disk,
     return newest;
 }
 
+static struct history_found sum_charges(struct disk *disk, const struct usage_search *search,
+                                        uint32_t most, struct arena *arena)
+{
+    struct history_found found = {0};
+    struct usage_sums sums = {.by = search->by, .from_ms = search->after.from, .arena = arena};
+    HASH_SORT(disk->charges, compare_keys);
+    for (const struct record *record = disk->charges; record && most; record = record->hh.next) {
+        if (record->key <= search->after.key)
+            continue;
+        usage_sums_add(&sums, row_of(record).bytes);
+        if (--most == 0)
+            found.reached_key = record->key;
+    }
+    found.usage = usage_sums_end(&sums);
+    return found;
+}
+
 struct history_found disk_search(struct disk *disk, const struct history_search *search,
                                  uint32_t page_rows, struct arena *arena)
 {
     disk->searches++;
+    if (search->kind == SEARCH_USAGE)
+        return sum_charges(disk, &search->usage, page_rows, arena);
     struct history_row_list rows = {ARENA_NEW(arena, struct history_row, SEARCH_ROWS), 0};
     if (search->kind == SEARCH_IDS) {
         EACH (wanted, search->ids.ids)
@@ -139,6 +165,8 @@ struct disk disk_copy(const struct disk *disk)
     for (const struct record *record = disk->history; record; record = record->hh.next)
         put(&copy,
             &(struct record_change){record->key, row_of(record).bytes, .filed = &record->terms});
+    for (const struct record *record = disk->charges; record; record = record->hh.next)
+        put(&copy, &(struct record_change){record->key, row_of(record).bytes, .is_charge = true});
     return copy;
 }
 
@@ -147,7 +175,8 @@ void disk_restore(struct disk *disk, struct disk *backup)
     disk_wipe(disk);
     disk->records = backup->records;
     disk->history = backup->history;
-    backup->records = backup->history = NULL;
+    disk->charges = backup->charges;
+    backup->records = backup->history = backup->charges = NULL;
 }
 
 static void wipe(struct record **table)
@@ -164,4 +193,5 @@ void disk_wipe(struct disk *disk)
 {
     wipe(&disk->records);
     wipe(&disk->history);
+    wipe(&disk->charges);
 }

@@ -17,8 +17,9 @@ struct record {
 struct disk {
     struct record *records;
     struct record *history;
+    struct record *charges;
     bool loses_history; /* so that it takes no memory */
-    bool full; /* every transaction fails */
+    bool full;          /* every transaction fails */
     uint64_t transactions;
     uint64_t searches;
 };

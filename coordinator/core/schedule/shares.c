@@ -1,0 +1,262 @@
+/* A team's lines are judged anew when its sums change, and users are ranked a few times a second.
+ */
+#include "coordinator/core/schedule/shares.h"
+#include "coordinator/core/schedule/claims.h"
+
+#define RANKING_PERIOD_US (100 * MILLISECOND_US)
+#define RANKING_REST_US_PER_LINE 20
+
+static int64_t wanted_amount(const struct group *group, const char *resource)
+{
+    int64_t amount = 0;
+    EACH (bundle, group->bundles)
+        if (group->want != WANT_MOVE && bundle_is_wanted(bundle, group->want))
+            amount += resources_get(&bundle_run(group, bundle)->resources, resource);
+    return amount;
+}
+
+static bool has_promise(const struct line *line)
+{
+    const struct group *first = line_first(line);
+    return first && first->claim && first->claim->promised;
+}
+
+/* What the team would hold of a resource with the line's first group placed. */
+static int64_t amount_with(const struct line *line, const char *resource)
+{
+    return resources_get(&line->team->held->list, resource) +
+           resources_get(&line->wanted->list, resource) +
+           (has_promise(line) ? 0 : resources_get(&line->team->promised->list, resource));
+}
+
+const struct resource *shares_limit_passed(const struct line *line,
+                                           const struct resource_list *freed)
+{
+    EACH (limit, line->team->terms->limit)
+        if (resources_get(&line->wanted->list, limit->name) &&
+            amount_with(line, limit->name) - resources_get(freed, limit->name) > limit->amount)
+            return limit;
+    return NULL;
+}
+
+static enum access access_of(const struct line *line)
+{
+    if (shares_limit_passed(line, &(struct resource_list){0}))
+        return ACCESS_OVER_LIMIT;
+    if (has_promise(line) && line_first(line)->claim->guaranteed)
+        return ACCESS_GUARANTEED;
+    enum access access = ACCESS_ORDINARY;
+    EACH (guarantee, line->team->terms->guarantee) {
+        if (!resources_get(&line->wanted->list, guarantee->name))
+            continue;
+        if (amount_with(line, guarantee->name) > guarantee->amount)
+            return ACCESS_ORDINARY;
+        access = ACCESS_GUARANTEED;
+    }
+    return access;
+}
+
+void shares_join(struct line *line, const struct group *group)
+{
+    struct team *team = line->team = group->tenant->team;
+    if (!team)
+        return;
+    struct arena arena = {0};
+    struct amounts wanted = {0};
+    const struct resource_list *terms[] = {&team->terms->guarantee, &team->terms->limit};
+    for (size_t i = 0; i < COUNT_OF(terms); i++) {
+        EACH (term, *terms[i]) {
+            struct resource more = {term->name, wanted_amount(group, term->name)};
+            if (!resources_get(&wanted.list, term->name))
+                wanted.list =
+                    resources_plus(&wanted.list, &(struct resource_list){&more, 1}, 1, &arena);
+        }
+    }
+    line->wanted = schema_must_clone(&amounts_schema, &wanted);
+    arena_clear(&arena);
+    chain_append(&team->lines, &line->of_team);
+    line->access = access_of(line);
+}
+
+void shares_leave(struct line *line)
+{
+    if (line->team)
+        chain_remove(&line->team->lines, &line->of_team);
+    free(line->wanted);
+}
+
+void shares_promise(struct coordinator *core, const struct line *line, int64_t times)
+{
+    if (!line->team)
+        return;
+    amounts_add(core, &line->team->promised, &line->wanted->list, times);
+    chain_append(&core->shares.changed, &line->team->changed);
+}
+
+/* Reviews and the pass begin again from the front. */
+static void note_new_order(struct coordinator *core)
+{
+    core->queue->passing = false;
+    core->claims->evictions.under_way = core->claims->earmarks.under_way = false;
+    claims_reconsider(core);
+}
+
+/* A claim binds by the order, so its group gives it up when it falls back. */
+static void judge_lines(struct coordinator *core, const struct team *team)
+{
+    EACH_IN_CHAIN (line, team->lines, struct line, of_team) {
+        enum access access = access_of(line);
+        if (access == line->access)
+            continue;
+        if (access == ACCESS_OVER_LIMIT || line->access == ACCESS_GUARANTEED)
+            claim_drop(core, line_first(line));
+        line->access = access;
+        queue_relist(core->queue, line, true);
+        note_new_order(core);
+    }
+    core->work->steps += team->lines.count;
+}
+
+struct ranked {
+    struct tenant *tenant;
+    double use;
+};
+
+static int compare_use(const void *left, const void *right)
+{
+    return COMPARE(((const struct ranked *)left)->use, ((const struct ranked *)right)->use);
+}
+
+/* True if a standing has changed. */
+static bool rank_tenants(struct coordinator *core)
+{
+    VECTOR(struct ranked) all = {0};
+    for (struct tenant *tenant = core->shares.tenants; tenant; tenant = tenant->hh.next)
+        VECTOR_PUSH(all, (struct ranked){tenant, tenant_recent_use(core, tenant)});
+    SORT(all, compare_use);
+    bool changed = false;
+    int32_t standing = 0;
+    EACH (ranked, all) {
+        if (ranked > all.items && ranked->use > ranked[-1].use)
+            standing = (int32_t)(ranked - all.items);
+        changed |= ranked->tenant->standing != standing;
+        ranked->tenant->standing = standing;
+    }
+    VECTOR_FREE(all);
+    return changed;
+}
+
+/* A line that slept behind a claim may now be ahead of it. */
+static void relist_all(struct coordinator *core)
+{
+    VECTOR(struct line *) lines = {0};
+    for (struct line *line = queue_next_line(core, NULL); line;
+         line = queue_next_line(core, &line->waiter.order))
+        VECTOR_PUSH(lines, line);
+    EACH (line, lines)
+        queue_relist(core->queue, *line, (*line)->waiter.awake || core->claims->all.count);
+    core->shares.ranking_us += (int64_t)lines.count * RANKING_REST_US_PER_LINE;
+    VECTOR_FREE(lines);
+    note_new_order(core);
+}
+
+/* Standings matter only when a line is about to be judged. */
+static bool is_ranking_due(const struct coordinator *core)
+{
+    const struct queue *queue = core->queue;
+    return HASH_COUNT(core->shares.tenants) > 1 && queue->length &&
+           core->now.steady_us >= core->shares.ranking_us &&
+           (queue->freed.count || waitlist_next(&queue->lines, NULL, NULL));
+}
+
+void shares_refresh(struct coordinator *core)
+{
+    struct shares *shares = &core->shares;
+    for (struct team *team; (team = CHAIN_ITEM(shares->changed.first, struct team, changed));) {
+        chain_remove(&shares->changed, &team->changed);
+        judge_lines(core, team);
+    }
+    if (!is_ranking_due(core))
+        return;
+    shares->ranking_us = core->now.steady_us + RANKING_PERIOD_US;
+    if (rank_tenants(core))
+        relist_all(core);
+}
+
+/* Takes it out of what is left of the guarantee, if it holds any of that and fits. */
+static bool cover(const struct resource_list *held, struct resource_list *left)
+{
+    bool holds_any = false;
+    EACH (resource, *left) {
+        int64_t amount = resources_get(held, resource->name);
+        if (amount > resource->amount)
+            return false;
+        holds_any |= amount > 0;
+    }
+    EACH (resource, *left)
+        resource->amount -= resources_get(held, resource->name);
+    return holds_any;
+}
+
+void shares_mark_covered(struct coordinator *core)
+{
+    if (core->shares.covered_known || !core->shares.guarantees)
+        return;
+    struct arena arena = {0};
+    for (struct team *team = core->shares.teams; team; team = team->hh.next)
+        team->uncovered =
+            resources_plus(&team->terms->guarantee, &(struct resource_list){0}, 0, &arena);
+    EACH_IN_CHAIN (group, core->groups.placed, struct group, placed) {
+        struct holding *holding = group->holding;
+        if (holding)
+            holding->covered =
+                holding->team && cover(&holding->amounts->list, &holding->team->uncovered);
+    }
+    arena_clear(&arena);
+    core->work->steps += core->groups.placed.count;
+    core->shares.covered_known = true;
+}
+
+static bool is_covered(const struct holding *holding)
+{
+    return holding->team && holding->team->terms->guarantee.count && holding->covered;
+}
+
+bool shares_protect(const struct group *waiter, const struct group *other)
+{
+    return other->holding && is_covered(other->holding) &&
+           other->holding->team != waiter->tenant->team;
+}
+
+bool shares_may_reclaim(const struct group *waiter, const struct group *other)
+{
+    const struct holding *holding = other->holding;
+    const struct line *line = waiter->line;
+    if (line->access != ACCESS_GUARANTEED || !holding || holding->team == line->team ||
+        is_covered(holding))
+        return false;
+    EACH (guarantee, line->team->terms->guarantee)
+        if (resources_get(&holding->amounts->list, guarantee->name) &&
+            resources_get(&line->wanted->list, guarantee->name))
+            return true;
+    return false;
+}
+
+static void matured(struct coordinator *core, struct timer *timer)
+{
+    (void)timer;
+    claims_reconsider(core);
+}
+
+bool shares_is_mature(struct coordinator *core, const struct group *group)
+{
+    const struct holding *holding = group->holding;
+    int64_t least_ms =
+        holding->team ? holding->team->terms->min_runtime_ms : DEFAULT_MIN_RUNTIME_MS;
+    int64_t left_ms = holding->times.began_at + least_ms - core->now.wall_ms;
+    int64_t due_us = core->now.steady_us + left_ms * MILLISECOND_US;
+    struct timer *timer = &core->shares.maturity;
+    if (left_ms > 0 && (!timer_is_set(timer) || due_us < timer->when_us))
+        timer_set(&core->timers, timer, due_us, matured);
+    return left_ms <= 0;
+}

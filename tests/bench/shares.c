@@ -1,0 +1,277 @@
+/*
+ * bench-shares philly.csv: replays the trace through the real cores, with its virtual clusters as
+ * teams, in three ways: with shares, in fixed partitions, and in one plain queue. Time runs a
+ * thousand times as fast, and so do the settings that are times. docs/performance.md has the
+ * method.
+ */
+#include "coordinator/core/groups/groups.h"
+#include "coordinator/core/state/state.h"
+#include "tests/bench/bare_cluster.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <time.h>
+
+#define LOAD 0.65 /* of a team's nodes, on average */
+#define HOUR_S 3600.0
+
+enum {
+    SPEED = 1000,
+    US_A_SECOND = 1000000 / SPEED, /* of the cores' clock, for each of the trace's */
+    MOST_TEAMS = 32,
+    LEAST_JOBS_SHOWN = 100,
+};
+
+enum policy {
+    SHARES,
+    PARTITIONS,
+    ONE_QUEUE,
+    POLICIES,
+};
+
+struct traced_team {
+    char name[16];
+    uint32_t jobs;
+    uint32_t nodes;
+    double gpu_seconds;
+};
+
+struct traced_job {
+    int64_t arrival_s;
+    int64_t duration_s;
+    uint32_t gpus;
+    struct traced_team *team;
+
+    struct id id;
+    int64_t left_us;
+    int64_t end_us; /* while it runs */
+    double wait_s[POLICIES];
+    struct chain_link running;
+};
+
+static struct {
+    struct traced_team items[MOST_TEAMS];
+    uint32_t count;
+} teams;
+static VECTOR(struct traced_job) jobs;
+static int64_t last_arrival_s;
+static double used_gpu_seconds[POLICIES]; /* up to the last arrival */
+static uint32_t preemptions[POLICIES];
+
+static struct traced_team *team_called(const char *name)
+{
+    EACH (team, teams)
+        if (strcmp(team->name, name) == 0)
+            return team;
+    assert(teams.count < MOST_TEAMS);
+    snprintf(teams.items[teams.count].name, sizeof(teams.items->name), "%s", name);
+    return &teams.items[teams.count++];
+}
+
+static int compare_arrivals(const void *left, const void *right)
+{
+    const struct traced_job *a = left;
+    const struct traced_job *b = right;
+    return COMPARE(a->arrival_s, b->arrival_s) ?: COMPARE(a->left_us, b->left_us);
+}
+
+/* timestamp,duration,num_gpus,gpu_time,cluster */
+static bool read_trace(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    for (char line[256]; file && fgets(line, sizeof(line), file);) {
+        struct tm time = {0};
+        char *rest = strptime(line, "%Y-%m-%d %H:%M:%S,", &time);
+        if (!rest)
+            continue;
+        struct traced_job job = {.arrival_s = timegm(&time), .left_us = jobs.count};
+        job.duration_s = (int64_t)strtod(rest, &rest);
+        job.gpus = (uint32_t)strtol(rest + 1, &rest, 10);
+        rest[strcspn(rest, "\r\n")] = '\0';
+        job.team = team_called(strrchr(rest, ',') + 1);
+        job.team->jobs++;
+        job.team->gpu_seconds += (double)(job.duration_s * job.gpus);
+        job.team->nodes = MAX(job.team->nodes, howmany(job.gpus, BARE_AGENT_GPUS));
+        VECTOR_PUSH(jobs, job);
+    }
+    if (file)
+        fclose(file);
+    if (jobs.count < 2)
+        return false;
+    SORT(jobs, compare_arrivals);
+    int64_t first_s = jobs.items->arrival_s;
+    EACH (job, jobs)
+        last_arrival_s = job->arrival_s -= first_s;
+    EACH (team, teams)
+        team->nodes = MAX(team->nodes, (uint32_t)round(team->gpu_seconds / (double)last_arrival_s /
+                                                       LOAD / BARE_AGENT_GPUS));
+    return true;
+}
+
+static void begin(uint32_t nodes, bool has_teams)
+{
+    cluster_begin(NULL);
+    cluster.coordinator->options.earmark_limit_ms /= SPEED;
+    cluster.coordinator->options.half_life_ms /= SPEED;
+    for (uint32_t i = 1; i <= nodes; i++) {
+        struct agent_io io = cluster_machine(i);
+        cluster.nodes[i].agent = bare_agent_new(i, &io, (struct agent_options){0});
+        cluster_connect(i);
+    }
+    cluster_settle();
+    for (uint32_t i = 0; has_teams && i < teams.count; i++) {
+        const char *name = teams.items[i].name;
+        struct resource gpus = {RESOURCE_GPU, AMOUNT_ONE * teams.items[i].nodes * BARE_AGENT_GPUS};
+        struct team_terms terms = {
+            name, {&gpus, 1}, .min_runtime_ms = DEFAULT_MIN_RUNTIME_MS / SPEED};
+        cluster_call((struct operation){
+            OPERATION_TEAM_SET, .team_set = {terms, .guarantee = true, .min_runtime = true}});
+        user_put(cluster.coordinator, &(struct user_record){name, name, name, .key = id_random()});
+    }
+}
+
+/* Past the table of operations, since the bare cluster's one client has the cluster's token. */
+static void submit(struct traced_job *job, bool has_teams)
+{
+    uint32_t number = (uint32_t)(job - jobs.items);
+    job->id = id_random();
+    memcpy(job->id.bytes, &number, sizeof(number));
+    job->left_us = job->duration_s * US_A_SECOND;
+    uint32_t bundles = howmany(job->gpus, BARE_AGENT_GPUS);
+    struct resource gpus = {RESOURCE_GPU, AMOUNT_ONE * howmany(job->gpus, bundles)};
+    const char *user = has_teams ? job->team->name : "";
+    struct group_spec spec = {
+        .user = user,
+        .account = user,
+        .detached = true,
+        .bundles = {&(struct bundle_run){bundles, .resources = {&gpus, 1}}, 1}};
+    group_create(cluster.coordinator, job->id, &spec);
+    cluster.due_us = cluster.now.steady_us;
+    cluster_settle();
+}
+
+/* Starts and stops jobs as their groups are created and preempted. */
+static void follow_events(int64_t *seen, struct chain *running, enum policy policy)
+{
+    const struct coordinator *core = cluster.coordinator;
+    assert(core->counters.event - *seen < KEPT_EVENTS);
+    while (*seen < core->counters.event) {
+        const struct event *event = core->events.ring[++*seen % KEPT_EVENTS];
+        if (event->kind != EVENT_GROUP)
+            continue;
+        uint32_t number;
+        memcpy(&number, event->id.bytes, sizeof(number));
+        struct traced_job *job = &jobs.items[number];
+        bool runs = chain_holds(running, &job->running);
+        if (!runs && strcmp(event->state, "CREATED") == 0) {
+            job->end_us = cluster.now.steady_us + job->left_us;
+            chain_append(running, &job->running);
+        } else if (runs && strcmp(event->state, "RESCHEDULING") == 0) {
+            job->left_us = job->end_us - cluster.now.steady_us;
+            chain_remove(running, &job->running);
+            preemptions[policy]++;
+        }
+    }
+}
+
+/* Of one team's jobs, or of all. */
+static void replay(enum policy policy, const struct traced_team *only, uint32_t nodes)
+{
+    begin(nodes, policy == SHARES);
+    int64_t began_us = cluster.now.steady_us;
+    int64_t seen = cluster.coordinator->counters.event;
+    struct chain running = {0};
+    uint32_t unfinished = only ? only->jobs : jobs.count;
+    for (uint32_t next = 0; unfinished;) {
+        int64_t now_us = cluster.now.steady_us;
+        int64_t due_us = NEVER_US;
+        for (; next < jobs.count; next++) {
+            struct traced_job *job = &jobs.items[next];
+            if (only && job->team != only)
+                continue;
+            if (began_us + job->arrival_s * US_A_SECOND > now_us) {
+                due_us = began_us + job->arrival_s * US_A_SECOND;
+                break;
+            }
+            submit(job, policy == SHARES);
+        }
+        follow_events(&seen, &running, policy);
+        EACH_IN_CHAIN (job, running, struct traced_job, running) {
+            if (job->end_us > now_us)
+                continue;
+            chain_remove(&running, &job->running);
+            job->wait_s[policy] = (double)(now_us - began_us) / US_A_SECOND -
+                                  (double)(job->arrival_s + job->duration_s);
+            unfinished--;
+            cluster_call((struct operation){OPERATION_GROUP_REMOVE, .group_remove = {job->id}});
+        }
+        follow_events(&seen, &running, policy);
+        uint32_t gpus = 0;
+        EACH_IN_CHAIN (job, running, struct traced_job, running) {
+            gpus += job->gpus;
+            due_us = MIN(due_us, job->end_us);
+        }
+        due_us = MIN(due_us, cluster.due_us);
+        int64_t counted_us = MIN(due_us, began_us + last_arrival_s * US_A_SECOND) - now_us;
+        used_gpu_seconds[policy] += (double)(MAX(counted_us, 0) * gpus) / US_A_SECOND;
+        cluster_pass(due_us - now_us);
+    }
+    cluster_end();
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return COMPARE(*(const double *)a, *(const double *)b);
+}
+
+static void print_waits(const struct traced_team *only, uint32_t nodes)
+{
+    printf("| %s | %u | %u |", only ? only->name : "all", only ? only->jobs : jobs.count,
+           nodes * BARE_AGENT_GPUS);
+    for (int policy = 0; policy < POLICIES; policy++) {
+        VECTOR(double) waits = {0};
+        double sum_s = 0;
+        EACH (job, jobs) {
+            if (!only || job->team == only) {
+                VECTOR_PUSH(waits, job->wait_s[policy]);
+                sum_s += job->wait_s[policy];
+            }
+        }
+        assert(waits.count);
+        SORT(waits, compare_numbers);
+        printf(" %.2f / %.2f |", sum_s / waits.count / HOUR_S,
+               waits.items[waits.count * 95 / 100] / HOUR_S);
+        VECTOR_FREE(waits);
+    }
+    printf("\n");
+}
+
+int main(int count, char **words)
+{
+    if (count != 2 || !read_trace(words[1])) {
+        fprintf(stderr, "usage: bench-shares philly.csv\n");
+        return EXIT_FAILURE;
+    }
+    uint32_t nodes = 0;
+    EACH (team, teams) {
+        replay(PARTITIONS, team, team->nodes);
+        nodes += team->nodes;
+    }
+    replay(ONE_QUEUE, NULL, nodes);
+    replay(SHARES, NULL, nodes);
+
+    printf("| Hours of waiting: mean / 95th percentile | Jobs | GPUs | Shares | Fixed partitions | "
+           "One queue |\n| --- | --- | --- | --- | --- | --- |\n");
+    EACH (team, teams)
+        if (team->jobs >= LEAST_JOBS_SHOWN)
+            print_waits(team, team->nodes);
+    print_waits(NULL, nodes);
+    printf("| GPUs in use, up to the last arrival | | |");
+    for (int policy = 0; policy < POLICIES; policy++)
+        printf(" %.1f %% |",
+               100 * used_gpu_seconds[policy] / (double)(last_arrival_s * nodes * BARE_AGENT_GPUS));
+    printf("\n| preemptions | | | %u | %u | %u |\n", preemptions[SHARES], preemptions[PARTITIONS],
+           preemptions[ONE_QUEUE]);
+    VECTOR_FREE(jobs);
+    return EXIT_SUCCESS;
+}
