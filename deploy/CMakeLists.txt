@@ -12,7 +12,8 @@ if(SKBUILD)
     COMPONENT wheel)
 endif()
 install(PROGRAMS slurm.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/gangway)
-install(FILES systemd/environment DESTINATION ${CMAKE_INSTALL_DATADIR}/gangway)
+install(FILES systemd/accounts.conf systemd/environment
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/gangway)
 install(FILES completion.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
   RENAME gangway)
 install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)

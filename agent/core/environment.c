@@ -270,7 +270,13 @@ static void set_whereabouts(struct builder *builder, const struct agent *agent,
     if (lease->round->start->deadline)
         set_number(builder, "GANGWAY_DEADLINE", lease->round->start->deadline / 1000);
     set_text(builder, "GANGWAY_ADDRESS", agent->settings.coordinator_address);
-    set_text(builder, "GANGWAY_TOKEN_FILE", agent->settings.token_file);
+    /* A user's rank gets these when it has taken on its account. */
+    static const char *const of_account[] = {"GANGWAY_TOKEN_FILE", "HOME", "USER", "LOGNAME"};
+    if (*lease->round->start->launch.account)
+        for (size_t i = 0; i < COUNT_OF(of_account); i++)
+            add(builder, of_account[i]);
+    else
+        set_text(builder, "GANGWAY_TOKEN_FILE", agent->settings.token_file);
     if (lease->round->start->launch.directory[0] == '/')
         set_text(builder, "PWD", lease->round->start->launch.directory);
 }

@@ -22,5 +22,6 @@ add_executable(gangway-mpi
 )
 # libev exports an imitation of libevent, which libpmix would call unless the real one comes first.
 target_link_options(gangway-mpi PRIVATE LINKER:--no-as-needed)
-target_link_libraries(gangway-mpi PRIVATE external::event client_core mpi_contract purger external::pmix)
+target_link_libraries(gangway-mpi PRIVATE external::event client_core mpi_contract purger supervision
+                                          external::pmix)
 install(TARGETS gangway-mpi)

@@ -35,7 +35,8 @@ SCHEMA_STRUCT(mpi_orders,
     (TEXT, node, MAX_NAME_BYTES),
     (TEXT, folder, MAX_PATH_BYTES), /* to make, for the ranks' shared memory and session files */
     (TEXT, address, MAX_PATH_BYTES),
-    (TEXT, token, MAX_PATH_BYTES));
+    (TEXT, token, MAX_PATH_BYTES),    /* for a user's job, the job's own */
+    (TEXT, account, MAX_NAME_BYTES)); /* to become first, if any */
 /* clang-format on */
 
 /* Each is sent before the rank is answered, so the agent has it before the rank can have ended. */

@@ -68,23 +68,33 @@ static bool look_up(const struct sockaddr_in *own, const struct sockaddr_in *oth
     return true;
 }
 
-bool door_accept(int door, int *connection, struct error *error)
+bool door_is_own(int connection)
 {
     struct sockaddr_in here = {0}, there = {0};
-    socklen_t size = sizeof(there);
-    *connection = accept4(door, (struct sockaddr *)&there, &size, SOCK_CLOEXEC);
+    getsockname(connection, (struct sockaddr *)&here, &(socklen_t){sizeof(here)});
+    getpeername(connection, (struct sockaddr *)&there, &(socklen_t){sizeof(there)});
+    /* A socket that has been closed is shown as root's. */
+    struct inet_diag_msg found;
+    return look_up(&there, &here, &found) && found.idiag_state == TCP_ESTABLISHED &&
+           found.idiag_uid == geteuid();
+}
+
+bool door_accept(int door, bool anyones, int *connection, struct error *error)
+{
+    *connection = accept4(door, NULL, NULL, SOCK_CLOEXEC);
     if (*connection < 0)
         return errno == EAGAIN || errno == ECONNABORTED || errno == EINTR ||
                fail(error, ERROR_FAILED, "cannot accept a connection for MPI: %m");
-    getsockname(door, (struct sockaddr *)&here, &size);
-    /* A socket that has been closed is shown as root's. */
-    struct inet_diag_msg found;
-    if (look_up(&there, &here, &found) && found.idiag_state == TCP_ESTABLISHED &&
-        found.idiag_uid == geteuid())
+    if (!anyones && door_is_own(*connection))
         return true;
-    close(*connection);
-    *connection = -1;
+    if (!anyones) {
+        close(*connection);
+        *connection = -1;
+    }
     /* The door itself can be found, unless the kernel answers no such question. */
+    struct sockaddr_in here = {0};
+    struct inet_diag_msg found;
+    getsockname(door, (struct sockaddr *)&here, &(socklen_t){sizeof(here)});
     return look_up(&here, &(struct sockaddr_in){0}, &found) ||
            fail(error, ERROR_FAILED,
                 "cannot tell whose a connection for MPI is (%m): the kernel needs tcp_diag");

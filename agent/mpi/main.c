@@ -5,6 +5,7 @@
 #include "agent/mpi/door.h"
 #include "agent/mpi/server.h"
 #include "agent/shell/purger.h"
+#include "agent/supervisor/login.h"
 #include "common/memory.h"
 #include "protocol/codec.h"
 
@@ -52,7 +53,7 @@ static void on_knock(struct ev_loop *loop, ev_io *watcher, int events)
     (void)events;
     struct error error;
     int connection;
-    if (!door_accept(watcher->fd, &connection, &error)) {
+    if (!door_accept(watcher->fd, false, &connection, &error)) {
         give_up("%s", error.message);
         ev_io_stop(loop, watcher);
     } else if (connection >= 0) {
@@ -68,7 +69,10 @@ static void on_job(const struct payload *payload)
         return;
     }
     exchange_start(pmix_server_look_up);
-    await_first_bytes(MPI_FIRST_CONNECTION_DESCRIPTOR);
+    if (door_is_own(MPI_FIRST_CONNECTION_DESCRIPTOR))
+        await_first_bytes(MPI_FIRST_CONNECTION_DESCRIPTOR);
+    else
+        shutdown(MPI_FIRST_CONNECTION_DESCRIPTOR, SHUT_RDWR);
     ev_io_init(&door, on_knock, MPI_DOOR_DESCRIPTOR, EV_READ);
     ev_io_start(EV_DEFAULT, &door);
 }
@@ -118,6 +122,13 @@ static void *end_soon_after_ranks(void *unused)
     _exit(EXIT_FAILURE);
 }
 
+static bool become_user(struct error *error)
+{
+    static struct arena arena;
+    const struct login *login = *orders.account ? login_find(orders.account, &arena, error) : NULL;
+    return (login || !*orders.account) && login_become(login, error);
+}
+
 int main(void)
 {
     if (!read_orders(&orders)) {
@@ -126,6 +137,12 @@ int main(void)
     }
     /* It was started by way of a descriptor, whose number `ps` would show. */
     prctl(PR_SET_NAME, MPI_PROGRAM);
+    struct error error;
+    if (!become_user(&error)) {
+        fprintf(stderr, MPI_PROGRAM ": cannot become the account %s: %s\n", orders.account,
+                error.message);
+        return EXIT_FAILURE;
+    }
     pmix_server_prepare();
     pthread_t watchdog;
     if (pthread_create(&watchdog, NULL, end_soon_after_ranks, NULL) != 0)
@@ -137,7 +154,6 @@ int main(void)
     ev_io_init(&agent, on_agent, MPI_SOCKET_DESCRIPTOR, EV_READ);
     ev_io_start(loop, &agent);
     server_lock();
-    struct error error;
     bool made = mkdir(orders.folder, 0700) == 0 ||
                 fail(&error, ERROR_FAILED, "cannot make %s: %m", orders.folder);
     if (made && errands_start(&error))

@@ -1,6 +1,7 @@
 #include "agent/output/copy.h"
 
 #include "agent/supervisor/files.h"
+#include "agent/supervisor/login.h"
 #include "common/memory.h"
 #include "protocol/codec.h"
 
@@ -23,6 +24,7 @@ enum {
 
 struct copy {
     const char *path;
+    int socket;
     bool is_shared;
     copy_trouble *trouble;
     void *context;
@@ -58,11 +60,23 @@ static void note_progress(struct copy *copy, size_t size)
     pthread_mutex_unlock(&copy->lock);
 }
 
+static int open_file(const struct copy *copy)
+{
+    if (copy->socket < 0)
+        return files_open_to_append(copy->path, 0666);
+    /* With capabilities, a write could pass a quota or keep a set-user-id bit. */
+    if (!login_drop_capabilities())
+        return -1;
+    int file = files_receive(copy->socket);
+    errno = ENOSPC; /* the only cause for which a rank starts without it */
+    return file;
+}
+
 /* In steps, so that a slow file is not taken for a hung one. */
 static void write_out(struct copy *copy, struct bytes rest)
 {
     if (copy->file < 0)
-        copy->file = files_open_to_append(copy->path, 0666);
+        copy->file = open_file(copy);
     if (copy->file >= 0)
         set_lock(copy, F_WRLCK);
     while (rest.size) {
@@ -97,11 +111,12 @@ static void *run(void *context)
     return NULL;
 }
 
-struct copy *copy_start(const struct rank_orders *orders, const char *path, copy_trouble *trouble,
-                        void *context, struct error *error)
+struct copy *copy_start(const struct rank_orders *orders, const char *path, int socket,
+                        copy_trouble *trouble, void *context, struct error *error)
 {
     struct copy *copy = NEW(struct copy);
     *copy = (struct copy){path,
+                          socket,
                           files_copy_is_shared(orders),
                           trouble,
                           context,

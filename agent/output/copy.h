@@ -10,8 +10,9 @@
 /* Called with why some output is missing from the file, on either thread. */
 typedef void copy_trouble(void *context, const char *cause);
 
-struct copy *copy_start(const struct rank_orders *orders, const char *path, copy_trouble *trouble,
-                        void *context, struct error *error);
+/* With a `socket`, the file is the one that the rank has sent on it, and the path is not opened. */
+struct copy *copy_start(const struct rank_orders *orders, const char *path, int socket,
+                        copy_trouble *trouble, void *context, struct error *error);
 
 void copy_add(struct copy *copy, enum stream stream, const char *data, size_t size);
 

@@ -6,6 +6,7 @@ add_library(agent_shell STATIC
   health.c
   identity_file.c
   input.c
+  job_token.c
   machine.c
   mpi.c
   mpi_variables.c

@@ -2,6 +2,7 @@
 
 #include "agent/mpi/contract.h"
 #include "agent/mpi/door.h"
+#include "agent/shell/job_token.h"
 #include "agent/shell/mpi_variables.h"
 #include "agent/shell/program.h"
 #include "agent/shell/survivors.h"
@@ -141,8 +142,8 @@ static void free_if_over(struct mpi_world *world)
 {
     if (world->members.count || ev_is_active(&world->server))
         return;
-    /* The server has removed it, unless it crashed. */
-    if (world->server.pid)
+    /* The server has removed it, unless it crashed. A user's folder is not ours to walk. */
+    if (world->server.pid && !*world->place.account)
         purger_add(world->mpi->purger, world->place.folder);
     chain_remove(&world->mpi->worlds, &world->link);
     free(world);
@@ -168,8 +169,13 @@ static bool send_orders(const struct mpi_world *world, int socket, struct error 
 {
     const struct agent_settings *settings = world->mpi->settings;
     const struct mpi_place *place = &world->place;
-    struct mpi_orders orders = {place->job,    place->attempt,    settings->name,
-                                place->folder, settings->address, settings->token};
+    struct arena arena = {0};
+    const char *token =
+        *place->account ? job_token(settings->token, place->job, &arena, error) : settings->token;
+    if (!token)
+        return false;
+    struct mpi_orders orders = {place->job,        place->attempt, settings->name, place->folder,
+                                settings->address, token,          place->account};
     struct buffer encoded = {0};
     if (!codec_encode(&mpi_orders_schema, &orders, &encoded, NULL))
         out_of_memory();
@@ -177,6 +183,7 @@ static bool send_orders(const struct mpi_world *world, int socket, struct error 
     bool sent = send(socket, bytes.data, bytes.size, MSG_DONTWAIT | MSG_NOSIGNAL) > 0 ||
                 fail(error, ERROR_FAILED, "cannot give " MPI_PROGRAM " its orders: %m");
     buffer_free(&encoded);
+    arena_clear(&arena);
     return sent;
 }
 
@@ -210,7 +217,8 @@ static void on_knock(struct ev_loop *loop, ev_io *door, int events)
     (void)events;
     struct mpi_world *world = CONTAINER_OF(door, struct mpi_world, door);
     struct error error;
-    bool judged = door_accept(door->fd, &world->first_connection, &error);
+    /* To look an account up could block, so a user's server judges its first connection itself. */
+    bool judged = door_accept(door->fd, *world->place.account, &world->first_connection, &error);
     if (judged && world->first_connection < 0)
         return;
     ev_io_stop(loop, door);
@@ -239,6 +247,7 @@ static struct mpi_world *world_for(struct mpi *mpi, const struct rank_start *sta
                               .node_folder = mpi->settings->folder};
     snprintf(place.folder, sizeof(place.folder), "%s%.24s", mpi->folder_prefix,
              id_text(id_random()).text);
+    snprintf(place.account, sizeof(place.account), "%s", start->launch->account);
     int door = door_open(&place.port, error);
     if (door < 0)
         return NULL;
@@ -248,7 +257,8 @@ static struct mpi_world *world_for(struct mpi *mpi, const struct rank_start *sta
 }
 
 bool mpi_enter(struct mpi *mpi, struct mpi_member *member, const struct rank_start *start,
-               struct arena *arena, struct text_list *environment, struct error *error)
+               struct private_folder *private_folder, struct arena *arena,
+               struct text_list *environment, struct error *error)
 {
     *environment = start->environment;
     if (!mpi_is_wanted(start))
@@ -258,7 +268,7 @@ bool mpi_enter(struct mpi *mpi, struct mpi_member *member, const struct rank_sta
         return false;
     *member = (struct mpi_member){world, .rank = start->key.rank};
     chain_append(&world->members, &member->link);
-    *environment = mpi_environment(&world->place, start, arena);
+    *environment = mpi_environment(&world->place, start, private_folder, arena);
     return true;
 }
 
@@ -326,6 +336,7 @@ struct handed_world_list mpi_hand_over(const struct mpi *mpi, struct parcel *par
             .job = world->place.job,
             .attempt = world->place.attempt,
             .folder = world->place.folder,
+            .account = world->place.account,
             .port = world->place.port,
             .unrecognised = world->unrecognised,
             .door = parcel_keep(parcel, world->door.fd),
@@ -362,6 +373,7 @@ void mpi_take_over(struct mpi *mpi, const struct handed_world_list *worlds)
                                   .node = mpi->settings->name,
                                   .node_folder = mpi->settings->folder};
         snprintf(place.folder, sizeof(place.folder), "%s", handed->folder);
+        snprintf(place.account, sizeof(place.account), "%s", handed->account);
         struct mpi_world *world = add_world(mpi, &place, (int)handed->door);
         world->unrecognised = handed->unrecognised;
         world->first_connection = (int)handed->first_connection;

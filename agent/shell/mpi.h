@@ -6,6 +6,7 @@
 
 #include "agent/core/agent.h"
 #include "agent/shell/purger.h"
+#include "agent/supervisor/board.h"
 #include "common/chain.h"
 #include "protocol/restart/handover.h"
 #include "protocol/start_messages.h"
@@ -31,7 +32,8 @@ struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings,
 
 /* Gives the rank's environment, with the variables that lead MPI to its server. */
 bool mpi_enter(struct mpi *mpi, struct mpi_member *member, const struct rank_start *start,
-               struct arena *arena, struct text_list *environment, struct error *error);
+               struct private_folder *private_folder, struct arena *arena,
+               struct text_list *environment, struct error *error);
 
 /* For a rank that has ended. It may turn `outcome` into a failure, with a detail in `arena`. */
 void mpi_judge(struct mpi_member *member, struct rank_outcome *outcome, struct arena *arena);
@@ -46,6 +48,7 @@ SCHEMA_STRUCT(handed_world,
     (ID, job, ),
     (COUNT, attempt, UINT32_MAX),
     (TEXT, folder, MAX_PATH_BYTES),
+    (TEXT, account, MAX_NAME_BYTES),
     (COUNT, port, UINT16_MAX),
     (COUNT, unrecognised, UINT32_MAX),
     (INT, door, ),

@@ -24,17 +24,32 @@ static bool has_name_of(const struct text_list *variables, const char *variable)
     return false;
 }
 
-/* A PYTHONPATH that starts with mpi_sitecustomize.py, which says why; or NULL. */
-static const char *python_path(const struct mpi_place *place, const struct rank_start *start,
-                               struct arena *arena)
+/* Returns the folder that has it. */
+static const char *provide_sitecustomize(const struct mpi_place *place,
+                                         struct private_folder *private_folder, struct arena *arena)
 {
-    if (has_name_of(&start->environment, "LOCAL_RANK"))
-        return NULL;
+    if (*place->account) {
+        struct private_file_list *files = &private_folder->files;
+        struct private_file *items = ARENA_NEW(arena, struct private_file, files->count + 1);
+        files->items = memcpy(items, files->items, files->count * sizeof(*items));
+        items[files->count++] = (struct private_file){"sitecustomize.py", sitecustomize};
+        return private_folder->path;
+    }
     const char *folder = arena_format(arena, "%s/python", place->node_folder);
     struct error error;
     mkdir(folder, 0700);
     if (!text_file_save(arena_format(arena, "%s/sitecustomize.py", folder), sitecustomize, &error))
         log_warning("%s", error.message);
+    return folder;
+}
+
+/* A PYTHONPATH that starts with mpi_sitecustomize.py, which says why; or NULL. */
+static const char *python_path(const struct mpi_place *place, const struct rank_start *start,
+                               struct private_folder *private_folder, struct arena *arena)
+{
+    if (has_name_of(&start->environment, "LOCAL_RANK"))
+        return NULL;
+    const char *folder = provide_sitecustomize(place, private_folder, arena);
     const char *rest = "";
     EACH (variable, start->environment)
         if (text_starts_with(*variable, "PYTHONPATH="))
@@ -43,7 +58,7 @@ static const char *python_path(const struct mpi_place *place, const struct rank_
 }
 
 struct text_list mpi_environment(const struct mpi_place *place, const struct rank_start *start,
-                                 struct arena *arena)
+                                 struct private_folder *private_folder, struct arena *arena)
 {
     const char *server = arena_format(arena, MPI_SERVER_NAME ".0;tcp4://127.0.0.1:%u", place->port);
     const char *ours[] = {
@@ -71,7 +86,7 @@ struct text_list mpi_environment(const struct mpi_place *place, const struct ran
     };
     struct text_list all = {
         ARENA_NEW(arena, const char *, start->environment.count + COUNT_OF(ours) + 1), 0};
-    if ((all.items[0] = python_path(place, start, arena)))
+    if ((all.items[0] = python_path(place, start, private_folder, arena)))
         all.count++;
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         if (ours[i] && !has_name_of(&start->launch->overrides, ours[i]))

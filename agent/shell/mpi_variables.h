@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/core/agent.h"
+#include "agent/supervisor/board.h"
 
 /* Where one attempt's server is, or will be, on this node. */
 struct mpi_place {
@@ -11,6 +12,7 @@ struct mpi_place {
     const char *node_folder;
     uint16_t port;
     char folder[64];
+    char account[MAX_NAME_BYTES + 1]; /* empty for the administrator's job */
 };
 
 /* False for a job of one rank, which is a world by itself, and for one that unsets the server. */
@@ -18,4 +20,4 @@ bool mpi_is_wanted(const struct rank_start *start);
 
 /* The rank's environment with the variables added, but for those that the job sets or unsets. */
 struct text_list mpi_environment(const struct mpi_place *place, const struct rank_start *start,
-                                 struct arena *arena);
+                                 struct private_folder *private_folder, struct arena *arena);

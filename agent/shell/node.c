@@ -7,6 +7,7 @@
 #include "agent/shell/ranks.h"
 #include "agent/shell/sentinel.h"
 #include "agent/supervisor/board.h"
+#include "agent/supervisor/login.h"
 #include "common/log.h"
 #include "protocol/restart/restarter.h"
 #include "protocol/transport/link.h"
@@ -341,6 +342,8 @@ static bool describe_node(struct node *node, struct agent_options *options,
     if (!hardware_describe(settings, &sources, &node->arena, &options->spec, error) ||
         !identity_file_load(settings->folder, &node->arena, &options->identity, error))
         return false;
+    options->spec.account = login_own_name(&node->arena);
+    options->spec.switches_accounts = login_can_switch();
     *health = health_setup_for(&options->spec, &gpus, &node->arena);
     struct sentence capacity = {0};
     resources_describe(&options->spec.capacity, &capacity);

@@ -2,6 +2,7 @@
 
 #include "agent/shell/identity_file.h"
 #include "agent/shell/input.h"
+#include "agent/shell/job_token.h"
 #include "agent/shell/program.h"
 #include "agent/shell/rank_locks.h"
 #include "agent/supervisor/board.h"
@@ -41,6 +42,7 @@ struct rank {
 
 struct ranks {
     struct ev_loop *loop;
+    const struct agent_settings *settings;
     struct output_store *output;
     struct watch *watch;
     struct rank_handlers handlers;
@@ -249,7 +251,11 @@ struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *setti
                         const struct rank_handlers *handlers, struct error *error)
 {
     struct ranks *ranks = NEW(struct ranks);
-    *ranks = (struct ranks){.loop = loop, .output = output, .watch = watch, .handlers = *handlers};
+    *ranks = (struct ranks){.loop = loop,
+                            .settings = settings,
+                            .output = output,
+                            .watch = watch,
+                            .handlers = *handlers};
     if (!program_find(&ranks->program, SUPERVISOR_PROGRAM, error)) {
         free(ranks);
         return NULL;
@@ -266,6 +272,20 @@ struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *setti
     ev_child_start(loop, &ranks->children);
     ev_init(&ranks->sweep, on_sweep);
     return ranks;
+}
+
+/* Not under /dev/shm, where systemd deletes a user's files when they log out. */
+static bool plan_private_folder(const struct ranks *ranks, struct rank_orders *orders,
+                                struct arena *arena, struct error *error)
+{
+    if (!*orders->launch.account)
+        return true;
+    struct private_file *token = ARENA_NEW(arena, struct private_file, 1);
+    *token = (struct private_file){PRIVATE_TOKEN_FILE,
+                                   job_token(ranks->settings->token, orders->job, arena, error)};
+    orders->private_folder = (struct private_folder){
+        arena_format(arena, "/tmp/gangway-rank.%s", id_text(id_random()).text), {token, 1}};
+    return token->text;
 }
 
 static bool make_board(struct rank *rank, const struct rank_start *start, struct error *error)
@@ -287,7 +307,9 @@ static bool make_board(struct rank *rank, const struct rank_start *start, struct
     orders.launch.overrides = (struct text_list){0};
     orders.launch.input &= start->key.rank == 0;
     orders.launch.pty &= start->key.rank == 0;
-    if (mpi_enter(ranks->mpi, &rank->mpi, start, &arena, &orders.launch.environment, error))
+    if (plan_private_folder(ranks, &orders, &arena, error) &&
+        mpi_enter(ranks->mpi, &rank->mpi, start, &orders.private_folder, &arena,
+                  &orders.launch.environment, error))
         rank->board = board_create(&orders, &rank->board_file, error);
     arena_clear(&arena);
     if (!rank->board)

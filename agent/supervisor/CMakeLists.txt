@@ -2,6 +2,7 @@
 add_library(supervision STATIC
   board.c
   kernel_file.c
+  login.c
   process_tree.c
 )
 target_link_libraries(supervision PUBLIC protocol)
@@ -14,10 +15,11 @@ add_executable(gangway-supervisor
   graceful_stop.c
   main.c
   meter.c
+  private_folder.c
   process_memory.c
   program.c
   pump.c
   rank_cgroup.c
 )
-target_link_libraries(gangway-supervisor PRIVATE supervision Threads::Threads util)
+target_link_libraries(gangway-supervisor PRIVATE purger supervision Threads::Threads util)
 install(TARGETS gangway-supervisor)

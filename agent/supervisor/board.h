@@ -19,6 +19,7 @@
 #include <stdatomic.h>
 
 #define SUPERVISOR_PROGRAM "gangway-supervisor"
+#define PRIVATE_TOKEN_FILE "token"
 
 enum {
     SUPERVISOR_SOCKET_DESCRIPTOR = 3,
@@ -40,6 +41,11 @@ SCHEMA_STRUCT(confinement,
     (INT, reserved_memory, ),
     (INT, most_threads, ));                 /* with more it is killed */
 
+SCHEMA_STRUCT(private_file, (TEXT, name, MAX_NAME_BYTES), (TEXT, text, MAX_MESSAGE_BYTES));
+
+/* See private_folder.h. */
+SCHEMA_STRUCT(private_folder, (TEXT, path, MAX_PATH_BYTES), (LIST, files, private_file));
+
 SCHEMA_STRUCT(rank_orders,
     (STRUCT, launch, launch),               /* with the whole environment, for this rank alone */
     (ID, job, ),
@@ -49,6 +55,7 @@ SCHEMA_STRUCT(rank_orders,
     (TEXT, identity_file, MAX_MESSAGE_BYTES), /* must be on disk before the rank begins */
     (TEXT, output_folder, MAX_MESSAGE_BYTES), /* gets the rank's segments */
     (STRUCT, confinement, confinement),
+    (STRUCT, private_folder, private_folder), /* if the launch has an account */
     (INT, open_files, ));                   /* the soft limit that the agent was started with */
 /* clang-format on */
 

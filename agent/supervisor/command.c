@@ -2,6 +2,7 @@
 
 #include "agent/supervisor/files.h"
 #include "agent/supervisor/kernel_file.h"
+#include "agent/supervisor/private_folder.h"
 #include "agent/supervisor/rank_cgroup.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -15,6 +16,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -28,6 +30,7 @@ enum {
 struct wiring {
     int theirs[3];
     int ours[2];
+    int copy_sockets[2]; /* theirs and ours, or -1 */
 };
 
 static bool wire_terminal(const struct launch *launch, struct wiring *wiring, struct error *error)
@@ -38,7 +41,7 @@ static bool wire_terminal(const struct launch *launch, struct wiring *wiring, st
         return fail(error, ERROR_FAILED, "cannot open a terminal: %m");
     fcntl(master, F_SETFD, FD_CLOEXEC);
     fcntl(terminal, F_SETFD, FD_CLOEXEC);
-    *wiring = (struct wiring){{terminal, terminal, terminal}, {master, -1}};
+    *wiring = (struct wiring){{terminal, terminal, terminal}, {master, -1}, {-1, -1}};
     return true;
 }
 
@@ -49,8 +52,21 @@ static bool wire_pipes(const struct launch *launch, struct wiring *wiring, struc
         return fail(error, ERROR_FAILED, "cannot make a pipe: %m");
     /* Our own standard input is /dev/null. */
     int in = launch->input ? SUPERVISOR_INPUT_DESCRIPTOR : STDIN_FILENO;
-    *wiring = (struct wiring){{in, out[1], err[1]}, {out[0], err[0]}};
+    *wiring = (struct wiring){{in, out[1], err[1]}, {out[0], err[0]}, {-1, -1}};
     return true;
+}
+
+/* A program may open its streams again by name, as /dev/stdout, if they are its own. */
+static bool wire_for_user(const struct launch *launch, const struct login *login, bool has_copy,
+                          struct wiring *wiring, struct error *error)
+{
+    for (int i = launch->input ? STDIN_FILENO : STDOUT_FILENO; i <= STDERR_FILENO; i++)
+        if (fchown(wiring->theirs[i], login->uid, (gid_t)-1) != 0)
+            return fail(error, ERROR_FAILED, "cannot give the account %s its streams: %m",
+                        login->name);
+    return !has_copy ||
+           socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, wiring->copy_sockets) == 0 ||
+           fail(error, ERROR_FAILED, "cannot make a socket: %m");
 }
 
 /* By system call: libc will not touch its two private signals, which its posix_spawn ignores. */
@@ -125,14 +141,34 @@ static _Noreturn void explain_exec_failure(const char *program)
     give_up(EXIT_NOT_FOUND, "cannot run", program, why);
 }
 
-static _Noreturn void become_rank(const struct rank_orders *orders, struct board *board,
-                                  const char *copy_path, const struct wiring *wiring,
-                                  pid_t supervisor)
+/* Leaves no descriptor of the supervisor's, which a path under /proc/self could reach. */
+static int keep_only(int socket)
+{
+    int kept = STDERR_FILENO + 1;
+    if (socket >= 0)
+        dup3(socket, kept, O_CLOEXEC);
+    closefrom(kept + (socket >= 0));
+    return socket >= 0 ? kept : -1;
+}
+
+static void settle_in(const struct private_folder *folder, const struct login *login)
+{
+    char token_file[MAX_PATH_BYTES + sizeof("/" PRIVATE_TOKEN_FILE)];
+    snprintf(token_file, sizeof(token_file), "%s/" PRIVATE_TOKEN_FILE, folder->path);
+    if (!private_folder_make(folder) && !files_disk_is_full())
+        give_up(EXIT_CANNOT_START, "cannot make the folder", folder->path, strerror(errno));
+    /* They are there already only if --env has set them. */
+    setenv("GANGWAY_TOKEN_FILE", token_file, false);
+    setenv("HOME", login->home, false);
+    setenv("USER", login->name, false);
+    setenv("LOGNAME", login->name, false);
+}
+
+static _Noreturn void become_rank(const struct rank_orders *orders, const struct login *login,
+                                  struct board *board, const char *copy_path,
+                                  const struct wiring *wiring, pid_t supervisor)
 {
     const struct launch *launch = &orders->launch;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != supervisor)
-        _exit(EXIT_CANNOT_START);
     setsid();
     for (int i = STDIN_FILENO; i <= STDERR_FILENO; i++)
         dup2(wiring->theirs[i], i);
@@ -140,18 +176,34 @@ static _Noreturn void become_rank(const struct rank_orders *orders, struct board
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
     reset_signals();
     precede_daemons();
-    if (launch->umask.set)
-        umask((mode_t)launch->umask.value & ACCESSPERMS);
+    int copy_socket = login ? keep_only(wiring->copy_sockets[0]) : -1;
+    struct error error;
+    bool became = login_become(login, &error);
+    /* A change of account would clear it. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != supervisor)
+        _exit(EXIT_CANNOT_START);
+    if (!became)
+        give_up(EXIT_CANNOT_START, "cannot become the account", launch->account, error.message);
+
     /* execvp looks the command up on the PATH that it finds here. */
     environ = null_terminated(&launch->environment);
+    if (login)
+        settle_in(&orders->private_folder, login);
+    if (launch->umask.set)
+        umask((mode_t)launch->umask.value & ACCESSPERMS);
 
-    if (*launch->directory && chdir(launch->directory) != 0)
-        give_up(EXIT_CANNOT_START, "cannot enter the directory", launch->directory,
+    const char *directory = *launch->directory || !login ? launch->directory : login->home;
+    if (*directory && chdir(directory) != 0)
+        give_up(EXIT_CANNOT_START, "cannot enter the directory", directory,
                 errno == ENOENT
                     ? "there is no such directory; make it there, or choose one with --cwd"
                     : strerror(errno));
-    if (copy_path && files_open_to_append(copy_path, 0666) < 0 && !files_disk_is_full())
+    int copy = copy_path ? files_open_to_append(copy_path, 0666) : -1;
+    if (copy_path && copy < 0 && !files_disk_is_full())
         give_up(EXIT_CANNOT_START, "cannot write the --output file", copy_path, strerror(errno));
+    if (copy >= 0 && copy_socket >= 0)
+        files_send(copy_socket, copy);
     board->copy_wanted = copy_path != NULL;
     char **arguments = null_terminated(&launch->command);
     set_limits(orders);
@@ -159,11 +211,12 @@ static _Noreturn void become_rank(const struct rank_orders *orders, struct board
     explain_exec_failure(arguments[0]);
 }
 
-bool command_start(const struct rank_orders *orders, struct board *board, const char *copy_path,
-                   struct command_process *process, struct error *error)
+bool command_start(const struct rank_orders *orders, const struct login *login, struct board *board,
+                   const char *copy_path, struct command_process *process, struct error *error)
 {
     struct wiring wiring;
-    if (!(orders->launch.pty ? wire_terminal : wire_pipes)(&orders->launch, &wiring, error))
+    if (!(orders->launch.pty ? wire_terminal : wire_pipes)(&orders->launch, &wiring, error) ||
+        (login && !wire_for_user(&orders->launch, login, copy_path, &wiring, error)))
         return false;
     pid_t supervisor = getpid();
     const char *cgroup = orders->confinement.cgroup;
@@ -177,13 +230,16 @@ bool command_start(const struct rank_orders *orders, struct board *board, const 
     if (pid < 0)
         return fail(error, ERROR_FAILED, "cannot start a process: %m");
     if (pid == 0)
-        become_rank(orders, board, copy_path, &wiring, supervisor);
+        become_rank(orders, login, board, copy_path, &wiring, supervisor);
 
     close(wiring.theirs[STDOUT_FILENO]);
     if (!orders->launch.pty) {
         close(wiring.theirs[STDERR_FILENO]);
         close(wiring.theirs[STDIN_FILENO]);
     }
-    *process = (struct command_process){pid, {wiring.ours[0], wiring.ours[1]}, cgroup};
+    if (wiring.copy_sockets[0] >= 0)
+        close(wiring.copy_sockets[0]);
+    *process = (struct command_process){
+        pid, {wiring.ours[0], wiring.ours[1]}, cgroup, wiring.copy_sockets[1]};
     return true;
 }

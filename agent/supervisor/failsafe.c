@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -31,6 +32,26 @@ struct cover {
 static struct cover covers[MAX_COVERED_GROUPS];
 static uint32_t cover_count;
 
+static uid_t rank_uid = (uid_t)-1;
+
+void failsafe_set_account(uid_t uid)
+{
+    if (geteuid() != 0)
+        rank_uid = uid;
+}
+
+/*
+ * The kernel sends the signal only if the owner was set by root or by the processes' own user: here
+ * CAP_KILL counts for nothing. The system call changes this thread alone, as libc's would not.
+ */
+static void set_owner(int end, pid_t group)
+{
+    uid_t own = geteuid();
+    syscall(SYS_setresuid, -1, rank_uid, -1);
+    fcntl(end, F_SETOWN, -group);
+    syscall(SYS_setresuid, -1, own, -1);
+}
+
 void failsafe_cover_group(pid_t group)
 {
     for (uint32_t i = 0; i < cover_count; i++)
@@ -40,7 +61,7 @@ void failsafe_cover_group(pid_t group)
     if (cover_count == MAX_COVERED_GROUPS || pipe2(cover.ends, O_CLOEXEC) != 0)
         return;
     for (size_t i = 0; i < COUNT_OF(cover.ends); i++) {
-        fcntl(cover.ends[i], F_SETOWN, -group);
+        set_owner(cover.ends[i], group);
         fcntl(cover.ends[i], F_SETSIG, SIGKILL);
         fcntl(cover.ends[i], F_SETFL, O_ASYNC);
     }

@@ -8,6 +8,9 @@
 
 #include <sys/types.h>
 
+/* Call it first if the rank runs under another account. */
+void failsafe_set_account(uid_t uid);
+
 /* From now on, the death of this process kills that process group. */
 void failsafe_cover_group(pid_t group);
 

@@ -10,6 +10,7 @@
 #include "agent/supervisor/files.h"
 #include "agent/supervisor/graceful_stop.h"
 #include "agent/supervisor/meter.h"
+#include "agent/supervisor/private_folder.h"
 #include "agent/supervisor/program.h"
 #include "agent/supervisor/pump.h"
 #include "common/clock.h"
@@ -306,6 +307,12 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
     if (!prepare(supervisor, error))
         return false;
     sync_file(supervisor->orders.identity_file);
+    const char *account = supervisor->orders.launch.account;
+    const struct login *login = *account ? login_find(account, arena, error) : NULL;
+    if (*account && !login)
+        return false;
+    if (login)
+        failsafe_set_account(login->uid);
     /* Asked with the lock held: if the agent is alive now, its successor will find the lock. */
     heed_agent(supervisor, clock_now().steady_us);
     if (supervisor->ending)
@@ -315,7 +322,7 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
     if (supervisor->orders.launch.umask.set)
         umask((mode_t)supervisor->orders.launch.umask.value & (S_IRWXG | S_IRWXO));
     const char *copy_path = files_copy_path(&supervisor->orders, arena);
-    if (!command_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first,
+    if (!command_start(&supervisor->orders, login, supervisor->board, copy_path, &supervisor->first,
                        error))
         return false;
     failsafe_cover_group(supervisor->first.pid);
@@ -333,6 +340,8 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
         pump_finish(supervisor->pump);
     if (meter)
         meter_finish(meter);
+    if (login)
+        private_folder_remove(&supervisor->orders.private_folder, login);
     return meter != NULL;
 }
 

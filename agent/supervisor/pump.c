@@ -202,7 +202,8 @@ struct pump *pump_start(const struct rank_orders *orders, struct board *board,
     pump->rank = orders->rank;
     pump->folder = orders->output_folder;
     pump->copy_path = copy_path;
-    if (copy_path && !(pump->copy = copy_start(orders, copy_path, on_copy_trouble, pump, error))) {
+    if (copy_path && !(pump->copy = copy_start(orders, copy_path, process->copy_socket,
+                                               on_copy_trouble, pump, error))) {
         free(pump);
         return NULL;
     }

@@ -40,6 +40,7 @@ add_executable(gangway
   top.c
   usage.c
   usage_view.c
+  user.c
   view.c
   waiting.c
 )

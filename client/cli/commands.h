@@ -10,6 +10,8 @@ extern const struct command status_command, top_command, dashboard_command, even
     version_command;
 
 extern const struct command usage_command, team_set_command, team_list_command, team_remove_command;
+extern const struct command whoami_command, user_add_command, user_list_command, user_set_command,
+    user_revoke_command;
 
 extern const struct command node_list_command, node_show_command, node_remove_command,
     node_drain_command, node_resume_command;

@@ -124,7 +124,7 @@ static int run_connect(struct invocation *invocation)
 }
 
 static const struct flag connect_flags[] = {
-    FLAG("token-file", "FILE", "the cluster's token, or - to read it from standard input"),
+    FLAG("token-file", "FILE", "your token or the cluster's, or - to read it from standard input"),
     {0},
 };
 

@@ -48,6 +48,9 @@ static int run_dashboard(struct invocation *invocation)
     require(home_find_address(flag_text(invocation, "address"), &head, &error) &&
                 home_find_token(flag_text(invocation, "token-file"), &token, &error),
             &error);
+    if (token_is_personal(token.text))
+        quit_with(EXIT_REFUSED, "the dashboard's key follows from the cluster's token: ask an "
+                                "administrator for the address, or use 'gangway top'");
     struct address listening = ask_where_it_listens(&head, &token, arena);
     const char *url = dashboard_url(
         listening, &head, arena_format(arena, "/?key=%s", dashboard_key_derive(token.text).text),

@@ -25,6 +25,8 @@ static void print_event(const struct event *event)
         printf(" and %u more", event->bundles.count - SHOWN_BUNDLES);
     if (*event->reason)
         print_coloured(COLOUR_NONE, ": %s", event->reason);
+    if (*event->author)
+        print_coloured(COLOUR_FAINT, " (by %s)", event->author);
 }
 
 /* Frees the call, and gives the number to go on after. */
@@ -74,7 +76,7 @@ static const struct flag events_flags[] = {
 
 const struct command events_command = {
     .name = "events",
-    .summary = "Print the changes of nodes, groups and jobs as they happen",
+    .summary = "Print the changes of nodes, groups, jobs and users as they happen",
     .details = "With --json, each is one object on a line of its own.",
     .example = "gangway events --group train --json",
     .flags = {events_flags, json_flags, cluster_flags},

@@ -124,6 +124,7 @@ void print_group(const void *view)
     print_field("Selector", COLOUR_NONE, group->selector);
     print_field("Same", COLOUR_NONE, group->same);
     print_field("User", COLOUR_NONE, group->user);
+    print_field("Ended by", COLOUR_NONE, group->removed_by);
     print_field("For job", COLOUR_NONE, maybe_id_text(group->job).text);
     print_field("Lifetime", COLOUR_NONE, group->detached ? "" : "that of its client");
     print_field("Created", COLOUR_NONE, moment_text(group->created_at).text);

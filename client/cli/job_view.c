@@ -90,9 +90,11 @@ void print_job(const void *view)
     print_field("State", state_colour(state), state);
     print_field("Exit code", COLOUR_NONE, maybe_integer_text(job->exit_code).text);
     print_field("Reason", COLOUR_NONE, job->reason);
+    print_field("Ended by", COLOUR_NONE, job->cancelled_by);
     print_field("Attempt", COLOUR_NONE, attempt.text);
     print_field("Group", COLOUR_NONE, maybe_id_text(job->group).text);
     print_field("User", COLOUR_NONE, job->user);
+    print_field("Account", COLOUR_NONE, job->account);
     print_field("Lifetime", COLOUR_NONE, job->detached ? "" : "that of its client");
     print_field("Created", COLOUR_NONE, moment_text(job->created_at).text);
     print_field("Started", COLOUR_NONE, moment_text(job->started_at).text);
@@ -109,8 +111,11 @@ int report_ending(const struct job_view *job, bool with_last_lines)
 {
     if (job->state == JOB_SUCCEEDED)
         return EXIT_DONE;
-    complain("job %s %s: %s", title_of(job->name, job->id).text, job_state_names.items[job->state],
-             job->reason);
+    struct sentence by = {0};
+    if (*job->cancelled_by && *job->account)
+        sentence_add(&by, " (by %s)", job->cancelled_by);
+    complain("job %s %s: %s%s", title_of(job->name, job->id).text,
+             job_state_names.items[job->state], job->reason, by.text);
     if (with_last_lines && has_last_lines(job))
         print_last_lines(job->failure, complain);
     return (int)job->exit_code.value ?: EXIT_LOST;

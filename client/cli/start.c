@@ -82,6 +82,10 @@ static void find_cluster(struct start *start)
                     home_find_token(token_file, &start->token, &error),
                 &error);
     }
+    if (token_is_personal(start->token.text))
+        quit_with(EXIT_UNREACHABLE,
+                  "a personal token cannot start a head or a node: that takes the cluster's, "
+                  "which 'gangway token' prints on the head");
 }
 
 static void make_folders(struct start *start)

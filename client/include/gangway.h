@@ -197,6 +197,38 @@ struct gangway_filter_extras {
     const char *user; /* only those made under this login, in place of `mine` */
 };
 
+/* ---- People ---- */
+
+/* Gives the user whose token this is. That of the cluster's own token is named "administrator". */
+gangway_call *gangway_whoami(gangway_client *client);
+
+enum gangway_user_flags {
+    GANGWAY_USER_ADMIN = 1 << 0,
+    GANGWAY_USER_NO_ADMIN = 1 << 1,
+    GANGWAY_USER_MAX_PRIORITY = 1 << 2, /* `max_priority` is given */
+};
+
+/* What is NULL or not flagged stays as it is, or in a new user gets its default. */
+struct gangway_user_terms {
+    uint64_t size;
+    uint64_t flags;
+    const char *account; /* the Unix account of their ranks; by default, their name */
+    const char *team;    /* "" is none */
+    int64_t max_priority;
+};
+
+/* Gives {"name", "token"}. `terms` may be NULL. */
+gangway_call *gangway_user_add(gangway_client *client, const char *name,
+                               const struct gangway_user_terms *terms);
+
+/* These two give the user. */
+gangway_call *gangway_user_set(gangway_client *client, const char *name,
+                               const struct gangway_user_terms *terms);
+gangway_call *gangway_user_revoke(gangway_client *client, const char *name);
+
+/* Gives an array, with the revoked ones. */
+gangway_call *gangway_user_list(gangway_client *client);
+
 /* ---- Nodes ---- */
 
 gangway_call *gangway_node_list(gangway_client *client);

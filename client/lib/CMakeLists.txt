@@ -20,6 +20,7 @@ add_library(client_core OBJECT
   specs.c
   streams.c
   traits.c
+  users.c
 )
 target_link_libraries(client_core PUBLIC home parse protocol_json transport)
 

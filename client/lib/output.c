@@ -152,6 +152,8 @@ static void on_output(gangway_call *subcall, const struct result *result)
     source->asked = false;
     if (answer) {
         take_output(streams, source, &answer->output);
+    } else if (result->refusal.code == ERROR_REFUSED || result->refusal.code == ERROR_TOKEN) {
+        streams_end(streams, refusal.code, refusal.message);
     } else {
         struct piece *rest =
             add_sentence(streams, GANGWAY_PIECE_MISSING, "output on node %s cannot be read: %s",

@@ -68,6 +68,10 @@ static void go_on(gangway_call *call, struct chain *queue)
 /* A node that is dead, or where the attempt is over, has no rank to signal. */
 static void on_sent(gangway_call *call, const struct result *result)
 {
+    if (result->refusal.code == ERROR_REFUSED || result->refusal.code == ERROR_TOKEN) {
+        call_finish(call, public_code(result->refusal.code), result->refusal.message);
+        return;
+    }
     struct signalling *state = signalling_of(call);
     struct refusal refusal = {0};
     const struct answer *answer = answer_in(result, ANSWER_SIGNAL, &refusal);

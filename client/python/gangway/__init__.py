@@ -22,6 +22,7 @@ from ._jobs import Job, get_job, jobs, run
 from ._leases import Lease
 from ._output import Line
 from ._shares import remove_team, set_team, teams, usage
+from ._users import add_user, revoke_user, set_user, users, whoami
 from .exceptions import (
     ClosedError,
     GangwayError,
@@ -61,6 +62,7 @@ __all__ = [
     "UnavailableError",
     "UnreachableError",
     "VersionError",
+    "add_user",
     "available_resources",
     "cluster_resources",
     "events",
@@ -77,13 +79,17 @@ __all__ = [
     "placement_group_table",
     "remove_placement_group",
     "remove_team",
+    "revoke_user",
     "run",
     "set_team",
+    "set_user",
     "shutdown",
     "status",
     "teams",
     "top",
     "usage",
+    "users",
     "util",
     "wait",
+    "whoami",
 ]

@@ -162,6 +162,19 @@ class TeamTerms(Structure):
     )
 
 
+class UserTerms(Structure):
+    _fields_ = (
+        ("size", c_uint64),
+        ("flags", c_uint64),
+        ("account", c_char_p),
+        ("team", c_char_p),
+        ("max_priority", c_int64),
+    )
+
+
+USER_ADMIN, USER_NO_ADMIN, USER_MAX_PRIORITY = 1, 2, 4
+
+
 class Piece(Structure):
     _fields_ = (
         ("kind", c_int),
@@ -251,6 +264,11 @@ team_set = _operation("team_set", c_char_p, POINTER(TeamTerms))
 team_list = _operation("team_list")
 team_remove = _operation("team_remove", c_char_p)
 events = _operation("events", c_int64)
+whoami = _operation("whoami")
+user_add = _operation("user_add", c_char_p, POINTER(UserTerms))
+user_set = _operation("user_set", c_char_p, POINTER(UserTerms))
+user_revoke = _operation("user_revoke", c_char_p)
+user_list = _operation("user_list")
 node_list = _operation("node_list")
 group_create = _operation("group_create", POINTER(GroupSpec))
 group_wait = _operation("group_wait", c_char_p, c_int64, c_uint)

@@ -1,0 +1,14 @@
+/*
+ * A user's rank cannot read the node's folder, so what it needs from the agent, such as its token,
+ * is put in a folder of its own. That is the user's, and so is only ever touched as the user.
+ */
+#pragma once
+
+#include "agent/supervisor/board.h"
+#include "agent/supervisor/login.h"
+
+/* In the rank's first process, once it is the user's. False, with errno, if it cannot be made. */
+bool private_folder_make(const struct private_folder *folder);
+
+/* In the supervisor, once the rank is gone. */
+void private_folder_remove(const struct private_folder *folder, const struct login *login);
