@@ -181,7 +181,7 @@ def check_scale(name):
 
 
 def main():
-    known = [*ROWS, *SCALE, "cores", "faults"]
+    known = [*ROWS, *SCALE, "cores", "faults", "shares"]
     parser = argparse.ArgumentParser(prog="tests/bench/run.sh", description=__doc__)
     parser.add_argument(
         "rows", nargs="*", metavar="ROW", help=f"of {', '.join(known)}; default: all"
@@ -198,10 +198,11 @@ def main():
             check_scale(name)
     if "cores" in chosen:
         print(run(TEST_PROGRAMS / "bench-cores"))
-    if "faults" in chosen and options.traces:
-        print(run(TEST_PROGRAMS / "bench-faults", options.traces / "fault_trace.json"))
-    elif "faults" in options.rows:
-        parser.error("faults needs --traces")
+    for name, trace in {"faults": "fault_trace.json", "shares": "philly.csv"}.items():
+        if name in chosen and options.traces:
+            print(run(TEST_PROGRAMS / f"bench-{name}", options.traces / trace))
+        elif name in options.rows:
+            parser.error(f"{name} needs --traces")
 
 
 if __name__ == "__main__":

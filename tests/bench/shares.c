@@ -14,12 +14,15 @@
 
 #define LOAD 0.65 /* of a team's nodes, on average */
 #define HOUR_S 3600.0
+#define DAY_S INT64_C(86400)
 
 enum {
     SPEED = 1000,
     US_A_SECOND = 1000000 / SPEED, /* of the cores' clock, for each of the trace's */
     MOST_TEAMS = 32,
     LEAST_JOBS_SHOWN = 100,
+    BUSY_FROM_DAY = 14,
+    BUSY_UNTIL_DAY = 70,
 };
 
 enum policy {
@@ -55,7 +58,13 @@ static struct {
 } teams;
 static VECTOR(struct traced_job) jobs;
 static int64_t last_arrival_s;
-static double used_gpu_seconds[POLICIES]; /* up to the last arrival */
+static struct period {
+    const char *title;
+    int64_t from_s;
+    int64_t until_s;
+    double gpu_seconds[POLICIES];
+} periods[] = {{.title = "up to the last arrival"},
+               {"days 15 to 70", BUSY_FROM_DAY *DAY_S, .until_s = BUSY_UNTIL_DAY * DAY_S}};
 static uint32_t preemptions[POLICIES];
 
 static struct traced_team *team_called(const char *name)
@@ -174,6 +183,15 @@ static void follow_events(int64_t *seen, struct chain *running, enum policy poli
     }
 }
 
+static void count_use(enum policy policy, uint32_t gpus, int64_t from_us, int64_t until_us)
+{
+    for (struct period *period = periods; period < periods + COUNT_OF(periods); period++) {
+        int64_t span_us = MIN(until_us, period->until_s * US_A_SECOND) -
+                          MAX(from_us, period->from_s * US_A_SECOND);
+        period->gpu_seconds[policy] += (double)(MAX(span_us, 0) * gpus) / US_A_SECOND;
+    }
+}
+
 /* Of one team's jobs, or of all. */
 static void replay(enum policy policy, const struct traced_team *only, uint32_t nodes)
 {
@@ -212,8 +230,7 @@ static void replay(enum policy policy, const struct traced_team *only, uint32_t 
             due_us = MIN(due_us, job->end_us);
         }
         due_us = MIN(due_us, cluster.due_us);
-        int64_t counted_us = MIN(due_us, began_us + last_arrival_s * US_A_SECOND) - now_us;
-        used_gpu_seconds[policy] += (double)(MAX(counted_us, 0) * gpus) / US_A_SECOND;
+        count_use(policy, gpus, now_us - began_us, due_us - began_us);
         cluster_pass(due_us - now_us);
     }
     cluster_end();
@@ -252,6 +269,7 @@ int main(int count, char **words)
         fprintf(stderr, "usage: bench-shares philly.csv\n");
         return EXIT_FAILURE;
     }
+    periods[0].until_s = last_arrival_s;
     uint32_t nodes = 0;
     EACH (team, teams) {
         replay(PARTITIONS, team, team->nodes);
@@ -266,11 +284,15 @@ int main(int count, char **words)
         if (team->jobs >= LEAST_JOBS_SHOWN)
             print_waits(team, team->nodes);
     print_waits(NULL, nodes);
-    printf("| GPUs in use, up to the last arrival | | |");
-    for (int policy = 0; policy < POLICIES; policy++)
-        printf(" %.1f %% |",
-               100 * used_gpu_seconds[policy] / (double)(last_arrival_s * nodes * BARE_AGENT_GPUS));
-    printf("\n| preemptions | | | %u | %u | %u |\n", preemptions[SHARES], preemptions[PARTITIONS],
+    for (struct period *period = periods; period < periods + COUNT_OF(periods); period++) {
+        printf("| GPUs in use, %s | | |", period->title);
+        for (int policy = 0; policy < POLICIES; policy++)
+            printf(" %.1f %% |",
+                   100 * period->gpu_seconds[policy] /
+                       (double)((period->until_s - period->from_s) * nodes * BARE_AGENT_GPUS));
+        printf("\n");
+    }
+    printf("| preemptions | | | %u | %u | %u |\n", preemptions[SHARES], preemptions[PARTITIONS],
            preemptions[ONE_QUEUE]);
     VECTOR_FREE(jobs);
     return EXIT_SUCCESS;
