@@ -5,11 +5,46 @@ import time
 import pytest
 
 from harness import wait_until
+from harness.people import Person, add_node_as, make_accounts
 
 
 def gpu_seconds(cluster, flags):
     rows = cluster.json(f"usage {flags}")
     return {row["name"]: row["hours"].get("GPU", 0) * 3600 for row in rows}
+
+
+def test_a_team_takes_back_its_guarantee_and_stops_at_its_limit(cluster):
+    make_accounts(cluster)
+    cluster.start_head()
+    add_node_as(cluster, "n1", "root", gpus=4)
+    alice, bob = Person(cluster, "alice", "--team vision"), Person(cluster, "bob", "--team speech")
+    cluster.run("team set vision --guarantee GPU=2")
+    cluster.run("team set vision --limit GPU=2,FPGA=0 --max-time-limit 1d")
+    cluster.run("team set speech --min-runtime 0s")
+    assert "administrator" in alice.run("team set vision --limit none", code=1).stderr
+    assert "above the limit" in cluster.run("team set vision --guarantee GPU=3", code=2).stderr
+    assert "longest, 1d" in alice.run("run --time-limit 2d -- true", code=1).stderr
+
+    for name in ["old", "new"]:
+        bob.run(f"run --detach --gpus 2 --name {name} -- sleep 600")
+        cluster.wait_for("job", name, "RUNNING")
+    alice.run("run --detach --gpus 2 --name hers -- sleep 600")
+    cluster.wait_for("job", "hers", "RUNNING")
+    assert cluster.job("old")["state"] == "RUNNING"
+    assert "its room was borrowed" in cluster.job("new")["reason"]
+    alice.run("run --detach --gpus 1 --name more -- true")
+    assert "team vision holds 2 of its limit of 2 GPUs" in cluster.job("more")["reason"]
+
+    cluster.restart_head()
+    vision = bob.json("team list")[1]
+    assert (vision["limit"], vision["held"]) == ({"FPGA": 0, "GPU": 2}, {"GPU": 2})
+    assert (vision["waiting"], vision["max_time_limit_ms"]) == (1, 86_400_000)
+    assert "FPGA=0,GPU=2" in cluster.run("team list").stdout
+    assert set(gpu_seconds(cluster, "--by team")) == {"speech", "vision"}
+    alice.run("job cancel hers")
+    assert len(cluster.wait_for("job", "new", "RUNNING")["attempts"]) == 2
+    cluster.run("team remove speech")
+    assert [team["name"] for team in cluster.json("team list")] == ["vision"]
 
 
 @pytest.mark.sanitized

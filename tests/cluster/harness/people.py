@@ -78,7 +78,7 @@ def make_accounts(cluster):
         (folder / name).chmod(0o644)
 
 
-def add_node_as(cluster, name, kind):
+def add_node_as(cluster, name, kind, gpus=0):
     """Joins a node as "root", as "capable" like the shipped unit, or as a "plain" account."""
     folder = cluster.folder
     service = ACCOUNTS["service"]
@@ -90,7 +90,7 @@ def add_node_as(cluster, name, kind):
         *([] if kind == "root" else switch),
         *(folder / "build/bin/gangway", "start", "--json", "--node-name", name),
         *("--address", cluster.address, "--token-file", "-"),
-        *("--num-cpus", 8, "--num-gpus", 0, "--memory", "16G"),
+        *("--num-cpus", 8, "--num-gpus", gpus, "--memory", "16G"),
         input=(cluster.home / "token").read_text(),
         env={"GANGWAY_HOME": folder / "service" / name},
         cwd="/",

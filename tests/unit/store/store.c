@@ -3,6 +3,7 @@
 
 #include "common/memory.h"
 #include "common/random.h"
+#include "coordinator/core/state/charges.h"
 #include "tests/unit/test.h"
 
 #include <errno.h>
@@ -212,6 +213,53 @@ TEST(records_are_put_replaced_and_deleted)
     store_close(store);
     ck_assert_int_eq(count_records(), 8);
     ck_assert_int_eq(last_key, 8);
+}
+
+/* Of one GPU for an hour each, all of different jobs. */
+static void put_charges(struct store *store, uint32_t count)
+{
+    struct arena arena = {0};
+    struct record_change *changes = ARENA_NEW(&arena, struct record_change, count);
+    struct resource gpu = {RESOURCE_GPU, AMOUNT_ONE};
+    for (uint32_t i = 0; i < count; i++) {
+        struct charge charge = {0, 3600000, {{0}}, "", "ann", "", {&gpu, 1}};
+        memcpy(charge.id.bytes, &i, sizeof(i));
+        changes[i] =
+            (struct record_change){i + 1, charge_encode(&charge, &arena), .is_charge = true};
+    }
+    ck_assert(store_apply(store, changes, count, &error));
+    arena_clear(&arena);
+}
+
+static struct history_found sum_after(struct store *store, enum usage_key by, int64_t key)
+{
+    struct history_found found;
+    store_search(store, &(struct history_search){SEARCH_USAGE, .usage = {by, {.key = key}}},
+                 &found);
+    return found;
+}
+
+TEST(charges_count_once_are_read_in_pages_and_show_damage)
+{
+    enter_new_folder();
+    struct store *store = must_open();
+    put_charges(store, 3);
+    put_charges(store, USAGE_ROWS_AT_ONCE + 2);
+    struct history_found found = sum_after(store, USAGE_BY_USER, 0);
+    ck_assert(found.usage.count == 1 && !found.reached_key);
+    ck_assert_double_eq_tol(found.usage.items->hours.items->hours, USAGE_ROWS_AT_ONCE + 2, 1e-6);
+    found = sum_after(store, USAGE_BY_JOB, 0);
+    ck_assert_int_eq(found.usage.count, USAGE_ROWS_AT_ONCE);
+    found = sum_after(store, USAGE_BY_JOB, found.reached_key);
+    ck_assert(found.usage.count == 2 && !found.reached_key);
+    store_close(store);
+
+    run_sql("UPDATE charges SET checksum = 1 WHERE key = 7");
+    store = must_open();
+    found = sum_after(store, USAGE_BY_USER, 0);
+    assert_contains(found.failure.message, "damaged");
+    ck_assert(!sum_after(store, USAGE_BY_USER, 7).failure.code);
+    store_close(store);
 }
 
 TEST(only_the_owner_can_read_the_files)
