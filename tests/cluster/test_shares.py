@@ -37,7 +37,7 @@ def test_a_team_takes_back_its_guarantee_and_stops_at_its_limit(cluster):
 
     cluster.restart_head()
     vision = bob.json("team list")[1]
-    assert (vision["limit"], vision["held"]) == ({"FPGA": 0, "GPU": 2}, {"GPU": 2})
+    assert (vision["limit"], vision["held"]) == ({"FPGA": 0, "GPU": 2}, {"CPU": 1, "GPU": 2})
     assert (vision["waiting"], vision["max_time_limit_ms"]) == (1, 86_400_000)
     assert "FPGA=0,GPU=2" in cluster.run("team list").stdout
     assert set(gpu_seconds(cluster, "--by team")) == {"speech", "vision"}

@@ -79,6 +79,11 @@ bool team_is_as_set(struct coordinator *core, const struct set_team *set)
 static void apply(struct coordinator *core, struct team *team, const struct team_terms *terms)
 {
     team_take_terms(core, team, terms);
+    struct sentence shares = {0};
+    resources_describe(&team->terms->guarantee, &shares);
+    sentence_add(&shares, ", and is limited in ");
+    resources_describe(&team->terms->limit, &shares);
+    log_info("team %s is guaranteed %s", team->name, shares.text);
     core->counters.teams_revision = journal_next_revision(core);
     EACH_IN_CHAIN (group, core->groups.catalog.live, struct group, entry.in_catalog)
         if (group->tenant && group->tenant->team == team)
