@@ -87,11 +87,16 @@ bool bundle_runs_check(const struct bundle_run_list *runs, struct error *error)
     return runs_check(runs, false, error);
 }
 
+static bool priority_check(int64_t priority, struct error *error)
+{
+    return (priority >= INT32_MIN && priority <= INT32_MAX) ||
+           fail(error, ERROR_INVALID, "a priority must be from %d to %d", INT32_MIN, INT32_MAX);
+}
+
 static bool group_check(const struct group_spec *spec, bool may_be_empty, struct error *error)
 {
-    if (spec->priority < INT32_MIN || spec->priority > INT32_MAX)
-        return fail(error, ERROR_INVALID, "a priority must be from %d to %d", INT32_MIN, INT32_MAX);
-    return optional_name_check(spec->name, "group name", error) &&
+    return priority_check(spec->priority, error) &&
+           optional_name_check(spec->name, "group name", error) &&
            optional_name_check(spec->user, "user name", error) &&
            optional_name_check(spec->same, "label key", error) &&
            selectors_check(&spec->selectors, error) &&
@@ -209,8 +214,11 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
 {
     if (!id_is_set(spec->group))
         return fail(error, ERROR_INVALID, "a job needs a group");
-    if (spec->ranks > MAX_BUNDLES || (spec->ranks == 0 && !spec->whole_bundles))
+    if (spec->ranks > MAX_BUNDLES ||
+        (spec->ranks == 0 && !spec->whole_bundles && !spec->per_bundle))
         return fail(error, ERROR_INVALID, "a job has from 1 rank to the limit of %d", MAX_BUNDLES);
+    if (spec->per_bundle && spec->own_group)
+        return fail(error, ERROR_INVALID, "one rank in each bundle needs a group to run in");
     if (spec->whole_bundles && spec->resources.count)
         return fail(error, ERROR_INVALID, "a rank takes a whole bundle or some amounts, not both");
     if (spec->max_restarts && spec->launch.fence_after_ms < MIN_FENCE_AFTER_MS)
@@ -230,6 +238,16 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
            duration_check(spec->time_limit_ms.value, "time limit", error) &&
            endings_check(spec, error) && launch_check(&spec->launch, error) &&
            (!spec->own_group || own_group_check(spec, error));
+}
+
+bool job_update_check(const struct update_job *update, struct error *error)
+{
+    if (!update->priority.set && !update->time_limit_ms.set)
+        return fail(error, ERROR_INVALID, "say what to change: the priority or the time limit");
+    if (update->time_limit_ms.set && update->time_limit_ms.value == 0)
+        return fail(error, ERROR_INVALID, "a time limit must be above zero");
+    return priority_check(update->priority.value, error) &&
+           duration_check(update->time_limit_ms.value, "time limit", error);
 }
 
 bool call_check(const struct call *call, struct error *error)

@@ -32,6 +32,7 @@ SCHEMA_STRUCT(listing,
     (TEXT, state, MAX_NAME_BYTES), /* only this one, ended or not */
     (TEXT, name, MAX_NAME_BYTES),  /* likewise */
     (TEXT, user, MAX_NAME_BYTES),
+    (ID, group, ),                 /* only the jobs in this one */
     (BOOL, mine, ));               /* `user` is the caller's login, for which a token's name counts */
 
 SCHEMA_STRUCT(create_group, (ID, id, ), (STRUCT, spec, group_spec));
@@ -54,6 +55,20 @@ SCHEMA_STRUCT(submit_job,
     (ID, id, ),
     (STRUCT, spec, job_spec),
     (BOOL, outlives_silence, )); /* while its owner is only silent, it runs on as if detached */
+
+/* Submits the job `original` again, with the caller's own part of a spec. */
+SCHEMA_STRUCT(rerun_job,
+    (ID, id, ),
+    (ID, original, ),
+    (ID, own_group, ), /* the id for it, should the job have one */
+    (TEXT, user, MAX_NAME_BYTES),
+    (BOOL, detached, ),
+    (BOOL, outlives_silence, ),
+    (TEXTS, environment, MAX_MESSAGE_BYTES),
+    (TEXTS, overrides, MAX_MESSAGE_BYTES)); /* after the original's */
+
+/* What is unset stays as it is. */
+SCHEMA_STRUCT(update_job, (ID, id, ), (MAYBE_INT, priority, ), (MAYBE_INT, time_limit_ms, ));
 
 /* Until the job has ended, or an attempt of at least that number has started. Gives the job. */
 SCHEMA_STRUCT(wait_job, (ID, id, ), (MAYBE_INT, attempt, ), (MAYBE_INT, timeout_ms, ));
@@ -106,6 +121,9 @@ SCHEMA_UNION(operation, OPERATION_NONE,
     (OPERATION_TEAM_LIST, team_list, no_fields),            /* teams */
     (OPERATION_TEAM_REMOVE, team_remove, by_reference),     /* by its name */
     (OPERATION_JOB_SUBMIT, job_submit, submit_job),
+    (OPERATION_JOB_RERUN, job_rerun, rerun_job),
+    (OPERATION_JOB_UPDATE, job_update, update_job),
+    (OPERATION_JOB_EXPLAIN, job_explain, by_reference),     /* job_explanation */
     (OPERATION_JOB_LIST, job_list, listing),                /* jobs, but no bare leases */
     (OPERATION_JOB_SHOW, job_show, by_reference),           /* job */
     (OPERATION_JOB_WAIT, job_wait, wait_job),               /* job, on TIMEOUT too */
@@ -115,7 +133,7 @@ SCHEMA_UNION(operation, OPERATION_NONE,
 
 /*
  * `since` is the newest revision that the client had seen when it first sent the call. A create,
- * submit, resize, drain or resume that could be the repeat of one that is no longer remembered is
+ * submit, rerun, update, resize, drain or resume that could be the repeat of one that is forgotten is
  * refused as STALE. A client that has sent it only once knows better, and sends it again with the
  * revision that came with the refusal.
  *
@@ -156,6 +174,7 @@ SCHEMA_UNION(payload, PAYLOAD_NONE,
     (PAYLOAD_GROUPS, groups, group_page),
     (PAYLOAD_GROUP, group, group_view),
     (PAYLOAD_EXPLANATION, explanation, explanation),
+    (PAYLOAD_JOB_EXPLANATION, job_explanation, job_explanation),
     (PAYLOAD_RESIZED, resized, resized),
     (PAYLOAD_TOP, top, top_page),
     (PAYLOAD_USAGE, usage, usage_page),
@@ -190,6 +209,8 @@ static inline bool operation_changes(const struct operation *operation)
     case OPERATION_TEAM_SET:
     case OPERATION_TEAM_REMOVE:
     case OPERATION_JOB_SUBMIT:
+    case OPERATION_JOB_RERUN:
+    case OPERATION_JOB_UPDATE:
     case OPERATION_JOB_CANCEL:
     case OPERATION_JOB_DETACH:
     case OPERATION_JOB_FORGET:

@@ -111,10 +111,11 @@ SCHEMA_STRUCT(job_spec,
     (ID, group, ),
     /* Made under the id `group` and removed with the job. Its bundles share the ranks evenly. */
     (MAYBE, own_group, group_spec),
-    (COUNT, ranks, MAX_BUNDLES),  /* with whole_bundles, zero means one for each bundle */
+    (COUNT, ranks, MAX_BUNDLES),  /* with either of the next two, zero means one for each bundle */
     (BOOL, whole_bundles, ),      /* each rank takes a bundle, rather than `resources` */
+    (BOOL, per_bundle, ),         /* no bundle has more than one rank */
     (MAP, resources, resource),
-    (INDEXES, bundle_indices, ),  /* none means any */
+    (INDEXES, bundle_indices, ),  /* none means any; ranks follow their order */
     (MAYBE_INT, timeout_ms, ),
     (MAYBE_INT, time_limit_ms, ),
     (COUNT, warning_signal, MAX_SIGNAL), /* if not zero, it is sent this long before that limit: */

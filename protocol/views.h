@@ -64,6 +64,7 @@ SCHEMA_STRUCT(node_view,
     (LIST, outsiders, outsider),
     (COUNT, bundles, UINT32_MAX),
     (COUNT, leases, UINT32_MAX),
+    (COUNT, drained_leases, UINT32_MAX), /* those in bundles that a drain covers */
     (TIME, joined_at, ),
     (TIME, died_at, ));
 
@@ -133,7 +134,8 @@ SCHEMA_STRUCT(shape_explanation,
 
 SCHEMA_STRUCT(holder_view,
     (ID, id, ),
-    (TEXT, name, MAX_NAME_BYTES),
+    (ID, job, ),                  /* that the group was made for */
+    (TEXT, name, MAX_NAME_BYTES), /* the group's, or else that job's */
     (TEXT, user, MAX_NAME_BYTES),
     (INT, priority, ),
     (MAP, resources, resource)); /* held or earmarked on nodes that the waiting group could use */
@@ -157,6 +159,13 @@ SCHEMA_ENUM(job_state,
     (JOB_SUCCEEDED, "SUCCEEDED"),
     (JOB_FAILED, "FAILED"),
     (JOB_CANCELLED, "CANCELLED"));
+
+SCHEMA_STRUCT(job_explanation,
+    (ID, id, ),
+    (TEXT, name, MAX_NAME_BYTES),
+    (ENUM, state, job_state),
+    (TEXT, reason, MAX_SENTENCE_BYTES),
+    (MAYBE, group, explanation)); /* while the job waits for its group */
 
 SCHEMA_ENUM(rank_state,
     (RANK_PENDING, "PENDING"),
@@ -189,7 +198,18 @@ SCHEMA_STRUCT(rank_failure,
 SCHEMA_STRUCT(attempt_view,
     (COUNT, attempt, UINT32_MAX),
     (TEXTS, nodes, MAX_NAME_BYTES),
-    (TEXT, outcome, MAX_SENTENCE_BYTES));
+    (TEXT, outcome, MAX_SENTENCE_BYTES),
+    (TIME, started_at, ),
+    (TIME, ended_at, ));
+
+/* What was asked of a job's own group. */
+SCHEMA_STRUCT(policy_view,
+    (ENUM, strategy, strategy),
+    (MAYBE_INT, ranks_per_node, ),
+    (TEXT, selector, MAX_SENTENCE_BYTES),
+    (TEXT, same, MAX_NAME_BYTES),
+    (BOOL, preemptible, ),
+    (ENUM, on_loss, on_loss));
 
 SCHEMA_STRUCT(job_view,
     (ID, id, ),
@@ -210,6 +230,27 @@ SCHEMA_STRUCT(job_view,
     (TIME, created_at, ),
     (TIME, started_at, ),
     (TIME, ended_at, ),
+    (INT, priority, ),                  /* its group's */
+    (MAYBE, policy, policy_view),
+    (MAP, resources, resource),         /* for each rank */
+    (REAL, gpus, ),                     /* for all of them */
+    (BOOL, whole_bundles, ),
+    (BOOL, per_bundle, ),
+    (INDEXES, bundle_indices, ),
+    (MAYBE_INT, memory_limit, ),
+    (MAYBE_INT, timeout_ms, ),
+    (MAYBE_INT, time_limit_ms, ),
+    (MAYBE_INT, signal, ),              /* that is sent this long before that limit: */
+    (MAYBE_INT, signal_before_ms, ),
+    (BOOL, requeue, ),
+    (MAYBE_INT, hang_timeout_ms, ),
+    (INDEXES, no_restart_on, ),
+    (INT, grace_ms, ),
+    (MAYBE_INT, fence_after_ms, ),
+    (TEXT, cwd, MAX_PATH_BYTES),
+    (TEXT, output, MAX_PATH_BYTES),
+    (ENUM, gpu_visibility, gpu_visibility),
+    (BOOL, pty, ),
     (LIST, ranks, rank_view),
     (LIST, attempts, attempt_view));    /* the newest hundred */
 

@@ -16,6 +16,7 @@ add_executable(gangway
   group_view.c
   input.c
   job.c
+  job_handling.c
   job_view.c
   leftover.c
   main.c
@@ -35,6 +36,7 @@ add_executable(gangway
   start_settings.c
   status.c
   stop.c
+  submitting.c
   team.c
   terminal.c
   top.c

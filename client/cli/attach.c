@@ -22,7 +22,7 @@ enum {
 
 struct attachment {
     struct relay relay;
-    struct gangway_job_spec spec;
+    struct attached_job spec;
     struct short_text id;
     sigset_t signals;
 };
@@ -132,52 +132,68 @@ static void on_start(struct relay *relay, uint32_t attempt)
         input_forward(relay->streams, attempt);
 }
 
-static bool has_one_rank(const struct gangway_job_spec *spec)
+static bool has_one_rank(const struct gangway_job_spec *spec,
+                         const struct gangway_job_extras *extras)
 {
     if (spec->ranks)
         return spec->ranks == 1;
-    return spec->resources ? spec->ranks_per_node <= 1 : spec->bundle_indices_count == 1;
+    if (!spec->resources || extras->flags & GANGWAY_SUBMIT_PER_BUNDLE)
+        return spec->bundle_indices_count == 1;
+    return spec->ranks_per_node <= 1;
 }
 
 int run_attached(struct invocation *invocation, const struct gangway_job_spec *spec,
                  struct gangway_job_extras extras)
 {
-    /* Other threads use it until the process ends. */
-    static struct attachment attachment;
     gangway_client *client = cluster_client(invocation);
-    block_signals(&attachment.signals);
+    prepare_to_attach();
     extras.flags |= spec->pty ? 0 : GANGWAY_SUBMIT_OUTLIVES_SILENCE;
-    gangway_call *submit = gangway_job_submit_with(client, spec, &extras);
-    snprintf(attachment.id.text, sizeof(attachment.id.text), "%s", gangway_call_id(submit));
-    const char *id = attachment.id.text;
+    return attach_to(
+        invocation, gangway_job_submit_with(client, spec, &extras),
+        (struct attached_job){spec->pty, spec->input, has_one_rank(spec, &extras), spec->grace_ms});
+}
+
+/* Other threads use it until the process ends. */
+static struct attachment attached;
+
+void prepare_to_attach(void)
+{
+    block_signals(&attached.signals);
+}
+
+int attach_to(struct invocation *invocation, gangway_call *submit, struct attached_job spec)
+{
+    gangway_client *client = cluster_client(invocation);
+    snprintf(attached.id.text, sizeof(attached.id.text), "%s", gangway_call_id(submit));
+    const char *id = attached.id.text;
     gangway_call *ending = gangway_job_wait(client, id, GANGWAY_FOREVER);
-    attachment.spec = *spec;
-    attachment.relay = (struct relay){
+    attached.spec = spec;
+    attached.relay = (struct relay){
         .client = client,
         .job = id,
         .streams = gangway_streams_open(client, id, GANGWAY_ANY, 0,
                                         GANGWAY_STREAMS_FOLLOW | GANGWAY_STREAMS_RESTARTS |
                                             (isatty(STDIN_FILENO) ? GANGWAY_STREAMS_TYPED : 0)),
         .follows = true,
-        .alone = has_one_rank(spec),
+        .alone = spec.alone,
         .tagged = flag_given(invocation, "tag-output"),
         .spares_stdout = flag_given(invocation, "json"),
         .on_start = on_start,
     };
-    thread_start(handle_signals, &attachment);
+    thread_start(handle_signals, &attached);
     await_outcome(submit, (struct waiting){.client = client});
     confirm(submit);
 
-    relay_output(&attachment.relay);
+    relay_output(&attached.relay);
     await_outcome(ending, (struct waiting){.client = client});
     const struct job_view *job = FETCH(ending, job_view, &invocation->arena);
-    if (attachment.relay.left_line_open && job->state != JOB_SUCCEEDED)
+    if (attached.relay.left_line_open && job->state != JOB_SUCCEEDED)
         fputc('\n', stderr);
     /* A lone rank's last lines are on the screen just above. */
-    bool shown = job->ranks.count == 1 && (attachment.relay.wrote_stderr || spec->pty);
+    bool shown = job->ranks.count == 1 && (attached.relay.wrote_stderr || spec.pty);
     int status = report_ending(job, !shown);
     /* A person at a terminal has seen the note, but a pipeline or script has only the status. */
-    if (status == EXIT_DONE && attachment.relay.lost_stdout && !attachment.relay.spares_stdout &&
+    if (status == EXIT_DONE && attached.relay.lost_stdout && !attached.relay.spares_stdout &&
         !isatty(STDOUT_FILENO)) {
         complain("job %s SUCCEEDED, but its standard output here is incomplete",
                  title_of(job->name, job->id).text);

@@ -6,7 +6,7 @@
 #include "common/memory.h"
 
 enum {
-    MAX_FLAG_SETS = 6,
+    MAX_FLAG_SETS = 10,
     MANY_OPERANDS = INT32_MAX,
 };
 

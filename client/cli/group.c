@@ -193,8 +193,32 @@ static int run_explain(struct invocation *invocation)
                       print_explanation);
 }
 
+/* A group that was not made for a job may hold other people's jobs, so it goes only by its own
+ * name. */
+static void refuse_shared_groups_of_jobs(struct invocation *invocation)
+{
+    gangway_call **shows =
+        ARENA_NEW(&invocation->arena, gangway_call *, invocation->operands.count);
+    for (uint32_t i = 0; i < invocation->operands.count; i++)
+        shows[i] = gangway_group_show(cluster_client(invocation), invocation->operands.items[i]);
+    for (uint32_t i = 0; i < invocation->operands.count; i++) {
+        const char *operand = invocation->operands.items[i];
+        struct arena scratch = {0};
+        const struct group_view *group = FETCH(shows[i], group_view, &scratch);
+        struct sentence title = title_of(group->name, group->id);
+        if (!id_is_set(group->job) && strcmp(group->name, operand) != 0 &&
+            !id_has_prefix(group->id, operand))
+            quit_with(EXIT_REFUSED,
+                      "%s is a job in group %s, which other jobs may use: 'gangway job cancel %s' "
+                      "ends the job, and 'gangway group remove %s' all of them",
+                      operand, title.text, operand, title.text);
+        arena_clear(&scratch);
+    }
+}
+
 static int run_remove(struct invocation *invocation)
 {
+    refuse_shared_groups_of_jobs(invocation);
     return change_operands(invocation, &GROUP, gangway_group_remove, "Removed group");
 }
 

@@ -154,7 +154,8 @@ static void print_holders(const struct holder_view_list *holders, const char *he
 {
     struct table table = table_begin(headings);
     EACH (holder, *holders) {
-        table_add(&table, "%s", title_of(holder->name, holder->id).text);
+        table_add(&table, "%s",
+                  title_of(holder->name, id_is_set(holder->job) ? holder->job : holder->id).text);
         table_add(&table, "%s", holder->user);
         table_add(&table, "%lld", (long long)holder->priority);
         table_add(&table, "%s", resources_text(&holder->resources).text);
@@ -165,14 +166,19 @@ static void print_holders(const struct holder_view_list *holders, const char *he
 void print_explanation(const void *view)
 {
     const struct explanation *group = view;
-    struct sentence place = {0};
-    if (group->queue_position.value)
-        sentence_add(&place, "place %lld of %u", (long long)group->queue_position.value,
-                     group->queue_length);
     print_field("Group", COLOUR_NONE, group->name);
     print_field("Id", COLOUR_NONE, id_text(group->id).text);
     print_state(group->state, group->scheduling_state);
     print_field("Reason", COLOUR_NONE, group->reason);
+    print_obstacles(group);
+}
+
+void print_obstacles(const struct explanation *group)
+{
+    struct sentence place = {0};
+    if (group->queue_position.value)
+        sentence_add(&place, "place %lld of %u", (long long)group->queue_position.value,
+                     group->queue_length);
     print_field("Queue", COLOUR_NONE, place.text);
     print_shapes(&group->shapes);
     print_holders(&group->held_by, "HELD BY\tUSER\tPRIORITY\tRESOURCES");

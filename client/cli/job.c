@@ -1,5 +1,6 @@
 /* `gangway job ...` */
 #include "client/cli/commands.h"
+#include "client/cli/job_handling.h"
 #include "client/cli/job_view.h"
 #include "client/cli/print.h"
 #include "client/cli/relay.h"
@@ -9,17 +10,29 @@
 #include "protocol/views.h"
 
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    WIDE_TERMINAL_COLUMNS = 200,
+};
 
 static int run_list(struct invocation *invocation)
 {
     struct gangway_filter_extras extras;
     struct gangway_filter filter = filter_from_flags(invocation, &job_state_names, &extras);
-    return print_listing(invocation,
-                         gangway_job_list_with(cluster_client(invocation), &filter, &extras),
-                         JOB_HEADINGS, add_job_row,
-                         filter.all || filter.state || extras.name
-                             ? "No jobs."
-                             : "No jobs. With --all, ended ones are listed too.");
+    if (flag_given(invocation, "group"))
+        extras.group_id = resolve(invocation, &GROUP, flag_text(invocation, "group"));
+    struct winsize screen = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen);
+    bool narrow = screen.ws_col && screen.ws_col < WIDE_TERMINAL_COLUMNS;
+    return print_listing_within(screen.ws_col, invocation,
+                                gangway_job_list_with(cluster_client(invocation), &filter, &extras),
+                                narrow ? SHORT_JOB_HEADINGS : JOB_HEADINGS,
+                                narrow ? add_short_job_row : add_job_row,
+                                filter.all || filter.state || extras.name
+                                    ? "No jobs."
+                                    : "No jobs. With --all, ended ones are listed too.");
 }
 
 static int run_show(struct invocation *invocation)
@@ -95,6 +108,12 @@ static int run_wait(struct invocation *invocation)
 
 static int run_cancel(struct invocation *invocation)
 {
+    if (flag_given(invocation, "mine") == (invocation->operands.count > 0))
+        quit_with(EXIT_INVALID, "'job cancel' needs JOB... or --mine, and not both");
+    if (flag_given(invocation, "mine"))
+        return cancel_own_jobs(invocation);
+    if (flag_given(invocation, "state"))
+        quit_with(EXIT_INVALID, "--state needs --mine");
     return change_operands(invocation, &JOB, gangway_job_cancel, "Cancelled job");
 }
 
@@ -150,11 +169,16 @@ static int run_forget(struct invocation *invocation)
     return status;
 }
 
+static const struct flag list_flags[] = {
+    FLAG("group", "GROUP", "only those in this group"),
+    {0},
+};
+
 const struct command job_list_command = {
     .name = "job list",
     .summary = "List the jobs",
     .example = "gangway job list --all --mine",
-    .flags = {filter_flags, json_flags, cluster_flags},
+    .flags = {filter_flags, list_flags, json_flags, cluster_flags},
     .run = run_list,
 };
 
@@ -202,14 +226,21 @@ const struct command job_wait_command = {
     .run = run_wait,
 };
 
+static const struct flag cancel_flags[] = {
+    FLAG("mine", NULL, "all of your jobs, in place of JOB..."),
+    FLAG("state", "STATE", "with --mine: only those that are PENDING, or RUNNING"),
+    {0},
+};
+
 const struct command job_cancel_command = {
     .name = "job cancel",
-    SOME_OPERANDS("JOB..."),
+    .operands = "JOB...",
+    .most_operands = MANY_OPERANDS,
     .summary = "Stop jobs",
     .details = "Their ranks get SIGTERM, and SIGKILL after the grace time. 'gangway job wait' "
                "waits for that.",
-    .example = "gangway job cancel sweep-3",
-    .flags = {json_flags, cluster_flags},
+    .example = "gangway job cancel sweep-3\ngangway job cancel --mine --state PENDING",
+    .flags = {cancel_flags, json_flags, cluster_flags},
     .run = run_cancel,
 };
 

@@ -1,5 +1,6 @@
 /* The `gangway` command: finds what its first words name, and runs it. */
 #include "client/cli/commands.h"
+#include "client/cli/job_handling.h"
 #include "client/cli/print.h"
 #include "client/parse/values.h"
 
@@ -45,9 +46,12 @@ static const struct command *const commands[] = {
     &run_command,
     &job_list_command,
     &job_show_command,
+    &job_explain_command,
     &job_logs_command,
     &job_wait_command,
     &job_cancel_command,
+    &job_update_command,
+    &job_rerun_command,
     &job_signal_command,
     &job_detach_command,
     &job_forget_command,

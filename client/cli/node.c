@@ -2,6 +2,7 @@
 #include "client/cli/cluster.h"
 #include "client/cli/commands.h"
 #include "client/cli/view.h"
+#include "client/cli/waiting.h"
 #include "client/parse/values.h"
 #include "common/clock.h"
 
@@ -9,6 +10,7 @@
 
 enum {
     AGENT_PATIENCE_MS = 3000,
+    QUIET_WAIT_MS = 200,
 };
 
 /* "3/8": what is free, of the total. */
@@ -192,7 +194,16 @@ static int run_drain(struct invocation *invocation)
     const char *id = resolve(invocation, &NODE, invocation->operands.items[0]);
     gangway_call *drain = gangway_node_drain(cluster_client(invocation), id, device,
                                              flag_text(invocation, "reason"), deadline_ms);
-    return show_after(invocation, drain, id);
+    if (!flag_given(invocation, "wait"))
+        return show_after(invocation, drain, id);
+    confirm(drain);
+    gangway_client *client = cluster_client(invocation);
+    gangway_call *wait = gangway_node_wait_drained(client, id);
+    if (gangway_call_wait(wait, QUIET_WAIT_MS) == GANGWAY_PENDING)
+        complain("waiting for the ranks and leases there to end; Ctrl-C leaves it draining");
+    await_outcome(wait, (struct waiting){.client = client});
+    return print_view(invocation, &node_view_schema, FETCH(wait, node_view, &invocation->arena),
+                      print_node);
 }
 
 static int run_resume(struct invocation *invocation)
@@ -238,6 +249,7 @@ static const struct flag device_flags[] = {
 static const struct flag drain_flags[] = {
     FLAG("reason", "TEXT", "why, for whoever looks at the node", .may_be_empty = true),
     FLAG("deadline", "DURATION", "stop the ranks that still run by then (default: never)"),
+    FLAG("wait", NULL, "return only when nothing runs there"),
     {0},
 };
 

@@ -12,7 +12,7 @@
 #include <wchar.h>
 
 enum {
-    MAX_COLUMNS = 12,
+    MAX_COLUMNS = 16,
     COLUMN_GAP = 2,
     LABEL_WIDTH = 12,
 };

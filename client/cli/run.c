@@ -4,9 +4,9 @@
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
 #include "client/cli/job_view.h"
-#include "client/cli/leftover.h"
 #include "client/cli/policy.h"
 #include "client/cli/print.h"
+#include "client/cli/submitting.h"
 #include "client/cli/terminal.h"
 #include "client/parse/group.h"
 
@@ -75,6 +75,9 @@ static void refuse_conflicts(const struct invocation *invocation)
     flags_exclude(invocation, "tag-output", "detach");
     if (flag_given(invocation, "bundle-index") && !flag_given(invocation, "group"))
         quit_with(EXIT_INVALID, "--bundle-index needs --group");
+    flags_exclude(invocation, "per-bundle", "ranks");
+    if (flag_given(invocation, "per-bundle") && !flag_given(invocation, "group"))
+        quit_with(EXIT_INVALID, "--per-bundle needs --group");
 }
 
 static void select_node(struct invocation *invocation, struct gangway_policy *policy)
@@ -92,26 +95,6 @@ static void select_node(struct invocation *invocation, struct gangway_policy *po
     memcpy(all, stated.items, stated.count * sizeof(*all));
     all[stated.count] = arena_format(&invocation->arena, NODE_LABEL "=%s", node);
     policy->selectors = all;
-}
-
-/* The names to unset come last, and so win. */
-static const char *const *overrides_from_flags(struct invocation *invocation)
-{
-    struct text_list set = flag_texts(invocation, "env");
-    struct text_list unset = flag_texts(invocation, "unset-env");
-    const char **all = ARENA_NEW(&invocation->arena, const char *, set.count + unset.count + 1);
-    const char **end = all;
-    EACH (variable, set) {
-        if (!strchr(*variable, '='))
-            quit_with(EXIT_INVALID, "--env takes NAME=VALUE, not '%.60s'", *variable);
-        *end++ = *variable;
-    }
-    EACH (name, unset) {
-        if (strpbrk(*name, "=*, "))
-            quit_with(EXIT_INVALID, "--unset-env takes one variable's name, not '%.60s'", *name);
-        *end++ = *name;
-    }
-    return all;
 }
 
 static void place_from_flags(struct invocation *invocation, struct gangway_job_spec *spec)
@@ -191,26 +174,13 @@ static struct gangway_job_extras extras_from_flags(struct invocation *invocation
 {
     struct gangway_job_extras extras = {
         .size = sizeof(extras),
+        .flags = flag_given(invocation, "per-bundle") ? GANGWAY_SUBMIT_PER_BUNDLE : 0,
         .memory_limit = flag_amount(invocation, "memory-limit", RESOURCE_MEMORY, 0),
     };
     if (flag_given(invocation, "memory-limit") && !extras.memory_limit)
         quit_with(EXIT_INVALID, "--memory-limit must be above zero; for no limit, leave it out");
     endings_from_flags(invocation, &extras);
     return extras;
-}
-
-static int run_detached(struct invocation *invocation, const struct gangway_job_spec *spec,
-                        struct gangway_job_extras extras)
-{
-    gangway_client *client = cluster_client(invocation);
-    gangway_call *submit = gangway_job_submit_with(client, spec, &extras);
-    leftover_expect(LEFTOVER_JOB, submit);
-    const char *id = arena_format(&invocation->arena, "%s", gangway_call_id(submit));
-    confirm(submit);
-    if (flag_given(invocation, "json"))
-        return show_changed(invocation, &JOB, id, print_job);
-    print_line("%s", id);
-    return EXIT_DONE;
 }
 
 static int run_job(struct invocation *invocation)
@@ -222,8 +192,10 @@ static int run_job(struct invocation *invocation)
         quit_with(status_for(error.code), "%s", error.message);
     if (spec.group_id)
         spec.group_id = resolve(invocation, &GROUP, spec.group_id);
-    return spec.detached ? run_detached(invocation, &spec, extras)
-                         : run_attached(invocation, &spec, extras);
+    if (!spec.detached)
+        return run_attached(invocation, &spec, extras);
+    return report_detached(invocation,
+                           gangway_job_submit_with(cluster_client(invocation), &spec, &extras));
 }
 
 static const struct flag size_flags[] = {
@@ -237,7 +209,8 @@ static const struct flag size_flags[] = {
          .may_be_empty = true),
     FLAG("node", "NAME", "only on this node"),
     FLAG("group", "GROUP", "run in this group, instead of making one"),
-    FLAG("bundle-index", "INDICES", "only in these bundles of it, as in 0-15,20"),
+    FLAG("bundle-index", "INDICES", "only in these bundles of it, in this order: 0-15,20"),
+    FLAG("per-bundle", NULL, "one rank, with the amounts given, in each of those bundles"),
     {0},
 };
 
@@ -253,8 +226,6 @@ static const struct flag job_flags[] = {
     FLAG("max-restarts", "N", "start it again after a failure, this many times"),
     FLAG("no-restart-on", "CODES", "but not after these exit codes, as in 2,64-78"),
     FLAG("fence-after", "DURATION", "with restarts: kill ranks cut off this long (default: 5m)"),
-    FLAG("env", "NAME=VALUE", "set this in each rank's environment", .repeats = true),
-    FLAG("unset-env", "NAME", "take this out of each rank's environment", .repeats = true),
     FLAG("cwd", "FOLDER", "where the ranks run (default: the current folder)"),
     FLAG("gpu-visibility", "own|peers", "what CUDA_VISIBLE_DEVICES holds"),
     FLAG("output", "PATTERN", "also write output to this file: %j job, %a attempt, %r rank"),
@@ -277,6 +248,6 @@ const struct command run_command = {
         "Ctrl-C cancels the job.",
     .example = "gangway run -n 8 --gpus 1 -- python train.py\n"
                "gangway run --group train --bundle-index 0 --pty -- bash",
-    .flags = {size_flags, policy_flags, job_flags, json_flags, cluster_flags},
+    .flags = {size_flags, policy_flags, job_flags, environment_flags, json_flags, cluster_flags},
     .run = run_job,
 };

@@ -72,6 +72,12 @@ struct sentence devices_text(const struct device_set_list *devices)
 int print_listing(struct invocation *invocation, gangway_call *call, const char *headings,
                   item_visitor *add_row, const char *empty)
 {
+    return print_listing_within(0, invocation, call, headings, add_row, empty);
+}
+
+int print_listing_within(uint32_t width, struct invocation *invocation, gangway_call *call,
+                         const char *headings, item_visitor *add_row, const char *empty)
+{
     await_answer(call);
     require_success(call);
     if (flag_given(invocation, "json")) {
@@ -81,6 +87,7 @@ int print_listing(struct invocation *invocation, gangway_call *call, const char 
         puts(text);
     } else {
         struct table table = table_begin(headings);
+        table.most_width = width;
         call_visit_items(call, add_row, &table);
         table_end(&table, empty);
     }
@@ -141,8 +148,9 @@ struct gangway_filter filter_from_flags(const struct invocation *invocation,
     struct error error;
     int choice;
     require(!state || parse_choice(state, "--state", states, &choice, &error), &error);
-    *extras = (struct gangway_filter_extras){sizeof(*extras), flag_text(invocation, "name"),
-                                             flag_text(invocation, "user")};
+    *extras = (struct gangway_filter_extras){.size = sizeof(*extras),
+                                             .name = flag_text(invocation, "name"),
+                                             .user = flag_text(invocation, "user")};
     return (struct gangway_filter){flag_given(invocation, "all"), flag_given(invocation, "mine"),
                                    state};
 }

@@ -28,6 +28,10 @@ struct sentence devices_text(const struct device_set_list *devices);
 int print_listing(struct invocation *invocation, gangway_call *call, const char *headings,
                   item_visitor *add_row, const char *empty);
 
+/* The same, with lines cut at `width` unless that is zero. */
+int print_listing_within(uint32_t width, struct invocation *invocation, gangway_call *call,
+                         const char *headings, item_visitor *add_row, const char *empty);
+
 /* Prints a result as JSON if that was asked for, or else with `print`. */
 typedef void view_printer(const void *view);
 int print_view(const struct invocation *invocation, const struct schema *schema, const void *view,

@@ -193,8 +193,9 @@ struct gangway_filter {
 
 struct gangway_filter_extras {
     uint64_t size;
-    const char *name; /* only those of this name, ended or not */
-    const char *user; /* only those made under this login, in place of `mine` */
+    const char *name;     /* only those of this name, ended or not */
+    const char *user;     /* only those made under this login, in place of `mine` */
+    const char *group_id; /* only the jobs in this group */
 };
 
 /* ---- People ---- */
@@ -247,6 +248,13 @@ gangway_call *gangway_node_remove(gangway_client *client, const char *id);
 gangway_call *gangway_node_drain(gangway_client *client, const char *id, const char *device,
                                  const char *reason, int64_t deadline_ms);
 gangway_call *gangway_node_resume(gangway_client *client, const char *id, const char *device);
+
+/*
+ * Until no rank or lease is left on a drained node, or in the bundles that have its drained
+ * devices. Gives the node. GANGWAY_REFUSED if it has no drain, or is resumed; GANGWAY_GONE if it
+ * dies.
+ */
+gangway_call *gangway_node_wait_drained(gangway_client *client, const char *id);
 
 /* ---- Groups ---- */
 
@@ -356,9 +364,9 @@ gangway_call *gangway_usage(gangway_client *client, const char *by, int64_t sinc
 
 /*
  * Takes resources from one bundle and starts no process. Finishes when it has them, and gives
- * {"id", "group", "bundle_index", "node", "devices"}. One that can never fit is refused at once.
- * To stop waiting, release it: see gangway_call_id. The timeout is kept by the coordinator, so to
- * give up during an outage, bound gangway_call_wait too.
+ * {"id", "group", "bundle_index", "node", "address", "devices"}. One that can never fit is refused
+ * at once. To stop waiting, release it: see gangway_call_id. The timeout is kept by the
+ * coordinator, so to give up during an outage, bound gangway_call_wait too.
  */
 gangway_call *gangway_lease_acquire(gangway_client *client, const char *group_id,
                                     const struct gangway_resource *resources, int32_t bundle_index,
@@ -385,7 +393,7 @@ struct gangway_job_spec {
     /* For each rank. NULL: a whole bundle of `group_id`, or else one CPU. */
     const struct gangway_resource *resources;
 
-    /* Either in this group, and perhaps only in these bundles of it, */
+    /* Either in this group, and perhaps only in these bundles of it, whose order ranks follow, */
     const char *group_id;
     const uint32_t *bundle_indices;
     size_t bundle_indices_count;
@@ -426,6 +434,8 @@ enum gangway_submit_flags {
     GANGWAY_SUBMIT_OUTLIVES_SILENCE = 1,
     /* At its time limit the job waits in the queue again, and uses no restart. */
     GANGWAY_SUBMIT_REQUEUE = 2,
+    /* One rank, with `resources`, in each bundle of the group or each of `bundle_indices`. */
+    GANGWAY_SUBMIT_PER_BUNDLE = 16,
 };
 
 struct gangway_job_extras {
@@ -453,6 +463,37 @@ gangway_call *gangway_job_list_with(gangway_client *client, const struct gangway
                                     const struct gangway_filter_extras *extras);
 gangway_call *gangway_job_show(gangway_client *client, const char *reference);
 gangway_call *gangway_job_cancel(gangway_client *client, const char *id);
+
+/* Gives {"id", "name", "state", "reason", "group"}: the last as gangway_group_explain, or null. */
+gangway_call *gangway_job_explain(gangway_client *client, const char *reference);
+
+enum gangway_update_flags {
+    GANGWAY_UPDATE_PRIORITY = 1,
+    GANGWAY_UPDATE_TIME_LIMIT = 2,
+};
+
+struct gangway_update_extras {
+    uint64_t size;
+    uint64_t flags;   /* which of the following to set */
+    int64_t priority; /* only for a job with its own group */
+    int64_t time_limit_ms;
+};
+
+/* Changes a job that waits or runs. It keeps its place among those of its priority. */
+gangway_call *gangway_job_update(gangway_client *client, const char *id,
+                                 const struct gangway_update_extras *extras);
+
+struct gangway_rerun_extras {
+    uint64_t size;
+    uint64_t flags;                 /* GANGWAY_SUBMIT_OUTLIVES_SILENCE */
+    const char *const *environment; /* these two as in a spec */
+    const char *const *overrides;   /* an ended job's values are not kept: give each again */
+};
+
+/* Submits a job again as it was, but for its environment. `extras` may be NULL. See
+ * gangway_call_id. */
+gangway_call *gangway_job_rerun(gangway_client *client, const char *id, bool detached,
+                                const struct gangway_rerun_extras *extras);
 
 /* Lets the job outlive the client that made it. */
 gangway_call *gangway_job_detach(gangway_client *client, const char *id);

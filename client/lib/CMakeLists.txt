@@ -7,6 +7,7 @@ add_library(client_core OBJECT
   exchange.c
   groups.c
   input.c
+  job_handling.c
   job_spec.c
   jobs.c
   leases.c

@@ -29,8 +29,8 @@ static bool stays_behind(const char *variable, const char *token)
            text_starts_with(variable, "GANGWAY_TOKEN=");
 }
 
-static bool filter_environment(const char *const *environment, const char *token,
-                               struct arena *arena, struct text_list *out, struct error *error)
+bool convert_environment(const char *const *environment, const char *token, struct arena *arena,
+                         struct text_list *out, struct error *error)
 {
     struct text_list all = convert_texts(environment ? environment : (const char *const *)environ);
     *out = (struct text_list){.items = ARENA_NEW(arena, const char *, all.count)};
@@ -120,7 +120,7 @@ static bool convert_launch(const struct gangway_job_spec *spec, const char *toke
         return fail(error, ERROR_INVALID, "a job needs a command");
     if ((unsigned)spec->gpu_visibility > GANGWAY_GPUS_PEERS)
         return fail(error, ERROR_INVALID, "the job has an unknown gpu_visibility");
-    return filter_environment(spec->environment, token, arena, &out->environment, error) &&
+    return convert_environment(spec->environment, token, arena, &out->environment, error) &&
            own_limits(arena, &out->limits, error) &&
            find_directory(spec->directory, arena, &out->directory, error);
 }

@@ -8,7 +8,8 @@
 static bool convert_job_extras(const struct gangway_job_extras *given, struct submit_job *submit,
                                struct error *error)
 {
-    const uint64_t known_flags = GANGWAY_SUBMIT_OUTLIVES_SILENCE | GANGWAY_SUBMIT_REQUEUE;
+    const uint64_t known_flags =
+        GANGWAY_SUBMIT_OUTLIVES_SILENCE | GANGWAY_SUBMIT_REQUEUE | GANGWAY_SUBMIT_PER_BUNDLE;
     struct gangway_job_extras extras;
     if (!convert_extras(given, &extras, sizeof(extras), error))
         return false;
@@ -21,8 +22,21 @@ static bool convert_job_extras(const struct gangway_job_extras *given, struct su
     spec->no_restart_on = (struct index_list){
         (uint32_t *)extras.no_restart_on, (uint32_t)MIN(extras.no_restart_on_count, UINT32_MAX)};
     spec->requeue = extras.flags & GANGWAY_SUBMIT_REQUEUE;
+    spec->per_bundle = extras.flags & GANGWAY_SUBMIT_PER_BUNDLE;
     submit->outlives_silence = extras.flags & GANGWAY_SUBMIT_OUTLIVES_SILENCE;
     return !(extras.flags & ~known_flags) || refuse_newer_setting(error);
+}
+
+/* With a rank in each bundle, the coordinator counts them. */
+static bool leave_ranks_open(const struct gangway_job_spec *given, struct job_spec *spec,
+                             struct error *error)
+{
+    if (!spec->per_bundle)
+        return true;
+    spec->ranks = 0;
+    return (!given->ranks && given->group_id) ||
+           fail(error, ERROR_INVALID,
+                "one rank in each bundle needs a group, and no number of ranks");
 }
 
 /* `client` is NULL for a check alone. */
@@ -32,7 +46,8 @@ static bool convert_submission(const gangway_client *client, const struct gangwa
 {
     return convert_job(spec, client ? client->user : NULL, client ? client->token.text : NULL,
                        arena, &submit->spec, error) &&
-           convert_job_extras(extras, submit, error) && job_spec_check(&submit->spec, error);
+           convert_job_extras(extras, submit, error) &&
+           leave_ranks_open(spec, &submit->spec, error) && job_spec_check(&submit->spec, error);
 }
 
 bool gangway_job_check(const struct gangway_job_spec *spec, struct gangway_error *error)

@@ -8,6 +8,7 @@ SCHEMA_STRUCT(lease_view,
     (ID, group, ),
     (MAYBE_INT, bundle_index, ),
     (TEXT, node, MAX_NAME_BYTES),
+    (TEXT, address, MAX_NAME_BYTES),
     (MAP, devices, device_set));
 /* clang-format on */
 
@@ -28,7 +29,8 @@ static void on_granted(gangway_call *call, const struct result *result)
         return;
     }
     const struct rank_view *rank = &job->ranks.items[0];
-    struct lease_view lease = {job->id, job->group, rank->bundle_index, rank->node, rank->devices};
+    struct lease_view lease = {job->id,    job->group,    rank->bundle_index,
+                               rank->node, rank->address, rank->devices};
     call_finish_with(call, &lease_view_schema, &lease);
 }
 

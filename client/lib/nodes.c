@@ -83,3 +83,37 @@ gangway_call *gangway_node_resume(gangway_client *client, const char *id, const 
 {
     return start_drain(client, OPERATION_NODE_RESUME, id, device, NULL, GANGWAY_FOREVER);
 }
+
+/* Asks again at each of the client's ticks. */
+static void on_draining_node(gangway_call *call, const struct result *result)
+{
+    const struct payload *payload = call_expect(call, result, PAYLOAD_NODE);
+    if (!payload)
+        return;
+    const struct node_view *node = &payload->node;
+    uint32_t left = node->drained_leases;
+    EACH (drain, node->drains)
+        left = *drain->device ? left : node->leases;
+    struct sentence why = {0};
+    if (node->state == NODE_DEAD) {
+        sentence_add(&why, "node %s is DEAD: %s", node->name, node->reason);
+        call_finish(call, GANGWAY_GONE, why.text);
+    } else if (!node->drains.count) {
+        sentence_add(&why, "node %s is not being drained", node->name);
+        call_finish(call, GANGWAY_REFUSED, why.text);
+    } else if (left == 0) {
+        call_take_result(call, result);
+    } else {
+        call_move(&call->place, &call->client->delayed);
+    }
+}
+
+gangway_call *gangway_node_wait_drained(gangway_client *client, const char *id)
+{
+    struct id parsed;
+    struct error error;
+    if (!convert_id(id, "node", &parsed, &error))
+        return call_refuse(client, &error);
+    struct operation operation = {OPERATION_NODE_SHOW, .node_show.reference = id};
+    return call_start(client, &operation, on_draining_node, NULL);
+}

@@ -62,6 +62,12 @@ gangway_call *start_listing(gangway_client *client, enum operation_kind kind,
         error_set(&error, ERROR_INVALID, "a user's name has 1 to %d bytes", MAX_NAME_BYTES);
         return call_refuse(client, &error);
     }
+    if (extras.group_id && kind != OPERATION_JOB_LIST) {
+        error_set(&error, ERROR_INVALID, "only jobs are listed by group");
+        return call_refuse(client, &error);
+    }
+    if (extras.group_id && !convert_id(extras.group_id, "group", &listing.group, &error))
+        return call_refuse(client, &error);
     if (filter && filter->state) {
         int state;
         if (!parse_choice(filter->state, "the state", states, &state, &error))

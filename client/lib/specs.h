@@ -37,6 +37,10 @@ bool convert_policy(const struct gangway_policy *policy, struct arena *arena,
 bool convert_group(const struct gangway_group_spec *spec, const char *user, struct arena *arena,
                    struct group_spec *out, struct error *error);
 
+/* NULL is this process's. `token` is kept out of it. */
+bool convert_environment(const char *const *environment, const char *token, struct arena *arena,
+                         struct text_list *out, struct error *error);
+
 /* A job with its own group gets a new id for that. `token` is kept out of the environment. */
 bool convert_job(const struct gangway_job_spec *spec, const char *user, const char *token,
                  struct arena *arena, struct job_spec *out, struct error *error);

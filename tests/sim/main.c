@@ -164,6 +164,7 @@ static bool report_coverage(void)
         {coverage.probations, "pauses of a probation"},
         {coverage.acquittals, "nodes cleared of blame"},
         {coverage.stale_refusals, "stale calls refused"},
+        {coverage.jobs_updated, "jobs updated"},
         {coverage.stores_written_off, "backups found to be behind"},
         {coverage.slow_syncs, "slow syncs"},
         {coverage.rows_recalled, "records read from the history"},

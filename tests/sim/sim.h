@@ -154,6 +154,12 @@ struct item {
     bool is_lease;
     bool filed; /* in the history, then or still */
     bool is_own_group;
+    bool has_own_group;
+    bool may_restart;
+    bool may_requeue;
+    uint32_t updates;      /* that were asked for */
+    int64_t time_limit_ms; /* on disk */
+    bool was_stored;
     bool requeues; /* an own group that goes back into the queue with its job */
     bool watches_for_hangs;
     bool restartable;     /* a group in which a job with restarts was submitted */
@@ -295,6 +301,7 @@ struct coverage {
     uint64_t probations;
     uint64_t acquittals;
     uint64_t stale_refusals;
+    uint64_t jobs_updated;
     uint64_t stores_written_off;
     uint64_t stores_vanished;
     uint64_t slow_syncs;

@@ -8,7 +8,7 @@
 /* The head's clock may be this much faster than the world's. */
 #define EARLIEST(duration_us) ((duration_us)*97 / 100)
 
-/* A resize or a drain, which can be told from all others when it is stored. */
+/* A resize, update or drain, which can be told from all others when it is stored. */
 struct change {
     struct id id;
     bool stored;
@@ -40,6 +40,38 @@ static void note_drain(const char *reason, bool refused)
     struct id id;
     if (id_parse(reason, &id))
         note_change(id, refused);
+}
+
+/* An update goes by its job and its time limit. */
+static struct id update_id(struct id job, int64_t time_limit_ms)
+{
+    memcpy(job.bytes + sizeof(job.bytes) - sizeof(time_limit_ms), &time_limit_ms,
+           sizeof(time_limit_ms));
+    return job;
+}
+
+static void note_time_limit(struct item *item, int64_t time_limit_ms)
+{
+    /* A rerun begins with its original's. */
+    if (item->was_stored && time_limit_ms != item->time_limit_ms) {
+        struct id id = update_id(item->id, time_limit_ms);
+        require(!change_of(id)->stored, "rule 5: an update of %s was made twice", NAME(item->id));
+        note_change(id, false);
+        coverage.jobs_updated++;
+    }
+    item->was_stored = true;
+    item->time_limit_ms = time_limit_ms;
+}
+
+/* No two ranks share a bundle, and they follow the order that was given. */
+static void check_per_bundle(const struct item *item, const struct job_record *record)
+{
+    const struct rank_record *ranks = record->round->ranks.items;
+    const struct index_list *given = &record->spec.bundle_indices;
+    for (uint32_t i = 0; i < record->round->ranks.count; i++)
+        require(given->count ? ranks[i].bundle.index == given->items[i]
+                             : !i || ranks[i].bundle.index > ranks[i - 1].bundle.index,
+                "rank %u of %s is in the wrong bundle", i, NAME(item->id));
 }
 
 static bool may_expire(const struct item *item)
@@ -77,13 +109,17 @@ static void take_refusal(struct item *item, const struct operation *operation)
     enum operation_kind kind = operation->kind;
     if (kind == OPERATION_GROUP_RESIZE)
         note_change(operation->group_resize.change, true);
+    else if (kind == OPERATION_JOB_UPDATE)
+        note_change(update_id(operation->job_update.id, operation->job_update.time_limit_ms.value),
+                    true);
     else if (kind == OPERATION_NODE_DRAIN)
         note_drain(operation->node_drain.reason, true);
     else if (kind == OPERATION_NODE_REMOVE)
         take_back_removal(operation->node_remove.id);
     if (!item)
         return;
-    item->refused |= kind == OPERATION_GROUP_CREATE || kind == OPERATION_JOB_SUBMIT;
+    item->refused |= kind == OPERATION_GROUP_CREATE || kind == OPERATION_JOB_SUBMIT ||
+                     kind == OPERATION_JOB_RERUN;
     item->end_requests -= kind == OPERATION_GROUP_REMOVE || kind == OPERATION_JOB_CANCEL;
     item->detach_requests -= kind == OPERATION_JOB_DETACH;
     item->forget_requests -= kind == OPERATION_JOB_FORGET;
@@ -222,6 +258,9 @@ void told_stored_job(struct item *item, const struct job_record *record)
                 strstr(note, "its group") || item->abandoned || !world.plan.head_faults_only,
             "%s was cancelled for the silence of a caller that only followed it", NAME(item->id));
     limits_check_stored(item, record);
+    note_time_limit(item, record->spec.time_limit_ms.value);
+    if (record->spec.per_bundle && record->round)
+        check_per_bundle(item, record);
     item->progress = record->progress;
     item->detached = record->spec.detached;
     item->was_detached |= item->detached && item->made_owned;

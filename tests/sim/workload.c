@@ -3,6 +3,7 @@
 
 enum {
     MOST_RUNS = 2,
+    MOST_OWN_BUNDLES = 3,
 };
 
 struct item *item_find(struct id id)
@@ -118,7 +119,7 @@ static void give_own_group(struct job_spec *spec, struct arena *arena)
 {
     struct item *group = item_new(NULL, false);
     group->is_own_group = true;
-    group->most_bundles = spec->ranks = (uint32_t)between(1, 3);
+    group->most_bundles = spec->ranks = (uint32_t)between(1, MOST_OWN_BUNDLES);
     spec->group = group->id;
     spec->resources = random_resources(arena, false);
     spec->own_group = ARENA_NEW(arena, struct group_spec, 1);
@@ -134,6 +135,7 @@ static void submit_job(struct client *client, struct arena *arena)
 {
     static const char *command[] = {"train"};
     static uint32_t first_bundle;
+    static uint32_t backwards[] = {1, 0};
     struct job_spec spec = {.launch = {.command = {command, 1}, .grace_ms = between(0, 1500)}};
     const struct item *group = chance(50) ? pick_item(false) : NULL;
     if (!group) {
@@ -146,6 +148,11 @@ static void submit_job(struct client *client, struct arena *arena)
         spec.ranks = (uint32_t)between(1, 2);
         spec.resources = random_resources(arena, true);
         spec.bundle_indices = (struct index_list){&first_bundle, chance(20)};
+        spec.per_bundle = chance(25);
+        if (spec.per_bundle) {
+            spec.ranks = 0;
+            spec.bundle_indices = (struct index_list){backwards, chance(50) ? 2 : 0};
+        }
     }
     if (spec.ranks == 1 && group && chance(40)) {
         spec.launch.command.count = 0;
@@ -163,9 +170,41 @@ static void submit_job(struct client *client, struct arena *arena)
     struct item *item = item_new(spec.detached ? NULL : client, true);
     item->watches_for_hangs = spec.hang_timeout_ms;
     item->is_lease = !spec.launch.command.count;
+    item->has_own_group = spec.own_group;
+    item->may_restart = spec.max_restarts;
+    item->may_requeue = spec.requeue;
     client_call(
         client, item,
         &(struct operation){OPERATION_JOB_SUBMIT, .job_submit = {item->id, spec, chance(50)}});
+}
+
+static void rerun_job(struct client *client, const struct item *original)
+{
+    struct rerun_job rerun = {.original = original->id, .detached = chance(60)};
+    if (original->has_own_group) {
+        struct item *group = item_new(NULL, false);
+        group->is_own_group = true;
+        group->most_bundles = MOST_OWN_BUNDLES;
+        group->restartable = original->may_restart;
+        group->requeues = original->may_requeue;
+        rerun.own_group = group->id;
+    }
+    struct item *item = item_new(rerun.detached ? NULL : client, true);
+    item->has_own_group = original->has_own_group;
+    item->may_restart = original->may_restart;
+    item->may_requeue = original->may_requeue;
+    item->watches_for_hangs = original->watches_for_hangs;
+    rerun.id = item->id;
+    client_call(client, item, &(struct operation){OPERATION_JOB_RERUN, .job_rerun = rerun});
+}
+
+/* Each has a time limit of its own, by which it is known when it is stored. */
+static void update_job(struct client *client, struct item *item)
+{
+    struct update_job update = {item->id, .time_limit_ms = {true, TIME_LIMIT_MS + ++item->updates}};
+    update.priority.set = chance(60);
+    update.priority.value = between(-1, 2);
+    client_call(client, item, &(struct operation){OPERATION_JOB_UPDATE, .job_update = update});
 }
 
 static void end_item(struct client *client, struct item *item)
@@ -210,6 +249,8 @@ static void look(struct client *client)
 {
     const struct item *group = pick_item(false);
     struct short_text id = id_text(group ? group->id : new_id());
+    const struct item *job = pick_item(true);
+    struct short_text job_id = id_text(job ? job->id : new_id());
     struct operation looks[] = {
         {OPERATION_STATUS, .status = {0}},
         {OPERATION_EVENTS, .events = {{true, 0}}},
@@ -220,6 +261,8 @@ static void look(struct client *client)
         {OPERATION_TEAM_LIST, .team_list = {0}},
         {OPERATION_TOP, .top = {.user = ""}},
         {OPERATION_GROUP_EXPLAIN, .group_explain = {id.text}},
+        {OPERATION_JOB_EXPLAIN, .job_explain = {job_id.text}},
+        {OPERATION_GROUP_SHOW, .group_show = {job_id.text}},
         {OPERATION_NODE_ASK,
          .node_ask = {PICK(world.machines)->place.name, {QUESTION_INSPECT, .inspect = {100}}}},
     };
@@ -235,6 +278,10 @@ static void act_on_item(struct client *client, struct item *item, struct arena *
         wait_for(client, item);
     } else if (!item->is_job) {
         resize_group(client, item, arena);
+    } else if (roll < 85 && !item->is_lease) {
+        update_job(client, item);
+    } else if (roll < 92 && !item->is_lease && world.items.count + 2 <= MOST_ITEMS) {
+        rerun_job(client, item);
     } else {
         item->detach_requests++;
         client_call(client, item,

@@ -7,7 +7,16 @@ with gangway.placement_group([{"CPU": 4, "GPU": 1}] * 8) as group:
 """
 
 from . import _native, exceptions, util
-from ._cluster import available_resources, cluster_resources, events, nodes, status, top
+from ._cluster import (
+    available_resources,
+    cluster_resources,
+    drain_node,
+    events,
+    nodes,
+    resume_node,
+    status,
+    top,
+)
 from ._connection import Connection, init, is_initialized, shutdown
 from ._futures import Feed, Future, get, wait
 from ._groups import (
@@ -18,7 +27,7 @@ from ._groups import (
     placement_group_table,
     remove_placement_group,
 )
-from ._jobs import Job, get_job, jobs, run
+from ._jobs import Job, cancel_my_jobs, get_job, jobs, run
 from ._leases import Lease
 from ._output import Line
 from ._shares import remove_team, set_team, teams, usage
@@ -64,7 +73,9 @@ __all__ = [
     "VersionError",
     "add_user",
     "available_resources",
+    "cancel_my_jobs",
     "cluster_resources",
+    "drain_node",
     "events",
     "exceptions",
     "get",
@@ -79,6 +90,7 @@ __all__ = [
     "placement_group_table",
     "remove_placement_group",
     "remove_team",
+    "resume_node",
     "revoke_user",
     "run",
     "set_team",

@@ -54,6 +54,35 @@ def nodes() -> list[dict[str, Any]]:
     ]
 
 
+def _node_id(node: str) -> bytes:
+    call = _native.node_show(current().client, _convert.text(node, "a node"))
+    return str(_calls.exact_match(call, node, "node")["id"]).encode()
+
+
+def drain_node(
+    node: str,
+    *,
+    device: str | None = None,
+    reason: str = "",
+    deadline: float | None = None,
+    wait: bool = False,
+) -> None:
+    """As `gangway node drain`. With `wait`, it returns when nothing runs there."""
+    client, id = current().client, _node_id(node)
+    which = None if device is None else _convert.text(device, "device")
+    deadline_ms = _convert.milliseconds(deadline, "deadline")
+    why = _convert.text(reason, "reason")
+    _calls.finish(_native.node_drain(client, id, which, why, deadline_ms))
+    if wait:
+        _calls.finish(_native.node_wait_drained(client, id))
+
+
+def resume_node(node: str, *, device: str | None = None) -> None:
+    """As `gangway node resume`."""
+    which = None if device is None else _convert.text(device, "device")
+    _calls.finish(_native.node_resume(current().client, _node_id(node), which))
+
+
 class Events(Feed["dict[str, Any]"]):
     def __init__(self, group: PlacementGroup | None, after: int | None) -> None:
         super().__init__(current())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from ctypes import Array, c_char_p, c_uint32, sizeof
 from typing import Any, cast
@@ -51,6 +52,45 @@ class Job:
     def cancel(self) -> None:
         """Returns when the cancellation is stored. The ranks then have their grace time."""
         self._start_cancel().result()
+
+    def explain(self) -> dict[str, Any]:
+        """What `gangway job explain --json` gives."""
+        return dict(_calls.answer(_native.job_explain(current().client, self._id)))
+
+    def placement_group(self) -> PlacementGroup:
+        """The group that it runs in."""
+        return PlacementGroup(self.info()["group"])
+
+    def update(self, *, priority: int | None = None, time_limit: float | None = None) -> None:
+        """Changes a job that waits or runs. It keeps its place among those of its priority."""
+        extras = _native.UpdateExtras(size=sizeof(_native.UpdateExtras))
+        if priority is not None:
+            extras.flags |= _native.UPDATE_PRIORITY
+            extras.priority = _convert.integer(priority, "priority", -(2**31), 2**31 - 1)
+        if time_limit is not None:
+            extras.flags |= _native.UPDATE_TIME_LIMIT
+            extras.time_limit_ms = _convert.limit_milliseconds(time_limit, "time_limit")
+        _calls.finish(_native.job_update(current().client, self._id, extras))
+
+    def rerun(
+        self,
+        *,
+        lifetime: str | None = None,
+        env: Mapping[str, str] | None = None,
+        unset_env: Iterable[str] = (),
+    ) -> Job:
+        """Submits it again as it was, with this process's environment, and gives the new job.
+
+        The values of an ended job's `env` are not kept, so give those again.
+        """
+        overrides = _overrides({} if env is None else env, unset_env)
+        extras = _native.RerunExtras(size=sizeof(_native.RerunExtras), overrides=overrides)
+        client = current().client
+        call = _native.job_rerun(client, self._id, _convert.detached(lifetime), extras)
+        job = Job(_native.call_id(call).decode())
+        _calls.block_or_undo(call, lambda: _native.job_cancel(client, job._id))
+        _calls.raise_if_failed(call)
+        return job
 
     def detach(self) -> None:
         """Lets the job outlive this process."""
@@ -218,6 +258,7 @@ def run(
     resources: Resources | None = None,
     group: PlacementGroup | None = None,
     bundle_index: int | Iterable[int] = -1,
+    per_bundle: bool = False,
     ranks_per_node: int | None = None,
     strategy: str | None = None,
     label_selector: Selector | None = None,
@@ -275,7 +316,8 @@ def run(
     codes = _exit_codes(no_restart_on)
     extras = _native.JobExtras(
         size=sizeof(_native.JobExtras),
-        flags=_native.SUBMIT_REQUEUE if requeue else 0,
+        flags=(_native.SUBMIT_REQUEUE if requeue else 0)
+        | (_native.SUBMIT_PER_BUNDLE if per_bundle else 0),
         memory_limit=_limit(memory_limit),
         hang_timeout_ms=_convert.limit_milliseconds(hang_timeout, "hang_timeout"),
         signal=number,
@@ -306,12 +348,26 @@ def jobs(
     name: str | None = None,
     user: str | None = None,
     state: str | None = None,
+    group: PlacementGroup | None = None,
 ) -> list[dict[str, Any]]:
     """What `gangway job list --json` gives."""
     named, made_by, in_state = (
         None if value is None else _convert.text(value, what)
         for value, what in [(name, "a name"), (user, "a user"), (state, "a state")]
     )
-    extras = _native.FilterExtras(sizeof(_native.FilterExtras), named, made_by)
+    group_id = None if group is None else checked_group(group)._id
+    extras = _native.FilterExtras(sizeof(_native.FilterExtras), named, made_by, group_id)
     call = _native.job_list(current().client, _native.Filter(all, mine, in_state), extras)
     return list(_calls.answer(call))
+
+
+def cancel_my_jobs(*, state: str | None = None) -> list[Job]:
+    """As `gangway job cancel --mine`. Gives the jobs, once their cancellations are stored."""
+    if state is not None and str(state).upper() not in ("PENDING", "RUNNING"):
+        raise _convert.refuse("state", "'PENDING', 'RUNNING' or None", state)
+    spared = os.environ.get("GANGWAY_JOB_ID")
+    found = [Job(view["id"]) for view in jobs(mine=True, state=state) if view["id"] != spared]
+    # The newest first, so that none starts in the room that an older one leaves.
+    for cancellation in [job._start_cancel() for job in reversed(found)]:
+        cancellation.result()
+    return found

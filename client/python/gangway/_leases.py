@@ -40,8 +40,13 @@ class Lease:
 
     @property
     def node(self) -> str:
-        """The node's name. Like the next two, it blocks until the lease is granted."""
+        """The node's name. Like the next three, it blocks until the lease is granted."""
         return str(self._answer(self._acquisition)["node"])
+
+    @property
+    def address(self) -> str:
+        """Where other nodes reach its node."""
+        return str(self._answer(self._acquisition)["address"])
 
     @property
     def bundle_index(self) -> int:

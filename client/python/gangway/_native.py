@@ -51,6 +51,9 @@ GPUS_DEFAULT, GPUS_OWN, GPUS_PEERS = range(3)
 PIECE_STDOUT, PIECE_STDERR, PIECE_STARTED, PIECE_ENDED, PIECE_NOTE, PIECE_MISSING = range(6)
 WAIT_GROWN = 2
 SUBMIT_REQUEUE = 2
+SUBMIT_PER_BUNDLE = 16
+UPDATE_PRIORITY = 1
+UPDATE_TIME_LIMIT = 2
 STREAMS_FOLLOW = 1
 STREAMS_RESTARTS = 2
 
@@ -73,7 +76,7 @@ class Filter(Structure):
 
 
 class FilterExtras(Structure):
-    _fields_ = (("size", c_uint64), ("name", c_char_p), ("user", c_char_p))
+    _fields_ = (("size", c_uint64), ("name", c_char_p), ("user", c_char_p), ("group_id", c_char_p))
 
 
 class Resource(Structure):
@@ -175,6 +178,24 @@ class UserTerms(Structure):
 USER_ADMIN, USER_NO_ADMIN, USER_MAX_PRIORITY = 1, 2, 4
 
 
+class UpdateExtras(Structure):
+    _fields_ = (
+        ("size", c_uint64),
+        ("flags", c_uint64),
+        ("priority", c_int64),
+        ("time_limit_ms", c_int64),
+    )
+
+
+class RerunExtras(Structure):
+    _fields_ = (
+        ("size", c_uint64),
+        ("flags", c_uint64),
+        ("environment", POINTER(c_char_p)),
+        ("overrides", POINTER(c_char_p)),
+    )
+
+
 class Piece(Structure):
     _fields_ = (
         ("kind", c_int),
@@ -270,6 +291,10 @@ user_set = _operation("user_set", c_char_p, POINTER(UserTerms))
 user_revoke = _operation("user_revoke", c_char_p)
 user_list = _operation("user_list")
 node_list = _operation("node_list")
+node_show = _operation("node_show", c_char_p)
+node_drain = _operation("node_drain", c_char_p, c_char_p, c_char_p, c_int64)
+node_resume = _operation("node_resume", c_char_p, c_char_p)
+node_wait_drained = _operation("node_wait_drained", c_char_p)
 group_create = _operation("group_create", POINTER(GroupSpec))
 group_wait = _operation("group_wait", c_char_p, c_int64, c_uint)
 group_list = _operation("group_list", POINTER(Filter))
@@ -287,6 +312,9 @@ job_wait = _operation("job_wait", c_char_p, c_int64)
 job_list = _operation("job_list_with", POINTER(Filter), POINTER(FilterExtras))
 job_show = _operation("job_show", c_char_p)
 job_cancel = _operation("job_cancel", c_char_p)
+job_explain = _operation("job_explain", c_char_p)
+job_update = _operation("job_update", c_char_p, POINTER(UpdateExtras))
+job_rerun = _operation("job_rerun", c_char_p, c_bool, POINTER(RerunExtras))
 job_detach = _operation("job_detach", c_char_p)
 job_signal = _operation("job_signal", c_char_p, c_int, c_int32)
 job_forget = _operation("job_forget", c_char_p)

@@ -17,6 +17,8 @@
 #include "coordinator/core/groups/resize.h"
 #include "coordinator/core/groups/teams.h"
 #include "coordinator/core/jobs/jobs.h"
+#include "coordinator/core/jobs/reruns.h"
+#include "coordinator/core/jobs/updates.h"
 #include "coordinator/core/report/explain.h"
 #include "coordinator/core/report/shares.h"
 #include "coordinator/core/report/status.h"
@@ -316,9 +318,23 @@ static bool serve_group_list(struct serving *call)
     return serve_list(call, &call->core->groups.catalog, &call->operation->group_list);
 }
 
+/* A job's name or id stands for its group, unless a group that has not ended has that name. */
 static struct group *resolve_group(struct serving *call, const struct by_reference *by)
 {
-    return AS_GROUP(resolve(call, &call->core->groups.catalog, by->reference));
+    const struct catalog *groups = &call->core->groups.catalog;
+    const struct catalog *jobs = &call->core->jobs.catalog;
+    struct id id;
+    const struct entry *named = catalog_find_name(groups, by->reference);
+    const struct entry *job = id_parse(by->reference, &id) ? catalog_find(jobs, id)
+                                                           : catalog_find_name(jobs, by->reference);
+    if (job && (!named || (!entry_is_live(named) && entry_is_live(job))))
+        return AS_GROUP(get(call, groups, AS_JOB(job)->spec->group));
+    struct entry *group = resolve(call, groups, by->reference);
+    if (group || call->held || call->error->code != ERROR_NOT_FOUND)
+        return AS_GROUP(group);
+    /* Listings show only the start of a job's id. */
+    job = catalog_resolve(jobs, by->reference, NULL);
+    return job ? AS_GROUP(catalog_get(groups, AS_JOB(job)->spec->group, call->error)) : NULL;
 }
 
 static struct group *get_group(struct serving *call, struct id id)
@@ -447,16 +463,70 @@ static bool serve_job_list(struct serving *call)
     return serve_list(call, &call->core->jobs.catalog, &call->operation->job_list);
 }
 
+static struct job *resolve_job(struct serving *call, const struct by_reference *by)
+{
+    struct id id;
+    struct job *job = id_parse(by->reference, &id) ? job_find(call->core, id) : NULL;
+    return job ? job : AS_JOB(resolve(call, &call->core->jobs.catalog, by->reference));
+}
+
 static bool serve_job_show(struct serving *call)
 {
-    const char *reference = call->operation->job_show.reference;
-    struct id id;
-    struct job *job = id_parse(reference, &id) ? job_find(call->core, id) : NULL;
-    if (!job)
-        job = AS_JOB(resolve(call, &call->core->jobs.catalog, reference));
+    struct job *job = resolve_job(call, &call->operation->job_show);
     if (job)
         call->payload = (struct payload){PAYLOAD_JOB, .job = view_job(call->core, job)};
     return job;
+}
+
+static bool serve_job_explain(struct serving *call)
+{
+    struct job *job = resolve_job(call, &call->operation->job_explain);
+    if (job)
+        call->payload = (struct payload){PAYLOAD_JOB_EXPLANATION,
+                                         .job_explanation = view_job_explanation(call->core, job)};
+    return job;
+}
+
+static bool serve_job_rerun(struct serving *call)
+{
+    struct coordinator *core = call->core;
+    const struct rerun_job *rerun = &call->operation->job_rerun;
+    struct by_id named[] = {{rerun->id}, {rerun->original}, {rerun->own_group}};
+    if (!job_find(core, rerun->id) && core->counters.filed_revision &&
+        !recall_ids(call, (struct by_id_list){named, COUNT_OF(named)}))
+        return false;
+    if (job_find(core, rerun->id))
+        return true;
+    const struct job *original =
+        check_new_id(call, rerun->id) ? get_job(call, rerun->original) : NULL;
+    struct submit_job submit;
+    return original && rerun_prepare(original, rerun, &core->work->scratch, &submit, call->error) &&
+           claim_job(call, &submit.spec) &&
+           job_submit(core, call->caller.peer->owner, &submit, call->error);
+}
+
+/* Anybody may lower their job's priority, even from one that an administrator gave it. */
+static bool may_have_priority(struct serving *call, const struct job *job,
+                              struct maybe_int priority)
+{
+    const struct group_spec *group = job->spec->own_group;
+    return !priority.set || !group || priority.value <= group->priority ||
+           access_check_priority(&call->identity, priority.value, call->error);
+}
+
+static bool serve_job_update(struct serving *call)
+{
+    const struct update_job *update = &call->operation->job_update;
+    struct job *job = get_job(call, update->id);
+    if (!job)
+        return false;
+    if (!is_recent(call, call->core->counters.updated_revision))
+        return job_update_is_done(job, update);
+    struct maybe_int limit_ms = update->time_limit_ms;
+    return may_have_priority(call, job, update->priority) &&
+           (call->identity.admin || !limit_ms.set ||
+            team_bound_time_limit(call->core, call->identity.user, &limit_ms, call->error)) &&
+           job_update(call->core, job, update, call->error);
 }
 
 static bool serve_job_wait(struct serving *call)
@@ -529,6 +599,9 @@ static const struct handler {
     [OPERATION_TEAM_LIST] = {.serve = serve_team_list, .rule = RULE_ANYONE, .shows = true},
     [OPERATION_TEAM_REMOVE] = {.serve = serve_team_remove, .rule = RULE_ADMINISTRATORS},
     [OPERATION_JOB_SUBMIT] = {.serve = serve_job_submit, .rule = RULE_OWNER},
+    [OPERATION_JOB_RERUN] = {.serve = serve_job_rerun, .rule = RULE_OWNER},
+    [OPERATION_JOB_UPDATE] = {.serve = serve_job_update, .rule = RULE_OWNER},
+    [OPERATION_JOB_EXPLAIN] = {.serve = serve_job_explain, .rule = RULE_ANYONE, .shows = true},
     [OPERATION_JOB_LIST] = {.serve = serve_job_list, .rule = RULE_ANYONE, .shows = true},
     [OPERATION_JOB_SHOW] = {.serve = serve_job_show, .rule = RULE_ANYONE, .shows = true},
     [OPERATION_JOB_WAIT] = {.serve = serve_job_wait, .rule = RULE_ANYONE},

@@ -60,7 +60,7 @@ static bool has_one_rank_a_node(const struct job *job)
     const struct job_spec *spec = job->spec;
     if (spec->own_group && spec->own_group->strategy == STRATEGY_STRICT_SPREAD)
         return bundle_runs_count(&spec->own_group->bundles) == spec->ranks;
-    return spec->ranks == 1 || (spec->whole_bundles && job->group &&
+    return spec->ranks == 1 || ((spec->whole_bundles || spec->per_bundle) && job->group &&
                                 job->group->spec->strategy == STRATEGY_STRICT_SPREAD);
 }
 

@@ -12,6 +12,7 @@
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/jobs/leases.h"
 #include "coordinator/core/jobs/limits.h"
+#include "coordinator/core/jobs/reruns.h"
 #include "coordinator/core/jobs/restarts.h"
 #include "coordinator/core/state/state.h"
 #include "protocol/checks.h"
@@ -257,6 +258,12 @@ void job_migrate(struct coordinator *core, struct job *job, const struct text_li
     journal_change(core, &job->entry.stored);
 }
 
+void job_change_spec(struct coordinator *core, struct job *job, const struct job_spec *spec)
+{
+    set_spec(core, job, spec);
+    journal_change(core, &job->entry.stored);
+}
+
 void job_detach(struct coordinator *core, struct job *job)
 {
     if (!entry_is_live(&job->entry))
@@ -291,7 +298,7 @@ static void end(struct coordinator *core, struct job *job, enum job_state state)
 
     /* An environment may hold secrets, and is not kept longer than it is needed. */
     struct job_spec spec = *job->spec;
-    spec.launch.overrides.count = 0;
+    rerun_withhold_values(&spec, &core->work->scratch);
     environment_release(core, job->environment);
     job->environment = NULL;
     set_spec(core, job, &spec);
@@ -334,6 +341,7 @@ void job_launch_started(struct coordinator *core, struct job *job)
 {
     const struct site_record_list *sites = &job->launch->record->sites;
     struct attempt_view attempt = {.attempt = job->progress.attempt,
+                                   .started_at = core->now.wall_ms,
                                    .nodes.items =
                                        ARENA_NEW(&core->work->scratch, const char *, sites->count)};
     EACH (site, *sites)
@@ -360,9 +368,10 @@ void job_launch_started(struct coordinator *core, struct job *job)
     evidence_launch_started(core, job);
 }
 
-static void record_outcome(struct job *job)
+static void record_outcome(const struct coordinator *core, struct job *job)
 {
     struct attempt_view_list *attempts = &job->history->attempts;
+    attempts->items[attempts->count - 1].ended_at = core->now.wall_ms;
     attempts->items[attempts->count - 1].outcome =
         job->entry.note ? job->entry.note : "it succeeded";
     set_history(job, job->history);
@@ -442,7 +451,7 @@ void job_launch_over(struct coordinator *core, struct job *job)
     if (succeeded)
         entry_set_note(&job->entry, NULL);
     if (job->progress.state == JOB_RUNNING)
-        record_outcome(job);
+        record_outcome(core, job);
     journal_change(core, &job->entry.stored);
 
     if (succeeded) {

@@ -11,6 +11,8 @@ struct job *job_restore(struct coordinator *core, int64_t serial, const struct j
 /* Has a job that was just restored from format 1 stored anew. */
 void job_migrate(struct coordinator *core, struct job *job, const struct text_list *variables);
 
+/* `spec` may borrow from the job's own. */
+void job_change_spec(struct coordinator *core, struct job *job, const struct job_spec *spec);
 void job_detach(struct coordinator *core, struct job *job);
 
 /* While its owner is silent it shows as detached. */

@@ -1,19 +1,24 @@
-/* Ranks go to the usable bundles that they fit most tightly, and are numbered in bundle order. */
+/* Ranks go to the usable bundles that they fit most tightly, and are numbered in the order of
+ * the bundles that were given, or else of all. */
 #include "coordinator/core/jobs/leases.h"
 #include "coordinator/core/cluster/probation.h"
 #include "coordinator/core/jobs/aversion.h"
 #include "coordinator/core/state/state.h"
+#include "coordinator/core/state/titles.h"
 
 #include "protocol/checks.h"
 
 enum {
     /* Each takes 0.001 of the bundle's phantom label, of which there are 1000. */
     MAX_BUNDLE_LEASES = 1000000,
+    JOBS_SEARCHED_FOR_NAMES = 32,
+    NAMED_JOBS = 2,
 };
 
 /* A bundle that a job could use now. */
 struct offer {
     struct allocation *allocation;
+    uint32_t position; /* among the job's choices */
     uint32_t room;     /* for this many ranks */
     uint32_t aversion; /* those with more are used last */
     uint32_t stranded; /* resources of which it has some free, and that the job does not ask for */
@@ -62,6 +67,7 @@ static void describe_leases(const struct job_spec *spec, const struct group *gro
     } else {
         sentence_add(out, "%u lease%s of ", spec->ranks, plural(spec->ranks));
         resources_describe(&spec->resources, out);
+        sentence_add(out, "%s", spec->per_bundle ? ", one in each bundle," : "");
     }
 }
 
@@ -78,6 +84,16 @@ static bool refuse_as_too_large(const struct job_spec *spec, const struct group 
     return fail(error, ERROR_REFUSED, "%s", text.text);
 }
 
+static int64_t room_when_idle(const struct job_spec *spec, const struct group *group,
+                              const struct bundle *bundle)
+{
+    if (spec->whole_bundles)
+        return 1;
+    if (bundle->allocation)
+        return ledger_room_when_empty(allocation_ledger(bundle->allocation), &spec->resources);
+    return capacity(&bundle_run(group, bundle)->resources, &spec->resources);
+}
+
 bool leases_check_possible(struct job_spec *spec, const struct group *group, struct error *error)
 {
     EACH (index, spec->bundle_indices)
@@ -92,13 +108,8 @@ bool leases_check_possible(struct job_spec *spec, const struct group *group, str
         const struct bundle *bundle = choice(spec, group, i);
         if (bundle->dropped)
             continue;
-        if (spec->whole_bundles)
-            ranks++;
-        else if (bundle->allocation)
-            ranks +=
-                ledger_room_when_empty(allocation_ledger(bundle->allocation), &spec->resources);
-        else
-            ranks += capacity(&bundle_run(group, bundle)->resources, &spec->resources);
+        int64_t room = room_when_idle(spec, group, bundle);
+        ranks += spec->per_bundle ? MIN(room, 1) : room;
         in_use += !bundle->added || spec->bundle_indices.count;
     }
     if (spec->ranks == 0)
@@ -179,17 +190,18 @@ static struct terms terms_of(const struct job *job)
     if (spec->own_group)
         return (struct terms){job, ranks_per_own_bundle(spec), NULL};
     const struct allocation *barred = barred_choice(job);
+    uint32_t most = spec->per_bundle ? 1 : spec->ranks;
     struct arena arena = {0};
     uint64_t room = 0;
     for (uint32_t i = 0; barred && room < spec->ranks && i < choice_count(spec, job->group); i++) {
         struct allocation *allocation = choice(spec, job->group, i)->allocation;
         if (allocation) {
             struct ledger empty = ledger_copy_empty(allocation_ledger(allocation), &arena);
-            room += room_off_probation(job, allocation, &empty);
+            room += MIN(room_off_probation(job, allocation, &empty), most);
         }
     }
     arena_clear(&arena);
-    return (struct terms){job, spec->ranks, room >= spec->ranks ? barred : NULL};
+    return (struct terms){job, most, room >= spec->ranks ? barred : NULL};
 }
 
 static uint32_t room_in(const struct terms *terms, struct allocation *allocation,
@@ -230,10 +242,9 @@ static struct offer make_offer(const struct terms *terms, struct allocation *all
     return offer;
 }
 
-static int compare_indices(const void *a, const void *b)
+static int compare_positions(const void *a, const void *b)
 {
-    return COMPARE(((const struct offer *)a)->allocation->terms->key.index,
-                   ((const struct offer *)b)->allocation->terms->key.index);
+    return COMPARE(((const struct offer *)a)->position, ((const struct offer *)b)->position);
 }
 
 /* Tightest first, so that small leases do not use up the bundles that large ones need. */
@@ -245,7 +256,7 @@ static int compare_fit(const void *left, const void *right)
         return COMPARE(a->aversion, b->aversion);
     if (a->stranded != b->stranded)
         return COMPARE(a->stranded, b->stranded);
-    return a->slack != b->slack ? COMPARE(a->slack, b->slack) : compare_indices(a, b);
+    return a->slack != b->slack ? COMPARE(a->slack, b->slack) : compare_positions(a, b);
 }
 
 bool lease_book(const struct job_spec *spec, struct allocation *allocation,
@@ -302,6 +313,7 @@ struct lease *leases_take(const struct job *job, struct arena *arena)
         const struct bundle *bundle = choice(spec, group, i);
         if (is_usable(bundle)) {
             offers.items[offers.count] = make_offer(&terms, bundle->allocation);
+            offers.items[offers.count].position = i;
             room += offers.items[offers.count++].room;
         }
     }
@@ -314,7 +326,7 @@ struct lease *leases_take(const struct job *job, struct arena *arena)
         offer->taken = MIN(offer->room, left);
         left -= offer->taken;
     }
-    SORT(offers, compare_indices);
+    SORT(offers, compare_positions);
     struct lease *leases = ARENA_NEW(arena, struct lease, spec->ranks);
     struct lease *next = leases;
     EACH (offer, offers)
@@ -354,6 +366,19 @@ bool leases_have_room(const struct job *job, const struct ledger *copies)
     return room >= spec->ranks;
 }
 
+/* Jobs start roughly in the order they came, so those that run are near the front. */
+static void name_running_jobs(const struct group *group, struct sentence *why)
+{
+    uint32_t seen = 0;
+    uint32_t named = 0;
+    EACH_IN_CHAIN (other, group->jobs, struct job, of_group) {
+        if (seen++ == JOBS_SEARCHED_FOR_NAMES || named == NAMED_JOBS)
+            return;
+        if (job_has_active_launch(other))
+            sentence_add(why, "%s%s", named++ ? " and " : ", such as ", job_describe(other).text);
+    }
+}
+
 void leases_explain(const struct job *job, struct sentence *why)
 {
     const struct job_spec *spec = job->spec;
@@ -376,9 +401,11 @@ void leases_explain(const struct job *job, struct sentence *why)
     describe_leases(spec, group, why);
     sentence_add(why, " and group %s has room for %llu", entry_title(&group->entry).text,
                  (unsigned long long)room);
-    if (leases)
+    if (leases) {
         sentence_add(why, " beside the %llu lease%s of other jobs", (unsigned long long)leases,
                      plural((long long)leases));
+        name_running_jobs(group, why);
+    }
     if (terms.barred)
         sentence_add(why, "; node %s is on probation", terms.barred->node->entry.name);
     if (example)

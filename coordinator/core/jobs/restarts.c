@@ -82,7 +82,8 @@ static bool needs_every_bundle(const struct job *job)
         EACH (bundle, job->group->bundles)
             choices += !bundle->dropped;
     }
-    return job->spec->own_group || (job->spec->whole_bundles && job->spec->ranks == choices);
+    return job->spec->own_group ||
+           ((job->spec->whole_bundles || job->spec->per_bundle) && job->spec->ranks == choices);
 }
 
 static void leave_node(struct coordinator *core, struct job *job, const struct rank_record *culprit)

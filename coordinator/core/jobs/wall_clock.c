@@ -25,7 +25,9 @@ static void move_drains(struct coordinator *core, int64_t jump_ms)
 static void move_jobs(struct coordinator *core, const struct catalog *catalog, int64_t jump_ms)
 {
     EACH_IN_CHAIN (job, catalog->live, struct job, entry.in_catalog) {
-        if (!job->spec->timeout_ms.set && !job->spec->time_limit_ms.set)
+        /* One that runs may yet be given a limit. */
+        if (!job->spec->timeout_ms.set && !job->spec->time_limit_ms.set &&
+            job->progress.state != JOB_RUNNING)
             continue;
         move(&job->progress.created_at, jump_ms);
         move(&job->progress.started_at, jump_ms);

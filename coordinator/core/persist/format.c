@@ -90,6 +90,7 @@ SCHEMA_DESCRIBE(launch,
 SCHEMA_DESCRIBE(job_spec,
     (TEXT, name, MAX_NAME_BYTES), (TEXT, user, MAX_NAME_BYTES), (BOOL, detached, ), (ID, group, ),
     (MAYBE, own_group, group_spec), (COUNT, ranks, MAX_BUNDLES), (BOOL, whole_bundles, ),
+    (BOOL, per_bundle, ),
     (MAP, resources, resource), (INDEXES, bundle_indices, ), (MAYBE_INT, timeout_ms, ),
     (MAYBE_INT, time_limit_ms, ), (COUNT, max_restarts, INT32_MAX),
     (COUNT, warning_signal, MAX_SIGNAL), (INT, warning_ms, ), (BOOL, requeue, ),
@@ -104,7 +105,7 @@ SCHEMA_DESCRIBE(rank_failure,
     (MAYBE_INT, signal, ), (TEXT, stderr_tail, MAX_SENTENCE_BYTES));
 SCHEMA_DESCRIBE(attempt_view,
     (COUNT, attempt, UINT32_MAX), (TEXTS, nodes, MAX_NAME_BYTES),
-    (TEXT, outcome, MAX_SENTENCE_BYTES));
+    (TEXT, outcome, MAX_SENTENCE_BYTES), (TIME, started_at, ), (TIME, ended_at, ));
 /* clang-format on */
 
 #include "coordinator/core/state/records.h"

@@ -9,6 +9,7 @@
 #include "coordinator/core/schedule/job_queue.h"
 #include "coordinator/core/schedule/queue.h"
 #include "coordinator/core/state/state.h"
+#include "coordinator/core/state/titles.h"
 
 enum {
     /* A listing looks for holders among this many bundles; `group explain`, among all. */
@@ -51,7 +52,8 @@ static void explain_attempt(const struct group *group, struct sentence *why)
 
 static const char *holder_title(const struct coordinator *core, const struct holder_view *holder)
 {
-    return holder->name ? holder->name : SCRATCH_TEXT(core, "%s", id_short_text(holder->id).text);
+    const struct group *group = AS_GROUP(catalog_find(&core->groups.catalog, holder->id));
+    return SCRATCH_TEXT(core, "%s", group_describe(core, group).text);
 }
 
 static void explain_holders(const struct coordinator *core, const struct explanation *explanation,
@@ -61,10 +63,7 @@ static void explain_holders(const struct coordinator *core, const struct explana
     uint32_t others = explanation->held_by.count - named + explanation->other_holders;
     for (uint32_t i = 0; i < named; i++) {
         const struct holder_view *holder = &explanation->held_by.items[i];
-        sentence_add(why, "%s%s (",
-                     i           ? ", "
-                     : named > 1 ? "; the room is held by groups "
-                                 : "; the room is held by group ",
+        sentence_add(why, "%s%s (", i ? ", " : "; the room is held by ",
                      holder_title(core, holder));
         resources_describe(&holder->resources, why);
         sentence_add(why, ")");
@@ -76,8 +75,7 @@ static void explain_holders(const struct coordinator *core, const struct explana
     EACH (holder, explanation->earmarked_by) {
         sentence_add(why, "; ");
         resources_describe(&holder->resources, why);
-        sentence_add(why, " is earmarked for group %s, which is ahead of it",
-                     holder_title(core, holder));
+        sentence_add(why, " is earmarked for %s, which is ahead of it", holder_title(core, holder));
     }
 }
 
@@ -233,7 +231,7 @@ static void explain_waiting_job(const struct coordinator *core, const struct job
     else if (ahead && ahead->earmark.until_us > core->now.steady_us)
         sentence_add(
             why, "%s came first, and has earmarked the room in group %s for up to %s",
-            entry_title(&ahead->entry).text, entry_title(&group->entry).text,
+            job_describe(ahead).text, entry_title(&group->entry).text,
             duration_text((ahead->earmark.until_us - core->now.steady_us) / MILLISECOND_US).text);
     else
         leases_explain(job, why);
@@ -258,4 +256,17 @@ const char *view_job_reason(const struct coordinator *core, const struct job *jo
     if (stuck)
         sentence_add(&why, "%s%s", why.length ? ": " : "", stuck);
     return SCRATCH_TEXT(core, "%s", why.text);
+}
+
+struct job_explanation view_job_explanation(const struct coordinator *core, const struct job *job)
+{
+    struct job_explanation view = {.id = job->entry.id,
+                                   .name = job->entry.name,
+                                   .state = job->progress.state,
+                                   .reason = view_job_reason(core, job)};
+    if (job->progress.state == JOB_PENDING && job->group && job->group->state != GROUP_CREATED) {
+        view.group = ARENA_NEW(&core->work->scratch, struct explanation, 1);
+        *view.group = view_explanation(core, job->group);
+    }
+    return view;
 }

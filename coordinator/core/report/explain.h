@@ -10,3 +10,4 @@ enum scheduling_state view_scheduling_state(const struct coordinator *core,
 const char *view_group_reason(const struct coordinator *core, const struct group *group);
 const char *view_job_reason(const struct coordinator *core, const struct job *job);
 struct explanation view_explanation(const struct coordinator *core, const struct group *group);
+struct job_explanation view_job_explanation(const struct coordinator *core, const struct job *job);

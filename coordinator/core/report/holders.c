@@ -62,8 +62,10 @@ static struct holder_view view_holder(const struct coordinator *core, const stru
                                       const struct sums *wanted)
 {
     const struct group *group = holder->group;
+    const struct job *job = job_find(core, group->progress.job);
     struct holder_view view = {.id = group->entry.id,
-                               .name = group->entry.name,
+                               .job = group->progress.job,
+                               .name = job ? job->entry.name : group->entry.name,
                                .user = group->spec->user,
                                .priority = group->spec->priority,
                                .resources.items =

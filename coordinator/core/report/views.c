@@ -5,6 +5,7 @@
 #include "coordinator/core/cluster/health.h"
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/report/explain.h"
+#include "coordinator/core/report/requests.h"
 #include "coordinator/core/state/state.h"
 
 #include <strings.h>
@@ -17,6 +18,15 @@ enum {
     /* With the address and usage of all its ranks, the largest job would not fit in a message. */
     MAX_DETAILED_RANKS = 16384,
 };
+
+static uint32_t drained_leases(const struct coordinator *core, const struct node *node)
+{
+    uint32_t count = 0;
+    if (drains_of(core, node).count)
+        EACH_IN_CHAIN (allocation, node->leased, struct allocation, leased)
+            count += allocation_is_drained(allocation) ? allocation->leases : 0;
+    return count;
+}
 
 struct node_view view_node(const struct coordinator *core, const struct node *node)
 {
@@ -37,6 +47,7 @@ struct node_view view_node(const struct coordinator *core, const struct node *no
         .outsiders = health_outsiders(core, node),
         .bundles = node->allocations.count,
         .leases = node->leases,
+        .drained_leases = drained_leases(core, node),
         .joined_at = node->progress.joined_at,
         .died_at = node->progress.died_at,
     };
@@ -80,11 +91,7 @@ struct group_view view_group(const struct coordinator *core, const struct group 
         .stats = group->progress.stats,
     };
     view.stats.scheduling_state = view_scheduling_state(core, group);
-    if (spec->selectors.count) {
-        struct sentence selector = {0};
-        selectors_describe(&spec->selectors, &selector);
-        view.selector = SCRATCH_TEXT(core, "%s", selector.text);
-    }
+    view.selector = view_selectors(core, &spec->selectors);
     for (uint32_t index = 0; index < group->bundles.count; index++)
         if (!group->bundles.items[index].dropped)
             view.bundles.items[view.bundles.count++] = view_bundle(core, group, index);
@@ -135,6 +142,7 @@ struct job_view view_job(const struct coordinator *core, const struct job *job)
         .ranks = {ARENA_NEW(&core->work->scratch, struct rank_view, spec->ranks), spec->ranks},
         .attempts = job->history->attempts,
     };
+    view_request(core, job, &view);
     bool placed =
         job_has_active_launch(job) || (!live && job->launch && job->launch->record->started_at);
     for (uint32_t rank = 0; rank < spec->ranks; rank++) {
@@ -239,6 +247,8 @@ static bool is_listed(const struct catalog *catalog, const struct listing *listi
     return (shows_ended(catalog, listing) || entry_is_live(entry)) &&
            (state < 0 || entry_state(entry) == state) &&
            (!*listing->name || (entry->name && strcmp(listing->name, entry->name) == 0)) &&
+           (!id_is_set(listing->group) || (catalog->kind == RECORD_JOB &&
+                                           id_equal(listing->group, AS_JOB(entry)->spec->group))) &&
            (!*listing->user || strcmp(listing->user, entry_user(entry)) == 0);
 }
 

@@ -13,6 +13,7 @@
 #include "coordinator/core/schedule/queue.h"
 #include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/state/state.h"
+#include "coordinator/core/state/titles.h"
 
 #define YIELD_LEVEL INT64_MIN
 #define FIRST_BORROWED_LEVEL (INT64_C(1) << 32)
@@ -260,15 +261,15 @@ static void choose_victims(struct search *search)
 static const char *describe_eviction(struct coordinator *core, const struct group *waiter,
                                      int64_t level)
 {
-    struct entry_title title = entry_title(&waiter->entry);
+    struct description title = group_describe(core, waiter);
     if (level == YIELD_LEVEL)
-        return SCRATCH_TEXT(core, "it yielded its bundles to group %s", title.text);
+        return SCRATCH_TEXT(core, "it yielded its bundles to %s", title.text);
     if (level >= FIRST_BORROWED_LEVEL)
         return SCRATCH_TEXT(core,
-                            "it was preempted by group %s: its room was borrowed, and team %s is "
+                            "it was preempted by %s: its room was borrowed, and team %s is "
                             "under its guarantee",
                             title.text, waiter->line->team->name);
-    return SCRATCH_TEXT(core, "it was preempted by group %s (priority %lld)", title.text,
+    return SCRATCH_TEXT(core, "it was preempted by %s (priority %lld)", title.text,
                         (long long)waiter->spec->priority);
 }
 

@@ -87,8 +87,8 @@ static void wake_passed(struct coordinator *core, struct timer *timer)
 /* True if `job` cannot fit where `other` did not. */
 static bool asks_no_less(const struct job_spec *job, const struct job_spec *other)
 {
-    return !other->own_group && !other->bundle_indices.count && job->ranks >= other->ranks &&
-           job->whole_bundles == other->whole_bundles &&
+    return !other->own_group && !other->per_bundle && !other->bundle_indices.count &&
+           job->ranks >= other->ranks && job->whole_bundles == other->whole_bundles &&
            resources_compare(&job->resources, &other->resources) == 0;
 }
 

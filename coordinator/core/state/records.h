@@ -45,6 +45,7 @@ SCHEMA_STRUCT(counters,
     (INT, drained_revision, ),
     (INT, teams_revision, ),
     (INT, charge_key, ),         /* the last one given out */
+    (INT, updated_revision, ),   /* of the newest `job update` */
     (INT, filed_revision, ),     /* the newest at which something now in the history was made */
     (INDEXES, filed, ),          /* how many are there, for each ending */
     (INT, age_ms, ));            /* for how long coordinators have run on this store */

@@ -45,7 +45,7 @@ TEST(an_explanation_counts_what_became_of_each_node)
 
     ck_assert_uint_eq(why->held_by.count, 2);
     ck_assert_str_eq(why->held_by.items[0].user, "ops");
-    assert_contains(why->reason, "held by groups whale (GPU=8), shark (GPU=5)");
+    assert_contains(why->reason, "held by group whale of ops (GPU=8), group shark (GPU=5)");
 }
 
 TEST(only_the_largest_holders_are_named)
@@ -57,8 +57,7 @@ TEST(only_the_largest_holders_are_named)
     create("big", "CPU=100");
     const struct explanation *why = explain("big");
     ck_assert_uint_eq(why->held_by.count + why->other_holders, 13);
-    assert_contains(why->reason,
-                    "holder13 (CPU=13), holder12 (CPU=12), holder11 (CPU=11) and 10 more");
+    assert_contains(why->reason, "group holder12 (CPU=12), group holder11 (CPU=11) and 10 more");
 }
 
 TEST(the_place_in_the_queue_counts_groups_of_every_shape)

@@ -176,7 +176,7 @@ TEST(a_job_that_does_not_start_in_time_fails_and_says_why)
     pass(1);
     expect_job("train", "FAILED 124");
     assert_contains(job("train")->reason, "did not start within 1m");
-    assert_contains(job("train")->reason, "held by group prompt");
+    assert_contains(job("train")->reason, "held by job prompt");
     expect_state("train", "REMOVED");
     expect_job("prompt", "RUNNING");
 }
