@@ -5,6 +5,7 @@ add_library(protocol STATIC
   encode.c
   message.c
   outbox.c
+  roles.c
   schema.c
   unpack.c
 )

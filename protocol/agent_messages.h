@@ -41,6 +41,17 @@ SCHEMA_STRUCT(lease_command,
     (INDEXES, picks, ),
     (BOOL, wants_port, ));        /* set a free port aside until the lease ends */
 
+/* For the ranks of one role, these take the place of the start command's own. */
+SCHEMA_STRUCT(role_start,
+    (STRUCT, role, role),
+    (COUNT, first_rank, MAX_BUNDLES),
+    (COUNT, node_rank, MAX_BUNDLES),
+    (COUNT, node_count, MAX_BUNDLES),
+    (TEXT, master_address, MAX_NAME_BYTES),
+    (COUNT, master_port, UINT16_MAX),
+    (ENUM, gpu_visibility, gpu_visibility),
+    (BOOL, one_rank_a_node, ));
+
 /* Starts the round's HELD leases on this node. Local ranks follow the order of their ranks. */
 SCHEMA_STRUCT(start_command,
     (STRUCT, key, round_key),
@@ -51,6 +62,7 @@ SCHEMA_STRUCT(start_command,
     (TEXT, node_address, MAX_NAME_BYTES), /* this node, as the job's other nodes reach it */
     (TEXT, master_address, MAX_NAME_BYTES),
     (COUNT, master_port, UINT16_MAX),
+    (LIST, roles, role_start),
     (COUNT, restarts, UINT32_MAX),
     (COUNT, max_restarts, INT32_MAX),
     (TIME, deadline, ),                   /* of its time limit, if it has one */

@@ -2,6 +2,7 @@
 #include "protocol/checks.h"
 
 #include "common/clock.h"
+#include "protocol/roles.h"
 
 #include <string.h>
 
@@ -123,7 +124,7 @@ static bool variables_check(const struct text_list *variables, bool may_unset, s
 }
 
 /* A mark that was left as it is, such as Slurm's %t, would send every rank to one file. */
-static bool output_pattern_check(const char *pattern, struct error *error)
+bool output_pattern_check(const char *pattern, struct error *error)
 {
     for (const char *mark = pattern; mark && (mark = strchr(mark, '%')); mark += 2)
         if (!mark[1] || !strchr("jar%", mark[1]))
@@ -155,6 +156,29 @@ static bool launch_check(const struct launch *launch, struct error *error)
            duration_check(launch->fence_after_ms, "fence time", error);
 }
 
+static bool roles_check(const struct job_spec *spec, struct error *error)
+{
+    if (!spec->roles.count)
+        return true;
+    if (!spec->own_group || !spec->whole_bundles || !spec->launch.command.count ||
+        spec->own_group->bundles.count != spec->roles.count ||
+        bundle_runs_count(&spec->own_group->bundles) != spec->ranks)
+        return fail(error, ERROR_INVALID, "a job with roles needs its own bundle for each rank");
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < spec->roles.count; i++) {
+        const struct role *role = &spec->roles.items[i];
+        if (!variables_check(&role->overrides, true, error))
+            return false;
+        if (role->ranks != spec->own_group->bundles.items[i].count)
+            return fail(error, ERROR_INVALID, "a role needs its own bundle for each rank");
+        bytes += schema_clone_size(&role_schema, role);
+    }
+    if (bytes > MAX_LAUNCH_BYTES)
+        return fail(error, ERROR_INVALID, "the roles' commands are past the limit of %d MiB",
+                    MAX_LAUNCH_BYTES >> 20);
+    return role_list_check(&spec->roles, error);
+}
+
 static bool bundle_indices_check(const struct index_list *indices, struct error *error)
 {
     uint8_t seen[MAX_BUNDLES / 8] = {0};
@@ -173,7 +197,7 @@ static bool own_group_check(const struct job_spec *spec, struct error *error)
 {
     if (!job_group_check(spec->own_group, error))
         return false;
-    if (spec->whole_bundles || spec->bundle_indices.count ||
+    if ((spec->whole_bundles && !spec->roles.count) || spec->bundle_indices.count ||
         spec->ranks % bundle_runs_count(&spec->own_group->bundles) != 0)
         return fail(error, ERROR_INVALID, "a job's ranks must divide evenly among its own bundles");
     return true;
@@ -237,7 +261,7 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
            duration_check(spec->timeout_ms.value, "timeout", error) &&
            duration_check(spec->time_limit_ms.value, "time limit", error) &&
            endings_check(spec, error) && launch_check(&spec->launch, error) &&
-           (!spec->own_group || own_group_check(spec, error));
+           roles_check(spec, error) && (!spec->own_group || own_group_check(spec, error));
 }
 
 bool job_update_check(const struct update_job *update, struct error *error)

@@ -20,6 +20,7 @@ bool group_spec_check(const struct group_spec *spec, struct error *error);
 /* For the group that is made for a job, whose bundles may be empty. */
 bool job_group_check(const struct group_spec *spec, struct error *error);
 bool job_spec_check(const struct job_spec *spec, struct error *error);
+bool output_pattern_check(const char *pattern, struct error *error);
 bool job_update_check(const struct update_job *update, struct error *error);
 
 /* Refuses a call that has no operation, or any part that this version would have to ignore. */

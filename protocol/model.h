@@ -14,6 +14,11 @@ enum {
     SIGNAL_EXIT_BASE = 128, /* plus the number of the signal that killed it */
 };
 
+enum {
+    MAX_ROLES = 32,
+    MAX_ROLE_NAME_BYTES = 32,
+};
+
 /* clang-format off */
 #define ERROR_NAME(constant, name) name,
 SCHEMA_NAMES(error_code, ERROR_CODES(ERROR_NAME));
@@ -104,6 +109,14 @@ SCHEMA_STRUCT(launch,
     (INT, grace_ms, ),
     (INT, fence_after_ms, ));                /* zero unless the job is fenced */
 
+/* Consecutive ranks of a job, with a command and a world of their own. */
+SCHEMA_STRUCT(role,
+    (TEXT, name, MAX_NAME_BYTES),
+    (COUNT, ranks, MAX_BUNDLES),
+    (BOOL, service, ), /* it runs until the other roles have succeeded */
+    (TEXTS, command, MAX_MESSAGE_BYTES),
+    (TEXTS, overrides, MAX_MESSAGE_BYTES)); /* after the job's */
+
 SCHEMA_STRUCT(job_spec,
     (TEXT, name, MAX_NAME_BYTES),
     (TEXT, user, MAX_NAME_BYTES),
@@ -116,6 +129,8 @@ SCHEMA_STRUCT(job_spec,
     (BOOL, per_bundle, ),         /* no bundle has more than one rank */
     (MAP, resources, resource),
     (INDEXES, bundle_indices, ),  /* none means any; ranks follow their order */
+    /* Each has one run of the own group's bundles, whole. The job's command is the first's. */
+    (LIST, roles, role),
     (MAYBE_INT, timeout_ms, ),
     (MAYBE_INT, time_limit_ms, ),
     (COUNT, warning_signal, MAX_SIGNAL), /* if not zero, it is sent this long before that limit: */

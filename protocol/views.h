@@ -177,6 +177,7 @@ SCHEMA_ENUM(rank_state,
 
 SCHEMA_STRUCT(rank_view,
     (COUNT, rank, MAX_BUNDLES),
+    (TEXT, role, MAX_NAME_BYTES),
     (MAYBE_INT, bundle_index, ),
     (TEXT, node, MAX_NAME_BYTES),
     (MAP, devices, device_set),
@@ -201,6 +202,15 @@ SCHEMA_STRUCT(attempt_view,
     (TEXT, outcome, MAX_SENTENCE_BYTES),
     (TIME, started_at, ),
     (TIME, ended_at, ));
+
+SCHEMA_STRUCT(role_view,
+    (TEXT, name, MAX_NAME_BYTES),
+    (COUNT, first_rank, MAX_BUNDLES),
+    (COUNT, ranks, MAX_BUNDLES),
+    (MAP, resources, resource), /* for each */
+    (TEXT, selector, MAX_SENTENCE_BYTES),
+    (BOOL, service, ),
+    (TEXTS, command, MAX_MESSAGE_BYTES));
 
 /* What was asked of a job's own group. */
 SCHEMA_STRUCT(policy_view,
@@ -234,6 +244,7 @@ SCHEMA_STRUCT(job_view,
     (MAYBE, policy, policy_view),
     (MAP, resources, resource),         /* for each rank */
     (REAL, gpus, ),                     /* for all of them */
+    (LIST, roles, role_view),
     (BOOL, whole_bundles, ),
     (BOOL, per_bundle, ),
     (INDEXES, bundle_indices, ),

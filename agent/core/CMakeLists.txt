@@ -17,5 +17,6 @@ add_library(agent_core STATIC
   memory_rule.c
   uplink.c
   usage.c
+  worlds.c
 )
 target_link_libraries(agent_core PUBLIC protocol)

@@ -5,6 +5,7 @@
 #include "agent/core/state.h"
 
 #include "common/memory.h"
+#include "protocol/roles.h"
 
 #include <ctype.h>
 #include <sys/param.h>
@@ -37,8 +38,8 @@ static const struct rule {
     {DROP,
      {"HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "NVIDIA_VISIBLE_DEVICES",
       "JAX_LOCAL_DEVICE_IDS", "GANGWAY_DEVICES_*", DEFAULTS_VARIABLE}},
-    /* The time limit of the job that the caller runs in. */
-    {DROP, {"GANGWAY_DEADLINE"}},
+    /* The time limit and the roles of the job that the caller runs in. */
+    {DROP, {"GANGWAY_ROLE_*", "GANGWAY_DEADLINE"}},
     /*
      * These say that a launcher has started a process for each GPU. Seeing them, Lightning starts
      * no workers, and accelerate and the Transformers Trainer use one GPU. With
@@ -83,6 +84,7 @@ struct variable {
 struct builder {
     VECTOR(struct variable) variables;
     const char *token;
+    const struct rank_world *world;
     bool starts_workers;
     struct arena *arena;
 };
@@ -195,8 +197,8 @@ static void set_devices(struct builder *builder, const struct agent *agent,
         if (strcmp(set->name, RESOURCE_GPU) == 0)
             visible = ids;
     }
-    if (lease->round->start->launch.gpu_visibility == GPU_VISIBILITY_PEERS)
-        visible = lease->round->peer_gpus;
+    if (builder->world->start->launch.gpu_visibility == GPU_VISIBILITY_PEERS)
+        visible = builder->world->peer_gpus;
     if (lease->round->start->sees_bundle)
         visible = bundle_gpus(agent, lease, builder->arena);
     set_text(builder, "CUDA_VISIBLE_DEVICES", visible);
@@ -208,22 +210,37 @@ static void set_devices(struct builder *builder, const struct agent *agent,
 
 static void set_rendezvous(struct builder *builder, const struct held_lease *lease)
 {
-    const struct start_command *start = lease->round->start;
-    set_number(builder, "RANK", lease->key.rank);
+    const struct rank_world *world = builder->world;
+    const struct start_command *start = world->start;
+    set_number(builder, "RANK", world->rank);
     set_number(builder, "WORLD_SIZE", start->world_size);
-    set_number(builder, "LOCAL_RANK", lease->local_rank);
-    set_number(builder, "LOCAL_WORLD_SIZE", lease->round->local_size);
+    set_number(builder, "LOCAL_RANK", world->local_rank);
+    set_number(builder, "LOCAL_WORLD_SIZE", world->local_size);
     set_number(builder, "GROUP_RANK", start->node_rank);
     set_number(builder, "GROUP_WORLD_SIZE", start->node_count);
     set_number(builder, "NODE_RANK", start->node_rank);
     set_text(builder, "MASTER_ADDR", start->master_address);
     set_number(builder, "MASTER_PORT", start->master_port);
     set_text(builder, "ROLE_NAME", "default");
-    set_number(builder, "ROLE_RANK", lease->key.rank);
+    set_number(builder, "ROLE_RANK", world->rank);
     set_number(builder, "ROLE_WORLD_SIZE", start->world_size);
     set_text(builder, "TORCHELASTIC_RUN_ID", id_text(lease->key.round.job).text);
     set_number(builder, "TORCHELASTIC_RESTART_COUNT", start->restarts);
     set_number(builder, "TORCHELASTIC_MAX_RESTARTS", start->max_restarts);
+}
+
+static void set_roles(struct builder *builder)
+{
+    if (!builder->world->role)
+        return;
+    struct arena *arena = builder->arena;
+    add(builder, arena_format(arena, "ROLE_NAME=%s", builder->world->role));
+    EACH (role, builder->world->start->roles) {
+        struct role_variable name = role_variable(role->role.name);
+        add(builder,
+            arena_format(arena, "GANGWAY_ROLE_%s_ADDRESS=%s", name.text, role->master_address));
+        add(builder, arena_format(arena, "GANGWAY_ROLE_%s_PORT=%u", name.text, role->master_port));
+    }
 }
 
 static void set_defaults(struct builder *builder, const struct held_lease *lease)
@@ -310,17 +327,19 @@ static struct text_list keep_strongest(struct builder *builder)
 }
 
 struct text_list rank_environment(const struct agent *agent, const struct held_lease *lease,
-                                  struct arena *arena)
+                                  const struct rank_world *world, struct arena *arena)
 {
-    const struct launch *launch = &lease->round->start->launch;
+    const struct launch *launch = &world->start->launch;
     struct builder builder = {
         .token = agent->settings.token,
-        .starts_workers = lease->round->start->one_rank_a_node &&
+        .world = world,
+        .starts_workers = world->start->one_rank_a_node &&
                           resources_get(&lease->terms->resources, RESOURCE_GPU) > AMOUNT_ONE,
         .arena = arena};
     set_defaults(&builder, lease);
     add_callers(&builder, &launch->environment);
     set_rendezvous(&builder, lease);
+    set_roles(&builder);
     set_devices(&builder, agent, lease);
     set_whereabouts(&builder, agent, lease);
     EACH (variable, agent->settings.environment)

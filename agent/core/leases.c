@@ -384,7 +384,7 @@ static int64_t fence_us(const struct agent *agent, const struct launch *launch)
     return agent->contact_us + launch->fence_after_ms * MILLISECOND_US;
 }
 
-static int compare_ranks(const void *a, const void *b)
+int held_lease_compare_ranks(const void *a, const void *b)
 {
     return COMPARE((*(struct held_lease *const *)a)->key.rank,
                    (*(struct held_lease *const *)b)->key.rank);
@@ -441,7 +441,7 @@ void held_round_start(struct agent *agent, struct instant now, const struct star
         }
         report(agent, lease);
     }
-    SORT(starting, compare_ranks);
+    SORT(starting, held_lease_compare_ranks);
     if (starting.count && start->launch.command.count)
         queue_starts(agent, round, start, starting.items, starting.count);
     VECTOR_FREE(starting);
@@ -464,7 +464,12 @@ static void launch(struct agent *agent, struct instant now, struct held_lease *l
     }
     struct arena arena = {0};
     struct error error;
-    start.environment = rank_environment(agent, lease, &arena);
+    struct rank_world world = rank_world_of(agent, lease, &arena);
+    start.launch = &world.start->launch;
+    /* Roles share no MPI world, in which one would wait for ever for another to join. */
+    if (world.role)
+        start.world_size = start.node_count = 1;
+    start.environment = rank_environment(agent, lease, &world, &arena);
     lease->started_us = now.steady_us;
     lease->has_process = agent->io.start(agent->io.context, &start, &error);
     arena_clear(&arena);

@@ -199,11 +199,23 @@ bool held_bundle_take_over(struct agent *agent, const struct handed_bundle *hand
 struct agent_view group_labels_view(const struct agent *agent, uint32_t most_labels,
                                     struct arena *arena);
 
+/* worlds.c */
+struct rank_world {
+    const struct start_command *start; /* as if the job had only these ranks */
+    const char *role;                  /* or NULL */
+    uint32_t rank;
+    uint32_t local_rank;
+    uint32_t local_size;
+    const char *peer_gpus;
+};
+struct rank_world rank_world_of(const struct agent *agent, const struct held_lease *lease,
+                                struct arena *arena);
+
 /* environment.c */
 const char *rank_peer_gpus(const struct agent *agent, struct held_lease *const *by_local_rank,
                            uint32_t count, struct arena *arena);
 struct text_list rank_environment(const struct agent *agent, const struct held_lease *lease,
-                                  struct arena *arena);
+                                  const struct rank_world *world, struct arena *arena);
 
 /* findings.c */
 /* Copies as much of the text as a report can hold. */
@@ -251,6 +263,7 @@ void held_leases_free_all(struct agent *agent);
 bool held_lease_take_over(struct agent *agent, const struct handed_lease *handed);
 /* After its leases. */
 void held_start_take_over(struct agent *agent, const struct handed_start *handed);
+int held_lease_compare_ranks(const void *a, const void *b); /* of pointers to leases */
 void held_round_start(struct agent *agent, struct instant now, const struct start_command *start);
 void held_round_note_failure(struct agent *agent, const struct round_key *key);
 void held_round_stop(struct agent *agent, const struct round_key *key, bool forget);

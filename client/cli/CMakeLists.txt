@@ -11,6 +11,7 @@ add_executable(gangway
   deleted_files.c
   events.c
   exit.c
+  files.c
   flags.c
   group.c
   group_view.c

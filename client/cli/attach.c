@@ -135,6 +135,8 @@ static void on_start(struct relay *relay, uint32_t attempt)
 static bool has_one_rank(const struct gangway_job_spec *spec,
                          const struct gangway_job_extras *extras)
 {
+    if (extras->roles_count)
+        return false;
     if (spec->ranks)
         return spec->ranks == 1;
     if (!spec->resources || extras->flags & GANGWAY_SUBMIT_PER_BUNDLE)

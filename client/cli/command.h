@@ -31,6 +31,7 @@ extern const struct flag json_flags[];    /* --json */
 struct given_flag {
     const struct flag *flag;
     const char *value;
+    const char *origin; /* "job.json: line 3", or NULL on the command line */
 };
 
 struct invocation {
@@ -65,6 +66,9 @@ bool flag_given(const struct invocation *invocation, const char *name);
 const char *flag_text(const struct invocation *invocation, const char *name); /* or NULL */
 const char *flag_path(struct invocation *invocation, const char *name); /* the same, with ~/ */
 struct text_list flag_texts(struct invocation *invocation, const char *name); /* a NULL follows */
+
+/* For an error about its value: "--ranks", after the place in a file that it came from. */
+const char *flag_title(const struct invocation *invocation, const char *name);
 
 /* Each gives `absent` if the flag was not given. */
 int64_t flag_integer(struct invocation *invocation, const char *name, int64_t low, int64_t high,

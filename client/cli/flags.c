@@ -139,7 +139,7 @@ static void take_flag(struct invocation *invocation, const struct flag *flag, co
     }
     if (flag->value && !flag->repeats && flag_given(invocation, flag->name))
         quit_with(EXIT_INVALID, "--%s is given twice", flag->name);
-    VECTOR_PUSH(invocation->flags, (struct given_flag){flag, flag->value ? value : ""});
+    VECTOR_PUSH(invocation->flags, (struct given_flag){flag, flag->value ? value : "", NULL});
 }
 
 static void check_operands(const struct invocation *invocation)
@@ -218,9 +218,14 @@ struct text_list flag_texts(struct invocation *invocation, const char *name)
     return values;
 }
 
-static const char *dashed(struct invocation *invocation, const char *name)
+const char *flag_title(const struct invocation *invocation, const char *name)
 {
-    return arena_format(&invocation->arena, "--%s", name);
+    /* Apart from the invocation's, which may be const. It lasts as long as the command. */
+    static struct arena titles;
+    EACH (given, invocation->flags)
+        if (strcmp(given->flag->name, name) == 0 && given->origin)
+            return arena_format(&titles, "%s: --%s", given->origin, name);
+    return arena_format(&titles, "--%s", name);
 }
 
 int64_t flag_integer(struct invocation *invocation, const char *name, int64_t low, int64_t high,
@@ -229,7 +234,7 @@ int64_t flag_integer(struct invocation *invocation, const char *name, int64_t lo
     const char *text = flag_text(invocation, name);
     struct error error;
     int64_t value = absent;
-    require(!text || parse_integer(text, dashed(invocation, name), low, high, &value, &error),
+    require(!text || parse_integer(text, flag_title(invocation, name), low, high, &value, &error),
             &error);
     return value;
 }
@@ -239,7 +244,7 @@ int64_t flag_duration_ms(struct invocation *invocation, const char *name, int64_
     const char *text = flag_text(invocation, name);
     struct error error;
     int64_t value = absent;
-    require(!text || parse_duration(text, dashed(invocation, name), &value, &error), &error);
+    require(!text || parse_duration(text, flag_title(invocation, name), &value, &error), &error);
     return value;
 }
 
@@ -248,7 +253,7 @@ int64_t flag_job_time_limit_ms(struct invocation *invocation, const char *name)
     const char *text = flag_text(invocation, name);
     struct error error;
     int64_t value = 0;
-    require(!text || parse_time_limit(text, dashed(invocation, name), &value, &error), &error);
+    require(!text || parse_time_limit(text, flag_title(invocation, name), &value, &error), &error);
     return value;
 }
 
@@ -259,12 +264,12 @@ int64_t flag_amount(struct invocation *invocation, const char *name, const char 
     struct error error;
     int64_t value = absent;
     if (text && !parse_typed_amount(resource, text, &value, &error))
-        quit_with(EXIT_INVALID, "--%s: %s", name, error.message);
+        quit_with(EXIT_INVALID, "%s: %s", flag_title(invocation, name), error.message);
     return value;
 }
 
 void flags_exclude(const struct invocation *invocation, const char *one, const char *other)
 {
     if (flag_given(invocation, one) && flag_given(invocation, other))
-        quit_with(EXIT_INVALID, "--%s cannot be used with --%s", one, other);
+        quit_with(EXIT_INVALID, "%s cannot be used with --%s", flag_title(invocation, one), other);
 }

@@ -1,6 +1,7 @@
 /* `gangway group ...` */
 #include "client/parse/group.h"
 #include "client/cli/commands.h"
+#include "client/cli/files.h"
 #include "client/cli/group_view.h"
 #include "client/cli/leftover.h"
 #include "client/cli/policy.h"
@@ -14,20 +15,11 @@
 static void read_group_file(struct invocation *invocation, const char *path,
                             struct gangway_group_spec *spec)
 {
-    bool is_input = strcmp(path, "-") == 0;
-    const char *shown = is_input ? "standard input" : path;
-    FILE *file = is_input ? stdin : fopen(path, "re");
-    /* One byte more than the limit shows that it is passed. Untouched pages cost nothing. */
-    char *text = must_allocate(MAX_MESSAGE_BYTES + 2, 1);
-    size_t size = file ? fread(text, 1, MAX_MESSAGE_BYTES + 1, file) : 0;
-    if (!file || ferror(file))
-        quit_with(EXIT_INVALID, "cannot read %s: %m", shown);
-    if (!is_input)
-        fclose(file);
+    struct span text = read_document_file(path);
     struct error error;
-    if (!parse_group_file((struct span){text, size}, &invocation->arena, spec, &error))
-        quit_with(EXIT_INVALID, "%s: %s", shown, error.message);
-    free(text);
+    if (!parse_group_file(text, &invocation->arena, spec, &error))
+        quit_with(EXIT_INVALID, "%s: %s", file_title(path), error.message);
+    free((char *)text.start);
 }
 
 static void check_group(const struct gangway_group_spec *spec)

@@ -94,15 +94,30 @@ void add_job_row(const void *item, void *table)
 
 static void print_ranks(const struct rank_view_list *ranks)
 {
-    struct table table = table_begin("RANK\tSTATE\tEXIT\tBUNDLE\tNODE\tDEVICES\tADDRESS");
+    struct table table = table_begin("RANK\tROLE\tSTATE\tEXIT\tBUNDLE\tNODE\tDEVICES\tADDRESS");
     EACH (rank, *ranks) {
         table_add(&table, "%u", rank->rank);
+        table_add(&table, "%s", rank->role);
         table_add_state(&table, rank_state_names.items[rank->state]);
         table_add(&table, "%s", maybe_integer_text(rank->exit_code).text);
         table_add(&table, "%s", maybe_integer_text(rank->bundle_index).text);
         table_add(&table, "%s", rank->node);
         table_add(&table, "%s", devices_text(&rank->devices).text);
         table_add(&table, "%s", rank->address);
+    }
+    table_end_apart(&table);
+}
+
+static void print_roles(const struct role_view_list *roles)
+{
+    struct table table = table_begin("ROLE\tRANKS\tEACH\tSELECTOR\tSERVICE\tCOMMAND");
+    EACH (role, *roles) {
+        table_add(&table, "%s", role->name);
+        table_add(&table, "%u from %u", role->ranks, role->first_rank);
+        table_add(&table, "%s", resources_text(&role->resources).text);
+        table_add(&table, "%s", role->selector);
+        table_add(&table, "%s", role->service ? "yes" : "");
+        table_add(&table, "%s", command_text(&role->command).text);
     }
     table_end_apart(&table);
 }
@@ -221,7 +236,7 @@ void print_job(const void *view)
                      job->max_restarts);
     print_field("Job", COLOUR_NONE, job->name);
     print_field("Id", COLOUR_NONE, id_text(job->id).text);
-    print_field("Command", COLOUR_NONE, command_text(&job->command).text);
+    print_field("Command", COLOUR_NONE, job->roles.count ? "" : command_text(&job->command).text);
     print_field("State", state_colour(state), state);
     print_field("Exit code", COLOUR_NONE, maybe_integer_text(job->exit_code).text);
     print_field("Reason", COLOUR_NONE, job->reason);
@@ -235,6 +250,7 @@ void print_job(const void *view)
     print_field("Created", COLOUR_NONE, moment_text(job->created_at).text);
     print_field("Started", COLOUR_NONE, moment_text(job->started_at).text);
     print_field("Ended", COLOUR_NONE, moment_text(job->ended_at).text);
+    print_roles(&job->roles);
     print_ranks(&job->ranks);
     print_rank_usage(&job->ranks);
     if (job->attempt)

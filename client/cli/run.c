@@ -2,6 +2,7 @@
 #include "client/cli/attach.h"
 #include "client/cli/cluster.h"
 #include "client/cli/commands.h"
+#include "client/cli/files.h"
 #include "client/cli/input.h"
 #include "client/cli/job_view.h"
 #include "client/cli/policy.h"
@@ -17,6 +18,11 @@ static const struct {
     const char *flag;
     const char *resource;
 } amount_flags[] = {{"cpus", RESOURCE_CPU}, {"gpus", RESOURCE_GPU}, {"memory", RESOURCE_MEMORY}};
+
+static const struct flag file_flags[] = {
+    FLAG("file", "FILE", "read the job, or its roles, from a JSON file with these flags as keys"),
+    {0},
+};
 
 /* NULL if a rank takes a whole bundle. */
 static const struct gangway_resource *resources_from_flags(struct invocation *invocation)
@@ -60,7 +66,8 @@ static enum gangway_gpu_visibility visibility_from_flags(const struct invocation
     struct error error;
     int choice;
     struct text_list choices = {names, COUNT_OF(names)};
-    require(parse_choice(text, "--gpu-visibility", &choices, &choice, &error), &error);
+    require(parse_choice(text, flag_title(invocation, "gpu-visibility"), &choices, &choice, &error),
+            &error);
     return choice == 0 ? GANGWAY_GPUS_OWN : GANGWAY_GPUS_PEERS;
 }
 
@@ -74,10 +81,10 @@ static void refuse_conflicts(const struct invocation *invocation)
     flags_exclude(invocation, "pty", "no-input");
     flags_exclude(invocation, "tag-output", "detach");
     if (flag_given(invocation, "bundle-index") && !flag_given(invocation, "group"))
-        quit_with(EXIT_INVALID, "--bundle-index needs --group");
+        quit_with(EXIT_INVALID, "%s needs --group", flag_title(invocation, "bundle-index"));
     flags_exclude(invocation, "per-bundle", "ranks");
     if (flag_given(invocation, "per-bundle") && !flag_given(invocation, "group"))
-        quit_with(EXIT_INVALID, "--per-bundle needs --group");
+        quit_with(EXIT_INVALID, "%s needs --group", flag_title(invocation, "per-bundle"));
 }
 
 static void select_node(struct invocation *invocation, struct gangway_policy *policy)
@@ -102,8 +109,8 @@ static void place_from_flags(struct invocation *invocation, struct gangway_job_s
     const char *ranges = flag_text(invocation, "bundle-index");
     struct index_list indices = {0};
     struct error error;
-    require(!ranges ||
-                parse_indices(ranges, "--bundle-index", &invocation->arena, &indices, &error),
+    require(!ranges || parse_indices(ranges, flag_title(invocation, "bundle-index"),
+                                     &invocation->arena, &indices, &error),
             &error);
     spec->group_id = flag_text(invocation, "group");
     spec->bundle_indices = indices.items;
@@ -183,10 +190,43 @@ static struct gangway_job_extras extras_from_flags(struct invocation *invocation
     return extras;
 }
 
+/* A file may have any flag as a key but those that say where the command connects, and --json. */
+static struct job_file take_file(struct invocation *invocation)
+{
+    const char *path = flag_path(invocation, "file");
+    if (!path)
+        return (struct job_file){0};
+    const struct flag *sets[MAX_FLAG_SETS + 1] = {0};
+    for (size_t i = 0; invocation->command->flags[i] != file_flags; i++)
+        sets[i] = invocation->command->flags[i];
+    struct job_file file = take_job_file(invocation, path, sets);
+    if (!file.roles_count)
+        return file;
+    static const char *const refused[] = {"ranks",  "ranks-per-node", "cpus", "gpus",
+                                          "memory", "resources",      "group"};
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        if (flag_given(invocation, refused[i]))
+            quit_with(
+                EXIT_INVALID,
+                "%s cannot be used with roles: each has its own ranks and amounts, in a group "
+                "that is made for the job",
+                flag_title(invocation, refused[i]));
+    return file;
+}
+
 static int run_job(struct invocation *invocation)
 {
+    struct job_file file = take_file(invocation);
+    if (!invocation->operands.count && !file.roles_count)
+        quit_with(EXIT_INVALID,
+                  "'run' needs -- COMMAND [ARGUMENT...], or a --file with a \"command\" or "
+                  "\"roles\"; see 'gangway run --help'");
     struct gangway_job_spec spec = spec_from_flags(invocation);
     struct gangway_job_extras extras = extras_from_flags(invocation);
+    extras.roles = file.roles;
+    extras.roles_count = file.roles_count;
+    if (file.roles_count)
+        spec.resources = NULL;
     struct gangway_error error;
     if (!gangway_job_check_with(&spec, &extras, &error))
         quit_with(status_for(error.code), "%s", error.message);
@@ -237,7 +277,8 @@ static const struct flag job_flags[] = {
 
 const struct command run_command = {
     .name = "run",
-    SOME_OPERANDS("-- COMMAND [ARGUMENT...]"),
+    .operands = "-- COMMAND [ARGUMENT...]",
+    .most_operands = MANY_OPERANDS,
     .operands_end_flags = true,
     .summary = "Run a command as one or more ranks, all or none",
     .details =
@@ -247,7 +288,9 @@ const struct command run_command = {
         "that of the first rank to fail. "
         "Ctrl-C cancels the job.",
     .example = "gangway run -n 8 --gpus 1 -- python train.py\n"
-               "gangway run --group train --bundle-index 0 --pty -- bash",
-    .flags = {size_flags, policy_flags, job_flags, environment_flags, json_flags, cluster_flags},
+               "gangway run --group train --bundle-index 0 --pty -- bash\n"
+               "gangway run --file rl.json --detach",
+    .flags = {size_flags, policy_flags, job_flags, environment_flags, file_flags, json_flags,
+              cluster_flags},
     .run = run_job,
 };

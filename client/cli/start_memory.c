@@ -68,8 +68,9 @@ static struct invocation read_flags(const char *folder, struct arena *arena)
         const struct flag *flag = lasting_flag(arena_copy(arena, word, name_length));
         sound = flag && word[name_length] == '=' && word[length - 1] == '\0';
         if (sound)
-            VECTOR_PUSH(kept.flags, (struct given_flag){
-                                        flag, arena_format(arena, "%s", word + name_length + 1)});
+            VECTOR_PUSH(kept.flags, (struct given_flag){.flag = flag,
+                                                        .value = arena_format(
+                                                            arena, "%s", word + name_length + 1)});
     }
     if (!sound || ferror(file))
         quit_with(EXIT_REFUSED,

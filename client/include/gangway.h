@@ -438,6 +438,21 @@ enum gangway_submit_flags {
     GANGWAY_SUBMIT_PER_BUNDLE = 16,
 };
 
+/*
+ * Ranks with a command and a world of their own. A job's roles are reserved and started together,
+ * in a group of its own, and its spec then has no command, ranks or resources.
+ */
+struct gangway_role {
+    const char *name; /* letters, digits, - and _ */
+    const char *const *command;
+    uint32_t ranks;                           /* by default 1 */
+    const struct gangway_resource *resources; /* for each rank; by default one CPU */
+    const char *const *selectors;
+    const char *const *overrides; /* as a spec's, and stronger */
+    bool service; /* is stopped when the other roles have succeeded, and fails the job if it ends
+                     first */
+};
+
 struct gangway_job_extras {
     uint64_t size;
     uint64_t flags;          /* of enum gangway_submit_flags */
@@ -447,6 +462,8 @@ struct gangway_job_extras {
     int64_t signal_before_ms;
     const uint32_t *no_restart_on; /* exit codes after which the job is not started again */
     size_t no_restart_on_count;
+    const struct gangway_role *roles;
+    size_t roles_count;
 };
 
 /* `extras` may be NULL. */

@@ -16,6 +16,7 @@ add_library(client_core OBJECT
   operations.c
   output.c
   results.c
+  roles.c
   shares.c
   signals.c
   specs.c

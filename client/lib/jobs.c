@@ -44,8 +44,9 @@ static bool convert_submission(const gangway_client *client, const struct gangwa
                                const struct gangway_job_extras *extras, struct arena *arena,
                                struct submit_job *submit, struct error *error)
 {
-    return convert_job(spec, client ? client->user : NULL, client ? client->token.text : NULL,
-                       arena, &submit->spec, error) &&
+    return convert_job_with_roles(spec, extras, client ? client->user : NULL,
+                                  client ? client->token.text : NULL, arena, &submit->spec,
+                                  error) &&
            convert_job_extras(extras, submit, error) &&
            leave_ranks_open(spec, &submit->spec, error) && job_spec_check(&submit->spec, error);
 }

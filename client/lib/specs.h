@@ -44,3 +44,9 @@ bool convert_environment(const char *const *environment, const char *token, stru
 /* A job with its own group gets a new id for that. `token` is kept out of the environment. */
 bool convert_job(const struct gangway_job_spec *spec, const char *user, const char *token,
                  struct arena *arena, struct job_spec *out, struct error *error);
+
+/* The same, with the roles that `given` may have. */
+bool convert_job_with_roles(const struct gangway_job_spec *spec,
+                            const struct gangway_job_extras *given, const char *user,
+                            const char *token, struct arena *arena, struct job_spec *out,
+                            struct error *error);

@@ -3,6 +3,7 @@ add_library(parse STATIC
   document.c
   endings.c
   group.c
+  job_file.c
   names.c
   numbers.c
   resource_list.c

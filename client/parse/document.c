@@ -125,11 +125,16 @@ size_t document_key_line(struct span text, const char *key)
     return line_at(text, walk_to_key(text, key).rest.start);
 }
 
-size_t document_item_line(struct span text, const char *key, size_t index)
+struct span document_item(struct span text, const char *key, size_t index)
 {
     struct walk walk = walk_to_key(text, key);
     walk_on(&walk);
     for (size_t depth = walk.depth; index && walk_on(&walk);)
         index -= walk.depth == depth && walk.token.start[0] == ',';
-    return line_at(text, span_trim(walk.rest).start);
+    return span_trim(walk.rest);
+}
+
+size_t document_item_line(struct span text, const char *key, size_t index)
+{
+    return line_at(text, document_item(text, key, index).start);
 }

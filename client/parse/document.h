@@ -19,6 +19,9 @@ size_t document_key_line(struct span text, const char *key);
 /* The line of an item of the array under that key, or, with NULL, of the top array. */
 size_t document_item_line(struct span text, const char *key, size_t index);
 
+/* The text from that item on, in which its own keys can be looked for. */
+struct span document_item(struct span text, const char *key, size_t index);
+
 /* An object of names and amounts, normalized. An amount is a number, or a text such as "4G". */
 bool document_resources(json_t *object, struct arena *arena, struct resource_list *resources,
                         struct error *error);

@@ -7,7 +7,7 @@
 #include "agent/mpi/pmi_line.h"
 #include "agent/supervisor/files.h"
 #include "agent/supervisor/kernel_file.h"
-#include "client/parse/group.h"
+#include "client/parse/job_file.h"
 #include "common/clock.h"
 #include "common/memory.h"
 #include "protocol/message.h"
@@ -105,6 +105,32 @@ static void try_address(struct span text)
     assert(strcmp(again.host, address.host) == 0 && again.port == address.port);
 }
 
+static void try_job_file(struct span text)
+{
+    static struct job_key keys[] = {{.name = "name"},
+                                    {.name = "gpus"},
+                                    {.name = "memory"},
+                                    {.name = "resources"},
+                                    {.name = "strategy"},
+                                    {.name = "output"},
+                                    {.name = "bundle-index"},
+                                    {.name = "detach", .is_switch = true},
+                                    {.name = "env", .repeats = true},
+                                    {.name = "selector", .repeats = true}};
+    struct job_file file;
+    bool parsed =
+        parse_job_file(text, (struct job_key_list){keys, COUNT_OF(keys)}, &arena, &file, &error);
+    assert(parsed || text_starts_with(error.message, "line ") ||
+           text_starts_with(error.message, "it is "));
+    if (!accepted(parsed))
+        return;
+    assert(!file.command.count || (!file.command.items[file.command.count] && !file.roles_count));
+    EACH (setting, file.settings)
+        assert(setting->key < COUNT_OF(keys) && setting->line <= 1 + span_count(text, '\n'));
+    for (size_t i = 0; i < file.roles_count; i++)
+        assert(*file.roles[i].name && *file.roles[i].command[0] && file.roles[i].resources->name);
+}
+
 static void try_visible_devices(struct span text)
 {
     struct gpu gpus[] = {{.uuid = "GPU-aa11", .model = "A"},
@@ -176,10 +202,10 @@ static void try_message(struct span text)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const PARSERS[UINT8_MAX + 1])(struct span text) = {
-        ['a'] = try_address,     ['c'] = try_cgroups,         ['f'] = try_group_file,
-        ['k'] = try_kernel_text, ['l'] = try_names,           ['m'] = try_message,
-        ['n'] = try_numbers,     ['o'] = try_output_pattern,  ['p'] = try_pmi_line,
-        ['r'] = try_resources,   ['v'] = try_visible_devices,
+        ['a'] = try_address,  ['c'] = try_cgroups,     ['f'] = try_group_file,
+        ['j'] = try_job_file, ['k'] = try_kernel_text, ['l'] = try_names,
+        ['m'] = try_message,  ['n'] = try_numbers,     ['o'] = try_output_pattern,
+        ['p'] = try_pmi_line, ['r'] = try_resources,   ['v'] = try_visible_devices,
     };
     if (size == 0 || !PARSERS[data[0]])
         return 0;

@@ -34,6 +34,9 @@ seed_parsers() {
         'f\xef\xbb\xbf[{"GPU": 1},\r\n {"CPU": 0.5}]' 'ologs/%j.%a.%r%%' 'v1,GPU-aa,0' \
         'f{"bundles": [{"CPU": 1}], "strategy": "SPREAD", "name": "a", "priority": 1,
            "bundle_label_selector": [{"rack": "in(a,b)"}]}' \
+        'j{"name": "a", "gpus": 0.5, "env": {"A": 1}, "bundle_index": [1, "2-3"], "command": ["a"]}' \
+        'j{"Detach": true, "roles": [{"name": "a", "ranks": 2, "resources": {"x": 1}, "command": ["a"]},
+           {"name": "b", "service": true, "selector": ["a=b"], "memory": "1G", "command": ["b", 1]}]}' \
         'c1 2 0:3 / /c rw - cgroup2 none rw|0::/a|50000 100000|4096' \
         'c1 2 0:3 /d /c rw - cgroup none rw,cpu|2:cpu:/d|||150000|100000' \
         'm\x93\x02\xc4\x100123456789abcdef\x81\xabclient_poll\x81\xa5calls\x91\x81\xa9operation\x81\xa8job_list\x81\xa3new\x01' \

@@ -121,6 +121,8 @@ static bool start_rank(void *context, const struct rank_start *start, struct err
                                 .number = ++processes_started};
     process->end_us = chance(50) ? NEVER_US : world.now_us + between(0, SECONDS(3));
     process->exit_code = chance(20);
+    /* Its exit fails the job, whatever the code. */
+    machine->failed_a_rank |= item_find(start->key.round.job)->services >> start->key.rank & 1;
     if (world.plan.broken_node && world.chaos && machine == world.machines.items) {
         process->end_us = world.now_us + between(0, 20000);
         process->exit_code = 1;

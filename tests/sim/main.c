@@ -165,6 +165,7 @@ static bool report_coverage(void)
         {coverage.acquittals, "nodes cleared of blame"},
         {coverage.stale_refusals, "stale calls refused"},
         {coverage.jobs_updated, "jobs updated"},
+        {coverage.services_stopped, "jobs that succeeded with services"},
         {coverage.stores_written_off, "backups found to be behind"},
         {coverage.slow_syncs, "slow syncs"},
         {coverage.rows_recalled, "records read from the history"},

@@ -156,6 +156,7 @@ struct item {
     bool is_own_group;
     bool has_own_group;
     bool may_restart;
+    uint64_t services; /* a bit for each rank of a service */
     bool may_requeue;
     uint32_t updates;      /* that were asked for */
     int64_t time_limit_ms; /* on disk */
@@ -302,6 +303,7 @@ struct coverage {
     uint64_t acquittals;
     uint64_t stale_refusals;
     uint64_t jobs_updated;
+    uint64_t services_stopped;
     uint64_t stores_written_off;
     uint64_t stores_vanished;
     uint64_t slow_syncs;

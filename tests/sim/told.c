@@ -74,6 +74,24 @@ static void check_per_bundle(const struct item *item, const struct job_record *r
                 "rank %u of %s is in the wrong bundle", i, NAME(item->id));
 }
 
+/* Services do not run on by themselves, and a job whose service failed does not succeed. */
+static void check_services(const struct item *item, const struct job_record *record)
+{
+    bool working = false;
+    bool failed = false;
+    for (uint32_t i = 0; i < record->round->ranks.count; i++) {
+        enum rank_state state = record->round->ranks.items[i].state;
+        bool is_service = item->services >> i & 1;
+        working |= !is_service && state != RANK_SUCCEEDED;
+        failed |= is_service && (state == RANK_FAILED || state == RANK_SUCCEEDED);
+    }
+    bool succeeded = record->progress.state == JOB_SUCCEEDED;
+    coverage.services_stopped += succeeded && item->progress.state != JOB_SUCCEEDED;
+    require(record->round->over || record->progress.cause != STOP_NONE || (working && !failed),
+            "%s goes on without its services, or with nothing else", NAME(item->id));
+    require(!succeeded || !failed, "%s succeeded though a service ended first", NAME(item->id));
+}
+
 static bool may_expire(const struct item *item)
 {
     const struct coordinator_options *options = &world.plan.options;
@@ -158,13 +176,15 @@ static void check_shown_job(const struct job_view *view)
                                 item->progress.exit_code.value == view->exit_code.value),
             "a client was told of an end of %s that is not on disk", NAME(item->id));
     require(view->state != JOB_SUCCEEDED || item->misjudged ||
-                (item->attempt == view->attempt &&
-                 item->ranks_succeeded == (UINT64_C(1) << view->ranks.count) - 1),
+                (item->attempt == view->attempt && (item->ranks_succeeded | item->services) ==
+                                                       (UINT64_C(1) << view->ranks.count) - 1),
             "a client was told that %s succeeded, and not all its ranks did", NAME(item->id));
     EACH (machine, world.machines)
         EACH_IN_CHAIN (process, machine->processes, struct process, link)
             require(process->gone || !id_equal(process->key.round.job, item->id) ||
-                        view->state != JOB_SUCCEEDED || process->attempt != view->attempt,
+                        view->state != JOB_SUCCEEDED || process->attempt != view->attempt ||
+                        (item->services >> process->key.rank & 1 &&
+                         view->ranks.items[process->key.rank].state == RANK_LOST),
                     "a client was told that %s succeeded while a rank runs", NAME(item->id));
 }
 
@@ -261,6 +281,8 @@ void told_stored_job(struct item *item, const struct job_record *record)
     note_time_limit(item, record->spec.time_limit_ms.value);
     if (record->spec.per_bundle && record->round)
         check_per_bundle(item, record);
+    if (item->services && record->round)
+        check_services(item, record);
     item->progress = record->progress;
     item->detached = record->spec.detached;
     item->was_detached |= item->detached && item->made_owned;

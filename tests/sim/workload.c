@@ -131,6 +131,27 @@ static void give_own_group(struct job_spec *spec, struct arena *arena)
         (struct bundle_run){.count = spec->ranks, .resources = spec->resources};
 }
 
+/* Rank 0 is one role, and the others a second. Gives the ranks of the one that may be a service. */
+static uint64_t give_roles(struct job_spec *spec, struct arena *arena)
+{
+    struct role *roles = ARENA_NEW(arena, struct role, 2);
+    struct bundle_run *runs = ARENA_NEW(arena, struct bundle_run, 2);
+    int64_t service = between(0, 2);
+    for (int i = 0; i < 2; i++) {
+        roles[i] = (struct role){.name = i ? "second" : "first",
+                                 .ranks = i ? spec->ranks - 1 : 1,
+                                 .service = i == service,
+                                 .command = spec->launch.command};
+        runs[i] = (struct bundle_run){.count = roles[i].ranks,
+                                      .resources = random_resources(arena, false)};
+    }
+    spec->roles = (struct role_list){roles, 2};
+    spec->own_group->bundles = (struct bundle_run_list){runs, 2};
+    spec->whole_bundles = true;
+    spec->resources.count = 0;
+    return service == 0 ? 1 : service == 1 ? (UINT64_C(1) << spec->ranks) - 2 : 0;
+}
+
 static void submit_job(struct client *client, struct arena *arena)
 {
     static const char *command[] = {"train"};
@@ -138,8 +159,11 @@ static void submit_job(struct client *client, struct arena *arena)
     static uint32_t backwards[] = {1, 0};
     struct job_spec spec = {.launch = {.command = {command, 1}, .grace_ms = between(0, 1500)}};
     const struct item *group = chance(50) ? pick_item(false) : NULL;
+    uint64_t services = 0;
     if (!group) {
         give_own_group(&spec, arena);
+        if (spec.ranks > 1 && chance(30))
+            services = give_roles(&spec, arena);
     } else if (chance(40)) {
         spec.group = group->id;
         spec.whole_bundles = true;
@@ -172,6 +196,7 @@ static void submit_job(struct client *client, struct arena *arena)
     item->is_lease = !spec.launch.command.count;
     item->has_own_group = spec.own_group;
     item->may_restart = spec.max_restarts;
+    item->services = services;
     item->may_requeue = spec.requeue;
     client_call(
         client, item,
@@ -192,6 +217,7 @@ static void rerun_job(struct client *client, const struct item *original)
     struct item *item = item_new(rerun.detached ? NULL : client, true);
     item->has_own_group = original->has_own_group;
     item->may_restart = original->may_restart;
+    item->services = original->services;
     item->may_requeue = original->may_requeue;
     item->watches_for_hangs = original->watches_for_hangs;
     rerun.id = item->id;

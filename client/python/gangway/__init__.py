@@ -27,7 +27,7 @@ from ._groups import (
     placement_group_table,
     remove_placement_group,
 )
-from ._jobs import Job, cancel_my_jobs, get_job, jobs, run
+from ._jobs import Job, Role, cancel_my_jobs, get_job, jobs, run
 from ._leases import Lease
 from ._output import Line
 from ._shares import remove_team, set_team, teams, usage
@@ -66,6 +66,7 @@ __all__ = [
     "NotFoundError",
     "PlacementGroup",
     "RefusedError",
+    "Role",
     "StaleError",
     "TokenError",
     "UnavailableError",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import math
 import os
@@ -247,9 +248,44 @@ def _exit_codes(codes: int | Iterable[int]) -> Array[c_uint32]:
     return _convert.indices(codes if isinstance(codes, Iterable) else [codes], "an exit code")
 
 
+@dataclasses.dataclass(frozen=True)
+class Role:
+    """Ranks with a command and a world of their own, for run(roles=...).
+
+    A service is stopped when the other roles have succeeded, and fails the job if it ends first.
+    """
+
+    name: str
+    command: Sequence[Word]
+    ranks: int = 1
+    num_cpus: float | None = None
+    num_gpus: float | None = None
+    memory: int | None = None
+    resources: Resources | None = None
+    label_selector: Selector | None = None
+    env: Mapping[str, str] | None = None
+    service: bool = False
+
+
+def _role(role: Role) -> _native.Role:
+    if not isinstance(role, Role):
+        raise _convert.refuse("a role", "a gangway.Role", role)
+    stated = {"CPU": role.num_cpus, "GPU": role.num_gpus, "memory": role.memory}
+    return _native.Role(
+        name=_convert.text(role.name, "a role's name"),
+        command=_command(role.command),
+        ranks=_count(role.ranks, "ranks"),
+        resources=_rank_resources(stated, role.resources, in_group=False),
+        selectors=_convert.selectors(role.label_selector),
+        overrides=_overrides({} if role.env is None else role.env, ()),
+        service=bool(role.service),
+    )
+
+
 def run(
-    command: Sequence[Word],
+    command: Sequence[Word] = (),
     *,
+    roles: Iterable[Role] = (),
     ranks: int | None = None,
     num_cpus: float | None = None,
     num_gpus: float | None = None,
@@ -314,6 +350,7 @@ def run(
     )
     number, before_ms = _timed_signal(signal)
     codes = _exit_codes(no_restart_on)
+    all_roles = [_role(role) for role in roles]
     extras = _native.JobExtras(
         size=sizeof(_native.JobExtras),
         flags=(_native.SUBMIT_REQUEUE if requeue else 0)
@@ -324,6 +361,8 @@ def run(
         signal_before_ms=before_ms,
         no_restart_on=codes,
         no_restart_on_count=len(codes),
+        roles=(_native.Role * len(all_roles))(*all_roles),
+        roles_count=len(all_roles),
     )
     client = current().client
     call = _native.job_submit_with(client, spec, extras)

@@ -141,6 +141,18 @@ class JobSpec(Structure):
     )
 
 
+class Role(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("command", POINTER(c_char_p)),
+        ("ranks", c_uint32),
+        ("resources", POINTER(Resource)),
+        ("selectors", POINTER(c_char_p)),
+        ("overrides", POINTER(c_char_p)),
+        ("service", c_bool),
+    )
+
+
 class JobExtras(Structure):
     _fields_ = (
         ("size", c_uint64),
@@ -151,6 +163,8 @@ class JobExtras(Structure):
         ("signal_before_ms", c_int64),
         ("no_restart_on", POINTER(c_uint32)),
         ("no_restart_on_count", c_size_t),
+        ("roles", POINTER(Role)),
+        ("roles_count", c_size_t),
     )
 
 

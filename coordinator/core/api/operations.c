@@ -487,6 +487,15 @@ static bool serve_job_explain(struct serving *call)
     return job;
 }
 
+/* Not even an administrator may, for a user's command would run with the administrator's rights. */
+static bool may_rerun(struct serving *call, const struct job *job)
+{
+    const struct user *user = user_of(call->core, &job->entry);
+    return !user || user == call->identity.user ||
+           fail(call->error, ERROR_REFUSED, "job %s belongs to %s, and a rerun would run as you",
+                entry_title(&job->entry).text, user->record->name);
+}
+
 static bool serve_job_rerun(struct serving *call)
 {
     struct coordinator *core = call->core;
@@ -500,7 +509,8 @@ static bool serve_job_rerun(struct serving *call)
     const struct job *original =
         check_new_id(call, rerun->id) ? get_job(call, rerun->original) : NULL;
     struct submit_job submit;
-    return original && rerun_prepare(original, rerun, &core->work->scratch, &submit, call->error) &&
+    return original && may_rerun(call, original) &&
+           rerun_prepare(original, rerun, &core->work->scratch, &submit, call->error) &&
            claim_job(call, &submit.spec) &&
            job_submit(core, call->caller.peer->owner, &submit, call->error);
 }

@@ -4,6 +4,7 @@
 #include "coordinator/core/jobs/leases.h"
 #include "coordinator/core/state/state.h"
 #include "protocol/checks.h"
+#include "protocol/roles.h"
 
 struct round_key round_key(const struct job_launch *launch)
 {
@@ -21,7 +22,7 @@ void launch_send_lease(struct coordinator *core, const struct job_launch *launch
         .bundle = allocation->terms->key,
         .resources = *lease_resources(job->spec, allocation),
         .picks = launch->record->ranks.items[rank].picks,
-        .wants_port = rank == 0 && job->spec->launch.command.count > 0,
+        .wants_port = rank_is_master(job->spec, rank) && job->spec->launch.command.count > 0,
     };
     session_command(core, allocation->node, &(struct command){COMMAND_LEASE, .lease = lease});
 }
@@ -43,12 +44,13 @@ static bool can_share_view(struct coordinator *core, const struct job_spec *spec
 }
 
 static enum gpu_visibility settle_visibility(struct coordinator *core,
-                                             const struct job_launch *launch)
+                                             const struct job_launch *launch,
+                                             struct rank_record_list ranks)
 {
     const struct job_spec *spec = launch->job->spec;
     if (spec->launch.gpu_visibility != GPU_VISIBILITY_DEFAULT)
         return spec->launch.gpu_visibility;
-    EACH (rank, launch->record->ranks)
+    EACH (rank, ranks)
         if (!can_share_view(core, spec, rank))
             return GPU_VISIBILITY_OWN;
     return GPU_VISIBILITY_PEERS;
@@ -105,6 +107,51 @@ void launch_send_warning(struct coordinator *core, const struct launch_node *sit
     session_command(core, site->node, &(struct command){COMMAND_SIGNAL, .signal = signal});
 }
 
+/* What the roles are told, and for each, every site's number among its own, from 1. */
+struct role_sites {
+    struct role_start_list starts;
+    uint32_t **numbers;
+};
+
+static struct role_sites prepare_roles(struct coordinator *core, const struct job_launch *launch)
+{
+    const struct job_spec *spec = launch->job->spec;
+    struct arena *arena = &core->work->scratch;
+    struct role_sites roles = {{ARENA_NEW(arena, struct role_start, spec->roles.count), 0},
+                               ARENA_NEW(arena, uint32_t *, spec->roles.count)};
+    uint32_t first = 0;
+    EACH (role, spec->roles) {
+        struct rank_record_list ranks = {launch->record->ranks.items + first, role->ranks};
+        uint32_t *numbers = ARENA_NEW(arena, uint32_t, launch->record->sites.count);
+        uint32_t node_count = 0;
+        EACH (rank, ranks)
+            numbers[rank->site] = numbers[rank->site] ?: ++node_count;
+        roles.numbers[roles.starts.count] = numbers;
+        roles.starts.items[roles.starts.count++] = (struct role_start){
+            .role = *role,
+            .first_rank = first,
+            .node_count = node_count,
+            .master_port = ranks.items[0].port,
+            .gpu_visibility = settle_visibility(core, launch, ranks),
+            .one_rank_a_node = role->ranks == 1 || has_one_rank_a_node(launch->job)};
+        first += role->ranks;
+    }
+    return roles;
+}
+
+/* Fills in what differs from site to site. */
+static void address_roles(const struct coordinator *core, const struct job_launch *launch,
+                          struct role_sites roles, uint32_t site, const struct node *viewer)
+{
+    for (uint32_t i = 0; i < roles.starts.count; i++) {
+        struct role_start *start = &roles.starts.items[i];
+        const struct node *master =
+            site_node(core, launch, launch->record->ranks.items[start->first_rank].site);
+        start->node_rank = MAX(roles.numbers[i][site], 1U) - 1;
+        start->master_address = master ? address_seen_from(master, viewer) : NULL;
+    }
+}
+
 void launch_send_start(struct coordinator *core, const struct job_launch *launch,
                        const struct launch_node *only)
 {
@@ -124,15 +171,18 @@ void launch_send_start(struct coordinator *core, const struct job_launch *launch
                                   .one_rank_a_node = has_one_rank_a_node(launch->job)};
     start.sees_bundle = !spec->whole_bundles && !spec->resources.count &&
                         spec->launch.gpu_visibility == GPU_VISIBILITY_DEFAULT;
-    start.launch.gpu_visibility = settle_visibility(core, launch);
+    start.launch.gpu_visibility = settle_visibility(core, launch, launch->record->ranks);
+    struct role_sites roles = prepare_roles(core, launch);
+    start.roles = roles.starts;
     for (; start.node_rank < start.node_count; start.node_rank++) {
         const struct launch_node *site = &launch->sites[start.node_rank];
         if (!site->node || (only && site != only))
             continue;
         start.node_address = address_seen_from(site->node, remote);
+        const struct node *viewer = site->node->spec->local ? remote : site->node;
         if (master)
-            start.master_address =
-                address_seen_from(master, site->node->spec->local ? remote : site->node);
+            start.master_address = address_seen_from(master, viewer);
+        address_roles(core, launch, roles, start.node_rank, viewer);
         session_command(core, site->node, &(struct command){COMMAND_START, .start = start});
         launch_send_warning(core, site);
     }

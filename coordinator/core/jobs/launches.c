@@ -12,6 +12,7 @@
 #include "coordinator/core/jobs/restarts.h"
 #include "coordinator/core/jobs/stuck.h"
 #include "coordinator/core/state/state.h"
+#include "protocol/roles.h"
 
 enum {
     MOST_TRIES_FOR_A_PORT = 8, /* with the pauses between them, 13 s */
@@ -25,6 +26,12 @@ static bool has_lease(const struct rank_record *rank)
 static uint32_t number_of(const struct job_launch *launch, const struct rank_record *rank)
 {
     return (uint32_t)(rank - launch->record->ranks.items);
+}
+
+static bool has_done_its_work(const struct job_launch *launch, const struct rank_record *rank)
+{
+    return rank->state == RANK_SUCCEEDED &&
+           !rank_is_service(launch->job->spec, number_of(launch, rank));
 }
 
 static bool is_active_at(const struct rank_record *rank, const struct launch_node *site)
@@ -48,6 +55,9 @@ static struct job_launch *launch_new(struct job *job, uint32_t most_sites)
     launch_free(job->launch);
     struct job_launch *launch = job->launch = NEW(struct job_launch);
     launch->job = job;
+    launch->working = job->spec->ranks;
+    EACH (role, job->spec->roles)
+        launch->working -= role->service ? role->ranks : 0;
     launch->sites = must_allocate(most_sites, sizeof(struct launch_node));
     launch->ranks = must_allocate(job->spec->ranks, sizeof(struct rank_flags));
     return launch;
@@ -125,6 +135,7 @@ void launch_restore(struct coordinator *core, struct job *job, const struct laun
         launch->ranks[number_of(launch, rank)].booked =
             has_lease(rank) && allocation && lease_book(job->spec, allocation, &rank->picks);
         launch->unended += has_lease(rank);
+        launch->working -= has_done_its_work(launch, rank);
     }
     launch->unheld = record->ranks.count;
 }
@@ -173,9 +184,9 @@ void launch_assume_gone(const struct coordinator *core, const struct job_launch 
 bool launch_succeeded(const struct job_launch *launch)
 {
     EACH (rank, launch->record->ranks)
-        if (rank->state != RANK_SUCCEEDED)
+        if (rank->state == RANK_FAILED)
             return false;
-    return true;
+    return launch->working == 0;
 }
 
 static void send_stop(struct coordinator *core, const struct launch_node *site)
@@ -219,6 +230,7 @@ static void end_rank(struct coordinator *core, struct job_launch *launch, struct
     assert(has_lease(rank) && launch->unended > 0);
     rank->state = state;
     launch->unended--;
+    launch->working -= has_done_its_work(launch, rank);
     launch->active_us = core->now.steady_us;
     /* The agent will say it again if this is lost. */
     journal_note(core, &launch->job->entry.stored);
@@ -242,6 +254,14 @@ static void finish_if_ended(struct coordinator *core, struct job_launch *launch)
         close_site(site);
     }
     job_launch_over(core, launch->job);
+}
+
+static const char *rank_title(struct coordinator *core, const struct job *job, uint32_t rank)
+{
+    const struct role *role = role_of_rank(job->spec, rank);
+    return role ? SCRATCH_TEXT(core, "rank %u (%s %s)", rank, role->service ? "service" : "role",
+                               role->name)
+                : SCRATCH_TEXT(core, "rank %u", rank);
 }
 
 static void blame_rank(struct coordinator *core, struct job *job, const struct node *node,
@@ -278,7 +298,8 @@ static void blame_rank(struct coordinator *core, struct job *job, const struct n
                                                    report->detail});
     job_stop(core, job, STOP_FAILURE, (int)report->exit_code,
              kill_reason(core, job, node, report)
-                 ?: SCRATCH_TEXT(core, "rank %u on node %s %s %u", report->rank, node->entry.name,
+                 ?: SCRATCH_TEXT(core, "%s on node %s %s %u", rank_title(core, job, report->rank),
+                                 node->entry.name,
                                  report->signal ? "was killed by signal" : "exited with code",
                                  report->signal ? report->signal : report->exit_code));
 }
@@ -295,12 +316,31 @@ static const char *describe_loss(struct coordinator *core, const struct node *no
     return text;
 }
 
+/* A service has to outlast the other roles, whatever its exit code. */
+static enum rank_state judge_service_exit(struct coordinator *core, struct job *job,
+                                          const struct node *node,
+                                          const struct lease_report *report)
+{
+    if (!job->launch->working)
+        return RANK_STOPPED;
+    if (report->exit_code || (job->launch->warned && job->spec->requeue))
+        blame_rank(core, job, node, report);
+    else
+        job_stop(core, job, STOP_FAILURE, EXIT_FAILURE,
+                 SCRATCH_TEXT(core,
+                              "%s on node %s exited with code 0 before the other roles had ended",
+                              rank_title(core, job, report->rank), node->entry.name));
+    return RANK_FAILED;
+}
+
 /* Stops the job as this end of a rank demands, and returns the state that the rank is left in. */
 static enum rank_state judge_end(struct coordinator *core, struct job *job, const struct node *node,
                                  const struct lease_report *report)
 {
     bool ran = job->progress.state == JOB_RUNNING;
     if (ran && report->end == END_EXITED) {
+        if (rank_is_service(job->spec, report->rank))
+            return judge_service_exit(core, job, node, report);
         if (report->exit_code == 0)
             return RANK_SUCCEEDED;
         blame_rank(core, job, node, report);
@@ -351,11 +391,16 @@ bool launch_take_report(struct coordinator *core, struct node *node,
         if (report->examination == EXAMINATION_FAILED)
             job_excuse_for_check(core, job, node);
         end_rank(core, launch, rank, state);
+        /* With all its work done, a job that is stopped for this cause succeeds. */
+        if (!launch->working && launch->unended && job->progress.cause == STOP_NONE)
+            job_stop(core, job, STOP_DISPLACED, 0, "only its services are left");
         finish_if_ended(core, launch);
     } else if (report->stuck_pid) {
         stuck_note(core, launch, report);
     } else if (!flags->held && !launch->record->started_at) {
         flags->held = true;
+        if (job->spec->roles.count)
+            rank->port = report->port;
         if (report->rank == 0)
             launch->record->port = report->port;
         if (--launch->unheld == 0 && job->progress.cause == STOP_NONE)
@@ -429,8 +474,9 @@ static void lose_site(struct coordinator *core, struct launch_node *site)
     /* Without a fence nothing will ever prove those ranks gone, so the job cannot run again. */
     job->progress.last_attempt |= unaccounted && !job->spec->launch.fence_after_ms;
     job_stop(core, job,
-             job->progress.last_attempt && job->progress.cause == STOP_DISPLACED ? STOP_FAILED
-                                                                                 : STOP_FAILURE,
+             job->progress.last_attempt && job->progress.cause == STOP_DISPLACED && launch->working
+                 ? STOP_FAILED
+                 : STOP_FAILURE,
              EXIT_LOST,
              SCRATCH_TEXT(core, "node %s died (%s)", node->entry.name, node->entry.note));
     finish_if_ended(core, launch);

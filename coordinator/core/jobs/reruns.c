@@ -17,6 +17,11 @@ static struct text_list without_values(const struct text_list *overrides, struct
 void rerun_withhold_values(struct job_spec *spec, struct arena *arena)
 {
     spec->launch.overrides = without_values(&spec->launch.overrides, arena);
+    if (spec->roles.count)
+        spec->roles.items =
+            (void *)arena_copy(arena, spec->roles.items, spec->roles.count * sizeof(struct role));
+    EACH (role, spec->roles)
+        role->overrides = without_values(&role->overrides, arena);
 }
 
 /* Of overrides that are sorted by name. */
@@ -56,6 +61,19 @@ static bool merge_overrides(const struct job *original, const struct text_list *
                 entry_title(&original->entry).text, missing.text);
 }
 
+static bool roles_are_whole(const struct job *original, struct error *error)
+{
+    EACH (role, original->spec->roles)
+        EACH (variable, role->overrides)
+            if (!entry_is_live(&original->entry) && strchr(*variable, '='))
+                return fail(
+                    error, ERROR_REFUSED,
+                    "the values of role %s's env were deleted when job %s ended, since they "
+                    "may be secrets: submit its file again",
+                    role->name, entry_title(&original->entry).text);
+    return true;
+}
+
 bool rerun_prepare(const struct job *original, const struct rerun_job *rerun, struct arena *arena,
                    struct submit_job *submit, struct error *error)
 {
@@ -76,5 +94,6 @@ bool rerun_prepare(const struct job *original, const struct rerun_job *rerun, st
         spec->own_group = (void *)arena_copy(arena, spec->own_group, sizeof(*spec->own_group));
         spec->own_group->user = rerun->user;
     }
-    return merge_overrides(original, &rerun->overrides, arena, &spec->launch.overrides, error);
+    return roles_are_whole(original, error) &&
+           merge_overrides(original, &rerun->overrides, arena, &spec->launch.overrides, error);
 }

@@ -59,6 +59,28 @@ static double gpus_of(const struct job *job, const struct group *group)
     return count;
 }
 
+static void view_roles(const struct coordinator *core, const struct job_spec *spec,
+                       struct job_view *view)
+{
+    view->roles.items = ARENA_NEW(&core->work->scratch, struct role_view, spec->roles.count);
+    uint32_t first = 0;
+    int64_t gpus = 0;
+    EACH (role, spec->roles) {
+        const struct bundle_run *run = &spec->own_group->bundles.items[view->roles.count];
+        view->roles.items[view->roles.count++] =
+            (struct role_view){role->name,
+                               first,
+                               role->ranks,
+                               run->resources,
+                               view_selectors(core, &run->selectors),
+                               role->service,
+                               role->command};
+        first += role->ranks;
+        gpus += role->ranks * resources_get(&run->resources, RESOURCE_GPU);
+    }
+    view->gpus = amount_to_number(RESOURCE_GPU, gpus);
+}
+
 static struct maybe_int unless_zero(int64_t value)
 {
     return (struct maybe_int){value != 0, value};
@@ -74,7 +96,10 @@ void view_request(const struct coordinator *core, const struct job *job, struct 
                                      : 0;
     view->policy = spec->own_group ? view_policy(core, spec) : NULL;
     view->resources = spec->resources;
-    view->gpus = gpus_of(job, group);
+    if (spec->roles.count)
+        view_roles(core, spec, view);
+    else
+        view->gpus = gpus_of(job, group);
     view->whole_bundles = spec->whole_bundles;
     view->per_bundle = spec->per_bundle;
     view->bundle_indices = spec->bundle_indices;

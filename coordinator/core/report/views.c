@@ -7,6 +7,7 @@
 #include "coordinator/core/report/explain.h"
 #include "coordinator/core/report/requests.h"
 #include "coordinator/core/state/state.h"
+#include "protocol/roles.h"
 
 #include <strings.h>
 
@@ -148,6 +149,8 @@ struct job_view view_job(const struct coordinator *core, const struct job *job)
     for (uint32_t rank = 0; rank < spec->ranks; rank++) {
         view.ranks.items[rank] =
             (struct rank_view){.rank = rank, .state = live ? RANK_PENDING : RANK_STOPPED};
+        if (spec->roles.count && rank < MAX_DETAILED_RANKS)
+            view.ranks.items[rank].role = role_of_rank(spec, rank)->name;
         if (placed)
             view_rank(core, job, &view.ranks.items[rank]);
     }

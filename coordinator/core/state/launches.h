@@ -37,6 +37,7 @@ struct job_launch {
     struct rank_flags *ranks;
     uint32_t unheld;
     uint32_t unended;
+    uint32_t working;         /* ranks that are no service's, and have not succeeded */
     int64_t active_us;        /* the latest that is known of a rank's start, output or end */
     bool warned;              /* the signal before its time limit is due, or was */
     int64_t ran_ms;           /* from its start until it was stopped */

@@ -161,6 +161,7 @@ SCHEMA_STRUCT(rank_record,
     (INDEXES, picks, ),
     (ENUM, state, rank_state), /* it holds its lease while PENDING or RUNNING */
     (MAYBE_INT, exit_code, ),
+    (COUNT, port, UINT16_MAX),   /* of a role's first rank */
     (COUNT, pid, INT32_MAX),     /* zero until it is measured; these two cause no write of their own */
     (STRUCT, usage, rank_usage),
     (MAP, devices, device_set)); /* once the job has left its group, which it may outlast */
