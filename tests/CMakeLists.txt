@@ -11,6 +11,14 @@ add_subdirectory(fuzz)
 add_subdirectory(bench)
 add_subdirectory(cluster/next_release)
 
+set(objects $<TARGET_OBJECTS:coordinator_core>)
+foreach(part placement store core_state core_persist core_cluster core_groups core_jobs core_schedule
+        core_report core_api)
+  list(APPEND objects $<TARGET_OBJECTS:${part}>)
+endforeach()
+add_test(NAME circles COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/circles.py ${objects}
+         COMMAND_EXPAND_LISTS)
+
 add_executable(library-user cluster/library_user.c)
 target_link_libraries(library-user PRIVATE libgangway Threads::Threads)
 

@@ -21,7 +21,6 @@
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/jobs/retention.h"
-#include "coordinator/core/jobs/stuck.h"
 #include "coordinator/core/jobs/wall_clock.h"
 #include "coordinator/core/persist/journal.h"
 #include "coordinator/core/schedule/claims.h"
@@ -120,7 +119,7 @@ void turn_settle(struct coordinator *core)
 
 bool turn_schedule(struct coordinator *core)
 {
-    stuck_free_other_room(core);
+    jobs_free_room_beside_stuck(core);
     turn_settle(core);
     if (core->exit_us || journal_is_failing(core))
         return true;

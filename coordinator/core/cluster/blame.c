@@ -29,32 +29,6 @@ static const uint32_t WEIGHTS[] = {
     [EVIDENCE_JOB_DID_BETTER] = 5,
 };
 
-/* On at least as many nodes as it fails on, this one included. */
-static bool does_well(struct comparison elsewhere)
-{
-    return elsewhere.good > elsewhere.failed;
-}
-
-enum evidence strike_evidence(const struct coordinator *core, const struct blame *blame,
-                              const struct strike *strike)
-{
-    if (strike->job_did_better)
-        return EVIDENCE_JOB_DID_BETTER;
-    struct comparison own =
-        track_record_elsewhere(core, strike->program, blame->node, strike->submitted_at);
-    if (does_well(own))
-        return EVIDENCE_PROGRAM_DOES_WELL;
-    /* A program that has run nowhere else may be broken, so it counts once however often it fails.
-     */
-    for (const struct strike *earlier = blame->strikes.items; earlier < strike; earlier++)
-        if (earlier->program == strike->program)
-            return EVIDENCE_NONE;
-    return !own.failed && does_well(track_record_elsewhere(core, ANY_PROGRAM, blame->node,
-                                                           strike->submitted_at))
-               ? EVIDENCE_OTHERS_DO_WELL
-               : EVIDENCE_NONE;
-}
-
 static void announce(struct coordinator *core, const struct node *node, const char *reason)
 {
     event_add(core, &node->entry,

@@ -1,5 +1,6 @@
-/* Blame in words, for events, `status` and `node show`. */
+/* The evidence for blame, and both in words, for events, `status` and `node show`. */
 #include "coordinator/core/cluster/blame.h"
+#include "coordinator/core/cluster/track_records.h"
 
 static const char *const EVIDENCE[] = {
     [EVIDENCE_NONE] = "",
@@ -7,6 +8,26 @@ static const char *const EVIDENCE[] = {
     [EVIDENCE_PROGRAM_DOES_WELL] = "the same program does not fail elsewhere",
     [EVIDENCE_JOB_DID_BETTER] = "the same job then did better elsewhere",
 };
+
+enum evidence strike_evidence(const struct coordinator *core, const struct blame *blame,
+                              const struct strike *strike)
+{
+    if (strike->job_did_better)
+        return EVIDENCE_JOB_DID_BETTER;
+    struct comparison own =
+        track_record_elsewhere(core, strike->program, blame->node, strike->submitted_at);
+    if (does_well(own))
+        return EVIDENCE_PROGRAM_DOES_WELL;
+    /* A program that has run nowhere else may be broken, so it counts once however often it fails.
+     */
+    for (const struct strike *earlier = blame->strikes.items; earlier < strike; earlier++)
+        if (earlier->program == strike->program)
+            return EVIDENCE_NONE;
+    return !own.failed && does_well(track_record_elsewhere(core, ANY_PROGRAM, blame->node,
+                                                           strike->submitted_at))
+               ? EVIDENCE_OTHERS_DO_WELL
+               : EVIDENCE_NONE;
+}
 
 static struct device_set_list named_devices(const struct coordinator *core, const struct node *node,
                                             device_mask devices)

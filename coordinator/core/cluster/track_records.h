@@ -29,6 +29,12 @@ struct comparison {
     uint32_t failed;
 };
 
+/* On at least as many nodes as it fails on, the one in question included. */
+static inline bool does_well(struct comparison elsewhere)
+{
+    return elsewhere.good > elsewhere.failed;
+}
+
 /* On nodes other than this, in jobs that were submitted no more than a little before that time. */
 struct comparison track_record_elsewhere(const struct coordinator *core, uint32_t program,
                                          const struct node *node, int64_t submitted_at);

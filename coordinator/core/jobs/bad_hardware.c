@@ -7,13 +7,6 @@
 #include "coordinator/core/jobs/leases.h"
 #include "coordinator/core/state/state.h"
 
-enum {
-    /* A job can itself make every check fail, as by filling a disk, and must not go round for ever.
-     */
-    MOST_EXCUSES_IN_A_ROW = 3,
-    LONG_ATTEMPT_MS = 60 * 60 * 1000, /* which begins a new row */
-};
-
 static bool has_gpu(const struct coordinator *core, const struct node *node,
                     const struct resource_list *resources, const struct index_list *picks,
                     const char *id)
@@ -83,19 +76,4 @@ void jobs_leave_all_faulty_gpus(struct coordinator *core)
         if (node)
             jobs_leave_faulty_gpus(core, AS_NODE(node));
     }
-}
-
-void job_excuse_for_check(struct coordinator *core, struct job *job, const struct node *node)
-{
-    const struct drain *drain = drain_find(core, node, DRAIN_BY_CHECK, "");
-    if (!drain || job->progress.cause != STOP_FAILURE)
-        return;
-    if (core->now.wall_ms - job->launch->record->started_at >= LONG_ATTEMPT_MS)
-        job->excuses = 0;
-    if (job->excuses == MOST_EXCUSES_IN_A_ROW)
-        return;
-    job->excuses++;
-    job_stop(core, job, STOP_DISPLACED, EXIT_LOST,
-             SCRATCH_TEXT(core, "%.1000s, and then node %s failed its health check: %.600s",
-                          job->entry.note, node->entry.name, drain->reason));
 }

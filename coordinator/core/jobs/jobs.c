@@ -387,7 +387,7 @@ static bool may_go_again(const struct job *job)
             !restart_is_pointless(job, progress->exit_code.value));
 }
 
-void job_leave_group_early(struct coordinator *core, struct job *job)
+static void leave_group_early(struct coordinator *core, struct job *job)
 {
     struct job_progress *progress = &job->progress;
     if (progress->cause == STOP_FAILURE && !may_go_again(job))
@@ -396,6 +396,13 @@ void job_leave_group_early(struct coordinator *core, struct job *job)
         return;
     journal_change(core, &job->entry.stored);
     leave_group(core, job);
+}
+
+void jobs_free_room_beside_stuck(struct coordinator *core)
+{
+    EACH_IN_CHAIN (job, core->jobs.stuck, struct job, among_stuck)
+        if (job->group && job->spec->own_group)
+            leave_group_early(core, job);
 }
 
 static void check_it_can_fit(struct coordinator *core, struct job *job)

@@ -25,8 +25,8 @@ bool job_forget(struct coordinator *core, struct job *job, struct error *error);
 void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, int exit_code,
               const char *reason);
 
-/* If it is stopping and will not run again, removes its own group before its ranks are gone. */
-void job_leave_group_early(struct coordinator *core, struct job *job);
+/* A stuck job that will not run again removes its own group before its ranks are gone. */
+void jobs_free_room_beside_stuck(struct coordinator *core);
 void job_record_failure(struct job *job, const struct rank_failure *failure);
 
 /* From its launch. */

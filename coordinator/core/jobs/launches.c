@@ -2,9 +2,9 @@
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/cluster/liveness.h"
 #include "coordinator/core/cluster/sessions.h"
-#include "coordinator/core/jobs/bad_hardware.h"
 #include "coordinator/core/jobs/commands.h"
 #include "coordinator/core/jobs/evidence.h"
+#include "coordinator/core/jobs/excuses.h"
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/jobs/kills.h"
 #include "coordinator/core/jobs/leases.h"
@@ -388,8 +388,10 @@ bool launch_take_report(struct coordinator *core, struct node *node,
         /* The other ranks are stopped meanwhile, but what follows waits for the result. */
         if (report->examination == EXAMINATION_PENDING)
             return true;
-        if (report->examination == EXAMINATION_FAILED)
-            job_excuse_for_check(core, job, node);
+        const char *excuse =
+            report->examination == EXAMINATION_FAILED ? job_take_excuse(core, job, node) : NULL;
+        if (excuse)
+            job_stop(core, job, STOP_DISPLACED, EXIT_LOST, excuse);
         end_rank(core, launch, rank, state);
         /* With all its work done, a job that is stopped for this cause succeeds. */
         if (!launch->working && launch->unended && job->progress.cause == STOP_NONE)

@@ -1,6 +1,5 @@
 /* Keeps the agents' word of stuck processes, for reasons and warnings. */
 #include "coordinator/core/jobs/stuck.h"
-#include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/state/state.h"
 
 #include <stdio.h>
@@ -30,11 +29,4 @@ const char *stuck_describe(const struct coordinator *core, const struct job *job
                          flags->stuck_name, number, record->sites.items[rank->site].name);
     }
     return text.length ? SCRATCH_TEXT(core, "%s", text.text) : NULL;
-}
-
-void stuck_free_other_room(struct coordinator *core)
-{
-    EACH_IN_CHAIN (job, core->jobs.stuck, struct job, among_stuck)
-        if (job->group && job->spec->own_group)
-            job_leave_group_early(core, job);
 }

@@ -11,5 +11,3 @@ void stuck_note(struct coordinator *core, struct job_launch *launch,
 
 /* Names the processes and their nodes, or is NULL if the job has none. */
 const char *stuck_describe(const struct coordinator *core, const struct job *job);
-
-void stuck_free_other_room(struct coordinator *core);
