@@ -27,12 +27,12 @@ class FailingCoordinator(LocalWire):
         self.changes = []
 
     def result(self, call):
-        ((name, _),) = call["operation"].items()
+        ((name, terms),) = call["operation"].items()
         kind, _, verb = name.partition("_")
         if self.changes:
             return {"refusal": {"code": "UNAVAILABLE", "message": "the disk is full"}}
         if verb == "show":
-            return {"payload": {kind: {"id": ID}}}
+            return {"payload": {kind: {"id": ID, "name": terms["reference"]}}}
         self.changes.append(name)
         return {}
 

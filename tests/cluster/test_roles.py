@@ -15,8 +15,8 @@ with socket.create_server(("127.0.0.1", int(os.environ["MASTER_PORT"]))) as door
 """
 CLIENT = """
 import os, socket, time
-server = os.environ["GANGWAY_ROLE_MY_SERVER_ADDRESS"], int(os.environ["GANGWAY_ROLE_MY_SERVER_PORT"])
-while (connection := socket.socket()).connect_ex(server):
+host, port = (os.environ["GANGWAY_ROLE_MY_SERVER_" + part] for part in ("ADDRESS", "PORT"))
+while (connection := socket.socket()).connect_ex((host, int(port))):
     time.sleep(0.02)
 print(connection.recv(99).decode(), os.environ["WORD"])
 """
