@@ -22,15 +22,15 @@ static bool convert_terms(const struct gangway_team_terms *terms, struct arena *
 }
 
 gangway_call *gangway_team_set(gangway_client *client, const char *name,
-                               const struct gangway_team_terms *given)
+                               const struct gangway_team_terms *terms)
 {
     struct arena arena = {.fallible = true};
     struct error error;
-    struct gangway_team_terms terms;
+    struct gangway_team_terms known;
     struct operation operation = {OPERATION_TEAM_SET, .team_set.terms.name = name};
     bool valid = name_check(name, "team name", &error) &&
-                 convert_extras(given, &terms, sizeof(terms), &error) &&
-                 convert_terms(&terms, &arena, &operation.team_set, &error);
+                 convert_extras(terms, &known, sizeof(known), &error) &&
+                 convert_terms(&known, &arena, &operation.team_set, &error);
     gangway_call *call = valid ? call_start(client, &operation, call_take_result, NULL)
                                : call_refuse(client, &error);
     arena_clear(&arena);

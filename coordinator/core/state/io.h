@@ -12,9 +12,9 @@
 struct record_change {
     int64_t key;
     struct bytes bytes;
-    bool drops_secret;                 /* what the record held before is to be wiped */
+    bool drops_secret; /* what the record held before is to be wiped */
+    bool is_charge;    /* it goes to the record of usage, which has keys of its own, for good */
     const struct history_terms *filed; /* if set, the record moves to the history */
-    bool is_charge; /* it goes to the record of usage, which has keys of its own, for good */
 };
 
 enum broadcast {
