@@ -61,7 +61,10 @@ def test_usage_outlasts_a_crash_and_the_job_itself(cluster):
     by_job = gpu_seconds(cluster, "--by job")
     assert 2 * 0.3 <= by_job["brief"] <= 2 * longest
     assert 0 < by_job["standing"] < time.time() - began
-    assert gpu_seconds(cluster, "--by job --since 10ms") == {"standing": pytest.approx(0.01)}
+    asked = time.time()
+    lately = gpu_seconds(cluster, "--by job --since 10ms")
+    assert list(lately) == ["standing"]
+    assert 0.009 < lately["standing"] < 0.011 + time.time() - asked
     (total,) = gpu_seconds(cluster, "").values()
     assert total >= sum(by_job.values())
     assert "brief" in cluster.run("usage --by job").stdout
