@@ -238,6 +238,10 @@ TEST(a_team_gives_and_bounds_time_limits)
     expect_refusal(call_by(ann, submission("long", "CPU=1", .time_limit_ms = 2 * HOUR_MS)), REFUSED,
                    "above team vision's longest, 1h");
     submit_by(ann, "usual", "CPU=1");
+    struct operation longer = {
+        OPERATION_JOB_UPDATE,
+        .job_update = {job_id("usual"), .time_limit_ms = {true, 2 * HOUR_MS}}};
+    expect_refusal(call_by(ann, longer), REFUSED, "above team vision's longest, 1h");
     submit_by(bob, "free", "CPU=1");
     pass(MINUTE_MS);
     expect_job("usual", "FAILED 124");
