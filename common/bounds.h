@@ -20,6 +20,9 @@ enum {
     MAX_REMEMBERED = 10000, /* dead nodes and returned leases, each */
     MAX_SIGNAL = 64,
     MAX_EXIT_CODE = 255,
+    MAX_ARRAY_JOBS = 200000,
+    MAX_ARRAY_INDEX = 999999999,
+    MAX_DEPENDENCIES = 1000, /* of one job */
     MAX_DURATION_DAYS = 3650,
 };
 

@@ -1,5 +1,6 @@
 # Messages and their codec: no I/O, so the cores and the simulator can link it.
 add_library(protocol STATIC
+  arrays.c
   checks.c
   decode.c
   encode.c

@@ -127,10 +127,11 @@ static bool variables_check(const struct text_list *variables, bool may_unset, s
 bool output_pattern_check(const char *pattern, struct error *error)
 {
     for (const char *mark = pattern; mark && (mark = strchr(mark, '%')); mark += 2)
-        if (!mark[1] || !strchr("jar%", mark[1]))
+        if (!mark[1] || !strchr("jari%", mark[1]))
             return fail(error, ERROR_INVALID,
                         "the output pattern has an unknown mark '%.2s': use %%j for the job, %%a "
-                        "for the attempt, %%r for the rank, or %%%% for a percent sign",
+                        "for the attempt, %%r for the rank, %%i for an array's index, or %%%% for "
+                        "a percent sign",
                         mark);
     return true;
 }

@@ -69,6 +69,7 @@ SCHEMA_STRUCT(rerun_job,
 
 /* What is unset stays as it is. */
 SCHEMA_STRUCT(update_job, (ID, id, ), (MAYBE_INT, priority, ), (MAYBE_INT, time_limit_ms, ));
+SCHEMA_STRUCT(array_part, (ID, id, ), (INDEXES, ranges, ));
 
 /* Until the job has ended, or an attempt of at least that number has started. Gives the job. */
 SCHEMA_STRUCT(wait_job, (ID, id, ), (MAYBE_INT, attempt, ), (MAYBE_INT, timeout_ms, ));
@@ -128,6 +129,7 @@ SCHEMA_UNION(operation, OPERATION_NONE,
     (OPERATION_JOB_SHOW, job_show, by_reference),           /* job */
     (OPERATION_JOB_WAIT, job_wait, wait_job),               /* job, on TIMEOUT too */
     (OPERATION_JOB_CANCEL, job_cancel, by_id),              /* also gives a bare lease back */
+    (OPERATION_ARRAY_CANCEL, array_cancel, array_part),     /* its jobs of those indices */
     (OPERATION_JOB_DETACH, job_detach, by_id),
     (OPERATION_JOB_FORGET, job_forget, by_id));             /* an ended one, and its output */
 
@@ -212,6 +214,7 @@ static inline bool operation_changes(const struct operation *operation)
     case OPERATION_JOB_RERUN:
     case OPERATION_JOB_UPDATE:
     case OPERATION_JOB_CANCEL:
+    case OPERATION_ARRAY_CANCEL:
     case OPERATION_JOB_DETACH:
     case OPERATION_JOB_FORGET:
         return true;

@@ -116,6 +116,14 @@ SCHEMA_STRUCT(role,
     (BOOL, service, ), /* it runs until the other roles have succeeded */
     (TEXTS, command, MAX_MESSAGE_BYTES),
     (TEXTS, overrides, MAX_MESSAGE_BYTES)); /* after the job's */
+/* The jobs and arrays that must have succeeded, or only have ended, before a job starts. */
+SCHEMA_STRUCT(dependencies, (LIST, succeeded, by_id), (LIST, ended, by_id));
+
+/* Makes a job an array, which runs nothing itself but has a member for each index: see arrays.h. */
+SCHEMA_STRUCT(array_spec,
+    (INDEXES, ranges, ),
+    (COUNT, limit, MAX_ARRAY_JOBS), /* on members that wait for room or run; or zero */
+    (BOOL, is_member, ));           /* not the array, but its job of the one index in `ranges` */
 
 SCHEMA_STRUCT(job_spec,
     (TEXT, name, MAX_NAME_BYTES),
@@ -139,5 +147,7 @@ SCHEMA_STRUCT(job_spec,
     (INT, hang_timeout_ms, ),     /* zero for none */
     (COUNT, max_restarts, INT32_MAX),
     (INDEXES, no_restart_on, ),   /* exit codes */
+    (MAYBE, after, dependencies),
+    (MAYBE, array, array_spec),
     (STRUCT, launch, launch));
 /* clang-format on */

@@ -221,6 +221,21 @@ SCHEMA_STRUCT(policy_view,
     (BOOL, preemptible, ),
     (ENUM, on_loss, on_loss));
 
+/* An array's jobs by state. Indices are written as `run --array` takes them. */
+SCHEMA_STRUCT(array_view,
+    (TEXT, indices, MAX_MESSAGE_BYTES),
+    (MAYBE_INT, limit, ),
+    (COUNT, ranks, MAX_BUNDLES), /* of each job */
+    (COUNT, total, MAX_ARRAY_JOBS),
+    (COUNT, pending, MAX_ARRAY_JOBS),
+    (COUNT, running, MAX_ARRAY_JOBS),
+    (COUNT, succeeded, MAX_ARRAY_JOBS),
+    (COUNT, failed, MAX_ARRAY_JOBS),
+    (COUNT, cancelled, MAX_ARRAY_JOBS),
+    (TEXT, running_indices, MAX_MESSAGE_BYTES),
+    (TEXT, failed_indices, MAX_MESSAGE_BYTES),
+    (TEXT, cancelled_indices, MAX_MESSAGE_BYTES));
+
 SCHEMA_STRUCT(job_view,
     (ID, id, ),
     (TEXT, name, MAX_NAME_BYTES),
@@ -237,6 +252,11 @@ SCHEMA_STRUCT(job_view,
     (MAYBE_INT, exit_code, ),
     (TEXT, reason, MAX_SENTENCE_BYTES), /* why it waits, is stopping, or did not succeed */
     (MAYBE, failure, rank_failure),
+    (TEXTS, after, ID_DIGITS),
+    (TEXTS, after_any, ID_DIGITS),
+    (MAYBE, array, array_view),         /* if it is one; and if it is a job of one: */
+    (ID, array_id, ),
+    (MAYBE_INT, array_index, ),
     (TIME, created_at, ),
     (TIME, started_at, ),
     (TIME, ended_at, ),

@@ -2,6 +2,7 @@
  * signals. */
 #include "client/cli/attach.h"
 
+#include "client/cli/arrays.h"
 #include "client/cli/input.h"
 #include "client/cli/job_view.h"
 #include "client/cli/relay.h"
@@ -43,6 +44,19 @@ static void *report_forwarding(void *call)
     return NULL;
 }
 
+static void forward_to_array(const struct attachment *attachment, int number)
+{
+    gangway_call *show = gangway_job_show(attachment->relay.client, attachment->id.text);
+    const struct job_view *job =
+        await_answer(show) == GANGWAY_OK ? CALL_RESULT(show, job_view) : NULL;
+    int status;
+    if (job)
+        signal_array(attachment->relay.client, job, number, GANGWAY_ANY, &status);
+    else
+        complain("a signal was not passed on: %s", gangway_call_message(show));
+    gangway_call_free(show);
+}
+
 /* Gives a signal that asks us to end, or zero at the deadline. Passes the others on meanwhile. */
 static int await_signal(const struct attachment *attachment, int64_t deadline_us)
 {
@@ -53,6 +67,8 @@ static int await_signal(const struct attachment *attachment, int64_t deadline_us
             uint16_t columns;
             terminal_size(&rows, &columns);
             gangway_streams_resize(attachment->relay.streams, rows, columns);
+        } else if ((number == SIGUSR1 || number == SIGUSR2) && attachment->spec.is_array) {
+            forward_to_array(attachment, number);
         } else if (number == SIGUSR1 || number == SIGUSR2) {
             thread_start(report_forwarding,
                          gangway_job_signal(attachment->relay.client, attachment->id.text, number,
@@ -150,9 +166,9 @@ int run_attached(struct invocation *invocation, const struct gangway_job_spec *s
     gangway_client *client = cluster_client(invocation);
     prepare_to_attach();
     extras.flags |= spec->pty ? 0 : GANGWAY_SUBMIT_OUTLIVES_SILENCE;
-    return attach_to(
-        invocation, gangway_job_submit_with(client, spec, &extras),
-        (struct attached_job){spec->pty, spec->input, has_one_rank(spec, &extras), spec->grace_ms});
+    return attach_to(invocation, gangway_job_submit_with(client, spec, &extras),
+                     (struct attached_job){spec->pty, spec->input, has_one_rank(spec, &extras),
+                                           spec->grace_ms, extras.array != NULL});
 }
 
 /* Other threads use it until the process ends. */
@@ -170,12 +186,16 @@ int attach_to(struct invocation *invocation, gangway_call *submit, struct attach
     const char *id = attached.id.text;
     gangway_call *ending = gangway_job_wait(client, id, GANGWAY_FOREVER);
     attached.spec = spec;
+    struct reading reading = {GANGWAY_ANY, 0,
+                              GANGWAY_STREAMS_FOLLOW | GANGWAY_STREAMS_RESTARTS |
+                                  (isatty(STDIN_FILENO) ? GANGWAY_STREAMS_TYPED : 0),
+                              -1};
     attached.relay = (struct relay){
         .client = client,
         .job = id,
-        .streams = gangway_streams_open(client, id, GANGWAY_ANY, 0,
-                                        GANGWAY_STREAMS_FOLLOW | GANGWAY_STREAMS_RESTARTS |
-                                            (isatty(STDIN_FILENO) ? GANGWAY_STREAMS_TYPED : 0)),
+        .streams = spec.is_array ? NULL
+                                 : gangway_streams_open(client, id, reading.rank, reading.attempt,
+                                                        reading.flags),
         .follows = true,
         .alone = spec.alone,
         .tagged = flag_given(invocation, "tag-output"),
@@ -186,7 +206,10 @@ int attach_to(struct invocation *invocation, gangway_call *submit, struct attach
     await_outcome(submit, (struct waiting){.client = client});
     confirm(submit);
 
-    relay_output(&attached.relay);
+    if (spec.is_array)
+        relay_array(&attached.relay, reading);
+    else
+        relay_output(&attached.relay);
     await_outcome(ending, (struct waiting){.client = client});
     const struct job_view *job = FETCH(ending, job_view, &invocation->arena);
     if (attached.relay.left_line_open && job->state != JOB_SUCCEEDED)

@@ -12,6 +12,7 @@ struct attached_job {
     bool input;
     bool alone; /* it is known to have one rank */
     int64_t grace_ms;
+    bool is_array;
 };
 
 /* The same in two steps, between which the caller starts a submission of its own. */

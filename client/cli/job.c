@@ -1,4 +1,5 @@
 /* `gangway job ...` */
+#include "client/cli/arrays.h"
 #include "client/cli/commands.h"
 #include "client/cli/job_handling.h"
 #include "client/cli/job_view.h"
@@ -55,12 +56,16 @@ static int run_logs(struct invocation *invocation)
     struct relay relay = {
         .client = client,
         .job = id,
-        .streams = gangway_streams_open_tail(client, id, rank, attempt, flags, tail),
+        .streams =
+            job->array ? NULL : gangway_streams_open_tail(client, id, rank, attempt, flags, tail),
         .follows = flags != 0,
         .alone = rank != GANGWAY_ANY || job->ranks.count == 1,
         .tagged = flag_given(invocation, "tag-output"),
     };
-    relay_output(&relay);
+    if (job->array)
+        relay_array(&relay, (struct reading){rank, attempt, flags, tail});
+    else
+        relay_output(&relay);
     if (!relay.started)
         complain("job %s has not started, so it has no output: %s",
                  title_of(job->name, job->id).text, job->reason);
@@ -114,6 +119,9 @@ static int run_cancel(struct invocation *invocation)
         return cancel_own_jobs(invocation);
     if (flag_given(invocation, "state"))
         quit_with(EXIT_INVALID, "--state needs --mine");
+    cancel_array_parts(invocation);
+    if (!invocation->operands.count)
+        return EXIT_DONE;
     return change_operands(invocation, &JOB, gangway_job_cancel, "Cancelled job");
 }
 
@@ -129,15 +137,23 @@ static int run_signal(struct invocation *invocation)
     struct error error;
     require(parse_signal(operands[1], &signal, &error), &error);
     int32_t rank = (int32_t)flag_integer(invocation, "rank", 0, MAX_BUNDLES - 1, GANGWAY_ANY);
-    const char *id = resolve(invocation, &JOB, operands[0]);
-    gangway_call *call = gangway_job_signal(cluster_client(invocation), id, signal, rank);
-    const struct signal_view *sent = FETCH(call, signal_view, &invocation->arena);
+    gangway_client *client = cluster_client(invocation);
+    const struct job_view *job =
+        FETCH(gangway_job_show(client, operands[0]), job_view, &invocation->arena);
+    struct signal_view to_all = {.id = job->id, .signal = (uint32_t)signal};
+    const struct signal_view *sent = &to_all;
+    int status = EXIT_DONE;
+    if (job->array)
+        to_all.ranks = signal_array(client, job, signal, rank, &status);
+    else
+        sent = FETCH(gangway_job_signal(client, id_text(job->id).text, signal, rank), signal_view,
+                     &invocation->arena);
     if (flag_given(invocation, "json"))
         print_as_json(&signal_view_schema, sent);
     else
         print_line("Sent signal %s to %u rank%s of job %s", operands[1], sent->ranks,
                    plural(sent->ranks), operands[0]);
-    return EXIT_DONE;
+    return status;
 }
 
 /* Each job is looked at first, since afterwards there is none to show. */
@@ -238,7 +254,7 @@ const struct command job_cancel_command = {
     .most_operands = MANY_OPERANDS,
     .summary = "Stop jobs",
     .details = "Their ranks get SIGTERM, and SIGKILL after the grace time. 'gangway job wait' "
-               "waits for that.",
+               "waits for that.\nOf an array, sweep.7 is one job and sweep.10-19 are several.",
     .example = "gangway job cancel sweep-3\ngangway job cancel --mine --state PENDING",
     .flags = {cancel_flags, json_flags, cluster_flags},
     .run = run_cancel,

@@ -41,7 +41,8 @@ static int run_rerun(struct invocation *invocation)
     struct attached_job attached = {.pty = job->pty,
                                     .input = job->pty,
                                     .alone = job->ranks.count == 1,
-                                    .grace_ms = job->grace_ms};
+                                    .grace_ms = job->grace_ms,
+                                    .is_array = job->array || job->array_index.set};
     prepare_to_attach();
     return attach_to(invocation, gangway_job_rerun(client, id.text, false, &extras), attached);
 }

@@ -1,6 +1,7 @@
 /* A job's row in a listing, its page, and the report of how it ended. */
 #include "client/cli/job_view.h"
 
+#include "client/cli/arrays.h"
 #include "client/cli/usage_view.h"
 #include "common/clock.h"
 
@@ -62,6 +63,11 @@ static void add_shortened(struct table *table, const char *text)
         table_add(table, "%.*s..%s", half, text, text + length - half);
 }
 
+static uint32_t ranks_of(const struct job_view *job)
+{
+    return job->array ? job->array->ranks : job->ranks.count;
+}
+
 void add_short_job_row(const void *item, void *table)
 {
     const struct job_view *job = item;
@@ -71,7 +77,8 @@ void add_short_job_row(const void *item, void *table)
     add_size(table, job);
     add_shortened(table, job->user);
     table_add(table, "%s", time_between(job->started_at ?: job->created_at, job->ended_at).text);
-    table_add(table, "%s", *job->reason ? job->reason : command_text(&job->command).text);
+    table_add(table, "%s",
+              job->array ? array_remark(job->array, job->reason).text : *job->reason ? job->reason : command_text(&job->command).text);
 }
 
 void add_job_row(const void *item, void *table)
@@ -82,14 +89,14 @@ void add_job_row(const void *item, void *table)
     table_add(table, "%s", job->name);
     table_add_state(table, job_state_names.items[job->state]);
     table_add(table, "%s", maybe_integer_text(job->exit_code).text);
-    table_add(table, "%u", job->ranks.count);
+    table_add(table, "%u", ranks_of(job));
     add_size(table, job);
     table_add(table, "%s", job->user);
     table_add(table, "%s", age_text(job->created_at).text);
     table_add(table, "%s", time_between(job->started_at, job->ended_at).text);
     table_add(table, "%.*s%s", LISTED_COMMAND_BYTES, command.text,
               command.length > LISTED_COMMAND_BYTES ? "..." : "");
-    table_add(table, "%s", job->reason);
+    table_add(table, "%s", job->array ? array_remark(job->array, job->reason).text : job->reason);
 }
 
 static void print_ranks(const struct rank_view_list *ranks)
@@ -145,7 +152,7 @@ static void add_duration(struct sentence *out, const char *what, struct maybe_in
 static struct sentence size_text(const struct job_view *job)
 {
     struct sentence out = {0};
-    sentence_add(&out, "%u", job->ranks.count);
+    sentence_add(&out, "%u", ranks_of(job));
     if (!job->whole_bundles)
         sentence_add(&out, ", each with %s",
                      job->resources.count ? resources_text(&job->resources).text : "nothing");
@@ -242,6 +249,7 @@ void print_job(const void *view)
     print_field("Reason", COLOUR_NONE, job->reason);
     print_field("Ended by", COLOUR_NONE, job->cancelled_by);
     print_field("Attempt", COLOUR_NONE, attempt.text);
+    print_ties(job);
     print_request(job);
     print_field("Group", COLOUR_NONE, maybe_id_text(job->group).text);
     print_field("User", COLOUR_NONE, job->user);

@@ -1,4 +1,5 @@
 /* `gangway run`: from flags to a job. */
+#include "client/cli/arrays.h"
 #include "client/cli/attach.h"
 #include "client/cli/cluster.h"
 #include "client/cli/commands.h"
@@ -78,6 +79,7 @@ static void refuse_conflicts(const struct invocation *invocation)
     flags_exclude(invocation, "ranks-per-node", "group");
     flags_exclude(invocation, "node", "group");
     flags_exclude(invocation, "pty", "detach");
+    flags_exclude(invocation, "pty", "array");
     flags_exclude(invocation, "pty", "no-input");
     flags_exclude(invocation, "tag-output", "detach");
     if (flag_given(invocation, "bundle-index") && !flag_given(invocation, "group"))
@@ -148,7 +150,7 @@ static struct gangway_job_spec spec_from_flags(struct invocation *invocation)
                   "--fence-after needs --max-restarts: only a job that may restart is "
                   "fenced");
     spec.input = spec.pty || (!spec.detached && !flag_given(invocation, "no-input") &&
-                              input_is_worth_sending());
+                              !flag_given(invocation, "array") && input_is_worth_sending());
     terminal_size(&spec.rows, &spec.columns);
     place_from_flags(invocation, &spec);
     return spec;
@@ -182,6 +184,7 @@ static struct gangway_job_extras extras_from_flags(struct invocation *invocation
     struct gangway_job_extras extras = {
         .size = sizeof(extras),
         .flags = flag_given(invocation, "per-bundle") ? GANGWAY_SUBMIT_PER_BUNDLE : 0,
+        .array = flag_text(invocation, "array"),
         .memory_limit = flag_amount(invocation, "memory-limit", RESOURCE_MEMORY, 0),
     };
     if (flag_given(invocation, "memory-limit") && !extras.memory_limit)
@@ -232,6 +235,7 @@ static int run_job(struct invocation *invocation)
         quit_with(status_for(error.code), "%s", error.message);
     if (spec.group_id)
         spec.group_id = resolve(invocation, &GROUP, spec.group_id);
+    dependencies_from_flags(invocation, &extras);
     if (!spec.detached)
         return run_attached(invocation, &spec, extras);
     return report_detached(invocation,
@@ -268,7 +272,7 @@ static const struct flag job_flags[] = {
     FLAG("fence-after", "DURATION", "with restarts: kill ranks cut off this long (default: 5m)"),
     FLAG("cwd", "FOLDER", "where the ranks run (default: the current folder)"),
     FLAG("gpu-visibility", "own|peers", "what CUDA_VISIBLE_DEVICES holds"),
-    FLAG("output", "PATTERN", "also write output to this file: %j job, %a attempt, %r rank"),
+    FLAG("output", "PATTERN", "also write to this file: %j job, %a attempt, %r rank, %i index"),
     FLAG("tag-output", NULL, "begin each line with its rank"),
     FLAG("pty", NULL, "give rank 0 a terminal"),
     FLAG("no-input", NULL, "leave standard input unread"),
@@ -290,7 +294,7 @@ const struct command run_command = {
     .example = "gangway run -n 8 --gpus 1 -- python train.py\n"
                "gangway run --group train --bundle-index 0 --pty -- bash\n"
                "gangway run --file rl.json --detach",
-    .flags = {size_flags, policy_flags, job_flags, environment_flags, file_flags, json_flags,
-              cluster_flags},
+    .flags = {size_flags, policy_flags, job_flags, tie_flags, environment_flags, file_flags,
+              json_flags, cluster_flags},
     .run = run_job,
 };

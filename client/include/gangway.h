@@ -405,7 +405,7 @@ struct gangway_job_spec {
     const char *const *environment;
     const char *const *overrides; /* NAME=VALUE sets, and NAME alone unsets, whoever set it */
     const char *directory;        /* by default the current one */
-    const char *output;           /* also write to this file: %j job, %a attempt, %r rank */
+    const char *output; /* also write to this file: %j job, %a attempt, %r rank, %i index */
     enum gangway_gpu_visibility gpu_visibility;
     bool input;    /* rank 0 reads what gangway_streams_write sends, not /dev/null */
     bool pty;      /* rank 0 gets a terminal, of this size: */
@@ -464,6 +464,10 @@ struct gangway_job_extras {
     size_t no_restart_on_count;
     const struct gangway_role *roles;
     size_t roles_count;
+    /* Ids of jobs or arrays that must have succeeded first, or only have ended. */
+    const char *const *after;
+    const char *const *after_any;
+    const char *array; /* such as "0-199%8": a job for each index, and at most 8 at once */
 };
 
 /* `extras` may be NULL. */
@@ -511,6 +515,13 @@ struct gangway_rerun_extras {
  * gangway_call_id. */
 gangway_call *gangway_job_rerun(gangway_client *client, const char *id, bool detached,
                                 const struct gangway_rerun_extras *extras);
+
+/*
+ * An array is shown, waited for, cancelled, updated and forgotten as a job, and a rerun takes its
+ * failed jobs. Output and signals are for one of its jobs, whose id gangway_job_show gives for the
+ * reference ARRAY.7. This cancels those with some indices, such as "100-199,250".
+ */
+gangway_call *gangway_array_cancel(gangway_client *client, const char *id, const char *indices);
 
 /* Lets the job outlive the client that made it. */
 gangway_call *gangway_job_detach(gangway_client *client, const char *id);

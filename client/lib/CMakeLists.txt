@@ -1,5 +1,6 @@
 # The objects stand apart so that the command and unit tests can reach what the shared library hides.
 add_library(client_core OBJECT
+  arrays.c
   call.c
   client.c
   connection.c

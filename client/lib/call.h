@@ -49,6 +49,8 @@ struct gangway_call {
     int64_t number; /* not zero while it is in flight */
     UT_hash_handle hh;
     int64_t since;
+    enum operation_kind asked; /* these two while it looks for ARRAY.7; see arrays.c */
+    uint32_t index;
     bool changes;       /* fixed from its start */
     bool may_have_run;  /* it was sent on a connection that was lost */
     int64_t broadcasts; /* the connection's count when it was sent */

@@ -1,9 +1,10 @@
 /* Operations on a job that exists: explaining it, changing it, and running it again. */
+#include "client/lib/arrays.h"
 #include "client/lib/operations.h"
 
 gangway_call *gangway_job_explain(gangway_client *client, const char *reference)
 {
-    return start_by_reference(client, OPERATION_JOB_EXPLAIN, reference);
+    return start_by_job_reference(client, OPERATION_JOB_EXPLAIN, reference);
 }
 
 static bool convert_update(const struct gangway_update_extras *given, struct update_job *update,
@@ -53,10 +54,12 @@ gangway_call *gangway_job_rerun(gangway_client *client, const char *id, bool det
 {
     struct arena arena = {.fallible = true};
     struct error error;
-    struct operation operation = {OPERATION_JOB_RERUN, .job_rerun = {.id = id_random(),
-                                                                     .own_group = id_random(),
-                                                                     .user = client->user,
-                                                                     .detached = detached}};
+    /* The original may turn out to be an array. */
+    struct operation operation = {OPERATION_JOB_RERUN,
+                                  .job_rerun = {.id = array_id_from(id_random()),
+                                                .own_group = id_random(),
+                                                .user = client->user,
+                                                .detached = detached}};
     struct rerun_job *rerun = &operation.job_rerun;
     gangway_call *call = convert_id(id, "job", &rerun->original, &error) &&
                                  convert_rerun(extras, client->token.text, &arena, rerun, &error)

@@ -1,12 +1,13 @@
 /* Operations on jobs. */
+#include "client/lib/arrays.h"
 #include "client/lib/operations.h"
 
 #include "protocol/checks.h"
 
 #include <sys/param.h>
 
-static bool convert_job_extras(const struct gangway_job_extras *given, struct submit_job *submit,
-                               struct error *error)
+static bool convert_job_extras(const struct gangway_job_extras *given, struct arena *arena,
+                               struct submit_job *submit, struct error *error)
 {
     const uint64_t known_flags =
         GANGWAY_SUBMIT_OUTLIVES_SILENCE | GANGWAY_SUBMIT_REQUEUE | GANGWAY_SUBMIT_PER_BUNDLE;
@@ -24,7 +25,8 @@ static bool convert_job_extras(const struct gangway_job_extras *given, struct su
     spec->requeue = extras.flags & GANGWAY_SUBMIT_REQUEUE;
     spec->per_bundle = extras.flags & GANGWAY_SUBMIT_PER_BUNDLE;
     submit->outlives_silence = extras.flags & GANGWAY_SUBMIT_OUTLIVES_SILENCE;
-    return !(extras.flags & ~known_flags) || refuse_newer_setting(error);
+    return (!(extras.flags & ~known_flags) || refuse_newer_setting(error)) &&
+           convert_ties(&extras, arena, submit, error);
 }
 
 /* With a rank in each bundle, the coordinator counts them. */
@@ -47,7 +49,7 @@ static bool convert_submission(const gangway_client *client, const struct gangwa
     return convert_job_with_roles(spec, extras, client ? client->user : NULL,
                                   client ? client->token.text : NULL, arena, &submit->spec,
                                   error) &&
-           convert_job_extras(extras, submit, error) &&
+           convert_job_extras(extras, arena, submit, error) &&
            leave_ranks_open(spec, &submit->spec, error) && job_spec_check(&submit->spec, error);
 }
 
@@ -64,7 +66,7 @@ bool gangway_job_check_with(const struct gangway_job_spec *spec,
     if (checked.group_id)
         checked.group_id = any_id.text;
     struct arena arena = {.fallible = true};
-    struct submit_job converted;
+    struct submit_job converted = {0};
     struct error cause;
     bool valid = convert_submission(NULL, &checked, extras, &arena, &converted, &cause);
     arena_clear(&arena);
@@ -113,7 +115,7 @@ gangway_call *gangway_job_list_with(gangway_client *client, const struct gangway
 
 gangway_call *gangway_job_show(gangway_client *client, const char *reference)
 {
-    return start_by_reference(client, OPERATION_JOB_SHOW, reference);
+    return start_by_job_reference(client, OPERATION_JOB_SHOW, reference);
 }
 
 gangway_call *gangway_job_cancel(gangway_client *client, const char *id)

@@ -231,7 +231,9 @@ static void take_job(gangway_streams *streams, const struct job_view *job)
             found = attempt;
     bool may_start = follows(streams) && (job->state == JOB_PENDING || job->state == JOB_RUNNING);
 
-    if (streams->rank.set && streams->rank.value >= (job->ranks.count ?: MAX_BUNDLES)) {
+    if (job->array) {
+        streams_end(streams, ERROR_REFUSED, "an array has no output of its own: read its jobs'");
+    } else if (streams->rank.set && streams->rank.value >= (job->ranks.count ?: MAX_BUNDLES)) {
         error_set(&error, ERROR_NOT_FOUND, "the job has no rank %lld",
                   (long long)streams->rank.value);
         streams_end(streams, error.code, error.message);

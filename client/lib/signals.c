@@ -103,6 +103,8 @@ static void on_sent(gangway_call *call, const struct result *result)
 static bool check_running(const struct job_view *job, const struct send_signal *send,
                           struct error *error)
 {
+    if (job->array)
+        return fail(error, ERROR_REFUSED, "an array has no ranks of its own: signal its jobs");
     if (send->rank.set && job->ranks.count && send->rank.value >= job->ranks.count)
         return fail(error, ERROR_NOT_FOUND, "the job has no rank %lld",
                     (long long)send->rank.value);

@@ -3,6 +3,8 @@
 #include "client/parse/values.h"
 #include "common/clock.h"
 
+#include "common/memory.h"
+
 #include <errno.h>
 #include <float.h>
 #include <math.h>
@@ -217,4 +219,76 @@ bool parse_indices(const char *text, const char *what, struct arena *arena,
         return false;
     indices->items = ARENA_NEW(arena, uint32_t, indices->count);
     return read_ranges(text, what, indices, error);
+}
+
+/* As read_ranges, for an array. */
+static bool read_array(struct span rest, const char *what, struct index_list *indices,
+                       struct error *error)
+{
+    struct span whole = rest;
+    indices->count = 0;
+    for (size_t ranges = span_count(rest, ',') + 1; ranges; ranges--) {
+        struct span stride = span_cut(&rest, ',');
+        bool strides = span_count(stride, ':');
+        struct span range = span_cut(&stride, ':');
+        bool single = span_count(range, '-') == 0;
+        struct span low = span_cut(&range, '-');
+        int64_t first;
+        int64_t last;
+        int64_t step = 1;
+        if (!read_integer(low, 0, INT64_MAX, &first) ||
+            !read_integer(single ? low : span_trim(range), first, INT64_MAX, &last) ||
+            (strides && !read_integer(span_trim(stride), 1, MAX_ARRAY_INDEX, &step)))
+            return fail(error, ERROR_INVALID,
+                        "%s must be indices and rising ranges, as in 0-199, 1,5,9-12 or 0-15:4, "
+                        "not '%.*s'",
+                        what, SPAN_SHOWN(whole));
+        if (last > MAX_ARRAY_INDEX || indices->count + (last - first) / step >= MAX_ARRAY_JOBS)
+            return fail(error, ERROR_INVALID,
+                        "%s %.*s is past the limit of %d jobs, with indices up to %d", what,
+                        SPAN_SHOWN(whole), MAX_ARRAY_JOBS, MAX_ARRAY_INDEX);
+        for (int64_t index = first; index <= last; index += step, indices->count++)
+            if (indices->items)
+                indices->items[indices->count] = (uint32_t)index;
+    }
+    return true;
+}
+
+static int compare_indices(const void *a, const void *b)
+{
+    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+bool parse_array(const char *text, const char *what, struct arena *arena, struct index_list *ranges,
+                 uint32_t *limit, struct error *error)
+{
+    struct span rest = span_of(text);
+    struct span list = rest;
+    int64_t most = 0;
+    if (limit && span_count(rest, '%')) {
+        list = span_cut(&rest, '%');
+        if (!read_integer(span_trim(rest), 1, MAX_ARRAY_JOBS, &most))
+            return fail(error, ERROR_INVALID,
+                        "%s takes after its %% how many may run at once, from 1 to %d, not '%.*s'",
+                        what, MAX_ARRAY_JOBS, SPAN_SHOWN(rest));
+    }
+    if (limit)
+        *limit = (uint32_t)most;
+    struct index_list indices = {0};
+    if (!read_array(list, what, &indices, error))
+        return false;
+    indices.items = ARENA_NEW(arena, uint32_t, indices.count);
+    *ranges = (struct index_list){ARENA_NEW(arena, uint32_t, 2 * (size_t)indices.count), 0};
+    if (!indices.items || !ranges->items)
+        return fail_no_memory(error);
+    read_array(list, what, &indices, error);
+    SORT(indices, compare_indices);
+    EACH (index, indices) {
+        if (!ranges->count || *index > ranges->items[ranges->count - 1] + 1) {
+            ranges->items[ranges->count] = *index;
+            ranges->count += 2;
+        }
+        ranges->items[ranges->count - 1] = *index;
+    }
+    return true;
 }

@@ -46,6 +46,13 @@ bool parse_signal(const char *text, int *signal, struct error *error);
 bool parse_timed_signal(const char *text, const char *what, struct arena *arena, int *signal,
                         int64_t *before_ms, struct error *error);
 
+/*
+ * 0-199, 1,5,9-12 or 0-15:4, as a set of ranges (protocol/arrays.h). Unless `limit` is NULL, %8 may
+ * follow. The arena may be fallible.
+ */
+bool parse_array(const char *text, const char *what, struct arena *arena, struct index_list *ranges,
+                 uint32_t *limit, struct error *error);
+
 /* CPU=2,GPU=0.5,memory=4G or a JSON object. The result is normalized, and may be empty. */
 bool parse_resources(const char *text, struct arena *arena, struct resource_list *resources,
                      struct error *error);

@@ -11,6 +11,7 @@
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/groups/allocations.h"
 #include "coordinator/core/groups/groups.h"
+#include "coordinator/core/jobs/dependencies.h"
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/persist/journal.h"
 #include "coordinator/core/schedule/claims.h"
@@ -56,6 +57,7 @@ void coordinator_free(struct coordinator *core)
     environments_free(core);
     free(core->history.search);
     VECTOR_FREE(core->history.unchecked);
+    VECTOR_FREE(core->history.unwanted);
     drains_free(core);
     owners_free(core);
     users_free(core);
@@ -99,6 +101,7 @@ void coordinator_begin(struct coordinator *core, struct instant now)
     catalog_begin(&core->groups.catalog);
     catalog_begin(&core->jobs.catalog);
     catalog_begin(&core->jobs.bare_leases);
+    dependencies_begin(core);
     turn_settle(core);
     chain_sort(&core->groups.placed, placed_serial);
     log_info("cluster %s, epoch %lld: %u nodes, %u groups and %u jobs resume",

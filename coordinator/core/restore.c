@@ -8,6 +8,7 @@
 #include "coordinator/core/groups/allocations.h"
 #include "coordinator/core/groups/groups.h"
 #include "coordinator/core/groups/teams.h"
+#include "coordinator/core/jobs/arrays.h"
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/persist/format.h"
@@ -101,6 +102,8 @@ static bool launch_is_sound(const struct job_record *record)
     bool live = !record->entry.ended_serial;
     if (live != (record->progress.state <= JOB_RUNNING) || (!live && launch && !launch->over))
         return false;
+    if (record->array)
+        return !launch;
     if (!launch)
         return !record->progress.started_at && record->progress.state != JOB_RUNNING;
     EACH (rank, launch->ranks)
@@ -110,12 +113,27 @@ static bool launch_is_sound(const struct job_record *record)
            (record->progress.state != JOB_RUNNING || record->history.attempts.count);
 }
 
+static bool ties_are_sound(const struct job_record *record)
+{
+    const struct array_record *array = record->array;
+    if (record->progress.held && !record->entry.ended_serial &&
+        (record->round || record->progress.state != JOB_PENDING ||
+         !(record->spec.after || spec_is_member(&record->spec))))
+        return false;
+    if (!array)
+        return !spec_is_array(&record->spec);
+    return spec_is_array(&record->spec) && ranges_are_sound(&array->waiting) &&
+           ranges_are_sound(&array->failed) && ranges_are_sound(&array->cancelled) &&
+           (!record->entry.ended_serial || !array->waiting.count);
+}
+
 static bool load_job(struct coordinator *core, int64_t serial, const struct job_record *record,
                      struct error *error)
 {
-    if (!job_spec_check(&record->spec, error))
+    if (!job_spec_check(&record->spec, error) ||
+        !job_ties_check(record->entry.id, &record->spec, error))
         return false;
-    if (job_find(core, record->entry.id) || !launch_is_sound(record) ||
+    if (job_find(core, record->entry.id) || !launch_is_sound(record) || !ties_are_sound(record) ||
         (record->environment &&
          (record->entry.ended_serial || !environment_find(core, record->environment))))
         return contradicts(error);
@@ -125,8 +143,11 @@ static bool load_job(struct coordinator *core, int64_t serial, const struct job_
             return contradicts(error);
     if (!entry_is_live(&job->entry))
         return true;
-    bool ending = job->progress.cause >= STOP_FAILED && job_has_active_launch(job);
-    return ((job->group || ending) &&
+    if (spec_is_member(job->spec) && !array_restore_member(core, job))
+        return contradicts(error);
+    bool ending =
+        job->progress.cause >= STOP_FAILED && (job_has_active_launch(job) || record->array);
+    return ((job->group || ending || !id_is_set(job_group_id(job))) &&
             (!job_has_active_launch(job) || launch_can_end(job->launch))) ||
            contradicts(error);
 }

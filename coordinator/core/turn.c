@@ -17,7 +17,9 @@
 #include "coordinator/core/coordinator.h"
 #include "coordinator/core/groups/groups.h"
 #include "coordinator/core/groups/losses.h"
+#include "coordinator/core/jobs/arrays.h"
 #include "coordinator/core/jobs/bad_hardware.h"
+#include "coordinator/core/jobs/dependencies.h"
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/jobs/retention.h"
@@ -84,12 +86,19 @@ static void hand_on(struct coordinator *core, struct happening happening)
         break;
     case GROUP_LEASING_CHANGED:
         jobs_wake(core, group);
+        arrays_follow_group(core, group);
+        break;
+    case JOB_WITH_TIES_CHANGED:
+        arrays_follow_job(core, AS_JOB(happening.subject));
+        if (!entry_is_live(happening.subject))
+            dependencies_job_ended(core, AS_JOB(happening.subject));
         break;
     case JOB_TIMEOUT_PASSED:
         job_time_out(core, AS_JOB(happening.subject));
         break;
     case STORE_WRITTEN_OFF:
         jobs_write_off(core, happening.reason);
+        arrays_write_off(core);
         break;
     case STATE_CHANGED:
         break;

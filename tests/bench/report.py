@@ -60,6 +60,7 @@ SCALE = {
     "agents": "1,000 agents",
     "groups": "100,000 groups held and 10,000 waiting",
     "queued": "50,000 queued jobs",
+    "in-group": "A queue inside one group, and an array",
     "history": "A million ended jobs",
     "usage": "`gangway usage` over a million jobs",
     "ranks": "Ranks on one machine",

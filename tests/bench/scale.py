@@ -245,6 +245,37 @@ def queued_jobs(system, _api):
     ]
 
 
+def turn_in_group_ms(system, api, count, request, finish):
+    """The coordinator's processor time for each, while so many queue and then take their turns."""
+    group = workloads.reserve(api, [{"CPU": 0.004}])
+    with group.lease({"CPU": 0.004}):
+        before = nanoseconds_run([system.coordinator])
+        waiting = [request(group) for _ in range(count)]
+    for each in waiting:
+        finish(each)
+    spent = nanoseconds_run([system.coordinator]) - before
+    workloads.remove(api, [group])
+    return spent / count / 1e6
+
+
+def queue_in_a_group(system, api):
+    kinds = {
+        "job": (lambda group: api.run(["true"], group=group, num_cpus=0.001), api.Job.wait),
+        "lease": (
+            lambda group: group.request_lease({"CPU": 0.001}),
+            lambda lease: lease.__enter__().release(),
+        ),
+    }
+    rows = []
+    for kind, steps in kinds.items():
+        few, many = (turn_in_group_ms(system, api, count, *steps) for count in (1000, 10_000))
+        rows.append(row(f"coordinator's processor time for a {kind}, of 1,000", few, "ms"))
+        rows.append(row("the same of 10,000, as a multiple of that", many / few, "", 1.5))
+    array = ["run", "--detach", "--array=1-100000", "--resources=absent=1", "true"]
+    stored_ms = 1000 * median(seconds_of(system.command, *array) for _ in range(5))
+    return [*rows, row("`run --detach` of an array of 100,000", stored_ms, "ms", 1000)]
+
+
 def ended_jobs(system, _api):
     def restart_ms():
         return 1000 * median(restart(system, NODES) for _ in range(5))
@@ -325,6 +356,7 @@ def job_restarts(system, api):
 
 CHECKS = {
     "queued": queued_jobs,
+    "in-group": queue_in_a_group,
     "history": ended_jobs,
     "usage": recorded_usage,
     "groups": many_groups,

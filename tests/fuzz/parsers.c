@@ -10,6 +10,7 @@
 #include "client/parse/job_file.h"
 #include "common/clock.h"
 #include "common/memory.h"
+#include "protocol/arrays.h"
 #include "protocol/message.h"
 #include "protocol/transport/link.h"
 
@@ -52,6 +53,9 @@ static void try_numbers(struct span text)
     if (accepted(parse_indices(text.start, "a value", &arena, &indices, &error)))
         EACH (index, indices)
             assert(*index < MAX_BUNDLES);
+    uint32_t limit;
+    if (accepted(parse_array(text.start, "a value", &arena, &indices, &limit, &error)))
+        assert(indices.count && ranges_are_sound(&indices) && limit <= MAX_ARRAY_JOBS);
     if (accepted(parse_exit_codes(text.start, "a value", &arena, &indices, &error)))
         EACH (code, indices)
             assert(*code > 0 && *code <= MAX_EXIT_CODE);

@@ -11,6 +11,7 @@ add_executable(simulator
   rest.c
   rules.c
   shares.c
+  ties.c
   told.c
   usage.c
   workload.c

@@ -2,6 +2,7 @@
 #include "coordinator/core/jobs/leases.h"
 #include "coordinator/core/report/explain.h"
 #include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/schedule/job_earmarks.h"
 #include "coordinator/core/schedule/job_queue.h"
 #include "coordinator/core/schedule/queue.h"
 #include "coordinator/core/state/state.h"
@@ -21,17 +22,18 @@ static const char *unsettled_machine(const struct machine *machine)
 
 static const char *unsettled_job(struct coordinator *core, const struct job *job)
 {
+    if (!job_wants_room(job)) {
+        ties_check_at_rest(job);
+        return NULL;
+    }
     if (job_has_active_launch(job))
         return job->progress.state == JOB_RUNNING && job->progress.cause == STOP_NONE
                    ? (job->spec->requeue ? NULL : limits_unsettled(job))
                    : "a job has neither started nor stopped";
     if (job_held_until_us(core, job, NULL) > core->now.steady_us)
         return "a job is held back";
-    const struct job *ahead = job_find(core, job->behind);
-    bool is_behind = ahead && !job_has_active_launch(ahead) && entry_is_live(&ahead->entry) &&
-                     ahead->earmark.until_us > core->now.steady_us;
-    require(is_behind || !leases_have_room(job, NULL), "rule 9: job %s has room and still waits",
-            id_short_text(job->entry.id).text);
+    require(job_behind(core, job) || !leases_have_room(job, NULL),
+            "rule 9: job %s has room and still waits", id_short_text(job->entry.id).text);
     require(*view_job_reason(core, job), "rule 9: a waiting job does not say why");
     return NULL;
 }
@@ -44,7 +46,8 @@ static const char *unsettled_item(struct coordinator *core, const struct item *i
     if (!entry || !entry_is_live(entry))
         return NULL;
     require(!item->refused, "%s was refused, and is in the books", NAME(item->id));
-    bool runs_on = item->is_job && (item->detached || item->progress.unattended);
+    const struct item *owned = item->array ?: item;
+    bool runs_on = item->is_job && (owned->detached || owned->progress.unattended);
     if (item->abandoned && !runs_on)
         return "something has outlived its owner";
     if (item->is_job)

@@ -171,6 +171,7 @@ void check_process_start(const struct machine *machine, const struct rank_start 
     require(!job->lost || !world.restoring || !world.head.core->written_off,
             "rule 8: job %s of a store that was written off ran again", NAME(job->id));
     coverage.ranks_started++;
+    ties_check_start(job);
 
     /* An operator who removes a running node has vouched for what is not so. */
     job->misjudged |= was_removed(machine->last_node);
@@ -285,6 +286,7 @@ void check_stored(const struct record_change *change)
             if ((item->key ? item->key : item->coming_key) == key && !item->lost) {
                 item->ended = item->forgotten = true;
                 told_deleted(item);
+                ties_deleted(item);
             }
         }
         return;
@@ -430,7 +432,7 @@ static void check_group(const struct coordinator *core, const struct group *grou
             check_it_stays(group, item, (uint32_t)(bundle - group->bundles.items));
     }
     int places = (in_flight != NULL) + (group->line != NULL) + timer_is_set(&group->retry);
-    require(places == (group->want != WANT_NOTHING) && (group->state == GROUP_CREATED || places),
+    require(places == (group->want != WANT_NOTHING) && (group->state == GROUP_CREATED || group_is_held(group) == !places),
             "rule 3: %s is in %d of attempt, queue and back-off", NAME(item->id), places);
     check_strategy(group);
 }

@@ -154,6 +154,11 @@ struct item {
     bool is_lease;
     bool filed; /* in the history, then or still */
     bool is_own_group;
+    struct item *after;     /* the job that must succeed first, and */
+    struct item *after_any; /* the one that must end */
+    struct item *array;     /* that it is a member of */
+    uint32_t members;       /* if it is an array; they are the items that follow it */
+    uint32_t limit;
     bool has_own_group;
     bool may_restart;
     uint64_t services; /* a bit for each rank of a service */
@@ -293,6 +298,9 @@ struct coverage {
     uint64_t yields;
     uint64_t earmarks_expired;
     uint64_t ranks_started;
+    uint64_t dependents_started;
+    uint64_t members_started;
+    uint64_t members_skipped;
     uint64_t ranks_fenced;
     uint64_t jobs_restarted;
     uint64_t hangs;
@@ -452,7 +460,22 @@ void client_vanish(struct client *client, bool says_so);
 void client_call(struct client *client, struct item *item, const struct operation *operation);
 void client_drop_calls(struct client *client);
 
+/* ties.c */
+
+/* Sometimes makes the newest item an array, or has it wait for others. */
+void ties_choose(struct item *item, struct job_spec *spec, struct arena *arena);
+void ties_cancel_part(struct client *client, struct item *array);
+void ties_check_start(const struct item *job);
+void ties_check_stored(struct item *item, const struct job_record *record);
+void ties_deleted(struct item *item);
+
+/* For a live job that is held, or is an array, once the faults have ended. */
+void ties_check_at_rest(const struct job *job);
+
 /* workload.c */
+
+/* Usually one that is still there; or NULL. */
+struct item *pick_item(bool is_job);
 
 struct item *item_find(struct id id);
 

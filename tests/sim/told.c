@@ -161,7 +161,7 @@ static bool take_acknowledgement(struct item *item, const struct pending_call *p
     case OPERATION_GROUP_RESIZE:
         return item->forgotten || item->bundles >= bundle_runs_count(&operation->group_resize.add);
     default:
-        return item->key || item->forgotten;
+        return item->key || item->forgotten || (item->array && item->ended);
     }
 }
 
@@ -278,6 +278,7 @@ void told_stored_job(struct item *item, const struct job_record *record)
                 strstr(note, "its group") || item->abandoned || !world.plan.head_faults_only,
             "%s was cancelled for the silence of a caller that only followed it", NAME(item->id));
     limits_check_stored(item, record);
+    ties_check_stored(item, record);
     note_time_limit(item, record->spec.time_limit_ms.value);
     if (record->spec.per_bundle && record->round)
         check_per_bundle(item, record);

@@ -32,8 +32,7 @@ static struct item *item_new(struct client *owner, bool is_job)
     return item;
 }
 
-/* Usually one that is still there. */
-static struct item *pick_item(bool is_job)
+struct item *pick_item(bool is_job)
 {
     for (int tries = 0; tries < 20 && world.items.count; tries++) {
         struct item *item = PICK(world.items);
@@ -198,6 +197,7 @@ static void submit_job(struct client *client, struct arena *arena)
     item->may_restart = spec.max_restarts;
     item->services = services;
     item->may_requeue = spec.requeue;
+    ties_choose(item, &spec, arena);
     client_call(
         client, item,
         &(struct operation){OPERATION_JOB_SUBMIT, .job_submit = {item->id, spec, chance(50)}});
@@ -304,6 +304,8 @@ static void act_on_item(struct client *client, struct item *item, struct arena *
         wait_for(client, item);
     } else if (!item->is_job) {
         resize_group(client, item, arena);
+    } else if (item->array || (item->members && roll >= 82 && roll < 92)) {
+        ties_cancel_part(client, item->array ?: item);
     } else if (roll < 85 && !item->is_lease) {
         update_job(client, item);
     } else if (roll < 92 && !item->is_lease && world.items.count + 2 <= MOST_ITEMS) {
@@ -319,9 +321,10 @@ static void forget_job(struct client *client)
 {
     struct item *item = world.items.count ? PICK(world.items) : NULL;
     /* A lease that came and went within one step would leave no trace to judge by. */
-    if (!item || !item->is_job || item->lost || (item->is_lease && !item->key))
+    if (!item || !item->is_job || item->lost || ((item->is_lease || item->array) && !item->key))
         return;
-    item->forget_requests++;
+    for (uint32_t i = 0; i <= item->members; i++)
+        item[i].forget_requests++;
     client_call(client, item, &(struct operation){OPERATION_JOB_FORGET, .job_forget = {item->id}});
 }
 

@@ -98,7 +98,8 @@ def exact_match(call: Call, name: str, noun: str) -> dict[str, Any]:
     """The result of a `show`, unless it took the name for the start of some other's id."""
     if block(call) not in (_native.NOT_FOUND, _native.REFUSED):
         view: dict[str, Any] = answer(call)
-        if name in (view["name"], view["id"]):
+        in_array = f"{view['array_id']}.{view['array_index']}" if view.get("array_id") else None
+        if name in (view["name"], view["id"], in_array):
             return view
     raise exceptions.NotFoundError(f"no {noun} has the name or id {name!r:.200}")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import itertools
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,6 +22,7 @@ from ._output import STREAM_NAMES, Line, Lines
 from .exceptions import ClosedError, JobError
 
 GPU_VISIBILITIES = {"own": _native.GPUS_OWN, "peers": _native.GPUS_PEERS}
+MOST_ARRAY_JOBS = 200_000
 NODE_LABEL = "gangway/node"
 
 
@@ -50,9 +52,21 @@ class Job:
         """Blocks for ended(). After a timeout the job runs on."""
         return self.ended(check=check).result(timeout)
 
-    def cancel(self) -> None:
-        """Returns when the cancellation is stored. The ranks then have their grace time."""
-        self._start_cancel().result()
+    def cancel(self, indices: str | Iterable[int] | None = None) -> None:
+        """Returns when the cancellation is stored. The ranks then have their grace time.
+
+        With `indices`, only those jobs of an array.
+        """
+        if indices is None:
+            self._start_cancel().result()
+        else:
+            part = _indices_text(indices, "indices")
+            _calls.finish(_native.array_cancel(current().client, self._id, part))
+
+    def at(self, index: int) -> Job:
+        """An array's job of that index."""
+        reference = b"%s.%d" % (self._id, _convert.integer(index, "index"))
+        return Job(_calls.answer(_native.job_show(current().client, reference))["id"])
 
     def explain(self) -> dict[str, Any]:
         """What `gangway job explain --json` gives."""
@@ -224,6 +238,31 @@ def _bundle_indices(bundle_index: int | Iterable[int]) -> list[int]:
     return indices
 
 
+def _indices_text(indices: str | Iterable[int], what: str) -> bytes:
+    if isinstance(indices, range) and indices and indices.step > 0:
+        indices = f"{indices[0]}-{indices[-1]}:{indices.step}"
+    elif isinstance(indices, bytes) or not isinstance(indices, Iterable):
+        raise _convert.refuse(what, "some indices, or a text such as '0-199'", indices)
+    elif not isinstance(indices, str):
+        some = itertools.islice(indices, MOST_ARRAY_JOBS + 1)
+        indices = ",".join(str(_convert.integer(index, "an index")) for index in some)
+    return _convert.text(indices, what)
+
+
+def _array(indices: str | Iterable[int] | None, limit: int | None) -> bytes | None:
+    if indices is None and limit is not None:
+        raise _convert.refuse("array_limit", "left out without an array", limit)
+    suffix = b"" if limit is None else b"%%%d" % _count(limit, "array_limit")
+    return None if indices is None else _indices_text(indices, "array") + suffix
+
+
+def _job_ids(jobs: Job | Iterable[Job], what: str) -> Array[c_char_p]:
+    listed = list(jobs) if isinstance(jobs, Iterable) else [jobs]
+    if not all(isinstance(job, Job) for job in listed):
+        raise _convert.refuse(what, "a Job or several, as run() and get_job() give them", jobs)
+    return _convert.texts([job._id for job in listed])
+
+
 def _count(value: int | None, what: str) -> int:
     return 0 if value is None else _convert.integer(value, what, least=1)
 
@@ -319,6 +358,10 @@ def run(
     max_restarts: int = 0,
     no_restart_on: int | Iterable[int] = (),
     fence_after: float | None = None,
+    array: str | Iterable[int] | None = None,
+    array_limit: int | None = None,
+    after: Job | Iterable[Job] = (),
+    after_any: Job | Iterable[Job] = (),
 ) -> Job:
     """Submits a job and returns when it is stored. The arguments are the flags of `gangway run`.
 
@@ -363,6 +406,9 @@ def run(
         no_restart_on_count=len(codes),
         roles=(_native.Role * len(all_roles))(*all_roles),
         roles_count=len(all_roles),
+        after=_job_ids(after, "after"),
+        after_any=_job_ids(after_any, "after_any"),
+        array=_array(array, array_limit),
     )
     client = current().client
     call = _native.job_submit_with(client, spec, extras)
@@ -375,7 +421,7 @@ def run(
 
 
 def get_job(name: str) -> Job:
-    """The job of that id, or the newest of that name."""
+    """The job of that id, or the newest of that name. ARRAY.7 is an array's job."""
     call = _native.job_show(current().client, _convert.text(name, "a name"))
     return Job(_calls.exact_match(call, name, "job")["id"])
 

@@ -165,6 +165,9 @@ class JobExtras(Structure):
         ("no_restart_on_count", c_size_t),
         ("roles", POINTER(Role)),
         ("roles_count", c_size_t),
+        ("after", POINTER(c_char_p)),
+        ("after_any", POINTER(c_char_p)),
+        ("array", c_char_p),
     )
 
 
@@ -329,6 +332,7 @@ job_cancel = _operation("job_cancel", c_char_p)
 job_explain = _operation("job_explain", c_char_p)
 job_update = _operation("job_update", c_char_p, POINTER(UpdateExtras))
 job_rerun = _operation("job_rerun", c_char_p, c_bool, POINTER(RerunExtras))
+array_cancel = _operation("array_cancel", c_char_p, c_char_p)
 job_detach = _operation("job_detach", c_char_p)
 job_signal = _operation("job_signal", c_char_p, c_int, c_int32)
 job_forget = _operation("job_forget", c_char_p)

@@ -22,7 +22,7 @@ bool access_identify(const struct coordinator *core, struct principal principal,
                         id_short_text(principal.id).text);
         identity->job = principal.id;
         identity->orphaned =
-            user->record->revoked_at || job->entry.stored.serial <= user->record->keyed_serial;
+            user->record->revoked_at || job_asked_serial(job) <= user->record->keyed_serial;
     }
     identity->user = user;
     identity->admin = user->record->admin && !identity->orphaned;

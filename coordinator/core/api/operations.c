@@ -16,12 +16,16 @@
 #include "coordinator/core/groups/groups.h"
 #include "coordinator/core/groups/resize.h"
 #include "coordinator/core/groups/teams.h"
+#include "coordinator/core/jobs/arrays.h"
 #include "coordinator/core/jobs/jobs.h"
 #include "coordinator/core/jobs/reruns.h"
+#include "coordinator/core/jobs/retention.h"
+#include "coordinator/core/jobs/submissions.h"
 #include "coordinator/core/jobs/updates.h"
 #include "coordinator/core/report/explain.h"
 #include "coordinator/core/report/shares.h"
 #include "coordinator/core/report/status.h"
+#include "coordinator/core/report/ties.h"
 #include "coordinator/core/report/top.h"
 #include "coordinator/core/report/views.h"
 #include "coordinator/core/state/state.h"
@@ -125,18 +129,49 @@ static bool is_recent(const struct serving *call, int64_t revision)
                 "this may repeat a request too old to be recognised, so it was not run again");
 }
 
+static void add_id(struct by_id_list *ids, struct id id)
+{
+    EACH (known, *ids)
+        if (id_equal(known->id, id))
+            return;
+    ids->items[ids->count++].id = id;
+}
+
+/* Adds them, and the arrays that they could be members of. False unless all are in memory. */
+static bool add_job_ids(const struct serving *call, struct by_id_list *ids, struct by_id_list jobs)
+{
+    bool resident = true;
+    EACH (job, jobs) {
+        add_id(ids, job->id);
+        if (id_is_a_members(job->id))
+            add_id(ids, member_array_id(job->id));
+        resident &= job_find(call->core, job->id) != NULL;
+    }
+    return resident;
+}
+
 /*
  * Recalls what a create or submit names, if that could be in the history. A user's id is not taken
  * on trust to be new: under that of another's job, they could read its output.
  */
-static bool recall_named(struct serving *call, struct id id, struct id group)
+static bool recall_named(struct serving *call, struct id id, struct id group,
+                         const struct dependencies *after)
 {
     struct coordinator *core = call->core;
     int64_t revision = core->counters.filed_revision;
-    return !revision ||
-           (call->identity.admin && !may_predate(call, revision) &&
-            (!id_is_set(group) || catalog_find(&core->groups.catalog, group))) ||
-           recall_ids(call, (struct by_id_list){(struct by_id[]){{id}, {group}}, 2});
+    if (!revision)
+        return true;
+    uint32_t awaited = after ? after->succeeded.count + after->ended.count : 0;
+    struct by_id_list ids = {ARENA_NEW(&core->work->scratch, struct by_id, 2 + 2 * awaited), 0};
+    add_id(&ids, id);
+    add_id(&ids, group);
+    bool resident = !id_is_set(group) || catalog_find(&core->groups.catalog, group);
+    if (after && awaited <= MAX_DEPENDENCIES) {
+        resident &= add_job_ids(call, &ids, after->succeeded);
+        resident &= add_job_ids(call, &ids, after->ended);
+    }
+    return (resident && call->identity.admin && !may_predate(call, revision)) ||
+           recall_ids(call, ids);
 }
 
 /* The store's last room is kept for ending work, and for what becomes of the work that there is. */
@@ -150,6 +185,8 @@ static bool check_new_id(const struct serving *call, struct id id)
 {
     if (!id_is_set(id))
         return fail(call->error, ERROR_INVALID, "an id is missing");
+    if (id_is_a_members(id))
+        return fail(call->error, ERROR_INVALID, "that id is kept for the jobs of an array");
     return is_recent(call, call->core->counters.forgotten_revision) && has_room_for_more(call);
 }
 
@@ -277,10 +314,16 @@ static bool serve_drain_or_resume(struct serving *call)
     return done;
 }
 
+/* Recalls the array as well, if the id is a member's. */
 static struct job *get_job(struct serving *call, struct id id)
 {
+    const struct catalog *catalog = &call->core->jobs.catalog;
+    struct by_id_list ids = {ARENA_NEW(&call->core->work->scratch, struct by_id, 2), 0};
+    if (!add_job_ids(call, &ids, (struct by_id_list){&(struct by_id){id}, 1}) &&
+        history_count(call->core, catalog) && !recall_ids(call, ids))
+        return NULL;
     struct job *job = job_find(call->core, id);
-    return AS_JOB(job ? guard(call, &job->entry) : get(call, &call->core->jobs.catalog, id));
+    return AS_JOB(guard(call, job ? &job->entry : catalog_get(catalog, id, call->error)));
 }
 
 static bool serve_node_ask(struct serving *call)
@@ -298,7 +341,7 @@ static bool serve_group_create(struct serving *call)
     struct coordinator *core = call->core;
     const struct create_group *create = &call->operation->group_create;
     if (!catalog_find(&core->groups.catalog, create->id) &&
-        !recall_named(call, create->id, (struct id){{0}}))
+        !recall_named(call, create->id, (struct id){{0}}, NULL))
         return false;
     if (catalog_find(&core->groups.catalog, create->id))
         return true;
@@ -451,7 +494,8 @@ static bool serve_job_submit(struct serving *call)
     const struct submit_job *submit = &claimed;
     bool is_new = submit->spec.own_group && call->identity.admin;
     struct id group = is_new ? (struct id){{0}} : submit->spec.group;
-    if (!job_find(call->core, submit->id) && !recall_named(call, submit->id, group))
+    if (!job_find(call->core, submit->id) &&
+        !recall_named(call, submit->id, group, submit->spec.after))
         return false;
     return job_find(call->core, submit->id) ||
            (check_new_id(call, submit->id) && claim_job(call, &claimed.spec) &&
@@ -463,28 +507,62 @@ static bool serve_job_list(struct serving *call)
     return serve_list(call, &call->core->jobs.catalog, &call->operation->job_list);
 }
 
-static struct job *resolve_job(struct serving *call, const struct by_reference *by)
+/* After get_job has found none: the array in which that id is a member's that was never made. */
+static struct job *get_unmade(struct serving *call, struct id id)
 {
-    struct id id;
-    struct job *job = id_parse(by->reference, &id) ? job_find(call->core, id) : NULL;
-    return job ? job : AS_JOB(resolve(call, &call->core->jobs.catalog, by->reference));
+    if (call->held || call->error->code != ERROR_NOT_FOUND)
+        return NULL;
+    struct job *array = array_of_unmade(call->core, id);
+    return array && guard(call, &array->entry) ? array : NULL;
+}
+
+static bool show_unmade(struct serving *call, struct id id)
+{
+    const struct job *array = get_unmade(call, id);
+    if (array)
+        call->payload = (struct payload){PAYLOAD_JOB, .job = view_unmade(call->core, array, id)};
+    return array;
+}
+
+/* A member that was never made is not found, and `*id` is then its id. */
+static struct job *resolve_job(struct serving *call, const struct by_reference *by, struct id *id)
+{
+    const struct catalog *catalog = &call->core->jobs.catalog;
+    bool is_id = id_parse(by->reference, id);
+    if (is_id && (job_find(call->core, *id) || id_is_a_members(*id)))
+        return get_job(call, *id);
+    *id = (struct id){{0}};
+    return AS_JOB(resolve(call, catalog, by->reference));
+}
+
+/* A member that still waits for its turn is made. */
+static struct job *get_or_make_job(struct serving *call, struct id id)
+{
+    return get_job(call, id) ?: get_unmade(call, id) ? array_make_early(call->core, id) : NULL;
 }
 
 static bool serve_job_show(struct serving *call)
 {
-    struct job *job = resolve_job(call, &call->operation->job_show);
+    struct id id;
+    struct job *job = resolve_job(call, &call->operation->job_show, &id);
     if (job)
         call->payload = (struct payload){PAYLOAD_JOB, .job = view_job(call->core, job)};
-    return job;
+    return job || show_unmade(call, id);
 }
 
 static bool serve_job_explain(struct serving *call)
 {
-    struct job *job = resolve_job(call, &call->operation->job_explain);
-    if (job)
-        call->payload = (struct payload){PAYLOAD_JOB_EXPLANATION,
-                                         .job_explanation = view_job_explanation(call->core, job)};
-    return job;
+    struct id id;
+    struct job *job = resolve_job(call, &call->operation->job_explain, &id);
+    if (!job && !show_unmade(call, id))
+        return false;
+    const struct job_view *unmade = &call->payload.job;
+    struct job_explanation explanation =
+        job ? view_job_explanation(call->core, job)
+            : (struct job_explanation){
+                  .id = id, .name = unmade->name, .state = unmade->state, .reason = unmade->reason};
+    call->payload = (struct payload){PAYLOAD_JOB_EXPLANATION, .job_explanation = explanation};
+    return true;
 }
 
 /* Not even an administrator may, for a user's command would run with the administrator's rights. */
@@ -510,7 +588,7 @@ static bool serve_job_rerun(struct serving *call)
         check_new_id(call, rerun->id) ? get_job(call, rerun->original) : NULL;
     struct submit_job submit;
     return original && may_rerun(call, original) &&
-           rerun_prepare(original, rerun, &core->work->scratch, &submit, call->error) &&
+           rerun_prepare(core, original, rerun, &core->work->scratch, &submit, call->error) &&
            claim_job(call, &submit.spec) &&
            job_submit(core, call->caller.peer->owner, &submit, call->error);
 }
@@ -527,7 +605,7 @@ static bool may_have_priority(struct serving *call, const struct job *job,
 static bool serve_job_update(struct serving *call)
 {
     const struct update_job *update = &call->operation->job_update;
-    struct job *job = get_job(call, update->id);
+    struct job *job = get_or_make_job(call, update->id);
     if (!job)
         return false;
     if (!is_recent(call, call->core->counters.updated_revision))
@@ -542,32 +620,65 @@ static bool serve_job_update(struct serving *call)
 static bool serve_job_wait(struct serving *call)
 {
     const struct wait_job *terms = &call->operation->job_wait;
-    struct job *job = get_job(call, terms->id);
-    call->deferred = job && duration_check(terms->timeout_ms.value, "timeout", call->error);
-    if (call->deferred)
-        wait_for_job(call->core, call->caller, &job->entry, terms);
-    return call->deferred;
+    if (!duration_check(terms->timeout_ms.value, "timeout", call->error))
+        return false;
+    struct job *job = get_or_make_job(call, terms->id);
+    if (!job)
+        return show_unmade(call, terms->id);
+    call->deferred = true;
+    wait_for_job(call->core, call->caller, &job->entry, terms);
+    return true;
 }
 
 static bool serve_job_cancel(struct serving *call)
 {
-    struct job *job = get_job(call, call->operation->job_cancel.id);
+    struct id id = call->operation->job_cancel.id;
+    struct job *job = get_job(call, id);
+    struct job *array = job ? NULL : get_unmade(call, id);
     if (job)
         job_stop(call->core, job, STOP_CANCELLED, EXIT_LOST, "it was cancelled");
-    return job;
+    else if (array)
+        array_cancel(call->core, array,
+                     &(struct index_list){(uint32_t[]){member_index(id), member_index(id)}, 2});
+    return job || array;
+}
+
+static bool serve_array_cancel(struct serving *call)
+{
+    const struct array_part *part = &call->operation->array_cancel;
+    struct job *job = get_job(call, part->id);
+    if (!job)
+        return false;
+    if (!job_array(job))
+        return fail(call->error, ERROR_REFUSED, "job %s is not an array", job_title(job).text);
+    if (!ranges_are_sound(&part->ranges))
+        return fail(call->error, ERROR_INVALID, "the indices are not rising ranges");
+    bool has_any = false;
+    EACH_RANGE (range, part->ranges) {
+        const struct index_list *all = &job->spec->array->ranges;
+        uint32_t place = ranges_seek(all, range[0]);
+        has_any |= place < all->count && all->items[place] <= range[1];
+    }
+    if (has_any)
+        array_cancel(call->core, job, &part->ranges);
+    return has_any || fail(call->error, ERROR_NOT_FOUND, "array %s has none of those indices",
+                           job_title(job).text);
 }
 
 static bool serve_job_detach(struct serving *call)
 {
-    struct job *job = get_job(call, call->operation->job_detach.id);
+    struct id id = call->operation->job_detach.id;
+    struct job *job = get_job(call, id) ?: get_unmade(call, id);
     if (job)
-        job_detach(call->core, job);
+        array_detach(call->core, job);
     return job;
 }
 
 static bool serve_job_forget(struct serving *call)
 {
     struct job *job = get_job(call, call->operation->job_forget.id);
+    if (job)
+        retention_forget_members(call->core, job);
     return job ? job_forget(call->core, job, call->error)
                : !call->held && call->repeated && call->error->code == ERROR_NOT_FOUND;
 }
@@ -616,6 +727,7 @@ static const struct handler {
     [OPERATION_JOB_SHOW] = {.serve = serve_job_show, .rule = RULE_ANYONE, .shows = true},
     [OPERATION_JOB_WAIT] = {.serve = serve_job_wait, .rule = RULE_ANYONE},
     [OPERATION_JOB_CANCEL] = {.serve = serve_job_cancel, .rule = RULE_OWNER},
+    [OPERATION_ARRAY_CANCEL] = {.serve = serve_array_cancel, .rule = RULE_OWNER},
     [OPERATION_JOB_DETACH] = {.serve = serve_job_detach, .rule = RULE_OWNER},
     [OPERATION_JOB_FORGET] = {.serve = serve_job_forget, .rule = RULE_OWNER},
 };

@@ -16,8 +16,7 @@ bool core_shut_down(struct coordinator *core, bool force, struct error *error)
     EACH_IN_CHAIN (job, core->jobs.catalog.live, struct job, entry.in_catalog) {
         if (job_has_active_launch(job)) {
             sentence_add(&running, "%s%s (%u rank%s)", running.length ? ", " : "",
-                         entry_title(&job->entry).text, job->launch->unended,
-                         plural(job->launch->unended));
+                         job_title(job).text, job->launch->unended, plural(job->launch->unended));
             grace_ms = MAX(grace_ms, job->spec->launch.grace_ms);
         }
     }

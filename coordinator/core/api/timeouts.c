@@ -27,10 +27,11 @@ int64_t extension_until_us(const struct coordinator *core, struct extension *ext
 
 static bool is_making_room(const struct group *group)
 {
-    EACH_IN_CHAIN (other, group->jobs, struct job, of_group)
+    EACH_IN_CHAIN (other, *group_launched_jobs(group), struct job, in_line)
         if (other->progress.cause != STOP_NONE)
             return true;
-    return group->phase != ATTEMPT_NONE;
+    const struct job *own = group_own_job(group);
+    return (own && own->progress.cause != STOP_NONE) || group->phase != ATTEMPT_NONE;
 }
 
 void job_time_out(struct coordinator *core, struct job *job)

@@ -11,6 +11,7 @@ static void destroy(struct coordinator *core, struct entry *entry)
     struct group *group = AS_GROUP(entry);
     core->groups.counts[group->state]--;
     holding_free(group);
+    job_lines_free(group);
     VECTOR_FREE(group->refusers);
     VECTOR_FREE(group->changed);
     free(group->bundles.items);
@@ -238,7 +239,7 @@ static void settle(struct coordinator *core, struct group *group)
         RECORD(core, GROUP_MAY_HAVE_PASSED, .subject = &group->entry);
 
     if (group->phase == ATTEMPT_NONE) {
-        group->want = WANT_MISSING;
+        group->want = group_is_held(group) ? WANT_NOTHING : WANT_MISSING;
         while (group->want != WANT_NOTHING && !group_wants(group, group->want))
             group->want = group->want == WANT_MOVE ? WANT_NOTHING : group->want + 1;
         if (group->want == WANT_NOTHING)

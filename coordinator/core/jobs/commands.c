@@ -2,6 +2,7 @@
 #include "coordinator/core/jobs/commands.h"
 #include "coordinator/core/cluster/sessions.h"
 #include "coordinator/core/jobs/leases.h"
+#include "coordinator/core/jobs/member_launch.h"
 #include "coordinator/core/state/state.h"
 #include "protocol/checks.h"
 #include "protocol/roles.h"
@@ -171,6 +172,7 @@ void launch_send_start(struct coordinator *core, const struct job_launch *launch
                                   .one_rank_a_node = has_one_rank_a_node(launch->job)};
     start.sees_bundle = !spec->whole_bundles && !spec->resources.count &&
                         spec->launch.gpu_visibility == GPU_VISIBILITY_DEFAULT;
+    array_complete_launch(core, launch->job, &start.launch);
     start.launch.gpu_visibility = settle_visibility(core, launch, launch->record->ranks);
     struct role_sites roles = prepare_roles(core, launch);
     start.roles = roles.starts;

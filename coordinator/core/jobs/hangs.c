@@ -13,7 +13,7 @@
 
 static bool is_watched(const struct job *job)
 {
-    return job->spec->hang_timeout_ms && job->progress.state == JOB_RUNNING &&
+    return job->spec->hang_timeout_ms && job->launch && job->progress.state == JOB_RUNNING &&
            job->progress.cause == STOP_NONE && job_has_active_launch(job);
 }
 

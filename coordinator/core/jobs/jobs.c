@@ -7,7 +7,6 @@
 #include "coordinator/core/cluster/sessions.h"
 #include "coordinator/core/cluster/track_records.h"
 #include "coordinator/core/groups/groups.h"
-#include "coordinator/core/groups/teams.h"
 #include "coordinator/core/jobs/evidence.h"
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/jobs/leases.h"
@@ -35,6 +34,8 @@ static void destroy(struct coordinator *core, struct entry *entry)
 {
     struct job *job = AS_JOB(entry);
     core->jobs.counts[job->progress.state] -= !is_bare_lease(job->spec);
+    job_lines_leave(core, job);
+    job_ties_free(job);
     launch_free(job->launch);
     VECTOR_FREE(job->failed_at);
     free(job->history);
@@ -62,9 +63,11 @@ static void set_state(struct coordinator *core, struct job *job, enum job_state 
         event_add(core, &job->entry,
                   (struct event){.kind = EVENT_JOB,
                                  .state = job_state_names.items[state],
-                                 .group = job->spec->group,
+                                 .group = job_group_id(job),
                                  .reason = job->entry.note});
     }
+    if (job->ties)
+        RECORD(core, JOB_WITH_TIES_CHANGED, .subject = &job->entry);
     RECORD(core, STATE_CHANGED, .subject = &job->entry);
 }
 
@@ -120,20 +123,11 @@ static struct job *job_new(struct coordinator *core, const struct job_spec *spec
     return job;
 }
 
-static int64_t place_in_group(const struct job *job)
-{
-    return job->progress.requeued_serial ?: job->entry.stored.serial;
-}
-
 static void join_group(struct coordinator *core, struct job *job, struct group *group)
 {
     job->group = group;
-    /* Only a job that is being restored can belong before others. */
-    struct chain_link *previous = group->jobs.last;
-    while (previous &&
-           place_in_group(CONTAINER_OF(previous, struct job, of_group)) > place_in_group(job))
-        previous = previous->previous;
-    chain_insert(&group->jobs, previous, &job->of_group);
+    chain_append(&group->jobs, &job->of_group);
+    job_lines_place(core, job);
     RECORD(core, GROUP_LEASING_CHANGED, .subject = &group->entry);
 }
 
@@ -153,6 +147,7 @@ static void name_devices(struct coordinator *core, struct job *job)
 static void part_from_group(struct coordinator *core, struct job *job)
 {
     name_devices(core, job);
+    job_lines_leave(core, job);
     struct group *group = job->group;
     job->group = NULL;
     chain_remove(&group->jobs, &job->of_group);
@@ -171,58 +166,72 @@ static void leave_group(struct coordinator *core, struct job *job)
         jobs_remove_group(core, group, "its job ended");
 }
 
-/* The group that the job will run in, which for a job with its own is made here. */
-static struct group *find_group(struct coordinator *core, struct job_spec *spec,
-                                struct error *error)
+/* A member goes by its array's name and its index, and leaves that name free for others. */
+static const char *listed_name(const struct job_spec *spec)
 {
-    if (spec->own_group) {
-        if (catalog_find(&core->groups.catalog, spec->group)) {
-            error_set(error, ERROR_INVALID, "the id of the job's own group is taken");
-            return NULL;
-        }
-        spec->own_group->detached = spec->detached;
-        bool possible =
-            group_check_new(core, spec->own_group, error) && leases_check_own_group(spec, error);
-        return possible ? group_create(core, spec->group, spec->own_group) : NULL;
-    }
-    struct group *group = AS_GROUP(catalog_get(&core->groups.catalog, spec->group, error));
-    if (group && !entry_is_live(&group->entry)) {
-        error_set(error, ERROR_GONE, "group %s was removed", entry_title(&group->entry).text);
-        return NULL;
-    }
-    return group && leases_check_possible(spec, group, error) ? group : NULL;
+    return spec_is_member(spec) ? "" : spec->name;
 }
 
-bool job_submit(struct coordinator *core, struct owner *owner, const struct submit_job *submit,
-                struct error *error)
+/* Whether the group that the job will run in is there, or can be made, and could hold it. */
+static bool check_group(struct coordinator *core, struct job_spec *spec, struct error *error)
 {
-    struct job_spec spec = submit->spec;
-    struct catalog *catalog = catalog_of(core, &spec);
-    if (!job_spec_check(&spec, error) || !nodes_check_instances(core, &spec.resources, error) ||
-        !catalog_admits(catalog, spec.name, MAX_LIVE_JOBS, error))
-        return false;
-    const struct user *user = *spec.launch.account ? user_find(core, spec.user) : NULL;
-    if (!is_bare_lease(&spec) && !team_bound_time_limit(core, user, &spec.time_limit_ms, error))
-        return false;
-    struct group *group = find_group(core, &spec, error);
-    if (!group)
-        return false;
-    if (spec.own_group)
-        group->progress.job = submit->id;
+    if (spec->own_group) {
+        if (catalog_find(&core->groups.catalog, spec->group))
+            return fail(error, ERROR_INVALID, "the id of the job's own group is taken");
+        spec->own_group->detached = spec->detached;
+        return group_check_new(core, spec->own_group, error) && leases_check_own_group(spec, error);
+    }
+    struct group *group = AS_GROUP(catalog_get(&core->groups.catalog, spec->group, error));
+    if (group && !entry_is_live(&group->entry))
+        return fail(error, ERROR_GONE, "group %s was removed", entry_title(&group->entry).text);
+    return group && leases_check_possible(spec, group, error);
+}
 
-    /* A terminal's program is of no use without the person at it. */
-    struct job_progress progress = {.created_at = core->now.wall_ms,
-                                    .outlives_silence =
-                                        submit->outlives_silence && !spec.launch.pty};
+struct job *job_make(struct coordinator *core, struct id id, struct job_spec spec, bool held,
+                     struct error *error)
+{
+    struct catalog *catalog = catalog_of(core, &spec);
+    if (!nodes_check_instances(core, &spec.resources, error) ||
+        !catalog_admits(catalog, listed_name(&spec), MAX_LIVE_JOBS, error) ||
+        !check_group(core, &spec, error))
+        return NULL;
+    struct group *group = AS_GROUP(catalog_find(&core->groups.catalog, spec.group));
+    if (spec.own_group && !spec_is_array(&spec)) {
+        group = group_create(core, spec.group, spec.own_group);
+        group->progress.job = id;
+    }
+
+    struct job_progress progress = {.created_at = core->now.wall_ms, .held = held};
     struct job *job = job_new(core, &spec, environment_take(core, &spec.launch.environment),
                               &progress, &(struct job_history){0});
-    catalog_add(core, catalog, &job->entry, submit->id, spec.name);
-    if (!spec.detached)
-        owner_adopt(owner, &job->entry);
-    join_group(core, job, group);
+    catalog_add(core, catalog, &job->entry, id, listed_name(&spec));
+    if (spec_is_array(&spec))
+        array_attach(core, job, &(struct array_record){.waiting = spec.array->ranges});
+    if (group)
+        join_group(core, job, group);
     job_set_limit(core, job);
     set_state(core, job, JOB_PENDING);
-    return true;
+    return job;
+}
+
+void job_release(struct coordinator *core, struct job *job)
+{
+    assert(job->progress.held && job->progress.state == JOB_PENDING);
+    job->progress.held = false;
+    journal_change(core, &job->entry.stored);
+    struct group *group = job->group;
+    if (job_array(job)) {
+        RECORD(core, JOB_WITH_TIES_CHANGED, .subject = &job->entry);
+    } else if (job->spec->own_group) {
+        /* Those that were placed while it was held have not passed it. */
+        group->progress.queued_serial = ++core->counters.serial;
+        group->created_us = core->now.steady_us;
+        journal_change(core, &group->entry.stored);
+        group_touch(core, group);
+    } else {
+        job_lines_place(core, job);
+        RECORD(core, GROUP_LEASING_CHANGED, .subject = &group->entry);
+    }
 }
 
 struct job *job_restore(struct coordinator *core, int64_t serial, const struct job_record *record)
@@ -233,13 +242,15 @@ struct job *job_restore(struct coordinator *core, int64_t serial, const struct j
     struct job *job =
         job_new(core, &record->spec, environment, &record->progress, &record->history);
     catalog_restore(core, catalog_of(core, job->spec), &job->entry, serial, &record->entry,
-                    job->spec->name);
+                    listed_name(job->spec));
+    if (record->array)
+        array_attach(core, job, record->array);
     if (record->round)
         launch_restore(core, job, record->round);
     if (!entry_is_live(&job->entry))
         return job;
     struct entry *group = catalog_find(&core->groups.catalog, job->spec->group);
-    if (group && entry_is_live(group))
+    if (group && entry_is_live(group) && id_is_set(job_group_id(job)))
         join_group(core, job, AS_GROUP(group));
     job_set_limit(core, job);
     return job;
@@ -287,7 +298,7 @@ void job_set_unattended(struct coordinator *core, struct job *job, bool unattend
              unattended ? "detached while its caller is silent" : "attached again");
 }
 
-static void end(struct coordinator *core, struct job *job, enum job_state state)
+void job_end(struct coordinator *core, struct job *job, enum job_state state)
 {
     timer_cancel(&core->timers, &job->wake);
     timer_cancel(&core->timers, &job->limit);
@@ -307,7 +318,7 @@ static void end(struct coordinator *core, struct job *job, enum job_state state)
 
 static void end_as_stopped(struct coordinator *core, struct job *job)
 {
-    end(core, job, job->progress.cause == STOP_CANCELLED ? JOB_CANCELLED : JOB_FAILED);
+    job_end(core, job, job->progress.cause == STOP_CANCELLED ? JOB_CANCELLED : JOB_FAILED);
 }
 
 void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, int exit_code,
@@ -326,7 +337,9 @@ void job_stop(struct coordinator *core, struct job *job, enum stop_cause cause, 
         entry_note_ender(core, &job->entry);
     journal_change(core, &job->entry.stored);
     job_set_limit(core, job);
-    if (!job_has_active_launch(job))
+    if (job_array(job))
+        RECORD(core, JOB_WITH_TIES_CHANGED, .subject = &job->entry);
+    else if (!job_has_active_launch(job))
         end_as_stopped(core, job);
     else if (!was_stopping)
         launch_stop(core, job->launch);
@@ -366,6 +379,13 @@ void job_launch_started(struct coordinator *core, struct job *job)
     set_state(core, job, JOB_RUNNING);
     job_set_limit(core, job);
     evidence_launch_started(core, job);
+}
+
+void job_array_started(struct coordinator *core, struct job *job)
+{
+    job->progress.started_at = core->now.wall_ms;
+    set_state(core, job, JOB_RUNNING);
+    job_set_limit(core, job);
 }
 
 static void record_outcome(const struct coordinator *core, struct job *job)
@@ -417,8 +437,6 @@ static void requeue(struct coordinator *core, struct job *job)
 {
     struct group *group = job->group;
     job->progress.requeued_serial = ++core->counters.serial;
-    chain_remove(&group->jobs, &job->of_group);
-    join_group(core, job, group);
     if (job->spec->own_group)
         group_requeue(core, group, "its job was requeued");
 }
@@ -445,6 +463,7 @@ static void go_again(struct coordinator *core, struct job *job)
         progress->attempt++;
         set_state(core, job, JOB_PENDING);
     }
+    job_lines_place(core, job);
     RECORD(core, GROUP_LEASING_CHANGED, .subject = &job->group->entry);
     check_it_can_fit(core, job);
 }
@@ -463,7 +482,7 @@ void job_launch_over(struct coordinator *core, struct job *job)
 
     if (succeeded) {
         job->progress.exit_code = (struct maybe_int){true, 0};
-        end(core, job, JOB_SUCCEEDED);
+        job_end(core, job, JOB_SUCCEEDED);
     } else if (may_go_again(job)) {
         go_again(core, job);
     } else {
@@ -507,7 +526,7 @@ void jobs_write_off(struct coordinator *core, const char *reason)
     struct catalog *catalogs[] = {&core->jobs.catalog, &core->jobs.bare_leases};
     for (size_t i = 0; i < COUNT_OF(catalogs); i++) {
         for (struct entry *entry = catalogs[i]->by_id; entry; entry = entry->by_id.next) {
-            if (!entry_is_live(entry) || entry->stored.serial > core->loaded_serial)
+            if (!entry_is_live(entry) || job_asked_serial(AS_JOB(entry)) > core->loaded_serial)
                 continue;
             AS_JOB(entry)->progress.last_attempt = true;
             journal_change(core, &entry->stored);

@@ -1,11 +1,17 @@
-/* Submitting, stopping, ending and forgetting jobs. */
+/* Making, stopping, ending and forgetting jobs. */
 #pragma once
 
 #include "coordinator/core/state/state.h"
 
 void jobs_init(struct jobs *jobs);
-bool job_submit(struct coordinator *core, struct owner *owner, const struct submit_job *submit,
-                struct error *error);
+
+/* For a checked spec, with its own group if it has one. NULL if the cluster cannot take it. */
+struct job *job_make(struct coordinator *core, struct id id, struct job_spec spec, bool held,
+                     struct error *error);
+
+/* Lets a held job into the queue, at the place that it had when it was made. */
+void job_release(struct coordinator *core, struct job *job);
+
 struct job *job_restore(struct coordinator *core, int64_t serial, const struct job_record *record);
 
 /* Has a job that was just restored from format 1 stored anew. */
@@ -32,6 +38,10 @@ void job_record_failure(struct job *job, const struct rank_failure *failure);
 /* From its launch. */
 void job_launch_started(struct coordinator *core, struct job *job);
 void job_launch_over(struct coordinator *core, struct job *job);
+
+/* From an array, when its first member has started, and when its last has ended. */
+void job_array_started(struct coordinator *core, struct job *job);
+void job_end(struct coordinator *core, struct job *job, enum job_state state);
 
 /* Stops the jobs that have a lease in that bundle. */
 void jobs_lose_bundle(struct coordinator *core, const struct group *group,

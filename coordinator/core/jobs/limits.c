@@ -60,7 +60,7 @@ void job_set_limit(struct coordinator *core, struct job *job)
         timer_set(&core->timers, &job->limit,
                   core_steady_us(core, progress->created_at + spec->timeout_ms.value),
                   timeout_passed);
-    else if (progress->started_at && spec->time_limit_ms.set && progress->state == JOB_RUNNING &&
+    else if (job->launch && spec->time_limit_ms.set && progress->state == JOB_RUNNING &&
              progress->cause == STOP_NONE)
         timer_set(&core->timers, &job->limit,
                   core_steady_us(core, launch_deadline(job->launch) - spec->warning_ms),

@@ -74,8 +74,66 @@ static bool roles_are_whole(const struct job *original, struct error *error)
     return true;
 }
 
-bool rerun_prepare(const struct job *original, const struct rerun_job *rerun, struct arena *arena,
-                   struct submit_job *submit, struct error *error)
+/* Those that failed; and the cancelled ones, unless those were picked out beside failures. */
+static bool choose_indices(const struct job *original, struct arena *arena,
+                           struct array_spec *array, struct error *error)
+{
+    const struct array_record *record = &job_array(original)->record;
+    struct index_list chosen = ranges_copy(&record->failed);
+    if (!chosen.count || original->progress.cause != STOP_NONE) {
+        struct index_list cancelled = ranges_copy(&record->cancelled);
+        ranges_move(&cancelled, &record->cancelled, &chosen);
+        free(cancelled.items);
+    }
+    array->ranges = (struct index_list){
+        (void *)arena_copy(arena, chosen.items, chosen.count * sizeof(uint32_t)), chosen.count};
+    free(chosen.items);
+    return chosen.count ||
+           fail(error, ERROR_REFUSED, "no job of array %s has failed or been cancelled",
+                job_title(original).text);
+}
+
+/* An array's rerun is an array of some of its indices, and a member's an array of one. */
+static bool prepare_array(const struct job *original, struct arena *arena, struct job_spec *spec,
+                          struct error *error)
+{
+    if (!spec->array)
+        return true;
+    spec->array = (void *)arena_copy(arena, spec->array, sizeof(*spec->array));
+    spec->array->is_member = false;
+    return !job_array(original) || choose_indices(original, arena, spec->array, error);
+}
+
+/* It waits for what the original still waited for, and never starts without what that lacked. */
+static bool prepare_dependencies(const struct coordinator *core, const struct job *original,
+                                 struct arena *arena, struct job_spec *spec, struct error *error)
+{
+    const struct dependencies *after = spec->after;
+    spec->after = NULL;
+    if (!after || !original->progress.held)
+        return true;
+    spec->after = ARENA_NEW(arena, struct dependencies, 1);
+    spec->after->succeeded = after->succeeded;
+    EACH (wanted, after->succeeded) {
+        const struct job *target = job_find(core, wanted->id);
+        if (!target || target->progress.state > JOB_SUCCEEDED)
+            return fail(error, ERROR_REFUSED,
+                        "job %s was to start after job %s, which %s: submit it anew, with --after",
+                        job_title(original).text,
+                        target ? job_title(target).text : id_short_text(wanted->id).text,
+                        target ? "did not succeed" : "ended long ago");
+    }
+    struct by_id_list *ended = &spec->after->ended;
+    ended->items = ARENA_NEW(arena, struct by_id, after->ended.count);
+    EACH (wanted, after->ended)
+        if (job_find(core, wanted->id))
+            ended->items[ended->count++] = *wanted;
+    return true;
+}
+
+bool rerun_prepare(const struct coordinator *core, const struct job *original,
+                   const struct rerun_job *rerun, struct arena *arena, struct submit_job *submit,
+                   struct error *error)
 {
     *submit = (struct submit_job){
         .id = rerun->id, .spec = *original->spec, .outlives_silence = rerun->outlives_silence};
@@ -94,6 +152,7 @@ bool rerun_prepare(const struct job *original, const struct rerun_job *rerun, st
         spec->own_group = (void *)arena_copy(arena, spec->own_group, sizeof(*spec->own_group));
         spec->own_group->user = rerun->user;
     }
-    return roles_are_whole(original, error) &&
+    return roles_are_whole(original, error) && prepare_array(original, arena, spec, error) &&
+           prepare_dependencies(core, original, arena, spec, error) &&
            merge_overrides(original, &rerun->overrides, arena, &spec->launch.overrides, error);
 }

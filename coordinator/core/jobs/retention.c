@@ -11,6 +11,7 @@
 enum {
     STORINGS_OF_AGE = 100, /* in the time of --keep, if nothing else is stored; at most one a: */
     AGE_STEP_MS = 60000,
+    FORGOTTEN_AT_ONCE = 250,
 };
 
 static int64_t expired_age_ms(const struct coordinator *core)
@@ -46,6 +47,31 @@ void retention_enforce(struct coordinator *core)
         forget(core, lease);
     core->journal.urgent |= history_age_ms(core) - core->counters.age_ms >
                             MAX(core->options.keep_ms / STORINGS_OF_AGE, AGE_STEP_MS);
+}
+
+void retention_forget_members(struct coordinator *core, const struct job *job)
+{
+    if (!job_array(job) || entry_is_live(&job->entry))
+        return;
+    EACH_RANGE (range, job->spec->array->ranges) {
+        for (uint32_t index = range[0]; index <= range[1]; index++) {
+            struct id id = member_id(job->entry.id, index);
+            struct job *member = job_find(core, id);
+            if (member && spec_is_member(member->spec))
+                job_forget(core, member, NULL);
+            else if (!member && history_count(core, &core->jobs.catalog))
+                VECTOR_PUSH(core->history.unwanted, (struct by_id){id});
+        }
+    }
+}
+
+static struct history_search search_for_unwanted(struct coordinator *core)
+{
+    struct history *history = &core->history;
+    uint32_t count = MIN(history->unwanted.count, (uint32_t)FORGOTTEN_AT_ONCE);
+    history->unwanted.count -= count;
+    struct by_id_list ids = {history->unwanted.items + history->unwanted.count, count};
+    return (struct history_search){SEARCH_IDS, .ids.ids = ids};
 }
 
 void retention_check_output(struct coordinator *core, const struct node *node, struct id job)
@@ -84,6 +110,9 @@ struct history_search retention_search(struct coordinator *core)
     struct history *history = &core->history;
     if (history->unchecked.count)
         return search_for_outputs(core);
+    if (history->unwanted.count)
+        return search_for_unwanted(core);
+    VECTOR_FREE(history->unwanted);
     if (core->now.steady_us < history->expiry_us)
         return (struct history_search){.kind = SEARCH_NONE};
     bool groups = history->groups_expire_next;
@@ -129,8 +158,14 @@ static void forget_damaged(struct coordinator *core, const struct history_row *r
 void retention_take(struct coordinator *core, const struct history_search *search,
                     const struct history_found *found)
 {
-    if (search->kind == SEARCH_IDS) {
+    if (search->kind == SEARCH_IDS && search->ids.without_bytes) {
         purge_unknown(core, found);
+        return;
+    }
+    if (search->kind == SEARCH_IDS) {
+        EACH_IN_CHAIN (member, core->jobs.catalog.recalled, struct job, entry.in_catalog)
+            if (spec_is_member(member->spec))
+                job_forget(core, member, NULL);
         return;
     }
     struct catalog *catalog =

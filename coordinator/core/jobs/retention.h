@@ -15,3 +15,6 @@ struct history_search retention_search(struct coordinator *core);
 /* The answer to that, with its rows recalled. */
 void retention_take(struct coordinator *core, const struct history_search *search,
                     const struct history_found *found);
+
+/* Before an ended array is forgotten on request: its members go too, those in the history soon. */
+void retention_forget_members(struct coordinator *core, const struct job *job);

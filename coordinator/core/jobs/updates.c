@@ -47,7 +47,7 @@ bool job_update(struct coordinator *core, struct job *job, const struct update_j
     bool moves_limit = spec.time_limit_ms.value != job->spec->time_limit_ms.value &&
                        job->progress.state == JOB_RUNNING;
     /* Its ranks are winding up, and would get no second signal. */
-    if (moves_limit && job->launch->warned)
+    if (moves_limit && job->launch && job->launch->warned)
         return fail(
             error, ERROR_REFUSED,
             "job %s has had the signal that its time is nearly up, so this attempt's limit stands",
@@ -64,6 +64,9 @@ bool job_update(struct coordinator *core, struct job *job, const struct update_j
     job_change_spec(core, job, &spec);
     if (moves_limit)
         job_set_limit(core, job);
+    if (job_array(job))
+        EACH_IN_CHAIN (ties, job_array(job)->members, struct job_ties, of_array)
+            job_update(core, ties->job, update, &(struct error){0});
     core->counters.updated_revision = journal_next_revision(core);
     return true;
 }

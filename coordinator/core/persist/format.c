@@ -90,6 +90,10 @@ SCHEMA_DESCRIBE(launch,
 SCHEMA_DESCRIBE(role,
     (TEXT, name, MAX_NAME_BYTES), (COUNT, ranks, MAX_BUNDLES), (BOOL, service, ),
     (TEXTS, command, MAX_MESSAGE_BYTES), (TEXTS, overrides, MAX_MESSAGE_BYTES));
+SCHEMA_DESCRIBE(by_id, (ID, id, ));
+SCHEMA_DESCRIBE(dependencies, (LIST, succeeded, by_id), (LIST, ended, by_id));
+SCHEMA_DESCRIBE(array_spec,
+    (INDEXES, ranges, ), (COUNT, limit, MAX_ARRAY_JOBS), (BOOL, is_member, ));
 SCHEMA_DESCRIBE(job_spec,
     (TEXT, name, MAX_NAME_BYTES), (TEXT, user, MAX_NAME_BYTES), (BOOL, detached, ), (ID, group, ),
     (MAYBE, own_group, group_spec), (COUNT, ranks, MAX_BUNDLES), (BOOL, whole_bundles, ),
@@ -98,6 +102,7 @@ SCHEMA_DESCRIBE(job_spec,
     (MAYBE_INT, time_limit_ms, ), (COUNT, max_restarts, INT32_MAX),
     (COUNT, warning_signal, MAX_SIGNAL), (INT, warning_ms, ), (BOOL, requeue, ),
     (INT, hang_timeout_ms, ), (INDEXES, no_restart_on, ),
+    (MAYBE, after, dependencies), (MAYBE, array, array_spec),
     (STRUCT, launch, launch));
 SCHEMA_DESCRIBE(rank_usage,
     (REAL, cpu_seconds, ), (REAL, cpus, ), (INT, memory, ), (INT, peak_memory, ),

@@ -98,7 +98,8 @@ static struct bytes encode_stored(struct coordinator *core, struct stored *store
                                 job->progress,
                                 *job->history,
                                 job->launch ? job->launch->record : NULL,
-                                job->environment ? job->environment->stored.serial : 0};
+                                job->environment ? job->environment->stored.serial : 0,
+                                job_array(job) ? &job_array(job)->record : NULL};
     record.spec.launch.environment.count = 0;
     return encode(core, kind, &record);
 }

@@ -5,7 +5,9 @@
 #include "coordinator/core/jobs/stuck.h"
 #include "coordinator/core/report/holders.h"
 #include "coordinator/core/report/shares.h"
+#include "coordinator/core/report/ties.h"
 #include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/schedule/job_earmarks.h"
 #include "coordinator/core/schedule/job_queue.h"
 #include "coordinator/core/schedule/queue.h"
 #include "coordinator/core/state/state.h"
@@ -22,6 +24,8 @@ enum scheduling_state view_scheduling_state(const struct coordinator *core,
 {
     if (group->state == GROUP_REMOVED)
         return SCHEDULING_REMOVED;
+    if (group_is_held(group))
+        return SCHEDULING_QUEUED;
     if (group->want == WANT_NOTHING || (group->want == WANT_MOVE && group->state == GROUP_CREATED))
         return SCHEDULING_FINISHED;
     if (group->phase != ATTEMPT_NONE)
@@ -150,6 +154,9 @@ static struct explanation explain(const struct coordinator *core, const struct g
     if (group->want == WANT_NOTHING) {
         if (group->state == GROUP_REMOVED && note)
             explanation.reason = note;
+        if (group_is_held(group))
+            explanation.reason = SCRATCH_TEXT(core, "its job is not due: %s",
+                                              view_job_reason(core, group_own_job(group)));
         return explanation;
     }
 
@@ -224,11 +231,11 @@ static void explain_waiting_job(const struct coordinator *core, const struct job
         sentence_add(why, "%s; ", job->entry.note);
     if (job_held_until_us(core, job, why) > core->now.steady_us)
         return;
-    const struct job *ahead = job_find(core, job->behind);
+    const struct job *ahead = job_behind(core, job);
     if (group->state != GROUP_CREATED)
         sentence_add(why, "its group is %s: %s", group_state_names.items[group->state],
                      view_group_reason(core, group));
-    else if (ahead && ahead->earmark.until_us > core->now.steady_us)
+    else if (ahead)
         sentence_add(
             why, "%s came first, and has earmarked the room in group %s for up to %s",
             job_describe(ahead).text, entry_title(&group->entry).text,
@@ -243,7 +250,9 @@ const char *view_job_reason(const struct coordinator *core, const struct job *jo
     if (!entry_is_live(&job->entry))
         return note;
     struct sentence why = {0};
-    if (!job_has_active_launch(job))
+    if (!job_wants_room(job))
+        explain_ties(core, job, &why);
+    else if (!job_has_active_launch(job))
         explain_waiting_job(core, job, &why);
     else if (job->progress.cause != STOP_NONE)
         sentence_add(&why, "%s; %u rank%s still being stopped", note, job->launch->unended,
@@ -261,10 +270,11 @@ const char *view_job_reason(const struct coordinator *core, const struct job *jo
 struct job_explanation view_job_explanation(const struct coordinator *core, const struct job *job)
 {
     struct job_explanation view = {.id = job->entry.id,
-                                   .name = job->entry.name,
+                                   .name = job->spec->name,
                                    .state = job->progress.state,
                                    .reason = view_job_reason(core, job)};
-    if (job->progress.state == JOB_PENDING && job->group && job->group->state != GROUP_CREATED) {
+    if (job->progress.state == JOB_PENDING && job_wants_room(job) && job->group &&
+        job->group->state != GROUP_CREATED) {
         view.group = ARENA_NEW(&core->work->scratch, struct explanation, 1);
         *view.group = view_explanation(core, job->group);
     }

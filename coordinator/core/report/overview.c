@@ -5,6 +5,7 @@
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/report/explain.h"
 #include "coordinator/core/report/status.h"
+#include "coordinator/core/report/ties.h"
 #include "coordinator/core/report/views.h"
 #include "coordinator/core/schedule/queue.h"
 #include "coordinator/core/state/state.h"
@@ -328,11 +329,11 @@ static struct overview_job describe_job(const struct coordinator *core, const st
         .user = job->spec->user,
         .command = describe_command(core, &job->spec->launch.command),
         .state = progress->state,
-        .group = job->spec->group,
+        .group = job_group_id(job),
         .ranks = job->spec->ranks,
         .restarts = progress->restarts,
         .exit_code = entry_is_live(&job->entry) ? (struct maybe_int){0} : progress->exit_code,
-        .reason = view_job_reason(core, job),
+        .reason = job_array(job) ? view_array_remark(core, job) : view_job_reason(core, job),
         .created_at = progress->created_at,
         .started_at = progress->started_at,
         .ended_at = progress->ended_at,
@@ -348,15 +349,20 @@ static struct overview_job_list list_jobs(const struct coordinator *core)
     EACH_IN_CHAIN (job, core->jobs.catalog.live, struct job, entry.in_catalog) {
         if (jobs.count == SHOWN_LIVE_JOBS || core->work->steps > last_step)
             break;
+        core->work->steps++;
+        if (spec_is_member(job->spec))
+            continue;
         jobs.items[jobs.count++] = describe_job(core, job);
-        if (!job_has_active_launch(job))
+        if (job->group && !job_has_active_launch(job))
             core->work->steps += job->group->bundles.count;
     }
     uint32_t most = jobs.count + SHOWN_ENDED_JOBS;
     for (struct chain_link *link = core->jobs.catalog.ended.last; link && jobs.count < most;
-         link = link->previous)
-        jobs.items[jobs.count++] =
-            describe_job(core, CONTAINER_OF(link, struct job, entry.in_catalog));
+         link = link->previous) {
+        const struct job *job = CONTAINER_OF(link, struct job, entry.in_catalog);
+        if (!spec_is_member(job->spec))
+            jobs.items[jobs.count++] = describe_job(core, job);
+    }
     return jobs;
 }
 

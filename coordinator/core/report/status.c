@@ -5,6 +5,7 @@
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/jobs/stuck.h"
 #include "coordinator/core/report/explain.h"
+#include "coordinator/core/report/ties.h"
 #include "coordinator/core/schedule/queue.h"
 #include "coordinator/core/state/state.h"
 
@@ -205,7 +206,7 @@ struct status_view view_status(const struct coordinator *core)
         .started_at = core->started.wall_ms,
         .dashboard = {core->options.dashboard_host, core->options.dashboard_port},
         .groups = tallies(core, RECORD_GROUP, &group_state_names, core->groups.counts),
-        .jobs = tallies(core, RECORD_JOB, &job_state_names, core->jobs.counts),
+        .jobs = tallies(core, RECORD_JOB, &job_state_names, view_job_counts(core)),
         .resources = sum_resources(core),
         .warnings = list_warnings(core),
     };

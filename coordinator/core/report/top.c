@@ -77,7 +77,7 @@ static struct resource_list reserved_list(const struct coordinator *core, const 
 
 static bool job_row(const struct coordinator *core, const struct job *job, struct top_row *row)
 {
-    if (job->progress.state != JOB_RUNNING)
+    if (job->progress.state != JOB_RUNNING || job_array(job))
         return false;
     struct sums sums = sum_ranks(core, job->launch);
     *row = (struct top_row){.kind = "job",
@@ -163,7 +163,7 @@ struct measured_totals view_measured_totals(const struct coordinator *core)
     struct measured_totals totals = {0};
     int64_t idle_gpus = 0;
     EACH_IN_CHAIN (job, core->jobs.catalog.live, struct job, entry.in_catalog) {
-        if (job->progress.state != JOB_RUNNING)
+        if (job->progress.state != JOB_RUNNING || job_array(job))
             continue;
         struct sums sums = sum_ranks(core, job->launch);
         totals.cpus += sums.usage.cpus;

@@ -6,6 +6,7 @@
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/report/explain.h"
 #include "coordinator/core/report/requests.h"
+#include "coordinator/core/report/ties.h"
 #include "coordinator/core/state/state.h"
 #include "protocol/roles.h"
 
@@ -154,6 +155,7 @@ struct job_view view_job(const struct coordinator *core, const struct job *job)
         if (placed)
             view_rank(core, job, &view.ranks.items[rank]);
     }
+    view_ties(core, job, &view);
     return view;
 }
 
@@ -247,6 +249,8 @@ static struct entry *walk_on(struct walk *walk)
 static bool is_listed(const struct catalog *catalog, const struct listing *listing, int state,
                       const struct entry *entry)
 {
+    if (catalog->kind == RECORD_JOB && spec_is_member(AS_JOB(entry)->spec))
+        return false;
     return (shows_ended(catalog, listing) || entry_is_live(entry)) &&
            (state < 0 || entry_state(entry) == state) &&
            (!*listing->name || (entry->name && strcmp(listing->name, entry->name) == 0)) &&

@@ -38,24 +38,30 @@ bool jobs_compete(const struct job_spec *first, const struct job_spec *second)
            share_a_bundle(&first->bundle_indices, &second->bundle_indices);
 }
 
-/* The next job after this one in its group that holds leases, and that an earmark waits for. */
-static struct job *next_passer(const struct job *job)
+/* The later jobs that hold leases, and that an earmark of `job` waits for, from the newest. */
+static struct job *next_passer(struct coordinator *core, const struct job *job,
+                               const struct job *after)
 {
-    for (struct chain_link *link = job->of_group.next; link; link = link->next) {
-        struct job *later = CONTAINER_OF(link, struct job, of_group);
-        if (job_has_active_launch(later) && !later->long_lived)
-            return later;
+    struct chain_link *link =
+        after ? after->in_line.previous : group_launched_jobs(job->group)->last;
+    for (; link; link = link->previous) {
+        struct job *other = CONTAINER_OF(link, struct job, in_line);
+        core->work->steps++;
+        if (job_place(other) < job_place(job))
+            break;
+        if (!other->long_lived)
+            return other;
     }
     return NULL;
 }
 
 static bool would_fit_without_passers(struct coordinator *core, const struct job *job)
 {
-    if (!next_passer(job))
+    if (!next_passer(core, job, NULL))
         return false;
     struct arena arena = {0};
     struct ledger *copies = ARENA_NEW(&arena, struct ledger, job->group->bundles.count);
-    for (const struct job *passer = job; (passer = next_passer(passer));)
+    for (const struct job *passer = NULL; (passer = next_passer(core, job, passer));)
         launch_assume_gone(core, passer->launch, copies, &arena);
     bool fits = leases_have_room(job, copies);
     arena_clear(&arena);
@@ -66,7 +72,7 @@ bool job_earmark(struct coordinator *core, struct job *job)
 {
     int64_t now_us = core->now.steady_us;
     if (job->earmark.until_us && job->earmark.until_us <= now_us) {
-        for (struct job *passer = job; (passer = next_passer(passer));)
+        for (struct job *passer = NULL; (passer = next_passer(core, job, passer));)
             passer->long_lived = true;
         job->expired_earmarks++;
     }
@@ -75,4 +81,13 @@ bool job_earmark(struct coordinator *core, struct job *job)
     else
         earmark_keep(core, &job->earmark, job->expired_earmarks);
     return job->earmark.until_us != 0;
+}
+
+const struct job *job_behind(const struct coordinator *core, const struct job *job)
+{
+    const struct job_lines *lines = job->group->lines;
+    const struct job *ahead = lines ? job_find(core, lines->earmarker) : NULL;
+    bool is_behind = ahead && ahead->group && ahead->earmark.until_us > core->now.steady_us &&
+                     job_place(ahead) < job_place(job) && jobs_compete(ahead->spec, job->spec);
+    return is_behind ? ahead : NULL;
 }

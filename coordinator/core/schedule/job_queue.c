@@ -1,5 +1,7 @@
-/* When a waiting job gets its next launch. Within a group, jobs go in the order they came, as they
- * fit. */
+/*
+ * When a waiting job gets its next launch. Within a group, jobs go in the order they came, as they
+ * fit. Once a job has found no room, the rest of its line is not looked at.
+ */
 #include "coordinator/core/schedule/job_queue.h"
 #include "coordinator/core/jobs/launches.h"
 #include "coordinator/core/jobs/leases.h"
@@ -63,7 +65,7 @@ int64_t job_held_until_us(const struct coordinator *core, const struct job *job,
 
     /* Any node that is still to come back could prove that the store is an old one. */
     int64_t awaited_us = core->started.steady_us + core->options.node_timeout_ms * MILLISECOND_US;
-    if (core->nodes.awaited && job->entry.stored.serial <= core->loaded_serial &&
+    if (core->nodes.awaited && job_asked_serial(job) <= core->loaded_serial &&
         awaited_us > now_us) {
         if (why)
             sentence_add(
@@ -84,64 +86,87 @@ static void wake_passed(struct coordinator *core, struct timer *timer)
         jobs_wake(core, job->group);
 }
 
-/* True if `job` cannot fit where `other` did not. */
-static bool asks_no_less(const struct job_spec *job, const struct job_spec *other)
-{
-    return !other->own_group && !other->per_bundle && !other->bundle_indices.count &&
-           job->ranks >= other->ranks && job->whole_bundles == other->whole_bundles &&
-           resources_compare(&job->resources, &other->resources) == 0;
-}
-
 /* What a walk along a group's jobs has met so far. */
 struct walk {
-    const struct job_spec *without_room;
     const struct job *earmarker;
     int examined; /* for an earmark */
 };
 
 static void note_lack_of_room(struct coordinator *core, struct job *job, struct walk *walk)
 {
-    walk->without_room = job->spec;
     if (walk->earmarker || walk->examined++ >= MOST_EXAMINED || !job_earmark(core, job))
         return;
     walk->earmarker = job;
     timer_set(&core->timers, &job->wake, job->earmark.until_us, wake_passed);
 }
 
-static void serve_job(struct coordinator *core, struct job *job, struct walk *walk)
+/* False if no later job of its size can start either. */
+static bool serve_job(struct coordinator *core, struct job *job, struct walk *walk)
 {
-    bool is_behind = walk->earmarker && jobs_compete(walk->earmarker->spec, job->spec);
-    job->behind = is_behind ? walk->earmarker->entry.id : (struct id){{0}};
-    if (is_behind || (walk->without_room && asks_no_less(job->spec, walk->without_room)))
-        return;
+    core->work->steps++;
+    if (walk->earmarker && jobs_compete(walk->earmarker->spec, job->spec))
+        return false;
     int64_t until_us = job_held_until_us(core, job, NULL);
     if (until_us > core->now.steady_us) {
         timer_set(&core->timers, &job->wake, until_us, wake_passed);
-        return;
+        return true;
     }
     struct arena arena = {0};
     const struct lease *leases = leases_take(job, &arena);
-    if (leases) {
+    bool fits = leases != NULL;
+    if (fits) {
         job->earmark.until_us = job->expired_earmarks = job->long_lived = 0;
         launch_begin(core, job, leases);
+        job_lines_place(core, job);
     } else {
         note_lack_of_room(core, job, walk);
     }
     arena_clear(&arena);
+    return fits;
+}
+
+static int compare_arrivals(const void *a, const void *b)
+{
+    return COMPARE(job_place(*(struct job *const *)a), job_place(*(struct job *const *)b));
+}
+
+/* Merges the lines. From `at` on, `heads` has the next job of each, in the order they came. */
+static void serve_lines(struct coordinator *core, struct job_lines *lines, struct walk *walk)
+{
+    VECTOR(struct job *) heads = {0};
+    for (struct job_line *line = lines->by_size; line; line = line->hh.next)
+        VECTOR_PUSH(heads, CHAIN_ITEM(line->jobs.first, struct job, in_line));
+    SORT(heads, compare_arrivals);
+    for (uint32_t at = 0; at < heads.count;) {
+        struct job *next = CHAIN_ITEM(heads.items[at]->in_line.next, struct job, in_line);
+        if (!serve_job(core, heads.items[at], walk) || !next) {
+            at++;
+            continue;
+        }
+        uint32_t place = at;
+        for (; place + 1 < heads.count && compare_arrivals(&heads.items[place + 1], &next) < 0;
+             place++)
+            heads.items[place] = heads.items[place + 1];
+        heads.items[place] = next;
+    }
+    VECTOR_FREE(heads);
+    lines->earmarker = walk->earmarker ? walk->earmarker->entry.id : (struct id){{0}};
 }
 
 static void serve_group(struct coordinator *core, struct group *group)
 {
     struct walk walk = {0};
-    EACH_IN_CHAIN (job, group->jobs, struct job, of_group)
-        if (!job_has_active_launch(job))
-            serve_job(core, job, &walk);
+    struct job *own = group_own_job(group);
+    if (own && job_wants_room(own) && !job_has_active_launch(own))
+        serve_job(core, own, &walk);
+    if (group->lines)
+        serve_lines(core, group->lines, &walk);
 }
 
 static void wake_waiting(struct coordinator *core, const struct catalog *catalog)
 {
     EACH_IN_CHAIN (job, catalog->live, struct job, entry.in_catalog)
-        if (!job_has_active_launch(job))
+        if (job_wants_room(job) && !job_has_active_launch(job))
             jobs_wake(core, job->group);
 }
 

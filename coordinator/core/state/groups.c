@@ -7,6 +7,12 @@ const struct bundle_run *bundle_run(const struct group *group, const struct bund
     return &group->spec->bundles.items[bundle->run];
 }
 
+bool group_is_held(const struct group *group)
+{
+    const struct job *own = group_own_job(group);
+    return own && own->progress.held;
+}
+
 bool group_asks_nothing(const struct group *group)
 {
     return group->spec->bundles.items[0].resources.count == 0;

@@ -82,7 +82,8 @@ struct group {
     struct line *line; /* while it is in the queue */
     struct claim *claim;
     struct earmark earmark;
-    struct chain jobs;
+    struct chain jobs;       /* all, in the order they came */
+    struct job_lines *lines; /* or NULL */
 
     struct chain_link in_line;
     struct chain_link backing_off;
@@ -103,6 +104,9 @@ struct groups {
     struct chain placed;      /* those with allocations, by when they were last placed */
     struct chain evictable; /* of those, the preemptible ones and the damaged ones that may yield */
 };
+
+/* While its own job waits for others, it asks for no room. */
+bool group_is_held(const struct group *group);
 
 /* As that of `run --node NAME --cpus 0`, which may go to a drained node. */
 bool group_asks_nothing(const struct group *group);

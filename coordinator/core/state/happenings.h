@@ -23,7 +23,8 @@ enum happening_kind {
     GROUP_RESIZED,
     GROUP_LEASING_CHANGED, /* its jobs have changed, or the room for them */
     JOB_TIMEOUT_PASSED,
-    STATE_CHANGED, /* of a group or job that a client waits for */
+    JOB_WITH_TIES_CHANGED, /* its state; or it is an array, and was released or stopped */
+    STATE_CHANGED,         /* of a group or job that a client waits for */
     STORE_WRITTEN_OFF,
 };
 

@@ -25,7 +25,8 @@ struct history {
     bool searched_last;                /* so a batch may go first */
     const struct history_found *found; /* while its rows are recalled */
 
-    struct chain askers; /* peers whose calls wait for a search */
+    struct chain askers;           /* peers whose calls wait for a search */
+    VECTOR(struct by_id) unwanted; /* members of forgotten arrays, which may have been filed */
     VECTOR(struct kept_output) unchecked;
     uint32_t checking; /* so many of those, from the first, are being searched for */
 };

@@ -31,6 +31,11 @@ struct device_set_list rank_devices(const struct coordinator *core, const struct
     return picked_devices(&node->spec->devices, resources, &rank->picks, &core->work->scratch);
 }
 
+struct id job_group_id(const struct job *job)
+{
+    return spec_is_array(job->spec) && job->spec->own_group ? (struct id){{0}} : job->spec->group;
+}
+
 bool job_has_active_launch(const struct job *job)
 {
     return job->launch && !job->launch->record->over;

@@ -32,7 +32,8 @@ struct job {
     struct job_progress progress;
     struct job_history *history;
     struct job_launch *launch; /* the newest, which may be over; or NULL */
-    struct group *group;       /* until one of the two ends */
+    struct group *group;       /* until one of the two ends; an array has none of its own */
+    struct job_ties *ties;     /* or NULL */
 
     uint32_t program;   /* see cluster/track_records.h */
     struct timer proof; /* until its attempt has outlasted the failures that it is compared with */
@@ -47,9 +48,10 @@ struct job {
     struct extension extension;
     struct earmark earmark;
     uint32_t expired_earmarks;
-    uint32_t excuses; /* failures in a row that were put down to a failed health check */
-    bool long_lived;  /* it outlasted another's earmark, and no other waits for it */
-    struct id behind; /* the job whose earmark keeps it waiting, if any */
+    uint32_t excuses;      /* failures in a row that were put down to a failed health check */
+    bool long_lived;       /* it outlasted another's earmark, and no other waits for it */
+    struct job_line *line; /* or NULL */
+    struct chain_link in_line;
     struct chain_link of_group;
     struct chain_link among_stuck;
 };
@@ -62,6 +64,7 @@ struct jobs {
     uint32_t counts[JOB_CANCELLED + 1];
     struct chain leasing; /* groups in which a waiting job may be able to start */
     struct chain stuck;   /* those in whose present launch a rank has been stuck */
+    struct chain arrays;  /* the live ones */
     bool wake_all;
 };
 
@@ -70,6 +73,9 @@ struct job *job_find(const struct coordinator *core, struct id id);
 /* While the job is in its group, these follow from that and from the node. */
 struct device_set_list rank_devices(const struct coordinator *core, const struct job *job,
                                     const struct rank_record *rank);
+
+/* None for an array whose members have groups of their own. */
+struct id job_group_id(const struct job *job);
 
 bool job_has_active_launch(const struct job *job);
 bool job_has_started(const struct job *job, int64_t attempt);

@@ -142,6 +142,7 @@ SCHEMA_STRUCT(job_progress,
     (COUNT, restarts, UINT32_MAX),
     (INT, requeued_serial, ), /* as a group's, among the jobs of its group */
     (BOOL, last_attempt, ), /* whatever happens, it is not run again */
+    (BOOL, held, ),         /* for other jobs, or for its turn in its array; so not in any queue */
     (BOOL, outlives_silence, ), /* its owner only follows it, from a terminal that may sleep */
     (BOOL, unattended, ),       /* and is silent now */
     (TIME, created_at, ),
@@ -177,11 +178,20 @@ SCHEMA_STRUCT(job_history, (LIST, attempts, attempt_view), (MAYBE, failure, rank
 
 SCHEMA_STRUCT(environment_record, (TEXTS, variables, MAX_MESSAGE_BYTES));
 
+/* Sets of indices, as in protocol/arrays.h. A member that is in none is live, or has succeeded. */
+SCHEMA_STRUCT(array_record,
+    (INDEXES, waiting, ), /* for their turn; few of these have been made */
+    (INDEXES, failed, ),
+    (INDEXES, cancelled, ),
+    (COUNT, succeeded, MAX_ARRAY_JOBS),
+    (MAYBE_INT, first_exit_code, )); /* of the first to fail, which the array's note names */
+
 SCHEMA_STRUCT(job_record,
     (STRUCT, entry, entry_record),
     (STRUCT, spec, job_spec),
     (STRUCT, progress, job_progress),
     (STRUCT, history, job_history),
     (MAYBE, round, launch_record),
-    (INT, environment, )); /* its serial, or zero */
+    (INT, environment, ), /* its serial, or zero */
+    (MAYBE, array, array_record));
 /* clang-format on */

@@ -13,6 +13,7 @@
 #include "coordinator/core/state/happenings.h"
 #include "coordinator/core/state/history.h"
 #include "coordinator/core/state/io.h"
+#include "coordinator/core/state/job_lines.h"
 #include "coordinator/core/state/jobs.h"
 #include "coordinator/core/state/launches.h"
 #include "coordinator/core/state/metrics.h"
@@ -21,6 +22,7 @@
 #include "coordinator/core/state/shared.h"
 #include "coordinator/core/state/shares.h"
 #include "coordinator/core/state/users.h"
+#include "coordinator/core/state/ties.h"
 
 #include <assert.h>
 #include <string.h>

@@ -77,6 +77,41 @@ TEST(groups_that_pass_a_waiting_one_together_do_not_each_pay_for_its_review)
     ck_assert_uint_le(cost_of_placing_together(200), alone + alone / 4);
 }
 
+/* Steps for each, when so many of two sizes queue in one group and then take their turns. */
+static double cost_of_a_turn_in_a_group(int count, bool bare)
+{
+    begin();
+    world.intercept = NULL;
+    add_node("n1", "CPU=4");
+    create("pool", "CPU=4");
+    submit("holder", "CPU=4", .group = "pool");
+    struct operation sizes[] = {submission("", "CPU=1", .group = "pool", .bare = bare),
+                                submission("", "CPU=2", .group = "pool", .bare = bare)};
+    struct id *ids = ARENA_NEW(&world.arena, struct id, count);
+    uint64_t before = steps();
+    for (int i = 0; i < count; i++) {
+        sizes[i % 2].job_submit.id = ids[i] = world_new_id();
+        client_ask(fixture.user, sizes[i % 2]);
+        settle();
+        client_forget_calls(fixture.user);
+    }
+    cancel_job("holder");
+    for (int i = 0; i < count; i++) {
+        ck_assert_int_eq(job_find(world.core, ids[i])->progress.state, JOB_RUNNING);
+        client_ask(fixture.user, (struct operation){OPERATION_JOB_CANCEL, .job_cancel = {ids[i]}});
+        settle();
+        client_forget_calls(fixture.user);
+    }
+    return (double)(steps() - before) / count;
+}
+
+TEST_REPEATED(a_job_or_lease_costs_no_more_in_a_queue_of_ten_times_the_length, 2)
+{
+    double few = cost_of_a_turn_in_a_group(100, _i);
+    ck_assert_double_ge(few, 1);
+    ck_assert_double_lt(cost_of_a_turn_in_a_group(1000, _i), 1.1 * few);
+}
+
 /* There is room enough in all, but the nodes are odd and the bundles even, which wastes too much.
  */
 static void create_hopeless_group(void)

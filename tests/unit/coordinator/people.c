@@ -50,8 +50,9 @@ static void add_node_of(const char *name, const char *account)
 
 static struct principal alice;
 static struct principal bob;
+static struct id sweep_id;
 
-/* Alice has the group "room", the running job "train" and the ended job "done". */
+/* Alice has the group "room", the running job "train", the ended "done" and the array "sweep". */
 static void begin_with_people(void)
 {
     begin();
@@ -62,6 +63,10 @@ static void begin_with_people(void)
     do_as(alice, creation("room", "2:CPU=1"));
     do_as(alice, submission("train", "CPU=1"));
     do_as(alice, submission("done", "CPU=1"));
+    struct operation sweep = submission("sweep", "CPU=100");
+    sweep.job_submit.spec.array = &(struct array_spec){{(uint32_t[]){0, 9}, 2}, .limit = 1};
+    sweep_id = sweep.job_submit.id = array_id_from(sweep.job_submit.id);
+    do_as(alice, sweep);
     process_exit(rank("done", 0), 3, "a secret");
     settle();
 }
@@ -125,6 +130,7 @@ static bool trial_at(size_t index, struct trial *trial)
     struct id n1 = node("n1")->id;
     struct id room = group_id("room");
     struct id train = job_id("train");
+    static uint32_t part[] = {3, 5};
 #define ASK(kind, ...)                                                \
     {                                                                 \
         OPERATION_NODE_ASK, .node_ask = { "n1", {kind, __VA_ARGS__} } \
@@ -178,6 +184,8 @@ static bool trial_at(size_t index, struct trial *trial)
         {AS_OWNER | AS_OWNERS_RANK,
          {OPERATION_JOB_RERUN, .job_rerun = {world_new_id(), job_id("done"), world_new_id()}}},
         {OWNERS, {OPERATION_JOB_CANCEL, .job_cancel = {train}}},
+        {OWNERS, {OPERATION_JOB_CANCEL, .job_cancel = {member_id(sweep_id, 7)}}},
+        {OWNERS, {OPERATION_ARRAY_CANCEL, .array_cancel = {sweep_id, {part, 2}}}},
         {OWNERS, {OPERATION_JOB_DETACH, .job_detach = {train}}},
         {OWNERS, {OPERATION_JOB_FORGET, .job_forget = {job_id("done")}}},
     };
