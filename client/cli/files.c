@@ -1,6 +1,7 @@
 /* Reads group and job files, and turns a job file into flags. */
 #include "client/cli/files.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 const char *file_title(const char *path)
@@ -45,6 +46,7 @@ struct job_file take_job_file(struct invocation *invocation, const char *path,
     struct invocation typed = *invocation;
     memset(&invocation->flags, 0, sizeof(invocation->flags));
     EACH (setting, file.settings) {
+        assert(setting->key < flags.count);
         const struct flag *flag = flags.items[setting->key];
         if (flag->repeats || !flag_given(&typed, flag->name))
             VECTOR_PUSH(invocation->flags,

@@ -122,6 +122,7 @@ static struct role_sites prepare_roles(struct coordinator *core, const struct jo
                                ARENA_NEW(arena, uint32_t *, spec->roles.count)};
     uint32_t first = 0;
     EACH (role, spec->roles) {
+        assert(role->ranks && launch->record->ranks.items);
         struct rank_record_list ranks = {launch->record->ranks.items + first, role->ranks};
         uint32_t *numbers = ARENA_NEW(arena, uint32_t, launch->record->sites.count);
         uint32_t node_count = 0;

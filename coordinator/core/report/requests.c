@@ -96,7 +96,7 @@ void view_request(const struct coordinator *core, const struct job *job, struct 
                                      : 0;
     view->policy = spec->own_group ? view_policy(core, spec) : NULL;
     view->resources = spec->resources;
-    if (spec->roles.count)
+    if (spec->own_group && spec->roles.count)
         view_roles(core, spec, view);
     else
         view->gpus = gpus_of(job, group);
