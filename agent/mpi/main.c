@@ -163,7 +163,7 @@ int main(void)
     ev_run(loop, 0);
     server_unlock();
 
-    if (made)
+    if (made && is_own_folder(orders.folder))
         remove_tree(orders.folder);
     pmi_server_finish();
     pmix_server_finish();

@@ -13,7 +13,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,10 +58,8 @@ static void purge_earlier_folders(int events, void *context)
     glob_t found;
     if (glob(pattern, GLOB_NOSORT, NULL, &found) != 0)
         return;
-    struct stat status;
     for (char **folder = found.gl_pathv; *folder; folder++)
-        if (!world_in(mpi, *folder) && lstat(*folder, &status) == 0 && S_ISDIR(status.st_mode) &&
-            status.st_uid == geteuid())
+        if (!world_in(mpi, *folder) && is_own_folder(*folder))
             purger_add(mpi->purger, *folder);
     globfree(&found);
 }
@@ -121,6 +118,9 @@ static void take_news(struct mpi_world *world)
         if (news.kind == MPI_NEWS_GREETED)
             continue;
         if (news.kind == MPI_NEWS_FAILED) {
+            /* A user's server is not trusted to end its text. */
+            news.text[sizeof(news.text) - 1] = '\0';
+            text_make_printable(news.text);
             fail_world(world, news.text);
             continue;
         }
@@ -143,7 +143,7 @@ static void free_if_over(struct mpi_world *world)
     if (world->members.count || ev_is_active(&world->server))
         return;
     /* The server has removed it, unless it crashed. A user's folder is not ours to walk. */
-    if (world->server.pid && !*world->place.account)
+    if (world->server.pid && is_own_folder(world->place.folder))
         purger_add(world->mpi->purger, world->place.folder);
     chain_remove(&world->mpi->worlds, &world->link);
     free(world);

@@ -1,22 +1,44 @@
 #include "agent/shell/purger.h"
 
-#include <ftw.h>
-#include <stdio.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum {
-    FOLDER_DEPTH = 4,
+    MOST_LEVELS = 64, /* each takes a descriptor */
 };
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *where)
+/* By descriptors: a path could lead elsewhere once a folder in it has been swapped for a link. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void remove_at(int parent, const char *name, int levels)
 {
-    (void)status, (void)type, (void)where;
-    remove(path);
-    return 0;
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT || !levels)
+        return;
+    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *entries = folder < 0 ? NULL : fdopendir(folder);
+    if (entries) {
+        for (const struct dirent *entry; (entry = readdir(entries));)
+            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+                remove_at(folder, entry->d_name, levels - 1);
+        closedir(entries);
+    } else if (folder >= 0) {
+        close(folder);
+    }
+    unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 void remove_tree(const char *folder)
 {
-    nftw(folder, remove_entry, FOLDER_DEPTH, FTW_DEPTH | FTW_PHYS);
+    remove_at(AT_FDCWD, folder, MOST_LEVELS);
+}
+
+bool is_own_folder(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
 }
 
 static char *next_folder(struct purger *purger)

@@ -13,8 +13,11 @@ struct purger {
     bool working;
 };
 
-/* Deletes on the caller's thread. */
+/* Deletes on the caller's thread, and follows no link. */
 void remove_tree(const char *folder);
+
+/* In a place such as /dev/shm, anybody can take a name as soon as it is free. */
+bool is_own_folder(const char *path);
 
 /* A folder that is still there when the agent exits is listed to the coordinator by the next. */
 void purger_add(struct purger *purger, const char *folder);

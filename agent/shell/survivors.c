@@ -47,10 +47,16 @@ bool survivors_mark(const char *folder, struct error *error)
                 "`ulimit -Hx` shows");
 }
 
-/* The kernel cuts a process's name short. */
+/* The kernel cuts a process's name short. Any user can take the name, but not our uid. */
 static bool is_named(const struct process *process, const char *program)
 {
-    return strncmp(process->name, program, sizeof(process->name) - 1) == 0;
+    if (strncmp(process->name, program, sizeof(process->name) - 1) != 0)
+        return false;
+    char status[1024];
+    char own[32];
+    process_read_file(process->pid, "status", status, sizeof(status));
+    snprintf(own, sizeof(own), "\nUid:\t%u\t", getuid());
+    return strstr(status, own);
 }
 
 static bool is_survivor(const struct process *process)

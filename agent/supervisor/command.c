@@ -2,7 +2,6 @@
 
 #include "agent/supervisor/files.h"
 #include "agent/supervisor/kernel_file.h"
-#include "agent/supervisor/private_folder.h"
 #include "agent/supervisor/rank_cgroup.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -155,8 +154,6 @@ static void settle_in(const struct private_folder *folder, const struct login *l
 {
     char token_file[MAX_PATH_BYTES + sizeof("/" PRIVATE_TOKEN_FILE)];
     snprintf(token_file, sizeof(token_file), "%s/" PRIVATE_TOKEN_FILE, folder->path);
-    if (!private_folder_make(folder) && !files_disk_is_full())
-        give_up(EXIT_CANNOT_START, "cannot make the folder", folder->path, strerror(errno));
     /* They are there already only if --env has set them. */
     setenv("GANGWAY_TOKEN_FILE", token_file, false);
     setenv("HOME", login->home, false);

@@ -3,6 +3,7 @@
 
 #include <grp.h>
 #include <linux/capability.h>
+#include <linux/keyctl.h>
 #include <pwd.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -58,16 +59,34 @@ const struct login *login_find(const char *name, struct arena *arena, struct err
     return login;
 }
 
+/*
+ * A session keyring is inherited, and gives its keys to whoever has it, under any uid. A new one
+ * counts against its maker's quota: so one is made as the agent, which no user can keep from it,
+ * and then one as the user. Where the call is forbidden, as in containers, nobody can read keys.
+ */
+static void leave_keyring(void)
+{
+    syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL);
+}
+
+static bool take_ids(const struct login *login)
+{
+    leave_keyring();
+    if (setgroups((size_t)login->group_count, login->groups) != 0 ||
+        setresgid(login->gid, login->gid, login->gid) != 0 ||
+        setresuid(login->uid, login->uid, login->uid) != 0)
+        return false;
+    leave_keyring();
+    return true;
+}
+
 bool login_become(const struct login *login, struct error *error)
 {
     if (!login)
         return geteuid() == 0 || !login_can_switch() || login_drop_capabilities() ||
                fail(error, ERROR_FAILED, "%m");
     /* The kernel takes the capabilities away by itself only when a process stops being root. */
-    return ((login->uid == geteuid() ||
-             (setgroups((size_t)login->group_count, login->groups) == 0 &&
-              setresgid(login->gid, login->gid, login->gid) == 0 &&
-              setresuid(login->uid, login->uid, login->uid) == 0)) &&
-            prctl(PR_SET_DUMPABLE, 0) == 0 && login_drop_capabilities()) ||
+    return ((login->uid == geteuid() || take_ids(login)) && prctl(PR_SET_DUMPABLE, 0) == 0 &&
+            login_drop_capabilities()) ||
            fail(error, ERROR_FAILED, "%m");
 }

@@ -302,17 +302,9 @@ static void sync_file(const char *path)
     close(file);
 }
 
-static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct error *error)
+static bool run_command(struct supervisor *supervisor, const struct login *login,
+                        struct arena *arena, struct error *error)
 {
-    if (!prepare(supervisor, error))
-        return false;
-    sync_file(supervisor->orders.identity_file);
-    const char *account = supervisor->orders.launch.account;
-    const struct login *login = *account ? login_find(account, arena, error) : NULL;
-    if (*account && !login)
-        return false;
-    if (login)
-        failsafe_set_account(login->uid);
     /* Asked with the lock held: if the agent is alive now, its successor will find the lock. */
     heed_agent(supervisor, clock_now().steady_us);
     if (supervisor->ending)
@@ -340,9 +332,26 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
         pump_finish(supervisor->pump);
     if (meter)
         meter_finish(meter);
-    if (login)
-        private_folder_remove(&supervisor->orders.private_folder, login);
     return meter != NULL;
+}
+
+static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct error *error)
+{
+    if (!prepare(supervisor, error))
+        return false;
+    sync_file(supervisor->orders.identity_file);
+    const char *account = supervisor->orders.launch.account;
+    if (!*account)
+        return run_command(supervisor, NULL, arena, error);
+    const struct login *login = login_find(account, arena, error);
+    if (!login)
+        return false;
+    failsafe_set_account(login->uid);
+    const struct private_folder *folder = &supervisor->orders.private_folder;
+    bool ran =
+        private_folder_make(folder, login, error) && run_command(supervisor, login, arena, error);
+    private_folder_remove(folder, login);
+    return ran;
 }
 
 int main(void)

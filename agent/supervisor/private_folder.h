@@ -7,8 +7,10 @@
 #include "agent/supervisor/board.h"
 #include "agent/supervisor/login.h"
 
-/* In the rank's first process, once it is the user's. False, with errno, if it cannot be made. */
-bool private_folder_make(const struct private_folder *folder);
+/* A full disk stops no rank, so that is no failure. The folder is locked until this process ends.
+ */
+bool private_folder_make(const struct private_folder *folder, const struct login *login,
+                         struct error *error);
 
-/* In the supervisor, once the rank is gone. */
+/* Once the rank is gone. */
 void private_folder_remove(const struct private_folder *folder, const struct login *login);

@@ -3,6 +3,10 @@
 
 #define REVOKED_ADVICE "an administrator can make a new one with 'gangway user add'"
 
+enum {
+    MAX_USERS_GRACE_MS = 15 * 60 * 1000,
+};
+
 bool access_identify(const struct coordinator *core, struct principal principal,
                      struct identity *identity, struct error *error)
 {
@@ -114,10 +118,20 @@ bool access_claim_group(const struct identity *identity, struct group_spec *spec
     return access_check_priority(identity, spec->priority, error);
 }
 
+/* A rank may use all of it, so it puts off a cancel, a time limit and another team's guarantee. */
+static bool check_grace(const struct identity *identity, int64_t grace_ms, struct error *error)
+{
+    return identity->admin || grace_ms <= MAX_USERS_GRACE_MS ||
+           fail(error, ERROR_REFUSED, "only an administrator may ask for a grace time past %s",
+                duration_text(MAX_USERS_GRACE_MS).text);
+}
+
 bool access_claim_job(const struct identity *identity, struct job_spec *spec, struct arena *arena,
                       struct error *error)
 {
     claim(identity, &spec->user, &spec->launch.account);
+    if (!check_grace(identity, spec->launch.grace_ms, error))
+        return false;
     if (!spec->own_group)
         return true;
     struct group_spec *group = ARENA_NEW(arena, struct group_spec, 1);
