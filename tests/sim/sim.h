@@ -154,11 +154,6 @@ struct item {
     bool is_lease;
     bool filed; /* in the history, then or still */
     bool is_own_group;
-    struct item *after;     /* the job that must succeed first, and */
-    struct item *after_any; /* the one that must end */
-    struct item *array;     /* that it is a member of */
-    uint32_t members;       /* if it is an array; they are the items that follow it */
-    uint32_t limit;
     bool has_own_group;
     bool may_restart;
     uint64_t services; /* a bit for each rank of a service */
@@ -168,9 +163,14 @@ struct item {
     bool was_stored;
     bool requeues; /* an own group that goes back into the queue with its job */
     bool watches_for_hangs;
-    bool restartable;     /* a group in which a job with restarts was submitted */
-    struct client *owner; /* NULL if it is detached */
-    bool abandoned;       /* by its owner */
+    bool restartable;       /* a group in which a job with restarts was submitted */
+    struct client *owner;   /* NULL if it is detached */
+    struct item *after;     /* the job that must succeed first, and */
+    struct item *after_any; /* the one that must end */
+    struct item *array;     /* that it is a member of */
+    uint32_t members;       /* if it is an array; they are the items that follow it */
+    uint32_t limit;
+    bool abandoned; /* by its owner */
     bool made_owned;
     int64_t asked_us;
     uint32_t end_requests; /* these three leave out those that were refused */
