@@ -29,6 +29,7 @@ SCHEMA_STRUCT(user_view,
     (TEXT, team, MAX_NAME_BYTES),
     (BOOL, admin, ),
     (MAYBE_INT, max_priority, ), /* an administrator has none */
+    (ID, key, ),                 /* the id in their token's certificate, which is no secret */
     (TIME, added_at, ),
     (TIME, revoked_at, ),
     (ID, job, ));                /* in whoami: the job whose credential is calling */

@@ -17,11 +17,29 @@ const char *dashboard_url(struct address listening, const struct address *head, 
     return arena_format(arena, "http://%s%s", address_text(&listening).text, path);
 }
 
-static struct address ask_where_it_listens(const struct address *head, const struct token *token,
-                                           struct arena *arena)
+/* `output` only tells the page which jobs to offer the output of. */
+static const char *page_path(gangway_client *client, const struct token *token, bool shows_output,
+                             struct arena *arena)
 {
-    gangway_client *client = cluster_open(
-        &(struct gangway_options){.address = address_text(head).text, .token = token->text});
+    if (!shows_output && !token_is_personal(token->text))
+        return arena_format(arena, "/?key=%s", dashboard_key_derive(token->text).text);
+    const struct user_view *me = FETCH(gangway_whoami(client), user_view, arena);
+    struct dashboard_pass pass = {CLUSTER_PRINCIPAL, shows_output};
+    if (id_is_set(me->job))
+        pass.principal = (struct principal){PRINCIPAL_JOB, me->job};
+    else if (id_is_set(me->key))
+        pass.principal = (struct principal){PRINCIPAL_USER, me->key};
+    struct error error;
+    struct credentials *credentials = credentials_derive(token->text, &error);
+    require(credentials, &error);
+    const char *key = dashboard_pass_write(pass, &credentials->tls_secret, arena);
+    credentials_free(credentials);
+    return shows_output ? arena_format(arena, "/?key=%s&output=%s", key, me->admin ? "*" : me->name)
+                        : arena_format(arena, "/?key=%s", key);
+}
+
+static struct address ask_where_it_listens(gangway_client *client, struct arena *arena)
+{
     const struct status_view *status = FETCH(gangway_status(client), status_view, arena);
     struct address listening = {.port = (uint16_t)status->dashboard.port};
     snprintf(listening.host, sizeof(listening.host), "%s", status->dashboard.host);
@@ -48,13 +66,12 @@ static int run_dashboard(struct invocation *invocation)
     require(home_find_address(flag_text(invocation, "address"), &head, &error) &&
                 home_find_token(flag_text(invocation, "token-file"), &token, &error),
             &error);
-    if (token_is_personal(token.text))
-        quit_with(EXIT_REFUSED, "the dashboard's key follows from the cluster's token: ask an "
-                                "administrator for the address, or use 'gangway top'");
-    struct address listening = ask_where_it_listens(&head, &token, arena);
-    const char *url = dashboard_url(
-        listening, &head, arena_format(arena, "/?key=%s", dashboard_key_derive(token.text).text),
-        arena);
+    gangway_client *client = cluster_open(
+        &(struct gangway_options){.address = address_text(&head).text, .token = token.text});
+    struct address listening = ask_where_it_listens(client, arena);
+    const char *url =
+        dashboard_url(listening, &head,
+                      page_path(client, &token, flag_given(invocation, "personal"), arena), arena);
     const char *tunnel = tunnel_command(&listening, &head, arena);
 
     if (flag_given(invocation, "json")) {
@@ -76,11 +93,17 @@ static int run_dashboard(struct invocation *invocation)
     return EXIT_DONE;
 }
 
+static const struct flag dashboard_flags[] = {
+    FLAG("personal", NULL,
+         "an address to keep to yourself: it also shows the output that you may read"),
+    {0},
+};
+
 const struct command dashboard_command = {
     .name = "dashboard",
     .summary = "Print the dashboard's address, with its read-only key",
     .details = "Whoever has the address can see names, users and commands, and change nothing.",
     .example = "xdg-open \"$(gangway dashboard)\"",
-    .flags = {json_flags, cluster_flags},
+    .flags = {dashboard_flags, json_flags, cluster_flags},
     .run = run_dashboard,
 };

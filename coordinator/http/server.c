@@ -109,6 +109,16 @@ static void serve(struct http_server *server)
         serve_after(server, (double)wait_ms / 1000);
 }
 
+/* Without a thread of its own, libmicrohttpd does not wake for a connection that is resumed. */
+static void resume(void *connection, unsigned status, const char *text)
+{
+    const struct visit *visit =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    site_queue_text(connection, status, text);
+    MHD_resume_connection(connection);
+    serve_after(visit->server, 0);
+}
+
 static bool has_spare_descriptor(const struct http_server *server)
 {
     int spare = fcntl(server->listener.descriptor, F_DUPFD_CLOEXEC, 0);
@@ -138,7 +148,8 @@ static void on_due(struct ev_loop *loop, ev_timer *due, int events)
 static bool start_daemon(struct http_server *server, struct error *error)
 {
     /* clang-format off */
-    server->daemon = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, on_request, server,
+    server->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+        on_request, server,
         MHD_OPTION_LISTEN_SOCKET, server->listener.descriptor,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)(MOST_CONNECTIONS + ENDING_CONNECTIONS),
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
@@ -160,6 +171,7 @@ struct http_server *http_open(struct ev_loop *loop, const struct coordinator_set
     struct http_server *server = NEW(struct http_server);
     server->loop = loop;
     server->site.source = source;
+    server->site.resume = resume;
     server->site.key = dashboard_key_derive(settings->token);
     if (listener_open(&server->listener, settings->dashboard_host, settings->dashboard_port,
                       error) &&
@@ -178,6 +190,7 @@ void http_close(struct http_server *server)
 {
     if (!server)
         return;
+    output_give_up(server->site.source.readers);
     ev_io_stop(server->loop, &server->ready);
     ev_timer_stop(server->loop, &server->due);
     MHD_stop_daemon(server->daemon);

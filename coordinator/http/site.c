@@ -103,10 +103,48 @@ static struct MHD_Response *fresh(struct site *site, struct document *document,
     return document->response;
 }
 
+static const char *argument(struct MHD_Connection *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name) ?: "";
+}
+
+static bool has_pass(const struct site *site, struct MHD_Connection *connection,
+                     struct dashboard_pass *pass)
+{
+    return dashboard_pass_read(site->source.credentials, argument(connection, "key"), pass) &&
+           site->source.admits(site->source.context, pass->principal);
+}
+
 static bool has_key(const struct site *site, struct MHD_Connection *connection)
 {
-    const char *given = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "key");
-    return given && dashboard_key_matches(&site->key, given);
+    return dashboard_key_matches(&site->key, argument(connection, "key")) ||
+           has_pass(site, connection, &(struct dashboard_pass){0});
+}
+
+void site_queue_text(struct MHD_Connection *connection, unsigned status, const char *text)
+{
+    struct MHD_Response *response =
+        make_response("text/plain; charset=utf-8", text, MHD_RESPMEM_MUST_COPY);
+    MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+}
+
+static enum MHD_Result answer_with_output(const struct site *site,
+                                          struct MHD_Connection *connection)
+{
+    struct dashboard_pass pass;
+    if (!has_pass(site, connection, &pass) || !pass.shows_output)
+        return refuse(connection, MHD_HTTP_FORBIDDEN,
+                      "This needs the address that 'gangway dashboard --personal' prints.\n");
+    const char *job = argument(connection, "job");
+    char *end;
+    unsigned long rank = strtoul(argument(connection, "rank"), &end, 10);
+    if (!name_check(job, "job", NULL) || *end || rank >= MAX_BUNDLES)
+        return refuse(connection, MHD_HTTP_BAD_REQUEST, "Give job=NAME, and maybe rank=NUMBER.\n");
+    MHD_suspend_connection(connection);
+    output_read(site->source.readers, pass.principal, job, (uint32_t)rank, site->resume,
+                connection);
+    return MHD_YES;
 }
 
 enum MHD_Result site_answer(struct site *site, struct MHD_Connection *connection,
@@ -118,6 +156,9 @@ enum MHD_Result site_answer(struct site *site, struct MHD_Connection *connection
     if (strcmp(path, "/metrics") == 0)
         return MHD_queue_response(connection, MHD_HTTP_OK,
                                   fresh(site, &site->metrics, make_metrics, 0));
+
+    if (strcmp(path, "/output.txt") == 0)
+        return answer_with_output(site, connection);
 
     /* The page's style and scripts are the same for every cluster, so they need no key. */
     bool is_overview = strcmp(path, "/overview.json") == 0;

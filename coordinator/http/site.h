@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coordinator/core/report/metrics.h"
+#include "coordinator/http/output.h"
 #include "protocol/credentials/dashboard_key.h"
 
 #include <microhttpd.h>
@@ -11,6 +12,9 @@ struct site_source {
     /* Gives the core a turn, so that what is shown is current. */
     struct coordinator *(*settled_core)(void *context);
     struct process_metrics *process;
+    bool (*admits)(void *context, struct principal principal);
+    const struct credentials *credentials;
+    struct output_readers *readers;
 };
 
 /* Made on request, and shared by all who ask while it is fresh. */
@@ -19,15 +23,18 @@ struct document {
     int64_t fresh_until_us;
 };
 
-/* The caller sets the first two, and zeroes the rest. */
+/* The caller sets the first three, and zeroes the rest. */
 struct site {
     struct site_source source;
     struct dashboard_key key;
+    output_done *resume; /* is given a suspended connection, and what to answer on it */
     struct document overview;
     struct document metrics;
 };
 
 enum MHD_Result site_answer(struct site *site, struct MHD_Connection *connection,
                             const char *method, const char *path);
+
+void site_queue_text(struct MHD_Connection *connection, unsigned status, const char *text);
 
 void site_free(struct site *site);

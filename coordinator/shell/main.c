@@ -44,6 +44,7 @@ struct shell {
     struct credentials *credentials;
     struct server *server;
     struct http_server *http;
+    struct output_readers readers;
     struct power_switch power;
     struct process_metrics metrics;
     struct store *store;
@@ -91,7 +92,8 @@ static void send_answer(void *context, uint32_t connection, struct bytes bytes)
 {
     struct shell *shell = context;
     daemon_flush_log(); /* what a peer is told is in the log by then */
-    server_answer(shell->server, connection, bytes);
+    if (!output_take_answer(&shell->readers, connection, bytes))
+        server_answer(shell->server, connection, bytes);
 }
 
 static void publish(void *context, enum broadcast broadcast, struct bytes bytes)
@@ -285,7 +287,9 @@ static struct coordinator *settled_core(void *context)
 static bool start_http(struct shell *shell, const struct coordinator_settings *settings,
                        struct error *error)
 {
-    struct site_source source = {shell, settled_core, &shell->metrics};
+    shell->readers = (struct output_readers){shell->loop, shell, on_request, .closed = on_closed};
+    struct site_source source = {shell,  settled_core,       &shell->metrics,
+                                 admits, shell->credentials, &shell->readers};
     struct coordinator_settings chosen = *settings;
     chosen.dashboard_port = choose_dashboard_port(settings);
     shell->http = http_open(shell->loop, &chosen, source, error);

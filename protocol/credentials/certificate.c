@@ -157,13 +157,20 @@ static int export_der(gnutls_x509_crt_t certificate, struct arena *arena, struct
     return gnutls.x509_crt_export(certificate, GNUTLS_X509_FMT_DER, data, &der->size);
 }
 
+struct digest credentials_secret_of(const struct credentials *cluster, struct principal principal)
+{
+    struct name name = name_of(principal);
+    return principal.kind == PRINCIPAL_CLUSTER
+               ? cluster->tls_secret
+               : digest_sign(&cluster->issuing_secret, name.text, strlen(name.text));
+}
+
 const char *credentials_issue(struct credentials *cluster, struct principal principal,
                               struct arena *arena, struct error *error)
 {
     if (!credentials_certify(cluster, error))
         return NULL;
-    struct name name = name_of(principal);
-    struct digest secret = digest_sign(&cluster->issuing_secret, name.text, strlen(name.text));
+    struct digest secret = credentials_secret_of(cluster, principal);
     gnutls_datum_t pem = {(uint8_t *)cluster->authority, (unsigned)strlen(cluster->authority)};
     struct key_pair authority = {0};
     struct key_pair own = {0};

@@ -36,6 +36,9 @@ bool token_is_personal(const char *token);
 const char *credentials_issue(struct credentials *cluster, struct principal principal,
                               struct arena *arena, struct error *error);
 
+/* With the cluster's credentials: the `tls_secret` that is in that principal's token. */
+struct digest credentials_secret_of(const struct credentials *cluster, struct principal principal);
+
 /* The principal of a certificate with this common name. */
 bool principal_from_name(const char *name, struct principal *principal);
 

@@ -312,3 +312,13 @@ def test_the_page_shows_the_cluster_live(cluster, page):
     page.wait_for("body", ["stale"], "e.className")
     cluster.restart_head()
     page.wait_for("#connection", ["Live"])
+
+
+def test_a_personal_page_links_to_a_jobs_output(cluster, page):
+    cluster.start_head()
+    cluster.add_node("n1")
+    cluster.run("run -- echo", MARKUP)
+    page.driver.get(cluster.json("dashboard --personal")["url"])
+    page.wait_for("a.output", ["output"])
+    page.driver.get(page.each("a.output", "e.href")[0])
+    assert MARKUP in page.each("body", "e.textContent")[0]

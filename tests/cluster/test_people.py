@@ -10,6 +10,7 @@ import pytest
 from harness import alive, kill, wait_until
 from harness.people import ACCOUNTS, LAB_GROUP, Person, add_node_as, make_accounts
 from harness.tools import tool
+from harness.web import fetch
 
 RING = Path(__file__).with_name("mpi") / "ring.c"
 switching = pytest.mark.parametrize("kind", ["root", "capable"])
@@ -175,3 +176,29 @@ def test_mpi_serves_a_users_ranks_as_that_user(cluster, lab, library):
     add_node_as(cluster, "n2", "root")
     lines = alice.run("run -n 2 --strategy STRICT_SPREAD -- ./ring").lines
     assert sorted(line.split()[-5:] for line in lines) == [list("02111"), list("12110")]
+
+
+@pytest.mark.parametrize("kind", ["capable"])
+def test_a_personal_dashboard_shows_the_output_that_its_user_may_read(cluster, lab):
+    alice, bob = lab
+    alice.shell("seq 1500; echo trouble $RANK >&2", "-n 2 --name hers")
+
+    def output(url, query="job=hers"):
+        return fetch(f"{url.replace('/?', '/output.txt?')}&{query}")
+
+    hers = alice.json("dashboard --personal")["url"]
+    lines = output(hers, "job=hers&rank=1").text.splitlines()
+    assert lines[1:1001] == [str(n) for n in range(501, 1501)] and "trouble 1" in lines
+    assert "trouble 0" in output(cluster.json("dashboard --personal")["url"]).text
+    assert [output(hers, query).status for query in ("job=no", "job=hers&rank=2", "rank=x")] == [
+        404,
+        404,
+        400,
+    ]
+    plain = alice.json("dashboard")["url"]
+    assert fetch(plain.replace("/?", "/overview.json?")).status == 200
+    others = [bob.json("dashboard --personal")["url"], cluster.json("dashboard")["url"]]
+    for url in (*others, plain, plain.replace("key=u", "key=U"), hers.replace("key=U", "key=C")):
+        assert output(url).status == 403
+    cluster.run("user revoke alice")
+    assert [output(hers).status, fetch(hers).status, fetch(plain).status] == [403] * 3

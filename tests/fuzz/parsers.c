@@ -11,6 +11,7 @@
 #include "common/clock.h"
 #include "common/memory.h"
 #include "protocol/arrays.h"
+#include "protocol/credentials/personal_token.h"
 #include "protocol/message.h"
 #include "protocol/transport/link.h"
 
@@ -190,6 +191,14 @@ static void try_pmi_line(struct span text)
     assert(line.count <= MAX_PMI_FIELDS && strlen(pmi_line_get(&line, "cmd")) <= text.size);
 }
 
+static void try_personal_token(struct span text)
+{
+    const char *token = arena_format(&arena, "gangway-personal-1.%.*s", (int)text.size, text.start);
+    struct credentials read = {0};
+    if (personal_token_read(token, &read))
+        assert(read.given_sizes[0] + read.given_sizes[1] <= sizeof(read.given));
+}
+
 /* What decodes must encode, and decode again. */
 static void try_message(struct span text)
 {
@@ -206,10 +215,11 @@ static void try_message(struct span text)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const PARSERS[UINT8_MAX + 1])(struct span text) = {
-        ['a'] = try_address,  ['c'] = try_cgroups,     ['f'] = try_group_file,
-        ['j'] = try_job_file, ['k'] = try_kernel_text, ['l'] = try_names,
-        ['m'] = try_message,  ['n'] = try_numbers,     ['o'] = try_output_pattern,
-        ['p'] = try_pmi_line, ['r'] = try_resources,   ['v'] = try_visible_devices,
+        ['a'] = try_address,         ['c'] = try_cgroups,     ['f'] = try_group_file,
+        ['j'] = try_job_file,        ['k'] = try_kernel_text, ['l'] = try_names,
+        ['m'] = try_message,         ['n'] = try_numbers,     ['o'] = try_output_pattern,
+        ['p'] = try_pmi_line,        ['r'] = try_resources,   ['t'] = try_personal_token,
+        ['v'] = try_visible_devices,
     };
     if (size == 0 || !PARSERS[data[0]])
         return 0;

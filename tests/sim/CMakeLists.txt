@@ -7,6 +7,7 @@ add_executable(simulator
   machine.c
   main.c
   network.c
+  people.c
   questions.c
   rest.c
   rules.c

@@ -28,7 +28,8 @@ void client_call(struct client *client, struct item *item, const struct operatio
     VECTOR_PUSH(client->pending,
                 (struct pending_call){schema_must_clone(&call_schema, &call), item,
                                       item && item->acknowledged,
-                                      item ? bulletin_taken(&item->bulletin) : 0, 0});
+                                      item ? bulletin_taken(&item->bulletin) : 0, 0, false});
+    people_note_call(client, &client->pending.items[client->pending.count - 1]);
     client->leaving |= operation->kind == OPERATION_GOODBYE;
     send_call(client, &client->pending.items[client->pending.count - 1]);
 }
@@ -47,6 +48,7 @@ static void take_result(struct client *client, const struct result *result)
             continue;
         if (result->refusal.code == ERROR_UNDECIDED)
             return;
+        people_check_result(client, pending, result);
         told_result(pending, result);
         free(pending->call);
         uint32_t later = --client->pending.count - (uint32_t)(pending - client->pending.items);
@@ -63,6 +65,13 @@ static void receive(struct dialer *dialer, struct bytes bytes)
     require(message_decode(bytes, &arena, &envelope, NULL) && envelope.body.kind == MESSAGE_RESULTS,
             "a client got something other than results");
     const struct results *results = &envelope.body.results;
+    if (results->shut_out) {
+        require(client->dialer.principal.kind == PRINCIPAL_USER, "an administrator was shut out");
+        coverage.shut_outs++;
+        client_vanish(client, true);
+        arena_clear(&arena);
+        return;
+    }
     client->revision =
         client->knows_revision ? MAX(client->revision, results->revision) : results->revision;
     EACH (result, results->items)
@@ -109,6 +118,7 @@ static void beat(void *subject, int64_t detail)
 void client_start(struct client *client)
 {
     client->id = new_id();
+    people_equip(client);
     client->alive = true;
     client->leaving = client->knows_revision = false;
     dialer_start(&client->dialer);

@@ -162,7 +162,7 @@ void head_start(void)
                                 store,
                                 search_history,
                                 world.plan.powers_off ? health_power_off : NULL,
-                                NULL};
+                                people_issue_token};
     if (head->core)
         return;
     trace(&head->place, "starts, with %u records", HASH_COUNT(head->disk.records));
@@ -182,6 +182,7 @@ void head_start(void)
     coordinator_begin(head->core, place_now(&head->place));
     shares_check_start();
     shares_add_users();
+    people_add_users();
     turn_soon();
 }
 

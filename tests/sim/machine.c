@@ -501,6 +501,7 @@ void machine_init(struct machine *machine, uint32_t number)
                              .labels = {labels, 2},
                              .capacity = {capacity, gpus ? 3 : 2},
                              .devices = {&devices, gpus ? 1 : 0}};
+    people_shape_node(&spec);
     machine->spec = schema_must_clone(&node_spec_schema, &spec);
 }
 

@@ -46,6 +46,7 @@ static void choose_plan(struct plan *plan)
     plan->drains = chance(50);
     plan->crowded = chance(25);
     plan->teams = chance(35);
+    plan->people = !plan->teams && chance(35);
     plan->options.half_life_ms = between(1000, 20000);
     plan->broken_node = chance(30);
     plan->restores_backup = chance(8);
@@ -151,6 +152,8 @@ static bool report_coverage(void)
         {coverage.groups_created, "groups made whole"},
         {coverage.groups_damaged, "groups damaged"},
         {coverage.preemptions, "preemptions"},
+        {coverage.denials, "calls past a user's rights"},
+        {coverage.shut_outs, "clients shut out"},
         {coverage.reclaims, "borrowed groups taken back"},
         {coverage.yields, "yields"},
         {coverage.earmarks_expired, "earmarks expired"},

@@ -77,7 +77,9 @@ const char *unsettled(void)
     EACH (machine, world.machines)
         what = what ? what : unsettled_machine(machine);
     EACH (client, world.clients)
-        what = what || (client->alive && !client->pending.count) ? what : "a call has no result";
+        what = what || ((client->alive || id_is_set(client->revoked_key)) && !client->pending.count)
+                   ? what
+                   : "a call has no result";
     EACH (item, world.items)
         what = what ? what : unsettled_item(core, item);
     return what;

@@ -172,6 +172,7 @@ void check_process_start(const struct machine *machine, const struct rank_start 
             "rule 8: job %s of a store that was written off ran again", NAME(job->id));
     coverage.ranks_started++;
     ties_check_start(job);
+    people_check_start(machine, start);
 
     /* An operator who removes a running node has vouched for what is not so. */
     job->misjudged |= was_removed(machine->last_node);
@@ -296,6 +297,7 @@ void check_stored(const struct record_change *change)
     struct job_record job;
     struct node_record node;
     struct drains_record drains;
+    struct user_record user;
     if (kind == RECORD_GROUP && codec_decode(&group_record_schema, bytes, &arena, &group, NULL))
         check_stored_group(key, &group);
     else if (kind == RECORD_JOB && codec_decode(&job_record_schema, bytes, &arena, &job, NULL))
@@ -305,8 +307,10 @@ void check_stored(const struct record_change *change)
     else if (kind == RECORD_DRAINS &&
              codec_decode(&drains_record_schema, bytes, &arena, &drains, NULL))
         told_stored_drains(&drains);
+    else if (kind == RECORD_USER && codec_decode(&user_record_schema, bytes, &arena, &user, NULL))
+        people_note_stored(&user);
     else
-        require(kind < RECORD_DRAINS || kind == RECORD_ENVIRONMENT || kind >= RECORD_USER,
+        require(kind < RECORD_DRAINS || kind == RECORD_ENVIRONMENT || kind > RECORD_USER,
                 "rule 4: a record cannot be read back");
     if (change->filed)
         item_find(change->filed->id)->filed = true;

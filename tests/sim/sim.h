@@ -172,6 +172,7 @@ struct item {
     uint32_t limit;
     bool abandoned; /* by its owner */
     bool made_owned;
+    uint32_t maker; /* the number of an ordinary user, or zero */
     int64_t asked_us;
     uint32_t end_requests; /* these three leave out those that were refused */
     uint32_t detach_requests;
@@ -222,6 +223,7 @@ struct pending_call {
     bool was_acknowledged; /* the item, when the call was made */
     uint32_t notes_taken;  /* by then */
     int64_t sent_us;
+    bool is_too_late; /* its key's revocation was on disk when it was made */
 };
 
 struct client {
@@ -229,6 +231,7 @@ struct client {
     struct dialer dialer;
     struct id id;
     bool alive;
+    struct id revoked_key;
     bool knows_revision;
     bool leaving;
     int64_t revision;
@@ -247,7 +250,8 @@ struct plan {
     bool broken_node;  /* the ranks on the first machine fail at once while faults last */
     bool bad_hardware;
     bool powers_off;
-    bool teams; /* each client is a user */
+    bool people; /* each client but the first is an ordinary user */
+    bool teams;  /* each client is a user */
     bool may_wipe;
     bool restores_backup;
     int loss_per_mille;
@@ -295,6 +299,8 @@ struct coverage {
     uint64_t groups_damaged;
     uint64_t preemptions;
     uint64_t reclaims;
+    uint64_t denials;
+    uint64_t shut_outs;
     uint64_t yields;
     uint64_t earmarks_expired;
     uint64_t ranks_started;
@@ -422,6 +428,22 @@ void usage_begin(struct machine *machine, const struct process *process);
 void usage_end(const struct machine *machine, struct process *process);
 void usage_check_shown(const struct job_view *job);
 const char *usage_unsettled(const struct machine *machine);
+
+/* people.c */
+
+void people_add_users(void);
+const char *people_issue_token(void *context, struct principal principal, struct arena *arena,
+                               struct error *error);
+
+/* Gives a client that starts its user's present token. */
+void people_equip(struct client *client);
+void people_shape_node(struct node_spec *spec);
+void people_change(struct client *client);
+void people_note_stored(const struct user_record *record);
+void people_note_call(const struct client *client, struct pending_call *pending);
+void people_check_result(const struct client *client, const struct pending_call *pending,
+                         const struct result *result);
+void people_check_start(const struct machine *machine, const struct rank_start *start);
 
 /* shares.c */
 

@@ -340,6 +340,8 @@ static void act(void *subject, int64_t detail)
 
     if (world.plan.teams && chance(world.now_us < SECONDS(1) ? 80 : 6))
         shares_change(client);
+    if (world.plan.people && chance(4))
+        people_change(client);
     if (chance(20))
         questions_ask(client);
     struct arena arena = {0};

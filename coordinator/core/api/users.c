@@ -124,7 +124,8 @@ bool user_revoke(struct coordinator *core, const struct change_user *change, str
     for (struct peer *peer = core->peers.by_connection; peer; peer = peer->hh.next) {
         struct identity identity;
         struct error why;
-        if (peer->owner && !access_identify(core, peer->principal, &identity, &why))
+        /* One that is not parked is told at its next poll, and gets no result before that. */
+        if (peer->parked && !access_identify(core, peer->principal, &identity, &why))
             peer_shut_out(core, peer, &why);
     }
     return true;
@@ -138,6 +139,7 @@ struct user_view view_user(const struct user *user)
                               .team = record->team,
                               .admin = record->admin,
                               .max_priority = {!record->admin, record->max_priority},
+                              .key = record->key,
                               .added_at = record->added_at,
                               .revoked_at = record->revoked_at};
 }

@@ -110,9 +110,19 @@ export function showGroups({ status, groups, time }, filter) {
   });
 }
 
+// With `gangway dashboard --personal`, the address says whose output its key opens.
+function outputLink({ id, user, started_at }) {
+  const given = new URLSearchParams(location.search);
+  if (!started_at || !given.has("output") || !["*", user].includes(given.get("output"))) return null;
+  const made = element("a", "output", "output");
+  made.href = `output.txt?${new URLSearchParams({ key: given.get("key"), job: id, rank: 0 })}`;
+  made.target = "_blank";
+  return made;
+}
+
 function makeJob(job) {
   return element("tr", job.ended_at ? "ended" : "",
-    cell("", link(job.name ?? job.id, span("name", titleOf(job)))),
+    cell("", link(job.name ?? job.id, span("name", titleOf(job))), outputLink(job)),
     cell("", badge(job.state)),
     cell("", job.user && link(job.user, span("name", job.user))),
     cell("", groupLink(job.group)),
