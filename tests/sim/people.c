@@ -75,8 +75,11 @@ void people_note_call(const struct client *client, struct pending_call *pending)
     const struct operation *operation = &pending->call->operation;
     pending->is_too_late = id_is_set(client->revoked_key) &&
                            id_equal(client->revoked_key, client->dialer.principal.id);
+    /* The new item is the last, but for an array's members and their groups. */
     if (operation->kind == OPERATION_GROUP_CREATE || operation->kind == OPERATION_JOB_SUBMIT)
-        pending->item->maker = number_of(client);
+        for (struct item *item = pending->item; item < world.items.items + world.items.count;
+             item++)
+            item->maker = number_of(client);
     if (operation->kind == OPERATION_JOB_SUBMIT && operation->job_submit.spec.own_group)
         item_find(operation->job_submit.spec.group)->maker = number_of(client);
     if (operation->kind != OPERATION_JOB_RERUN)
