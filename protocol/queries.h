@@ -32,7 +32,8 @@ SCHEMA_STRUCT(read_output,
     (MAYBE_INT, rank, ),
     (LIST, cursors, output_cursor),
     (BOOL, wait, ),       /* hold the answer until there is output or the ranks have ended */
-    (MAYBE_INT, tail, )); /* seek the last so many lines of each stream */
+    (MAYBE_INT, tail, ),  /* seek the last so many lines of each stream */
+    (TEXT, account, MAX_NAME_BYTES)); /* set by the coordinator: only output that this one made */
 
 /* Standard input for rank 0. Bytes before the offset that the agent has reached are skipped. */
 SCHEMA_STRUCT(write_input,

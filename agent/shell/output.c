@@ -45,6 +45,34 @@ const char *output_folder(const struct output_store *store, const struct attempt
                         name->attempt);
 }
 
+/*
+ * Clients choose ids, and a forgotten job's output can outlive its record. So a user's job marks
+ * its folder, and its id gives no access to a folder that another made.
+ */
+static const char *owner_mark(const char *folder, const char *account, struct arena *arena)
+{
+    return arena_format(arena, "%s/.of-%s", folder, account);
+}
+
+bool output_claim(const struct output_store *store, const struct attempt_name *name,
+                  const char *account, struct arena *arena, struct error *error)
+{
+    if (!*account)
+        return true;
+    const char *folder = job_folder(store, name->cluster, name->job, arena);
+    const char *mark = owner_mark(folder, account, arena);
+    if (access(mark, F_OK) == 0)
+        return true;
+    if (rmdir(folder) != 0 && errno == ENOTEMPTY)
+        return fail(error, ERROR_REFUSED, "this node keeps output of another's job with that id");
+    /* On a full disk the job runs, and its output is lost as any other's would be. */
+    mkdir(arena_format(arena, "%s/output", store->folder), 0700);
+    mkdir(cluster_folder(store, name->cluster, arena), 0700);
+    mkdir(folder, 0700);
+    mknod(mark, S_IFREG | 0600, 0);
+    return true;
+}
+
 static struct trouble *find_trouble(const struct output_store *store, struct id job)
 {
     struct trouble *trouble;
@@ -90,6 +118,9 @@ struct output output_read(const struct output_store *store, struct id cluster,
                           const struct read_output *read, struct arena *arena)
 {
     struct output output = {0};
+    const char *job = job_folder(store, cluster, read->job, arena);
+    if (read->account && *read->account && access(owner_mark(job, read->account, arena), F_OK) != 0)
+        return output;
     const char *path =
         output_folder(store, &(struct attempt_name){cluster, read->job, read->attempt}, arena);
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

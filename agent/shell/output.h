@@ -37,6 +37,10 @@ struct handed_output output_hand_over(const struct output_store *store, struct a
 const char *output_folder(const struct output_store *store, const struct attempt_name *name,
                           struct arena *arena);
 
+/* Before a rank of that account starts. False if the folder of its job's id is another's. */
+bool output_claim(const struct output_store *store, const struct attempt_name *name,
+                  const char *account, struct arena *arena, struct error *error);
+
 struct output output_read(const struct output_store *store, struct id cluster,
                           const struct read_output *read, struct arena *arena);
 

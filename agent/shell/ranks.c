@@ -307,7 +307,8 @@ static bool make_board(struct rank *rank, const struct rank_start *start, struct
     orders.launch.overrides = (struct text_list){0};
     orders.launch.input &= start->key.rank == 0;
     orders.launch.pty &= start->key.rank == 0;
-    if (plan_private_folder(ranks, &orders, &arena, error) &&
+    if (output_claim(ranks->output, &rank->name, start->launch->account, &arena, error) &&
+        plan_private_folder(ranks, &orders, &arena, error) &&
         mpi_enter(ranks->mpi, &rank->mpi, start, &orders.private_folder, &arena,
                   &orders.launch.environment, error))
         rank->board = board_create(&orders, &rank->board_file, error);

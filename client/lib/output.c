@@ -171,8 +171,13 @@ void output_advance(gangway_streams *streams)
     EACH (source, streams->sources) {
         if (source->asked || source->done)
             continue;
-        struct read_output read = {streams->job,    streams->attempt->attempt, streams->rank,
-                                   source->cursors, follows(streams),          source->tail};
+        struct read_output read = {streams->job,
+                                   streams->attempt->attempt,
+                                   streams->rank,
+                                   source->cursors,
+                                   follows(streams),
+                                   source->tail,
+                                   NULL};
         struct operation ask = {
             OPERATION_NODE_ASK,
             .node_ask = {source->node, {QUESTION_READ_OUTPUT, .read_output = read}}};

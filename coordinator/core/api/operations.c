@@ -328,11 +328,15 @@ static struct job *get_job(struct serving *call, struct id id)
 
 static bool serve_node_ask(struct serving *call)
 {
-    const struct ask_agent *ask = &call->operation->node_ask;
-    if (!call->identity.admin && ask->question.kind != QUESTION_INSPECT &&
-        !get_job(call, question_job(&ask->question)))
-        return false;
-    call->deferred = wait_for_answer(call->core, call->caller, ask, call->error);
+    struct ask_agent ask = call->operation->node_ask;
+    if (!call->identity.admin && ask.question.kind != QUESTION_INSPECT) {
+        const struct job *job = get_job(call, question_job(&ask.question));
+        if (!job)
+            return false;
+        if (ask.question.kind == QUESTION_READ_OUTPUT)
+            ask.question.read_output.account = job->spec->launch.account;
+    }
+    call->deferred = wait_for_answer(call->core, call->caller, &ask, call->error);
     return call->deferred;
 }
 

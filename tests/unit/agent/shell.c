@@ -41,6 +41,22 @@ TEST(a_flood_on_one_stream_does_not_hold_the_others_up)
     ck_assert_uint_eq(output.chunks.items[2].data.size, 10);
 }
 
+static bool claim(const char *account)
+{
+    return output_claim(&store, &(struct attempt_name){CLUSTER, RIG_JOB, 0}, account, &rig.arena, NULL);
+}
+
+TEST_REPEATED(the_id_of_a_forgotten_job_gives_another_user_none_of_its_output, 2)
+{
+    const char *owner = _i ? "alice" : "";
+    store.folder = scratch_folder();
+    ck_assert(claim(owner));
+    write_stream("0.stdout", 10);
+    ck_assert(!claim("bob") && claim(owner));
+    ck_assert_uint_eq(read_streams((struct read_output){.account = "bob"}).chunks.count, 0);
+    ck_assert_uint_eq(read_streams((struct read_output){.account = owner}).chunks.count, 1);
+}
+
 TEST(cursors_and_a_rank_narrow_a_read)
 {
     write_stream("0.stdout", 10);
