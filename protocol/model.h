@@ -129,7 +129,9 @@ SCHEMA_STRUCT(job_spec,
     (TEXT, name, MAX_NAME_BYTES),
     (TEXT, user, MAX_NAME_BYTES),
     (BOOL, detached, ),
+    (BOOL, requeue, ),            /* at the time limit it waits again, instead of failing */
     (ID, group, ),
+    (COUNT, max_restarts, INT32_MAX),
     /* Made under the id `group` and removed with the job. Its bundles share the ranks evenly. */
     (MAYBE, own_group, group_spec),
     (COUNT, ranks, MAX_BUNDLES),  /* with either of the next two, zero means one for each bundle */
@@ -143,9 +145,7 @@ SCHEMA_STRUCT(job_spec,
     (MAYBE_INT, time_limit_ms, ),
     (COUNT, warning_signal, MAX_SIGNAL), /* if not zero, it is sent this long before that limit: */
     (INT, warning_ms, ),
-    (BOOL, requeue, ),            /* at the time limit it waits again, instead of failing */
     (INT, hang_timeout_ms, ),     /* zero for none */
-    (COUNT, max_restarts, INT32_MAX),
     (INDEXES, no_restart_on, ),   /* exit codes */
     (MAYBE, after, dependencies),
     (MAYBE, array, array_spec),

@@ -90,7 +90,7 @@ static void conclude(struct coordinator *core, const struct job *job)
 
 static void proof_passed(struct coordinator *core, struct timer *timer)
 {
-    const struct job *job = CONTAINER_OF(timer, struct job, proof);
+    const struct job *job = CONTAINER_OF(timer, struct job_launch, proof)->job;
     if (job->progress.cause != STOP_NONE)
         return;
     did_well(core, job);
@@ -113,7 +113,7 @@ void evidence_launch_started(struct coordinator *core, struct job *job)
         EACH (strike, node->blame->strikes)
             longest_ms = MAX(longest_ms, strike->ran_ms);
     }
-    timer_set(&core->timers, &job->proof,
+    timer_set(&core->timers, &job->launch->proof,
               core->now.steady_us + MAX(2 * longest_ms, LEAST_PROOF_MS) * MILLISECOND_US,
               proof_passed);
     record(core, job, RUN_STARTED);
@@ -149,7 +149,7 @@ static void failed(struct coordinator *core, const struct job *job,
 
 void evidence_launch_over(struct coordinator *core, struct job *job, bool succeeded)
 {
-    timer_cancel(&core->timers, &job->proof);
+    timer_cancel(&core->timers, &job->launch->proof);
     if (!is_work(job))
         return;
     const struct rank_record *culprit = launch_culprit(job->launch);

@@ -80,7 +80,7 @@ static bool all_have_answered(const struct job *job)
 
 static void ask(struct coordinator *core, struct timer *timer)
 {
-    struct job *job = CONTAINER_OF(timer, struct job, hang);
+    struct job *job = CONTAINER_OF(timer, struct job_launch, hang)->job;
     int64_t now_us = core->now.steady_us;
     /* The node whose answer was missing may have died, after its ranks had ended. */
     if (all_have_answered(job)) {
@@ -101,12 +101,14 @@ static void ask(struct coordinator *core, struct timer *timer)
 
 void hang_watch(struct coordinator *core, struct job *job)
 {
+    if (!job->launch)
+        return;
     if (!is_watched(job)) {
-        timer_cancel(&core->timers, &job->hang);
+        timer_cancel(&core->timers, &job->launch->hang);
         return;
     }
     job->launch->active_us = core->now.steady_us;
-    timer_set(&core->timers, &job->hang, due_us(job), ask);
+    timer_set(&core->timers, &job->launch->hang, due_us(job), ask);
 }
 
 void hang_take_report(struct coordinator *core, const struct node *node,
@@ -133,5 +135,5 @@ void hang_take_report(struct coordinator *core, const struct node *node,
     if (all_have_answered(job))
         stop_as_hung(core, job);
     else if (due_us(job) > report->question.asked_us)
-        timer_set(&core->timers, &job->hang, due_us(job), ask);
+        timer_set(&core->timers, &job->launch->hang, due_us(job), ask);
 }

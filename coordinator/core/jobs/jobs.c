@@ -30,6 +30,15 @@ static struct catalog *catalog_of(struct coordinator *core, const struct job_spe
     return is_bare_lease(spec) ? &core->jobs.bare_leases : &core->jobs.catalog;
 }
 
+/* That of every job which has yet to start. It is never changed. */
+static struct job_history no_history;
+
+static void free_history(struct job_history *history)
+{
+    if (history != &no_history)
+        free(history);
+}
+
 static void destroy(struct coordinator *core, struct entry *entry)
 {
     struct job *job = AS_JOB(entry);
@@ -38,7 +47,7 @@ static void destroy(struct coordinator *core, struct entry *entry)
     job_ties_free(job);
     launch_free(job->launch);
     VECTOR_FREE(job->failed_at);
-    free(job->history);
+    free_history(job->history);
     free(job->spec);
     shared_release(&core->shared, job->common);
     free(job);
@@ -74,8 +83,10 @@ static void set_state(struct coordinator *core, struct job *job, enum job_state 
 static void set_history(struct job *job, const struct job_history *history)
 {
     struct job_history *previous = job->history;
-    job->history = schema_must_clone(&job_history_schema, history);
-    free(previous);
+    job->history = history->attempts.count || history->failure
+                       ? schema_must_clone(&job_history_schema, history)
+                       : &no_history;
+    free_history(previous);
 }
 
 /* The parts in which the jobs of a sweep seldom differ. */
@@ -302,7 +313,6 @@ void job_end(struct coordinator *core, struct job *job, enum job_state state)
 {
     timer_cancel(&core->timers, &job->wake);
     timer_cancel(&core->timers, &job->limit);
-    timer_cancel(&core->timers, &job->hang);
     job->progress.ended_at = core->now.wall_ms;
     catalog_end(core, catalog_of(core, job->spec), &job->entry);
     leave_group(core, job);

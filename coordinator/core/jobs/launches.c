@@ -52,6 +52,8 @@ void launch_free(struct job_launch *launch)
 
 static struct job_launch *launch_new(struct job *job, uint32_t most_sites)
 {
+    assert(!job->launch ||
+           (!timer_is_set(&job->launch->hang) && !timer_is_set(&job->launch->proof)));
     launch_free(job->launch);
     struct job_launch *launch = job->launch = NEW(struct job_launch);
     launch->job = job;
@@ -241,6 +243,7 @@ static void finish_if_ended(struct coordinator *core, struct job_launch *launch)
     if (launch->unended > 0)
         return;
     launch->record->over = true;
+    timer_cancel(&core->timers, &launch->hang);
     for (uint32_t i = 0; i < launch->record->sites.count; i++) {
         struct launch_node *site = &launch->sites[i];
         if (!site->node)

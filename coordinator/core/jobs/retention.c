@@ -172,7 +172,7 @@ void retention_take(struct coordinator *core, const struct history_search *searc
         search->oldest.kind == RECORD_JOB ? &core->jobs.catalog : &core->groups.catalog;
     EACH (row, found->rows) {
         struct entry *entry = catalog_find(catalog, row->id);
-        if (entry && entry->recalled)
+        if (entry && entry->stored.recalled)
             forget(core, entry);
         else
             forget_damaged(core, row);

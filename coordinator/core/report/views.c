@@ -236,7 +236,8 @@ struct walk {
 
 static struct entry *walk_on(struct walk *walk)
 {
-    struct entry *resident = walk->resident && !walk->resident->recalled ? walk->resident : NULL;
+    struct entry *resident =
+        walk->resident && !walk->resident->stored.recalled ? walk->resident : NULL;
     struct entry *recalled = walk->recalled;
     if (recalled && (!resident || recalled->stored.serial < resident->stored.serial)) {
         walk->recalled = CHAIN_ITEM(recalled->in_catalog.next, struct entry, in_catalog);

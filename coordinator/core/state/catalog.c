@@ -35,7 +35,7 @@ static bool unlist_name(struct catalog *catalog, const struct entry *entry)
 
 static struct chain *chain_of(struct catalog *catalog, const struct entry *entry)
 {
-    return entry->recalled        ? &catalog->recalled
+    return entry->stored.recalled ? &catalog->recalled
            : entry_is_live(entry) ? &catalog->live
                                   : &catalog->ended;
 }
@@ -55,7 +55,8 @@ static void list_name(struct catalog *catalog, struct entry *entry)
 static void list_entry(struct catalog *catalog, struct entry *entry, int64_t serial,
                        const char *name)
 {
-    entry->stored = (struct stored){.kind = catalog->kind, .serial = serial};
+    entry->stored.kind = catalog->kind;
+    entry->stored.serial = serial;
     HASH_ADD(by_id, catalog->by_id, id, sizeof(entry->id), entry);
     chain_append(chain_of(catalog, entry), &entry->in_catalog);
     if (!name || !*name)
@@ -82,7 +83,7 @@ void catalog_restore(struct coordinator *core, struct catalog *catalog, struct e
     entry->made_revision = record->made_revision;
     entry->ended_serial = record->ended_serial;
     entry->ended_age_ms = record->ended_age_ms;
-    entry->recalled = core->history.found;
+    entry->stored.recalled = core->history.found;
     entry_set_note(entry, record->note);
     entry->ended_by = *record->ended_by ? must_copy_text(record->ended_by) : NULL;
     list_entry(catalog, entry, serial, name);
@@ -165,7 +166,7 @@ void catalog_forget(struct coordinator *core, struct catalog *catalog, struct en
 {
     core->counters.forgotten_revision =
         MAX(core->counters.forgotten_revision, entry->made_revision);
-    core->history.filed[entry_ending(entry)] -= entry->recalled;
+    core->history.filed[entry_ending(entry)] -= entry->stored.recalled;
     if (unlist_name(catalog, entry))
         pass_name_back(catalog, entry);
     journal_delete(core, &entry->stored);
@@ -286,7 +287,7 @@ struct entry *catalog_after(const struct catalog *catalog, struct page_cursor cu
     if (entry)
         return entry->by_id.next;
     entry = catalog->by_id;
-    while (entry && !entry->recalled && entry->stored.serial <= cursor.serial)
+    while (entry && !entry->stored.recalled && entry->stored.serial <= cursor.serial)
         entry = entry->by_id.next;
     return entry;
 }

@@ -16,7 +16,6 @@ struct entry {
     int64_t made_revision;
     int64_t ended_serial; /* zero while it lives */
     int64_t ended_age_ms;
-    bool recalled;       /* from the history, for one call */
     struct owner *owner; /* NULL if it is detached */
     struct chain waits;
 

@@ -10,6 +10,7 @@
 struct stored {
     enum record_kind kind;
     bool postponed; /* which of the journal's chains it is in, if any */
+    bool recalled;  /* from the history, for one call */
     int64_t serial;
     struct chain_link changed;
 };

@@ -64,20 +64,19 @@ struct group {
     enum want want;
     bool detached;   /* as its spec says, or since its job was */
     bool guaranteed; /* as it waits, or last waited; see schedule/shares.h */
+    struct departure departure;
     int64_t created_us;
     struct tenant *tenant; /* from when it is first settled */
     struct holding *holding;
 
     enum attempt_phase phase;
-    bool commit_sent;    /* with the prepare */
-    uint32_t unanswered; /* allocations of the attempt */
-    int64_t attempt_us;
+    bool commit_sent;        /* with the prepare */
+    uint32_t unanswered;     /* allocations of the attempt */
     uint32_t retry_delay_ms; /* zero unless the last attempt failed */
+    int64_t attempt_us;
     struct timer retry;
     VECTOR(struct id) refusers; /* nodes that failed its latest attempts */
     VECTOR(uint32_t) changed;   /* bundles lost or placed since its last event */
-
-    struct departure departure;
 
     struct line *line; /* while it is in the queue */
     struct claim *claim;

@@ -35,8 +35,8 @@ struct job {
     struct group *group;       /* until one of the two ends; an array has none of its own */
     struct job_ties *ties;     /* or NULL */
 
-    uint32_t program;   /* see cluster/track_records.h */
-    struct timer proof; /* until its attempt has outlasted the failures that it is compared with */
+    uint32_t program; /* see cluster/track_records.h */
+    bool long_lived;  /* it outlasted another's earmark, and no other waits for it */
     VECTOR(struct failure_site) failed_at; /* the newest few */
     uint32_t quick_failures;               /* in a row */
     uint32_t withdrawals;                  /* launches in a row that never started */
@@ -44,12 +44,10 @@ struct job {
     int64_t not_before_us;
     struct timer wake;
     struct timer limit; /* on the wait to start, then on each attempt */
-    struct timer hang;
     struct extension extension;
     struct earmark earmark;
     uint32_t expired_earmarks;
     uint32_t excuses;      /* failures in a row that were put down to a failed health check */
-    bool long_lived;       /* it outlasted another's earmark, and no other waits for it */
     struct job_line *line; /* or NULL */
     struct chain_link in_line;
     struct chain_link of_group;

@@ -93,10 +93,10 @@ SCHEMA_STRUCT(group_progress,
     (BOOL, was_created, ),
     (BOOL, recovering, ),     /* it lost bundles, and goes before new groups */
     (BOOL, long_lived, ),     /* it outlasted an earmark, and no other waits for it */
+    (COUNT, expired_earmarks, UINT32_MAX),
     (INT, queued_serial, ),   /* when it began to wait */
     (INT, requeued_serial, ), /* if not zero, its place in the queue instead of its own serial */
     (INT, placed_serial, ),   /* when it was last placed */
-    (COUNT, expired_earmarks, UINT32_MAX),
     (INT, resized_revision, ),
     (ID, last_resize, ),
     (COUNT, first_added, MAX_BUNDLES),
@@ -140,11 +140,11 @@ SCHEMA_STRUCT(job_progress,
     (COUNT, rounds, UINT32_MAX),
     (COUNT, attempt, UINT32_MAX),
     (COUNT, restarts, UINT32_MAX),
-    (INT, requeued_serial, ), /* as a group's, among the jobs of its group */
     (BOOL, last_attempt, ), /* whatever happens, it is not run again */
     (BOOL, held, ),         /* for other jobs, or for its turn in its array; so not in any queue */
     (BOOL, outlives_silence, ), /* its owner only follows it, from a terminal that may sleep */
     (BOOL, unattended, ),       /* and is silent now */
+    (INT, requeued_serial, ), /* as a group's, among the jobs of its group */
     (TIME, created_at, ),
     (TIME, started_at, ),
     (TIME, ended_at, ));
