@@ -14,6 +14,7 @@ else
 fi
 
 # The wheel comes first, while the system has none of the libraries that Gangway is built with.
+# The quick start's build is unoptimised, to save time.
 # shellcheck disable=SC2016 # the shell in the root expands these
 tests/bare.sh $release '
     set -o pipefail
@@ -24,5 +25,5 @@ tests/bare.sh $release '
         /opt/wheel/bin/pip install --quiet --no-index "$wheel"
         /opt/wheel/bin/python tests/wheel_user.py
     done
-    runuser -u user -- deploy/quickstart.sh | tail -n 1
+    runuser -u user -- env CMAKE_BUILD_TYPE=None deploy/quickstart.sh | tail -n 1
     tests/run.sh --quick' "${wheels[@]}"

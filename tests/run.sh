@@ -2,7 +2,7 @@
 # Installs what the tests need, builds Gangway twice (optimised, and with AddressSanitizer and
 # UBSan) and runs every test. Those that make network namespaces are skipped without root, and
 # those that need conda-forge without micromamba. With --quick, it runs only the optimised build's
-# unit tests and the cluster tests that are not heavy.
+# unit tests and the cluster tests that are neither heavy nor long.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -99,13 +99,13 @@ compute() {
 install_tools
 rm -rf "$reports"
 mkdir -p "$reports"
-stage "Optimised build" build "$optimised"
+stage "Optimised build" build "$optimised" -DCMAKE_C_FLAGS_RELWITHDEBINFO="-O2 -g1"
 [[ ! -e $reports/failed ]] || exit 1
 export GANGWAY_NNG_ARCHIVE=$PWD/$optimised/nng.tar.gz
 stage "Quick start" env GANGWAY_BUILD="$optimised" deploy/quickstart.sh
 
 compute >"$reports/background.log" 2>&1 &
-stage "Cluster tests" cluster_tests "$optimised" "not heavy" "$waiting_tests_at_once"
+stage "Cluster tests" cluster_tests "$optimised" "not heavy${quick:+ and not long}" "$waiting_tests_at_once"
 [[ $quick ]] || stage "Heavy cluster tests" cluster_tests "$optimised" heavy 0
 wait $!
 cat "$reports/background.log"

@@ -78,7 +78,9 @@ void add_short_job_row(const void *item, void *table)
     add_shortened(table, job->user);
     table_add(table, "%s", time_between(job->started_at ?: job->created_at, job->ended_at).text);
     table_add(table, "%s",
-              job->array ? array_remark(job->array, job->reason).text : *job->reason ? job->reason : command_text(&job->command).text);
+              job->array     ? array_remark(job->array, job->reason).text
+              : *job->reason ? job->reason
+                             : command_text(&job->command).text);
 }
 
 void add_job_row(const void *item, void *table)

@@ -436,7 +436,8 @@ static void check_group(const struct coordinator *core, const struct group *grou
             check_it_stays(group, item, (uint32_t)(bundle - group->bundles.items));
     }
     int places = (in_flight != NULL) + (group->line != NULL) + timer_is_set(&group->retry);
-    require(places == (group->want != WANT_NOTHING) && (group->state == GROUP_CREATED || group_is_held(group) == !places),
+    require(places == (group->want != WANT_NOTHING) &&
+                (group->state == GROUP_CREATED || group_is_held(group) == !places),
             "rule 3: %s is in %d of attempt, queue and back-off", NAME(item->id), places);
     check_strategy(group);
 }

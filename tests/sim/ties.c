@@ -72,8 +72,9 @@ void ties_cancel_part(struct client *client, struct item *array)
     range[1] = (uint32_t)between(range[0], array->members - 1);
     for (uint32_t index = range[0]; index <= range[1]; index++)
         members_of(array).items[index].end_requests++;
-    client_call(client, array,
-                &(struct operation){OPERATION_ARRAY_CANCEL, .array_cancel = {array->id, {range, 2}}});
+    client_call(
+        client, array,
+        &(struct operation){OPERATION_ARRAY_CANCEL, .array_cancel = {array->id, {range, 2}}});
 }
 
 void ties_check_start(const struct item *job)
@@ -102,14 +103,16 @@ void ties_check_stored(struct item *item, const struct job_record *record)
     if (!array)
         return;
     EACH (member, members_of(item)) {
-        if (member->key || member->ended || !ranges_hold(&array->cancelled, member_index(member->id)))
+        if (member->key || member->ended ||
+            !ranges_hold(&array->cancelled, member_index(member->id)))
             continue;
         coverage.members_skipped++;
         member->ended = true;
         member->progress =
             (struct job_progress){.state = JOB_CANCELLED, .exit_code = {true, EXIT_LOST}};
     }
-    uint32_t ended = array->succeeded + ranges_count(&array->failed) + ranges_count(&array->cancelled);
+    uint32_t ended =
+        array->succeeded + ranges_count(&array->failed) + ranges_count(&array->cancelled);
     require(item->ended == (ended == item->members), "array %s miscounts its jobs", NAME(item->id));
     require((record->progress.state == JOB_SUCCEEDED) <= (array->succeeded == item->members),
             "array %s succeeded, and not all its jobs did", NAME(item->id));

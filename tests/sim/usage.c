@@ -90,7 +90,8 @@ void usage_end(const struct machine *machine, struct process *process)
 
 void usage_check_shown(const struct job_view *job)
 {
-    require(!strstr(job->reason, "killed for memory") || job->array || item_find(job->id)->killed_for_memory,
+    require(!strstr(job->reason, "killed for memory") || job->array ||
+                item_find(job->id)->killed_for_memory,
             "%s is said to have been killed for memory", NAME(job->id));
     EACH (rank, job->ranks) {
         if (!rank->usage)

@@ -46,9 +46,9 @@ struct aversion aversion_to(const struct node *node, const struct job *job)
         add_blame(&aversion, node->blame, job);
     if (node->health)
         add_findings(&aversion, node);
-    if (!job)
+    if (!job || !job->launch)
         return aversion;
-    EACH (site, job->failed_at)
+    EACH (site, job->launch->setbacks.failed_at)
         if (strcmp(site->node, node->entry.name) == 0)
             add(&aversion, AVERSION_SLIGHT, site->devices);
     return aversion;

@@ -73,7 +73,7 @@ static void did_well(struct coordinator *core, const struct job *job)
         if (node && node->blame)
             blame_acquit(core, node, job, devices_at(core, job->launch, i));
     }
-    EACH (site, job->failed_at) {
+    EACH (site, job->launch->setbacks.failed_at) {
         struct entry *node = catalog_find_live_name(&core->nodes.catalog, site->node);
         if (node && !runs_on(job, site->node))
             blame_confirm(AS_NODE(node), job->entry.id);
@@ -102,7 +102,7 @@ void evidence_launch_started(struct coordinator *core, struct job *job)
     if (!is_work(job))
         return;
     int64_t longest_ms = 0;
-    EACH (site, job->failed_at)
+    EACH (site, job->launch->setbacks.failed_at)
         if (site->ran_ms < EARLY_FAILURE_MS)
             longest_ms = MAX(longest_ms, site->ran_ms);
     for (uint32_t i = 0; i < job->launch->record->sites.count; i++) {

@@ -13,10 +13,10 @@ const char *job_take_excuse(struct coordinator *core, struct job *job, const str
     if (!drain || job->progress.cause != STOP_FAILURE)
         return NULL;
     if (core->now.wall_ms - job->launch->record->started_at >= LONG_ATTEMPT_MS)
-        job->excuses = 0;
-    if (job->excuses == MOST_EXCUSES_IN_A_ROW)
+        job->launch->setbacks.excuses = 0;
+    if (job->launch->setbacks.excuses == MOST_EXCUSES_IN_A_ROW)
         return NULL;
-    job->excuses++;
+    job->launch->setbacks.excuses++;
     return SCRATCH_TEXT(core, "%.1000s, and then node %s failed its health check: %.600s",
                         job->entry.note, node->entry.name, drain->reason);
 }

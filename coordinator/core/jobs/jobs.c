@@ -46,7 +46,6 @@ static void destroy(struct coordinator *core, struct entry *entry)
     job_lines_leave(core, job);
     job_ties_free(job);
     launch_free(job->launch);
-    VECTOR_FREE(job->failed_at);
     free_history(job->history);
     free(job->spec);
     shared_release(&core->shared, job->common);
@@ -384,7 +383,7 @@ void job_launch_started(struct coordinator *core, struct job *job)
             histogram_add(&core->metrics.job_wait,
                           (core->now.wall_ms - job->progress.created_at) * MILLISECOND_US);
     }
-    job->withdrawals = 0;
+    job->launch->setbacks.withdrawals = 0;
     entry_set_note(&job->entry, NULL);
     set_state(core, job, JOB_RUNNING);
     job_set_limit(core, job);
@@ -430,9 +429,9 @@ static void leave_group_early(struct coordinator *core, struct job *job)
 
 void jobs_free_room_beside_stuck(struct coordinator *core)
 {
-    EACH_IN_CHAIN (job, core->jobs.stuck, struct job, among_stuck)
-        if (job->group && job->spec->own_group)
-            leave_group_early(core, job);
+    EACH_IN_CHAIN (launch, core->jobs.stuck, struct job_launch, among_stuck)
+        if (launch->job->group && launch->job->spec->own_group)
+            leave_group_early(core, launch->job);
 }
 
 static void check_it_can_fit(struct coordinator *core, struct job *job)
@@ -455,18 +454,18 @@ static void go_again(struct coordinator *core, struct job *job)
 {
     struct job_progress *progress = &job->progress;
     bool ran = progress->state == JOB_RUNNING;
-    job->pause_us = 0;
+    job->launch->setbacks.pause_us = 0;
     if (!ran) {
-        job->pause_us = restart_after_withdrawal(job);
+        job->launch->setbacks.pause_us = restart_after_withdrawal(job);
     } else if (progress->cause == STOP_FAILURE) {
         progress->restarts++;
-        job->pause_us = restart_prepare(core, job);
+        job->launch->setbacks.pause_us = restart_prepare(core, job);
     } else {
-        job->quick_failures = 0;
+        job->launch->setbacks.quick_failures = 0;
     }
     if (job_is_being_requeued(job))
         requeue(core, job);
-    job->not_before_us = core->now.steady_us + job->pause_us;
+    job->launch->setbacks.not_before_us = core->now.steady_us + job->launch->setbacks.pause_us;
     progress->cause = STOP_NONE;
     progress->exit_code = (struct maybe_int){0};
     if (ran) {
@@ -482,7 +481,7 @@ void job_launch_over(struct coordinator *core, struct job *job)
 {
     /* Ranks that all finished by themselves have done their work, even if a stop was on its way. */
     bool succeeded = job->progress.cause <= STOP_DISPLACED && launch_succeeded(job->launch);
-    chain_remove(&core->jobs.stuck, &job->among_stuck);
+    chain_remove(&core->jobs.stuck, &job->launch->among_stuck);
     evidence_launch_over(core, job, succeeded);
     if (succeeded)
         entry_set_note(&job->entry, NULL);

@@ -45,6 +45,7 @@ void launch_free(struct job_launch *launch)
         return;
     free(launch->record);
     free(launch->named);
+    VECTOR_FREE(launch->setbacks.failed_at);
     free(launch->sites);
     free(launch->ranks);
     free(launch);
@@ -52,10 +53,14 @@ void launch_free(struct job_launch *launch)
 
 static struct job_launch *launch_new(struct job *job, uint32_t most_sites)
 {
-    assert(!job->launch ||
-           (!timer_is_set(&job->launch->hang) && !timer_is_set(&job->launch->proof)));
-    launch_free(job->launch);
+    struct job_launch *last = job->launch;
     struct job_launch *launch = job->launch = NEW(struct job_launch);
+    if (last) {
+        assert(!timer_is_set(&last->hang) && !timer_is_set(&last->proof));
+        launch->setbacks = last->setbacks;
+        last->setbacks = (struct job_setbacks){0};
+        launch_free(last);
+    }
     launch->job = job;
     launch->working = job->spec->ranks;
     EACH (role, job->spec->roles)
@@ -361,7 +366,8 @@ static enum rank_state judge_end(struct coordinator *core, struct job *job, cons
         return RANK_STOPPED;
     }
     bool asked_for = job->progress.cause != STOP_NONE && report->end != END_LOST;
-    bool hopeless = report->end == END_NO_PORT && job->withdrawals + 1 >= MOST_TRIES_FOR_A_PORT;
+    bool hopeless = report->end == END_NO_PORT &&
+                    job->launch->setbacks.withdrawals + 1 >= MOST_TRIES_FOR_A_PORT;
     job_stop(core, job, hopeless ? STOP_FAILED : STOP_FAILURE, EXIT_LOST,
              core->exit_us ? "the cluster was stopped" : describe_loss(core, node, report));
     return asked_for ? RANK_STOPPED : RANK_LOST;

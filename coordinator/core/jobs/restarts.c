@@ -27,7 +27,7 @@ static int64_t doubled_us(int64_t first_us, uint32_t times)
 
 int64_t restart_after_withdrawal(struct job *job)
 {
-    return doubled_us(FIRST_WITHDRAWAL_DELAY_US, job->withdrawals++);
+    return doubled_us(FIRST_WITHDRAWAL_DELAY_US, job->launch->setbacks.withdrawals++);
 }
 
 bool restart_is_pointless(const struct job *job, int64_t exit_code)
@@ -67,12 +67,12 @@ device_mask launch_rank_devices(const struct coordinator *core, const struct job
 
 static void remember(struct job *job, const struct rank_record *rank, device_mask devices)
 {
-    if (job->failed_at.count == KEPT_FAILURE_SITES)
-        memmove(job->failed_at.items, job->failed_at.items + 1,
-                --job->failed_at.count * sizeof(struct failure_site));
+    if (job->launch->setbacks.failed_at.count == KEPT_FAILURE_SITES)
+        memmove(job->launch->setbacks.failed_at.items, job->launch->setbacks.failed_at.items + 1,
+                --job->launch->setbacks.failed_at.count * sizeof(struct failure_site));
     struct failure_site site = {.devices = devices, .ran_ms = job->launch->ran_ms};
     snprintf(site.node, sizeof(site.node), "%s", job->launch->record->sites.items[rank->site].name);
-    VECTOR_PUSH(job->failed_at, site);
+    VECTOR_PUSH(job->launch->setbacks.failed_at, site);
 }
 
 static bool needs_every_bundle(const struct job *job)
@@ -111,7 +111,9 @@ int64_t restart_prepare(struct coordinator *core, struct job *job)
     } else if (lost) {
         remember(job, lost, 0);
     }
-    job->quick_failures = launch->ran_ms < QUICK_FAILURE_MS ? job->quick_failures + 1 : 0;
-    return job->quick_failures < 2 ? 0
-                                   : doubled_us(FIRST_RESTART_DELAY_US, job->quick_failures - 2);
+    job->launch->setbacks.quick_failures =
+        launch->ran_ms < QUICK_FAILURE_MS ? job->launch->setbacks.quick_failures + 1 : 0;
+    return job->launch->setbacks.quick_failures < 2
+               ? 0
+               : doubled_us(FIRST_RESTART_DELAY_US, job->launch->setbacks.quick_failures - 2);
 }

@@ -11,7 +11,7 @@ void stuck_note(struct coordinator *core, struct job_launch *launch,
     flags->stuck_pid = report->stuck_pid;
     snprintf(flags->stuck_name, sizeof(flags->stuck_name), "%s", report->stuck_name);
     text_make_printable(flags->stuck_name);
-    chain_append(&core->jobs.stuck, &launch->job->among_stuck);
+    chain_append(&core->jobs.stuck, &launch->among_stuck);
 }
 
 const char *stuck_describe(const struct coordinator *core, const struct job *job)

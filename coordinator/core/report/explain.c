@@ -260,8 +260,9 @@ const char *view_job_reason(const struct coordinator *core, const struct job *jo
     else if (job->progress.state == JOB_PENDING)
         sentence_add(&why, "its nodes have yet to confirm %u lease%s", job->launch->unheld,
                      plural(job->launch->unheld));
-    const char *stuck =
-        chain_holds(&core->jobs.stuck, &job->among_stuck) ? stuck_describe(core, job) : NULL;
+    const char *stuck = job->launch && chain_holds(&core->jobs.stuck, &job->launch->among_stuck)
+                            ? stuck_describe(core, job)
+                            : NULL;
     if (stuck)
         sentence_add(&why, "%s%s", why.length ? ": " : "", stuck);
     return SCRATCH_TEXT(core, "%s", why.text);

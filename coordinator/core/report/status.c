@@ -186,7 +186,8 @@ static struct text_list list_warnings(const struct coordinator *core)
             warnings.items[warnings.count++] = possible[i];
     EACH (warning, unhealthy)
         warnings.items[warnings.count++] = *warning;
-    EACH_IN_CHAIN (job, core->jobs.stuck, struct job, among_stuck) {
+    EACH_IN_CHAIN (launch, core->jobs.stuck, struct job_launch, among_stuck) {
+        const struct job *job = launch->job;
         const char *stuck = warnings.count < most ? stuck_describe(core, job) : NULL;
         if (stuck)
             warnings.items[warnings.count++] =

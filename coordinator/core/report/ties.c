@@ -53,7 +53,8 @@ static struct array_view *view_array(const struct coordinator *core, const struc
 
 const char *view_array_remark(const struct coordinator *core, const struct job *job)
 {
-    return SCRATCH_TEXT(core, "%s", array_remark(view_array(core, job), view_job_reason(core, job)).text);
+    return SCRATCH_TEXT(core, "%s",
+                        array_remark(view_array(core, job), view_job_reason(core, job)).text);
 }
 
 static struct text_list ids_text(const struct coordinator *core, const struct by_id_list *ids)

@@ -73,10 +73,12 @@ int64_t job_held_until_us(const struct coordinator *core, const struct job *job,
                 time_left(core, awaited_us), core->nodes.awaited, plural(core->nodes.awaited));
         return awaited_us;
     }
-    if (why && job->not_before_us > now_us)
+    if (!job->launch)
+        return 0;
+    if (why && job->launch->setbacks.not_before_us > now_us)
         sentence_add(why, "it starts again after a pause of %s",
-                     duration_text(job->pause_us / MILLISECOND_US).text);
-    return job->not_before_us;
+                     duration_text(job->launch->setbacks.pause_us / MILLISECOND_US).text);
+    return job->launch->setbacks.not_before_us;
 }
 
 static void wake_passed(struct coordinator *core, struct timer *timer)

@@ -24,6 +24,16 @@ struct failure_site {
     int64_t ran_ms;
 };
 
+/* What a job's launches so far mean for its next. Each launch takes it over from the last. */
+struct job_setbacks {
+    VECTOR(struct failure_site) failed_at; /* the newest few */
+    uint32_t quick_failures;               /* in a row */
+    uint32_t withdrawals;                  /* launches in a row that never started */
+    int64_t pause_us;                      /* before the next launch, which is then: */
+    int64_t not_before_us;
+    uint32_t excuses; /* failures in a row that were put down to a failed health check */
+};
+
 struct job {
     struct entry entry; /* its note says why it is stopping, or stopped last */
     struct job_spec *spec;
@@ -37,21 +47,14 @@ struct job {
 
     uint32_t program; /* see cluster/track_records.h */
     bool long_lived;  /* it outlasted another's earmark, and no other waits for it */
-    VECTOR(struct failure_site) failed_at; /* the newest few */
-    uint32_t quick_failures;               /* in a row */
-    uint32_t withdrawals;                  /* launches in a row that never started */
-    int64_t pause_us;                      /* before the next launch, which is then: */
-    int64_t not_before_us;
     struct timer wake;
     struct timer limit; /* on the wait to start, then on each attempt */
     struct extension extension;
     struct earmark earmark;
     uint32_t expired_earmarks;
-    uint32_t excuses;      /* failures in a row that were put down to a failed health check */
     struct job_line *line; /* or NULL */
     struct chain_link in_line;
     struct chain_link of_group;
-    struct chain_link among_stuck;
 };
 
 #define AS_JOB(pointer) ((struct job *)(void *)(pointer))
@@ -61,7 +64,7 @@ struct jobs {
     struct catalog bare_leases; /* apart, so that they do not push jobs out of memory */
     uint32_t counts[JOB_CANCELLED + 1];
     struct chain leasing; /* groups in which a waiting job may be able to start */
-    struct chain stuck;   /* those in whose present launch a rank has been stuck */
+    struct chain stuck;   /* the present launches in which a rank has been stuck */
     struct chain arrays;  /* the live ones */
     bool wake_all;
 };

@@ -33,6 +33,8 @@ struct job_launch {
     struct job *job;
     struct timer proof; /* until its attempt has outlasted the failures that it is compared with */
     struct timer hang;
+    struct job_setbacks setbacks;
+    struct chain_link among_stuck;
     struct launch_record *record;
     struct launch_record *named; /* a copy that holds the names of its ranks' devices, or NULL */
     struct launch_node *sites;   /* these two go with the record's lists */

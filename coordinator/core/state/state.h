@@ -21,8 +21,8 @@
 #include "coordinator/core/state/peers.h"
 #include "coordinator/core/state/shared.h"
 #include "coordinator/core/state/shares.h"
-#include "coordinator/core/state/users.h"
 #include "coordinator/core/state/ties.h"
+#include "coordinator/core/state/users.h"
 
 #include <assert.h>
 #include <string.h>

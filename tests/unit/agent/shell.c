@@ -43,7 +43,8 @@ TEST(a_flood_on_one_stream_does_not_hold_the_others_up)
 
 static bool claim(const char *account)
 {
-    return output_claim(&store, &(struct attempt_name){CLUSTER, RIG_JOB, 0}, account, &rig.arena, NULL);
+    return output_claim(&store, &(struct attempt_name){CLUSTER, RIG_JOB, 0}, account, &rig.arena,
+                        NULL);
 }
 
 TEST_REPEATED(the_id_of_a_forgotten_job_gives_another_user_none_of_its_output, 2)

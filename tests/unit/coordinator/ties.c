@@ -43,7 +43,8 @@ static void submit_tied(struct operation operation, struct ties ties)
     if (ties.array) {
         array.ranges = ranges_of(ties.array, &array.limit);
         spec->array = &array;
-        fixture.jobs.items[fixture.jobs.count - 1].id = operation.job_submit.id = array_id_from(operation.job_submit.id);
+        fixture.jobs.items[fixture.jobs.count - 1].id = operation.job_submit.id =
+            array_id_from(operation.job_submit.id);
     }
     change(operation);
 }
@@ -51,10 +52,12 @@ static void submit_tied(struct operation operation, struct ties ties)
 
 static const struct job_view *show(const char *name)
 {
-    return &fetch((struct operation){OPERATION_JOB_SHOW, .job_show = {id_text(id_of(name)).text}})->job;
+    return &fetch((struct operation){OPERATION_JOB_SHOW, .job_show = {id_text(id_of(name)).text}})
+                ->job;
 }
 
-#define expect_shown(name, expected) ck_assert_str_eq(job_state_names.items[show(name)->state], expected)
+#define expect_shown(name, expected) \
+    ck_assert_str_eq(job_state_names.items[show(name)->state], expected)
 
 /* Pending, running, succeeded, failed and cancelled. */
 static const char *counts(const char *name)
@@ -85,7 +88,8 @@ static void cancel_part(const char *name, const char *indices)
 
 static const struct result *rerun(const char *name, const char *as)
 {
-    struct rerun_job terms = {array_id_from(world_new_id()), id_of(name), world_new_id(), .detached = true};
+    struct rerun_job terms = {array_id_from(world_new_id()), id_of(name), world_new_id(),
+                              .detached = true};
     VECTOR_PUSH(fixture.jobs, (struct named_id){as, terms.id});
     const struct result *result = call((struct operation){OPERATION_JOB_RERUN, .job_rerun = terms});
     settle();
@@ -278,7 +282,8 @@ TEST(sets_of_indices_agree_with_a_table_of_flags)
         uint32_t index = (uint32_t)random_between(&random, 0, 36);
         int set = (int)random_between(&random, 0, 2);
         if (set == 2) {
-            ranges_move(&sets[0], &(struct index_list){(uint32_t[]){index, index + 3}, 2}, &sets[1]);
+            ranges_move(&sets[0], &(struct index_list){(uint32_t[]){index, index + 3}, 2},
+                        &sets[1]);
             for (uint32_t i = index; i <= index + 3; i++)
                 homes[i] = homes[i] ? 2 : 0;
         } else if (homes[index]) {
