@@ -16,12 +16,14 @@ enum {
 
 /*
  * A placement is stored while its prepares travel. A move is stored only once it is prepared, for
- * after a restart the old place is released and the new one could still be refused.
+ * after a restart the old place is released and the new one could still be refused. If the old
+ * place is lost meanwhile, it is a placement like any other.
  */
 static const struct allocation *stored_allocation(const struct group *group,
                                                   const struct bundle *bundle)
 {
-    bool moving = group->want == WANT_MOVE && group->phase == ATTEMPT_PREPARING;
+    bool moving =
+        bundle->allocation && group->want == WANT_MOVE && group->phase == ATTEMPT_PREPARING;
     return bundle->next && !moving ? bundle->next : bundle->allocation;
 }
 
