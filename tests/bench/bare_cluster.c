@@ -101,6 +101,7 @@ static void deliver(const struct packet *packet)
 void cluster_settle(void)
 {
     while (cluster.packets.count || cluster.due_us <= cluster.now.steady_us) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the last was taken out before its end */
         struct packet *packet = CHAIN_ITEM(cluster.packets.first, struct packet, link);
         if (packet) {
             chain_remove(&cluster.packets, &packet->link);

@@ -76,12 +76,12 @@ static struct machine {
     int faults; /* that have not ended */
     enum symptom symptom;
     uint32_t bad_gpu;
-    int64_t struck_us; /* when its fault first stopped the job, or zero */
     bool drained;
+    bool has_news;
+    bool asked[BARE_AGENT_GPUS];
+    int64_t struck_us;                  /* when its fault first stopped the job, or zero */
     struct rank ranks[BARE_AGENT_GPUS]; /* by GPU */
     struct gpu_sample samples[BARE_AGENT_GPUS];
-    bool asked[BARE_AGENT_GPUS];
-    bool has_news;
 } machines[NODES + 1];
 
 static struct replay {
@@ -283,7 +283,7 @@ static void step(void)
     struct machine *trap = replay.trap;
     if (trap && now_us >= replay.trap_us)
         spring_trap();
-    if (replay.hung_us && now_us >= replay.hung_us + WATCHDOG_US)
+    if (trap && replay.hung_us && now_us >= replay.hung_us + WATCHDOG_US)
         end_rank(trap, trap->bad_gpu, 1);
     if (trap && trap->struck_us && now_us >= trap->struck_us + OPERATOR_US && !trap->drained &&
         agent_of(trap) && !replay.hung_us && replay.trap_us != NEVER_US) {

@@ -148,6 +148,7 @@ struct bulletin {
 };
 
 /* A group or job that a client has asked for, and what is known of it from outside the core. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): grouped by where each is known from */
 struct item {
     struct id id;
     bool is_job;
