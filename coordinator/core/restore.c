@@ -110,7 +110,8 @@ static bool launch_is_sound(const struct job_record *record)
         if (rank->site >= launch->sites.count)
             return false;
     return launch->ranks.count == record->spec.ranks &&
-           (record->progress.state != JOB_RUNNING || record->history.attempts.count);
+           (record->progress.state != JOB_RUNNING ||
+            (record->history.attempts.count && launch->started_at));
 }
 
 static bool ties_are_sound(const struct job_record *record)

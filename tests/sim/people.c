@@ -65,7 +65,7 @@ void people_change(struct client *client)
 
 void people_note_stored(const struct user_record *record)
 {
-    for (uint32_t i = 1; i < world.clients.count && world.plan.people; i++)
+    for (uint32_t i = 1; i < MOST_CLIENTS && i < world.clients.count && world.plan.people; i++)
         if (record->revoked_at && strcmp(record->name, NAMES[i]) == 0)
             world.clients.items[i].revoked_key = record->key;
 }
