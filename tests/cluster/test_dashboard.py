@@ -15,6 +15,7 @@ import pytest
 from selenium import webdriver
 
 from harness import holds_for, kill, wait_until
+from harness.processes import listening
 from harness.web import fetch
 
 MOST_CONNECTIONS = 64
@@ -38,11 +39,6 @@ def port_of(url):
 def unused_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
-
-
-def listening(pid):
-    connections = psutil.Process(pid).connections()
-    return {tuple(c.laddr) for c in connections if c.status == psutil.CONN_LISTEN}
 
 
 # The port and the command

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from harness import BIN, freeze, frozen, kill, nodes_of, wait_until
+from harness.processes import listening
 from harness.tools import tool
 
 RING = Path(__file__).with_name("mpi") / "ring.c"
@@ -274,11 +275,7 @@ def test_another_user_is_turned_away_from_every_port(cluster, one_node, ring):
     (cluster.work / "now").touch()
     variables_of_a_rank(cluster)
     (server,) = servers(one_node)
-    ports = [
-        each.laddr.port
-        for each in psutil.net_connections()
-        if (each.pid, each.status) == (server.pid, "LISTEN")
-    ]
+    ports = [port for _, port in listening(server.pid)]
     assert len(ports) == 2
     assert cluster.spawn(sys.executable, "-c", STRANGER, *ports).wait().lines == ["b''"] * 2
     # Even silence on libpmix's own port, which would stall it, holds nobody up.

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from harness import alive, freeze, kill, wait_until
-from harness.processes import descendants
+from harness.processes import descendants, listening
 
 HEAD = "start --head --bind 127.0.0.1"
 SMALL = "--num-cpus 2 --num-gpus 0 --memory 1G"
@@ -318,11 +318,6 @@ def test_block_and_its_daemons_outlive_a_signal_that_is_meant_for_jobs(cluster):
         os.killpg(command.pid, number)
     cluster.run("run -- true")
     assert command.code is None
-
-
-def listening(pid):
-    sockets = psutil.Process(pid).connections("tcp")
-    return {tuple(each.laddr) for each in sockets if each.status == psutil.CONN_LISTEN}
 
 
 @pytest.mark.sanitized

@@ -105,9 +105,9 @@ def test_on_a_full_disk_new_work_is_refused_for_good_and_old_work_can_be_ended(c
     running = cluster.occupy()["id"]
     groups = [cluster.create("CPU=9")["id"] for _ in range(40)]
     fill(small_disk)
+    assert "is full" in wait_until(lambda: cluster.json("status")["warnings"], "a warning")[0]
     assert "is full" in cluster.run("run -d -- true", code=1).stderr
     assert "is full" in cluster.run("group create CPU=1", code=1).stderr
-    assert "is full" in cluster.json("status")["warnings"][0]
     for group in groups:  # more than the log's reserve takes
         cluster.run("group remove", group)
     cluster.run("job cancel", running)

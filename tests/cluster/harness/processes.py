@@ -150,3 +150,9 @@ class Command:
             f"stdout: {self.stdout[-SHOWN_CHARACTERS:]}\n"
             f"stderr: {self.stderr[-SHOWN_CHARACTERS:]}"
         )
+
+
+def listening(pid):
+    """Its TCP addresses. One reading of the kernel's list can skip some while others change."""
+    sockets = [each for _ in range(3) for each in psutil.Process(pid).connections("tcp")]
+    return {tuple(each.laddr) for each in sockets if each.status == psutil.CONN_LISTEN}
