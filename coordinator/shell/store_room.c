@@ -13,6 +13,7 @@
 enum {
     LARGEST_RESERVE_BYTES = 4 << 20,
     RESERVES_IN_A_SMALL_DISK = 16,
+    TRIES_AT_A_RESERVE = 16,
     LEAST_FREE_BYTES = 64 << 10,
 };
 
@@ -77,7 +78,7 @@ void store_room_reserve(struct store_room *room, int64_t database_bytes)
         room->failure = allocate(&room->database, database_bytes + room->reserve_bytes);
 }
 
-/* No more than it had, which even a full disk has just got back. */
+/* What it had, which even a full disk has just got back; or less, if others were quicker. */
 static void take_back(struct held_file *file, int64_t reserve_bytes)
 {
     struct stat status;
@@ -85,8 +86,8 @@ static void take_back(struct held_file *file, int64_t reserve_bytes)
         return;
     int64_t wanted_bytes = MIN(file->allocated_bytes, status.st_size + reserve_bytes);
     file->allocated_bytes = status.st_size;
-    if (wanted_bytes > status.st_size)
-        allocate(file, wanted_bytes);
+    while (wanted_bytes > status.st_size && allocate(file, wanted_bytes))
+        wanted_bytes -= reserve_bytes / TRIES_AT_A_RESERVE + 1;
 }
 
 void store_room_take_back(struct store_room *room)

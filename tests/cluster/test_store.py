@@ -116,6 +116,7 @@ def test_on_a_full_disk_new_work_is_refused_for_good_and_old_work_can_be_ended(c
     assert store.st_blocks * 512 > store.st_size + (32 << 10)  # the reserve outlasts checkpoints
 
     (small_disk / "filler").unlink()
+    wait_until(lambda: not cluster.json("status")["warnings"], "the warning to go")
     again = cluster.submit("-- true")
     cluster.wait_for("job", again, "SUCCEEDED")
     cluster.restart_head()
