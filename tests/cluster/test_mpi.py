@@ -11,7 +11,7 @@ import pytest
 
 from harness import BIN, freeze, frozen, kill, nodes_of, wait_until
 from harness.processes import listening
-from harness.tools import tool
+from harness.tools import MPI_ON_LOOPBACK, tool
 
 RING = Path(__file__).with_name("mpi") / "ring.c"
 FRAMEWORKS = os.environ.get("GANGWAY_FRAMEWORKS")
@@ -90,7 +90,7 @@ def test_a_world_outlives_restarts_before_and_after_its_init_and_a_move_of_the_h
     cluster.start_head()
     cluster.add_nodes(2)
     late = f"touch up.$RANK; until [ -e init ]; do sleep 0.05; done; exec {ring} wait"
-    job = cluster.submit("-n 4 --ranks-per-node 2 -- sh -c", late)
+    job = cluster.submit(f"-n 4 --ranks-per-node 2 {MPI_ON_LOOPBACK} -- sh -c", late)
     wait_until(lambda: len(list(cluster.work.glob("up.*"))) == 4, "the ranks to start")
     cluster.run("restart")
     (cluster.work / "init").touch()

@@ -9,7 +9,7 @@ import pytest
 
 from harness import alive, kill, wait_until
 from harness.people import ACCOUNTS, LAB_GROUP, Person, add_node_as, make_accounts
-from harness.tools import tool
+from harness.tools import MPI_ON_LOOPBACK, tool
 from harness.web import fetch
 
 RING = Path(__file__).with_name("mpi") / "ring.c"
@@ -174,7 +174,7 @@ def test_mpi_serves_a_users_ranks_as_that_user(cluster, lab, library):
     alice, _ = lab
     tool(f"mpicc.{library}", RING, "-o", alice.folder / "ring")
     add_node_as(cluster, "n2", "root")
-    lines = alice.run("run -n 2 --strategy STRICT_SPREAD -- ./ring").lines
+    lines = alice.run(f"run -n 2 --strategy STRICT_SPREAD {MPI_ON_LOOPBACK} -- ./ring").lines
     assert sorted(line.split()[-5:] for line in lines) == [list("02111"), list("12110")]
 
 

@@ -3,6 +3,9 @@
 import os
 import subprocess
 
+# For nodes that share a host. Open MPI would take its real interfaces.
+MPI_ON_LOOPBACK = "--env OMPI_MCA_btl_tcp_if_include=lo"
+
 
 def tool(*arguments, env=None, cwd=None):
     """Returns the standard output. `env` adds variables."""
