@@ -222,7 +222,8 @@ void gpus_take_verdicts(struct agent *agent, const struct gpu_verdicts *verdicts
 void gpus_note_end(struct agent *agent, const struct held_lease *lease)
 {
     EACH (gpu, agent->health.gpus) {
-        if (gpu->watched && uses(lease, gpu)) {
+        /* Just after a restart, a sound one is not watched yet. */
+        if ((gpu->watched || gpu->condition == GPU_SOUND) && uses(lease, gpu)) {
             end_return(gpu);
             gpu->returning = true;
             ask(agent, gpu);
