@@ -103,8 +103,8 @@ static bool is_within_rights(uint32_t user, const struct pending_call *pending)
         return job->own_group ? job->own_group->priority <= MAX_PRIORITY
                               : item_find(job->group)->maker == user;
     case OPERATION_JOB_FORGET: /* a repeat is content to find nothing */
-        return item->maker == user ||
-               (pending->call->repeated && (!item->key || item->forgotten || item->lost));
+        return item->maker == user || (pending->call->repeated && (!pending->was_acknowledged ||
+                                                                   item->forgotten || item->lost));
     case OPERATION_JOB_RERUN:
         return item_find(operation->job_rerun.original)->maker == user;
     case OPERATION_NODE_ASK:
