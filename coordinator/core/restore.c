@@ -109,9 +109,10 @@ static bool launch_is_sound(const struct job_record *record)
     EACH (rank, launch->ranks)
         if (rank->site >= launch->sites.count)
             return false;
+    bool runs = record->progress.state == JOB_RUNNING;
     return launch->ranks.count == record->spec.ranks &&
-           (record->progress.state != JOB_RUNNING ||
-            (record->history.attempts.count && launch->started_at));
+           runs == (launch->started_at && !launch->over) &&
+           (!runs || record->history.attempts.count);
 }
 
 static bool ties_are_sound(const struct job_record *record)
