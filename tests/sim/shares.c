@@ -155,6 +155,11 @@ static void check_eviction(const struct coordinator *core)
 
 void shares_take_log_line(const char *line)
 {
+    /* The GPUs that sheltered a group may just have gone with their node. */
+    if (text_starts_with(line, "group ") && strstr(line, " is RESCHEDULING: node "))
+        EACH (item, world.items)
+            if (strstr(line, id_text(item->id).text))
+                item->sheltered_serial = 0;
     if (text_starts_with(line, "team_") || text_starts_with(line, "user "))
         last.is_comparable = false;
     coverage.reclaims += strstr(line, " is RESCHEDULING: ") && strstr(line, "room was borrowed");
