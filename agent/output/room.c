@@ -225,6 +225,9 @@ void room_leave(struct room *room, struct room_tenant *tenant, struct id job, co
     count(room, ended, roundup(account->kept, BLOCK_BYTES));
     if (account->cut)
         chain_append(&room->cut, &ended->in_cut);
+    /* It did not have to wait for its answer, so what it took may still be counted as another's. */
+    if (account->asked != account->answered)
+        deal(room, MAX_DELETED_BYTES);
 }
 
 void room_inherit(struct room *room, struct id job, const char *path)

@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import psutil
 import pytest
 
 from harness import freeze, thaw, wait_until
@@ -82,6 +83,21 @@ def test_a_rank_that_has_gone_quiet_shares_the_room_with_a_later_one(cluster, no
     assert len(cluster.run(f"run --name later -- {count_to(200_000)}").lines) == 200_000
     wait_until(lambda: kept_bytes(node) <= 4 * MIB, "the quiet rank to give room back")
     check_ends_and_gaps(cluster.run("job logs", quiet, code=1), 1_000_000)
+
+
+def test_room_is_given_back_for_a_rank_that_ended_before_the_agent_looked(cluster, node):
+    cluster.submit("-- sh -c", f"{count_to(1_000_000)}; touch quiet; sleep 600")
+    wait_until((cluster.work / "quiet").exists, "the first job to have written")
+    script = f"{count_to(40_000)}; until [ -e go ]; do sleep 0.02; done; {count_to(160_000)}"
+    later = cluster.submit("-- sh -c", f"echo $PPID >supervisor; {script}")
+    wait_until(lambda: len(cluster.run("job logs", later, code=None).lines) == 40_000, "its start")
+    supervisor = psutil.Process(int((cluster.work / "supervisor").read_text()))
+    freeze(node.pid)
+    (cluster.work / "go").touch()
+    wait_until(lambda: supervisor.status() == psutil.STATUS_ZOMBIE, "the supervisor to end")
+    thaw(node.pid)
+    cluster.run("job wait", later)
+    wait_until(lambda: kept_bytes(node) <= 4 * MIB, "the quiet rank to give room back")
 
 
 def test_the_limit_holds_while_the_agent_is_stopped(cluster, node):
