@@ -118,7 +118,6 @@ static void view_rank(const struct coordinator *core, const struct job *job, str
 
 struct job_view view_job(const struct coordinator *core, const struct job *job)
 {
-
     const struct job_spec *spec = job->spec;
     const struct job_progress *progress = &job->progress;
     bool live = entry_is_live(&job->entry);
@@ -159,19 +158,24 @@ struct job_view view_job(const struct coordinator *core, const struct job *job)
     return view;
 }
 
-static bool find_state(const struct catalog *catalog, const char *name, int *state,
-                       struct error *error)
+bool page_query_make(const struct catalog *catalog, struct listing listing,
+                     struct page_query *query, struct error *error)
 {
+    *query = (struct page_query){catalog, listing, -1};
+    if (!*listing.state)
+        return true;
     const struct text_list *names = catalog->kind == RECORD_NODE    ? &node_state_names
                                     : catalog->kind == RECORD_GROUP ? &group_state_names
                                                                     : &job_state_names;
     struct sentence known = {0};
-    for (*state = 0; (uint32_t)*state < names->count; ++*state) {
-        if (strcasecmp(name, names->items[*state]) == 0)
+    for (uint32_t state = 0; state < names->count; state++) {
+        if (strcasecmp(listing.state, names->items[state]) == 0) {
+            query->state = (int)state;
             return true;
-        sentence_add(&known, "%s%s", *state ? ", " : "", names->items[*state]);
+        }
+        sentence_add(&known, "%s%s", state ? ", " : "", names->items[state]);
     }
-    return fail(error, ERROR_INVALID, "'%s' is not a state of a %s: use one of %s", name,
+    return fail(error, ERROR_INVALID, "'%s' is not a state of a %s: use one of %s", listing.state,
                 catalog->noun, known.text);
 }
 
@@ -211,21 +215,18 @@ static bool shows_ended(const struct catalog *catalog, const struct listing *lis
     return listing->all || *listing->state || *listing->name || catalog->kind == RECORD_NODE;
 }
 
-bool view_page_search(const struct coordinator *core, const struct catalog *catalog,
-                      const struct listing *listing, struct history_search *search,
-                      struct error *error)
+struct history_search view_page_search(const struct coordinator *core,
+                                       const struct page_query *query)
 {
-    *search = (struct history_search){.kind = SEARCH_NONE};
-    int state = -1;
-    if (*listing->state && !find_state(catalog, listing->state, &state, error))
-        return false;
-    enum ending ending = state < 0 ? ENDING_NONE : history_ending(catalog->kind, state);
+    const struct catalog *catalog = query->catalog;
+    const struct listing *listing = &query->listing;
+    bool any_state = query->state < 0;
+    enum ending ending = any_state ? ENDING_NONE : history_ending(catalog->kind, query->state);
+    if (!shows_ended(catalog, listing) || !history_count(core, catalog) || !(any_state || ending))
+        return (struct history_search){.kind = SEARCH_NONE};
     int64_t after = MIN(MAX(listing->after.serial, 0), core->counters.serial);
-    if (shows_ended(catalog, listing) && history_count(core, catalog) && (state < 0 || ending))
-        *search =
-            (struct history_search){SEARCH_PAGE, .page = {record_key(catalog->kind, after),
-                                                          listing->name, listing->user, ending}};
-    return true;
+    return (struct history_search){SEARCH_PAGE, .page = {record_key(catalog->kind, after),
+                                                         listing->name, listing->user, ending}};
 }
 
 /* The entries in memory and those just recalled, merged into the order in which they came. */
@@ -247,43 +248,41 @@ static struct entry *walk_on(struct walk *walk)
     return resident;
 }
 
-static bool is_listed(const struct catalog *catalog, const struct listing *listing, int state,
-                      const struct entry *entry)
+static bool is_listed(const struct page_query *query, const struct entry *entry)
 {
+    const struct catalog *catalog = query->catalog;
+    const struct listing *listing = &query->listing;
     if (catalog->kind == RECORD_JOB && spec_is_member(AS_JOB(entry)->spec))
         return false;
     return (shows_ended(catalog, listing) || entry_is_live(entry)) &&
-           (state < 0 || entry_state(entry) == state) &&
+           (query->state < 0 || entry_state(entry) == query->state) &&
            (!*listing->name || (entry->name && strcmp(listing->name, entry->name) == 0)) &&
            (!id_is_set(listing->group) || (catalog->kind == RECORD_JOB &&
                                            id_equal(listing->group, AS_JOB(entry)->spec->group))) &&
            (!*listing->user || strcmp(listing->user, entry_user(entry)) == 0);
 }
 
-bool view_page(const struct coordinator *core, const struct catalog *catalog,
-               const struct listing *listing, struct payload *page, struct error *error)
+struct payload view_page(const struct coordinator *core, const struct page_query *query)
 {
-    int state = -1;
-    if (*listing->state && !find_state(catalog, listing->state, &state, error))
-        return false;
-    *page = empty_page(core, catalog->kind);
-    struct page_cursor *next = page->kind == PAYLOAD_NODES    ? &page->nodes.next
-                               : page->kind == PAYLOAD_GROUPS ? &page->groups.next
-                                                              : &page->jobs.next;
+    const struct catalog *catalog = query->catalog;
+    struct payload page = empty_page(core, catalog->kind);
+    struct page_cursor *next = page.kind == PAYLOAD_NODES    ? &page.nodes.next
+                               : page.kind == PAYLOAD_GROUPS ? &page.groups.next
+                                                             : &page.jobs.next;
     /* The page goes no further than the search did. */
     const struct history_found *found = core->history.found;
     if (found && found->reached_key)
         next->serial = found->reached_key - record_key(catalog->kind, 0);
 
-    struct walk walk = {catalog_after(catalog, listing->after),
+    struct walk walk = {catalog_after(catalog, query->listing.after),
                         CHAIN_ITEM(catalog->recalled.first, struct entry, in_catalog)};
     uint64_t last_step = core->work->steps + PAGE_STEPS;
     size_t size = 0;
     uint32_t count = 0;
     for (struct entry *entry;
          (entry = walk_on(&walk)) && (!next->serial || entry->stored.serial <= next->serial);) {
-        if (is_listed(catalog, listing, state, entry)) {
-            size += add_to_page(core, page, entry);
+        if (is_listed(query, entry)) {
+            size += add_to_page(core, &page, entry);
             count++;
         }
         if (count == PAGE_ITEMS || size > PAGE_BYTES || ++core->work->steps > last_step) {
@@ -291,5 +290,5 @@ bool view_page(const struct coordinator *core, const struct catalog *catalog,
             break;
         }
     }
-    return true;
+    return page;
 }

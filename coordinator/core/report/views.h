@@ -7,11 +7,17 @@ struct node_view view_node(const struct coordinator *core, const struct node *no
 struct group_view view_group(const struct coordinator *core, const struct group *group);
 struct job_view view_job(const struct coordinator *core, const struct job *job);
 
-/* One page of the nodes, groups or jobs. */
+/* A listing of nodes, groups or jobs that has been checked. */
+struct page_query {
+    const struct catalog *catalog;
+    struct listing listing;
+    int state; /* or -1 for any */
+};
+
+bool page_query_make(const struct catalog *catalog, struct listing listing,
+                     struct page_query *query, struct error *error);
 
 /* What must be recalled before view_page, or SEARCH_NONE. */
-bool view_page_search(const struct coordinator *core, const struct catalog *catalog,
-                      const struct listing *listing, struct history_search *search,
-                      struct error *error);
-bool view_page(const struct coordinator *core, const struct catalog *catalog,
-               const struct listing *listing, struct payload *page, struct error *error);
+struct history_search view_page_search(const struct coordinator *core,
+                                       const struct page_query *query);
+struct payload view_page(const struct coordinator *core, const struct page_query *query);
