@@ -46,8 +46,8 @@ bool session_command_later(struct node *node, const struct command *command)
         return false;
     if (command->kind != COMMAND_PREPARE)
         session->gated = session->commands.items.count + 1;
-    session->only_releases = command->kind == COMMAND_RELEASE &&
-                             (session->only_releases || !session->commands.items.count);
+    if (command->kind == COMMAND_RELEASE && session->releases == session->commands.items.count)
+        session->releases++;
     outbox_push(&session->commands, &command_schema, command);
     return true;
 }
@@ -62,9 +62,9 @@ void session_command(struct coordinator *core, struct node *node, const struct c
  * A removal is often followed at once by a creation, whose prepares would find the poll used up.
  * So releases that nobody waits for stay back for a moment, to go with whatever comes next.
  */
-static bool lingers(const struct coordinator *core, const struct session *session)
+static bool lingers(const struct coordinator *core, const struct session *session, uint32_t ready)
 {
-    return session->commands.items.count && session->only_releases && !core->queue->length &&
+    return ready && ready <= session->releases && !core->queue->length &&
            !session->queries.items.count && !session->peer->due;
 }
 
@@ -102,6 +102,7 @@ static void send_orders(struct coordinator *core, struct node *node, uint32_t mo
     outbox_drop(&session->commands, commands->count);
     gate_pass(&session->gate, commands->count);
     session->gated -= MIN(session->gated, commands->count);
+    session->releases -= MIN(session->releases, commands->count);
     outbox_drop(&session->queries, queries_taken);
 }
 
@@ -114,7 +115,7 @@ bool session_send(struct coordinator *core, struct node *node)
         ready = count;
     if (!session->peer->parked)
         return true;
-    if (ready && lingers(core, session)) {
+    if (lingers(core, session, ready)) {
         peer_park(core, session->peer, LINGER_US);
         return false;
     }

@@ -18,8 +18,8 @@ struct session {
     struct outbox commands;
     struct outbox queries;
     struct gate gate;
-    uint32_t gated;     /* commands up to the last that is not a prepare */
-    bool only_releases; /* among the commands */
+    uint32_t gated;    /* commands up to the last that is not a prepare */
+    uint32_t releases; /* at the front of the commands */
 };
 
 struct node {
