@@ -14,18 +14,18 @@ void buffer_free(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
-bool buffer_append(struct buffer *buffer, struct bytes bytes)
-{
-    if (bytes.size &&
-        msgpack_sbuffer_write(&buffer->packed, (const char *)bytes.data, bytes.size) != 0)
-        buffer->failed = true;
-    return !buffer->failed;
-}
-
 static int write_bytes(void *context, const char *data, size_t size)
 {
-    buffer_append(context, (struct bytes){(const uint8_t *)data, size});
+    struct buffer *buffer = context;
+    if (size && msgpack_sbuffer_write(&buffer->packed, data, size) != 0)
+        buffer->failed = true;
     return 0;
+}
+
+bool buffer_append(struct buffer *buffer, struct bytes bytes)
+{
+    write_bytes(buffer, (const char *)bytes.data, bytes.size);
+    return !buffer->failed;
 }
 
 msgpack_packer codec_begin(struct buffer *out)

@@ -15,6 +15,11 @@ static bool tells_of_change(const struct payload *payload)
            payload->kind == PAYLOAD_NEW_USER;
 }
 
+static bool shows_records(const struct payload *payload)
+{
+    return payload->kind != PAYLOAD_ANSWER && payload->kind != PAYLOAD_EVENTS;
+}
+
 void peer_reply(struct coordinator *core, struct caller caller, const struct error *error,
                 const struct payload *payload)
 {
@@ -34,7 +39,7 @@ void peer_reply(struct coordinator *core, struct caller caller, const struct err
         if (error)
             result.refusal = (struct refusal){error->code, error->message};
     }
-    if (result.payload && result.payload->kind != PAYLOAD_ANSWER)
+    if (result.payload && shows_records(result.payload))
         journal_hurry(core);
     outbox_push(&caller.peer->results, &result_schema, &result);
     peer_wake(core, caller.peer);

@@ -10,8 +10,8 @@
 #define FILING_PERIOD_US SECOND_US
 
 enum {
-    FILED_AT_ONCE = 500, /* of each kind, since acknowledgements wait for them */
-    RESTING_SHARE = 10,  /* of the room for ended entries, a tenth stays in use */
+    FILED_AT_ONCE = 2000, /* of each kind, since acknowledgements wait for them */
+    RESTING_SHARE = 10,   /* of the room for ended entries, a tenth stays in use */
 };
 
 /*
