@@ -120,12 +120,15 @@ bool store_room_suffices(const struct store_room *room, struct error *error)
         room->database.path.text, strerror(room->failure ?: ENOSPC));
 }
 
+/* Asking for the times too would make the kernel store new ones with the next write. */
 static bool is_in_place(const struct held_file *file, struct error *error)
 {
-    struct stat held;
-    struct stat named;
-    if (fstat(file->descriptor, &held) == 0 && stat(file->path.text, &named) == 0 &&
-        held.st_dev == named.st_dev && held.st_ino == named.st_ino)
+    struct statx held;
+    struct statx named;
+    if (statx(file->descriptor, "", AT_EMPTY_PATH, STATX_INO, &held) == 0 &&
+        statx(AT_FDCWD, file->path.text, 0, STATX_INO, &named) == 0 &&
+        held.stx_dev_major == named.stx_dev_major && held.stx_dev_minor == named.stx_dev_minor &&
+        held.stx_ino == named.stx_ino)
         return true;
     return fail(error, ERROR_FAILED,
                 "%s was deleted or moved while in use: move it back, or run `gangway stop "
