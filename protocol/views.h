@@ -113,6 +113,7 @@ SCHEMA_STRUCT(group_view,
     (TEXT, removed_by, MAX_NAME_BYTES),
     (ID, job, ),                        /* the job that it was made for */
     (TIME, created_at, ),
+    (TIME, estimated_start, ),          /* while it waits, if time limits tell */
     (TEXT, reason, MAX_SENTENCE_BYTES), /* why it waits, or why it was removed */
     (LIST, bundles, bundle_view),       /* without the dropped ones */
     (STRUCT, stats, group_stats));
@@ -146,6 +147,7 @@ SCHEMA_STRUCT(explanation,
     (ENUM, state, group_state),
     (ENUM, scheduling_state, scheduling_state),
     (TEXT, reason, MAX_SENTENCE_BYTES),
+    (TIME, estimated_start, ),
     (MAYBE_INT, queue_position, ), /* from 1 */
     (COUNT, queue_length, UINT32_MAX),
     (LIST, shapes, shape_explanation),
@@ -165,6 +167,7 @@ SCHEMA_STRUCT(job_explanation,
     (TEXT, name, MAX_NAME_BYTES),
     (ENUM, state, job_state),
     (TEXT, reason, MAX_SENTENCE_BYTES),
+    (TIME, estimated_start, ),
     (MAYBE, group, explanation)); /* while the job waits for its group */
 
 SCHEMA_ENUM(rank_state,
@@ -258,6 +261,7 @@ SCHEMA_STRUCT(job_view,
     (ID, array_id, ),
     (MAYBE_INT, array_index, ),
     (TIME, created_at, ),
+    (TIME, estimated_start, ),
     (TIME, started_at, ),
     (TIME, ended_at, ),
     (INT, priority, ),                  /* its group's */

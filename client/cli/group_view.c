@@ -79,6 +79,7 @@ void add_group_row(const void *item, void *table)
     table_add(table, "%s", nodes_of(&group->bundles).text);
     table_add(table, "%s", group->user);
     table_add(table, "%s", age_text(group->created_at).text);
+    table_add(table, "%s", time_until(group->estimated_start).text);
     table_add(table, "%s", group->reason);
 }
 
@@ -120,6 +121,7 @@ void print_group(const void *view)
     print_field("Id", COLOUR_NONE, id_text(group->id).text);
     print_state(group->state, group->stats.scheduling_state);
     print_field("Reason", COLOUR_NONE, group->reason);
+    print_field("Starts by", COLOUR_NONE, coming_moment_text(group->estimated_start).text);
     print_field("Policy", COLOUR_NONE, policy.text);
     print_field("Selector", COLOUR_NONE, group->selector);
     print_field("Same", COLOUR_NONE, group->same);
@@ -170,6 +172,7 @@ void print_explanation(const void *view)
     print_field("Id", COLOUR_NONE, id_text(group->id).text);
     print_state(group->state, group->scheduling_state);
     print_field("Reason", COLOUR_NONE, group->reason);
+    print_field("Starts by", COLOUR_NONE, coming_moment_text(group->estimated_start).text);
     print_obstacles(group);
 }
 

@@ -55,6 +55,7 @@ static void print_job_explanation(const void *view)
     print_field("Id", COLOUR_NONE, id_text(job->id).text);
     print_field("State", state_colour(state), state);
     print_field("Reason", COLOUR_NONE, *job->reason ? job->reason : "it waits for nothing");
+    print_field("Starts by", COLOUR_NONE, coming_moment_text(job->estimated_start).text);
     if (job->group)
         print_obstacles(job->group);
 }

@@ -77,6 +77,7 @@ void add_short_job_row(const void *item, void *table)
     add_size(table, job);
     add_shortened(table, job->user);
     table_add(table, "%s", time_between(job->started_at ?: job->created_at, job->ended_at).text);
+    table_add(table, "%s", time_until(job->estimated_start).text);
     table_add(table, "%s",
               job->array     ? array_remark(job->array, job->reason).text
               : *job->reason ? job->reason
@@ -96,6 +97,7 @@ void add_job_row(const void *item, void *table)
     table_add(table, "%s", job->user);
     table_add(table, "%s", age_text(job->created_at).text);
     table_add(table, "%s", time_between(job->started_at, job->ended_at).text);
+    table_add(table, "%s", time_until(job->estimated_start).text);
     table_add(table, "%.*s%s", LISTED_COMMAND_BYTES, command.text,
               command.length > LISTED_COMMAND_BYTES ? "..." : "");
     table_add(table, "%s", job->array ? array_remark(job->array, job->reason).text : job->reason);
@@ -249,6 +251,7 @@ void print_job(const void *view)
     print_field("State", state_colour(state), state);
     print_field("Exit code", COLOUR_NONE, maybe_integer_text(job->exit_code).text);
     print_field("Reason", COLOUR_NONE, job->reason);
+    print_field("Starts by", COLOUR_NONE, coming_moment_text(job->estimated_start).text);
     print_field("Ended by", COLOUR_NONE, job->cancelled_by);
     print_field("Attempt", COLOUR_NONE, attempt.text);
     print_ties(job);

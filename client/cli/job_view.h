@@ -4,11 +4,11 @@
 #include "client/cli/view.h"
 
 #define JOB_HEADINGS \
-    "ID\tNAME\tSTATE\tEXIT\tRANKS\tGPUS\tNODES\tPRIORITY\tUSER\tAGE\tRAN\tCOMMAND\tREASON"
+    "ID\tNAME\tSTATE\tEXIT\tRANKS\tGPUS\tNODES\tPRIORITY\tUSER\tAGE\tRAN\tSTARTS\tCOMMAND\tREASON"
 item_visitor add_job_row;
 
 /* For a terminal that those would not fit. */
-#define SHORT_JOB_HEADINGS "ID\tNAME\tSTATE\tGPUS\tNODES\tPRIO\tUSER\tTIME\tREASON OR COMMAND"
+#define SHORT_JOB_HEADINGS "ID\tNAME\tSTATE\tGPUS\tNODES\tPRIO\tUSER\tTIME\tSTARTS\tREASON OR COMMAND"
 item_visitor add_short_job_row;
 
 view_printer print_job;

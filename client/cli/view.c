@@ -50,6 +50,25 @@ struct sentence moment_text(int64_t wall_ms)
     return out;
 }
 
+struct short_text time_until(int64_t wall_ms)
+{
+    struct short_text out = {0};
+    int64_t left_ms = wall_ms - clock_now().wall_ms;
+    if (left_ms > 0)
+        snprintf(out.text, sizeof(out.text), "in %.20s", duration_text(left_ms).text);
+    else if (wall_ms)
+        snprintf(out.text, sizeof(out.text), "any moment");
+    return out;
+}
+
+struct sentence coming_moment_text(int64_t wall_ms)
+{
+    struct sentence out = {0};
+    if (wall_ms)
+        sentence_add(&out, "%s (%s)", time_text(wall_ms).text, time_until(wall_ms).text);
+    return out;
+}
+
 struct sentence resources_text(const struct resource_list *resources)
 {
     struct sentence out = {0};

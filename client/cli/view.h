@@ -17,6 +17,10 @@ struct sentence title_of(const char *name, struct id id);
 struct short_text age_text(int64_t wall_ms);
 struct sentence moment_text(int64_t wall_ms);
 
+/* How long it is until a time, as in "in 5m"; and the time itself, then that. */
+struct short_text time_until(int64_t wall_ms);
+struct sentence coming_moment_text(int64_t wall_ms);
+
 /* From one time to another, or to now if the other is zero. */
 struct short_text time_between(int64_t start_ms, int64_t end_ms);
 

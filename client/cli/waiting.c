@@ -1,8 +1,10 @@
 /* Asks, less and less often, why a group or job waits, and watches the connection meanwhile. */
 #include "client/cli/waiting.h"
 
+#include "client/cli/view.h"
 #include "common/clock.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -12,6 +14,8 @@ enum {
     LONGEST_INTERVAL_MS = 30000,
     /* A restart that is over sooner is not worth a word. */
     QUIET_OUTAGE_MS = 2000,
+    /* Nor is an estimate that has moved by less. */
+    QUIET_SHIFT_MS = 2000,
 };
 
 static void look_for_outage(struct waiting *waiting, int64_t now_us)
@@ -44,6 +48,13 @@ static const char *reason_for_waiting(const gangway_call *call)
     return group && group->state != GROUP_REMOVED ? group->reason : "";
 }
 
+static int64_t estimated_start(const gangway_call *call)
+{
+    const struct job_view *job = CALL_RESULT(call, job_view);
+    const struct explanation *group = CALL_RESULT(call, explanation);
+    return job ? job->estimated_start : group ? group->estimated_start : 0;
+}
+
 static void look_for_reason(struct waiting *waiting, int64_t now_us)
 {
     if (!waiting->asking && now_us >= waiting->ask_us)
@@ -51,10 +62,15 @@ static void look_for_reason(struct waiting *waiting, int64_t now_us)
     if (!waiting->asking || gangway_call_wait(waiting->asking, 0) == GANGWAY_PENDING)
         return;
     const char *reason = reason_for_waiting(waiting->asking);
-    if (*reason && strcmp(reason, waiting->reason.text) != 0) {
+    int64_t start = estimated_start(waiting->asking);
+    if (*reason && (strcmp(reason, waiting->reason.text) != 0 ||
+                    llabs(start - waiting->estimated_start) > QUIET_SHIFT_MS)) {
+        waiting->estimated_start = start;
         waiting->reason.length = 0;
         sentence_add(&waiting->reason, "%s", reason);
         sentence_add(&waiting->news, "waiting: %s", reason);
+        if (start)
+            sentence_add(&waiting->news, "; estimated start %s", coming_moment_text(start).text);
     }
     gangway_call_free(waiting->asking);
     waiting->asking = NULL;
