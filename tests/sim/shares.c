@@ -192,7 +192,8 @@ static void check_teams(const struct coordinator *core)
 static bool is_surely_borrowed(const struct coordinator *core, const struct group *group)
 {
     const struct team *team = team_of(core, group);
-    return team && gpus_held(group) > guarantee_of(team) && group->phase == ATTEMPT_NONE;
+    return team && (!gpus_held(group) || gpus_held(group) > guarantee_of(team)) &&
+           group->phase == ATTEMPT_NONE;
 }
 
 const char *shares_unsettled(struct coordinator *core, const struct group *group)

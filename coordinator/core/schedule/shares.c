@@ -232,14 +232,8 @@ bool shares_may_reclaim(const struct group *waiter, const struct group *other)
 {
     const struct holding *holding = other->holding;
     const struct line *line = waiter->line;
-    if (line->access != ACCESS_GUARANTEED || !holding || holding->team == line->team ||
-        is_covered(holding))
-        return false;
-    EACH (guarantee, line->team->terms->guarantee)
-        if (resources_get(&holding->amounts->list, guarantee->name) &&
-            resources_get(&line->wanted->list, guarantee->name))
-            return true;
-    return false;
+    return line->access == ACCESS_GUARANTEED && holding && holding->team != line->team &&
+           !is_covered(holding);
 }
 
 static void matured(struct coordinator *core, struct timer *timer)

@@ -26,7 +26,7 @@ void shares_promise(struct coordinator *core, const struct line *line, int64_t t
 /* The next two need this after any change. */
 void shares_mark_covered(struct coordinator *core);
 
-/* True if the other is borrowed work of another team, that holds what the waiter is guaranteed. */
+/* True if the waiter is guaranteed, and the other is borrowed work of another team. */
 bool shares_may_reclaim(const struct group *waiter, const struct group *other);
 
 /* True if a guarantee keeps the other from being evicted for the waiter. */

@@ -100,6 +100,25 @@ TEST(the_newest_borrowed_work_gives_way_after_its_minimum_run_time)
     expect_state("b1", "CREATED");
 }
 
+TEST(work_without_gpus_gives_way_if_it_holds_the_cpus_that_guaranteed_gpus_need)
+{
+    begin_with_teams();
+    set_team("vision", "GPU=4", "");
+    set_team("speech", "GPU=4", "");
+    create_by(bob, "older", "CPU=4");
+    create_by(bob, "newer", "CPU=4");
+    create_by(ann, "no-gpu", "CPU=2");
+    pass(MINUTE_MS);
+    expect_state("no-gpu", "PENDING");
+    remove_group("no-gpu");
+
+    create_by(ann, "train", "CPU=2,GPU=4");
+    pass(SECOND_MS);
+    expect_state("train", "CREATED");
+    expect_state("older", "CREATED");
+    assert_contains(group("newer")->reason, "team vision is under its guarantee");
+}
+
 TEST(no_more_is_taken_back_than_the_guarantee_while_victims_leave)
 {
     begin_with_teams();
