@@ -1,4 +1,5 @@
 add_subdirectory(placement)
 add_subdirectory(core)
+add_subdirectory(heads)
 add_subdirectory(http)
 add_subdirectory(shell)

@@ -112,10 +112,18 @@ static void note_heartbeat(struct uplink *uplink, int64_t heartbeat_ms)
         MIN(MAX(heartbeat_ms, MIN_HEARTBEAT_MS), MAX_HEARTBEAT_MS) * MILLISECOND_US;
 }
 
+/* Its successor has been heard, though it may not know of that. */
+static bool is_deposed(const struct agent *agent, const struct store_mark *mark)
+{
+    return id_equal(mark->cluster, agent->identity.seen.cluster) &&
+           mark->epoch < agent->identity.seen.epoch;
+}
+
 static void on_welcome(struct agent *agent, const struct welcome *welcome)
 {
     struct uplink *uplink = &agent->uplink;
-    if (!uplink->awaits_welcome || welcome->session != uplink->session)
+    if (!uplink->awaits_welcome || welcome->session != uplink->session ||
+        is_deposed(agent, &welcome->mark))
         return;
     log_info("joined as node %s, in epoch %lld", id_short_text(agent->status.node).text,
              (long long)welcome->mark.epoch);

@@ -1,7 +1,10 @@
 add_executable(simulator
   client.c
+  etcd.c
   faults.c
   head.c
+  head_faults.c
+  heads.c
   health.c
   limits.c
   machine.c
@@ -18,7 +21,7 @@ add_executable(simulator
   workload.c
   world.c
 )
-target_link_libraries(simulator PRIVATE memory_disk inert_machine protocol_json)
+target_link_libraries(simulator PRIVATE memory_disk memory_etcd inert_machine protocol_json)
 
 # The two builds take different seeds.
 if(GANGWAY_SANITIZE)

@@ -1,8 +1,8 @@
 /* What goes wrong, at random, while there is chaos. */
-#include "tests/sim/sim.h"
+#include "tests/sim/heads.h"
 
 /* Mostly short of the node timeout or around it, sometimes far past it. */
-static int64_t fault_end_us(void)
+int64_t fault_end_us(void)
 {
     int64_t longest_us = !world.plan.loose_cables && chance(75) ? SECONDS(3) : SECONDS(10);
     int64_t end_us = world.now_us + between(1000, longest_us);
@@ -140,7 +140,9 @@ static void strike(void *subject, int64_t detail)
     if (chance(40))
         machine_restart_agent(PICK(world.machines));
     int64_t roll = between(0, 99);
-    if (world.plan.loose_cables && chance(60))
+    if (world.plan.standbys && (chance(50) || roll < 30 || world.plan.head_faults_only))
+        heads_harm();
+    else if (world.plan.loose_cables && chance(60))
         partition(&PICK(world.machines)->place);
     else if (roll < 30 || world.plan.head_faults_only)
         harm_head();
@@ -160,7 +162,7 @@ void faults_end(void)
     trace(NULL, "the faults end");
     world.chaos = false;
     world.head.effects_until_crash = -1;
-    head_start();
+    (world.plan.standbys ? heads_start : head_start)();
     EACH (machine, world.machines) {
         machine->refuses_ports = false;
         machine_start(machine);

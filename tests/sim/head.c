@@ -27,7 +27,7 @@ static void publish(void *context, enum broadcast broadcast, struct bytes bytes)
 {
     (void)context;
     if (broadcast == BROADCAST_BEACON && survives())
-        network_broadcast(bytes);
+        network_broadcast(NULL, bytes);
 }
 
 static void close_connection(void *context, uint32_t connection)
@@ -57,7 +57,7 @@ void head_crash(void)
     head->batch = NULL;
     head->search = NULL;
     head->place.turn_us = NEVER_US;
-    network_lose_head(!world.chaos || chance(80));
+    network_lose_head(NULL, !world.chaos || chance(80));
     int64_t longest_us = chance(70) ? SECONDS(0.3) : SECONDS(6);
     after(between(1000, longest_us), NULL, start_again, NULL, ++head->incarnation);
 }

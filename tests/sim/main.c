@@ -1,5 +1,5 @@
 /* Runs seeds. When one breaks a rule or crashes, it is run again with its trace. */
-#include "tests/sim/sim.h"
+#include "tests/sim/heads.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -10,10 +10,16 @@
 #define PATIENCE_US SECONDS(120)
 #define LOOK_PERIOD_US SECONDS(0.25)
 
+enum {
+    STANDBYS_EVERY = 8, /* seeds */
+};
+
 static void take_log_line(enum log_level level, const char *line)
 {
     (void)level;
     trace(NULL, "log: %s", line);
+    if (heads_deposed_is_running())
+        return;
     told_of_deadline(line);
     shares_take_log_line(line);
     if (strncmp(line, "job ", strlen("job ")) == 0)
@@ -62,6 +68,20 @@ static void choose_plan(struct plan *plan)
     plan->delay_per_mille = chance(50) ? (int)between(1, 100) : 0;
 }
 
+static void choose_standbys(struct plan *plan)
+{
+    plan->standbys = true;
+    plan->powers_off = false;
+    plan->long_overlaps = !plan->head_faults_only && chance(40);
+    plan->may_wipe = !plan->long_overlaps && chance(60);
+    plan->options.overlap_us = plan->long_overlaps ? SECONDS(30) : ELECTION_CONFIRMATION_US;
+    if (plan->long_overlaps) {
+        plan->chaos_us = SECONDS(35);
+        plan->fault_period_us *= 3;
+        plan->loose_cables = !plan->crowded;
+    }
+}
+
 /* An agent that knew another store joins only when its ranks have ended. */
 static void end_foreign_ranks(void)
 {
@@ -73,7 +93,7 @@ static void end_foreign_ranks(void)
 static void run_until(const char *(*lacking)(void), void (*meanwhile)(void))
 {
     int64_t deadline_us = world.now_us + PATIENCE_US;
-    for (const char *what; (what = lacking()); run_for(LOOK_PERIOD_US)) {
+    for (const char *what; (what = heads_unsettled() ?: lacking()); run_for(LOOK_PERIOD_US)) {
         require(world.now_us < deadline_us, "long after the last fault, %s", what);
         end_foreign_ranks();
         if (meanwhile)
@@ -86,9 +106,13 @@ static void go_back_to_backup(void)
     /* Agents can tell only if they have heard of a revision that the backup lacks. */
     run_for(SECONDS(1.5));
     run_until(unsettled, NULL);
-    head_crash();
-    head_lose_store(true);
-    head_start();
+    if (world.plan.standbys) {
+        heads_restore_backup();
+    } else {
+        head_crash();
+        head_lose_store(true);
+        head_start();
+    }
     world.restoring = true;
     run_for(SECONDS(1.5));
     coverage.stores_written_off += world.head.core->written_off;
@@ -101,7 +125,12 @@ static void simulate(uint64_t seed)
     world = (struct world){.random = seed, .chaos = true, .first_deadline_us = NEVER_US};
     choose_plan(&world.plan);
     place_init(&world.head.place, "head", 0);
-    head_start();
+    if (seed % STANDBYS_EVERY == 0) {
+        choose_standbys(&world.plan);
+        heads_init();
+    } else {
+        head_start();
+    }
     world.machines.count = (uint32_t)between(2, MOST_MACHINES);
     for (uint32_t i = 0; i < world.machines.count; i++) {
         machine_init(&world.machines.items[i], i + 1);
@@ -124,6 +153,7 @@ static void simulate(uint64_t seed)
     run_until(not_empty, workload_end_everything);
 
     coverage.steps += world.steps;
+    heads_free();
     head_free();
     EACH (machine, world.machines)
         machine_free(machine);
@@ -147,6 +177,11 @@ static bool report_coverage(void)
     } lines[] = {
         {coverage.steps, "steps"},
         {coverage.head_crashes, "coordinator crashes"},
+        {coverage.takeovers, "takeovers"},
+        {coverage.deposed_answers, "answers of deposed leaders"},
+        {coverage.stores_copied, "stores copied"},
+        {coverage.late_writes, "writes that reached etcd after they were given up"},
+        {coverage.etcds_lost, "etcds wiped or restored"},
         {coverage.nodes_died, "node deaths"},
         {coverage.agents_restarted, "restarts of agents with ranks"},
         {coverage.groups_created, "groups made whole"},

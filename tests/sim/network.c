@@ -2,13 +2,14 @@
  * Connections to the head. They are worse than real ones: while there is chaos, a message can be
  * lost, repeated, or overtaken by later ones, and the end of a connection can go unnoticed.
  */
-#include "tests/sim/sim.h"
+#include "tests/sim/heads.h"
 
 #define WATCHDOG_US SECONDS(3)
 #define HEAD_WATCHDOG_US SECONDS(8)
 
 struct connection {
     struct dialer *dialer;
+    struct sim_head *head; /* NULL where there is only one */
     bool open_at_head;
     bool parked;        /* the head may answer */
     int64_t inbound_us; /* when the last message in each direction arrives */
@@ -39,6 +40,29 @@ static bool is_mute(const struct place *place)
 static bool is_deaf(const struct place *place)
 {
     return place->deaf_until_us > world.now_us;
+}
+
+static struct place *head_place(int64_t number)
+{
+    struct sim_head *head = connection_at(number)->head;
+    return head ? &head->place : &world.head.place;
+}
+
+static bool is_parted(int64_t number)
+{
+    const struct connection *connection = connection_at(number);
+    return connection->head && heads_are_parted(connection->head, connection->dialer->place);
+}
+
+static bool reaches_head(int64_t number)
+{
+    return !is_mute(connection_at(number)->dialer->place) && !is_parted(number);
+}
+
+static bool reaches_dialer(int64_t number)
+{
+    const struct dialer *dialer = connection_at(number)->dialer;
+    return dialer->connection == number && !is_deaf(dialer->place) && !is_parted(number);
 }
 
 static bool befalls(int per_mille)
@@ -85,12 +109,16 @@ static void arrive_at_head(void *subject, int64_t detail)
     (void)detail;
     struct packet *packet = subject;
     struct connection *connection = connection_at(packet->connection);
-    if (connection->open_at_head && !is_mute(connection->dialer->place)) {
+    if (connection->open_at_head && reaches_head(packet->connection)) {
         struct bytes bytes = {packet->data, packet->size};
         connection->parked = true;
         connection->heard_us = world.now_us;
         trace_message(connection->dialer->place, "-> head", bytes);
-        head_receive(connection->dialer->principal, packet->connection, bytes);
+        if (connection->head)
+            heads_receive(connection->head, connection->dialer->principal, packet->connection,
+                          bytes);
+        else
+            head_receive(connection->dialer->principal, packet->connection, bytes);
     }
     discard(packet);
 }
@@ -100,7 +128,7 @@ static void arrive_at_dialer(void *subject, int64_t detail)
     (void)detail;
     struct packet *packet = subject;
     struct dialer *dialer = connection_at(packet->connection)->dialer;
-    if (dialer->connection == packet->connection && !is_deaf(dialer->place)) {
+    if (reaches_dialer(packet->connection)) {
         struct bytes bytes = {packet->data, packet->size};
         trace_message(dialer->place, "gets", bytes);
         dialer->receive(dialer, bytes);
@@ -112,7 +140,7 @@ static void arrive_as_answer(void *subject, int64_t detail)
 {
     const struct packet *packet = subject;
     struct dialer *dialer = connection_at(packet->connection)->dialer;
-    if (dialer->connection == packet->connection && !is_deaf(dialer->place))
+    if (reaches_dialer(packet->connection))
         dialer->heard_us = world.now_us;
     arrive_at_dialer(subject, detail);
 }
@@ -121,7 +149,7 @@ void dialer_send(struct dialer *dialer, struct bytes bytes)
 {
     if (dialer->connection)
         transmit(dialer->connection, bytes, &connection_at(dialer->connection)->inbound_us,
-                 &world.head.place, arrive_at_head);
+                 head_place(dialer->connection), arrive_at_head);
 }
 
 void dialer_send_message(struct dialer *dialer, struct id sender, const struct message *message)
@@ -141,12 +169,12 @@ void network_answer(uint32_t number, struct bytes bytes)
     transmit(number, bytes, &connection->outbound_us, connection->dialer->place, arrive_as_answer);
 }
 
-void network_broadcast(struct bytes bytes)
+void network_broadcast(const struct sim_head *head, struct bytes bytes)
 {
     EACH (machine, world.machines) {
         uint32_t number = machine->dialer.connection;
         int64_t last_us = 0;
-        if (number && connection_at(number)->open_at_head)
+        if (number && connection_at(number)->open_at_head && connection_at(number)->head == head)
             transmit(number, bytes, &last_us, &machine->place, arrive_at_dialer);
     }
 }
@@ -156,12 +184,16 @@ static void close_at_head(int64_t number, bool by_peer)
     if (!connection_at(number)->open_at_head)
         return;
     connection_at(number)->open_at_head = false;
-    head_disconnected((uint32_t)number, by_peer);
+    if (connection_at(number)->head)
+        heads_disconnected(connection_at(number)->head, (uint32_t)number, by_peer);
+    else
+        head_disconnected((uint32_t)number, by_peer);
 }
 
 static void close_arrives_at_head(void *subject, int64_t number)
 {
-    if (!is_mute(subject))
+    (void)subject;
+    if (reaches_head(number))
         close_at_head(number, true);
 }
 
@@ -169,7 +201,7 @@ static void head_watchdog(void *subject, int64_t number)
 {
     struct connection *connection = connection_at(number);
     if (connection->open_at_head && world.now_us - connection->heard_us < HEAD_WATCHDOG_US)
-        after(HEAD_WATCHDOG_US, &world.head.place, head_watchdog, subject, number);
+        after(HEAD_WATCHDOG_US, head_place(number), head_watchdog, subject, number);
     else
         close_at_head(number, false);
 }
@@ -180,8 +212,8 @@ static void hang_up(struct dialer *dialer, bool says_so)
     dialer->connection = 0;
     dialer->dials++;
     if (number && says_so)
-        after(in_order_us(&connection_at(number)->inbound_us), &world.head.place,
-              close_arrives_at_head, dialer->place, number);
+        after(in_order_us(&connection_at(number)->inbound_us), head_place(number),
+              close_arrives_at_head, NULL, number);
 }
 
 static void watchdog(void *subject, int64_t dials)
@@ -201,17 +233,23 @@ static void dial(void *subject, int64_t dials)
     struct dialer *dialer = subject;
     if (dials != dialer->dials)
         return;
-    if (!world.head.core || world.head.place.paused_until_us > world.now_us ||
-        is_mute(dialer->place) || is_deaf(dialer->place)) {
+    struct sim_head *head = world.plan.standbys ? heads_find_leader(dialer->place) : NULL;
+    bool is_up = world.plan.standbys
+                     ? head != NULL
+                     : world.head.core && world.head.place.paused_until_us <= world.now_us;
+    if (!is_up || is_mute(dialer->place) || is_deaf(dialer->place)) {
         after(between(20000, 300000), dialer->place, dial, dialer, dials);
         return;
     }
-    VECTOR_PUSH(connections, (struct connection){
-                                 .dialer = dialer, .open_at_head = true, .heard_us = world.now_us});
+    VECTOR_PUSH(connections, (struct connection){.dialer = dialer,
+                                                 .head = head,
+                                                 .open_at_head = true,
+                                                 .heard_us = world.now_us});
     dialer->connection = connections.count;
     dialer->heard_us = world.now_us;
     after(WATCHDOG_US, dialer->place, watchdog, dialer, dials);
-    after(HEAD_WATCHDOG_US, &world.head.place, head_watchdog, NULL, dialer->connection);
+    after(HEAD_WATCHDOG_US, head_place(dialer->connection), head_watchdog, NULL,
+          dialer->connection);
     dialer->up(dialer);
 }
 
@@ -241,7 +279,7 @@ void dialer_reset(struct dialer *dialer)
 static void close_arrives_at_dialer(void *subject, int64_t number)
 {
     struct dialer *dialer = subject;
-    if (dialer->connection == number && !is_deaf(dialer->place))
+    if (reaches_dialer(number))
         dialer_reset(dialer);
 }
 
@@ -253,9 +291,11 @@ void network_close(uint32_t number)
           connection->dialer, number);
 }
 
-void network_lose_head(bool noticed)
+void network_lose_head(const struct sim_head *head, bool noticed)
 {
     for (uint32_t number = 1; number <= connections.count; number++) {
+        if (connection_at(number)->head != head)
+            continue;
         if (connection_at(number)->open_at_head && noticed)
             network_close(number);
         connection_at(number)->open_at_head = false;

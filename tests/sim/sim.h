@@ -15,6 +15,7 @@ enum {
     MOST_MACHINES = 5,
     MOST_GPUS = 4,
     MOST_CLIENTS = 3,
+    HEADS = 3, /* where there are standbys */
     MOST_ITEMS = 96,
     MOST_GROUP_BUNDLES = 32,
     MOST_NOTES_EACH = 8,
@@ -32,9 +33,10 @@ struct place {
     int64_t wall_offset_ms; /* by which its wall clock has jumped */
     int64_t drift_ppm;
     int64_t paused_until_us;
-    int64_t mute_until_us; /* what it sends does not arrive */
-    int64_t deaf_until_us; /* what it is sent does not arrive */
-    int64_t turn_us;       /* when its core is next turned */
+    int64_t mute_until_us;          /* what it sends does not arrive */
+    int64_t deaf_until_us;          /* what it is sent does not arrive */
+    int64_t parted_until_us[HEADS]; /* from that one of several heads, both ways */
+    int64_t turn_us;                /* when its core is next turned */
 };
 
 /* The dialling end of connections: an agent, a sentinel or a client. */
@@ -119,6 +121,7 @@ struct machine {
     bool failed_a_rank; /* or ran one that may hang, so a restart may have left it */
 };
 
+/* With standbys, `core` is the newest leader's, and `disk` has all that any head has applied. */
 struct head {
     struct place place;
     struct coordinator *core; /* NULL while it is down */
@@ -255,6 +258,9 @@ struct plan {
     bool teams;  /* each client is a user */
     bool may_wipe;
     bool restores_backup;
+    bool standbys;
+    bool long_overlaps; /* a deposed leader goes on for longer than a node's death and a fence take
+                         */
     int loss_per_mille;
     int repeat_per_mille;
     int delay_per_mille;
@@ -294,6 +300,11 @@ extern bool tracing;
 struct coverage {
     uint64_t steps;
     uint64_t head_crashes;
+    uint64_t takeovers;
+    uint64_t deposed_answers;
+    uint64_t stores_copied;
+    uint64_t late_writes;
+    uint64_t etcds_lost;
     uint64_t nodes_died;
     uint64_t agents_restarted;
     uint64_t groups_created;
@@ -381,9 +392,12 @@ void dialer_reset(struct dialer *dialer);
 void dialer_send(struct dialer *dialer, struct bytes bytes);
 void dialer_send_message(struct dialer *dialer, struct id sender, const struct message *message);
 void network_answer(uint32_t number, struct bytes bytes);
-void network_broadcast(struct bytes bytes);
+
+/* `head` is NULL where there is only one. */
+struct sim_head;
+void network_broadcast(const struct sim_head *head, struct bytes bytes);
 void network_close(uint32_t number);
-void network_lose_head(bool noticed);
+void network_lose_head(const struct sim_head *head, bool noticed);
 void network_free(void);
 
 /* head.c */
@@ -527,6 +541,7 @@ const char *limits_unsettled(const struct job *job);
 
 /* faults.c */
 
+int64_t fault_end_us(void);
 void faults_begin(void);
 void faults_end(void);
 

@@ -41,6 +41,8 @@ void peer_reply(struct coordinator *core, struct caller caller, const struct err
     }
     if (result.payload && shows_records(result.payload))
         journal_hurry(core);
+    /* A deposed leader's books are old, and only a write shows that this is not one. */
+    core->journal.urgent |= error && core->options.overlap_us;
     outbox_push(&caller.peer->results, &result_schema, &result);
     peer_wake(core, caller.peer);
 }

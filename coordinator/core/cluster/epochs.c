@@ -50,7 +50,9 @@ static bool has_reached(const struct cluster_record *cluster, const struct store
 static void write_off(struct coordinator *core, int64_t seen_epoch)
 {
     const char *reason = "the coordinator was started on a store that is behind the cluster";
-    log_error("%s: its nodes and unfinished jobs are written off", reason);
+    /* A deposed leader finds out as it tries to store this, and nobody hears of it before. */
+    log_error("%s%s: its nodes and unfinished jobs are written off",
+              core->options.overlap_us ? "unless another head has just taken over, " : "", reason);
     int64_t epoch = MIN(seen_epoch, MAX_TIME_MS);
     core->cluster->disowned_epoch = MAX(epoch, core->cluster->epoch - 1);
     core->cluster->past_epochs.count = 0;

@@ -35,7 +35,8 @@ static int64_t fenced_us(const struct coordinator *core, const struct job *job,
         return 0;
     int64_t fence_us = job->spec->launch.fence_after_ms * MILLISECOND_US;
     int64_t answered_us = node ? node->answered_us : core->nodes.forgotten_answered_us;
-    return MAX(answered_us, core->started.steady_us) + fence_us + fence_us / FENCE_MARGIN_DIVISOR +
+    int64_t answered_before_us = core->started.steady_us + core->options.overlap_us;
+    return MAX(answered_us, answered_before_us) + fence_us + fence_us / FENCE_MARGIN_DIVISOR +
            FENCE_MARGIN_US;
 }
 

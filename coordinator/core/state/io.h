@@ -59,6 +59,9 @@ struct coordinator_options {
     uint32_t remembered;  /* the most ended things of each kind in memory */
     uint32_t kept;        /* and the most ended jobs, and groups, in all */
 
+    /* With several heads: for how long after this one's start a deposed leader may still answer. */
+    int64_t overlap_us;
+
     /* Where the shell serves HTTP, for `status` to tell. The text outlives the core. */
     const char *dashboard_host;
     uint16_t dashboard_port;

@@ -45,6 +45,17 @@ TEST(a_join_says_where_the_node_is)
     }
 }
 
+TEST(a_welcome_from_an_earlier_epoch_than_one_that_was_seen_is_refused)
+{
+    rig_start();
+    reconnect();
+    rig.mark.epoch--;
+    ck_assert_str_eq(rig_welcome(), "");
+    ck_assert(!agent_status(rig.agent)->in_session);
+    rig.mark.epoch += 2;
+    ck_assert_str_eq(rig_welcome(), "listed");
+}
+
 TEST(an_unanswered_join_is_repeated_ever_later_and_only_the_newest_welcome_counts_once)
 {
     rig_boot((struct agent_options){0});

@@ -109,6 +109,17 @@ TEST(after_a_restart_the_fence_is_waited_for_from_the_coordinators_start)
     expect_job("train", "RUNNING");
 }
 
+TEST(after_a_takeover_the_time_that_the_old_leader_may_have_gone_on_is_waited_for_too)
+{
+    begin_with_a_rank_cut_off();
+    world.options.overlap_us = FENCE_MS * MILLISECOND_US;
+    restart_head();
+    pass(2 * FENCE_MS);
+    expect_job("train", "PENDING");
+    pass(FENCE_MS / 4);
+    expect_job("train", "RUNNING");
+}
+
 TEST_REPEATED(proof_that_the_old_ranks_are_gone_ends_the_wait_for_the_fence, 4)
 {
     enum {

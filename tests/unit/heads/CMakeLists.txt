@@ -1,0 +1,2 @@
+add_subdirectory(model)
+add_unit_tests(heads memory_etcd)

@@ -1,0 +1,2 @@
+add_library(memory_etcd STATIC etcd.c)
+target_link_libraries(memory_etcd PUBLIC heads)
