@@ -155,10 +155,10 @@ bool no_interface_has(const char *host)
     return absent;
 }
 
-static bool read_saved_address(struct address *address, struct error *error)
+static bool read_saved_address(struct address_list *addresses, struct error *error)
 {
     struct path path;
-    char text[sizeof(struct address_text) + 16];
+    char text[MAX_PATH_BYTES];
     if (!home_path(HOME_ADDRESS, &path, error))
         return false;
     if (!read_start(path.text, text, sizeof(text)))
@@ -169,19 +169,20 @@ static bool read_saved_address(struct address *address, struct error *error)
                    : fail(error, ERROR_UNREACHABLE, "cannot read %s: %m", path.text);
     struct span line = span_trim(span_past_mark(span_of(text)));
     text[span_end(line) - text] = '\0';
-    if (!address_parse(line.start, address, error))
+    if (!address_list_parse(line.start, addresses, error))
         return fail(error, ERROR_INVALID, "%s: %s", path.text, error->message);
+    struct address *address = &addresses->items[0];
     if (was_own_address(address) && no_interface_has(address->host))
         snprintf(address->host, sizeof(address->host), "127.0.0.1");
     return true;
 }
 
-bool home_find_address(const char *stated, struct address *address, struct error *error)
+bool home_find_address(const char *stated, struct address_list *addresses, struct error *error)
 {
     const char *text = stated ? stated : variable("GANGWAY_ADDRESS");
     if (!text || strcmp(text, SAVED) == 0)
-        return read_saved_address(address, error);
-    return address_parse(text, address, error);
+        return read_saved_address(addresses, error);
+    return address_list_parse(text, addresses, error);
 }
 
 bool token_from_text(const char *text, const char *source, struct token *token, struct error *error)

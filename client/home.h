@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/bounds.h"
-#include "protocol/transport/link.h"
+#include "protocol/transport/address_list.h"
 #include "protocol/users.h"
 
 #define HOME_TOKEN "token"
@@ -39,7 +39,7 @@ bool no_interface_has(const char *host);
 void home_note_own_address(const struct address *address);
 
 /* `stated` (or NULL), else GANGWAY_ADDRESS, else the saved one. ERROR_UNREACHABLE if none. */
-bool home_find_address(const char *stated, struct address *address, struct error *error);
+bool home_find_address(const char *stated, struct address_list *addresses, struct error *error);
 
 /*
  * From `stated_file` (or NULL; "-" is standard input), else GANGWAY_TOKEN, else GANGWAY_TOKEN_FILE,

@@ -98,6 +98,7 @@ SCHEMA_UNION(operation, OPERATION_NONE,
     (OPERATION_EVENTS, events, read_events),                /* events */
     (OPERATION_GOODBYE, goodbye, no_fields),                /* ends what this client owns */
     (OPERATION_SHUT_DOWN, shut_down, shut_down),
+    (OPERATION_BACKUP, backup, read_backup),                /* backup */
     (OPERATION_WHOAMI, whoami, no_fields),                  /* user */
     (OPERATION_USER_ADD, user_add, change_user),            /* new_user */
     (OPERATION_USER_LIST, user_list, no_fields),            /* users */
@@ -167,6 +168,7 @@ SCHEMA_STRUCT(resized, (COUNT, first_added, MAX_BUNDLES));
 SCHEMA_UNION(payload, PAYLOAD_NONE,
     (PAYLOAD_STATUS, status, status_view),
     (PAYLOAD_EVENTS, events, event_page),
+    (PAYLOAD_BACKUP, backup, backup_piece),
     (PAYLOAD_USER, user, user_view),
     (PAYLOAD_USERS, users, user_page),
     (PAYLOAD_NEW_USER, new_user, new_user),

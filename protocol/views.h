@@ -1,6 +1,7 @@
 /* What the coordinator shows. Through json.h, these are the `--json` output of the commands. */
 #pragma once
 
+#include "protocol/heads.h"
 #include "protocol/usage.h"
 
 /* clang-format off */
@@ -321,6 +322,7 @@ SCHEMA_STRUCT(status_view,
     (TEXT, version, MAX_NAME_BYTES),
     (TIME, started_at, ),
     (STRUCT, dashboard, dashboard_address),
+    (LIST, coordinators, head_view),      /* the client adds these, from its route */
     (MAP, nodes, tally),
     (MAP, groups, tally),
     (MAP, jobs, tally),

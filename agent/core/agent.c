@@ -18,7 +18,7 @@ static void keep_settings(struct agent *agent, const struct agent_options *optio
     environment->items = ARENA_NEW(arena, const char *, options->environment.count);
     EACH (variable, options->environment)
         environment->items[environment->count++] = keep_text(arena, *variable);
-    agent->settings.coordinator_address = keep_text(arena, options->coordinator_address);
+    agent->settings.coordinator_address = options->coordinator_address ?: "";
     agent->settings.token_file = keep_text(arena, options->token_file);
     agent->settings.token = keep_text(arena, options->token);
 }

@@ -83,14 +83,14 @@ struct agent_io {
     void (*purge)(void *context, struct id cluster, struct id job);
 };
 
-/* Everything is copied. Texts may be NULL. */
+/* Everything but the address is copied. Texts may be NULL. */
 struct agent_options {
     /* It has passed node_spec_check. Without an address, each connection's own end is used. */
     struct node_spec spec;
     /* As last saved. Every process that ran under those ids must be gone. */
     struct node_identity identity;
-    struct text_list environment; /* start --env */
-    const char *coordinator_address;
+    struct text_list environment;    /* start --env */
+    const char *coordinator_address; /* it outlives the core, and may change between calls */
     const char *token_file;
     const char *token; /* only so that it can be kept out of the ranks' environment */
     struct health_options health;

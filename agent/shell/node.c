@@ -10,13 +10,14 @@
 #include "agent/supervisor/login.h"
 #include "common/log.h"
 #include "protocol/restart/restarter.h"
-#include "protocol/transport/link.h"
+#include "protocol/transport/route.h"
 
 #include <string.h>
 #include <unistd.h>
 
 struct node {
     const struct agent_settings *settings;
+    struct agent_settings for_ranks; /* the same, with the address of every head */
     struct arena arena;
     struct ev_loop *loop;
     struct agent *core;
@@ -27,9 +28,8 @@ struct node {
     struct ports ports;
     struct id synced_id;
 
-    struct address address;
     struct credentials *credentials;
-    struct link *requests;
+    struct route *requests;
     struct link *beacon;
     struct link_ends ends;
     const char *stated_ip;   /* what the stated node address resolves to */
@@ -48,7 +48,7 @@ struct node {
 
 static void io_send(void *context, struct bytes bytes)
 {
-    link_send(((struct node *)context)->requests, bytes);
+    route_send(((struct node *)context)->requests, bytes);
 }
 
 static struct id io_new_id(void *context)
@@ -218,11 +218,9 @@ static void on_beacon_down(void *context, const struct error *why)
 static void subscribe(struct node *node)
 {
     static const struct link_handlers handlers = {on_beacon_up, on_beacon_down, on_message};
-    struct error error;
-    node->beacon = link_open(node->loop, &node->address, node->credentials, CHANNEL_BEACON,
-                             &handlers, node, &error);
+    node->beacon = route_subscribe(node->requests, CHANNEL_BEACON, &handlers, node);
     if (node->beacon)
-        link_follow(node->beacon, node->requests);
+        link_follow(node->beacon, route_link(node->requests));
 }
 
 static bool pack(void *context, struct parcel *parcel, struct error *error)
@@ -355,7 +353,7 @@ static bool make_core(struct node *node, const struct handed_agent *handed, stru
 {
     const struct agent_settings *settings = node->settings;
     struct agent_options options = {.environment = settings->environment,
-                                    .coordinator_address = settings->address,
+                                    .coordinator_address = node->for_ranks.address,
                                     .token_file = settings->token_file,
                                     .token = settings->token};
     struct agent_io io = {
@@ -390,9 +388,29 @@ static bool make_core(struct node *node, const struct handed_agent *handed, stru
     return node->core != NULL;
 }
 
-static bool set_up(struct node *node, const struct handed_agent *handed, struct error *error)
+/* Nothing is dialled before the loop runs. */
+static bool open_route(struct node *node, struct error *error)
 {
     static const struct link_handlers handlers = {on_link_up, on_link_down, on_message};
+    const struct agent_settings *settings = node->settings;
+    struct address_list stated;
+    if (!address_list_parse(settings->address, &stated, error))
+        return false;
+    node->credentials = credentials_derive(settings->token, error);
+    if (node->credentials)
+        node->requests = route_open(node->loop,
+                                    &(struct route_options){&stated, node->credentials, &handlers,
+                                                            node, .memory = settings->folder},
+                                    error);
+    if (!node->requests)
+        return false;
+    node->for_ranks = *settings;
+    node->for_ranks.address = route_addresses(node->requests);
+    return true;
+}
+
+static bool set_up(struct node *node, const struct handed_agent *handed, struct error *error)
+{
     const struct agent_settings *settings = node->settings;
     output_open(&node->output, settings->folder, settings->output_limit,
                 handed ? &handed->output : NULL);
@@ -402,18 +420,14 @@ static bool set_up(struct node *node, const struct handed_agent *handed, struct 
     node->loop = ev_default_loop(0);
     if (!node->loop)
         return fail(error, ERROR_FAILED, "cannot make an event loop");
-    if (!address_parse(settings->address, &node->address, error) || !make_core(node, handed, error))
+    if (!open_route(node, error) || !make_core(node, handed, error))
         return false;
     node->watch = watch_new(node->loop, node->core, settings->folder);
     node->ranks = ranks_new(
-        node->loop, settings, &node->output, node->watch,
+        node->loop, &node->for_ranks, &node->output, node->watch,
         &(struct rank_handlers){node, on_rank_ended, on_streams_moved, on_rank_stuck, owns_child},
         error);
-    node->credentials = node->ranks ? credentials_derive(settings->token, error) : NULL;
-    if (node->credentials)
-        node->requests = link_open(node->loop, &node->address, node->credentials, CHANNEL_REQUESTS,
-                                   &handlers, node, error);
-    return node->requests != NULL;
+    return node->ranks != NULL;
 }
 
 static void take_over(struct node *node, int lifeline, const struct arrival *arrival,

@@ -5,6 +5,7 @@ target_link_libraries(merge PUBLIC common)
 add_executable(gangway
   arrays.c
   attach.c
+  backup.c
   cluster.c
   connect.c
   daemon_folders.c

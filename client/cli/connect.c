@@ -73,15 +73,16 @@ bool spares_heads_token(const struct token *token, struct arena *arena, struct e
         pid);
 }
 
-struct address address_to_save(const struct address *reached, struct arena *arena)
+struct address_list address_to_save(const struct address_list *reached, struct arena *arena)
 {
-    struct address saved;
+    struct address_list saved;
     struct address ip;
     int pid;
-    bool keeps = host_is_loopback(reached->host) && running_coordinator(arena, &pid) &&
+    bool keeps = reached->count == 1 && host_is_loopback(reached->items->host) &&
+                 running_coordinator(arena, &pid) &&
                  home_find_address("auto", &saved, &(struct error){0}) &&
-                 saved.port == reached->port && resolve_host(saved.host, &ip) == 0 &&
-                 !no_interface_has(ip.host);
+                 saved.items->port == reached->items->port &&
+                 resolve_host(saved.items->host, &ip) == 0 && !no_interface_has(ip.host);
     return keeps ? saved : *reached;
 }
 
@@ -89,26 +90,26 @@ struct address address_to_save(const struct address *reached, struct arena *aren
 bool save_cluster(const char *address, const struct token *token, struct error *error)
 {
     struct token saved_token;
-    struct address saved_address;
+    struct address_list saved_address;
     bool same_token =
         home_find_token("auto", &saved_token, error) && strcmp(saved_token.text, token->text) == 0;
     bool same_address = home_find_address("auto", &saved_address, error) &&
-                        strcmp(address_text(&saved_address).text, address) == 0;
+                        strcmp(address_list_text(&saved_address).text, address) == 0;
     return (same_token || home_save(HOME_TOKEN, token->text, error)) &&
            (same_address || home_save(HOME_ADDRESS, address, error));
 }
 
 static int run_connect(struct invocation *invocation)
 {
-    struct address address;
+    struct address_list address;
     struct error error;
     require(home_find_address(invocation->operands.items[0], &address, &error), &error);
-    struct address_text where = address_text(&address);
+    struct address_list_text where = address_list_text(&address);
     struct token token = find_token(flag_text(invocation, "token-file"));
     confirm(gangway_ping(
         cluster_open(&(struct gangway_options){.address = where.text, .token = token.text})));
     address = address_to_save(&address, &invocation->arena);
-    where = address_text(&address);
+    where = address_list_text(&address);
     require(spares_heads_token(&token, &invocation->arena, &error) &&
                 save_cluster(where.text, &token, &error),
             &error);
@@ -130,9 +131,10 @@ static const struct flag connect_flags[] = {
 
 const struct command connect_command = {
     .name = "connect",
-    ONE_OPERAND("HOST[:PORT]"),
+    ONE_OPERAND("HOST[:PORT],..."),
     .summary = "Use a cluster from this machine, without joining it as a node",
-    .details = "Checks the address and the token, and then saves both for later commands.",
+    .details = "Checks the address and the token, and then saves both for later commands.\nOne of "
+               "several heads is enough: it tells of the others.",
     .example = "ssh head gangway token | gangway connect head --token-file -",
     .flags = {connect_flags, json_flags},
     .run = run_connect,

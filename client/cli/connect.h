@@ -11,7 +11,7 @@ struct token find_or_make_token(const char *stated_file);
  * `reached`, or the saved address where both lead to a head that runs here and `reached` is
  * loopback: other machines may share the home.
  */
-struct address address_to_save(const struct address *reached, struct arena *arena);
+struct address_list address_to_save(const struct address_list *reached, struct arena *arena);
 
 /* Makes this the cluster that later commands talk to. */
 bool save_cluster(const char *address, const struct token *token, struct error *error);

@@ -38,9 +38,14 @@ static const char *page_path(gangway_client *client, const struct token *token, 
                         : arena_format(arena, "/?key=%s", key);
 }
 
-static struct address ask_where_it_listens(gangway_client *client, struct arena *arena)
+/* `head` becomes the leader. */
+static struct address ask_where_it_listens(gangway_client *client, struct address *head,
+                                           struct arena *arena)
 {
     const struct status_view *status = FETCH(gangway_status(client), status_view, arena);
+    EACH (coordinator, status->coordinators)
+        if (coordinator->role == HEAD_LEADER)
+            address_parse(coordinator->address, head, NULL);
     struct address listening = {.port = (uint16_t)status->dashboard.port};
     snprintf(listening.host, sizeof(listening.host), "%s", status->dashboard.host);
     return listening;
@@ -60,15 +65,16 @@ static const char *tunnel_command(const struct address *listening, const struct 
 static int run_dashboard(struct invocation *invocation)
 {
     struct arena *arena = &invocation->arena;
-    struct address head;
+    struct address_list heads;
     struct token token;
     struct error error;
-    require(home_find_address(flag_text(invocation, "address"), &head, &error) &&
+    require(home_find_address(flag_text(invocation, "address"), &heads, &error) &&
                 home_find_token(flag_text(invocation, "token-file"), &token, &error),
             &error);
     gangway_client *client = cluster_open(
-        &(struct gangway_options){.address = address_text(&head).text, .token = token.text});
-    struct address listening = ask_where_it_listens(client, arena);
+        &(struct gangway_options){.address = address_list_text(&heads).text, .token = token.text});
+    struct address head = heads.items[0];
+    struct address listening = ask_where_it_listens(client, &head, arena);
     const char *url =
         dashboard_url(listening, &head,
                       page_path(client, &token, flag_given(invocation, "personal"), arena), arena);

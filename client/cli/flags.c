@@ -15,8 +15,8 @@ enum {
 };
 
 const struct flag cluster_flags[] = {
-    FLAG("address", "HOST[:PORT]",
-         "the coordinator (default: GANGWAY_ADDRESS, else the saved one)"),
+    FLAG("address", "HOST[:PORT],...",
+         "the head or heads (default: GANGWAY_ADDRESS, else the saved one)"),
     FLAG("token-file", "FILE", "the cluster's token (default: GANGWAY_TOKEN, else the saved one)"),
     {0},
 };

@@ -38,15 +38,15 @@ static bool restart(struct invocation *invocation, const struct daemon *daemon, 
 }
 
 /* As `start` does, so that later commands and `start --address auto` go where the node went. */
-static void save_address(const struct daemon *node, const struct address *reached,
+static void save_address(const struct daemon *node, const struct address_list *reached,
                          struct arena *arena)
 {
     struct token token;
     struct error error;
-    struct address address = address_to_save(reached, arena);
+    struct address_list address = address_to_save(reached, arena);
     if (!home_find_token(arena_format(arena, "%s/" HOME_TOKEN, node->folder), &token, &error) ||
         !spares_heads_token(&token, arena, &error) ||
-        !save_cluster(address_text(&address).text, &token, &error))
+        !save_cluster(address_list_text(&address).text, &token, &error))
         complain("the new address is not saved for later commands: %s", error.message);
 }
 
@@ -71,11 +71,11 @@ static struct daemons find_daemons_to_restart(struct invocation *invocation)
 static int run_restart(struct invocation *invocation)
 {
     const char *stated = flag_text(invocation, "address");
-    struct address address;
+    struct address_list address;
     struct error error;
     require(!stated || home_find_address(stated, &address, &error), &error);
     const char *new_address =
-        stated ? arena_format(&invocation->arena, "%s", address_text(&address).text) : NULL;
+        stated ? arena_format(&invocation->arena, "%s", address_list_text(&address).text) : NULL;
     struct daemons daemons = find_daemons_to_restart(invocation);
 
     /* The coordinator goes first, since a node must not be newer than it. */
@@ -111,7 +111,7 @@ static const struct flag restart_flags[] = {
     FLAG("node-name", "NAME", "only this node"),
     FLAG("nodes-only", NULL, "only the nodes"),
     FLAG("coordinator-only", NULL, "only the coordinator"),
-    FLAG("address", "HOST[:PORT]", "where the nodes find their head from now on"),
+    FLAG("address", "HOST[:PORT],...", "where the nodes find their heads from now on"),
     {0},
 };
 

@@ -33,7 +33,8 @@ struct start {
     struct coordinator_settings coordinator;
     struct agent_settings agent;
     struct token token;
-    struct address address; /* the coordinator's, for other machines and later commands */
+    struct address address;    /* of the coordinator that is started here */
+    struct address_list heads; /* for other machines and later commands */
     const char *metrics_url;
     struct children children;
     int coordinator_pid;
@@ -78,7 +79,7 @@ static void find_cluster(struct start *start)
                   "'start' needs --head to begin a cluster, or --address HOST to join "
                   "one ('auto' is the saved one)");
     } else {
-        require(home_find_address(address, &start->address, &error) &&
+        require(home_find_address(address, &start->heads, &error) &&
                     home_find_token(token_file, &start->token, &error),
                 &error);
     }
@@ -143,6 +144,7 @@ static bool start_coordinator(struct start *start, struct error *error)
         guess_own_address(&start->address);
         home_note_own_address(&start->address);
     }
+    address_list_add(&start->heads, &start->address);
 
     struct address dashboard = {.port = (uint16_t)ready.dashboard_port};
     snprintf(dashboard.host, sizeof(dashboard.host), "%s", start->coordinator.dashboard_host);
@@ -154,10 +156,10 @@ static bool start_coordinator(struct start *start, struct error *error)
 /* The head's own agent uses loopback, which no change of the machine's address can break. */
 static const char *agents_way_to_coordinator(const struct start *start)
 {
-    struct address address = start->address;
+    struct address_list heads = start->heads;
     if (start->head && listens_everywhere(start->coordinator.bind))
-        snprintf(address.host, sizeof(address.host), "127.0.0.1");
-    return arena_format(&start->invocation->arena, "%s", address_text(&address).text);
+        snprintf(heads.items->host, sizeof(heads.items->host), "127.0.0.1");
+    return arena_format(&start->invocation->arena, "%s", address_list_text(&heads).text);
 }
 
 static int running_agent(const char *folder)
@@ -223,10 +225,10 @@ static bool start_agent(struct start *start, struct error *error)
 static bool save(const struct start *start, struct error *error)
 {
     struct arena *arena = &start->invocation->arena;
-    struct address address = start->head ? start->address : address_to_save(&start->address, arena);
+    struct address_list heads = start->head ? start->heads : address_to_save(&start->heads, arena);
     return (start->head ? remember_head_flags(start->invocation, start->coordinator.folder, error)
                         : spares_heads_token(&start->token, arena, error)) &&
-           save_cluster(address_text(&address).text, &start->token, error);
+           save_cluster(address_list_text(&heads).text, &start->token, error);
 }
 
 static json_t *pid_or_null(int pid)
@@ -299,9 +301,9 @@ static int run_start(struct invocation *invocation)
         quit(&error);
     }
     if (flag_given(invocation, "json"))
-        print_for_scripts(&start, address_text(&start.address).text);
+        print_for_scripts(&start, address_list_text(&start.heads).text);
     else
-        print_for_people(&start, address_text(&start.address).text);
+        print_for_people(&start, address_list_text(&start.heads).text);
     if (!start.children.foreground)
         return EXIT_DONE;
     fflush(stdout);
@@ -310,7 +312,7 @@ static int run_start(struct invocation *invocation)
 
 static const struct flag start_flags[] = {
     FLAG("head", NULL, "start the coordinator, and a node beside it"),
-    FLAG("address", "HOST[:PORT]", "join the cluster of this head; 'auto' is the saved one"),
+    FLAG("address", "HOST[:PORT],...", "join the cluster of these heads; 'auto' is the saved one"),
     FLAG("token-file", "FILE", "the cluster's token, or - to read it from standard input"),
     FLAG("data-dir", "DIR", "keep the store, logs and output here, best on a local disk"),
     FLAG("block", NULL, "stay in the foreground, and keep trying to reach the head"),

@@ -135,12 +135,33 @@ static void print_demands(const struct status_view *status, const struct screen 
         print_line("and %lld more: see 'gangway group list --state PENDING'", hidden);
 }
 
-static void print_status(const struct status_view *status, const char *address)
+static const char *leader_of(const struct status_view *status)
+{
+    EACH (head, status->coordinators)
+        if (head->role == HEAD_LEADER)
+            return head->address;
+    return "";
+}
+
+static void print_standbys(const struct status_view *status)
+{
+    EACH (head, status->coordinators) {
+        if (head->role == HEAD_LEADER)
+            continue;
+        print_coloured(COLOUR_BOLD, "Standby ");
+        print_coloured(*head->trouble ? COLOUR_RED : COLOUR_NONE, "%s%s%s", head->address,
+                       *head->trouble ? ": " : "", head->trouble);
+        putchar('\n');
+    }
+}
+
+static void print_status(const struct status_view *status)
 {
     struct screen screen = measure_screen();
     print_coloured(COLOUR_BOLD, "Cluster ");
-    print_line("%s at %s, version %s, up %s", id_short_text(status->cluster).text, address,
-               status->version, age_text(status->started_at).text);
+    print_line("%s at %s, version %s, up %s", id_short_text(status->cluster).text,
+               leader_of(status), status->version, age_text(status->started_at).text);
+    print_standbys(status);
     print_tallies(&status->nodes, "Nodes");
     print_tallies(&status->groups, "Groups");
     print_tallies(&status->jobs, "Jobs");
@@ -166,7 +187,7 @@ static void print_frame(struct invocation *invocation, gangway_call *call)
     if (flag_given(invocation, "json"))
         print_as_json_line(&status_view_schema, status);
     else
-        print_status(status, gangway_address(cluster_client(invocation)));
+        print_status(status);
 }
 
 static int run_status(struct invocation *invocation)
@@ -177,7 +198,7 @@ static int run_status(struct invocation *invocation)
     if (flag_given(invocation, "json"))
         print_as_json(&status_view_schema, status);
     else
-        print_status(status, gangway_address(cluster_client(invocation)));
+        print_status(status);
     return EXIT_DONE;
 }
 

@@ -88,7 +88,7 @@ typedef struct gangway_client gangway_client;
 typedef struct gangway_call gangway_call;
 
 struct gangway_options {
-    const char *address;    /* HOST[:PORT] or "auto"; else GANGWAY_ADDRESS, else the saved one */
+    const char *address;    /* HOST[:PORT],... or "auto"; else GANGWAY_ADDRESS, else the saved */
     const char *token;      /* the token itself, or: */
     const char *token_file; /* else GANGWAY_TOKEN, else GANGWAY_TOKEN_FILE, else the saved one */
     /* For the first connection. By default 9 s, or 1 s while nothing listens at the address. */
@@ -101,7 +101,7 @@ struct gangway_options {
  */
 gangway_client *gangway_open(const struct gangway_options *options, struct gangway_error *error);
 
-/* The coordinator's HOST:PORT. */
+/* The HOST:PORT that it was opened with; those of several heads have commas between them. */
 const char *gangway_address(const gangway_client *client);
 
 /* Whether the coordinator answers at present, and if not, why: at first, GANGWAY_PENDING. */
@@ -166,7 +166,7 @@ gangway_call *gangway_next_finished(gangway_client *client, void **context);
 /* Finishes when the coordinator has served every earlier call that does not wait. */
 gangway_call *gangway_ping(gangway_client *client);
 
-/* Gives counts by state, the use of each resource, and what waits. */
+/* Gives the heads, counts by state, the use of each resource, and what waits. */
 gangway_call *gangway_status(gangway_client *client);
 
 /*
@@ -183,6 +183,12 @@ gangway_call *gangway_events(gangway_client *client, int64_t after);
 
 /* Stops the coordinator and every agent. Without `force` it is refused while ranks run. */
 gangway_call *gangway_shut_down(gangway_client *client, bool force);
+
+/*
+ * Copies the coordinator's store to a file here, of mode 0600, and gives {"file", "bytes"}. What is
+ * at `path` is replaced only by a whole copy. For administrators.
+ */
+gangway_call *gangway_backup(gangway_client *client, const char *path);
 
 /* What a listing holds; NULL is all that has not ended. A listing gives an array. */
 struct gangway_filter {

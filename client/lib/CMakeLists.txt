@@ -1,6 +1,7 @@
 # The objects stand apart so that the command and unit tests can reach what the shared library hides.
 add_library(client_core OBJECT
   arrays.c
+  backup.c
   call.c
   client.c
   connection.c

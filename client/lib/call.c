@@ -1,6 +1,7 @@
 /* The life of a call: made, queued, finished, waited for and freed. */
 #include "client/lib/client.h"
 #include "common/clock.h"
+#include "protocol/transport/backup_file.h"
 
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -156,6 +157,8 @@ void call_finish(gangway_call *call, enum gangway_code code, const char *message
     chain_remove(&client->unfinished, &call->unfinished);
     free(call->operation);
     call->operation = NULL;
+    backup_file_close(call->backup);
+    call->backup = NULL;
     if (call->abandoned) {
         /* This is never the last reference: closing a client finishes every call first. */
         client->references--;

@@ -9,6 +9,7 @@
 #include "client/home.h"
 #include "client/lib/call.h"
 #include "protocol/codec.h"
+#include "protocol/transport/route.h"
 
 #include <pthread.h>
 
@@ -19,8 +20,8 @@ enum {
 /* Only the background thread changes this. */
 struct connection {
     struct credentials *credentials;
-    struct link *link;
-    struct link *subscription; /* opened by the first wait for events */
+    struct route *route;
+    struct link *subscription; /* opened by a wait for events, and closed with the route */
     ev_timer tick;
     struct buffer encoded;
     bool up;
@@ -42,8 +43,9 @@ struct connection {
 struct gangway_client {
     /* Fixed once it is open. */
     struct id id;
-    struct address address;
-    struct address_text address_text;
+    struct address_list addresses;
+    struct address_list_text address_text;
+    struct path home; /* empty if there is none */
     struct token token;
     char user[MAX_NAME_BYTES + 1];
     int64_t opened_us;

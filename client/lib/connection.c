@@ -39,8 +39,9 @@ static void send_and_unlock(gangway_client *client)
 static void note_no_answer(gangway_client *client)
 {
     client->heard = false;
-    error_set(&client->outage, ERROR_UNREACHABLE, "the coordinator at %s does not answer",
-              client->address_text.text);
+    if (!route_is_leaderless(client->connection.route, &client->outage))
+        error_set(&client->outage, ERROR_UNREACHABLE, "the coordinator at %.900s does not answer",
+                  client->address_text.text);
 }
 
 static void time_out_first_connection(gangway_client *client)
@@ -48,15 +49,19 @@ static void time_out_first_connection(gangway_client *client)
     int64_t timeout_ms = client->connect_timeout_ms;
     if (timeout_ms == 0)
         timeout_ms =
-            link_is_refused(client->connection.link) ? REFUSED_TIMEOUT_MS : CONNECT_TIMEOUT_MS;
+            route_is_refused(client->connection.route) ? REFUSED_TIMEOUT_MS : CONNECT_TIMEOUT_MS;
     int64_t waited_ms = (clock_now().steady_us - client->opened_us) / MILLISECOND_US;
     if (timeout_ms < 0 || waited_ms < timeout_ms)
         return;
+    struct error error;
+    if (route_is_leaderless(client->connection.route, &error)) {
+        give_up(client, &error);
+        return;
+    }
     /* A dial that failed has left its cause. Otherwise the coordinator is there, but silent. */
     bool silent = client->connection.up || !client->outage.code;
     if (silent)
         note_no_answer(client);
-    struct error error;
     error_set(&error, ERROR_UNREACHABLE, "%s: %s", client->outage.message,
               silent ? "it may be frozen, overloaded or out of file descriptors, which its log "
                        "would say"
@@ -75,6 +80,8 @@ static void on_tick(struct ev_loop *loop, ev_timer *tick, int events)
         call_move(&call->place, &client->queued);
     if (client->heard && ++client->silent_ticks > SILENCE_TICKS)
         note_no_answer(client);
+    if (!client->heard)
+        route_is_leaderless(client->connection.route, &client->outage);
     if (!client->ever_heard)
         time_out_first_connection(client);
     else if (!client->heard)
@@ -107,6 +114,11 @@ static void on_down(void *context, const struct error *why)
     client->heard = false;
     client->outage = *why;
     exchange_hang_up(client);
+    /* The next leader may be another, and a wait that reads again subscribes there. */
+    link_close(client->connection.subscription);
+    client->connection.subscription = NULL;
+    EACH_IN_CHAIN (call, client->listening, gangway_call, place.link)
+        call_queue(call);
     if (why->code != ERROR_UNREACHABLE && !client->ever_heard)
         give_up(client, why);
     send_and_unlock(client);
@@ -148,20 +160,23 @@ void *connection_run(void *context)
     struct error error;
     connection->credentials = credentials_derive(client->token.text, &error);
     if (connection->credentials)
-        connection->link = link_open(client->loop, &client->address, connection->credentials,
-                                     CHANNEL_REQUESTS, &handlers, client, &error);
-    if (!connection->link) {
+        connection->route = route_open(
+            client->loop,
+            &(struct route_options){&client->addresses, connection->credentials, &handlers, client,
+                                    .memory = *client->home.text ? client->home.text : NULL,
+                                    .is_client = true},
+            &error);
+    if (!connection->route) {
         pthread_mutex_lock(&client->lock);
         give_up(client, &error);
         client_unlock(client);
     } else {
-        link_prefer_local(connection->link);
         ev_timer_init(&connection->tick, on_tick, 0, TICK_MS / 1000.0);
         ev_timer_again(client->loop, &connection->tick);
         ev_run(client->loop, 0);
     }
     link_close(connection->subscription);
-    link_close(connection->link);
+    route_close(connection->route);
     credentials_free(connection->credentials);
     buffer_free(&connection->encoded);
     return NULL;

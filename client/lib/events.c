@@ -67,8 +67,7 @@ static void listen_for_events(gangway_call *call)
     struct connection *connection = &client->connection;
     if (!connection->subscription)
         connection->subscription =
-            link_open(client->loop, &client->address, connection->credentials, CHANNEL_EVENTS,
-                      &handlers, client, NULL);
+            route_subscribe(connection->route, CHANNEL_EVENTS, &handlers, client);
     if (!connection->subscription)
         call_run_out_of_memory(call);
     else if (connection->broadcasts != call->broadcasts && connection->newest_event > seen_by(call))

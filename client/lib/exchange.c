@@ -112,7 +112,7 @@ static bool send_poll(gangway_client *client, struct call_list batch)
         EACH (sent, batch)
             if (traits_of(&sent->operation)->batches)
                 connection->storing_poll = connection->newest_poll;
-        link_send(connection->link, buffer_bytes(&connection->encoded));
+        route_send(connection->route, buffer_bytes(&connection->encoded));
         return true;
     }
     EACH (sent, batch) {

@@ -41,9 +41,11 @@ static void find_user(char *user, size_t size)
 static bool find_cluster(gangway_client *client, const struct gangway_options *options,
                          struct error *error)
 {
-    if (!home_find_address(options->address, &client->address, error))
+    if (!home_find_address(options->address, &client->addresses, error))
         return false;
-    client->address_text = address_text(&client->address);
+    client->address_text = address_list_text(&client->addresses);
+    if (!home_path("", &client->home, NULL))
+        client->home.text[0] = '\0';
     return options->token ? token_from_text(options->token, "the token", &client->token, error)
                           : home_find_token(options->token_file, &client->token, error);
 }

@@ -1,6 +1,7 @@
 /* The shared forms, and the operations on the cluster as a whole. */
 #include "client/lib/operations.h"
 
+#include "client/lib/client.h"
 #include "client/parse/values.h"
 
 gangway_call *start_by_id(gangway_client *client, enum operation_kind kind, const char *what,
@@ -103,10 +104,23 @@ gangway_call *gangway_ping(gangway_client *client)
     return call_start(client, &(struct operation){.kind = OPERATION_EVENTS}, on_pong, NULL);
 }
 
+static void on_status(gangway_call *call, const struct result *result)
+{
+    const struct payload *payload = call_expect(call, result, PAYLOAD_STATUS);
+    if (!payload)
+        return;
+    const struct route *route = call->client->connection.route;
+    const struct heads *heads = route_heads(route);
+    struct address_text reached = address_text(route_address(route));
+    struct head_view only = {reached.text, HEAD_LEADER, ""};
+    struct status_view status = payload->status;
+    status.coordinators = heads ? heads->items : (struct head_view_list){&only, 1};
+    call_finish_with(call, &status_view_schema, &status);
+}
+
 gangway_call *gangway_status(gangway_client *client)
 {
-    return call_start(client, &(struct operation){.kind = OPERATION_STATUS}, call_take_result,
-                      NULL);
+    return call_start(client, &(struct operation){.kind = OPERATION_STATUS}, on_status, NULL);
 }
 
 gangway_call *gangway_top(gangway_client *client, bool mine)

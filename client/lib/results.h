@@ -15,6 +15,9 @@ SCHEMA_STRUCT(signal_view,
     (COUNT, attempt, UINT32_MAX),
     (COUNT, signal, MAX_SIGNAL),
     (COUNT, ranks, MAX_BUNDLES));
+
+/* What gangway_backup gives. */
+SCHEMA_STRUCT(backup_view, (TEXT, file, MAX_PATH_BYTES), (INT, bytes, ));
 /* clang-format on */
 
 /* NULL unless the call has finished with a result of this schema. */

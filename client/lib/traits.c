@@ -9,6 +9,7 @@ static const struct operation_traits TRAITS[1 + MAX_SCHEMA_ENTRIES] = {
     [OPERATION_EVENTS]        = {.role = ROLE_READ},
     [OPERATION_GOODBYE]       = {.role = ROLE_END},
     [OPERATION_SHUT_DOWN]     = {.role = ROLE_CHANGE, .needs_revision = true},
+    [OPERATION_BACKUP]        = {.role = ROLE_READ},
 
     [OPERATION_WHOAMI]        = {.role = ROLE_READ},
     [OPERATION_USER_ADD]      = {.role = ROLE_CHANGE, .needs_revision = true},

@@ -5,6 +5,7 @@
 #include "coordinator/shell/store.h"
 
 #include "common/memory.h"
+#include "coordinator/shell/backups.h"
 #include "coordinator/shell/history.h"
 #include "coordinator/shell/store_files.h"
 #include "coordinator/shell/store_room.h"
@@ -66,6 +67,7 @@ struct store {
     struct sums total; /* over its records, but not the history */
     int64_t format;    /* as it was found */
     struct history_table *history;
+    struct backups *backups;
     struct store_room *room;
     int64_t page_bytes;
     int log_pages;
@@ -341,6 +343,7 @@ struct store *store_open(const char *folder, store_reader *read, void *context, 
         query_number(store, "PRAGMA page_size", &store->page_bytes, error) &&
         (store->room = store_room_open(folder, error))) {
         store->holds_old_secrets = had_wal && log.st_size > 0;
+        store->backups = backups_new(store->database, folder);
         sqlite3_wal_hook(store->database, note_commit, store);
         fill_reserve(store);
         return store;
@@ -445,8 +448,12 @@ bool store_apply(struct store *store, const struct record_change *changes, size_
 void store_search(struct store *store, const struct history_search *search,
                   struct history_found *found)
 {
-    if (!history_find(store->history, search, found))
+    if (search->kind == SEARCH_BACKUP) {
+        *found = (struct history_found){0};
+        backups_serve(store->backups, &search->backup, &found->backup, &found->failure);
+    } else if (!history_find(store->history, search, found)) {
         cannot("read the history in", store->path.text, store->database, &found->failure);
+    }
 }
 
 bool store_is_in_place(const struct store *store, struct error *error)
@@ -483,6 +490,7 @@ static bool rewrite(struct store *store)
 
 void store_tidy(struct store *store)
 {
+    backups_tidy(store->backups);
     int64_t free_pages = 0;
     query_number(store, "PRAGMA freelist_count", &free_pages, NULL);
     bool is_mostly_unused =
@@ -503,6 +511,7 @@ void store_close(struct store *store)
     if (!store)
         return;
     bool in_place = store->room && store_is_in_place(store, NULL);
+    backups_free(store->backups);
     if (store->holds_old_secrets)
         rewrite(store);
     for (int i = 0; i < STATEMENT_COUNT; i++)

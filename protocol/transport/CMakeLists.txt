@@ -3,12 +3,15 @@ add_subdirectory(nng)
 
 add_library(transport STATIC
   address.c
+  address_list.c
+  backup_file.c
   channel.c
   dial.c
   forks.c
   inbox.c
   link.c
   local.c
+  route.c
   runtime.c
   server.c
   stream.c

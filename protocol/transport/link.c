@@ -7,6 +7,7 @@
 #include "common/id.h"
 #include "common/random.h"
 #include "protocol/transport/dial.h"
+#include "protocol/transport/heads_notice.h"
 #include "protocol/transport/local.h"
 #include "protocol/transport/runtime.h"
 
@@ -36,6 +37,7 @@ struct link {
     struct credentials *credentials;
     enum channel channel;
     const struct link_handlers *handlers;
+    void (*on_heads)(void *context, const struct heads *heads);
     void *context;
     ev_async wake;
     ev_timer timer;
@@ -167,6 +169,21 @@ static void note_arrival(struct link *link)
     link->redial_ms = FIRST_REDIAL_MS / 2;
 }
 
+static void hand_on(struct link *link, struct bytes bytes)
+{
+    if (!is_about_heads(bytes)) {
+        link->handlers->message(link->context, bytes);
+        return;
+    }
+    struct arena arena = {.fallible = true};
+    struct heads heads;
+    if (link->on_heads &&
+        codec_decode(&heads_schema, (struct bytes){bytes.data + 1, bytes.size - 1}, &arena, &heads,
+                     NULL))
+        link->on_heads(link->context, &heads);
+    arena_clear(&arena);
+}
+
 static void deliver(struct link *link, nng_msg *message)
 {
     note_arrival(link);
@@ -179,7 +196,7 @@ static void deliver(struct link *link, nng_msg *message)
         send_waiting(link);
     }
     if (nng_msg_len(message) > 0)
-        link->handlers->message(link->context, channel_message_bytes(message));
+        hand_on(link, channel_message_bytes(message));
 }
 
 static void deliver_arrivals(struct link *link)
@@ -241,7 +258,7 @@ static void on_local_message(void *context, struct bytes bytes)
     struct link *link = context;
     note_arrival(link);
     link->known = true;
-    link->handlers->message(link->context, bytes);
+    hand_on(link, bytes);
 }
 
 /* If the greeting failed, the port tells why, or serves instead. */
@@ -334,8 +351,30 @@ void link_follow(struct link *link, const struct link *leader)
 {
     link->known = leader->known;
     link->spread_ms = leader->spread_ms;
+    link_postpone(link, link->spread_ms + random_between(&link->random, 0, 2 * link->spread_ms));
+}
+
+void link_postpone(struct link *link, int64_t ms)
+{
     ev_timer_stop(link->loop, &link->timer);
-    start_timer(link, link->spread_ms + random_between(&link->random, 0, 2 * link->spread_ms), 0);
+    start_timer(link, ms, 0);
+}
+
+void link_hurry(struct link *link, int64_t ms)
+{
+    if (!link->dial && !link->local &&
+        ev_timer_remaining(link->loop, &link->timer) * 1000 > (double)ms)
+        link_postpone(link, ms);
+}
+
+uint32_t link_spread_ms(const struct link *link)
+{
+    return link->spread_ms;
+}
+
+void link_hear_of_heads(struct link *link, void (*handler)(void *context, const struct heads *))
+{
+    link->on_heads = handler;
 }
 
 bool link_is_refused(const struct link *link)

@@ -1,7 +1,8 @@
 /*
- * The dialling end of a connection to the coordinator, for agents and clients. It keeps dialling,
- * with jitter, until it is closed. Everything here, handlers included, runs on the loop's thread,
- * and never inside a call to one of these functions. It neither aborts nor prints.
+ * The dialling end of a connection to the coordinator, at one address; route.h finds the
+ * leader among several. It keeps dialling, with jitter, until it is closed. Everything here,
+ * handlers included, runs on the loop's thread, and never inside a call to one of these functions.
+ * It neither aborts nor prints.
  */
 #pragma once
 
@@ -68,6 +69,19 @@ void link_prefer_local(struct link *link);
 /* For a new link that is in no hurry: it waits until all others like `leader` have had their turn.
  */
 void link_follow(struct link *link, const struct link *leader);
+
+/* For a new link: its first dial waits that long. */
+void link_postpone(struct link *link, int64_t ms);
+
+/* If it is waiting to dial, it waits no longer than that. */
+void link_hurry(struct link *link, int64_t ms);
+
+/* How long the coordinator would take to shake hands with all of its peers again. */
+uint32_t link_spread_ms(const struct link *link);
+
+/* One of several heads tells of them all after the first request, and whenever that changes. */
+struct heads;
+void link_hear_of_heads(struct link *link, void (*handler)(void *context, const struct heads *));
 
 /* Copies and queues a request. It goes out on the present connection, in order, or not at all. */
 void link_send(struct link *link, struct bytes bytes);

@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "protocol/transport/channel.h"
+#include "protocol/transport/heads_notice.h"
 #include "protocol/transport/inbox.h"
 #include "protocol/transport/local.h"
 #include "protocol/transport/runtime.h"
@@ -30,7 +31,9 @@ struct connection {
     struct principal principal; /* only the cluster's token opens the local socket */
     struct chain_link among_personal;
     bool subscriber;
-    bool announced; /* the handlers know of it */
+    bool announced;  /* the handlers know of it */
+    bool has_spoken; /* so it can be sent notices */
+    bool turned_away;
     uint32_t request_id;
     uint32_t unanswered; /* requests since the last reply */
     /* Time is counted in sweeps, so that a pause of this process is not held against a peer. */
@@ -53,6 +56,9 @@ struct server {
     struct local_key local_key;
     ev_io local_listener;
     uint32_t local_ids;
+    struct buffer notice; /* of the heads */
+    bool has_standbys;
+    bool stands_by;
     bool starved; /* no descriptor was free at the last sweep */
 };
 
@@ -111,6 +117,12 @@ void server_disconnect(struct server *server, uint32_t connection)
         forget(server, found);
 }
 
+void server_disconnect_all(struct server *server)
+{
+    while (server->by_id)
+        forget(server, server->by_id);
+}
+
 void server_review_subscribers(struct server *server,
                                bool (*admits)(void *context, struct principal principal))
 {
@@ -131,9 +143,8 @@ static void send_message(nng_socket socket, nng_msg *message)
         out_of_memory();
 }
 
-static void reply(struct server *server, struct connection *connection, struct bytes bytes)
+static void transmit(struct server *server, struct connection *connection, struct bytes bytes)
 {
-    connection->unanswered = 0;
     if (connection->local) {
         local_send(connection->local, bytes);
         return;
@@ -143,6 +154,42 @@ static void reply(struct server *server, struct connection *connection, struct b
         nng_msg_header_append_u32(message, connection->request_id))
         out_of_memory();
     send_message(server->sockets[CHANNEL_REQUESTS], message);
+}
+
+static void reply(struct server *server, struct connection *connection, struct bytes bytes)
+{
+    connection->unanswered = 0;
+    transmit(server, connection, bytes);
+}
+
+void server_set_heads(struct server *server, const struct heads *heads)
+{
+    struct buffer notice = {0};
+    msgpack_packer packer = codec_begin(&notice);
+    buffer_append(&notice, (struct bytes){&(uint8_t){HEADS_MARK}, 1});
+    codec_pack(&packer, &heads_schema, heads);
+    if (notice.failed)
+        out_of_memory();
+    struct bytes before = buffer_bytes(&server->notice);
+    struct bytes now = buffer_bytes(&notice);
+    bool is_news = now.size != before.size || memcmp(now.data, before.data, now.size) != 0;
+    buffer_free(&server->notice);
+    server->notice = notice;
+    server->has_standbys = heads->items.count > 0;
+    server->stands_by = !heads_sender_leads(heads);
+    for (struct connection *each = server->by_id; each && is_news; each = each->by_id.next)
+        if (each->has_spoken)
+            transmit(server, each, now);
+}
+
+/* A peer that has been told that this head does not lead leaves by itself. */
+void server_turn_away(struct server *server, uint32_t connection)
+{
+    struct connection *found = find(server, connection);
+    if (found && server->stands_by)
+        found->turned_away = true;
+    else if (found)
+        forget(server, found);
 }
 
 void server_answer(struct server *server, uint32_t connection, struct bytes bytes)
@@ -160,11 +207,17 @@ void server_publish(struct server *server, enum channel channel, struct bytes by
 static void on_request(void *context, struct bytes bytes)
 {
     struct connection *connection = context;
-    connection->unanswered++;
+    struct server *server = connection->server;
+    bool asks_who_leads = is_about_heads(bytes);
+    if (asks_who_leads || (server->has_standbys && !connection->has_spoken))
+        transmit(server, connection, buffer_bytes(&server->notice));
+    connection->has_spoken = true;
     connection->silent_sweeps = 0;
+    if (asks_who_leads || connection->turned_away)
+        return;
+    connection->unanswered++;
     connection->announced = true;
-    connection->server->handlers->request(connection->server->context, connection->id,
-                                          connection->principal, bytes);
+    server->handlers->request(server->context, connection->id, connection->principal, bytes);
 }
 
 static void take_request(struct server *server, struct connection *connection, nng_msg *message)
@@ -372,6 +425,7 @@ struct server *server_open(struct ev_loop *loop, const struct server_options *op
     server->handlers = handlers;
     server->context = context;
     server->processors = (uint32_t)runtime_task_threads();
+    server_set_heads(server, &(struct heads){0});
     ev_async_init(&server->wake, on_wake);
     ev_async_start(loop, &server->wake);
     inbox_init(&server->inbox, loop, &server->wake);

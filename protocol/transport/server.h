@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "protocol/heads.h"
 #include "protocol/transport/link.h"
 
 enum {
@@ -46,5 +47,18 @@ void server_publish(struct server *server, enum channel channel, struct bytes by
 void server_review_subscribers(struct server *server,
                                bool (*admits)(void *context, struct principal principal));
 
-/* No handler hears of the connection again. */
+/*
+ * For one of several heads: what peers are told from now on. Their routes (route.h) leave a head
+ * that does not lead, and come to one that does.
+ */
+void server_set_heads(struct server *server, const struct heads *heads);
+
+/*
+ * For a request that only the leader serves. No later one of that connection reaches the handler,
+ * since it would pass this one.
+ */
+void server_turn_away(struct server *server, uint32_t connection);
+
+/* No handler hears of them again. */
 void server_disconnect(struct server *server, uint32_t connection);
+void server_disconnect_all(struct server *server);

@@ -6,7 +6,7 @@
  * time in microseconds.
  */
 #include "common/memory.h"
-#include "protocol/transport/link.h"
+#include "protocol/transport/route.h"
 #include "tests/bench/bare_agent.h"
 
 #include <malloc.h>
@@ -16,7 +16,7 @@
 
 struct member {
     struct agent *core;
-    struct link *requests;
+    struct route *requests;
     struct link *beacon;
     ev_timer turn;
     VECTOR(struct rank_key) ranks;
@@ -24,7 +24,7 @@ struct member {
     uint32_t restarted;             /* ranks, in this turn */
 };
 
-static struct address address;
+static struct address_list addresses;
 static struct credentials *credentials;
 static uint32_t next_number;
 static uint32_t end_number;
@@ -32,16 +32,6 @@ static int64_t beacons_missing;
 static struct member *newest; /* until it has joined */
 
 static void add_member(void);
-
-static struct link *open_link(enum channel channel, const struct link_handlers *handlers,
-                              struct member *member)
-{
-    struct link *link =
-        link_open(EV_DEFAULT, &address, credentials, channel, handlers, member, NULL);
-    if (!link)
-        out_of_memory();
-    return link;
-}
 
 static void turn_after(struct member *member, int64_t delay_us)
 {
@@ -52,7 +42,7 @@ static void turn_after(struct member *member, int64_t delay_us)
 
 static void send_request(void *context, struct bytes bytes)
 {
-    link_send(((struct member *)context)->requests, bytes);
+    route_send(((struct member *)context)->requests, bytes);
 }
 
 static bool start_rank(void *context, const struct rank_start *start, struct error *error)
@@ -162,8 +152,10 @@ static void on_turn(struct ev_loop *loop, ev_timer *turn, int events)
     if (member->ending.count)
         due_us = now.steady_us;
     if (agent_status(member->core)->alive && !member->beacon) {
-        member->beacon = open_link(CHANNEL_BEACON, &HANDLERS, member);
-        link_follow(member->beacon, member->requests);
+        member->beacon = route_subscribe(member->requests, CHANNEL_BEACON, &HANDLERS, member);
+        if (!member->beacon)
+            out_of_memory();
+        link_follow(member->beacon, route_link(member->requests));
         if (member == newest)
             add_member();
     }
@@ -185,7 +177,11 @@ static void add_member(void)
     io.signal = fail_rank;
     io.take_port = take_port;
     newest->core = bare_agent_new(next_number++, &io, (struct agent_options){0});
-    newest->requests = open_link(CHANNEL_REQUESTS, &HANDLERS, newest);
+    newest->requests = route_open(
+        EV_DEFAULT, &(struct route_options){&addresses, credentials, &HANDLERS, .context = newest},
+        NULL);
+    if (!newest->requests)
+        out_of_memory();
     ev_init(&newest->turn, on_turn);
 }
 
@@ -201,7 +197,7 @@ int main(int count, char **arguments)
 {
     mallopt(M_ARENA_MAX, 1);
     struct error error = {ERROR_INVALID, "usage: bench-agents ADDRESS FIRST COUNT"};
-    if (count == 4 && address_parse(arguments[1], &address, &error))
+    if (count == 4 && address_list_parse(arguments[1], &addresses, &error))
         credentials = credentials_derive(getenv("GANGWAY_TOKEN") ?: "", &error);
     if (!credentials) {
         fprintf(stderr, "%s\n", error.message);

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import BIN, REPOSITORY, Ranks, processes, wait_until
+from harness import BIN, processes, wait_until
 from harness.ssh import SSHD, USER, Fleet
 from harness.tools import write_program
 
@@ -247,32 +247,3 @@ def test_hosts_are_served_in_parallel_up_to_the_bound_and_one_that_hangs_is_give
     steps = [int(step) for step in (cluster.work / "steps").read_text().split()]
     assert len(steps) == 10 and max(sum(steps[:end]) for end in range(len(steps))) == 2
     assert ran.stderr.splitlines()[1:] == ["  hangs: no answer within 5 s"]
-
-
-def test_the_documented_backup_and_restore_work_under_a_running_rank(cluster):
-    def documented(start):
-        lines = (REPOSITORY / "docs/deploy.md").read_text().splitlines()
-        (line,) = (line for line in lines if line.startswith(f"    {start}"))
-        cluster.spawn("sh", "-ec", line, cwd=cluster.home).wait()
-
-    cluster.start_head()
-    cluster.add_node("n1")
-    cluster.reserve("CPU=1 --name before")
-    ranks = Ranks(cluster)
-    cluster.submit("", *ranks.command)
-    ranks.wait_started()
-    cluster.run("stop --coordinator-only")
-    documented("mkdir -m 700 BACKUP")
-    cluster.restart_head()
-    cluster.reserve("CPU=1 --name after")
-
-    cluster.kill_coordinator()
-    documented("mkdir -m 700 OLD")
-    documented("cp BACKUP")
-    cluster.restart_head()
-    assert cluster.group("before")["name"] == "before"
-    cluster.run("group show after", code=1)
-    assert len(ranks.running()) == 1
-    ranks.finish()
-    cluster.run("run --group before --timeout 30 -- true")
-    assert len(ranks.starts()) == 1

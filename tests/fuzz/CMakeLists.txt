@@ -22,4 +22,5 @@ target_sources(fuzz_parsers PRIVATE
   ${PROJECT_SOURCE_DIR}/agent/supervisor/files.c
   ${PROJECT_SOURCE_DIR}/agent/supervisor/kernel_file.c
   ${PROJECT_SOURCE_DIR}/protocol/transport/address.c
+  ${PROJECT_SOURCE_DIR}/protocol/transport/address_list.c
 )

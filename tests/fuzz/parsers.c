@@ -13,7 +13,7 @@
 #include "protocol/arrays.h"
 #include "protocol/credentials/personal_token.h"
 #include "protocol/message.h"
-#include "protocol/transport/link.h"
+#include "protocol/transport/address_list.h"
 
 #include <assert.h>
 #include <stdio.h>
@@ -102,12 +102,14 @@ static void try_group_file(struct span text)
 
 static void try_address(struct span text)
 {
-    struct address address;
-    struct address again;
-    if (!accepted(address_parse(text.start, &address, &error)))
+    struct address_list list;
+    if (!accepted(address_list_parse(text.start, &list, &error)))
         return;
-    assert(address_parse(address_text(&address).text, &again, &error));
-    assert(strcmp(again.host, address.host) == 0 && again.port == address.port);
+    for (uint32_t i = 0; i < list.count; i++) {
+        struct address again;
+        assert(address_parse(address_text(&list.items[i]).text, &again, &error));
+        assert(address_equal(&again, &list.items[i]));
+    }
 }
 
 static void try_job_file(struct span text)

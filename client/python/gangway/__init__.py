@@ -9,6 +9,7 @@ with gangway.placement_group([{"CPU": 4, "GPU": 1}] * 8) as group:
 from . import _native, exceptions, util
 from ._cluster import (
     available_resources,
+    backup,
     cluster_resources,
     drain_node,
     events,
@@ -74,6 +75,7 @@ __all__ = [
     "VersionError",
     "add_user",
     "available_resources",
+    "backup",
     "cancel_my_jobs",
     "cluster_resources",
     "drain_node",

@@ -22,6 +22,11 @@ def top(*, mine: bool = False) -> list[dict[str, Any]]:
     return list(_calls.answer(_native.top(current().client, mine)))
 
 
+def backup(file: _convert.Word) -> dict[str, Any]:
+    """As `gangway backup --json`: copies the store to a file on this machine."""
+    return dict(_calls.answer(_native.backup(current().client, _convert.word(file, "file"))))
+
+
 def cluster_resources() -> dict[str, float]:
     """The sum over the nodes that are not dead."""
     return {name: float(usage["total"]) for name, usage in status()["resources"].items()}

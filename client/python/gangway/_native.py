@@ -296,6 +296,7 @@ call_piece = _bind("call_piece", POINTER(Piece), Call)
 
 ping = _operation("ping")
 status = _operation("status")
+backup = _operation("backup", c_char_p)
 top = _operation("top", c_bool)
 usage = _operation("usage", c_char_p, c_int64)
 team_set = _operation("team_set", c_char_p, POINTER(TeamTerms))

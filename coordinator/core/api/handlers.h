@@ -11,6 +11,7 @@ bool serve_status(struct serving *call);
 bool serve_events(struct serving *call);
 bool serve_goodbye(struct serving *call);
 bool serve_shut_down(struct serving *call);
+bool serve_backup(struct serving *call);
 bool serve_node_list(struct serving *call);
 bool serve_node_show(struct serving *call);
 bool serve_node_remove(struct serving *call);

@@ -20,6 +20,7 @@ static const struct handler {
     [OPERATION_EVENTS] = {.serve = serve_events, .rule = RULE_ANYONE},
     [OPERATION_GOODBYE] = {.serve = serve_goodbye, .rule = RULE_ANYONE},
     [OPERATION_SHUT_DOWN] = {.serve = serve_shut_down, .rule = RULE_ADMINISTRATORS},
+    [OPERATION_BACKUP] = {.serve = serve_backup, .rule = RULE_ADMINISTRATORS},
     [OPERATION_WHOAMI] = {.serve = serve_whoami, .rule = RULE_ANYONE},
     [OPERATION_USER_ADD] = {.serve = serve_user_add, .rule = RULE_ADMINISTRATORS},
     [OPERATION_USER_LIST] = {.serve = serve_user_list, .rule = RULE_ANYONE},

@@ -105,3 +105,18 @@ bool serve_top(struct serving *call)
     call->payload = (struct payload){PAYLOAD_TOP, .top = view_top(call->core, &listing)};
     return true;
 }
+
+bool serve_backup(struct serving *call)
+{
+    const struct read_backup *read = &call->operation->backup;
+    const struct history_found *found = call->core->history.found;
+    if (!found)
+        return call_recall(call, (struct history_search){SEARCH_BACKUP, .backup = *read});
+    if (found->failure.code)
+        return fail(call->error, found->failure.code, "%s", found->failure.message);
+    if (found->backup.size && read->offset == 0)
+        log_info("a copy of the store, of %lld bytes, goes to %s", (long long)found->backup.size,
+                 identity_name(&call->identity));
+    call->payload = (struct payload){PAYLOAD_BACKUP, .backup = found->backup};
+    return true;
+}

@@ -95,6 +95,9 @@ void node_returned(struct coordinator *core, struct node *node, const struct nod
 {
     snprintf(node->address, sizeof(node->address), "%s", spec->address);
     snprintf(node->head_address, sizeof(node->head_address), "%s", spec->head_address);
+    /* The head may be another machine by now. */
+    node->spec->local = spec->local;
+    node->spec->beside_head = spec->beside_head;
     if (!spec->local)
         memcpy(core->nodes.head_address, node->head_address, sizeof(node->head_address));
     stop_awaiting(core, node);

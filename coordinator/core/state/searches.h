@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "protocol/heads.h"
 #include "protocol/shares.h"
 
 /* These numbers are stored. */
@@ -52,6 +53,7 @@ SCHEMA_UNION(history_search, SEARCH_NONE,
     (SEARCH_REFERENCE, reference, reference_search),
     (SEARCH_PAGE, page, page_search),
     (SEARCH_USAGE, usage, usage_search),
+    (SEARCH_BACKUP, backup, read_backup), /* no search, but it takes its turn with them */
     (SEARCH_OLDEST, oldest, oldest_search));
 /* clang-format on */
 
@@ -66,6 +68,7 @@ DECLARE_LIST(history_row);
 struct history_found {
     struct history_row_list rows;
     struct usage_row_list usage;
+    struct backup_piece backup;
     int64_t reached_key; /* if a page stopped before the end: the last key that it covers */
     struct error failure;
 };

@@ -1,4 +1,4 @@
-/* A client without its thread, and with this file in the place of its link and coordinator. */
+/* A client without its thread, and with this file in the place of its route and coordinator. */
 #include "client/lib/client.h"
 #include "common/clock.h"
 #include "protocol/message.h"
@@ -12,38 +12,14 @@ static struct arena arena;
 static struct client_poll polled; /* the newest */
 static struct id cluster = {{1}};
 
-void link_send(struct link *link, struct bytes bytes)
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-*): the name that --wrap asks for */
+void __wrap_route_send(struct route *route, struct bytes bytes);
+void __wrap_route_send(struct route *route, struct bytes bytes)
 {
-    (void)link;
+    (void)route;
     struct envelope envelope;
     ck_assert(message_decode(bytes, &arena, &envelope, NULL));
     polled = envelope.body.client_poll;
-}
-
-struct link *link_open(struct ev_loop *loop, const struct address *address,
-                       struct credentials *credentials, enum channel channel,
-                       const struct link_handlers *handlers, void *context, struct error *error)
-{
-    (void)loop, (void)address, (void)credentials, (void)channel, (void)handlers, (void)context;
-    (void)error;
-    ck_abort_msg("these tests open no link");
-    return NULL;
-}
-
-void link_prefer_local(struct link *link)
-{
-    (void)link;
-}
-
-bool link_is_refused(const struct link *link)
-{
-    (void)link;
-    return false;
-}
-
-void link_close(struct link *link)
-{
-    ck_assert_ptr_null(link);
 }
 
 static void answer(int64_t revision, struct result *items, uint32_t count)

@@ -166,6 +166,7 @@ static bool trial_at(size_t index, struct trial *trial)
         {OWNERS, {OPERATION_GROUP_WAIT, .group_wait = {room, .remove_on_timeout = true}}},
         {OWNERS, resize_call("room", "CPU=1", NULL)},
         {OWNERS, {OPERATION_GROUP_REMOVE, .group_remove = {room}}},
+        {ADMINS, {OPERATION_BACKUP, .backup.id = room}},
         {ANYONE, {.kind = OPERATION_TOP}},
         {ANYONE, {.kind = OPERATION_USAGE}},
         {ANYONE, {.kind = OPERATION_TEAM_LIST}},

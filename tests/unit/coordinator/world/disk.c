@@ -121,6 +121,8 @@ struct history_found disk_search(struct disk *disk, const struct history_search 
                                  uint32_t page_rows, struct arena *arena)
 {
     disk->searches++;
+    if (search->kind == SEARCH_BACKUP) /* one that is still being made */
+        return (struct history_found){0};
     if (search->kind == SEARCH_USAGE)
         return sum_charges(disk, &search->usage, page_rows, arena);
     struct history_row_list rows = {ARENA_NEW(arena, struct history_row, SEARCH_ROWS), 0};
