@@ -53,6 +53,7 @@ function(find_external name header)
 endfunction()
 
 find_package(Threads REQUIRED)
+find_external(curl curl/curl.h) # loaded, not linked
 find_external(ev ev.h ev)
 find_external(gmp gmp.h gmp)
 find_external(gnutls gnutls/gnutls.h) # loaded, not linked
@@ -63,6 +64,7 @@ find_external(msgpack msgpack.h msgpack-c msgpackc)
 find_external(nettle nettle/hmac.h nettle)
 find_external(sqlite sqlite3.h sqlite3)
 find_external(uthash uthash.h)
+find_external(zstd zstd.h zstd)
 
 add_subdirectory(common)
 add_subdirectory(protocol)

@@ -8,6 +8,7 @@ packages=(
     cmake
     gcc
     libc6-dev
+    libcurl4-gnutls-dev
     libev-dev
     libgnutls28-dev
     libjansson-dev
@@ -15,6 +16,7 @@ packages=(
     libmsgpack-dev
     libpmix-dev
     libsqlite3-dev
+    libzstd-dev
     make
     nettle-dev
     patch

@@ -60,6 +60,8 @@ bool daemon_await(struct daemon_child *child, struct readiness *readiness, struc
     if (ready) {
         *readiness = answer;
         readiness->refusal.message = "";
+        error_set(error, ERROR_NONE, "%s", answer.trouble);
+        readiness->trouble = error ? error->message : "";
     }
     arena_clear(&arena);
     return ready;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/daemon/start.h"
-#include "protocol/model.h"
+#include "protocol/etcd_settings.h"
 
 /* clang-format off */
 SCHEMA_STRUCT(agent_settings,
@@ -45,13 +45,17 @@ SCHEMA_STRUCT(coordinator_settings,
     (INT, node_timeout_ms, ),
     (INT, owner_timeout_ms, ),
     (INT, earmark_limit_ms, ),
-    (INT, keep_ms, ));
+    (INT, keep_ms, ),
+    (TEXT, own_host, MAX_PATH_BYTES),       /* by which other machines know this one */
+    (STRUCT, etcd, etcd_settings));
 
 SCHEMA_STRUCT(readiness,
     (STRUCT, refusal, refusal),
     (INT, pid, ),                           /* the coordinator's, or the agent's (not its sentinel's) */
     (COUNT, port, UINT16_MAX),
-    (COUNT, dashboard_port, UINT16_MAX));
+    (COUNT, dashboard_port, UINT16_MAX),
+    (BOOL, standby, ),                      /* another head leads, or none does */
+    (TEXT, trouble, MAX_SENTENCE_BYTES));   /* it runs, but cannot lead or follow yet */
 /* clang-format on */
 
 /* Reads the settings that `gangway start` sent to this process. */
@@ -65,5 +69,8 @@ void daemon_report_failure(const struct error *error);
 bool daemon_spawn(const char *program, const struct schema *schema, const void *settings,
                   bool detached, struct daemon_child *child, struct error *error);
 
-/* Waits for the answer and closes its descriptor. ERROR_GONE if the daemon ended without one. */
+/*
+ * Waits for the answer and closes its descriptor. ERROR_GONE if the daemon ended without one. The
+ * text of its trouble is kept in `error`.
+ */
 bool daemon_await(struct daemon_child *child, struct readiness *readiness, struct error *error);

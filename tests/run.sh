@@ -43,6 +43,7 @@ install_tools() {
         pkg-config procps python3-msgpack python3-psutil python3-pytest python3-pytest-timeout \
         python3-pytest-xdist python3-selenium systemd
     tests/unpack.sh build-tests/sshd openssh-server
+    tests/unpack.sh build-tests/etcd etcd-server
     unpack_promtool
     PATH=$PATH:$tools/usr/bin
     [[ ! $quick ]] || return 0

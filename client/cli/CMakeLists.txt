@@ -11,6 +11,7 @@ add_executable(gangway
   daemon_folders.c
   dashboard.c
   deleted_files.c
+  etcd_flags.c
   events.c
   exit.c
   files.c

@@ -1,32 +1,35 @@
 /* `gangway restart`: has each daemon of this home go on as the program beside this command. */
 #include "client/cli/commands.h"
 #include "client/cli/connect.h"
+#include "client/cli/etcd_flags.h"
 #include "client/cli/print.h"
 #include "client/cli/running_daemons.h"
 #include "client/cli/start_children.h"
+#include "client/cli/start_memory.h"
 #include "protocol/restart/request.h"
 
 #include <string.h>
 
-static bool ask(const struct daemon *daemon, const char *address, struct arena *arena,
+static bool ask(const struct daemon *daemon, struct restart_request request, struct arena *arena,
                 struct restart_answer *answer, struct error *error)
 {
     const struct daemon_record *record = daemon->node ? &daemon->agent : &daemon->holder;
     char program[PATH_MAX];
+    request.program = program;
     if (!daemon_runs_here(record))
         return fail(error, ERROR_REFUSED, "it is still starting, or is stopping");
     return child_program(daemon->node ? CHILD_AGENT : CHILD_COORDINATOR, program, error) &&
-           restart_ask(daemon->folder, record->pid, &(struct restart_request){program, address},
-                       arena, answer, error);
+           restart_ask(daemon->folder, record->pid, &request, arena, answer, error);
 }
 
-static bool restart(struct invocation *invocation, const struct daemon *daemon, const char *address)
+static bool restart(struct invocation *invocation, const struct daemon *daemon,
+                    struct restart_request request)
 {
     struct arena *arena = &invocation->arena;
     const char *title = daemon_title(daemon, arena);
     struct restart_answer answer;
     struct error error;
-    if (!ask(daemon, address, arena, &answer, &error)) {
+    if (!ask(daemon, request, arena, &answer, &error)) {
         complain("cannot restart %s: %s", title, error.message);
         return false;
     }
@@ -34,6 +37,10 @@ static bool restart(struct invocation *invocation, const struct daemon *daemon, 
         print_line("Restarted %s, as version %s.", title, answer.version);
     if (*answer.trouble)
         complain("%s: %s", title, answer.trouble);
+    if (request.etcd && !remember_etcd_flags(invocation, daemon->folder, &error)) {
+        complain("give the flags for etcd again at its next start: %s", error.message);
+        return false;
+    }
     return true;
 }
 
@@ -65,6 +72,8 @@ static struct daemons find_daemons_to_restart(struct invocation *invocation)
                   "'gangway start'");
     if (flag_given(invocation, "address") && !daemons.items[0].node)
         quit_with(EXIT_INVALID, "--address is for a node, and none runs here");
+    if (etcd_flags_given(invocation) && daemons.items[daemons.count - 1].node)
+        quit_with(EXIT_INVALID, "the flags for etcd are for a coordinator, and none is restarted");
     return daemons;
 }
 
@@ -76,6 +85,8 @@ static int run_restart(struct invocation *invocation)
     require(!stated || home_find_address(stated, &address, &error), &error);
     const char *new_address =
         stated ? arena_format(&invocation->arena, "%s", address_list_text(&address).text) : NULL;
+    struct etcd_settings etcd = read_etcd_flags(invocation);
+    struct restart_request for_coordinator = {.etcd = etcd_flags_given(invocation) ? &etcd : NULL};
     struct daemons daemons = find_daemons_to_restart(invocation);
 
     /* The coordinator goes first, since a node must not be newer than it. */
@@ -83,7 +94,7 @@ static int run_restart(struct invocation *invocation)
     bool failed = false;
     EACH (daemon, daemons) {
         if (!daemon->node) {
-            coordinator = restart(invocation, daemon, NULL);
+            coordinator = restart(invocation, daemon, for_coordinator);
             failed |= !coordinator;
         }
     }
@@ -92,7 +103,7 @@ static int run_restart(struct invocation *invocation)
     EACH (daemon, daemons) {
         if (!daemon->node || coordinator_failed)
             continue;
-        if (!restart(invocation, daemon, new_address)) {
+        if (!restart(invocation, daemon, (struct restart_request){.address = new_address})) {
             failed = true;
             continue;
         }
@@ -121,6 +132,6 @@ const struct command restart_command = {
     .details = "Each keeps its flags, and a node keeps its id and its bundles. One whose new\n"
                "program cannot take over runs on as it was.",
     .example = "gangway restart\ngangway restart --node-name n2 --address new-head",
-    .flags = {restart_flags, json_flags},
+    .flags = {restart_flags, etcd_flags, json_flags},
     .run = run_restart,
 };

@@ -7,6 +7,7 @@
 #include "client/cli/daemon_folders.h"
 #include "client/cli/dashboard.h"
 #include "client/cli/deleted_files.h"
+#include "client/cli/etcd_flags.h"
 #include "client/cli/own_address.h"
 #include "client/cli/print.h"
 #include "client/cli/start_children.h"
@@ -38,6 +39,7 @@ struct start {
     const char *metrics_url;
     struct children children;
     int coordinator_pid;
+    bool standby;
     int agent_pid;
     bool agent_ran_already;
 };
@@ -54,8 +56,9 @@ static void read_flags(struct start *start)
     start->node = !flag_given(invocation, "no-agent");
     if (start->head)
         start->coordinator = read_head_flags(invocation);
-    else
-        refuse_flags(invocation, head_flags, "is for the head: add --head, or leave it out");
+    for (int i = 0; !start->head && i < 2; i++)
+        refuse_flags(invocation, i ? etcd_flags : head_flags,
+                     "is for the head: add --head, or leave it out");
     if (start->node)
         start->agent = read_node_flags(invocation);
     else
@@ -129,22 +132,26 @@ static bool listens_everywhere(const char *bind)
 
 static bool start_coordinator(struct start *start, struct error *error)
 {
+    const char *bind = start->coordinator.bind;
+    const char *stated = listens_everywhere(bind) ? start->agent.node_address : bind;
+    if (stated)
+        snprintf(start->address.host, sizeof(start->address.host), "%s", stated);
+    else
+        guess_own_address(&start->address);
     struct readiness ready;
+    start->coordinator.own_host = start->address.host;
     start->coordinator.token = start->token.text;
     if (!children_start(&start->children, CHILD_COORDINATOR, &start->coordinator,
                         start->coordinator.folder, &ready, error))
         return false;
     start->coordinator_pid = (int)ready.pid;
     start->address.port = (uint16_t)ready.port;
-    const char *bind = start->coordinator.bind;
-    const char *stated = listens_everywhere(bind) ? start->agent.node_address : bind;
-    if (stated) {
-        snprintf(start->address.host, sizeof(start->address.host), "%s", stated);
-    } else {
-        guess_own_address(&start->address);
+    if (!stated)
         home_note_own_address(&start->address);
-    }
     address_list_add(&start->heads, &start->address);
+    start->standby = ready.standby;
+    if (*ready.trouble)
+        complain("this head cannot take over yet: %s", ready.trouble);
 
     struct address dashboard = {.port = (uint16_t)ready.dashboard_port};
     snprintf(dashboard.host, sizeof(dashboard.host), "%s", start->coordinator.dashboard_host);
@@ -258,8 +265,8 @@ static void print_already_running(const struct start *start)
 static void print_for_people(const struct start *start, const char *address)
 {
     if (start->head)
-        print_line("The coordinator is running at %s, with metrics at %s.", address,
-                   start->metrics_url);
+        print_line("The coordinator is %s at %s, with metrics at %s.",
+                   start->standby ? "standing by" : "running", address, start->metrics_url);
     if (start->coordinator.fresh)
         print_line("It starts empty. Any earlier store is kept in %s/set-aside-*.",
                    start->coordinator.folder);
@@ -327,6 +334,6 @@ const struct command start_command = {
                "A node whose head is not up yet keeps trying for 60 s.",
     .example = "gangway start --head\n"
                "gangway start --address head --token-file token.txt --labels rack=r1",
-    .flags = {start_flags, head_flags, node_flags, json_flags},
+    .flags = {start_flags, head_flags, etcd_flags, node_flags, json_flags},
     .run = run_start,
 };

@@ -1,6 +1,7 @@
 /* Saves a head's flags, and adds the saved ones to those of a later `start --head`. */
 #include "client/cli/start_memory.h"
 
+#include "client/cli/etcd_flags.h"
 #include "client/cli/start_settings.h"
 #include "common/daemon/folder.h"
 #include "common/text.h"
@@ -13,7 +14,8 @@
 #define SETTINGS_FILE "settings"
 
 /* These say what to do once, and the coordinator remembers the port that it really took. */
-static const char *ONCE[] = {"fresh", "agent", "forget-settings", "port"};
+static const char *ONCE[] = {"fresh", "agent",   "forget-settings",
+                             "port",  "no-etcd", "etcd-replace"};
 
 static const struct flag *find_flag(const struct flag *set, const char *name)
 {
@@ -28,7 +30,7 @@ static const struct flag *lasting_flag(const char *name)
 {
     if (texts_hold(&(struct text_list){ONCE, COUNT_OF(ONCE)}, name))
         return NULL;
-    return find_flag(head_flags, name) ?: find_flag(node_flags, name);
+    return find_flag(head_flags, name) ?: find_flag(etcd_flags, name) ?: find_flag(node_flags, name);
 }
 
 static bool asks_for_a_node(const struct invocation *invocation)
@@ -44,6 +46,7 @@ static bool is_overruled(const struct invocation *invocation, const char *name)
     if (strcmp(name, "no-agent") == 0 && asks_for_a_node(invocation))
         return true;
     return flag_given(invocation, name) ||
+           (find_flag(etcd_flags, name) && flag_given(invocation, "no-etcd")) ||
            (find_flag(node_flags, name) && flag_given(invocation, "no-agent"));
 }
 
@@ -139,6 +142,7 @@ bool remember_head_flags(struct invocation *invocation, const char *folder, stru
     if (!words)
         out_of_memory();
     write_flags(words, invocation, head_flags);
+    write_flags(words, invocation, etcd_flags);
     write_flags(words, invocation, node_flags);
     if (fclose(words) != 0)
         out_of_memory();
@@ -149,4 +153,20 @@ bool remember_head_flags(struct invocation *invocation, const char *folder, stru
         daemon_replace_file(folder, SETTINGS_FILE, (struct bytes){(uint8_t *)bytes, size}, error);
     free(bytes);
     return kept;
+}
+
+bool remember_etcd_flags(struct invocation *invocation, const char *folder, struct error *error)
+{
+    struct invocation kept = read_flags(folder, &invocation->arena);
+    struct invocation merged = {0};
+    EACH (given, kept.flags)
+        if (!find_flag(etcd_flags, given->flag->name))
+            VECTOR_PUSH(merged.flags, *given);
+    EACH (given, invocation->flags)
+        VECTOR_PUSH(merged.flags, *given);
+    bool remembered = remember_head_flags(&merged, folder, error);
+    VECTOR_FREE(kept.flags);
+    VECTOR_FREE(merged.flags);
+    arena_clear(&merged.arena);
+    return remembered;
 }

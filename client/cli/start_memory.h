@@ -9,4 +9,7 @@
 /* Adds the remembered flags to those that were given, and says which they are. */
 void recall_head_flags(struct invocation *invocation, const char *folder);
 
+/* For `restart`: the flags for etcd that were given replace all of the remembered ones. */
+bool remember_etcd_flags(struct invocation *invocation, const char *folder, struct error *error);
+
 bool remember_head_flags(struct invocation *invocation, const char *folder, struct error *error);

@@ -1,6 +1,7 @@
 /* The flags of a head and of a node, with their checks and defaults. */
 #include "client/cli/start_settings.h"
 
+#include "client/cli/etcd_flags.h"
 #include "client/parse/values.h"
 #include "common/clock.h"
 #include "protocol/transport/link.h"
@@ -147,6 +148,7 @@ struct coordinator_settings read_head_flags(struct invocation *invocation)
         .earmark_limit_ms =
             flag_time_limit(invocation, "earmark-limit", 1, DEFAULT_EARMARK_LIMIT_MS),
         .keep_ms = flag_time_limit(invocation, "keep", MIN_KEEP_MS, DEFAULT_KEEP_MS),
+        .etcd = read_etcd_flags(invocation),
     };
 }
 

@@ -5,6 +5,7 @@
 #include "coordinator/http/listener.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -23,6 +24,7 @@ struct http_server {
     struct listener listener;
     struct MHD_Daemon *daemon;
     struct site site;
+    struct http_relay relay;
     ev_io ready;  /* libmicrohttpd's epoll descriptor */
     ev_timer due; /* when it has work that this does not show */
     struct chain visits;
@@ -32,6 +34,7 @@ struct http_server {
 struct visit {
     struct http_server *server;
     int descriptor;
+    char *target; /* as it came, if there is a relay */
     ev_timer deadline;
     struct chain_link link;
 };
@@ -68,6 +71,7 @@ static void end_visit(struct visit *visit)
     ev_timer_stop(visit->server->loop, &visit->deadline);
     chain_remove(&visit->server->visits, &visit->link);
     visit->server->visit_ended = true;
+    free(visit->target);
     free(visit);
 }
 
@@ -80,14 +84,9 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
         end_visit(*visit);
 }
 
-/* It is answered as soon as its head has arrived, so no body is ever read. */
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
-                                  const char *path, const char *method, const char *version,
-                                  const char *body, size_t *body_size, void **request)
+static struct visit *visit_of(struct MHD_Connection *connection)
 {
-    (void)version, (void)body, (void)body_size, (void)request;
-    struct http_server *server = context;
-    return site_answer(&server->site, connection, method, path);
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
 static void serve_after(struct http_server *server, double seconds)
@@ -110,13 +109,59 @@ static void serve(struct http_server *server)
 }
 
 /* Without a thread of its own, libmicrohttpd does not wake for a connection that is resumed. */
+static void wake(struct MHD_Connection *connection)
+{
+    MHD_resume_connection(connection);
+    serve_after(visit_of(connection)->server, 0);
+}
+
 static void resume(void *connection, unsigned status, const char *text)
 {
-    const struct visit *visit =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     site_queue_text(connection, status, text);
-    MHD_resume_connection(connection);
-    serve_after(visit->server, 0);
+    wake(connection);
+}
+
+static void resume_relayed(void *connection, struct bytes response)
+{
+    raw_queue(connection, response);
+    wake(connection);
+}
+
+static void *on_target(void *context, const char *target, struct MHD_Connection *connection)
+{
+    struct visit *visit = visit_of(connection);
+    if (((struct http_server *)context)->relay.ask) {
+        free(visit->target);
+        visit->target = must_copy_text(target ?: "");
+    }
+    return NULL;
+}
+
+/* Whether it came by http_fetch. */
+static bool is_inside(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+               ->client_addr->sa_family == AF_UNIX;
+}
+
+/* It is answered as soon as its head has arrived, so no body is ever read. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *body, size_t *body_size, void **request)
+{
+    (void)version, (void)body, (void)body_size, (void)request;
+    struct http_server *server = context;
+    const struct http_relay *relay = &server->relay;
+    bool has_core = !relay->ask || relay->has_core(relay->context);
+    bool reads = !strcmp(method, MHD_HTTP_METHOD_GET) || !strcmp(method, MHD_HTTP_METHOD_HEAD);
+    if (!relay->ask || !reads ||
+        (has_core && (is_inside(connection) || strcmp(path, "/metrics") != 0)))
+        return site_answer(&server->site, connection, method, path);
+    if (is_inside(connection))
+        return MHD_NO;
+    MHD_suspend_connection(connection);
+    relay->ask(relay->context, visit_of(connection)->target, resume_relayed, connection);
+    return MHD_YES;
 }
 
 static bool has_spare_descriptor(const struct http_server *server)
@@ -154,6 +199,7 @@ static bool start_daemon(struct http_server *server, struct error *error)
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)(MOST_CONNECTIONS + ENDING_CONNECTIONS),
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+        MHD_OPTION_URI_LOG_CALLBACK, on_target, server,
         MHD_OPTION_END);
     /* clang-format on */
     if (!server->daemon)
@@ -184,6 +230,24 @@ struct http_server *http_open(struct ev_loop *loop, const struct coordinator_set
 const struct address *http_address(const struct http_server *server)
 {
     return &server->listener.address;
+}
+
+void http_set_relay(struct http_server *server, struct http_relay relay)
+{
+    server->relay = relay;
+}
+
+bool http_fetch(struct http_server *server, const char *target, raw_done *done, void *context)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0)
+        return false;
+    /* If it is refused it is closed, which the other end then finds. */
+    struct sockaddr inside = {.sa_family = AF_UNIX};
+    MHD_add_connection(server->daemon, ends[0], &inside, sizeof(inside));
+    raw_fetch(server->loop, ends[1], target, done, context);
+    serve_after(server, 0);
+    return true;
 }
 
 void http_close(struct http_server *server)

@@ -1,22 +1,16 @@
 /*
- * gangway-coordinator: the shell around the core. It owns the loop, the port and the store. All
- * that arrives in one turn of the loop is given to the core, which then takes one turn of its own
- * just before the loop would sleep. Anything else that joins this loop may read the core's state.
+ * gangway-coordinator: the shell around the core. This is its process: the loop, the ports and the
+ * store, its start, restart and end. serving.c runs the core, and standby/ is for several heads.
  */
 #include "common/daemon/folder.h"
 #include "common/daemon/log_file.h"
 #include "common/log.h"
 #include "common/memory.h"
-#include "coordinator/core/coordinator.h"
-#include "coordinator/http/server.h"
 #include "coordinator/shell/port_file.h"
-#include "coordinator/shell/power_off.h"
-#include "coordinator/shell/store.h"
-#include "coordinator/shell/store_files.h"
-#include "coordinator/shell/writer.h"
+#include "coordinator/shell/serving.h"
+#include "coordinator/shell/standby/head.h"
+#include "coordinator/shell/standby/replica.h"
 #include "protocol/restart/restarter.h"
-#include "protocol/start_messages.h"
-#include "protocol/transport/server.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -25,236 +19,149 @@
 #include <unistd.h>
 
 enum {
-    PARTING_MS = 100,  /* nng cannot tell when the last answers have left */
-    ROOM_CHECK_MS = 5, /* at most this often, and only as requests come or writes end */
     STORE_CHECK_MS = 1000,
     TIDYING_MS = 20000,
+    SETTLING_MS = 10000, /* for one of several heads to find its place, or to leave them */
 };
 
 /* A restart hands over nothing but the settings: the new program starts from the store. */
 static const struct state_format STATE_FORMAT = {&coordinator_settings_schema, .version = 1,
                                                  .oldest_version = 1};
 
-struct shell {
-    struct coordinator_settings settings; /* for a restart, which keeps the ports and the store */
+struct process {
+    struct shell shell;
     struct restarter restarter;
-    struct ev_loop *loop;
-    struct coordinator_io io;
-    struct coordinator *core;
-    struct credentials *credentials;
-    struct server *server;
-    struct http_server *http;
-    struct output_readers readers;
-    struct power_switch power;
-    struct process_metrics metrics;
-    struct store *store;
-    struct writer *writer;
-    struct error store_error; /* of the newest failed write */
-    bool store_fails;
-    int64_t room_checked_us;
-    bool turn_due;
+    bool settling;
+    int64_t patience_us; /* until when it settles, or leaves */
     ev_prepare before_sleep;
-    ev_timer alarm;
     ev_timer store_check;
     ev_timer tidying;
     ev_signal stop_signals[2];
 };
 
-static void check_room(struct shell *shell, int64_t now_us)
-{
-    if (now_us - shell->room_checked_us < ROOM_CHECK_MS * MILLISECOND_US ||
-        !writer_is_idle(shell->writer))
-        return;
-    shell->room_checked_us = now_us;
-    struct error lack;
-    coordinator_set_lack_of_room(shell->core,
-                                 store_has_room(shell->store, &lack) ? NULL : lack.message);
-}
-
 static void on_request(void *context, uint32_t connection, struct principal principal,
                        struct bytes bytes)
 {
     struct shell *shell = context;
-    struct instant now = clock_now();
-    check_room(shell, now.steady_us);
-    coordinator_receive(shell->core, now, connection, principal, bytes);
-    shell->turn_due = true;
+    if (!shell->head || !head_take_request(shell->head, connection, principal, bytes))
+        serving_receive(shell, connection, principal, bytes);
 }
 
 static void on_closed(void *context, uint32_t connection, bool by_peer)
 {
     struct shell *shell = context;
-    coordinator_disconnected(shell->core, clock_now(), connection, by_peer);
-    shell->turn_due = true;
-}
-
-static void send_answer(void *context, uint32_t connection, struct bytes bytes)
-{
-    struct shell *shell = context;
-    daemon_flush_log(); /* what a peer is told is in the log by then */
-    if (!output_take_answer(&shell->readers, connection, bytes))
-        server_answer(shell->server, connection, bytes);
-}
-
-static void publish(void *context, enum broadcast broadcast, struct bytes bytes)
-{
-    struct shell *shell = context;
-    server_publish(shell->server, broadcast == BROADCAST_BEACON ? CHANNEL_BEACON : CHANNEL_EVENTS,
-                   bytes);
-}
-
-static void close_connection(void *context, uint32_t connection)
-{
-    struct shell *shell = context;
-    server_disconnect(shell->server, connection);
-}
-
-static bool admits(void *context, struct principal principal)
-{
-    return coordinator_admits(((struct shell *)context)->core, principal);
-}
-
-static const char *issue_token(void *context, struct principal principal, struct arena *arena,
-                               struct error *error)
-{
-    return credentials_issue(((struct shell *)context)->credentials, principal, arena, error);
-}
-
-static void power_off(void *context, struct id node, const char *name)
-{
-    power_switch_turn_off(&((struct shell *)context)->power, node, name);
-}
-
-static void on_powered_off(void *context, struct id node, const char *failure)
-{
-    struct shell *shell = context;
-    coordinator_powered_off(shell->core, clock_now(), node, failure);
-    shell->turn_due = true;
-}
-
-static void write_records(void *context, const struct record_change *changes, size_t count)
-{
-    struct shell *shell = context;
-    writer_write(shell->writer, changes, count);
+    if (shell->head)
+        head_disconnected(shell->head, connection);
+    serving_disconnected(shell, connection, by_peer);
 }
 
 static void on_written(void *context, const struct error *failure, int64_t took_us)
 {
     struct shell *shell = context;
-    struct instant now = clock_now();
     shell->store_fails = failure != NULL;
     if (failure)
         shell->store_error = *failure;
+    if (shell->head)
+        head_written(shell->head, failure);
     else
-        histogram_add(&shell->metrics.store_sync, took_us);
-    check_room(shell, now.steady_us);
-    coordinator_stored(shell->core, now, failure);
-    shell->turn_due = true;
+        serving_stored(shell, failure, took_us);
 }
 
-static void search_history(void *context, const struct history_search *search)
+static bool is_asked_to_leave(const struct process *process)
 {
-    struct shell *shell = context;
-    writer_search(shell->writer, search);
-}
-
-static void on_found(void *context, const struct history_found *found)
-{
-    struct shell *shell = context;
-    coordinator_found(shell->core, clock_now(), found);
-    shell->turn_due = true;
-}
-
-static bool load_record(void *context, int64_t key, struct bytes bytes, struct error *error)
-{
-    return coordinator_load(context, key, bytes, error);
-}
-
-static void take_turn(struct shell *shell)
-{
-    shell->turn_due = false;
-    server_review_subscribers(shell->server, admits);
-    int64_t next_us = coordinator_turn(shell->core, clock_now());
-    if (coordinator_finished(shell->core)) {
-        log_info("stopping: the cluster was shut down");
-        ev_sleep(PARTING_MS / 1000.0);
-        ev_break(shell->loop, EVBREAK_ALL);
-    }
-    ev_timer_stop(shell->loop, &shell->alarm);
-    if (next_us == NEVER_US)
-        return;
-    ev_now_update(shell->loop);
-    ev_timer_set(&shell->alarm, (double)(next_us - clock_now().steady_us) / SECOND_US, 0);
-    ev_timer_start(shell->loop, &shell->alarm);
-}
-
-static void on_before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
-{
-    (void)loop, (void)events;
-    struct shell *shell = CONTAINER_OF(watcher, struct shell, before_sleep);
-    if (shell->turn_due)
-        take_turn(shell);
-    daemon_flush_log();
-    if (shell->restarter.passed)
-        restarter_finish(&shell->restarter);
+    const struct etcd_settings *wanted = process->restarter.request.etcd;
+    return process->shell.head && wanted && wanted->left;
 }
 
 /* What is not in the store would be lost, and no program could start on one that fails. */
 static bool pack(void *context, struct parcel *parcel, struct error *error)
 {
-    const struct shell *shell = context;
+    struct process *process = context;
+    const struct shell *shell = &process->shell;
     *parcel = (struct parcel){&STATE_FORMAT, .state = &shell->settings};
+    if (!process->restarter.passed)
+        process->patience_us = clock_now().steady_us + SETTLING_MS * MILLISECOND_US;
     return store_is_in_place(shell->store, error) &&
-           (!shell->store_fails || fail(error, ERROR_REFUSED, "%s", shell->store_error.message));
+           (!shell->store_fails || fail(error, ERROR_REFUSED, "%s", shell->store_error.message)) &&
+           (!is_asked_to_leave(process) ||
+            (process->restarter.passed ? head_leave : head_may_leave)(shell->head, error));
 }
 
-static void on_alarm(struct ev_loop *loop, ev_timer *alarm, int events)
+/* At the next execution. libcurl does not ask for that itself. */
+static void close_foreign_descriptors(void)
 {
-    (void)loop, (void)events;
-    CONTAINER_OF(alarm, struct shell, alarm)->turn_due = true;
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+}
+
+static void finish_restart(struct process *process)
+{
+    struct head *head = process->shell.head;
+    if (is_asked_to_leave(process) && !head_leave(head, NULL) &&
+        clock_now().steady_us < process->patience_us)
+        return;
+    if (head) {
+        writer_wait(process->shell.writer);
+        close_foreign_descriptors();
+    }
+    restarter_finish(&process->restarter);
+}
+
+static void on_before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
+{
+    (void)events;
+    struct process *process = CONTAINER_OF(watcher, struct process, before_sleep);
+    struct shell *shell = &process->shell;
+    do {
+        if (shell->head)
+            head_turn(shell->head);
+    } while (shell->turn_due && !shell->stopping && serving_take_turn(shell));
+    daemon_flush_log();
+    if (process->settling &&
+        (head_has_settled(shell->head, NULL) || clock_now().steady_us >= process->patience_us))
+        ev_break(loop, EVBREAK_ALL);
+    if (process->restarter.passed && !shell->stopping)
+        finish_restart(process);
 }
 
 static void on_store_check(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)loop, (void)events;
-    struct shell *shell = CONTAINER_OF(timer, struct shell, store_check);
-    check_room(shell, clock_now().steady_us);
-    if (!store_is_in_place(shell->store, NULL)) {
-        coordinator_doubt_store(shell->core);
-        shell->turn_due = true;
-    }
+    serving_check_store(&CONTAINER_OF(timer, struct process, store_check)->shell);
 }
 
 static void on_tidying(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)loop, (void)events;
-    writer_tidy(CONTAINER_OF(timer, struct shell, tidying)->writer);
+    struct shell *shell = &CONTAINER_OF(timer, struct process, tidying)->shell;
+    if (!shell->stopping)
+        writer_tidy(shell->writer);
 }
 
 static void on_stop_signal(struct ev_loop *loop, ev_signal *watcher, int events)
 {
-    (void)events;
+    (void)loop, (void)events;
     log_info("stopping on SIG%s; agents and their ranks run on", sigabbrev_np(watcher->signum));
-    ev_break(loop, EVBREAK_ALL);
+    shell_stop(watcher->data, NULL);
 }
 
-static void watch(struct shell *shell, bool foreground)
+static void watch(struct process *process)
 {
-    ev_prepare_init(&shell->before_sleep, on_before_sleep);
-    ev_prepare_start(shell->loop, &shell->before_sleep);
-    ev_init(&shell->alarm, on_alarm);
-    ev_timer_init(&shell->store_check, on_store_check, 0, STORE_CHECK_MS / 1000.0);
-    ev_timer_again(shell->loop, &shell->store_check);
-    ev_timer_init(&shell->tidying, on_tidying, 0, TIDYING_MS / 1000.0);
-    ev_timer_again(shell->loop, &shell->tidying);
-    ev_signal_init(&shell->stop_signals[0], on_stop_signal, SIGTERM);
-    ev_signal_init(&shell->stop_signals[1], on_stop_signal, SIGINT);
-    ev_signal_start(shell->loop, &shell->stop_signals[0]);
+    struct ev_loop *loop = process->shell.loop;
+    ev_prepare_init(&process->before_sleep, on_before_sleep);
+    ev_prepare_start(loop, &process->before_sleep);
+    ev_timer_init(&process->store_check, on_store_check, 0, STORE_CHECK_MS / 1000.0);
+    ev_timer_again(loop, &process->store_check);
+    ev_timer_init(&process->tidying, on_tidying, 0, TIDYING_MS / 1000.0);
+    ev_timer_again(loop, &process->tidying);
+    ev_signal_init(&process->stop_signals[0], on_stop_signal, SIGTERM);
+    ev_signal_init(&process->stop_signals[1], on_stop_signal, SIGINT);
+    process->stop_signals[0].data = process->stop_signals[1].data = &process->shell;
+    ev_signal_start(loop, &process->stop_signals[0]);
     /* A terminal signals `start --block` too, which lets the agent say goodbye first. */
-    if (foreground)
+    if (process->shell.settings.foreground)
         signal(SIGINT, SIG_IGN);
     else
-        ev_signal_start(shell->loop, &shell->stop_signals[1]);
+        ev_signal_start(loop, &process->stop_signals[1]);
     signal(SIGHUP, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* a failed write is the store's to report */
@@ -277,77 +184,86 @@ static bool start_listening(struct shell *shell, const struct coordinator_settin
     return shell->server;
 }
 
-static struct coordinator *settled_core(void *context)
-{
-    struct shell *shell = context;
-    take_turn(shell);
-    return shell->core;
-}
-
 static bool start_http(struct shell *shell, const struct coordinator_settings *settings,
                        struct error *error)
 {
-    shell->readers = (struct output_readers){shell->loop, shell, on_request, .closed = on_closed};
-    struct site_source source = {shell,  settled_core,       &shell->metrics,
-                                 admits, shell->credentials, &shell->readers};
+    shell->readers = (struct output_readers){shell->loop, shell, serving_receive,
+                                             .closed = serving_disconnected};
+    struct site_source source = {shell,          serving_settled_core, &shell->metrics,
+                                 serving_admits, shell->credentials,   &shell->readers};
     struct coordinator_settings chosen = *settings;
     chosen.dashboard_port = choose_dashboard_port(settings);
     shell->http = http_open(shell->loop, &chosen, source, error);
     return shell->http;
 }
 
-static bool start_core(struct shell *shell, const struct coordinator_settings *settings,
-                       struct error *error)
+static bool start_writer(struct shell *shell, struct error *error)
 {
-    struct coordinator_options options = {
-        .new_cluster = id_random(),
-        .node_timeout_ms = settings->node_timeout_ms,
-        .owner_timeout_ms = settings->owner_timeout_ms,
-        .earmark_limit_ms = settings->earmark_limit_ms,
-        .keep_ms = settings->keep_ms,
-        .dashboard_host = http_address(shell->http)->host,
-        .dashboard_port = http_address(shell->http)->port,
-    };
-    memcpy(&options.seed, id_random().bytes, sizeof(options.seed));
-    shell->io = (struct coordinator_io){.context = shell,
-                                        .send = send_answer,
-                                        .publish = publish,
-                                        .close = close_connection,
-                                        .store = write_records,
-                                        .search = search_history,
-                                        .issue_token = issue_token,
-                                        .power_off = *settings->power_off ? power_off : NULL};
-    shell->power = (struct power_switch){shell->loop, must_copy_text(settings->power_off), shell,
-                                         .ended = on_powered_off};
-    shell->core = coordinator_new(&options, &shell->io, clock_now());
-    if (settings->fresh && !store_set_aside(settings->folder, error))
+    shell->writer =
+        writer_start(shell->loop, shell->store, on_written, serving_found, shell, error);
+    return shell->writer;
+}
+
+/* Beside heads that still run, this one would be a second leader. */
+static bool may_run_alone(struct shell *shell, struct log_position position, struct error *error)
+{
+    if (position.term && !shell->settings.etcd.left)
+        return fail(error, ERROR_REFUSED,
+                    "the store in %s is that of one of several heads: give --etcd, or stop the "
+                    "others for good and give --no-etcd",
+                    shell->settings.folder);
+    return !position.term || replica_erase_position(shell->store, error);
+}
+
+static bool start_alone(struct shell *shell, struct error *error)
+{
+    serving_make_core(shell, 0);
+    struct store_contents contents = {.core = shell->core};
+    shell->store = store_open(shell->settings.folder, replica_read, &contents, error);
+    if (!shell->store || !may_run_alone(shell, contents.position, error) ||
+        !start_writer(shell, error))
         return false;
-    shell->store = store_open(settings->folder, load_record, shell->core, error);
-    if (!shell->store)
-        return false;
-    shell->writer = writer_start(shell->loop, shell->store, on_written, on_found, shell, error);
-    if (!shell->writer)
-        return false;
-    coordinator_begin(shell->core, clock_now());
-    take_turn(shell);
+    serving_begin(shell);
+    serving_take_turn(shell);
     writer_wait(shell->writer);
     return shell->store_error.code == ERROR_NONE ||
            fail(error, shell->store_error.code, "%s", shell->store_error.message);
 }
 
+/* A head that has never reached etcd was likely told a wrong way to it, unless it is to wait. */
+static bool start_among_others(struct process *process, bool waits, struct error *error)
+{
+    struct shell *shell = &process->shell;
+    shell->head = head_start(shell, error);
+    if (!shell->head || !start_writer(shell, error))
+        return false;
+    process->settling = true;
+    process->patience_us = clock_now().steady_us + SETTLING_MS * MILLISECOND_US;
+    ev_run(shell->loop, 0);
+    process->settling = false;
+    if (shell->stopping)
+        return fail(error, shell->failure.code ?: ERROR_FAILED, "%s",
+                    shell->failure.code ? shell->failure.message : "it was stopped");
+    return head_has_settled(shell->head, error) || head_has_joined(shell->head) || waits;
+}
+
 /* The port comes before the store: a busy one then changes nothing, and handshakes overlap the
  * load. */
-static bool start(struct shell *shell, const struct coordinator_settings *settings,
-                  struct error *error)
+static bool start(struct process *process, bool is_restart, struct error *error)
 {
+    struct shell *shell = &process->shell;
+    const struct coordinator_settings *settings = &shell->settings;
     shell->loop = ev_default_loop(0);
     if (!shell->loop)
         return fail(error, ERROR_FAILED, "cannot make an event loop: %m");
-    watch(shell, settings->foreground);
+    watch(process);
     return daemon_claim_folder(settings->folder, error) &&
            daemon_open_log(settings->folder, "coordinator.log", settings->foreground, error) &&
            start_listening(shell, settings, error) && start_http(shell, settings, error) &&
-           start_core(shell, settings, error) &&
+           (!settings->fresh || store_set_aside(settings->folder, error)) &&
+           (settings->etcd.urls.count
+                ? start_among_others(process, settings->foreground && !is_restart, error)
+                : start_alone(shell, error)) &&
            remember_ports(settings->folder, server_port(shell->server),
                           http_address(shell->http)->port, error);
 }
@@ -361,61 +277,80 @@ static void arrive(const struct arrival *arrival, struct arena *arena,
         arrival_fail(arrival, &error);
     if (arrival->kind == ARRIVAL_TRIAL)
         arrival_pass_trial();
+    const struct etcd_settings *wanted = arrival->handover.request.etcd;
+    if (wanted && arrival->kind == ARRIVAL_TAKE_OVER)
+        settings->etcd = *wanted;
+    else if (wanted)
+        settings->etcd.left = true; /* the program that failed may have begun a log */
 }
 
-static void await_restarts(struct shell *shell, const struct coordinator_settings *settings,
-                           const struct arrival *arrival)
+static void await_restarts(struct process *process, const struct arrival *arrival)
 {
-    shell->settings = *settings;
-    shell->settings.fresh = false;
-    shell->settings.port = (struct maybe_int){true, server_port(shell->server)};
-    shell->settings.dashboard_port = (struct maybe_int){true, http_address(shell->http)->port};
-    restarter_start(&shell->restarter, shell->loop, settings->folder, pack, shell);
+    struct shell *shell = &process->shell;
+    struct coordinator_settings *settings = &shell->settings;
+    settings->fresh = settings->etcd.left = settings->etcd.replaces = false;
+    settings->port = (struct maybe_int){true, server_port(shell->server)};
+    settings->dashboard_port = (struct maybe_int){true, http_address(shell->http)->port};
+    restarter_start(&process->restarter, shell->loop, settings->folder, pack, process);
     int caller = arrival->kind == ARRIVAL_NONE ? -1 : arrival_settle(arrival);
     if (caller >= 0)
-        restart_confirm(caller, NULL);
+        restart_confirm(caller, shell->head ? head_trouble(shell->head) : NULL);
+}
+
+static void run(struct process *process, const struct arrival *arrival)
+{
+    struct shell *shell = &process->shell;
+    uint16_t port = server_port(shell->server);
+    const struct address *dashboard = http_address(shell->http);
+    log_info("coordinator " GANGWAY_VERSION " is ready: process %d, port %u, dashboard at %s",
+             getpid(), port, address_text(dashboard).text);
+    daemon_report(&(struct readiness){.pid = getpid(),
+                                      .port = port,
+                                      .dashboard_port = dashboard->port,
+                                      .standby = !shell->core,
+                                      .trouble = shell->head ? head_trouble(shell->head) : ""});
+    await_restarts(process, arrival);
+    daemon_gather_log();
+    ev_run(shell->loop, 0);
+    if (shell->failure.code)
+        log_error("stopping: %s", shell->failure.message);
+    daemon_flush_log();
 }
 
 int main(void)
 {
-    static struct shell shell; /* nng's threads use its server until the process has ended */
+    static struct process process; /* nng's threads use its server until the process has ended */
+    struct shell *shell = &process.shell;
     struct arena arena = {0};
-    struct coordinator_settings settings;
     struct error error;
     daemon_ignore_stray_signals();
     umask(077);
     daemon_tune_memory();
     struct arrival arrival = arrival_find(&arena);
     if (arrival.kind != ARRIVAL_NONE) {
-        arrive(&arrival, &arena, &settings);
-    } else if (!daemon_read_settings(&coordinator_settings_schema, &arena, &settings, &error)) {
+        arrive(&arrival, &arena, &shell->settings);
+    } else if (!daemon_read_settings(&coordinator_settings_schema, &arena, &shell->settings,
+                                     &error)) {
         fprintf(stderr, "%s\n", error.message);
         return 2;
     }
-    bool started = start(&shell, &settings, &error);
-    if (!started && arrival.kind == ARRIVAL_TAKE_OVER)
+    bool started = start(&process, arrival.kind != ARRIVAL_NONE, &error);
+    if (!started && arrival.kind == ARRIVAL_TAKE_OVER) {
+        close_foreign_descriptors();
         arrival_fail(&arrival, &error);
+    }
     if (started) {
-        uint16_t port = server_port(shell.server);
-        const struct address *dashboard = http_address(shell.http);
-        log_info("coordinator " GANGWAY_VERSION " is ready: process %d, port %u, dashboard at %s",
-                 getpid(), port, address_text(dashboard).text);
-        daemon_report(
-            &(struct readiness){.pid = getpid(), .port = port, .dashboard_port = dashboard->port});
-        await_restarts(&shell, &settings, &arrival);
-        daemon_gather_log();
-        ev_run(shell.loop, 0);
-        daemon_flush_log();
+        run(&process, &arrival);
     } else {
         log_error("%s", error.message);
         daemon_report_failure(&error);
     }
-    http_close(shell.http);
-    power_switch_close(&shell.power);
-    writer_stop(shell.writer);
-    store_close(shell.store);
-    if (shell.core)
-        coordinator_free(shell.core);
+    head_stop(shell->head);
+    http_close(shell->http);
+    power_switch_close(&shell->power);
+    writer_stop(shell->writer);
+    store_close(shell->store);
+    coordinator_free(shell->core);
     /* nng's threads still run, and exit handlers can hang on a lock that one of them holds. */
-    _exit(started ? EXIT_SUCCESS : EXIT_FAILURE);
+    _exit(started && !shell->failure.code ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -243,9 +243,9 @@ static bool read_record(struct store *store, sqlite3_stmt *row, store_reader *re
     return damaged(store, cause.message, error);
 }
 
-static bool read_records(struct store *store, store_reader *read, void *context,
-                         struct error *error)
+bool store_read(struct store *store, store_reader *read, void *context, struct error *error)
 {
+    store->total = (struct sums){0};
     sqlite3_stmt *rows;
     if (sqlite3_prepare_v2(store->database, "SELECT key, checksum, bytes FROM records ORDER BY key",
                            -1, &rows, NULL) != SQLITE_OK)
@@ -338,7 +338,7 @@ struct store *store_open(const char *folder, store_reader *read, void *context, 
     struct stat log;
     bool had_wal = stat(wal.text, &log) == 0;
     if (check_files(store, folder, error) && open_database(store, error) &&
-        check_format(store, error) && read_records(store, read, context, error) &&
+        check_format(store, error) && store_read(store, read, context, error) &&
         accept_for_writing(store, error) &&
         query_number(store, "PRAGMA page_size", &store->page_bytes, error) &&
         (store->room = store_room_open(folder, error))) {

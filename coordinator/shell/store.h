@@ -17,6 +17,9 @@ typedef bool store_reader(void *context, int64_t key, struct bytes bytes, struct
 struct store *store_open(const char *folder, store_reader *read, void *context,
                          struct error *error);
 
+/* Gives `read` each record again, as at the opening. */
+bool store_read(struct store *store, store_reader *read, void *context, struct error *error);
+
 /* All of the changes or none. True means that they are on disk; false leaves that open. */
 bool store_apply(struct store *store, const struct record_change *changes, size_t count,
                  struct error *error);

@@ -134,6 +134,13 @@ void writer_tidy(struct writer *writer)
     unlock_and_wake(writer);
 }
 
+void writer_change_store(struct writer *writer, struct store *store)
+{
+    pthread_mutex_lock(&writer->lock);
+    writer->store = store;
+    pthread_mutex_unlock(&writer->lock);
+}
+
 bool writer_is_idle(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);

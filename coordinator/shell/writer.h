@@ -23,6 +23,9 @@ void writer_search(struct writer *writer, const struct history_search *search);
 /* Has store_tidy run after any batch that is waiting. */
 void writer_tidy(struct writer *writer);
 
+/* Only while it is idle. */
+void writer_change_store(struct writer *writer, struct store *store);
+
 bool writer_is_idle(struct writer *writer);
 
 /* Waits until it is idle, and makes the callback if one is owed. */

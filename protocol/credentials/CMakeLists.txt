@@ -1,6 +1,6 @@
 # What the token turns into. Nettle is GnuTLS's own cryptography; GnuTLS is loaded when needed.
 add_library(credentials STATIC certificate.c credentials.c dashboard_key.c personal_token.c
-  tls_library.c)
+  seal.c tls_library.c)
 target_link_libraries(credentials PUBLIC
   common external::gnutls external::hogweed external::nettle external::gmp Threads::Threads
   ${CMAKE_DL_LIBS})

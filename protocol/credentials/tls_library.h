@@ -6,10 +6,15 @@
 
 #include "common/error.h"
 
+#include <gnutls/crypto.h>
 #include <gnutls/gnutls.h>
 #include <gnutls/x509.h>
 
 #define TLS_FUNCTIONS(EACH_ONE)                \
+    EACH_ONE(aead_cipher_decrypt)              \
+    EACH_ONE(aead_cipher_deinit)               \
+    EACH_ONE(aead_cipher_encrypt)              \
+    EACH_ONE(aead_cipher_init)                 \
     EACH_ONE(alert_send_appropriate)           \
     EACH_ONE(certificate_allocate_credentials) \
     EACH_ONE(certificate_free_credentials)     \

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "protocol/model.h"
+#include "protocol/etcd_settings.h"
 
 #include <signal.h>
 
@@ -18,7 +18,8 @@ enum {
 /* clang-format off */
 SCHEMA_STRUCT(restart_request,
     (TEXT, program, MAX_PATH_BYTES),
-    (TEXT, address, MAX_PATH_BYTES)); /* the coordinator's, if an agent is to have a new one */
+    (TEXT, address, MAX_PATH_BYTES),  /* the coordinator's, if an agent is to have a new one */
+    (MAYBE, etcd, etcd_settings));    /* if a coordinator is to have new ones */
 
 SCHEMA_STRUCT(restart_answer,
     (STRUCT, refusal, refusal),       /* the earlier program runs on */

@@ -66,6 +66,10 @@ SCALE = {
     "ranks": "Ranks on one machine",
     "restarts": "A rank fails → every rank of the next attempt has started",
     "upgrades": "`gangway restart` until it returns, median of 10",
+    "heads-rate": "Three heads on three members of etcd",
+    "heads-size": "etcd's database",
+    "failover": "The leader of three heads is lost, with 100,000 groups held and 10,000 waiting",
+    "heads-agents": "The leader of three heads is lost, with 1,000 agents",
 }
 
 
@@ -177,6 +181,8 @@ def check_scale(name):
         value, unit, below = row["value"], row["unit"], row["below"]
         target = "" if below is None else "0" if not unit else f"under {number(below)} {unit}"
         outcome = verdict(value < below) if target else ""
+        if least := row["least"]:
+            target, outcome = f"at least {number(least)} {unit}", verdict(value >= least)
         lines.append([row["what"], f"{number(value)} {unit}".strip(), target, outcome])
     print_table([SCALE[name], "Measured", "Target", ""], lines)
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds Gangway, fetches Ray and Slurm into build-bench/, and prints the tables of
+# Builds Gangway, fetches Ray, Slurm and etcd into build-bench/, and prints the tables of
 # docs/performance.md. Arguments choose rows; --help lists them.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -19,6 +19,7 @@ deploy/install-deps.sh check iproute2 pkg-config python3
 mkdir -p "$folder"
 [[ -x $folder/ray/bin/ray ]] || fetch_ray >&2
 tests/unpack.sh "$folder/slurm" munge slurm-client slurm-wlm-basic-plugins slurmctld slurmd >&2
+tests/unpack.sh "$folder/etcd" etcd-server >&2
 cmake -S . -B "$folder/build" -DGANGWAY_TESTS=ON >/dev/null
 cmake --build "$folder/build" --parallel "$(nproc)" --target bench >/dev/null
 

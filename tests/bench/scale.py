@@ -41,8 +41,8 @@ sleep 0.2; echo $EPOCHREALTIME; exit 1
 """
 
 
-def row(what, value, unit, below=None):
-    return {"what": what, "value": value, "unit": unit, "below": below}
+def row(what, value, unit, below=None, least=None):
+    return {"what": what, "value": value, "unit": unit, "below": below, "least": least}
 
 
 def resident_bytes(system):

@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+import heads
 import scale
 import workloads
 from systems import NODES, SYSTEMS, seconds_of
@@ -34,7 +35,8 @@ def measure_cluster(system, rows):
         figures["node-memory"] = (workloads.idle_megabytes() - head_megabytes) / (NODES - 1)
 
     figures |= {row: work(system) for row, work in workloads.COMMANDS.items() if row in rows}
-    calls = {row: work for row, work in (workloads.CALLS | scale.CHECKS).items() if row in rows}
+    known = workloads.CALLS | scale.CHECKS | heads.CHECKS
+    calls = {row: work for row, work in known.items() if row in rows}
     if not calls:
         return figures
     api = system.connect()

@@ -56,9 +56,9 @@ def creation_ms(api, bundles, strategy):
     return 1000 * median(samples(once, 2))
 
 
-def groups_per_second(api):
-    times = samples(lambda: seconds_of(lambda: remove(api, reserve_batch(api))), 5, least=2)
-    return BATCH * len(times) / sum(times)
+def groups_per_second(api, count=BATCH):
+    times = samples(lambda: seconds_of(lambda: remove(api, reserve_batch(api, count))), 5, least=2)
+    return count * len(times) / sum(times)
 
 
 def one_bundle(system, api):

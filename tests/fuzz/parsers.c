@@ -10,6 +10,8 @@
 #include "client/parse/job_file.h"
 #include "common/clock.h"
 #include "common/memory.h"
+#include "coordinator/shell/etcd/json_calls.h"
+#include "coordinator/shell/standby/batches.h"
 #include "protocol/arrays.h"
 #include "protocol/credentials/personal_token.h"
 #include "protocol/message.h"
@@ -214,6 +216,29 @@ static void try_message(struct span text)
     buffer_free(&encoded);
 }
 
+static void try_etcd_answer(struct span text)
+{
+    struct etcd_answer answer;
+    struct bytes bytes = {(const uint8_t *)text.start, text.size};
+    if (!accepted(etcd_answer_read("URL", 200, bytes, &arena, &answer, &error)))
+        return;
+    assert(answer.revision > 0);
+    EACH (pair, answer.pairs)
+        assert(strlen(pair->key) + pair->value.size < text.size);
+}
+
+static void try_batch(struct span text)
+{
+    struct record_change_list changes;
+    struct bytes bytes = {(const uint8_t *)text.start, text.size};
+    if (!accepted(batch_decode(bytes, &arena, &changes, &error)))
+        return;
+    EACH (change, changes)
+        assert(!change->filed ||
+               (change->filed->name && change->filed->user && change->filed->ending < ENDINGS));
+    assert(batch_decode(batch_encode(changes, &arena), &arena, &changes, &error));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const PARSERS[UINT8_MAX + 1])(struct span text) = {
@@ -221,7 +246,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         ['j'] = try_job_file,        ['k'] = try_kernel_text, ['l'] = try_names,
         ['m'] = try_message,         ['n'] = try_numbers,     ['o'] = try_output_pattern,
         ['p'] = try_pmi_line,        ['r'] = try_resources,   ['t'] = try_personal_token,
-        ['v'] = try_visible_devices,
+        ['v'] = try_visible_devices, ['B'] = try_batch,       ['E'] = try_etcd_answer,
     };
     if (size == 0 || !PARSERS[data[0]])
         return 0;

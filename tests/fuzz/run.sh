@@ -30,6 +30,9 @@ seed_parsers() {
     for seed in 'ahead-1.lab:6479' 'a[::1]:80' 'n1h30m' 'n1.5GiB' 'n0-15,20' 'lrack=!in(a,b)' \
         'n2-12:30:00' 'n90 minutes' 'l{"a": "b"}' "r[{'CPU': True}]" \
         'tAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=.AAAA.AAAA' \
+        'E{"header": {"revision": "2"}, "succeeded": true, "message": "a", "responses": [
+           {"response_range": {"kvs": [{"key": "Z2FuZ3dheS9h", "value": "AAE="}]}}]}' \
+        'B\x81\xa7changes\x91\x83\xa3key\x01\xa5bytes\xc4\x01a\xa5filed\x82\xa4name\xa1a\xa6ending\x01' \
         'pcmd=put kvsname=a key=k value=x y' 'kRssShmem: 1 kB\nShmem:  120 kB' \
         'la=b,c=d' 'lstrict-pack' 'r8:CPU=4,GPU=0.5,memory=4G' 'r[{"cpu": 1, "memory": "2G"}]' \
         'f\xef\xbb\xbf[{"GPU": 1},\r\n {"CPU": 0.5}]' 'ologs/%j.%a.%r%%' 'v1,GPU-aa,0' \

@@ -1,0 +1,1 @@
+add_unit_tests(standby etcd_gateway log_formats)
