@@ -26,9 +26,11 @@
 #include "coordinator/core/jobs/wall_clock.h"
 #include "coordinator/core/persist/journal.h"
 #include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/schedule/dated_earmarks.h"
 #include "coordinator/core/schedule/job_queue.h"
 #include "coordinator/core/schedule/pass.h"
 #include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/schedule/stand_ins.h"
 #include "coordinator/core/searches.h"
 #include "coordinator/core/state/state.h"
 
@@ -53,6 +55,7 @@ static void hand_on(struct coordinator *core, struct happening happening)
         node_leave_fleet(core, node);
         break;
     case NODE_ACCOUNTED_FOR:
+        stand_ins_follow_all(core);
         jobs_wake_all(core);
         break;
     case NODE_DRAINS_CHANGED:
@@ -86,6 +89,7 @@ static void hand_on(struct coordinator *core, struct happening happening)
         break;
     case GROUP_LEASING_CHANGED:
         jobs_wake(core, group);
+        stand_ins_follow_job(core, group);
         arrays_follow_group(core, group);
         break;
     case JOB_WITH_TIES_CHANGED:
@@ -162,7 +166,9 @@ void turn_advance(struct coordinator *core, struct instant now)
 {
     if (liveness_check_for_pause(core, now))
         owners_forgive(core);
-    wall_clock_check_for_jump(core, now);
+    int64_t jump_ms = wall_clock_check_for_jump(core, now);
+    if (jump_ms)
+        dates_move(core, jump_ms);
     core->now = now;
 }
 

@@ -13,8 +13,14 @@ target_link_libraries(bench-faults PRIVATE bare_cluster protocol_json)
 add_executable(bench-placement placement.c ../unit/placement/cluster.c ../unit/placement/workloads.c)
 target_link_libraries(bench-placement PRIVATE placement)
 
+add_library(philly STATIC philly.c)
+target_link_libraries(philly PUBLIC bare_cluster)
+
 add_executable(bench-shares shares.c)
-target_link_libraries(bench-shares PRIVATE bare_cluster)
+target_link_libraries(bench-shares PRIVATE philly)
+
+add_executable(bench-backfill backfill.c textbook.c)
+target_link_libraries(bench-backfill PRIVATE philly)
 
 add_executable(bench-charges charges.c)
 target_link_libraries(bench-charges PRIVATE store)
@@ -24,6 +30,6 @@ target_link_libraries(bench-sweep PRIVATE libgangway)
 
 # All that run.sh needs.
 add_custom_target(bench)
-add_dependencies(bench bench-charges bench-shares)
+add_dependencies(bench bench-backfill bench-charges bench-shares)
 add_dependencies(bench bench-agents bench-cores bench-faults bench-sweep
                  gangway gangway-agent gangway-coordinator gangway-supervisor libgangway python_package)

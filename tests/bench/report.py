@@ -188,7 +188,7 @@ def check_scale(name):
 
 
 def main():
-    known = [*ROWS, *SCALE, "cores", "faults", "shares"]
+    known = [*ROWS, *SCALE, "cores", "faults", "shares", "backfill"]
     parser = argparse.ArgumentParser(prog="tests/bench/run.sh", description=__doc__)
     parser.add_argument(
         "rows", nargs="*", metavar="ROW", help=f"of {', '.join(known)}; default: all"
@@ -205,7 +205,8 @@ def main():
             check_scale(name)
     if "cores" in chosen:
         print(run(TEST_PROGRAMS / "bench-cores"))
-    for name, trace in {"faults": "fault_trace.json", "shares": "philly.csv"}.items():
+    traces = {"faults": "fault_trace.json", "shares": "philly.csv", "backfill": "philly.csv"}
+    for name, trace in traces.items():
         if name in chosen and options.traces:
             print(run(TEST_PROGRAMS / f"bench-{name}", options.traces / trace))
         elif name in options.rows:

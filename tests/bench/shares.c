@@ -1,24 +1,19 @@
 /*
  * bench-shares philly.csv: replays the trace through the real cores, with its virtual clusters as
- * teams, in three ways: with shares, in fixed partitions, and in one plain queue. Time runs a
- * thousand times as fast, and so do the settings that are times. docs/performance.md has the
- * method.
+ * teams, in three ways: with shares, in fixed partitions, and in one plain queue.
+ * docs/performance.md has the method.
  */
 #include "coordinator/core/groups/groups.h"
 #include "coordinator/core/state/state.h"
-#include "tests/bench/bare_cluster.h"
+#include "tests/bench/philly.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <time.h>
 
 #define LOAD 0.65 /* of a team's nodes, on average */
-#define HOUR_S 3600.0
 #define DAY_S INT64_C(86400)
 
 enum {
-    SPEED = 1000,
-    US_A_SECOND = 1000000 / SPEED, /* of the cores' clock, for each of the trace's */
     MOST_TEAMS = 32,
     LEAST_JOBS_SHOWN = 100,
     BUSY_FROM_DAY = 14,
@@ -40,9 +35,7 @@ struct traced_team {
 };
 
 struct traced_job {
-    int64_t arrival_s;
-    int64_t duration_s;
-    uint32_t gpus;
+    const struct philly_job *traced;
     struct traced_team *team;
 
     struct id id;
@@ -57,7 +50,6 @@ static struct {
     uint32_t count;
 } teams;
 static VECTOR(struct traced_job) jobs;
-static int64_t last_arrival_s;
 static struct period {
     const char *title;
     int64_t from_s;
@@ -77,57 +69,24 @@ static struct traced_team *team_called(const char *name)
     return &teams.items[teams.count++];
 }
 
-static int compare_arrivals(const void *left, const void *right)
+static void form_teams(void)
 {
-    const struct traced_job *a = left;
-    const struct traced_job *b = right;
-    return COMPARE(a->arrival_s, b->arrival_s) ?: COMPARE(a->left_us, b->left_us);
-}
-
-/* timestamp,duration,num_gpus,gpu_time,cluster */
-static bool read_trace(const char *path)
-{
-    FILE *file = fopen(path, "re");
-    for (char line[256]; file && fgets(line, sizeof(line), file);) {
-        struct tm time = {0};
-        char *rest = strptime(line, "%Y-%m-%d %H:%M:%S,", &time);
-        if (!rest)
-            continue;
-        struct traced_job job = {.arrival_s = timegm(&time), .left_us = jobs.count};
-        job.duration_s = (int64_t)strtod(rest, &rest);
-        job.gpus = (uint32_t)strtol(rest + 1, &rest, 10);
-        rest[strcspn(rest, "\r\n")] = '\0';
-        job.team = team_called(strrchr(rest, ',') + 1);
-        job.team->jobs++;
-        job.team->gpu_seconds += (double)(job.duration_s * job.gpus);
-        job.team->nodes = MAX(job.team->nodes, howmany(job.gpus, BARE_AGENT_GPUS));
-        VECTOR_PUSH(jobs, job);
+    EACH (traced, philly.jobs) {
+        struct traced_team *team = team_called(traced->team);
+        team->jobs++;
+        team->gpu_seconds += (double)(traced->duration_s * traced->gpus);
+        team->nodes = MAX(team->nodes, traced->bundles);
+        VECTOR_PUSH(jobs, (struct traced_job){.traced = traced, .team = team});
     }
-    if (file)
-        fclose(file);
-    if (jobs.count < 2)
-        return false;
-    SORT(jobs, compare_arrivals);
-    int64_t first_s = jobs.items->arrival_s;
-    EACH (job, jobs)
-        last_arrival_s = job->arrival_s -= first_s;
     EACH (team, teams)
-        team->nodes = MAX(team->nodes, (uint32_t)round(team->gpu_seconds / (double)last_arrival_s /
-                                                       LOAD / BARE_AGENT_GPUS));
-    return true;
+        team->nodes =
+            MAX(team->nodes, (uint32_t)round(team->gpu_seconds / (double)philly.last_arrival_s /
+                                             LOAD / BARE_AGENT_GPUS));
 }
 
 static void begin(uint32_t nodes, bool has_teams)
 {
-    cluster_begin(NULL);
-    cluster.coordinator->options.earmark_limit_ms /= SPEED;
-    cluster.coordinator->options.half_life_ms /= SPEED;
-    for (uint32_t i = 1; i <= nodes; i++) {
-        struct agent_io io = cluster_machine(i);
-        cluster.nodes[i].agent = bare_agent_new(i, &io, (struct agent_options){0});
-        cluster_connect(i);
-    }
-    cluster_settle();
+    philly_begin(nodes, NULL);
     for (uint32_t i = 0; has_teams && i < teams.count; i++) {
         const char *name = teams.items[i].name;
         struct resource gpus = {RESOURCE_GPU, AMOUNT_ONE * teams.items[i].nodes * BARE_AGENT_GPUS};
@@ -142,12 +101,10 @@ static void begin(uint32_t nodes, bool has_teams)
 /* Past the table of operations, since the bare cluster's one client has the cluster's token. */
 static void submit(struct traced_job *job, bool has_teams)
 {
-    uint32_t number = (uint32_t)(job - jobs.items);
-    job->id = id_random();
-    memcpy(job->id.bytes, &number, sizeof(number));
-    job->left_us = job->duration_s * US_A_SECOND;
-    uint32_t bundles = howmany(job->gpus, BARE_AGENT_GPUS);
-    struct resource gpus = {RESOURCE_GPU, AMOUNT_ONE * howmany(job->gpus, bundles)};
+    job->id = philly_id((uint32_t)(job - jobs.items));
+    job->left_us = job->traced->duration_s * US_A_SECOND;
+    uint32_t bundles = job->traced->bundles;
+    struct resource gpus = {RESOURCE_GPU, AMOUNT_ONE * howmany(job->traced->gpus, bundles)};
     const char *user = has_teams ? job->team->name : "";
     struct group_spec spec = {
         .user = user,
@@ -168,9 +125,7 @@ static void follow_events(int64_t *seen, struct chain *running, enum policy poli
         const struct event *event = core->events.ring[++*seen % KEPT_EVENTS];
         if (event->kind != EVENT_GROUP)
             continue;
-        uint32_t number;
-        memcpy(&number, event->id.bytes, sizeof(number));
-        struct traced_job *job = &jobs.items[number];
+        struct traced_job *job = &jobs.items[philly_number(event->id)];
         bool runs = chain_holds(running, &job->running);
         if (!runs && strcmp(event->state, "CREATED") == 0) {
             job->end_us = cluster.now.steady_us + job->left_us;
@@ -207,8 +162,8 @@ static void replay(enum policy policy, const struct traced_team *only, uint32_t 
             struct traced_job *job = &jobs.items[next];
             if (only && job->team != only)
                 continue;
-            if (began_us + job->arrival_s * US_A_SECOND > now_us) {
-                due_us = began_us + job->arrival_s * US_A_SECOND;
+            if (began_us + job->traced->arrival_s * US_A_SECOND > now_us) {
+                due_us = began_us + job->traced->arrival_s * US_A_SECOND;
                 break;
             }
             submit(job, policy == SHARES);
@@ -219,14 +174,14 @@ static void replay(enum policy policy, const struct traced_team *only, uint32_t 
                 continue;
             chain_remove(&running, &job->running);
             job->wait_s[policy] = (double)(now_us - began_us) / US_A_SECOND -
-                                  (double)(job->arrival_s + job->duration_s);
+                                  (double)(job->traced->arrival_s + job->traced->duration_s);
             unfinished--;
             cluster_call((struct operation){OPERATION_GROUP_REMOVE, .group_remove = {job->id}});
         }
         follow_events(&seen, &running, policy);
         uint32_t gpus = 0;
         EACH_IN_CHAIN (job, running, struct traced_job, running) {
-            gpus += job->gpus;
+            gpus += job->traced->gpus;
             due_us = MIN(due_us, job->end_us);
         }
         due_us = MIN(due_us, cluster.due_us);
@@ -234,11 +189,6 @@ static void replay(enum policy policy, const struct traced_team *only, uint32_t 
         cluster_pass(due_us - now_us);
     }
     cluster_end();
-}
-
-static int compare_numbers(const void *a, const void *b)
-{
-    return COMPARE(*(const double *)a, *(const double *)b);
 }
 
 static void print_waits(const struct traced_team *only, uint32_t nodes)
@@ -254,10 +204,8 @@ static void print_waits(const struct traced_team *only, uint32_t nodes)
                 sum_s += job->wait_s[policy];
             }
         }
-        assert(waits.count);
-        SORT(waits, compare_numbers);
         printf(" %.2f / %.2f |", sum_s / waits.count / HOUR_S,
-               waits.items[waits.count * 95 / 100] / HOUR_S);
+               percentile(waits.items, waits.count, 95) / HOUR_S);
         VECTOR_FREE(waits);
     }
     printf("\n");
@@ -265,11 +213,12 @@ static void print_waits(const struct traced_team *only, uint32_t nodes)
 
 int main(int count, char **words)
 {
-    if (count != 2 || !read_trace(words[1])) {
+    if (count != 2 || !philly_read(words[1])) {
         fprintf(stderr, "usage: bench-shares philly.csv\n");
         return EXIT_FAILURE;
     }
-    periods[0].until_s = last_arrival_s;
+    form_teams();
+    periods[0].until_s = philly.last_arrival_s;
     uint32_t nodes = 0;
     EACH (team, teams) {
         replay(PARTITIONS, team, team->nodes);
@@ -295,5 +244,6 @@ int main(int count, char **words)
     printf("| preemptions | | | %u | %u | %u |\n", preemptions[SHARES], preemptions[PARTITIONS],
            preemptions[ONE_QUEUE]);
     VECTOR_FREE(jobs);
+    VECTOR_FREE(philly.jobs);
     return EXIT_SUCCESS;
 }

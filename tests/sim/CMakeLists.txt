@@ -15,6 +15,7 @@ add_executable(simulator
   rest.c
   rules.c
   shares.c
+  starts.c
   ties.c
   told.c
   usage.c

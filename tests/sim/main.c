@@ -52,6 +52,7 @@ static void choose_plan(struct plan *plan)
     plan->drains = chance(50);
     plan->crowded = chance(25);
     plan->teams = chance(35);
+    plan->timed = !plan->crowded && chance(25);
     plan->people = !plan->teams && chance(35);
     plan->options.half_life_ms = between(1000, 20000);
     plan->broken_node = chance(30);
@@ -192,6 +193,7 @@ static bool report_coverage(void)
         {coverage.reclaims, "borrowed groups taken back"},
         {coverage.yields, "yields"},
         {coverage.earmarks_expired, "earmarks expired"},
+        {coverage.backfills, "groups placed before a known start"},
         {coverage.ranks_started, "ranks started"},
         {coverage.dependents_started, "of jobs that had waited for others"},
         {coverage.members_started, "of jobs in arrays"},

@@ -469,8 +469,9 @@ void check_coordinator(void)
         check_group(core, group);
 
     int64_t progress[] = {core->counters.revision, core->counters.event, core->queue->releases};
-    if (!journal_is_failing(core) && !world.head.resumes_at_once &&
-        memcmp(checked, progress, sizeof(progress)) != 0) {
+    bool is_served = !journal_is_failing(core) && !world.head.resumes_at_once;
+    starts_check_turn(is_served);
+    if (is_served && memcmp(checked, progress, sizeof(progress)) != 0) {
         memcpy(checked, progress, sizeof(progress));
         check_nothing_waits_in_vain(core);
     }

@@ -2,6 +2,7 @@
  * Users in teams whose terms keep changing. The checks count GPUs from the groups' allocations, and
  * do not trust the sums that the coordinator keeps.
  */
+#include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/groups/holdings.h"
 #include "coordinator/core/schedule/claims.h"
 #include "tests/sim/sim.h"
@@ -123,11 +124,21 @@ static int64_t gpus_with(const struct coordinator *core, const struct team *team
     return gpus;
 }
 
-bool shares_limit_holds_back(const struct group *group)
+bool shares_would_pass_limit(const struct group *group, int64_t freed_gpus)
 {
     const struct team *team = team_of(world.head.core, group);
     return team && team->terms->limit.count && gpus_wanted(group) &&
-           gpus_with(world.head.core, team, group) > team->terms->limit.items->amount;
+           gpus_with(world.head.core, team, group) - freed_gpus > team->terms->limit.items->amount;
+}
+
+/* Alone, or with the teammate that has earmarked a part of the limit. */
+bool shares_limit_holds_back(const struct group *group)
+{
+    const struct team *team = team_of(world.head.core, group);
+    const struct group *ahead = team && team->earmark ? team->earmark->group : NULL;
+    return shares_would_pass_limit(group, 0) ||
+           (ahead && ahead != group && shares_would_pass_limit(group, -gpus_wanted(ahead)) &&
+            shares_earmark_holds_back(world.head.core, group));
 }
 
 static bool has_own_teams_evictor(const struct coordinator *core, const struct group *victim)
@@ -200,7 +211,7 @@ const char *shares_unsettled(struct coordinator *core, const struct group *group
 {
     const struct team *team = team_of(core, group);
     if (!team || !gpus_wanted(group) || gpus_with(core, team, group) > guarantee_of(team) ||
-        line_first(group->line) != group)
+        line_first(group->line) != group || group->line->access == ACCESS_BEHIND_TEAMMATE)
         return NULL;
     struct arena arena = {0};
     struct what_if what_if = {0};

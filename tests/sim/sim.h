@@ -256,6 +256,7 @@ struct plan {
     bool powers_off;
     bool people; /* each client but the first is an ordinary user */
     bool teams;  /* each client is a user */
+    bool timed;  /* most work is jobs with time limits */
     bool may_wipe;
     bool restores_backup;
     bool standbys;
@@ -315,6 +316,7 @@ struct coverage {
     uint64_t shut_outs;
     uint64_t yields;
     uint64_t earmarks_expired;
+    uint64_t backfills;
     uint64_t ranks_started;
     uint64_t dependents_started;
     uint64_t members_started;
@@ -472,7 +474,13 @@ void shares_note_stored(void);
 void shares_check_start(void);
 void shares_check_turn(void);
 bool shares_limit_holds_back(const struct group *group);
+bool shares_would_pass_limit(const struct group *group, int64_t freed_gpus);
 const char *shares_unsettled(struct coordinator *core, const struct group *group);
+
+/* starts.c */
+
+/* `is_served`: the turn has placed all that it could. */
+void starts_check_turn(bool is_served);
 
 /* health.c */
 

@@ -157,7 +157,7 @@ static void submit_job(struct client *client, struct arena *arena)
     static uint32_t first_bundle;
     static uint32_t backwards[] = {1, 0};
     struct job_spec spec = {.launch = {.command = {command, 1}, .grace_ms = between(0, 1500)}};
-    const struct item *group = chance(50) ? pick_item(false) : NULL;
+    const struct item *group = chance(world.plan.timed ? 5 : 50) ? pick_item(false) : NULL;
     uint64_t services = 0;
     if (!group) {
         give_own_group(&spec, arena);
@@ -179,7 +179,7 @@ static void submit_job(struct client *client, struct arena *arena)
     }
     if (spec.ranks == 1 && group && chance(40)) {
         spec.launch.command.count = 0;
-    } else if (world.plan.loose_cables || chance(60)) {
+    } else if (world.plan.loose_cables || chance(world.plan.timed ? 20 : 60)) {
         item_find(spec.group)->restartable = true;
         spec.max_restarts = (uint32_t)between(1, 2);
         spec.launch.fence_after_ms = between(2000, world.plan.loose_cables ? 12000 : 6000);
@@ -187,6 +187,8 @@ static void submit_job(struct client *client, struct arena *arena)
     spec.detached = chance(60);
     spec.timeout_ms = (struct maybe_int){chance(10), 2000};
     spec.time_limit_ms = (struct maybe_int){chance(15), TIME_LIMIT_MS};
+    if (world.plan.timed && chance(90))
+        spec.time_limit_ms = (struct maybe_int){true, TIME_LIMIT_MS * between(1, 4)};
     limits_choose(&spec);
     static const char *variables[] = {"A=1", "B=2"};
     spec.launch.environment = (struct text_list){variables, (uint32_t)between(0, 2)};
@@ -348,9 +350,10 @@ static void act(void *subject, int64_t detail)
     bool has_room = world.items.count + 2 <= MOST_ITEMS;
     int64_t roll = between(0, 99);
     struct item *item = pick_item(chance(40));
-    if (roll < (world.plan.loose_cables || world.plan.broken_node ? 5 : 22) && has_room)
+    if (roll < (world.plan.loose_cables || world.plan.broken_node || world.plan.timed ? 5 : 22) &&
+        has_room)
         create_group(client, &arena);
-    else if (roll < 45 && has_room)
+    else if (roll < (world.plan.timed ? 65 : 45) && has_room)
         submit_job(client, &arena);
     else if (roll < 80 && item)
         act_on_item(client, item, &arena);

@@ -11,6 +11,7 @@
 #include "coordinator/core/report/explain.h"
 #include "coordinator/core/report/ties.h"
 #include "coordinator/core/report/views.h"
+#include "coordinator/core/schedule/dated_earmarks.h"
 #include "protocol/checks.h"
 
 static bool claim_job(struct serving *call, struct job_spec *spec)
@@ -146,6 +147,7 @@ bool serve_job_update(struct serving *call)
     return may_have_priority(call, job, update->priority) &&
            (call->identity.admin || !limit_ms.set ||
             team_bound_time_limit(call->core, call->identity.user, &limit_ms, call->error)) &&
+           dated_earmark_allows(call->core, job, update, call->error) &&
            job_update(call->core, job, update, call->error);
 }
 

@@ -97,7 +97,7 @@ static void resume(struct coordinator *core, struct group *group, struct resourc
     take_up(core, group, held);
 }
 
-void holding_update(struct coordinator *core, struct group *group)
+static void update_amounts(struct coordinator *core, struct group *group)
 {
     struct resource_list held = held_now(core, group);
     struct tenant *tenant = group->tenant = tenant_of(core, user_of(core, &group->entry));
@@ -113,6 +113,8 @@ void holding_update(struct coordinator *core, struct group *group)
     if (holding)
         end_stretch(core, group);
     if (!held.count) {
+        if (holding)
+            chain_remove(&core->shares.timed, &holding->timed);
         holding_free(group);
         return;
     }
@@ -123,6 +125,16 @@ void holding_update(struct coordinator *core, struct group *group)
     holding->times.charged_at = core->now.wall_ms;
     tenant_accrue(core, tenant);
     take_up(core, group, held);
+}
+
+void holding_update(struct coordinator *core, struct group *group)
+{
+    update_amounts(core, group);
+    const struct job *job = group->holding ? group_own_job(group) : NULL;
+    if (job && job->spec->time_limit_ms.set) {
+        group->holding->group = group;
+        chain_append(&core->shares.timed, &group->holding->timed);
+    }
 }
 
 void holding_free(struct group *group)

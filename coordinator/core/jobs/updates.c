@@ -64,6 +64,11 @@ bool job_update(struct coordinator *core, struct job *job, const struct update_j
     job_change_spec(core, job, &spec);
     if (moves_limit)
         job_set_limit(core, job);
+    /* Its end decides where it may backfill, and when others start. */
+    if (update->time_limit_ms.set && job->spec->own_group && job->group) {
+        group_touch(core, job->group);
+        RECORD(core, GROUP_MAY_HAVE_PASSED, .subject = &job->group->entry);
+    }
     if (job_array(job))
         EACH_IN_CHAIN (ties, job_array(job)->members, struct job_ties, of_array)
             job_update(core, ties->job, update, &(struct error){0});

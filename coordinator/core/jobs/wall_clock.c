@@ -54,16 +54,17 @@ static void move_holdings(struct coordinator *core, int64_t jump_ms)
     }
 }
 
-void wall_clock_check_for_jump(struct coordinator *core, struct instant now)
+int64_t wall_clock_check_for_jump(struct coordinator *core, struct instant now)
 {
     int64_t jump_ms =
         now.wall_ms - core->now.wall_ms - (now.steady_us - core->now.steady_us) / MILLISECOND_US;
     if (llabs(jump_ms) < LEAST_JUMP_MS)
-        return;
+        return 0;
     log_warning("the clock was set %s by %s; deadlines and time limits move with it",
                 jump_ms > 0 ? "forward" : "back", duration_text(llabs(jump_ms)).text);
     move_drains(core, jump_ms);
     move_holdings(core, jump_ms);
     move_jobs(core, &core->jobs.catalog, jump_ms);
     move_jobs(core, &core->jobs.bare_leases, jump_ms);
+    return jump_ms;
 }

@@ -6,5 +6,5 @@
 
 #include "coordinator/core/state/state.h"
 
-/* Call before the core's time moves on to `now`. */
-void wall_clock_check_for_jump(struct coordinator *core, struct instant now);
+/* Call before the core's time moves on to `now`. Returns the jump in milliseconds, or zero. */
+int64_t wall_clock_check_for_jump(struct coordinator *core, struct instant now);

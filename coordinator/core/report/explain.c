@@ -7,9 +7,11 @@
 #include "coordinator/core/report/shares.h"
 #include "coordinator/core/report/ties.h"
 #include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/schedule/forecast.h"
 #include "coordinator/core/schedule/job_earmarks.h"
 #include "coordinator/core/schedule/job_queue.h"
 #include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/state/state.h"
 #include "coordinator/core/state/titles.h"
 
@@ -80,13 +82,18 @@ static void explain_holders(const struct coordinator *core, const struct explana
         sentence_add(why, "; ");
         resources_describe(&holder->resources, why);
         sentence_add(why, " is earmarked for %s, which is ahead of it", holder_title(core, holder));
+        const struct claim *dated = dated_earmark(core);
+        if (dated && id_equal(dated->group->entry.id, holder->id))
+            explain_backfill(core, dated->start_ms, why);
     }
 }
 
 static void explain_claim(const struct coordinator *core, const struct group *group,
                           struct sentence *why)
 {
-    if (group->claim && group->claim == core->claims->earmark)
+    if (group->claim && group->claim->start_ms)
+        sentence_add(why, "; it has earmarked the room it needs");
+    else if (group->claim && group->claim == core->claims->earmark)
         sentence_add(
             why, "; it has earmarked the room it needs, for %s more",
             duration_text((group->earmark.until_us - core->now.steady_us) / MILLISECOND_US).text);
@@ -183,6 +190,8 @@ static struct explanation explain(const struct coordinator *core, const struct g
                      core->queue->length, plural(core->queue->length));
     else if (group->line->access == ACCESS_OVER_LIMIT)
         explain_limit(group->line, &why);
+    else if (shares_earmark_holds_back(core, group))
+        explain_teammate(core, group->line, &why);
     else
         explain_lack(core, group, most_bundles, &explanation, &why);
     explanation.reason = SCRATCH_TEXT(core, "%s", why.text);
@@ -218,6 +227,7 @@ struct explanation view_explanation(const struct coordinator *core, const struct
     explanation.state = group->state;
     explanation.scheduling_state = view_scheduling_state(core, group);
     explanation.queue_length = core->queue->length;
+    explanation.estimated_start = group_estimated_start(core, group);
     if (group->line)
         explanation.queue_position = (struct maybe_int){true, queue_position(core, group)};
     return explanation;
@@ -273,7 +283,8 @@ struct job_explanation view_job_explanation(const struct coordinator *core, cons
     struct job_explanation view = {.id = job->entry.id,
                                    .name = job->spec->name,
                                    .state = job->progress.state,
-                                   .reason = view_job_reason(core, job)};
+                                   .reason = view_job_reason(core, job),
+                                   .estimated_start = job_estimated_start(core, job)};
     if (job->progress.state == JOB_PENDING && job_wants_room(job) && job->group &&
         job->group->state != GROUP_CREATED) {
         view.group = ARENA_NEW(&core->work->scratch, struct explanation, 1);

@@ -2,6 +2,7 @@
 #include "coordinator/core/report/shares.h"
 #include "coordinator/core/groups/holdings.h"
 #include "coordinator/core/schedule/shares.h"
+#include "coordinator/core/state/titles.h"
 
 #include "protocol/checks.h"
 
@@ -100,6 +101,24 @@ void explain_limit(const struct line *line, struct sentence *why)
     describe_share(line->team, "limit", limit, why);
     sentence_add(why, ", and this needs %s%s", amount_text(limit->name, wanted).text,
                  wanted > limit->amount ? ", so it cannot start until the limit is raised" : "");
+}
+
+void explain_backfill(const struct coordinator *core, int64_t start_ms, struct sentence *why)
+{
+    if (start_ms > core->now.wall_ms)
+        sentence_add(why, ", and only work whose time limit and grace end by %s may use that",
+                     time_text(start_ms).text);
+}
+
+void explain_teammate(const struct coordinator *core, const struct line *line, struct sentence *why)
+{
+    const struct limit_earmark *earmark = line->team->earmark;
+    const struct resource *limit = shares_limit_earmarked(line);
+    describe_share(line->team, "limit", limit, why);
+    int64_t amount = resources_get(&earmark->group->line->wanted->list, limit->name);
+    sentence_add(why, ", and has earmarked %s for %s, which is ahead of it",
+                 amount_text(limit->name, amount).text, group_describe(core, earmark->group).text);
+    explain_backfill(core, earmark->start_ms, why);
 }
 
 void explain_guarantee(const struct coordinator *core, const struct group *group,

@@ -16,3 +16,10 @@ void explain_limit(const struct line *line, struct sentence *why);
 /* Adds a clause, if the group's team has a guarantee of what it wants. */
 void explain_guarantee(const struct coordinator *core, const struct group *group,
                        struct sentence *why);
+
+/* For a line that a teammate's earmark on the limit holds back. */
+void explain_teammate(const struct coordinator *core, const struct line *line,
+                      struct sentence *why);
+
+/* After an earmark has been named: what may use it until its date, if it has one. */
+void explain_backfill(const struct coordinator *core, int64_t start_ms, struct sentence *why);

@@ -105,7 +105,7 @@ struct job_view view_unmade(const struct coordinator *core, const struct job *jo
     view.state = waits ? JOB_PENDING : JOB_CANCELLED;
     view.exit_code = (struct maybe_int){!waits, waits ? 0 : EXIT_LOST};
     view.reason = waits ? SCRATCH_TEXT(core, "%s", why.text) : "it was cancelled before its turn";
-    view.started_at = 0;
+    view.started_at = view.estimated_start = 0;
     view.ended_at = waits ? 0 : view.ended_at ?: view.created_at;
     view.after.count = view.after_any.count = 0;
     view.array = NULL;

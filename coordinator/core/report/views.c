@@ -7,6 +7,7 @@
 #include "coordinator/core/report/explain.h"
 #include "coordinator/core/report/requests.h"
 #include "coordinator/core/report/ties.h"
+#include "coordinator/core/schedule/forecast.h"
 #include "coordinator/core/state/state.h"
 #include "protocol/roles.h"
 
@@ -88,6 +89,7 @@ struct group_view view_group(const struct coordinator *core, const struct group 
         .removed_by = group->entry.ended_by,
         .job = group->progress.job,
         .created_at = group->progress.created_at,
+        .estimated_start = group_estimated_start(core, group),
         .reason = view_group_reason(core, group),
         .bundles.items = ARENA_NEW(&core->work->scratch, struct bundle_view, group->bundles.count),
         .stats = group->progress.stats,
@@ -138,6 +140,7 @@ struct job_view view_job(const struct coordinator *core, const struct job *job)
         .reason = view_job_reason(core, job),
         .failure = job->history->failure,
         .created_at = progress->created_at,
+        .estimated_start = job_estimated_start(core, job),
         .started_at = progress->started_at,
         .ended_at = progress->ended_at,
         .ranks = {ARENA_NEW(&core->work->scratch, struct rank_view, spec->ranks), spec->ranks},

@@ -5,13 +5,27 @@
 #include "coordinator/core/state/state.h"
 
 enum {
-
     STEPS_PER_ALLOCATION = 4,
 };
 
 void claims_reconsider(struct coordinator *core)
 {
-    core->claims->evictions.due = core->claims->earmarks.due = true;
+    struct claims *claims = core->claims;
+    claims->evictions.due = claims->dates.due = claims->earmarks.due = claims->limits.due = true;
+    forecast_forget(&claims->forecast);
+}
+
+void review_at_once(struct coordinator *core, struct review *review)
+{
+    review->due = true;
+    review->under_way = false;
+    timer_cancel(&core->timers, &review->rest);
+}
+
+const struct claim *dated_earmark(const struct coordinator *core)
+{
+    const struct claim *earmark = core->claims->earmark;
+    return earmark && earmark->start_ms ? earmark : NULL;
 }
 
 static void review_after(struct review *review, struct queue_order order)
@@ -25,7 +39,16 @@ static void review_after(struct review *review, struct queue_order order)
 void claims_reconsider_after(struct coordinator *core, struct queue_order order)
 {
     review_after(&core->claims->evictions, order);
+    review_after(&core->claims->dates, order);
     review_after(&core->claims->earmarks, order);
+}
+
+void assume_placed(const struct coordinator *core, struct what_if *what_if,
+                   const struct placement_request *request, const struct spot *spots)
+{
+    for (uint32_t i = 0; i < request->wanted.count; i++)
+        what_if_take(what_if, spots[i].host, request->wanted.items[i].resources, &spots[i].picks);
+    core->work->steps += request->wanted.count;
 }
 
 void claim_apply(const struct coordinator *core, struct claim *claim, bool applied)
@@ -33,17 +56,19 @@ void claim_apply(const struct coordinator *core, struct claim *claim, bool appli
     if ((claim->taken.newest != NULL) == applied)
         return;
     what_if_end(&claim->taken);
-    for (uint32_t i = 0; applied && i < claim->request.wanted.count; i++)
-        what_if_take(&claim->taken, claim->spots[i].host, claim->request.wanted.items[i].resources,
-                     &claim->spots[i].picks);
-    core->work->steps += claim->request.wanted.count;
+    if (applied)
+        assume_placed(core, &claim->taken, &claim->request, claim->spots);
+}
+
+bool claim_binds(const struct claim *claim, const struct group *group)
+{
+    return queue_order_compare(group_order(claim->group), group_order(group)) < 0;
 }
 
 void claims_keep_off(const struct coordinator *core, const struct group *group)
 {
     EACH_IN_CHAIN (claim, core->claims->all, struct claim, link)
-        claim_apply(core, claim,
-                    queue_order_compare(group_order(claim->group), group_order(group)) < 0);
+        claim_apply(core, claim, claim_binds(claim, group));
 }
 
 void claims_lift(const struct coordinator *core)
@@ -79,25 +104,29 @@ struct claim *claim_new(struct coordinator *core, struct group *group, const str
     return claim;
 }
 
+void claim_wake_those_behind(struct coordinator *core, const struct claim *claim)
+{
+    for (uint32_t i = 0; i < claim->request.wanted.count; i++)
+        queue_room_freed(core, NODE_OF_HOST(claim->spots[i].host));
+}
+
 void claim_drop(struct coordinator *core, struct group *group)
 {
     struct claim *claim = group->claim;
     if (!claim)
         return;
     claim_apply(core, claim, false);
-    for (uint32_t i = 0; i < claim->request.wanted.count; i++) {
-        struct node *node = NODE_OF_HOST(claim->spots[i].host);
-        node->claimed--;
-        queue_room_freed(core, node);
-    }
+    for (uint32_t i = 0; i < claim->request.wanted.count; i++)
+        NODE_OF_HOST(claim->spots[i].host)->claimed--;
+    claim_wake_those_behind(core, claim);
     if (claim->promised)
         shares_promise(core, group->line, -1);
     if (core->claims->earmark == claim)
         core->claims->earmark = NULL;
     /* The room is open to all now, so whoever should have it must be found before anyone passes. */
     claims_reconsider(core);
-    core->claims->earmarks.under_way = false;
-    timer_cancel(&core->timers, &core->claims->earmarks.rest);
+    review_at_once(core, &core->claims->dates);
+    review_at_once(core, &core->claims->earmarks);
 
     timer_cancel(&core->timers, &claim->expiry);
     chain_remove(&core->claims->all, &claim->link);
@@ -131,22 +160,32 @@ void claims_make_way(struct coordinator *core, const struct group *group, const 
         claims_drop_on(core, NODE_OF_HOST(spots[i].host), group);
 }
 
+bool spots_are_free(const struct coordinator *core, const struct placement_request *request,
+                    const struct spot *spots)
+{
+    struct what_if placed = {0};
+    assume_placed(core, &placed, request, spots);
+    bool are_free = true;
+    for (uint32_t i = 0; i < request->wanted.count; i++)
+        are_free &= host_shown_open(spots[i].host) && !host_is_overdrawn(spots[i].host);
+    what_if_end(&placed);
+    return are_free;
+}
+
 struct spot *claim_ready_spots(const struct coordinator *core, const struct group *group,
                                struct arena *arena)
 {
     struct claim *claim = group->claim;
     if (!claim)
         return NULL;
-    bool ready = true;
-    claim_apply(core, claim, true);
-    for (uint32_t i = 0; i < claim->request.wanted.count; i++)
-        ready &= !host_is_overdrawn(claim->spots[i].host);
     claim_apply(core, claim, false);
-    return ready ? copy_spots(claim->spots, claim->request.wanted.count, arena) : NULL;
+    return spots_are_free(core, &claim->request, claim->spots)
+               ? copy_spots(claim->spots, claim->request.wanted.count, arena)
+               : NULL;
 }
 
-static void assume_gone(const struct coordinator *core, struct what_if *what_if,
-                        const struct allocation *allocation)
+void assume_gone(const struct coordinator *core, struct what_if *what_if,
+                 const struct allocation *allocation)
 {
     if (allocation && allocation->booked)
         what_if_give(what_if, &allocation->node->host, &allocation->terms->resources,

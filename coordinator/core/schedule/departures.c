@@ -40,7 +40,7 @@ struct placement departure_find_room(struct coordinator *core, struct group *gro
         return placement;
     struct host *home = &failed->node->host;
     struct room_search search = {group, job_find(core, group->departure.job), request,
-                                 AVERSION_NONE};
+                                 .tolerated = AVERSION_NONE};
     struct what_if worse = {0};
     struct what_if left = {0};
     close_worse_nodes(core, &worse, failed->node);

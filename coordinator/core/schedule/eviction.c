@@ -48,6 +48,26 @@ bool may_preempt(const struct group *group, const struct group *victim)
            !shares_protect(group, victim);
 }
 
+bool may_evict(const struct group *waiter, const struct group *other)
+{
+    return may_preempt(waiter, other) || shares_may_reclaim(waiter, other);
+}
+
+void assume_victims_gone(const struct coordinator *core, struct what_if *what_if,
+                         const struct group *waiter)
+{
+    EACH_IN_CHAIN (other, core->groups.evictable, struct group, evictable)
+        if (may_preempt(waiter, other) && !shares_may_reclaim(waiter, other))
+            assume_group_gone(core, what_if, other);
+    core->work->steps += core->groups.evictable.count;
+    if (waiter->line->access != ACCESS_GUARANTEED)
+        return;
+    EACH_IN_CHAIN (other, core->groups.placed, struct group, placed)
+        if (shares_may_reclaim(waiter, other))
+            assume_group_gone(core, what_if, other);
+    core->work->steps += core->groups.placed.count;
+}
+
 static bool will_yield(const struct group *group, const struct group *other)
 {
     if (!group->progress.recovering || group->want != WANT_MISSING ||
@@ -199,9 +219,7 @@ static uint32_t spare_the_unneeded(struct search *search)
 {
     uint32_t count = search->candidates.count;
     struct what_if placed = {0};
-    for (uint32_t i = 0; i < search->request.wanted.count; i++)
-        what_if_take(&placed, search->spots[i].host, search->request.wanted.items[i].resources,
-                     &search->spots[i].picks);
+    assume_placed(search->core, &placed, &search->request, search->spots);
     for (uint32_t i = count; i-- > 0;) {
         struct candidate *candidate = &search->candidates.items[i];
         set_gone(search, candidate, false);
@@ -305,7 +323,8 @@ enum finding eviction_examine(struct coordinator *core, struct group *group)
 {
     if (!group->guaranteed && !core->groups.evictable.count)
         return FINDING_LOOK_NO_FURTHER;
-    if (group_has_evicted(core, group) || line_feasible(core, group->line) == PLACEMENT_NONE)
+    if (group_has_evicted(core, group) || group->line->access == ACCESS_BEHIND_TEAMMATE ||
+        line_feasible(core, group->line) == PLACEMENT_NONE)
         return FINDING_NOTHING;
 
     struct arena arena = {0};

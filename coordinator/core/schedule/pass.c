@@ -5,12 +5,14 @@
 #include "coordinator/core/schedule/pass.h"
 #include "coordinator/core/groups/two_phase_commit.h"
 #include "coordinator/core/jobs/evidence.h"
+#include "coordinator/core/schedule/backfill.h"
 #include "coordinator/core/schedule/claims.h"
 #include "coordinator/core/schedule/departures.h"
 #include "coordinator/core/schedule/queue.h"
 #include "coordinator/core/schedule/reviews.h"
 #include "coordinator/core/schedule/room.h"
 #include "coordinator/core/schedule/shares.h"
+#include "coordinator/core/schedule/stand_ins.h"
 #include "coordinator/core/state/state.h"
 
 /* A rest is about fifty times as long as the search, and doubles while searches stay in vain. */
@@ -87,10 +89,13 @@ static void note_trials(struct coordinator *core, const struct group *group,
                             request->wanted.items[i].resources, &spots[i].picks);
 }
 
-/* Starts an attempt for the line's first group, or puts the line to sleep. */
-static void judge(struct coordinator *core, struct line *line)
+/* Starts an attempt for the first group of a line or for its stand-in, or puts the line to sleep.
+ */
+static void judge(struct coordinator *core, struct group *group)
 {
-    struct group *group = line_first(line);
+    struct line *line = group->line;
+    bool is_first = group == line_first(line);
+    int64_t until_ms = 0;
     struct arena arena = {0};
     struct placement_request request = group_request(group, &arena);
     bool leaving = group_is_leaving(group);
@@ -98,7 +103,7 @@ static void judge(struct coordinator *core, struct line *line)
     if (leaving && group->want == WANT_MOVE)
         placement = departure_find_room(core, group, &request, &arena);
     else if (line->access != ACCESS_OVER_LIMIT)
-        placement = find_room(core, group, &request, &arena);
+        placement = backfill_find_room(core, group, &request, &until_ms, &arena);
     if (placement.outcome == PLACEMENT_GAVE_UP &&
         (placement.spots = claim_ready_spots(core, group, &arena)))
         placement.outcome = PLACEMENT_FOUND;
@@ -108,16 +113,19 @@ static void judge(struct coordinator *core, struct line *line)
     if (placement.outcome != PLACEMENT_FOUND && leaving) {
         departure_give_up(core, group);
     } else if (placement.outcome != PLACEMENT_FOUND) {
-        put_to_sleep(core, line, placement);
+        if (is_first)
+            put_to_sleep(core, line, placement);
+        queue_seek_stand_ins(core, line, until_ms);
     } else if (queue_next_line(core, NULL) != line && claims_review(core, line)) {
         /* It would have passed a group that has now claimed room. */
         core->queue->passing = false;
     } else {
-        line->waiter.awake = true;
+        line->waiter.awake |= is_first;
         line->rests = 0;
         if (moves)
             group->want = WANT_MOVE;
         claims_make_way(core, group, placement.spots, request.wanted.count);
+        group->progress.was_dated = false;
         attempt_start(core, group, &request, placement.spots);
         note_trials(core, group, &request, placement.spots);
     }
@@ -147,16 +155,22 @@ bool pass_step(struct coordinator *core, struct pass *pass)
         return false;
     }
     shares_refresh(core);
+    limits_review(core);
     bool narrow = queue->freed.count <= FEW_FREED_NODES && !core->claims->all.count;
     if (queue->freed.count && (!pass->room_known || !queue->passing || narrow))
         pass->room = freed_room(core);
     pass->room_known = true;
     struct waiter *next = waitlist_next(&queue->lines, queue->passing ? &queue->cursor : NULL,
                                         queue->freed.count ? &pass->room : NULL);
+    struct group *stand_in = stand_in_next(core, next);
+    if (stand_in) {
+        judge(core, stand_in);
+        return true;
+    }
     queue->passing = next != NULL;
     if (next) {
         queue->cursor = next->order;
-        judge(core, CONTAINER_OF(next, struct line, waiter));
+        judge(core, line_first(CONTAINER_OF(next, struct line, waiter)));
         return true;
     }
     /* All that fit are placed, so the freed room is no news now. The rest may still evict. */

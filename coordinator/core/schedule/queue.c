@@ -21,6 +21,11 @@ struct group *line_first(const struct line *line)
     return CHAIN_ITEM(line->groups.first, struct group, in_line);
 }
 
+bool line_is_held_by_team(const struct line *line)
+{
+    return line->access == ACCESS_OVER_LIMIT || line->access == ACCESS_BEHIND_TEAMMATE;
+}
+
 static struct line *line_of(struct waiter *waiter)
 {
     return waiter ? CONTAINER_OF(waiter, struct line, waiter) : NULL;
@@ -53,10 +58,25 @@ void queue_relist(struct queue *queue, struct line *line, bool awake)
     list_line(queue, line, awake);
 }
 
+void queue_seek_stand_ins(struct coordinator *core, struct line *line, int64_t until_ms)
+{
+    struct waitlist *stand_ins = &core->queue->stand_ins;
+    if (line->stand_in)
+        waitlist_remove(stand_ins, &line->stand_in->waiter);
+    free(line->stand_in);
+    line->stand_in = NULL;
+    line->until_ms = until_ms;
+    if (line->groups.count < 2 || until_ms <= core->now.wall_ms || timer_is_set(&line->rest))
+        return;
+    line->stand_in = NEW(struct stand_in);
+    *line->stand_in = (struct stand_in){{.order = line->waiter.order, .awake = true}, line};
+    waitlist_insert(stand_ins, &line->stand_in->waiter);
+}
+
 /* What decides where a group can go, or nothing if bundles that it already has do so too. */
 static struct bytes shape_of(struct coordinator *core, const struct group *group)
 {
-    if (group->progress.recovering)
+    if (group->progress.recovering || group->progress.was_dated)
         return (struct bytes){0};
     EACH (bundle, group->bundles)
         if (!bundle_is_wanted(bundle, WANT_MISSING))
@@ -107,7 +127,7 @@ static struct chain_link *place_in_line(const struct line *line, int64_t serial)
     return later->previous;
 }
 
-void queue_enter(struct coordinator *core, struct group *group, bool alone)
+static void join_line(struct coordinator *core, struct group *group, bool alone)
 {
     struct queue *queue = core->queue;
     assert(!group->line && group->phase == ATTEMPT_NONE && !timer_is_set(&group->retry));
@@ -122,12 +142,28 @@ void queue_enter(struct coordinator *core, struct group *group, bool alone)
     group->guaranteed = line->access == ACCESS_GUARANTEED;
     queue->length++;
     chain_insert(&line->groups, place_in_line(line, group_order(group).serial), &group->in_line);
-    if (line_first(line) != group)
+    forecast_forget(&core->claims->forecast);
+    if (group->in_line.next)
+        line->searched = NULL;
+    if (line_first(line) != group) {
+        queue_seek_stand_ins(core, line, line->until_ms);
         return;
+    }
     if (line->groups.count > 1)
         waitlist_remove(&queue->lines, &line->waiter);
     list_line(queue, line, true);
     claims_reconsider(core);
+}
+
+void queue_enter(struct coordinator *core, struct group *group, bool alone)
+{
+    join_line(core, group, alone);
+    /* One that has a date must stay the first of its line. */
+    struct group *next = CHAIN_ITEM(group->in_line.next, struct group, in_line);
+    if (next && (next->progress.was_dated || (next->claim && next->claim->start_ms))) {
+        queue_leave(core, next);
+        join_line(core, next, false);
+    }
 }
 
 void queue_admit(struct coordinator *core, struct group *group)
@@ -143,6 +179,10 @@ void queue_leave(struct coordinator *core, struct group *group)
     if (!line)
         return;
     claim_drop(core, group);
+    shares_note_leaving(core, group);
+    forecast_forget(&core->claims->forecast);
+    if (line->searched == &group->in_line)
+        line->searched = group->in_line.previous;
     bool was_first = line_first(line) == group;
     chain_remove(&line->groups, &group->in_line);
     group->line = NULL;
@@ -159,6 +199,7 @@ void queue_leave(struct coordinator *core, struct group *group)
     if (line->shape_size)
         HASH_DELETE(hh, queue->by_shape, line);
     timer_cancel(&core->timers, &line->rest);
+    queue_seek_stand_ins(core, line, 0);
     shares_leave(line);
     free(line);
 }
@@ -178,8 +219,8 @@ void queue_forget_node(struct coordinator *core, struct node *node)
     chain_remove(&core->queue->freed, &node->freed);
 }
 
-struct placement queue_place(struct coordinator *core, const struct placement_request *request,
-                             struct arena *arena)
+struct placement queue_place(const struct coordinator *core,
+                             const struct placement_request *request, struct arena *arena)
 {
     struct placement placement = placement_find(core->nodes.fleet, request, arena);
     core->work->steps += placement.steps + STEPS_PER_JUDGEMENT;

@@ -12,6 +12,13 @@ enum access {
     ACCESS_ORDINARY,
     ACCESS_GUARANTEED,
     ACCESS_OVER_LIMIT,
+    ACCESS_BEHIND_TEAMMATE, /* within the limit only with a part that is earmarked */
+};
+
+/* A later group of a line, which is to be judged since it would end in time; see stand_ins.h. */
+struct stand_in {
+    struct waiter waiter; /* always awake, and no later than that group */
+    struct line *line;
 };
 
 struct line {
@@ -24,6 +31,11 @@ struct line {
     struct timer rest;
     uint32_t rests;
     int64_t releases_seen;
+
+    int64_t until_ms; /* if not zero, a group of it that ends by then could have backfilled */
+    struct stand_in *stand_in;
+    struct chain_link *searched; /* the groups up to this one take at least so long: */
+    int64_t shortest_searched_ms;
 
     enum placement_outcome feasible;
     int64_t feasible_generation; /* of the nodes, when that was judged */
@@ -40,6 +52,7 @@ struct line {
 
 struct queue {
     struct waitlist lines;
+    struct waitlist stand_ins;
     struct line *by_shape;
     uint32_t length;
 
@@ -59,12 +72,15 @@ void queue_forget_node(struct coordinator *core, struct node *node);
 /* Puts a line back in its place, asleep or awake, after its rest has begun or ended. */
 void queue_relist(struct queue *queue, struct line *line, bool awake);
 
+/* Has the line's groups that would end by that time judged, or with zero, no more of them. */
+void queue_seek_stand_ins(struct coordinator *core, struct line *line, int64_t until_ms);
+
 /* Enters a group that has just been settled, if it waits for room. */
 void queue_admit(struct coordinator *core, struct group *group);
 
 /* placement_find, counted among the queue's steps. */
-struct placement queue_place(struct coordinator *core, const struct placement_request *request,
-                             struct arena *arena);
+struct placement queue_place(const struct coordinator *core,
+                             const struct placement_request *request, struct arena *arena);
 
 /* Whether the line's groups could fit the live nodes if these were empty. */
 enum placement_outcome line_feasible(const struct coordinator *core, struct line *line);
@@ -72,5 +88,8 @@ enum placement_outcome line_feasible(const struct coordinator *core, struct line
 /* In order, from the start if `after` is NULL. */
 struct line *queue_next_line(const struct coordinator *core, const struct queue_order *after);
 struct group *line_first(const struct line *line);
+
+/* It may claim no room. */
+bool line_is_held_by_team(const struct line *line);
 
 void queue_free(struct coordinator *core);

@@ -2,9 +2,12 @@
  * Looks along the queue for a group that should evict or earmark, in a bounded share of the time.
  */
 #include "coordinator/core/schedule/reviews.h"
+#include "coordinator/core/schedule/dated_earmarks.h"
 #include "coordinator/core/schedule/earmarks.h"
 #include "coordinator/core/schedule/eviction.h"
+#include "coordinator/core/schedule/limit_earmarks.h"
 #include "coordinator/core/schedule/queue.h"
+#include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/state/state.h"
 
 /* A costly review is followed by a rest about twenty times as long. */
@@ -23,6 +26,13 @@ static void rest_passed(struct coordinator *core, struct timer *timer)
     (void)timer;
 }
 
+static void rest_if_costly(struct coordinator *core, struct review *review, uint64_t spent)
+{
+    if (spent > CHEAP_REVIEW_STEPS)
+        timer_set(&core->timers, &review->rest,
+                  core->now.steady_us + (int64_t)spent * REST_US_PER_STEP, rest_passed);
+}
+
 /*
  * Examines the first group of each line in queue order, from where the last call stopped, until one
  * claims room or the steps are spent. If `due` is set meanwhile, the walk starts again at its end.
@@ -37,6 +47,10 @@ static bool run_review(struct coordinator *core, struct review *review, const st
     while ((review->due || review->under_way) && finding != FINDING_CLAIMED &&
            core->work->steps - start < STEPS_PER_REVIEW) {
         struct line *line = queue_next_line(core, review->under_way ? &review->cursor : NULL);
+        /* Those from the passer on have yet to be judged, and may need no date. */
+        if (review == &core->claims->dates && passer && line &&
+            queue_order_compare(passer->waiter.order, line->waiter.order) <= 0)
+            break;
         review->due &= review->under_way;
         review->under_way = line != NULL;
         if (!line)
@@ -50,10 +64,7 @@ static bool run_review(struct coordinator *core, struct review *review, const st
         if (finding == FINDING_LOOK_NO_FURTHER)
             review->under_way = false;
     }
-    uint64_t spent = core->work->steps - start;
-    if (spent > CHEAP_REVIEW_STEPS)
-        timer_set(&core->timers, &review->rest,
-                  core->now.steady_us + (int64_t)spent * REST_US_PER_STEP, rest_passed);
+    rest_if_costly(core, review, core->work->steps - start);
     return finding == FINDING_CLAIMED;
 }
 
@@ -63,5 +74,22 @@ bool claims_review(struct coordinator *core, const struct line *passer)
     if ((core->groups.evictable.count || core->shares.guarantees) &&
         run_review(core, &claims->evictions, passer, eviction_examine))
         return true;
+    /* It looks only at the front of the queue, so it never has to finish a walk first. */
+    claims->dates.under_way &= !claims->dates.due;
+    if ((core->shares.timed.count || dated_earmark(core)) &&
+        run_review(core, &claims->dates, passer, dated_earmark_examine))
+        return true;
     return passer && run_review(core, &claims->earmarks, passer, earmark_examine);
+}
+
+void limits_review(struct coordinator *core)
+{
+    struct review *review = &core->claims->limits;
+    if (!core->shares.teams || !review->due || timer_is_set(&review->rest))
+        return;
+    uint64_t start = core->work->steps;
+    limit_earmarks_review(core);
+    shares_refresh(core);
+    review->due = false;
+    rest_if_costly(core, review, core->work->steps - start);
 }

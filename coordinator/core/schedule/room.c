@@ -10,7 +10,8 @@
 struct room_search room_search_for(const struct coordinator *core, const struct group *group,
                                    const struct placement_request *request)
 {
-    return (struct room_search){group, job_find(core, group->progress.job), request, AVERSION_NONE};
+    return (struct room_search){group, job_find(core, group->progress.job), request,
+                                .tolerated = AVERSION_NONE};
 }
 
 static struct aversion aversion_in(const struct room_search *search, const struct node *node)
@@ -78,6 +79,8 @@ struct placement room_find(struct coordinator *core, const struct room_search *s
 {
     struct what_if what_if = {0};
     claims_keep_off(core, search->group);
+    if (search->backfills)
+        claim_apply(core, core->claims->earmark, false);
     /* Whoever names a node gets it in spite of its probation, and an administrator for nothing in
      * spite of a drain.
      */

@@ -9,6 +9,7 @@ struct room_search {
     const struct job *job; /* whose aversions count, or NULL */
     const struct placement_request *request;
     enum aversion_level tolerated; /* nodes up to this level are as good as any */
+    bool backfills;                /* the dated earmark does not count */
 };
 
 /* The search for a group's request, with the aversions of the job that it was made for. */

@@ -2,6 +2,7 @@
  */
 #include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/schedule/ends.h"
 
 #define RANKING_PERIOD_US (100 * MILLISECOND_US)
 #define RANKING_REST_US_PER_LINE 20
@@ -39,10 +40,59 @@ const struct resource *shares_limit_passed(const struct line *line,
     return NULL;
 }
 
-static enum access access_of(const struct line *line)
+struct resource_list shares_tally(const struct team *team, struct arena *arena)
 {
+    const struct resource_list *limits = &team->terms->limit;
+    struct resource_list tally = {ARENA_NEW(arena, struct resource, limits->count), limits->count};
+    for (uint32_t i = 0; i < limits->count; i++)
+        tally.items[i].name = limits->items[i].name;
+    return tally;
+}
+
+void shares_count(struct resource_list *tally, const struct amounts *amounts, int64_t times)
+{
+    EACH (sum, *tally)
+        sum->amount += times * resources_get(&amounts->list, sum->name);
+}
+
+int shares_compare(const struct group *a, const struct group *b)
+{
+    struct queue_order first = group_order(a);
+    struct queue_order second = group_order(b);
+    if (a->tenant && b->tenant && a->tenant->team == b->tenant->team)
+        first.guaranteed = second.guaranteed;
+    return queue_order_compare(first, second);
+}
+
+const struct resource *shares_limit_earmarked(const struct line *line)
+{
+    const struct limit_earmark *earmark = line->team->earmark;
+    EACH (limit, line->team->terms->limit) {
+        int64_t kept = resources_get(&earmark->group->line->wanted->list, limit->name);
+        int64_t leaving = resources_get(&earmark->leaving->list, limit->name);
+        if (kept && resources_get(&line->wanted->list, limit->name) &&
+            amount_with(line, limit->name) - leaving + kept > limit->amount)
+            return limit;
+    }
+    return NULL;
+}
+
+bool shares_earmark_holds_back(const struct coordinator *core, const struct group *group)
+{
+    const struct line *line = group->line;
+    return line->access == ACCESS_BEHIND_TEAMMATE && line->team->earmark &&
+           shares_limit_earmarked(line) &&
+           group_end_if_placed(core, group) > line->team->earmark->start_ms;
+}
+
+static enum access access_of(const struct line *line, const struct group *first)
+{
+    const struct limit_earmark *earmark = line->team->earmark;
     if (shares_limit_passed(line, &(struct resource_list){0}))
         return ACCESS_OVER_LIMIT;
+    if (earmark && earmark->group->line != line && !has_promise(line) &&
+        shares_compare(earmark->group, first) < 0 && shares_limit_earmarked(line))
+        return ACCESS_BEHIND_TEAMMATE;
     if (has_promise(line) && line_first(line)->claim->guaranteed)
         return ACCESS_GUARANTEED;
     enum access access = ACCESS_ORDINARY;
@@ -75,7 +125,7 @@ void shares_join(struct line *line, const struct group *group)
     line->wanted = schema_must_clone(&amounts_schema, &wanted);
     arena_clear(&arena);
     chain_append(&team->lines, &line->of_team);
-    line->access = access_of(line);
+    line->access = access_of(line, group);
 }
 
 void shares_leave(struct line *line)
@@ -83,6 +133,47 @@ void shares_leave(struct line *line)
     if (line->team)
         chain_remove(&line->team->lines, &line->of_team);
     free(line->wanted);
+}
+
+struct limit_earmark *shares_earmark(struct coordinator *core, struct group *group,
+                                     int64_t start_ms)
+{
+    struct team *team = group->line->team;
+    if (!team->earmark) {
+        team->earmark = NEW(struct limit_earmark);
+        team->earmark->leaving = schema_must_clone(&amounts_schema, &(struct amounts){0});
+    }
+    if (start_ms > MAX(team->earmark->start_ms, core->now.wall_ms))
+        EACH_IN_CHAIN (line, team->lines, struct line, of_team)
+            if (line->access == ACCESS_BEHIND_TEAMMATE)
+                queue_relist(core->queue, line, true);
+    team->earmark->group = group;
+    team->earmark->start_ms = start_ms;
+    chain_append(&core->shares.changed, &team->changed);
+    return team->earmark;
+}
+
+void shares_end_earmark(struct coordinator *core, struct team *team)
+{
+    if (!team->earmark)
+        return;
+    timer_cancel(&core->timers, &team->earmark->expiry);
+    free(team->earmark->leaving);
+    free(team->earmark);
+    team->earmark = NULL;
+    chain_append(&core->shares.changed, &team->changed);
+    /* Whoever should have it next must be found before anyone passes. */
+    review_at_once(core, &core->claims->limits);
+}
+
+void shares_note_leaving(struct coordinator *core, const struct group *group)
+{
+    struct team *team = group->line->team;
+    if (!team || !team->earmark)
+        return;
+    chain_append(&core->shares.changed, &team->changed);
+    if (team->earmark->group == group)
+        shares_end_earmark(core, team);
 }
 
 void shares_promise(struct coordinator *core, const struct line *line, int64_t times)
@@ -101,15 +192,39 @@ static void note_new_order(struct coordinator *core)
     claims_reconsider(core);
 }
 
-/* A claim binds by the order, so its group gives it up when it falls back. */
+static void count_leaving(const struct coordinator *core, const struct team *team)
+{
+    struct limit_earmark *earmark = team->earmark;
+    struct arena arena = {0};
+    struct amounts leaving = {shares_tally(team, &arena)};
+    if (earmark->start_ms) {
+        EACH_IN_CHAIN (holding, core->shares.timed, struct holding, timed)
+            if (holding->team == team && group_end(core, holding->group) <= earmark->start_ms)
+                shares_count(&leaving.list, holding->amounts, 1);
+        core->work->steps += core->shares.timed.count;
+    }
+    free(earmark->leaving);
+    earmark->leaving = schema_must_clone(&amounts_schema, &leaving);
+    arena_clear(&arena);
+}
+
+/*
+ * A claim binds by the order, so its group gives it up when it falls back. One with a date is kept
+ * over the limit, which teammates may fill until then.
+ */
 static void judge_lines(struct coordinator *core, const struct team *team)
 {
+    if (team->earmark)
+        count_leaving(core, team);
     EACH_IN_CHAIN (line, team->lines, struct line, of_team) {
-        enum access access = access_of(line);
+        struct group *first = line_first(line);
+        enum access access = access_of(line, first);
         if (access == line->access)
             continue;
-        if (access == ACCESS_OVER_LIMIT || line->access == ACCESS_GUARANTEED)
-            claim_drop(core, line_first(line));
+        bool is_dated = first->claim && first->claim->start_ms;
+        if ((access == ACCESS_OVER_LIMIT && !is_dated) || access == ACCESS_BEHIND_TEAMMATE ||
+            line->access == ACCESS_GUARANTEED)
+            claim_drop(core, first);
         line->access = access;
         queue_relist(core->queue, line, true);
         note_new_order(core);
@@ -175,6 +290,7 @@ void shares_refresh(struct coordinator *core)
     for (struct team *team; (team = CHAIN_ITEM(shares->changed.first, struct team, changed));) {
         chain_remove(&shares->changed, &team->changed);
         judge_lines(core, team);
+        core->claims->limits.due = true;
     }
     if (!is_ranking_due(core))
         return;

@@ -64,12 +64,13 @@ bool group_wants(const struct group *group, enum want want)
 
 struct queue_order group_order(const struct group *group)
 {
+    int32_t standing = group->tenant ? group->tenant->standing : 0;
     return (struct queue_order){.priority = (int32_t)group->spec->priority,
                                 .recovering = group->progress.recovering,
                                 .serial =
                                     group->progress.requeued_serial ?: group->entry.stored.serial,
                                 .guaranteed = group->guaranteed,
-                                .standing = group->tenant ? group->tenant->standing : 0};
+                                .standing = group->progress.was_dated ? -1 : standing};
 }
 
 static struct placement_request make_request(const struct group *group, const struct bundle *only,

@@ -100,6 +100,7 @@ SCHEMA_STRUCT(group_progress,
     (INT, resized_revision, ),
     (ID, last_resize, ),
     (COUNT, first_added, MAX_BUNDLES),
+    (BOOL, was_dated, ),      /* it has been given a start, and goes before its equals */
     (STRUCT, stats, group_stats));
 
 SCHEMA_STRUCT(placed_bundle,

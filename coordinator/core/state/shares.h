@@ -19,6 +19,7 @@ struct team {
     struct amounts *promised; /* to its groups that have evicted others, and wait for them to go */
     struct resource_list uncovered; /* of its guarantee, during shares_mark_covered */
     struct chain lines;
+    struct limit_earmark *earmark; /* or NULL; see schedule/shares.h */
     struct chain_link changed;
     UT_hash_handle hh;
 };
@@ -41,6 +42,8 @@ struct holding {
     struct tenant *tenant;
     struct team *team;
     bool covered; /* by its team's guarantee; see shares_mark_covered */
+    struct group *group;
+    struct chain_link timed;
 };
 
 struct shares {
@@ -49,6 +52,7 @@ struct shares {
     uint32_t guarantees;  /* teams that have one */
     struct chain changed; /* teams whose lines may have gained or lost access */
     bool covered_known;
+    struct chain timed;    /* the holdings of groups whose own job has a time limit */
     int64_t ranking_us;    /* when standings are next worked out */
     struct timer maturity; /* until borrowed work has had its minimum run time */
 };

@@ -1,6 +1,7 @@
 /* Guarantees, limits, fair order and the record of usage. */
 #include "client/parse/values.h"
 #include "coordinator/core/state/charges.h"
+#include "coordinator/core/state/state.h"
 #include "tests/unit/coordinator/fixture.h"
 
 enum {
@@ -204,6 +205,71 @@ TEST(a_user_over_a_limit_holds_up_nobody)
     expect_state("b2", "PENDING");
     change((struct operation){OPERATION_TEAM_REMOVE, .team_remove = {"speech"}});
     expect_state("b3", "CREATED");
+}
+
+/* In the second round the small groups are within the guarantee, and so before it in the queue. */
+TEST_REPEATED(a_large_group_at_its_teams_limit_is_not_passed_for_ever, 2)
+{
+    begin_with_teams();
+    set_team("speech", _i ? "GPU=2" : "", "GPU=4");
+    create_by(bob, "small0", "GPU=1");
+    create_by(bob, "large", "GPU=4");
+    create_by(bob, "small1", "GPU=1");
+    expect_state("small1", "CREATED");
+    remove_group("small0");
+    create_by(bob, "small2", "GPU=1");
+    assert_contains(group("small2")->reason, "has earmarked 4 for group large");
+    create_by(ann, "other-team", "GPU=4");
+    create_by(bob, "no-gpu", "CPU=1");
+    expect_state("other-team", "CREATED");
+    expect_state("no-gpu", "CREATED");
+    remove_group("small1");
+    expect_state("large", "CREATED");
+    remove_group("large");
+    expect_state("small2", "CREATED");
+}
+
+TEST(an_earmark_on_a_limit_runs_out_behind_a_group_that_stays)
+{
+    begin_with_teams();
+    world.core->options.earmark_limit_ms = MIN_RUNTIME_MS;
+    set_team("speech", "", "GPU=4");
+    create_by(bob, "older", "GPU=1");
+    create_by(bob, "large", "GPU=4");
+    create_by(bob, "resident", "GPU=1");
+    remove_group("older");
+    create_by(bob, "small", "GPU=1");
+    pass(MIN_RUNTIME_MS - SECOND_MS);
+    expect_state("small", "PENDING");
+    pass(2 * SECOND_MS);
+    expect_state("small", "CREATED");
+}
+
+TEST(teammates_use_a_limit_until_the_large_groups_start)
+{
+    begin_with_teams();
+    set_team("speech", "", "GPU=4");
+    submit_by(bob, "holder", "GPU=2", .time_limit_ms = MINUTE_MS);
+    submit_by(bob, "large", "GPU=4");
+    ck_assert_int_eq(job("large")->estimated_start, world.now.wall_ms + MINUTE_MS + GRACE_MS);
+    submit_by(bob, "long", "GPU=1", .time_limit_ms = HOUR_MS);
+    submit_by(bob, "short", "GPU=1", .time_limit_ms = MIN_RUNTIME_MS);
+    expect_job("long", "PENDING");
+    expect_job("short", "RUNNING");
+    pass(MINUTE_MS + GRACE_MS);
+    expect_job("large", "RUNNING");
+}
+
+TEST(a_user_with_less_use_does_not_take_a_start_that_was_given)
+{
+    begin_with_teams();
+    submit_by(bob, "holder", "GPU=4", .time_limit_ms = MINUTE_MS);
+    submit_by(bob, "large", "GPU=8");
+    pass(MIN_RUNTIME_MS);
+    submit_by(cat, "endless", "GPU=1");
+    restart_head();
+    pass(MINUTE_MS);
+    expect_job("large", "RUNNING");
 }
 
 TEST(a_limit_of_zero_forbids_a_resource)

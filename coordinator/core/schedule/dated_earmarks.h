@@ -1,0 +1,17 @@
+/* The earmark of a group whose start is known from time limits. */
+#pragma once
+
+#include "coordinator/core/schedule/claims.h"
+
+enum finding dated_earmark_examine(struct coordinator *core, struct group *group);
+
+/* Gives the group the earmark on these spots, in place of any other earmark. */
+void dated_earmark_make(struct coordinator *core, struct group *group, const struct spot *spots,
+                        int64_t start_ms);
+
+/* Refuses a longer time limit for a job that has passed the earmark's group, and would delay it. */
+bool dated_earmark_allows(struct coordinator *core, const struct job *job,
+                          const struct update_job *update, struct error *error);
+
+/* The wall clock was set, and ends have moved with it. */
+void dates_move(struct coordinator *core, int64_t jump_ms);

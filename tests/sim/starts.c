@@ -1,0 +1,181 @@
+/*
+ * The judge of starts and backfill. It works out for itself, one end after another, when time
+ * limits let the first waiting group start. No later group may put that off, an estimate must agree
+ * with it, and no group that would end before it may wait for room that is free.
+ */
+#include "coordinator/core/schedule/eviction.h"
+#include "coordinator/core/schedule/forecast.h"
+#include "coordinator/core/schedule/job_queue.h"
+#include "coordinator/core/schedule/shares.h"
+#include "coordinator/core/schedule/timeline.h"
+#include "tests/sim/sim.h"
+
+/* As of the end of the last turn. */
+static struct {
+    struct id first;
+    bool was_over_limit;
+    struct id cluster;
+    int64_t epoch;
+    int64_t serial;
+} last;
+
+static int64_t latest_end(const struct coordinator *core, const struct group *group)
+{
+    const struct job *job = job_find(core, group->progress.job);
+    if (!job || !job->spec->time_limit_ms.set)
+        return NO_END;
+    const struct job_progress *progress = &job->progress;
+    int64_t attempt_ms = job->spec->time_limit_ms.value + job->spec->launch.grace_ms;
+    int64_t held_us = MAX(job_held_until_us(core, job, NULL) - core->now.steady_us, 0);
+    bool runs = progress->state == JOB_RUNNING;
+    int64_t end_ms = attempt_ms + (runs ? job->launch->record->started_at
+                                        : core->now.wall_ms + held_us / MILLISECOND_US);
+    if (end_ms + OVERDUE_MS <= core->now.wall_ms)
+        return NO_END;
+    bool is_displaced = progress->cause == STOP_DISPLACED;
+    if (progress->cause >= STOP_FAILED || progress->last_attempt ||
+        (is_displaced && progress->exit_code.value == EXIT_TIMED_OUT))
+        return end_ms;
+    return end_ms +
+           attempt_ms * (job->spec->max_restarts - progress->restarts + (runs && is_displaced));
+}
+
+static bool was_just_placed(const struct group *group)
+{
+    return group->progress.placed_serial > last.serial;
+}
+
+/* When the waiter starts, with or without the groups that this turn placed. */
+static int64_t start_of(struct coordinator *core, const struct group *waiter, bool with_newest)
+{
+    struct arena arena = {0};
+    struct placement_request request = group_request(waiter, &arena);
+    shares_mark_covered(core);
+    claims_keep_off(core, waiter);
+    int64_t at_ms = core->now.wall_ms;
+    for (bool fits = false; !fits && at_ms != NO_END;) {
+        struct what_if what_if = {0};
+        int64_t next_ms = NO_END;
+        int64_t freed_gpus = 0;
+        assume_releases_done(core, &what_if);
+        EACH_IN_CHAIN (group, core->groups.placed, struct group, placed) {
+            bool is_whole = group->want != WANT_MISSING || group->phase != ATTEMPT_NONE;
+            int64_t end_ms = is_whole && !group_is_held(group) ? latest_end(core, group) : NO_END;
+            bool is_victim = may_evict(waiter, group);
+            bool has_left =
+                (!is_victim && end_ms <= at_ms) || (!with_newest && was_just_placed(group));
+            if (has_left || is_victim)
+                assume_group_gone(core, &what_if, group);
+            else
+                next_ms = MIN(next_ms, end_ms);
+            if (has_left && group->holding && group->holding->team == waiter->line->team)
+                freed_gpus += resources_get(&group->holding->amounts->list, RESOURCE_GPU);
+        }
+        fits = !shares_would_pass_limit(waiter, freed_gpus) &&
+               placement_find(core->nodes.fleet, &request, &arena).outcome == PLACEMENT_FOUND;
+        what_if_end(&what_if);
+        at_ms = fits ? at_ms : next_ms;
+    }
+    claims_lift(core);
+    arena_clear(&arena);
+    return at_ms;
+}
+
+/* Groups that move or are mended had room before, and keep the rest of it. */
+static bool only_later_groups_were_placed(const struct coordinator *core, const struct group *first)
+{
+    bool any = false;
+    EACH_IN_CHAIN (group, core->groups.placed, struct group, placed) {
+        if (!was_just_placed(group))
+            continue;
+        EACH (bundle, group->bundles)
+            if (bundle->allocation)
+                return false;
+        if (queue_order_compare(group_order(group), group_order(first)) < 0)
+            return false;
+        any = true;
+    }
+    return any;
+}
+
+static bool had_a_known_end(const struct coordinator *core)
+{
+    EACH_IN_CHAIN (group, core->groups.placed, struct group, placed)
+        if (!was_just_placed(group) && latest_end(core, group) != NO_END)
+            return true;
+    return false;
+}
+
+/* A guarantee may have put another first for a part of the turn. */
+static bool may_have_been_second(const struct coordinator *core, const struct group *first)
+{
+    for (const struct line *line = first->line;
+         (line = queue_next_line(core, &line->waiter.order));)
+        if (line->team && line->team->terms->guarantee.count &&
+            line_first(line)->progress.was_dated)
+            return true;
+    return false;
+}
+
+static void check_first(struct coordinator *core, const struct group *first)
+{
+    EACH_LIVE_NODE (node, core)
+        if (node->state == NODE_SUSPECT)
+            return;
+    if (first->want != WANT_MISSING || group_has_evicted(core, first))
+        return;
+    bool was_passed = id_equal(first->entry.id, last.first) && last.epoch == core->cluster->epoch &&
+                      id_equal(last.cluster, core->cluster->id) &&
+                      only_later_groups_were_placed(core, first) &&
+                      !may_have_been_second(core, first);
+    forecast_forget(&core->claims->forecast);
+    int64_t estimate_ms = group_estimated_start(core, first);
+    int64_t start_ms = was_passed || estimate_ms ? start_of(core, first, true) : 0;
+    require(!estimate_ms || estimate_ms == start_ms,
+            "%s is said to start %lld ms before time limits let it", NAME(first->entry.id),
+            (long long)(start_ms - estimate_ms));
+    /* One that waits for its team's limit keeps no room, unless it had a start before. */
+    if (!was_passed || !had_a_known_end(core) ||
+        (last.was_over_limit && !first->progress.was_dated))
+        return;
+    int64_t before_ms = start_of(core, first, false);
+    coverage.backfills += before_ms != NO_END;
+    require(start_ms <= before_ms, "rule 13: a later group has put off the start of %s",
+            NAME(first->entry.id));
+}
+
+static void check_short_groups_run(struct coordinator *core, const struct claim *dated)
+{
+    struct arena arena = {0};
+    for (struct line *line = queue_next_line(core, NULL); line;
+         line = queue_next_line(core, &line->waiter.order)) {
+        EACH_IN_CHAIN (group, line->groups, struct group, in_line) {
+            if (group->want != WANT_MISSING || timer_is_set(&line->rest) ||
+                latest_end(core, group) > dated->start_ms || shares_limit_holds_back(group))
+                continue;
+            struct placement_request request = group_request(group, &arena);
+            claims_keep_off(core, line_first(line));
+            claim_apply(core, core->claims->earmark, false);
+            require(placement_find(core->nodes.fleet, &request, &arena).outcome != PLACEMENT_FOUND,
+                    "rule 9: %s would end before the earmark's date, and still waits",
+                    NAME(group->entry.id));
+        }
+    }
+    claims_lift(core);
+    arena_clear(&arena);
+}
+
+void starts_check_turn(bool is_served)
+{
+    struct coordinator *core = world.head.core;
+    const struct line *line = is_served ? queue_next_line(core, NULL) : NULL;
+    if (line)
+        check_first(core, line_first(line));
+    if (line && dated_earmark(core))
+        check_short_groups_run(core, dated_earmark(core));
+    last.first = line ? line_first(line)->entry.id : (struct id){0};
+    last.was_over_limit = line && shares_limit_holds_back(line_first(line));
+    last.cluster = core->cluster->id;
+    last.epoch = core->cluster->epoch;
+    last.serial = core->counters.serial;
+}
