@@ -4,12 +4,18 @@ set(manual ${CMAKE_CURRENT_BINARY_DIR}/gangway.1)
 add_custom_command(OUTPUT ${manual} DEPENDS gangway manual.sh
   COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/manual.sh $<TARGET_FILE:gangway> ${manual} VERBATIM)
 add_custom_target(manual ALL DEPENDS ${manual})
-configure_file(cluster.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/gangway-cluster COPYONLY)
 
-install(PROGRAMS cluster.sh TYPE BIN RENAME gangway-cluster)
+# gangway-cluster is installed as one file.
+set(cluster_script ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/gangway-cluster)
+add_custom_command(OUTPUT ${cluster_script} DEPENDS cluster.sh cluster_heads.sh
+  COMMAND sed -e "/^source .*cluster_heads.sh/{r cluster_heads.sh" -e "d}" cluster.sh > ${cluster_script}
+  COMMAND chmod 755 ${cluster_script}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
+add_custom_target(cluster_script ALL DEPENDS ${cluster_script})
+
+install(PROGRAMS ${cluster_script} TYPE BIN)
 if(SKBUILD)
-  install(PROGRAMS cluster.sh DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME gangway-cluster
-    COMPONENT wheel)
+  install(PROGRAMS ${cluster_script} DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
 endif()
 install(PROGRAMS slurm.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/gangway)
 install(FILES systemd/accounts.conf systemd/environment

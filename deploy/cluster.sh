@@ -6,7 +6,7 @@
 set -euo pipefail
 export LC_ALL=C
 
-readonly max_file_bytes=$((4 * 1024 * 1024)) max_line_bytes=16384 max_hosts=20000
+readonly max_file_bytes=$((4 * 1024 * 1024)) max_line_bytes=16384 max_hosts=20000 max_heads=9
 readonly max_cause_bytes=2000 # a worker's report must fit in one atomic write to a pipe
 
 usage() {
@@ -19,7 +19,8 @@ Usage: gangway-cluster up|restart|down|check [FLAGS] HOSTS-FILE
   check    Show how the file is read, and contact no host.
 
 Each line of HOSTS-FILE is [USER@]HOST and any flags of 'gangway start'. The first is the head.
-HOST may stand for several, as in gpu[01-04,07].
+HOST may stand for several, as in gpu[01-04,07]. Three or more lines with --head, at the top, are
+heads that stand in for each other. They get an etcd, unless each names one with --etcd.
 
 Flags:
   --force              with down: even if that ends running ranks
@@ -28,6 +29,7 @@ Flags:
   --ssh-config FILE    ports, keys and jump hosts, in place of ~/.ssh/config
   --programs DIR       where gangway is on the hosts, if not on their PATH
   --home DIR           GANGWAY_HOME on the hosts
+  --etcd-port PORT     for the heads' etcd, which also takes the next (default: 6480)
 
 Example:
   printf '%s\n' 'head --no-agent' 'gpu1 --labels rack=r1' gpu2 > hosts
@@ -43,6 +45,9 @@ refuse() {
     echo "gangway-cluster: $(printable "$*")" >&2
     exit 2
 }
+
+# shellcheck source=deploy/cluster_heads.sh
+source "$(dirname "$0")/cluster_heads.sh"
 
 # On the hosts. A function ends by answering, or by failing with the cause on standard error.
 
@@ -60,7 +65,7 @@ remote_node_is_up() {
 }
 
 remote_saved_address() {
-    cat "${GANGWAY_HOME:-${XDG_STATE_HOME:-$HOME/.local/state}/gangway}/address" 2>/dev/null
+    cat "$home/address" 2>/dev/null
 }
 
 # The saved address may be another cluster's, so only its port is believed.
@@ -73,6 +78,10 @@ remote_find_coordinator() {
 
 remote_head_up() {
     local outcome="already running"
+    if remote_is_one_of_several "$@"; then
+        remote_answer "- - one of several"
+        return
+    fi
     if ! remote_find_coordinator ||
         { [[ " $* " != *" --no-agent "* ]] && ! remote_node_is_up '"head": *true'; }; then
         # Only 'start --head' makes the head's own node, and restarting a coordinator stops no rank.
@@ -108,12 +117,16 @@ remote_node_up() {
     remote_answer "$outcome"
 }
 
-# The head's own node keeps its way to the coordinator.
 remote_head_restart() {
     local said
     said=$(gangway restart --coordinator-only) || return
-    [[ " $* " == *" --no-agent "* ]] || gangway restart --node-name "$name" >/dev/null || return
     remote_answer "$(remote_saved_address) restarted, ${said#*, }"
+}
+
+# A head's own node keeps its way to the coordinator.
+remote_own_node_restart() {
+    [[ " $* " == *" --no-agent "* ]] || gangway restart --node-name "$name" >/dev/null || return
+    remote_answer restarted
 }
 
 remote_node_restart() {
@@ -125,13 +138,14 @@ remote_node_restart() {
 
 remote_shut_down() {
     if remote_find_coordinator; then
-        gangway stop --cluster "$@" >/dev/null || return
+        gangway stop --cluster "$@" >/dev/null && remote_answer "shut down"
+    else
+        remote_answer "no coordinator"
     fi
-    remote_answer "shut down"
 }
 
 remote_stop() {
-    gangway stop "$@" >/dev/null && remote_answer stopped
+    gangway stop "$@" >/dev/null && remote_etcd_stop && remote_answer stopped
 }
 
 remote_main() {
@@ -141,17 +155,23 @@ remote_main() {
     local name=${values[4]:-$HOSTNAME} address=${values[5]} token=${values[6]}
     PATH=${programs:+$programs:}$PATH:$HOME/.local/bin:$likely_programs
     [[ -z $home ]] || export GANGWAY_HOME=$home
+    home=${home:-${GANGWAY_HOME:-${XDG_STATE_HOME:-$HOME/.local/state}/gangway}}
+    home=${home/#\~\//$HOME/}
+    local root
+    root=$(realpath -m -- "${values[7]:-$home}")
     unset GANGWAY_ADDRESS GANGWAY_TOKEN GANGWAY_TOKEN_FILE
     command -v gangway >/dev/null || {
         echo "gangway is not on the PATH there: install it, or name its folder with --programs" >&2
         return 1
     }
-    "remote_$action" "${values[@]:7}"
+    "remote_$action" "${values[@]:8}"
 }
 
 # The hosts file. Host i has hosts[i], names[i] (empty for its host name) and the line lines[i].
+# The first head_count are heads, which may state where they listen and how they are reached.
 
-hosts=() names=() lines=() words=()
+hosts=() names=() lines=() data_dirs=() binds=() stated_hosts=() words=()
+head_count=0 runs_etcd=yes
 declare -A takes_value=() line_of_node=() checked=()
 
 refuse_line() {
@@ -195,6 +215,16 @@ split_host_line() {
     done
 }
 
+# Sets `words` to the flags that host i has for 'gangway start'.
+read_flags_of() {
+    local word flags=()
+    split_host_line "${lines[$1]}"
+    for word in "${words[@]:1}"; do
+        [[ $word == --head ]] || flags+=("$word")
+    done
+    words=("${flags[@]}")
+}
+
 # Adds to `expanded` the names that PREFIX and PATTERN give, as gpu[01-04,07] does in Slurm.
 expand_hosts() {
     local prefix=$1 pattern=$2 ranges range rest first last i padded
@@ -232,29 +262,36 @@ learn_flags() {
     done < <("$gangway" start --help)
 }
 
-# Sets `name`, and `address` if the head binds to one.
+# Sets the variables of add_host. `checkable` gets the flags that do not name files of that host.
 read_line_flags() {
-    local flag value
-    name=
+    local flag value given
     while (($#)); do
-        flag=${1%%=*} value=${1#*=}
+        flag=${1%%=*} value=${1#*=} given=("$1")
         [[ $flag == --* && -n ${takes_value[$flag]+known} ]] ||
             refuse_line "'$1' is not a flag of 'gangway start'; a line has one host, and then flags"
         if [[ -n ${takes_value[$flag]} && $1 != *=* ]]; then
             [[ ${2---} != --* ]] || refuse_line "$flag needs a value"
             shift
-            value=$1
+            value=$1 given+=("$1")
         fi
         shift
         case $flag in
-        --head | --address | --token-file | --block | --json | --fresh | --agent | --forget-settings)
+        --address | --token-file | --block | --json | --fresh | --agent | --forget-settings | \
+            --no-etcd | --etcd-replace)
             refuse_line "$flag cannot be used in a hosts file" ;;
+        --head) is_head=yes && continue ;;
+        --etcd) names_etcd=yes ;;
+        --etcd-ca | --etcd-cert | --etcd-key) continue ;;
         --node-name) name=$value ;;
+        --node-ip-address) node_ip=$value ;;
         --bind)
             [[ $value != *:* || $value == \[* ]] || value=[$value]
-            [[ $value == 0.0.0.0 || $value == '[::]' ]] || address=$value ;;
-        --data-dir) [[ $value != '~'* ]] || refuse_line "~ is not expanded: write the whole path" ;;
+            [[ $value == 0.0.0.0 || $value == '[::]' ]] || bind=$value ;;
+        --data-dir)
+            [[ $value != '~'* ]] || refuse_line "~ is not expanded: write the whole path"
+            data_dir=$value ;;
         esac
+        checkable+=("${given[@]}")
     done
 }
 
@@ -267,14 +304,31 @@ check_values() {
     checked[$key]=yes
 }
 
+add_head() {
+    local other
+    ((head_count == ${#hosts[@]})) || refuse_line "the heads must come before the other hosts"
+    ((head_count < max_heads)) || refuse_line "a cluster has at most $max_heads heads"
+    for other in "${hosts[@]}"; do
+        [[ ${other##*@} != "${host##*@}" ]] || refuse_line "$host is a head already"
+    done
+    ((head_count > 0)) || [[ -z $names_etcd ]] || runs_etcd=
+    [[ $names_etcd != "$runs_etcd" ]] || refuse_line "give --etcd to all the heads, or to none"
+    head_count=$((head_count + 1))
+    binds+=("${bind:-127.0.0.1}") stated_hosts+=("${bind:-$node_ip}")
+}
+
 add_host() {
-    local line=$1 host=$2 name role=--address=head
+    local line=$1 host=$2 role=--address=head checkable=()
+    local name='' is_head='' names_etcd='' bind='' node_ip='' data_dir=''
     shift 2
-    ((${#hosts[@]} > 0)) || role=--head
     ((${#hosts[@]} < max_hosts)) || refuse_line "a cluster has at most $max_hosts nodes"
     check_host "$host"
     read_line_flags "$@"
-    check_values "$role" "$@"
+    if [[ -n $is_head ]] || ((${#hosts[@]} == 0)); then
+        role=--head
+        add_head
+    fi
+    check_values "$role" "${checkable[@]}"
     if [[ " $* " != *" --no-agent "* ]]; then
         local node=${name:+node $name}
         node=${node:-host ${host##*@}}
@@ -282,7 +336,7 @@ add_host() {
             refuse_line "$node is on line ${line_of_node[$node]} too: give each its own --node-name"
         line_of_node[$node]=$number
     fi
-    hosts+=("$host") names+=("$name") lines+=("$line")
+    hosts+=("$host") names+=("$name") lines+=("$line") data_dirs+=("$data_dir")
 }
 
 read_hosts() {
@@ -304,6 +358,8 @@ read_hosts() {
         done
     done < <(sed -e $'s/^\xef\xbb\xbf//' -e 's/\r$//' -e 's/\r/\n/g' <<<"$text")
     ((${#hosts[@]} > 0)) || refuse "$file names no host: put the head on its first line"
+    [[ $head_count != 2 || -z $runs_etcd ]] ||
+        refuse "$file has two heads, whose etcd would stop when either does: name a third"
 }
 
 # Reaching the hosts.
@@ -318,7 +374,7 @@ call() {
             declare -f $(compgen -A function remote_)
             echo 'remote_main; exit'
             printf '%s\0' "$action" "$programs" "${gangway%/*}" "$home" "${names[i]}" \
-                "$address" "$token" "${@:3}"
+                "${address:-${binds[i]-}}" "$token" "${data_dirs[i]}" "${@:3}"
         } | timeout --foreground "$timeout_s" ssh "${ssh_flags[@]}" -- "${hosts[i]}" bash -s 2>&1
     ) || status=$?
     if [[ $output =~ $answer ]]; then
@@ -337,8 +393,8 @@ title() {
 }
 
 node_up() {
-    split_host_line "${lines[$1]}"
-    call "$1" node_up "${words[@]:1}"
+    read_flags_of "$1"
+    call "$1" node_up "${words[@]}"
 }
 
 node_restart() {
@@ -349,16 +405,20 @@ host_down() {
     call "$1" stop "${force[@]}"
 }
 
-# Prints "INDEX ok|failed REPLY" for each host from `first` on, as it finishes.
+# Prints "INDEX ok|failed REPLY".
+work_and_report() {
+    local result
+    "$1" "$2" && result=ok || result=failed
+    echo "$2 $result $reply"
+}
+
+# For each host from `first` on.
 run_workers() {
-    local work=$1 first=$2 i result
+    local work=$1 first=$2 i
     for ((i = first; i < ${#hosts[@]}; i++)); do
         ((i - first < parallel)) || wait -n || true
         kill -0 $$ 2>/dev/null || break # the script was interrupted
-        {
-            "$work" "$i" && result=ok || result=failed
-            echo "$i $result $reply"
-        } &
+        work_and_report "$work" "$i" &
     done
     wait
 }
@@ -377,37 +437,62 @@ on_hosts() {
 }
 
 give_up() {
-    echo "gangway-cluster: the head $(title 0) $*: $reply" >&2
+    echo "gangway-cluster: the head $(title "$1") $2: $reply" >&2
     exit 1
 }
 
-command_up() {
+only_head_up() {
     local outcome
-    split_host_line "${lines[0]}"
-    call 0 head_up "${words[@]:1}" || give_up "failed, so no node was started"
+    read_flags_of 0
+    call 0 head_up "${words[@]}" || give_up 0 "failed, so no node was started"
+    if [[ $reply == *"one of several" ]]; then
+        become_one_head
+        call 0 head_up "${words[@]}" || give_up 0 "failed, so no node was started"
+    fi
     read -r address token outcome <<<"$reply"
     echo "[1/${#hosts[@]}] $(title 0): $outcome, as the head at $address"
-    on_hosts node_up 1
+}
+
+command_up() {
+    local status=0
+    if ((head_count == 1)); then
+        only_head_up
+    else
+        heads_up
+    fi
+    on_hosts node_up "$head_count" || status=1
+    report_head_failures "; mend them and run again" && ((status == 0)) || exit 1
     echo "The cluster is up. To use it from here:"
     echo "  ssh ${hosts[0]} ${home:+GANGWAY_HOME=${home@Q} }gangway token |" \
         "gangway connect $address --token-file -"
 }
 
+# No node may be newer than a head.
 command_restart() {
-    local outcome
-    split_host_line "${lines[0]}"
-    call 0 head_restart "${words[@]:1}" || give_up "failed, so no other host was restarted"
-    read -r address outcome <<<"$reply"
-    echo "[1/${#hosts[@]}] $(title 0): $outcome"
-    on_hosts node_restart 1
+    local i outcome
+    for ((i = 0; i < head_count; i++)); do
+        call "$i" head_restart || give_up "$i" "failed, so no other host was restarted"
+        read -r "head_addresses[i]" outcome <<<"$reply"
+        echo "[$((i + 1))/${#hosts[@]}] $(title "$i"): $outcome"
+    done
+    for ((i = 0; i < head_count; i++)); do
+        read_flags_of "$i"
+        call "$i" own_node_restart "${words[@]}" || give_up "$i" "could not restart its node"
+    done
+    address=$(IFS=, && echo "${head_addresses[*]}")
+    on_hosts node_restart "$head_count"
     echo "The cluster runs the installed programs."
 }
 
 # The coordinator refuses for the whole cluster at once. Without one, each host refuses for itself.
 command_down() {
-    local status=0 ssh_failed=255
-    call 0 shut_down "${force[@]}" || status=$?
-    ((status == 0 || status == ssh_failed || ${#force[@]} > 0)) || give_up "did not shut down"
+    local i status ssh_failed=255 reply=
+    for ((i = 0; i < head_count; i++)); do
+        status=0
+        [[ $reply == "shut down" ]] || call "$i" shut_down "${force[@]}" || status=$?
+        ((status == 0 || status == ssh_failed || ${#force[@]} > 0)) ||
+            give_up "$i" "did not shut down"
+    done
     on_hosts host_down 0
     echo "The cluster is down. Its store is kept for the next 'up'."
 }
@@ -415,17 +500,17 @@ command_down() {
 command_check() {
     local i role=head
     for i in "${!hosts[@]}"; do
-        split_host_line "${lines[i]}"
-        words[0]=${hosts[i]}
+        ((i < head_count)) || role=node
+        read_flags_of "$i"
+        words=("${hosts[i]}" "${words[@]}")
         echo "$role ${words[*]@Q}"
-        role=node
     done
 }
 
 read_arguments() {
     local parsed
-    parsed=$(getopt --name gangway-cluster --options h \
-        --longoptions help,force,parallel:,timeout:,ssh-config:,programs:,home: -- "$@") || exit 2
+    local known=help,force,parallel:,timeout:,ssh-config:,programs:,home:,etcd-port:
+    parsed=$(getopt --name gangway-cluster --options h --longoptions "$known" -- "$@") || exit 2
     eval "set -- $parsed"
     while [[ $1 != -- ]]; do
         case $1 in
@@ -436,6 +521,7 @@ read_arguments() {
         --ssh-config) ssh_flags+=(-F "$2") ;;
         --programs) programs=$2 ;;
         --home) home=$2 ;;
+        --etcd-port) etcd_port=$2 ;;
         esac
         shift 2
     done
@@ -444,10 +530,12 @@ read_arguments() {
     [[ $command == down || ${#force[@]} == 0 ]] || refuse "--force is only for 'down'"
     [[ $parallel =~ ^[1-9][0-9]{0,2}$ ]] || refuse "--parallel takes a number from 1 to 999"
     [[ $timeout_s =~ ^[1-9][0-9]{0,5}$ ]] || refuse "--timeout takes a whole number of seconds"
+    [[ $etcd_port =~ ^[1-9][0-9]{0,4}$ && $etcd_port -lt 65535 ]] ||
+        refuse "--etcd-port takes a number from 1 to 65534"
 }
 
-force=() parallel=32 timeout_s=180 programs='' home='' token=''
-address=127.0.0.1 # the coordinator's: first its host as the head dials it, then as the nodes do
+force=() parallel=32 timeout_s=180 programs='' home='' token='' etcd_port=6480
+address='' # the heads', as the nodes dial them. Until that is known, a head is sent its own host
 ssh_flags=(-T -o BatchMode=yes -o ConnectTimeout=10 -o ServerAliveInterval=10 -o LogLevel=ERROR)
 read_arguments "$@"
 here=$(dirname "$(realpath "$0")")

@@ -38,10 +38,10 @@ from_conda_forge() {
 }
 
 install_tools() {
-    deploy/install-deps.sh check chromium chromium-driver dpkg-dev file git groff-base iproute2 \
-        libmpich-dev libopenmpi-dev mpich nftables ninja-build openmpi-bin openssh-client openssl \
-        pkg-config procps python3-msgpack python3-psutil python3-pytest python3-pytest-timeout \
-        python3-pytest-xdist python3-selenium systemd
+    deploy/install-deps.sh check chromium chromium-driver curl dpkg-dev file git groff-base \
+        iproute2 libmpich-dev libopenmpi-dev mpich nftables ninja-build openmpi-bin openssh-client \
+        openssl pkg-config procps python3-msgpack python3-psutil python3-pytest \
+        python3-pytest-timeout python3-pytest-xdist python3-selenium systemd
     tests/unpack.sh build-tests/sshd openssh-server
     tests/unpack.sh build-tests/etcd etcd-server
     unpack_promtool

@@ -3,6 +3,7 @@ add_library(merge STATIC merge.c)
 target_link_libraries(merge PUBLIC common)
 
 add_executable(gangway
+  address.c
   arrays.c
   attach.c
   backup.c

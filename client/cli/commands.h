@@ -4,7 +4,7 @@
 #include "client/cli/command.h"
 
 extern const struct command start_command, stop_command, restart_command, connect_command,
-    token_command, backup_command;
+    token_command, address_command, backup_command;
 
 extern const struct command status_command, top_command, dashboard_command, events_command,
     version_command;

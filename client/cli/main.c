@@ -17,6 +17,7 @@ static const struct command *const commands[] = {
     &restart_command,
     &connect_command,
     &token_command,
+    &address_command,
     &backup_command,
     &status_command,
     &top_command,

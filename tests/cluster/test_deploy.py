@@ -7,6 +7,8 @@ import shutil
 import pytest
 
 from harness import BIN, processes, wait_until
+from harness.etcd import PROGRAM as ETCD
+from harness.etcd import needs_etcd
 from harness.ssh import SSHD, USER, Fleet
 from harness.tools import write_program
 
@@ -128,10 +130,16 @@ def test_a_broken_line_is_refused_by_number_before_any_host_is_contacted(offline
         "-oProxyCommand=touch": "is not HOST",
         "$(touch${IFS}ran)": "is not HOST",
         "me@a": "on line 1 too",
+        "a --head --no-agent": "is a head already",
+        "b --head --etcd https://e:1": "to all the heads, or to none",
+        "b --head --no-etcd": "cannot be used in a hosts file",
+        "b[1-9] --head": "at most 9 heads",
         "b --env A=" + "x" * 20000: "past the limit",
     }.items():
         refused = offline("up", f"a\n\n{line}\n", code=2)
         assert "hosts, line 3: " in refused.stderr and cause in refused.stderr, refused
+    assert "must come before" in offline("up", "a\nb\nc --head\n", code=2).stderr
+    assert "name a third" in offline("up", "a\nb --head\n", code=2).stderr
     assert "UTF-16" in offline("up", HOSTS.encode("utf-16"), code=2).stderr
     assert "names no host" in offline("up", "# empty\n", code=2).stderr
 
@@ -228,6 +236,80 @@ def test_up_brings_back_a_node_that_is_left_with_an_old_token(fleet):
     fleet.ssh("h2", "GANGWAY_HOME=state gangway run --timeout 30 -- true")
     script(fleet, "down --home state", hosts)
     assert daemons() == []
+
+
+def heads_of(fleet, host="h3"):
+    listed = fleet.ssh(host, "gangway status --json").json()["coordinators"]
+    return {head["address"]: head for head in listed}
+
+
+def wait_for_three_heads(fleet):
+    def ready():
+        heads = heads_of(fleet)
+        assert len(heads) == 3 and not any(head["trouble"] for head in heads.values()), heads
+        return heads
+
+    return wait_until(ready, "three heads")
+
+
+def etcds():
+    return [process for process in processes.descendants() if process.name() == "etcd"]
+
+
+@needs_etcd
+@pytest.mark.long
+@pytest.mark.timeout(300)
+def test_one_head_becomes_three_loses_a_machine_and_becomes_one_under_a_running_rank(fleet):
+    shutil.copy(ETCD, fleet.prefix / "bin")
+    fleet.boot("h1", "h2", "h3")
+    one, three = "h1\nh2\nh3\n", "h[1-3] --head\n"
+    script(fleet, "up", one)
+    fleet.ssh("h1", "gangway run -d --name busy --cwd / --node h3 -- sleep 600")
+    wait_until(lambda: fleet.ssh("h1", "gangway job show busy --json").json()["started_at"])
+    (rank,) = wait_until(lambda: [p for p in processes.descendants() if p.name() == "sleep"])
+
+    script(fleet, "up", three)
+    assert wait_for_three_heads(fleet)["10.213.0.1:6479"]["role"] == "leader"
+    stranger = fleet.ssh("h2", "curl -ks https://10.213.0.1:6480/version", code=None)
+    assert stranger.code in (35, 55, 56), stranger
+
+    # The leader's machine is replaced by an empty one.
+    fleet.power_off("h1")
+    wait_until(lambda: heads_of(fleet)["10.213.0.1:6479"]["role"] == "standby", "a takeover")
+    meet = "gangway run -n 2 --ranks-per-node 1 --selector 'gangway/node=!h1' --cwd / --"
+    assert len(fleet.ssh("h2", f"{meet} /usr/bin/python3 -IS -c {shlex.quote(MEETING)}").lines) == 2
+    fleet.ssh("h2", "gangway node remove h1")
+    shutil.rmtree(fleet.home("h1") / ".local")
+    fleet.boot("h1")
+    mended = progress(script(fleet, "up", three))
+    assert [mended[name].split(",")[0] for name in ("h1", "h2", "h3")] == [
+        "started",
+        *["already running"] * 2,
+    ]
+    wait_for_three_heads(fleet)
+
+    script(fleet, "up", one)
+    assert list(heads_of(fleet)) == ["10.213.0.1:6479"] and etcds() == []
+    wait_until(lambda: len(live_nodes(fleet)) == 3, "every node")
+    assert fleet.ssh("h2", "gangway job show busy --json").json()["state"] == "RUNNING"
+    assert processes.alive(rank.pid)
+
+
+@needs_etcd
+@pytest.mark.long
+@pytest.mark.timeout(300)
+def test_three_heads_go_up_restart_go_down_and_keep_their_store(fleet):
+    shutil.copy(ETCD, fleet.prefix / "bin")
+    fleet.boot("h1", "h2", "h3")
+    hosts = "h[1-2] --head --no-agent\nh3 --head --data-dir data\nh2 --node-name plain\n"
+    script(fleet, "up", hosts)
+    fleet.ssh("h2", "gangway group create 2:CPU=1 --strategy STRICT_SPREAD --name kept --wait")
+    script(fleet, "restart", hosts)
+    script(fleet, "down", hosts)
+    assert daemons() == etcds() == []
+    script(fleet, "up", hosts)
+    fleet.ssh("h1", "gangway group wait kept --timeout 30")
+    wait_for_three_heads(fleet)
 
 
 def test_hosts_are_served_in_parallel_up_to_the_bound_and_one_that_hangs_is_given_up(cluster):
