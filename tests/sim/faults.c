@@ -136,6 +136,8 @@ static void strike(void *subject, int64_t detail)
     /* Often right after the last, so that faults meet the recovery from others. */
     int64_t longest_us = chance(30) ? 20000 : 2 * world.plan.fault_period_us;
     after(between(0, longest_us), NULL, strike, subject, detail);
+    if (heads_strand_a_node())
+        return;
     /* It is no fault, so it comes beside them, also where nothing may be lost. */
     if (chance(40))
         machine_restart_agent(PICK(world.machines));

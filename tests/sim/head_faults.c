@@ -36,7 +36,7 @@ static void part(struct place *place, const struct sim_head *head, int64_t until
 /* The network splits. The head is without etcd, and with some of the nodes and clients. */
 static void split(struct sim_head *head)
 {
-    int64_t until_us = world.plan.long_overlaps ? world.plan.chaos_us : fault_end_us();
+    int64_t until_us = fault_end_us();
     cut_off_from_etcd(head, until_us);
     if (world.plan.head_faults_only)
         return;
@@ -46,6 +46,39 @@ static void split(struct sim_head *head)
     EACH (client, world.clients)
         if (chance(50))
             part(&client->place, head, until_us);
+}
+
+static bool runs_fenced_rank(const struct machine *machine)
+{
+    EACH_IN_CHAIN (process, machine->processes, struct process, link)
+        if (process->fence_after_us && process->end_us == NEVER_US && !process->orphaned)
+            return true;
+    return false;
+}
+
+/* The leader is left with one node, and goes on renewing its fences. Clients reach both sides. */
+static void strand(struct sim_head *leader, const struct machine *stranded)
+{
+    int64_t until_us = heads.stranded_until_us = world.plan.chaos_us;
+    cut_off_from_etcd(leader, until_us);
+    EACH (machine, world.machines)
+        EACH (head, heads)
+            if ((head == leader) != (machine == stranded))
+                part(&machine->place, head, until_us);
+}
+
+bool heads_strand_a_node(void)
+{
+    if (!world.plan.long_overlaps)
+        return false;
+    EACH (head, heads)
+        EACH (machine, world.machines)
+            if (!heads.stranded_until_us && head->core && head->core == world.head.core &&
+                runs_fenced_rank(machine))
+                strand(head, machine);
+    if (heads.stranded_until_us)
+        dialer_reset(&PICK(world.clients)->dialer);
+    return heads.stranded_until_us;
 }
 
 static bool is_well(const struct sim_head *head)
@@ -102,7 +135,7 @@ void heads_harm(void)
             etcd_take_snapshot();
         else
             lose_etcd();
-    } else if (roll < 25 || (world.plan.long_overlaps && roll < 60)) {
+    } else if (roll < 25) {
         split(head);
         if (chance(50))
             heads_report_lost(head);

@@ -35,6 +35,7 @@ struct sim_heads {
     int64_t newest_term;
     uint32_t chunk_bytes;
     int64_t most_log_bytes;
+    int64_t stranded_until_us;
     int64_t truce_until_us; /* etcd has lost its keys, and nothing else befalls the heads */
 };
 
@@ -66,6 +67,10 @@ const char *heads_unsettled(void);
 /* head_faults.c */
 
 void heads_harm(void);
+
+/* With long overlaps, as soon as a fenced rank runs. True from then on, in place of other faults.
+ */
+bool heads_strand_a_node(void);
 
 /* True while the heads' disks and their ways to etcd may fail by chance. */
 bool heads_are_at_risk(void);

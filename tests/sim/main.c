@@ -75,10 +75,9 @@ static void choose_standbys(struct plan *plan)
     plan->powers_off = false;
     plan->long_overlaps = !plan->head_faults_only && chance(40);
     plan->may_wipe = !plan->long_overlaps && chance(60);
-    plan->options.overlap_us = plan->long_overlaps ? SECONDS(30) : ELECTION_CONFIRMATION_US;
+    plan->options.overlap_us = plan->long_overlaps ? SECONDS(20) : ELECTION_CONFIRMATION_US;
     if (plan->long_overlaps) {
-        plan->chaos_us = SECONDS(35);
-        plan->fault_period_us *= 3;
+        plan->chaos_us = SECONDS(40);
         plan->loose_cables = !plan->crowded;
     }
 }
