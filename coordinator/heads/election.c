@@ -180,11 +180,11 @@ static const char *trouble_of(const struct election *election)
 {
     if (election->refusal.code)
         return election->refusal.message;
-    if (election_is_confirmed(election, election->now))
-        return "";
     if (election->etcd_failure.code &&
         election->now.steady_us - election->failing_since_us >= LASTING_FAILURE_US)
         return election->etcd_failure.message;
+    if (election_is_confirmed(election, election->now))
+        return "";
     if (election->leader.leads)
         return "etcd has not confirmed that this head still leads";
     if (!election->was_answered)

@@ -174,10 +174,11 @@ static int64_t claim_us(const struct election *election)
     }
     if (term->closed || !has_whole_log(election))
         return NEVER_US;
-    bool is_gone =
-        term->term == follower->own_term || election->now.steady_us < follower->hurries_until_us;
-    if (is_gone && !ahead)
+    if (election->now.steady_us < follower->hurries_until_us && !ahead)
         return 0;
+    /* An etcd that is just back may have been restored, as the others' next records would show. */
+    if (term->term == follower->own_term && !ahead)
+        return election->lenient_until_us - 2 * READ_PERIOD_US;
     int64_t silent_us = election->quiet_since_us + (term->loading ? LOADING_US : SILENCE_US);
     return MAX(silent_us, election->lenient_until_us) + deference_us;
 }

@@ -101,7 +101,7 @@ static void lose_etcd(void)
 {
     bool is_held = false;
     EACH (head, heads) {
-        if (!is_well(head) || !head->position.term)
+        if (!is_well(head) || !head->position.term || (head->core && head->core != world.head.core))
             return;
         is_held |= holds_everything(head) &&
                    election_view(head->election, place_now(&head->place)).role != ELECTION_COPYING;

@@ -22,6 +22,21 @@ TEST(an_acknowledgement_waits_for_its_own_batch_and_no_later_one)
     expect_ok(result_of(second));
 }
 
+TEST_REPEATED(among_several_heads_a_refusal_waits_for_a_write_that_shows_who_leads, 2)
+{
+    begin();
+    world.options.overlap_us = _i * SECOND_US;
+    restart_head();
+    create("taken", "CPU=1");
+    pass(2 * SECOND_MS);
+    world.sync_ms = SYNC_MS;
+    struct ticket refused = ask(creation("taken", "CPU=1"));
+    pass(SYNC_MS - 1);
+    ck_assert_int_eq(result_of(refused) == NULL, _i);
+    pass(1);
+    expect_refusal(result_of(refused), REFUSED, "taken");
+}
+
 TEST(a_busy_slow_disk_fences_no_job_and_suspects_no_node)
 {
     begin();
