@@ -212,6 +212,7 @@ struct election_view election_view(struct election *election, struct instant now
         .term = term ? term->term : 0,
         .leader = leader_at_work(election),
         .trouble = trouble_of(election),
+        .quiet_us = term ? now.steady_us - election->quiet_since_us : 0,
         .position = election->replica.position,
         .heads.items = ARENA_NEW(&election->scratch, struct member_view, election->members.count)};
     EACH (member, election->members)

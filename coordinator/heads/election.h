@@ -150,6 +150,7 @@ struct election_view {
     int64_t term;
     const char *leader;  /* its address; empty if none is known to be at work */
     const char *trouble; /* why this head cannot follow or lead, such as no quorum; or empty */
+    int64_t quiet_us;    /* since the leader was last seen to write */
     struct log_position position;
     struct member_view_list heads; /* all that are registered, by address */
 };

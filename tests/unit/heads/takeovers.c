@@ -13,6 +13,7 @@ TEST(a_leader_that_is_heard_keeps_its_term_and_all_know_of_all)
     ck_assert_int_eq(seen.role, ELECTION_STANDBY);
     ck_assert_str_eq(seen.leader, A->address);
     ck_assert_str_eq(seen.trouble, "");
+    ck_assert_int_lt(seen.quiet_us, 400 * MILLISECOND_US);
     ck_assert_uint_eq(seen.heads.count, 3);
     EACH (member, seen.heads)
         ck_assert(member->is_heard && !member->needs_copy && !member->behind_bytes);
@@ -58,6 +59,7 @@ TEST(a_silent_leader_is_no_longer_confirmed_when_its_successor_begins)
     A->paused = true;
     pass(1700);
     ck_assert(!B->leads && !C->leads);
+    ck_assert_int_gt(view(B).quiet_us, 1500 * MILLISECOND_US);
     for (int waited_ms = 0; !B->leads && !C->leads; waited_ms++) {
         ck_assert_int_lt(waited_ms, 500);
         pass(1);
