@@ -18,7 +18,7 @@ if(SKBUILD)
   install(PROGRAMS ${cluster_script} DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
 endif()
 install(PROGRAMS slurm.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/gangway)
-install(FILES systemd/accounts.conf systemd/environment
+install(FILES alerts.yml systemd/accounts.conf systemd/environment
   DESTINATION ${CMAKE_INSTALL_DATADIR}/gangway)
 install(FILES completion.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
   RENAME gangway)

@@ -295,8 +295,10 @@ SCHEMA_STRUCT(tally, (TEXT, name, MAX_NAME_BYTES), (INT, count, ));
 SCHEMA_STRUCT(resource_usage,
     (TEXT, name, MAX_NAME_BYTES),
     (REAL, total, ),
-    (REAL, reserved, ), /* by bundles */
-    (REAL, used, ));    /* by leases */
+    (REAL, reserved, ),        /* by bundles */
+    (REAL, used, ),            /* by leases */
+    (REAL, out_of_service, ),  /* unreserved, but drained or on a node that is not ALIVE */
+    (REAL, free, ));           /* all the rest */
 
 /* The waiting groups of one shape. */
 SCHEMA_STRUCT(demand,

@@ -80,6 +80,8 @@ static void add_usage(struct table *table, const struct resource_usage *usage)
     table_add(table, "%s", number_text(usage->name, usage->total).text);
     table_add(table, "%s", number_text(usage->name, usage->reserved).text);
     table_add(table, "%s", number_text(usage->name, usage->used).text);
+    table_add(table, "%s", number_text(usage->name, usage->free).text);
+    table_add(table, "%s", number_text(usage->name, usage->out_of_service).text);
     table_add(table, "[%s]", bar);
 }
 
@@ -89,7 +91,8 @@ static void print_resources(const struct resource_usage_list *resources,
 {
     static const char *names[] = {RESOURCE_CPU, RESOURCE_GPU, RESOURCE_MEMORY};
     const struct text_list usual = {names, COUNT_OF(names)};
-    struct table table = table_begin("RESOURCE\tTOTAL\tRESERVED\tUSED\t# used, = only reserved");
+    struct table table = table_begin(
+        "RESOURCE\tTOTAL\tRESERVED\tUSED\tFREE\tOUT OF SERVICE\t# used, = only reserved");
     table.most_width = screen->width;
     uint32_t shown = 0;
     EACH (name, usual) {

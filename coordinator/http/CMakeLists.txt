@@ -1,4 +1,5 @@
-add_library(http STATIC files.c listener.c output.c process.c raw.c server.c site.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(http STATIC ${sources})
 target_link_libraries(http PUBLIC coordinator_core protocol_json transport external::microhttpd)
 
 # The assembler reads the page's files, so the compiler's own list of dependencies misses them.

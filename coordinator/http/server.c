@@ -115,12 +115,6 @@ static void wake(struct MHD_Connection *connection)
     serve_after(visit_of(connection)->server, 0);
 }
 
-static void resume(void *connection, unsigned status, const char *text)
-{
-    site_queue_text(connection, status, text);
-    wake(connection);
-}
-
 static void resume_relayed(void *connection, struct bytes response)
 {
     raw_queue(connection, response);
@@ -217,12 +211,14 @@ struct http_server *http_open(struct ev_loop *loop, const struct coordinator_set
     struct http_server *server = NEW(struct http_server);
     server->loop = loop;
     server->site.source = source;
-    server->site.resume = resume;
+    server->site.wake = wake;
     server->site.key = dashboard_key_derive(settings->token);
     if (listener_open(&server->listener, settings->dashboard_host, settings->dashboard_port,
                       error) &&
-        start_daemon(server, error))
+        start_daemon(server, error)) {
+        site_open(&server->site, settings->folder);
         return server;
+    }
     free(server);
     return NULL;
 }
@@ -254,10 +250,9 @@ void http_close(struct http_server *server)
 {
     if (!server)
         return;
-    output_give_up(server->site.source.readers);
+    site_close(&server->site);
     ev_io_stop(server->loop, &server->ready);
     ev_timer_stop(server->loop, &server->due);
     MHD_stop_daemon(server->daemon);
-    site_free(&server->site);
     free(server);
 }

@@ -1,54 +1,15 @@
 #include "coordinator/http/site.h"
 
 #include "common/clock.h"
-#include "common/memory.h"
-#include "coordinator/core/report/overview.h"
+#include "coordinator/http/details.h"
 #include "coordinator/http/files.h"
+#include "coordinator/http/output.h"
 #include "coordinator/http/process.h"
-#include "protocol/json.h"
-
-#include <string.h>
-#include <sys/param.h>
-
-enum {
-    /* A document is kept this many times as long as it took to make, which bounds its share of the
-     * loop. */
-    KEEP_FACTOR = 30,
-    OVERVIEW_KEEP_MS = 500, /* at least */
-};
-
-static const struct {
-    const char *name;
-    const char *value;
-} HEADERS[] = {
-    {"Content-Security-Policy",
-     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-     "require-trusted-types-for 'script'"},
-    {"X-Content-Type-Options", "nosniff"},
-    {"Referrer-Policy", "no-referrer"}, /* the key is in the page's address */
-    {"Cache-Control", "no-store"},
-    {"Allow", "GET, HEAD"},
-    {"Connection", "close"}, /* so that a connection's deadline is that of one request */
-};
-
-static struct MHD_Response *make_response(const char *type, const char *text,
-                                          enum MHD_ResponseMemoryMode mode)
-{
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(text), (void *)text, mode);
-    bool made = response && MHD_add_response_header(response, "Content-Type", type);
-    for (size_t i = 0; made && i < COUNT_OF(HEADERS); i++)
-        made = MHD_add_response_header(response, HEADERS[i].name, HEADERS[i].value);
-    if (!made)
-        out_of_memory();
-    return response;
-}
 
 static enum MHD_Result send_fixed(struct MHD_Connection *connection, unsigned status,
                                   const char *type, const char *text)
 {
-    struct MHD_Response *response = make_response(type, text, MHD_RESPMEM_PERSISTENT);
+    struct MHD_Response *response = response_make(type, text, MHD_RESPMEM_PERSISTENT);
     enum MHD_Result result = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
     return result;
@@ -56,51 +17,7 @@ static enum MHD_Result send_fixed(struct MHD_Connection *connection, unsigned st
 
 static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *why)
 {
-    return send_fixed(connection, status, "text/plain; charset=utf-8", why);
-}
-
-static struct MHD_Response *make_overview(struct site *site, struct coordinator *core)
-{
-    (void)site;
-    struct overview *overview = overview_take(core);
-    json_t *json = schema_to_json(&overview_schema, overview);
-    char *text = json ? json_dumps(json, JSON_DUMP_FLAGS | JSON_COMPACT) : NULL;
-    if (!text)
-        out_of_memory();
-    json_decref(json);
-    free(overview);
-    return make_response("application/json", text, MHD_RESPMEM_MUST_FREE);
-}
-
-static struct MHD_Response *make_metrics(struct site *site, struct coordinator *core)
-{
-    process_measure(site->source.process);
-    return make_response("text/plain; version=0.0.4; charset=utf-8",
-                         metrics_text(core, site->source.process), MHD_RESPMEM_MUST_FREE);
-}
-
-/* Connections that are still sending the response hold references of their own. */
-static void drop(struct document *document)
-{
-    if (document->response)
-        MHD_destroy_response(document->response);
-    *document = (struct document){0};
-}
-
-static struct MHD_Response *fresh(struct site *site, struct document *document,
-                                  struct MHD_Response *(*make)(struct site *, struct coordinator *),
-                                  int64_t keep_ms)
-{
-    if (clock_now().steady_us < document->fresh_until_us)
-        return document->response;
-    drop(document);
-    struct coordinator *core = site->source.settled_core(site->source.context);
-    int64_t before_us = process_thread_time_us();
-    document->response = make(site, core);
-    int64_t cost_us = process_thread_time_us() - before_us;
-    document->fresh_until_us =
-        clock_now().steady_us + MAX(keep_ms * MILLISECOND_US, cost_us * KEEP_FACTOR);
-    return document->response;
+    return send_fixed(connection, status, TYPE_TEXT, why);
 }
 
 static const char *argument(struct MHD_Connection *connection, const char *name)
@@ -108,32 +25,35 @@ static const char *argument(struct MHD_Connection *connection, const char *name)
     return MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name) ?: "";
 }
 
-static bool has_pass(const struct site *site, struct MHD_Connection *connection,
-                     struct dashboard_pass *pass)
+static struct visitor suspend(const struct site *site, struct MHD_Connection *connection)
 {
-    return dashboard_pass_read(site->source.credentials, argument(connection, "key"), pass) &&
-           site->source.admits(site->source.context, pass->principal);
+    MHD_suspend_connection(connection);
+    return (struct visitor){connection, site->wake};
 }
 
-static bool has_key(const struct site *site, struct MHD_Connection *connection)
+static enum MHD_Result answer_with_metrics(struct site *site, struct MHD_Connection *connection)
 {
-    return dashboard_key_matches(&site->key, argument(connection, "key")) ||
-           has_pass(site, connection, &(struct dashboard_pass){0});
+    if (clock_now().steady_us >= site->metrics_fresh_until_us) {
+        struct coordinator *core = site->source.settled_core(site->source.context);
+        if (!core)
+            return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "This head does not lead.\n");
+        int64_t before_us = process_thread_time_us();
+        if (site->metrics)
+            MHD_destroy_response(site->metrics);
+        process_measure(site->source.process);
+        site->metrics =
+            response_make("text/plain; version=0.0.4; charset=utf-8",
+                          metrics_text(core, site->source.process), MHD_RESPMEM_MUST_FREE);
+        site->metrics_fresh_until_us =
+            clock_now().steady_us + (process_thread_time_us() - before_us) * KEEP_FACTOR;
+    }
+    return MHD_queue_response(connection, MHD_HTTP_OK, site->metrics);
 }
 
-void site_queue_text(struct MHD_Connection *connection, unsigned status, const char *text)
+static enum MHD_Result answer_with_output(struct site *site, struct MHD_Connection *connection,
+                                          struct dashboard_pass pass)
 {
-    struct MHD_Response *response =
-        make_response("text/plain; charset=utf-8", text, MHD_RESPMEM_MUST_COPY);
-    MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
-}
-
-static enum MHD_Result answer_with_output(const struct site *site,
-                                          struct MHD_Connection *connection)
-{
-    struct dashboard_pass pass;
-    if (!has_pass(site, connection, &pass) || !pass.shows_output)
+    if (!pass.shows_output)
         return refuse(connection, MHD_HTTP_FORBIDDEN,
                       "This needs the address that 'gangway dashboard --personal' prints.\n");
     const char *job = argument(connection, "job");
@@ -141,11 +61,79 @@ static enum MHD_Result answer_with_output(const struct site *site,
     unsigned long rank = strtoul(argument(connection, "rank"), &end, 10);
     if (!name_check(job, "job", NULL) || *end || rank >= MAX_BUNDLES)
         return refuse(connection, MHD_HTTP_BAD_REQUEST, "Give job=NAME, and maybe rank=NUMBER.\n");
-    MHD_suspend_connection(connection);
-    output_read(site->source.readers, pass.principal, job, (uint32_t)rank, site->resume,
-                connection);
+    output_read(site->source.askers, pass.principal, job, (uint32_t)rank,
+                suspend(site, connection));
     return MHD_YES;
 }
+
+static enum MHD_Result answer_with_details(struct site *site, struct MHD_Connection *connection,
+                                           struct dashboard_pass pass)
+{
+    const char *job = argument(connection, "job");
+    const char *node = argument(connection, "node");
+    if (!name_check(*job ? job : node, "job or node", NULL))
+        return refuse(connection, MHD_HTTP_BAD_REQUEST, "Give job=NAME or node=NAME.\n");
+    struct operation show = *job ? (struct operation){OPERATION_JOB_SHOW, .job_show = {job}}
+                                 : (struct operation){OPERATION_NODE_SHOW, .node_show = {node}};
+    details_read(site->source.askers, &site->chores, pass, &show, suspend(site, connection));
+    return MHD_YES;
+}
+
+static enum MHD_Result answer_with_overview(struct site *site, struct MHD_Connection *connection,
+                                            struct dashboard_pass pass)
+{
+    (void)pass;
+    const char *sought = argument(connection, "search");
+    if (strlen(sought) > MAX_NAME_BYTES + strlen("\"\""))
+        return refuse(connection, MHD_HTTP_BAD_REQUEST, "That is longer than any name.\n");
+    overviews_get(&site->overviews, sought, suspend(site, connection));
+    return MHD_YES;
+}
+
+static enum MHD_Result answer_with_charts(struct site *site, struct MHD_Connection *connection,
+                                          struct dashboard_pass pass)
+{
+    (void)pass;
+    printing_answer(&site->chores, &charts_schema,
+                    recorder_charts(&site->recorder) ?: &(struct charts){0},
+                    suspend(site, connection));
+    return MHD_YES;
+}
+
+static enum MHD_Result answer_with_file(struct MHD_Connection *connection, const char *path)
+{
+    const struct page_file *file = page_file_find(path);
+    return file ? send_fixed(connection, MHD_HTTP_OK, file->type, file->text)
+                : refuse(connection, MHD_HTTP_NOT_FOUND,
+                         "There is no such page. 'gangway dashboard' prints the addresses.\n");
+}
+
+static enum MHD_Result answer_with_page(struct site *site, struct MHD_Connection *connection,
+                                        struct dashboard_pass pass)
+{
+    (void)site, (void)pass;
+    return answer_with_file(connection, "/");
+}
+
+/* The cluster's own key asks as the administrator, and opens no output. */
+static bool read_key(const struct site *site, const char *key, struct dashboard_pass *pass)
+{
+    *pass = (struct dashboard_pass){CLUSTER_PRINCIPAL, .shows_output = false};
+    return dashboard_key_matches(&site->key, key) ||
+           (dashboard_pass_read(site->source.credentials, key, pass) &&
+            site->source.admits(site->source.context, pass->principal));
+}
+
+static const struct {
+    const char *path;
+    enum MHD_Result (*answer)(struct site *, struct MHD_Connection *, struct dashboard_pass);
+} NEEDING_A_KEY[] = {
+    {"/", answer_with_page},
+    {"/overview.json", answer_with_overview},
+    {"/details.json", answer_with_details},
+    {"/charts.json", answer_with_charts},
+    {"/output.txt", answer_with_output},
+};
 
 enum MHD_Result site_answer(struct site *site, struct MHD_Connection *connection,
                             const char *method, const char *path)
@@ -154,30 +142,34 @@ enum MHD_Result site_answer(struct site *site, struct MHD_Connection *connection
         return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
                       "The dashboard is read-only: make changes with the gangway command.\n");
     if (strcmp(path, "/metrics") == 0)
-        return MHD_queue_response(connection, MHD_HTTP_OK,
-                                  fresh(site, &site->metrics, make_metrics, 0));
-
-    if (strcmp(path, "/output.txt") == 0)
-        return answer_with_output(site, connection);
-
-    /* The page's style and scripts are the same for every cluster, so they need no key. */
-    bool is_overview = strcmp(path, "/overview.json") == 0;
-    if ((is_overview || strcmp(path, "/") == 0) && !has_key(site, connection))
-        return refuse(connection, MHD_HTTP_FORBIDDEN,
-                      "This needs the cluster's read-only key. "
-                      "Run 'gangway dashboard', and open the address that it prints.\n");
-    if (is_overview)
-        return MHD_queue_response(connection, MHD_HTTP_OK,
-                                  fresh(site, &site->overview, make_overview, OVERVIEW_KEEP_MS));
-
-    const struct page_file *file = page_file_find(path);
-    return file ? send_fixed(connection, MHD_HTTP_OK, file->type, file->text)
-                : refuse(connection, MHD_HTTP_NOT_FOUND,
-                         "There is no such page. 'gangway dashboard' prints the addresses.\n");
+        return answer_with_metrics(site, connection);
+    for (size_t i = 0; i < COUNT_OF(NEEDING_A_KEY); i++) {
+        if (strcmp(path, NEEDING_A_KEY[i].path) != 0)
+            continue;
+        struct dashboard_pass pass;
+        return read_key(site, argument(connection, "key"), &pass)
+                   ? NEEDING_A_KEY[i].answer(site, connection, pass)
+                   : refuse(connection, MHD_HTTP_FORBIDDEN,
+                            "This needs the cluster's read-only key. "
+                            "Run 'gangway dashboard', and open the address that it prints.\n");
+    }
+    /* The page's style and scripts are the same for every cluster. */
+    return answer_with_file(connection, path);
 }
 
-void site_free(struct site *site)
+void site_open(struct site *site, const char *folder)
 {
-    drop(&site->overview);
-    drop(&site->metrics);
+    site->chores.loop = site->source.askers->loop;
+    overviews_open(&site->overviews, &site->source, &site->chores);
+    recorder_open(&site->recorder, &site->source, &site->chores, folder);
+}
+
+void site_close(struct site *site)
+{
+    askers_give_up(site->source.askers);
+    chores_finish(&site->chores);
+    overviews_close(&site->overviews);
+    recorder_close(&site->recorder);
+    if (site->metrics)
+        MHD_destroy_response(site->metrics);
 }

@@ -187,10 +187,10 @@ static bool start_listening(struct shell *shell, const struct coordinator_settin
 static bool start_http(struct shell *shell, const struct coordinator_settings *settings,
                        struct error *error)
 {
-    shell->readers = (struct output_readers){shell->loop, shell, serving_receive,
-                                             .closed = serving_disconnected};
+    shell->askers =
+        (struct askers){shell->loop, shell, serving_receive, .closed = serving_disconnected};
     struct site_source source = {shell,          serving_settled_core, &shell->metrics,
-                                 serving_admits, shell->credentials,   &shell->readers};
+                                 serving_admits, shell->credentials,   &shell->askers};
     struct coordinator_settings chosen = *settings;
     chosen.dashboard_port = choose_dashboard_port(settings);
     shell->http = http_open(shell->loop, &chosen, source, error);

@@ -46,7 +46,7 @@ static void send_answer(void *context, uint32_t connection, struct bytes bytes)
 {
     struct shell *shell = context;
     daemon_flush_log(); /* what a peer is told is in the log by then */
-    if (!output_take_answer(&shell->readers, connection, bytes))
+    if (!askers_take_answer(&shell->askers, connection, bytes))
         server_answer(shell->server, connection, bytes);
 }
 
@@ -204,7 +204,7 @@ void serving_end(struct shell *shell)
     struct coordinator *core = shell->core;
     shell->core = NULL;
     ev_timer_stop(shell->loop, &shell->alarm);
-    output_give_up(&shell->readers);
+    askers_give_up(&shell->askers);
     server_disconnect_all(shell->server);
     power_switch_close(&shell->power);
     shell->power = (struct power_switch){0};

@@ -14,7 +14,7 @@ struct shell {
     struct credentials *credentials;
     struct server *server;
     struct http_server *http;
-    struct output_readers readers;
+    struct askers askers;
     struct power_switch power;
     struct process_metrics metrics;
     struct store *store;

@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+import dashboard
 import heads
 import scale
 import workloads
@@ -35,7 +36,7 @@ def measure_cluster(system, rows):
         figures["node-memory"] = (workloads.idle_megabytes() - head_megabytes) / (NODES - 1)
 
     figures |= {row: work(system) for row, work in workloads.COMMANDS.items() if row in rows}
-    known = workloads.CALLS | scale.CHECKS | heads.CHECKS
+    known = workloads.CALLS | scale.CHECKS | heads.CHECKS | {"dashboard": dashboard.pauses}
     calls = {row: work for row, work in known.items() if row in rows}
     if not calls:
         return figures

@@ -1,4 +1,4 @@
-"""The dashboard: its port, its key, its bounds, and the page in headless Chromium."""
+"""The dashboard: its port, its key and its bounds. test_page.py has the page itself."""
 
 import contextlib
 import hashlib
@@ -6,22 +6,18 @@ import hmac
 import json
 import os
 import select
-import shutil
 import socket
 import urllib.parse
 
 import psutil
 import pytest
-from selenium import webdriver
 
-from harness import holds_for, kill, wait_until
+from harness import holds_for, wait_until
 from harness.processes import listening
 from harness.web import fetch
 
 MOST_CONNECTIONS = 64
 CONNECTION_SECONDS = 30
-MARKUP = "<img src=x onerror=alert(1)>"
-ESCAPE = "\ue00c"  # the key, to WebDriver
 
 
 def dashboard_url(cluster):
@@ -107,9 +103,8 @@ def test_without_the_key_nothing_of_the_cluster_is_shown(cluster):
 
     almost = key[:-1] + ("1" if key[-1] == "0" else "0")
     wrong = ["", "?key", "?key=", *(f"?key={k}" for k in (almost, key[:-1], key + "0", token))]
-    for address in (
-        f"{origin}{path}{query}" for path in ("/", "/overview.json") for query in wrong
-    ):
+    paths = "/", "/overview.json", "/details.json", "/charts.json", "/output.txt"
+    for address in (f"{origin}{path}{query}" for path in paths for query in wrong):
         refused = fetch(address)
         assert refused.status == 403, address
         assert "gangway dashboard" in refused.text
@@ -130,9 +125,62 @@ def test_a_job_is_shown_by_its_name_and_without_its_environment(cluster):
     job = cluster.submit(f"{flags} -- sleep 600", env={"INHERITED": "hunter3"})
     cluster.wait_for("job", job, "RUNNING")
     text = fetch(at_path(dashboard_url(cluster), "/overview.json")).text
-    assert [job["command"] for job in json.loads(text)["jobs"]] == ["sleep 600"]
+    assert [job["command"] for job in json.loads(text)["jobs"]] == [["sleep", "600"]]
     assert [holder["name"] for holder in json.loads(text)["holders"]] == ["train"]
-    assert "hunter" not in text
+    details = fetch(at_path(dashboard_url(cluster), "/details.json") + "&job=train").text
+    assert json.loads(details)["payload"]["job"]["id"] == job
+    assert "hunter" not in text + details
+
+
+@pytest.mark.sanitized
+def test_only_a_personal_key_opens_a_failures_message(cluster):
+    cluster.start_head("--dashboard-port 0")
+    cluster.add_node("n1")
+    cluster.run("run --name broken -- sh -c", "echo hun''ter >&2; exit 3", code=3)
+    plain, personal = (cluster.json(line)["url"] for line in ("dashboard", "dashboard --personal"))
+    assert "hunter" in fetch(at_path(personal, "/details.json") + "&job=broken").text
+    for path in "/details.json", "/overview.json", "/output.txt":
+        assert "hunter" not in fetch(at_path(plain, path) + "&job=broken").text
+
+    missing = fetch(at_path(plain, "/details.json") + "&node=n2").text
+    assert "no node 'n2'" in json.loads(missing)["refusal"]["message"]
+    for path, query in ("/details.json", "job=%1b"), ("/overview.json", "search=" + "x" * 999):
+        assert fetch(f"{at_path(plain, path)}&{query}").status == 400
+
+
+def test_what_is_drained_is_not_free(cluster):
+    metrics = cluster.start_head("--dashboard-port 0")["metrics_url"]
+    for name in "abcdef":
+        cluster.add_node(name, gpus=8)
+    cluster.run("node drain a")
+    cluster.run("node drain b --device GPU=7")
+    cluster.reserve("30:GPU=1")
+    gpus = {"total": 48, "reserved": 30, "used": 0, "out_of_service": 9, "free": 9}
+    assert cluster.json("status")["resources"]["GPU"] == gpus
+    assert ["GPU", "48", "30", "0", "9", "9"] in [
+        line.split()[:6] for line in cluster.run("status").lines
+    ]
+    for name in "free", "out_of_service":
+        assert f'gangway_resource_{name}{{resource="GPU"}} 9\n' in fetch(metrics).text
+
+
+@pytest.mark.long
+def test_the_charts_outlast_the_coordinator_and_a_damaged_file_does_no_harm(cluster):
+    cluster.start_head(f"--dashboard-port {unused_port()}")
+    cluster.add_node("n1", gpus=2)
+    cluster.reserve("GPU=1 --name held")
+    url, file = at_path(dashboard_url(cluster), "/charts.json"), cluster.home / "coordinator/charts"
+
+    def samples():
+        return sum(point["samples"] for point in json.loads(fetch(url).text)["items"][2]["points"])
+
+    wait_until(file.exists, "the charts to be saved")
+    cluster.restart_head()
+    assert samples() >= 2
+    cluster.kill_coordinator()
+    file.write_bytes(file.read_bytes()[:40])
+    cluster.restart_head()
+    assert samples() >= 1
 
 
 # Bounds
@@ -187,134 +235,3 @@ def test_a_request_that_never_ends_is_cut_off(cluster):
         assert not cut_off()
         assert cluster.json("status")["nodes"]["ALIVE"] == 0
         wait_until(cut_off, "the connection to be closed", 2 * CONNECTION_SECONDS)
-
-
-# The page
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def each(self, selector, expression="e.textContent"):
-        script = f"return [...document.querySelectorAll(arguments[0])].map((e) => {expression})"
-        return self.driver.execute_script(script, selector)
-
-    def wait_for(self, selector, wanted, expression="e.textContent"):
-        def shown():
-            assert self.each(selector, expression) == wanted
-            return True
-
-        wait_until(shown, selector)
-
-    def find(self, selector):
-        return self.driver.find_element("css selector", selector)
-
-    def point_at(self, selector):
-        webdriver.ActionChains(self.driver, duration=0).move_to_element(
-            self.find(selector)
-        ).perform()
-
-
-@pytest.fixture
-def page(cluster):
-    chromium, chromedriver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not chromium or not chromedriver:
-        pytest.skip("chromium or chromedriver is not on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    for argument in (
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--no-first-run",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        "--window-size=1400,1000",
-        f"--user-data-dir={cluster.folder}/chromium",
-        *(["--no-sandbox"] if os.geteuid() == 0 else []),
-    ):
-        options.add_argument(argument)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    service = webdriver.chrome.service.Service(chromedriver)
-    with webdriver.Chrome(service=service, options=options) as driver:
-        yield Page(driver)
-
-
-NODE_NAMES = "#nodes .who .name"
-# For each device: whether it is drained, and the group, kind and width of each part.
-DEVICE = """[e.matches(".drained"), ...[...e.children].map(
-    (part) => `${part.dataset.filter} ${part.classList[0]} ${part.style.width}`)]"""
-
-
-def test_the_page_shows_the_cluster_live(cluster, page):
-    cluster.start_head(f"--dashboard-port {unused_port()}")
-    page.driver.get(dashboard_url(cluster))
-    page.wait_for("#connection", ["Live"])
-    assert page.each("#nodes", "e.dataset.empty")[0].startswith("No node has joined")
-
-    cluster.add_node("n10", "--labels", "note=<img>", gpus=4)
-    cluster.add_node("n2", cpus=1)
-    cluster.run("node drain n10 --device GPU=3 --reason", MARKUP)
-    cluster.reserve("2:CPU=1,GPU=1 --name train")
-    cluster.reserve("GPU=0.25", "--name", MARKUP)
-    cluster.create("GPU=8 --name huge")
-    job = cluster.submit("--group train --bundle-index 0 -- sh -c", "exec sleep 600", MARKUP)
-    devices = [
-        [False, "train used 100%"],
-        [False, "train reserved 100%"],
-        [False, f"{MARKUP} reserved 25%"],
-        [True],
-    ]
-    page.wait_for(".device", devices, DEVICE)
-
-    assert page.each(NODE_NAMES) == ["n10", "n2"]
-    hues = page.each(".device i", "e.style.getPropertyValue('--hue')")
-    assert hues[0] == hues[1] != hues[2]
-    assert page.each(".usage .pair")[:2] == ["CPU2 / 4", "memory0 / 16G"]
-    assert page.each("#queue .badge") == ["INFEASIBLE"]
-    assert page.each("#queue .reason") == [cluster.group("huge")["reason"]]
-    assert page.each("#groups td:first-child") == ["huge", "train", MARKUP]
-    assert page.each("#jobs code") == [f"sh -c exec sleep 600 {MARKUP}"]
-    page.point_at(".device.drained")
-    assert page.each("#tip .device-tip") == [f"GPU 3freedrained: {MARKUP}"]
-    assert page.each("main img, #tip img") == []
-
-    # A click on a device filters by its group, and so does typing.
-    page.find(".device i").click()
-    assert page.each(NODE_NAMES) == ["n10"]
-    assert page.each("#groups td:first-child") == ["train"]
-    assert page.each(".device i.dim", "e.dataset.filter") == [MARKUP]
-    page.find("#filter").send_keys(ESCAPE, "N2")
-    assert page.each(NODE_NAMES) == ["n2"]
-    page.driver.refresh()
-    page.wait_for(NODE_NAMES, ["n2"])
-    page.find("#filter").send_keys(ESCAPE)
-    page.find(".switch [value=map]").click()
-    assert page.each("#nodes.map .node", "e.dataset.filter") == ["n10", "n2"]
-
-    cluster.run("job cancel", job)
-    kill(cluster.nodes["n2"].pid)
-    page.wait_for("#jobs .badge", ["CANCELLED"])
-    page.wait_for(".node.dead", ["n2"], "e.dataset.filter")
-    assert "DEAD" in page.each("#events .badge")
-
-    # The browser would have logged a script's error, or anything that the policy refused.
-    assert page.driver.get_log("browser") == []
-
-    cluster.kill_coordinator()
-    page.wait_for("body", ["stale"], "e.className")
-    cluster.restart_head()
-    page.wait_for("#connection", ["Live"])
-
-
-def test_a_personal_page_links_to_a_jobs_output(cluster, page):
-    cluster.start_head()
-    cluster.add_node("n1")
-    cluster.run("run -- echo", MARKUP)
-    page.driver.get(cluster.json("dashboard --personal")["url"])
-    page.wait_for("a.output", ["output"])
-    page.driver.get(page.each("a.output", "e.href")[0])
-    assert MARKUP in page.each("body", "e.textContent")[0]

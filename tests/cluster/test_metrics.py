@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
@@ -100,3 +101,15 @@ def test_promtool_finds_nothing(cluster):
         command = ["promtool", "check", "metrics"]
         checked = subprocess.run(command, input=text.encode(), capture_output=True)
         assert (checked.returncode, checked.stdout, checked.stderr) == (0, b"", b"")
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not on the PATH")
+def test_the_alert_rules_are_sound_and_name_real_metrics(cluster):
+    rules = Path(__file__).parents[2] / "deploy/alerts.yml"
+    checked = subprocess.run(["promtool", "check", "rules", rules], capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout + checked.stderr
+    url = cluster.start_head("--dashboard-port 0")["metrics_url"]
+    cluster.add_node("n1", gpus=1)
+    named = re.findall(r'\b(?:gangway|process)_\w+(?:\{(?!job)[^}]*\})?', rules.read_text())
+    assert len(named) > 8
+    wait_until(lambda: not [name for name in named if f"\n{name}" not in fetch(url).text])

@@ -41,7 +41,8 @@ def test_a_group_is_reserved_used_and_made_whole_after_an_agent_is_killed(cluste
     status = cluster.json("status")
     assert (status["nodes"]["ALIVE"], status["nodes"]["DEAD"]) == (2, 1)
     assert status["groups"]["CREATED"] == 1
-    assert status["resources"]["GPU"] == {"total": 4, "reserved": 2, "used": 0}
+    gpus = {"total": 4, "reserved": 2, "used": 0, "out_of_service": 0, "free": 2}
+    assert status["resources"]["GPU"] == gpus
     assert victim in cluster.run("status").stdout
     assert f"bundle_group_1_{group['id']}" in cluster.run("node show", spare).stdout
     cluster.check_books()

@@ -1,6 +1,7 @@
 #include "tests/fuzz/script.h"
 
 #include "client/parse/values.h"
+#include "coordinator/core/report/charts.h"
 #include "coordinator/core/report/metrics.h"
 #include "coordinator/core/report/overview.h"
 #include "protocol/checks.h"
@@ -354,7 +355,11 @@ static void look_at_everything(void)
     client_ask(story.client, (struct operation){OPERATION_JOB_LIST, .job_list.all = true});
     world_settle();
     if (world.core) {
-        free(overview_take(world.core));
+        for (int searches = 0; searches < 2; searches++)
+            for (struct overview_cursor cursor = {.sought = searches ? "1" : NULL};
+                 cursor.stage != OVERVIEW_DONE;)
+                free(overview_next(world.core, &cursor));
+        free(charts_extend(world.core, NULL));
         free(metrics_text(world.core, &(struct process_metrics){0}));
     }
 }

@@ -56,6 +56,16 @@ static void write_resources(FILE *out, const struct resource_usage_list *resourc
     write_heading(out, name, "gauge", "What ranks and leases take of what is reserved.");
     EACH (usage, *resources)
         write_labelled(out, name, "resource", usage->name, usage->used);
+
+    name = "gangway_resource_out_of_service";
+    write_heading(out, name, "gauge", "What is unreserved, but drained or on a SUSPECT node.");
+    EACH (usage, *resources)
+        write_labelled(out, name, "resource", usage->name, usage->out_of_service);
+
+    name = "gangway_resource_free";
+    write_heading(out, name, "gauge", "What is neither reserved nor out of service.");
+    EACH (usage, *resources)
+        write_labelled(out, name, "resource", usage->name, usage->free);
 }
 
 static void write_measured(FILE *out, const struct coordinator *core)

@@ -22,6 +22,7 @@ struct usage {
     int64_t total;
     int64_t reserved;
     int64_t used;
+    int64_t out_of_service;
     UT_hash_handle hh;
 };
 
@@ -51,6 +52,16 @@ static struct usage *usage_of(const struct coordinator *core, struct usage **tab
     return usage;
 }
 
+int64_t out_of_service(const struct node *node, const struct account *account)
+{
+    if (node->state != NODE_ALIVE)
+        return account->free;
+    int64_t closed = 0;
+    EACH (instance, account->instances)
+        closed += instance->closed ? instance->free : 0;
+    return closed;
+}
+
 static void add_node_usage(const struct coordinator *core, struct usage **table,
                            const struct node *node)
 {
@@ -58,6 +69,7 @@ static void add_node_usage(const struct coordinator *core, struct usage **table,
         struct usage *usage = usage_of(core, table, account->name);
         usage->total += account->total;
         usage->reserved += account->total - account->free;
+        usage->out_of_service += out_of_service(node, account);
     }
     EACH_IN_CHAIN (allocation, node->leased, struct allocation, leased)
         EACH (account, allocation->ledger)
@@ -78,10 +90,13 @@ static struct resource_usage_list sum_resources(const struct coordinator *core)
     struct resource_usage_list list = {
         ARENA_NEW(&core->work->scratch, struct resource_usage, HASH_COUNT(table)), 0};
     for (const struct usage *usage = table; usage; usage = usage->hh.next)
-        list.items[list.count++] =
-            (struct resource_usage){usage->name, amount_to_number(usage->name, usage->total),
-                                    amount_to_number(usage->name, usage->reserved),
-                                    amount_to_number(usage->name, usage->used)};
+        list.items[list.count++] = (struct resource_usage){
+            usage->name,
+            amount_to_number(usage->name, usage->total),
+            amount_to_number(usage->name, usage->reserved),
+            amount_to_number(usage->name, usage->used),
+            amount_to_number(usage->name, usage->out_of_service),
+            amount_to_number(usage->name, usage->total - usage->reserved - usage->out_of_service)};
     HASH_CLEAR(hh, table);
     SORT(list, compare_usage);
     return list;

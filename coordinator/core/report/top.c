@@ -158,23 +158,43 @@ struct top_page view_top(const struct coordinator *core, const struct listing *l
     return page;
 }
 
-struct measured_totals view_measured_totals(const struct coordinator *core)
+/* A launch is met on each of its nodes, and counted on the first that lives. */
+static bool is_first_site(const struct launch_node *site)
+{
+    for (const struct launch_node *earlier = site; earlier > site->launch->sites;)
+        if ((--earlier)->node)
+            return false;
+    return true;
+}
+
+struct measured_totals view_ranks_totals(const struct coordinator *core)
 {
     struct measured_totals totals = {0};
     int64_t idle_gpus = 0;
-    EACH_IN_CHAIN (job, core->jobs.catalog.live, struct job, entry.in_catalog) {
-        if (job->progress.state != JOB_RUNNING || job_array(job))
-            continue;
-        struct sums sums = sum_ranks(core, job->launch);
-        totals.cpus += sums.usage.cpus;
-        totals.memory += (double)sums.usage.memory;
-        totals.busy_gpus += sums.busy_gpus / AMOUNT_ONE;
-        totals.gpu_memory += (double)sums.usage.gpu_memory.value;
-        idle_gpus += sums.idle_gpus;
+    EACH_LIVE_NODE (node, core) {
+        EACH_IN_CHAIN (site, node->sites, struct launch_node, of_node) {
+            if (site->launch->job->progress.state != JOB_RUNNING || !is_first_site(site) ||
+                !site->launch->job->spec->launch.command.count)
+                continue;
+            struct sums sums = sum_ranks(core, site->launch);
+            totals.cpus += sums.usage.cpus;
+            totals.memory += (double)sums.usage.memory;
+            totals.busy_gpus += sums.busy_gpus / AMOUNT_ONE;
+            totals.gpu_memory += (double)sums.usage.gpu_memory.value;
+            idle_gpus += sums.idle_gpus;
+        }
     }
+    totals.idle_gpus = amount_to_number(RESOURCE_GPU, idle_gpus);
+    return totals;
+}
+
+struct measured_totals view_measured_totals(const struct coordinator *core)
+{
+    int64_t unleased = 0;
     EACH_LIVE_NODE (node, core)
         EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node)
-            idle_gpus += unleased_gpus(allocation);
-    totals.idle_gpus = amount_to_number(RESOURCE_GPU, idle_gpus);
+            unleased += unleased_gpus(allocation);
+    struct measured_totals totals = view_ranks_totals(core);
+    totals.idle_gpus += amount_to_number(RESOURCE_GPU, unleased);
     return totals;
 }

@@ -14,3 +14,6 @@ struct measured_totals {
     double idle_gpus; /* reserved, and either without a lease or known to do nothing */
 };
 struct measured_totals view_measured_totals(const struct coordinator *core);
+
+/* The same without the GPUs that have no lease, which take a walk over all bundles to find. */
+struct measured_totals view_ranks_totals(const struct coordinator *core);

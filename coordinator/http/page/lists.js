@@ -1,7 +1,8 @@
-// Everything but the nodes: the totals, the queue, groups, jobs and events.
+// The totals, the queue, groups, jobs and events.
 import {
-  amount, badge, bar, coloured, counted, div, duration, element, hueOf, link, number, partOf,
-  show, showSection, span, titleOf,
+  amount, badge, bar, command, div, duration, element, filterBy, groupLink, headings, hueOf, jobLink,
+  joined, link, linked, moment, nodeLink, number, partOf, row, show, showSection, span, titleOf,
+  userLink,
 } from "./elements.js";
 
 const FIRST_RESOURCES = ["GPU", "CPU", "memory"];
@@ -9,27 +10,23 @@ const SHOWN_RESOURCES = 6;
 const NAMED_NODES = 8;
 
 const sum = (counts) => counts.reduce((a, b) => a + b, 0);
-const cell = (className, ...children) => element("td", className, ...children);
-
-function groupLink({ id, name, hue }) {
-  const swatch = element("i", hue === undefined ? "swatch" : "swatch used");
-  return link(name ?? id, coloured(swatch, hue), span("name", titleOf({ id, name })));
-}
 
 function makeResourceTotal({ resource, usage }) {
-  const { total, reserved, used } = usage;
+  const { total, reserved, used, free, out_of_service } = usage;
+  const parts = [`${amount(resource, used)} used`, `${amount(resource, free)} free`];
+  if (out_of_service) parts.push(`${amount(resource, out_of_service)} out of service`);
   return div("total",
     div("label", `${resource === "memory" ? "Memory" : resource} reserved`),
     div("figure", amount(resource, reserved), span("faint", ` of ${amount(resource, total)}`)),
     bar(usage),
-    div("faint", `${amount(resource, used)} used · ${amount(resource, total - reserved)} free`));
+    div("faint parts", parts.join(" · ")));
 }
 
 // The first state is the usual one; the others are named only while something is in them.
 function makeStateTotal({ label, states }) {
   const [[usual, count], ...others] = Object.entries(states);
   const badges = others.filter(([, n]) => n).map(([state, n]) =>
-    link(state, span(`badge ${state.toLowerCase()}`, `${number(n)} ${state}`)));
+    link(filterBy(state), span(`badge ${state.toLowerCase()}`, `${number(n)} ${state}`)));
   return div("total",
     div("label", label),
     div("figure", number(count), span("faint", ` ${usual.toLowerCase()}`)),
@@ -52,122 +49,131 @@ export function showTotals({ status, nodes }) {
     total.resource ? makeResourceTotal(total) : makeStateTotal(total));
 }
 
-function makeDemand({ group, count, shape, strategy, priority, scheduling_state, reason }) {
-  const terms = [group.user, strategy, priority && `priority ${priority}`].filter(Boolean);
+function makeWaiting({ group, job, user, count, shape, terms, state, reason }) {
   return element("li", "",
     div("pair",
-      span("first", groupLink(group), count > 1 && span("faint", `and ${number(count - 1)} like it`)),
-      badge(scheduling_state)),
-    div("terms", element("code", "", shape), span("faint", terms.join(" · "))),
-    div("reason", reason));
+      span("first", job ? jobLink(job) : groupLink(group), user && span("faint", `(${user})`),
+        count > 1 && span("faint", `and ${number(count - 1)} like it`)),
+      badge(state)),
+    shape && div("terms", element("code", "", shape), span("faint", terms)),
+    div("reason", ...linked(reason)));
 }
 
-export function showQueue({ status, groups }, filter) {
-  const demands = status.demands.map((demand) => {
-    const { id, name, user, state } =
-      groups.find(({ id }) => id === demand.first) ?? { id: demand.first };
-    return { ...demand, group: { id, name, user, state, hue: hueOf(id) } };
-  });
-  const items = demands.filter(({ group, scheduling_state, shape }) =>
-    filter.matches(group.id, group.name, group.user, group.state, scheduling_state, shape));
-  const all = sum(demands.map(({ count }) => count)) + status.other_waiting;
+// First the groups that wait for room, and then the jobs that wait inside a group or for other jobs.
+export function showQueue({ status, holders }, { jobs }, filter) {
+  const demands = status.demands.map(({ first, strategy, priority, scheduling_state, ...demand }) => ({
+    ...demand,
+    id: first,
+    group: holders.get(first),
+    user: holders.get(first).user,
+    terms: [strategy, priority && `priority ${priority}`].filter(Boolean).join(" · "),
+    state: scheduling_state,
+  }));
+  const others = jobs
+    .filter((job) => job.state === "PENDING" && !job.queued)
+    .map(({ id, name, user, state, reason }) => ({ id, job: { id, name }, user, count: 1, state, reason }))
+    .reverse();
+  const items = demands
+    .filter(({ group, state, shape }) => filter.matchesGroup(group) || filter.matches("PENDING", state, shape))
+    .concat(others);
+  const all = Math.max(sum(demands.map(({ count }) => count)) + status.other_waiting + others.length,
+    status.jobs.PENDING);
   showSection("queue", {
     items,
-    make: makeDemand,
+    make: makeWaiting,
     count: all ? partOf(sum(items.map(({ count }) => count)), all) : "",
     empty: all ? "Nothing at the front of the queue matches." : "Nothing waits.",
   });
 }
 
-function makeGroup(group) {
-  const named = group.nodes.slice(0, NAMED_NODES).join(", ");
-  const others = group.nodes.length - NAMED_NODES;
-  const nodes = others > 0 ? `${named} and ${number(others)} more` : named;
-  const held = (name) => cell("number", group.resources[name] ? amount(name, group.resources[name]) : "");
-  return element("tr", "",
-    cell("", groupLink(group)),
-    cell("", badge(group.state)),
-    cell("", group.user && link(group.user, span("name", group.user))),
-    cell("faint", group.strategy),
-    cell("number", group.priority || ""),
-    cell("number", number(group.bundles)),
-    ...FIRST_RESOURCES.map(held),
-    cell("number", group.age),
-    cell("wide faint", group.reason ?? nodes));
+function nodesOf({ nodes }) {
+  const others = nodes.length - NAMED_NODES;
+  return [...joined(nodes.slice(0, NAMED_NODES).map(nodeLink)), others > 0 && ` and ${number(others)} more`];
 }
 
-export function showGroups({ status, groups, time }, filter) {
-  const { REMOVED, ...live } = status.groups;
-  const all = sum(Object.values(live));
-  const items = groups
-    .filter((group) => filter.matchesGroup(group) || group.nodes.some((n) => filter.matches(n)))
-    .map((group) => ({ ...group, hue: hueOf(group.id), age: duration(group.created_at, time) }));
-  showSection("groups", {
-    items,
-    make: makeGroup,
-    count: partOf(items.length, all) + (groups.length < all ? " · “gangway group list” has all" : ""),
-    empty: all ? `None of the ${counted(groups.length, "group")} here matches.` : "No groups.",
-  });
-}
+const held = (name) => ["number", ({ resources }) => resources[name] ? amount(name, resources[name]) : ""];
 
-// With `gangway dashboard --personal`, the address says whose output its key opens.
-function outputLink({ id, user, started_at }) {
-  const given = new URLSearchParams(location.search);
-  if (!started_at || !given.has("output") || !["*", user].includes(given.get("output"))) return null;
-  const made = element("a", "output", "output");
-  made.href = `output.txt?${new URLSearchParams({ key: given.get("key"), job: id, rank: 0 })}`;
-  made.target = "_blank";
-  return made;
-}
+export const GROUP_COLUMNS = {
+  Group: ["", (group) => groupLink(group)],
+  State: ["", ({ state }) => badge(state)],
+  User: ["", ({ user }) => userLink(user)],
+  Strategy: ["faint", ({ strategy }) => strategy],
+  Priority: ["number", ({ priority }) => priority || ""],
+  Bundles: ["number", ({ bundles }) => number(bundles)],
+  GPU: held("GPU"),
+  CPU: held("CPU"),
+  Memory: held("memory"),
+  Age: ["number", ({ age }) => age],
+  "Nodes, or why it waits": ["wide faint", (group) => (group.reason ? linked(group.reason) : nodesOf(group))],
+};
 
-function makeJob(job) {
-  return element("tr", job.ended_at ? "ended" : "",
-    cell("", link(job.name ?? job.id, span("name", titleOf(job))), outputLink(job)),
-    cell("", badge(job.state)),
-    cell("", job.user && link(job.user, span("name", job.user))),
-    cell("", groupLink(job.group)),
-    cell("number", number(job.ranks)),
-    cell("number", job.restarts || ""),
-    cell("number", job.exit_code),
-    cell("number", job.time),
-    cell("wide", element("code", "", job.command), job.reason && div("faint", job.reason)));
-}
+export const JOB_COLUMNS = {
+  Job: ["", jobLink],
+  State: ["", ({ state }) => badge(state)],
+  User: ["", ({ user }) => userLink(user)],
+  Group: ["", ({ shared }) => shared && groupLink(shared)],
+  Ranks: ["number", ({ ranks }) => ranks ? number(ranks) : ""],
+  GPUs: ["number", ({ gpus }) => gpus ? number(gpus) : ""],
+  Restarts: ["number", ({ restarts }) => restarts || ""],
+  Exit: ["number", ({ exit_code }) => exit_code],
+  Time: ["number", ({ time }) => time],
+  Command: ["wide", (job) =>
+    [command(job.command, job.command_is_cut), job.reason && div("faint", ...linked(job.reason))]],
+};
 
-export function showJobs({ status, groups, holders, jobs, time }, filter) {
-  const names = new Map([...holders, ...groups].map(({ id, name }) => [id, name]));
-  const all = sum(Object.values(status.jobs));
-  const items = jobs
+export const describeGroups = ({ groups }, time) =>
+  groups.map((group) => ({ ...group, hue: hueOf(group.id), age: duration(group.created_at, time) }));
+
+const ORDER = { RUNNING: 0, PENDING: 1 };
+
+export const describeJobs = ({ jobs, holders }, time) =>
+  jobs
     .map((job) => ({
       ...job,
-      group: { id: job.group, name: names.get(job.group), hue: hueOf(job.group) },
+      shared: job.shares_group && holders.get(job.group),
       time: duration(job.started_at ?? job.created_at, job.ended_at ?? time),
     }))
-    .filter(({ id, name, user, state, command, group }) =>
-      filter.matches(id, name, user, state, command, group.id, group.name));
-  showSection("jobs", {
-    items,
-    make: makeJob,
-    count: partOf(items.length, all) + (jobs.length < all ? " · “gangway job list --all” has all" : ""),
-    empty: all ? `None of the ${counted(jobs.length, "job")} here matches.` : "No jobs.",
+    .sort((a, b) => (ORDER[a.state] ?? 2) - (ORDER[b.state] ?? 2));
+
+export function showTable(id, columns, terms) {
+  const head = document.querySelector(`#${id} thead`);
+  if (!head.firstChild) head.append(headings(columns));
+  showSection(id, { make: (item) => row(columns, item), ...terms });
+}
+
+export function showGroups({ time }, found, filter) {
+  showTable("groups", GROUP_COLUMNS, {
+    items: describeGroups(found, time),
+    count: "the newest, without those that were made for a job",
+    empty: filter.isSet ? "No group matches." : "There are none.",
   });
 }
 
-function makeEvent(event) {
-  const time = new Date(event.time);
-  const sameDay = time.toDateString() === new Date().toDateString();
-  const when = sameDay ? time.toLocaleTimeString("en-GB") : time.toLocaleDateString("en-CA");
+export function showJobs({ status, time }, found, filter) {
+  const all = sum(Object.values(status.jobs));
+  const items = describeJobs(found, time);
+  showTable("jobs", JOB_COLUMNS, {
+    items,
+    count: partOf(items.length, all) + (items.length < all && !filter.isSet ? " · the search finds the others" : ""),
+    empty: all ? "No job matches. One that ended long ago is found by its whole name, or its id." : "No jobs.",
+  });
+}
+
+function makeEvent({ id, name, kind, time, state, reason }) {
+  const view = { job: { job: id }, node: { node: name } }[kind] ?? filterBy(name ?? id);
   return element("li", "",
-    span("faint", when),
-    span("faint", event.kind),
-    link(event.name ?? event.id, span("name", titleOf(event))),
-    badge(event.state),
-    event.reason && div("reason", event.reason));
+    span("faint", moment(time)),
+    span("faint", kind),
+    link(view, span("name", titleOf({ id, name }))),
+    badge(state),
+    reason && div("reason", ...linked(reason)));
 }
 
 export function showEvents({ events }, filter) {
   showSection("events", {
     items: events.filter(({ id, name, state, group }) => filter.matches(id, name, state, group)),
     make: makeEvent,
+    keyOf: ({ seq }) => seq,
     count: "",
     empty: events.length ? "No recent event matches." : "Nothing has happened since the start.",
   });

@@ -1,7 +1,8 @@
 // The nodes: a row of devices for each, or, when there are many, a map of small tiles.
+import { addressOf } from "./address.js";
 import {
-  amount, badge, bar, coloured, div, element, hueOf, link, number, partOf, show, showSection,
-  sized, span, titleOf,
+  amount, badge, bar, coloured, div, element, groupLink, hueOf, link, nodeLink, number, partOf, show,
+  showSection, sized, span, titleOf, viewOfGroup,
 } from "./elements.js";
 
 const MOST_ROWS = 48; // unless the viewer asks for rows
@@ -10,15 +11,15 @@ const NAMED_HOLDERS = 10;
 const NODE_LABEL = "gangway/node";
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
-const described = new WeakMap(); // a node's or device's element -> what makes its tip
+let described = new Map(); // the nodes that are shown, by name
 
-const labelsOf = (node) =>
+export const labelsOf = (node) =>
   Object.entries(node.labels)
     .filter(([key]) => key !== NODE_LABEL)
     .map(([key, value]) => `${key}=${value ?? ""}`);
 
 function describeShare(share, holders, dims) {
-  const holder = holders[share.holder];
+  const holder = holders.get(share.holder);
   return { ...share, holder, hue: hueOf(holder?.id), dim: dims(holder) };
 }
 
@@ -40,11 +41,6 @@ function describeNode(node, { holders, filter, nodesOfMatches }) {
   return { ...node, devices: sets };
 }
 
-function holderChip(holder, hue, detail) {
-  const swatch = coloured(element("i", "swatch used"), hue);
-  return link(holder.name ?? holder.id, swatch, span("name", titleOf(holder)), detail);
-}
-
 function nodeTip(node) {
   return [
     div("title", span("name", node.name), badge(node.state)),
@@ -58,10 +54,10 @@ function nodeTip(node) {
 }
 
 function deviceTip({ resource, ids, shares }, drain) {
-  const shareLine = ({ holder, hue, reserved, used }) =>
+  const shareLine = ({ holder, reserved, used }) =>
     div("pair",
       holder
-        ? holderChip(holder, hue, span("faint", holder.user))
+        ? groupLink(holder, span("faint", holder.user))
         : span("", "other groups, or being released"),
       span("faint", `${number(used)} used · ${number(reserved)} reserved`));
   return div("device-tip",
@@ -75,17 +71,18 @@ function shareParts({ holder, hue, dim, reserved, used }) {
     .filter(([, fraction]) => fraction > 1e-9)
     .map(([kind, fraction]) => {
       const part = coloured(sized(dim ? `${kind} dim` : kind, fraction), hue);
-      if (holder) part.dataset.filter = holder.name ?? holder.id;
+      if (holder) part.dataset.view = addressOf(viewOfGroup(holder));
       return part;
     });
 }
 
+const drainOf = (node, run) =>
+  node.drains.find(({ resource, device }) => resource === run.resource && run.ids.includes(device));
+
 function makeCell(node, run) {
-  const drain = node.drains.find(({ resource, device }) =>
-    resource === run.resource && run.ids.includes(device));
-  const cell = div(drain ? "device drained" : "device", ...run.shares.flatMap(shareParts));
+  const cell = div(drainOf(node, run) ? "device drained" : "device", ...run.shares.flatMap(shareParts));
   if (run.ids.length > 1) cell.style.flexGrow = run.ids.length;
-  described.set(cell, () => [...nodeTip(node), deviceTip(run, drain)]);
+  Object.assign(cell.dataset, { resource: run.resource, ids: run.ids });
   return cell;
 }
 
@@ -119,7 +116,7 @@ function makeNote(node) {
 
 function makeRow(node) {
   return [
-    div("who", link(node.name, span("name", node.name)), span("faint", labelsOf(node).join(" "))),
+    div("who", nodeLink(node.name), span("faint", labelsOf(node).join(" "))),
     makeDevices(node),
     makeUsage(node, "CPU"),
     makeUsage(node, "memory"),
@@ -134,9 +131,11 @@ function makeTile(node) {
 
 function makeNode(node) {
   const isRow = node.form === "row";
-  const made = div(`node ${node.state.toLowerCase()}`, ...(isRow ? makeRow : makeTile)(node));
-  if (!isRow) made.dataset.filter = node.name;
-  described.set(made, () => nodeTip(node));
+  const made = isRow ? div("", ...makeRow(node)) : link({ node: node.name }, ...makeTile(node));
+  made.className = `node ${node.state.toLowerCase()}`;
+  made.dataset.name = node.name;
+  made.dataset.view = addressOf({ node: node.name });
+  if (!isRow) made.ariaLabel = `${node.name}, ${node.state}`;
   return made;
 }
 
@@ -148,15 +147,14 @@ function showLargestHolders(nodes) {
   const largest = [...held].sort((a, b) => b[1] - a[1]).slice(0, NAMED_HOLDERS);
   const items = largest.map(([holder, gpus]) => ({ holder, gpus, hue: hueOf(holder.id) }));
   if (held.size > items.length) items.push({ more: held.size - items.length });
-  show(document.querySelector("#nodes .holders"), items, ({ holder, gpus, hue, more }) =>
-    more
-      ? span("faint", `and ${number(more)} more`)
-      : holderChip(holder, hue, span("faint", number(gpus))));
+  show(document.querySelector("#nodes .holders"), items, ({ holder, gpus, more }) =>
+    more ? span("faint", `and ${number(more)} more`) : groupLink(holder, span("faint", number(gpus))),
+    ({ holder }) => holder?.id);
 }
 
 // `layout` is "rows", "map", or null to choose by the number of nodes.
-export function showNodes(overview, filter, layout) {
-  const matching = filter.isSet ? overview.groups.filter(filter.matchesGroup) : [];
+export function showNodes(overview, found, filter, layout) {
+  const matching = filter.isSet ? found.groups.filter(filter.matchesGroup) : [];
   const nodesOfMatches = new Set(matching.flatMap((group) => group.nodes));
   const nodes = overview.nodes
     .map((node) => describeNode(node, { holders: overview.holders, filter, nodesOfMatches }))
@@ -173,10 +171,12 @@ export function showNodes(overview, filter, layout) {
   const { ALIVE, SUSPECT, DRAINING } = overview.status.nodes;
   const dead = overview.nodes.filter((node) => node.state === "DEAD").length;
   const all = ALIVE + SUSPECT + DRAINING + dead;
+  described = new Map(nodes.map((node) => [node.name, node]));
   showLargestHolders(nodes);
   showSection("nodes", {
     items: nodes.map((node) => ({ ...node, form: layout === "map" ? tile : "row" })),
     make: makeNode,
+    keyOf: ({ name }) => name,
     count: partOf(nodes.length, all),
     empty: all ? "No node matches." : "No node has joined. Run “gangway start --address HEAD” on one.",
   });
@@ -185,10 +185,13 @@ export function showNodes(overview, filter, layout) {
 // Shows what is known of the node or device under the pointer, beside it and inside the window.
 export function followPointer(event) {
   const tip = document.getElementById("tip");
-  const describe = described.get(event.target.closest(".device, .node"));
-  tip.hidden = !describe;
-  if (!describe) return;
-  tip.replaceChildren(...describe().filter(Boolean));
+  const node = event.pointerType === "mouse" && described.get(event.target.closest(".node")?.dataset.name);
+  tip.hidden = !node;
+  if (!node) return;
+  const { resource, ids } = event.target.closest(".device")?.dataset ?? {};
+  const whole = node.devices.flat().find((run) => run.resource === resource && run.ids.includes(ids.split(",")[0]));
+  const run = whole && { ...whole, ids: ids.split(",") };
+  tip.replaceChildren(...[...nodeTip(node), run && deviceTip(run, drainOf(node, run))].filter(Boolean));
   const { clientX: x, clientY: y } = event;
   const fitsBelow = y + 18 + tip.offsetHeight < innerHeight;
   tip.style.left = `${Math.max(8, Math.min(x + 14, innerWidth - tip.offsetWidth - 24))}px`;

@@ -131,14 +131,14 @@ void page_relay_give_up(struct page_relay *relay)
         give_up(errand);
 }
 
-struct asker {
+struct relayed {
     struct server *server;
     uint32_t connection;
 };
 
 static void answer(void *context, struct bytes response)
 {
-    struct asker *asker = context;
+    struct relayed *asker = context;
     head_message_answer(asker->server, asker->connection,
                         &(struct head_message){HEAD_MESSAGE_PAGE, .page = {response}});
     free(asker);
@@ -146,8 +146,8 @@ static void answer(void *context, struct bytes response)
 
 void page_relay_serve(struct shell *shell, uint32_t connection, const char *target)
 {
-    struct asker *asker = NEW(struct asker);
-    *asker = (struct asker){shell->server, connection};
+    struct relayed *asker = NEW(struct relayed);
+    *asker = (struct relayed){shell->server, connection};
     if (!http_fetch(shell->http, target, answer, asker))
         answer(asker, (struct bytes){0});
 }

@@ -1,11 +1,16 @@
 /* What the dashboard is given, and that it stays bounded in a crowded cluster. */
 #include "coordinator/core/report/overview.h"
+#include "coordinator/core/report/charts.h"
 
 #include "tests/unit/coordinator/world/world.h"
 #include "tests/unit/test.h"
 
 static struct client *client;
-static struct overview *overview;
+static struct arena kept;
+static struct overview whole;
+static const struct overview *const overview = &whole;
+static uint32_t pieces;
+static VECTOR(struct overview *) taken;
 
 static void begin(void)
 {
@@ -15,8 +20,10 @@ static void begin(void)
 
 static void end(void)
 {
-    free(overview);
-    overview = NULL;
+    arena_clear(&kept);
+    EACH (piece, taken)
+        free(*piece);
+    VECTOR_FREE(taken);
     world_end();
 }
 
@@ -46,11 +53,55 @@ static void run_in_first_bundle(struct id group, const char *word)
                                           .job_submit = {.id = world_new_id(), .spec = spec}});
 }
 
-static void look(void)
+static void *join(const void *items, uint32_t count, const void *more, uint32_t added, size_t size)
+{
+    char *both = arena_allocate(&kept, count + added, size);
+    if (count)
+        memcpy(both, items, count * size);
+    if (added)
+        memcpy(both + count * size, more, added * size);
+    return both;
+}
+
+#define JOIN(list)                                                                  \
+    (whole.list.items = join(whole.list.items, whole.list.count, piece->list.items, \
+                             piece->list.count, sizeof(*piece->list.items)),        \
+     whole.list.count += piece->list.count)
+
+static void take_piece(struct overview_cursor *cursor)
+{
+    struct overview *piece = overview_next(world.core, cursor);
+    VECTOR_PUSH(taken, piece);
+    pieces++;
+    whole.status = piece->status ?: whole.status;
+    JOIN(nodes);
+    JOIN(holders);
+    JOIN(groups);
+    JOIN(jobs);
+    JOIN(users);
+    JOIN(events);
+}
+
+static void search(const char *sought)
 {
     world_settle();
-    free(overview);
-    overview = overview_take(world.core);
+    whole = (struct overview){0};
+    pieces = 0;
+    for (struct overview_cursor cursor = {.sought = sought}; cursor.stage != OVERVIEW_DONE;)
+        take_piece(&cursor);
+}
+
+static void look(void)
+{
+    search(NULL);
+}
+
+static const char *holder_name(struct id id)
+{
+    EACH (holder, overview->holders)
+        if (id_equal(holder->id, id))
+            return holder->name;
+    return "?";
 }
 
 static const struct device_run_list *first_gpus(void)
@@ -66,10 +117,8 @@ static struct sentence describe_gpus(void)
         sentence_add(&out, "%s%s-%s", out.length ? "; " : "", run->ids.items[0],
                      run->ids.items[run->ids.count - 1]);
         EACH (share, run->shares)
-            sentence_add(&out, " %s %g/%g",
-                         share->holder.set ? overview->holders.items[share->holder.value].name
-                                           : "?",
-                         share->reserved, share->used);
+            sentence_add(&out, " %s %g/%g", holder_name(share->holder), share->reserved,
+                         share->used);
     }
     return out;
 }
@@ -106,7 +155,7 @@ TEST(a_device_with_very_many_holders_still_adds_up)
     look();
     const struct overview_share_list *shares = &first_gpus()->items[0].shares;
     ck_assert_uint_eq(shares->count, 10);
-    ck_assert(!shares->items[9].holder.set);
+    ck_assert(!id_is_set(shares->items[9].holder));
     double reserved = 0;
     EACH (share, *shares)
         reserved += share->reserved;
@@ -114,42 +163,117 @@ TEST(a_device_with_very_many_holders_still_adds_up)
     end();
 }
 
-TEST(a_crowd_of_small_groups_hides_neither_the_queue_nor_the_largest)
+TEST(a_crowd_hides_neither_what_runs_nor_what_waits_and_a_search_finds_the_rest)
 {
     begin();
-    add_node("n1", "CPU=1000,GPU=8");
-    struct id small = ask_for_group("small", 1, (struct resource){RESOURCE_GPU, AMOUNT_ONE});
-    ask_for_group("large", 6, (struct resource){RESOURCE_GPU, AMOUNT_ONE});
+    add_node("n1", "CPU=3000,GPU=8");
+    struct id small = ask_for_group("Small", 1, (struct resource){RESOURCE_GPU, AMOUNT_ONE});
     ask_for_group("waiting", 1, (struct resource){RESOURCE_GPU, 16 * AMOUNT_ONE});
-    for (int i = 0; i < 1000; i++) {
+    for (int i = 0; i < 3000; i++) {
         ask_for_group("", 1, (struct resource){RESOURCE_CPU, AMOUNT_ONE});
-        run_in_first_bundle(small, "work");
+        if (i < 1000)
+            run_in_first_bundle(small, i == 1 ? "./needle.py" : "work");
     }
     look();
-    ck_assert_uint_eq(overview->groups.count, 200);
-    ck_assert_str_eq(overview->groups.items[0].name, "waiting");
-    assert_contains(overview->groups.items[0].reason, "16 GPU");
-    ck_assert_str_eq(overview->groups.items[1].name, "large");
-    ck_assert_uint_eq(overview->groups.items[1].nodes.count, 1);
-    ck_assert_str_eq(overview->groups.items[2].name, "small");
-    ck_assert_uint_eq(overview->jobs.count, 200);
-    ck_assert_int_eq(overview->jobs.items[0].state, JOB_RUNNING);
+    ck_assert_uint_gt(pieces, OVERVIEW_DONE);
+    ck_assert_uint_eq(overview->groups.count, 151);
+    ck_assert_str_eq(overview->groups.items[150].name, "waiting");
+    assert_contains(overview->groups.items[150].reason, "16 GPU");
+    ck_assert_uint_eq(overview->jobs.count, 31);
+    ck_assert_int_eq(overview->jobs.items[30].state, JOB_RUNNING);
     ck_assert_uint_eq(overview->events.count, 100);
     ck_assert_int_eq(overview->events.items[0].seq, overview->events.items[99].seq + 99);
+    int64_t cpus = 0;
+    EACH (user, overview->users)
+        cpus += resources_get(&user->held, RESOURCE_CPU);
+    ck_assert_int_eq(cpus, 3000 * AMOUNT_ONE);
+
+    const struct {
+        const char *sought;
+        uint32_t groups, jobs;
+    } SEARCHES[] = {{"NEEDLE", 0, 1},  {"\"needle\"", 0, 0}, {"mal", 1, 31},  {"\"small\"", 1, 31},
+                    {"running", 0, 1}, {"\"n1\"", 150, 1},   {"\"n\"", 0, 0}, {"\"", 0, 0}};
+    for (size_t i = 0; i < COUNT_OF(SEARCHES); i++) {
+        search(SEARCHES[i].sought);
+        ck_assert_msg(overview->groups.count == SEARCHES[i].groups &&
+                          overview->jobs.count == SEARCHES[i].jobs,
+                      "%s finds %u groups and %u jobs", SEARCHES[i].sought, overview->groups.count,
+                      overview->jobs.count);
+    }
     end();
 }
 
-TEST(a_command_is_cut_short_and_made_printable)
+TEST(a_walk_goes_on_when_the_group_at_which_it_stopped_is_removed)
+{
+    begin();
+    add_node("n1", "CPU=3000");
+    for (int i = 0; i < 3000; i++)
+        ask_for_group("", 1, (struct resource){RESOURCE_CPU, AMOUNT_ONE});
+    world_settle();
+    whole = (struct overview){0};
+    struct overview_cursor cursor = {.stage = OVERVIEW_GROUPS};
+    take_piece(&cursor);
+    ck_assert(id_is_set(cursor.next));
+    client_ask(client, (struct operation){OPERATION_GROUP_REMOVE, .group_remove = {cursor.next}});
+    world_settle();
+    while (cursor.stage != OVERVIEW_DONE)
+        take_piece(&cursor);
+    uint32_t groups = 0;
+    EACH (user, overview->users)
+        groups += user->groups;
+    ck_assert_uint_eq(groups, 2999);
+    end();
+}
+
+TEST(a_long_command_is_cut_between_two_letters)
 {
     begin();
     add_node("n1", "CPU=1");
-    char word[5000] = "a\033b";
-    memset(word + 3, 'x', sizeof(word) - 4);
+    char word[5000] = {0};
+    memset(word, 'x', sizeof(word) - 1);
+    memcpy(word + 299, "é", strlen("é") + 1);
     run_in_first_bundle(ask_for_group("", 1, (struct resource){RESOURCE_CPU, AMOUNT_ONE}), word);
     look();
-    const char *command = overview->jobs.items[0].command;
-    assert_contains(command, "a?bxxx");
-    ck_assert_str_eq(command + 300, "...");
+    ck_assert(overview->jobs.items[0].command_is_cut);
+    ck_assert_str_eq(overview->jobs.items[0].command.items[0] + 298, "x?");
+    end();
+}
+
+static struct charts *sample_at(struct charts *before, int64_t minute)
+{
+    world_settle();
+    struct instant now = world.core->now;
+    world.core->now.wall_ms = (INT64_C(30000) * 24 * 60 + minute) * 60 * 1000;
+    struct charts *after = charts_extend(world.core, before);
+    world.core->now = now;
+    free(before);
+    return after;
+}
+
+TEST(a_chart_has_the_mean_of_each_step_within_its_span)
+{
+    begin();
+    add_node("n1", "GPU=8");
+    struct charts *charts = sample_at(NULL, 0);
+    ask_for_group("", 6, (struct resource){RESOURCE_GPU, AMOUNT_ONE});
+    ask_for_group("", 6, (struct resource){RESOURCE_GPU, AMOUNT_ONE});
+    charts = sample_at(sample_at(charts, 1), 2);
+    ck_assert_uint_eq(charts->items.items[0].points.count, 3);
+    const struct chart_point_list *day = &charts->items.items[1].points;
+    ck_assert_uint_eq(day->count, 1);
+    ck_assert_double_eq(day->items[0].gpus, 8);
+    ck_assert_double_eq(day->items[0].reserved_gpus, 4);
+    ck_assert_double_eq_tol(day->items[0].queued_groups, 2.0 / 3, 1e-9);
+
+    for (int64_t hour = 1; hour < 200; hour++)
+        charts = sample_at(charts, 60 * hour);
+    const uint32_t counts[] = {1, 24, 168};
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        ck_assert_uint_eq(charts->items.items[i].points.count, counts[i]);
+
+    charts = sample_at(charts, INT64_C(60) * 33); /* the clock is set back */
+    ck_assert_uint_eq(charts->items.items[2].points.count, 2);
+    free(charts);
     end();
 }
 
