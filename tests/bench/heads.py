@@ -56,7 +56,9 @@ class Heads:
         self.await_step()
 
     def status(self):
-        return json.loads(self.system.command("status", "--json", "--address", ",".join(self.running)))
+        return json.loads(
+            self.system.command("status", "--json", "--address", ",".join(self.running))
+        )
 
     def await_step(self):
         def in_step():
@@ -142,7 +144,9 @@ def failover(system, api):
     rows = []
     for what, fail, limit_s in ("`kill -9`", heads.kill_s, 1), ("a freeze", heads.freeze_s, 3):
         times = [fail(create) for _ in range(FAILOVERS)]
-        rows.append(row(f"{what} → a new group, median of {FAILOVERS}", median(times), "s", limit_s))
+        rows.append(
+            row(f"{what} → a new group, median of {FAILOVERS}", median(times), "s", limit_s)
+        )
         rows.append(row("the slowest of those", max(times), "s", limit_s))
     assert heads.status()["groups"]["CREATED"] == system.held + 2 * FAILOVERS
     return rows

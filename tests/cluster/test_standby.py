@@ -96,7 +96,9 @@ def test_a_head_with_an_empty_disk_gets_the_history_and_the_charges_too(cluster)
 
     def make_history(name):
         """So many groups end after this job's that it leaves the leader's memory."""
-        group = cluster.wait_for("job", cluster.submit(f"--name {name} -- true"), "SUCCEEDED")["group"]
+        group = cluster.wait_for("job", cluster.submit(f"--name {name} -- true"), "SUCCEEDED")[
+            "group"
+        ]
         cluster.wait_for("group", group, "REMOVED")
         start_python(cluster, MANY_GROUPS).wait()
         return group
@@ -186,7 +188,9 @@ def test_the_heads_outlive_what_etcd_held(cluster, fate):
     heads = Heads(cluster, etcd, 2)
     work = Work(cluster)
     with frozen(member.pid):
-        shutil.copytree(member.folder, cluster.folder / "old-etcd", ignore=shutil.ignore_patterns("*.tmp"))
+        shutil.copytree(
+            member.folder, cluster.folder / "old-etcd", ignore=shutil.ignore_patterns("*.tmp")
+        )
     work.check()
     etcd.kill()
     shutil.rmtree(member.folder)

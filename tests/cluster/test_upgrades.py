@@ -218,7 +218,8 @@ def test_a_program_that_cannot_take_over_costs_no_rank(cluster, node, installed)
     def refused(cause):
         __tracebackhide__ = True
         assert cause in installed.restart("--nodes-only", code=1).stderr
-        assert os.path.samefile(f"/proc/{node.pid}/exe", BIN / "gangway-agent")
+        # The refusal is sent just before the earlier program is executed.
+        wait_until(lambda: os.path.samefile(f"/proc/{node.pid}/exe", BIN / "gangway-agent"))
         assert cluster.run("run -- echo new").lines == ["new"]
 
     # It passes its trial, and the installation breaks before it takes over.

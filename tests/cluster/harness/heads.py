@@ -1,8 +1,8 @@
 """Several heads of one Cluster, on an Etcd.
 
-    heads = Heads(cluster, Etcd(cluster))         # three on loopback; or Heads(cluster, etcd, hosts)
-    cluster.add_nodes(2)                          # nodes and commands are given all three addresses
-    heads.leader().kill()
+heads = Heads(cluster, Etcd(cluster))         # three on loopback; or Heads(cluster, etcd, hosts)
+cluster.add_nodes(2)                          # nodes and commands are given all three addresses
+heads.leader().kill()
 """
 
 import shlex
@@ -106,7 +106,9 @@ class Heads:
         def in_step():
             roles = self.roles()
             for head in self.all:
-                assert not alive(head.pid) or not roles.get(head.address, {"trouble": 1})["trouble"], roles
+                assert (
+                    not alive(head.pid) or not roles.get(head.address, {"trouble": 1})["trouble"]
+                ), roles
             return True
 
         wait_until(in_step, "the heads to be in step")
