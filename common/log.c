@@ -6,6 +6,12 @@
 #include <stdio.h>
 
 static log_sink *current_sink;
+static _Thread_local bool muted;
+
+void log_mute_thread(void)
+{
+    muted = true;
+}
 
 void log_set_sink(log_sink *sink)
 {
@@ -14,7 +20,7 @@ void log_set_sink(log_sink *sink)
 
 void log_line(enum log_level level, const char *format, ...)
 {
-    if (!current_sink)
+    if (!current_sink || muted)
         return;
     char line[MAX_SENTENCE_BYTES];
     va_list arguments;

@@ -10,6 +10,10 @@ enum log_level {
 typedef void log_sink(enum log_level level, const char *line);
 
 void log_set_sink(log_sink *sink);
+
+/* A sink is for one thread. Another's lines go nowhere after this. */
+void log_mute_thread(void);
+
 void log_line(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #define log_info(...) log_line(LOG_LEVEL_INFO, __VA_ARGS__)

@@ -268,7 +268,8 @@ static void print_for_people(const struct start *start, const char *address)
         print_line("The coordinator is %s at %s, with metrics at %s.",
                    start->standby ? "standing by" : "running", address, start->metrics_url);
     if (start->coordinator.fresh)
-        print_line("It starts empty. Any earlier store is kept in %s/set-aside-*.",
+        print_line("%sAny earlier store is kept in %s/set-aside-*.",
+                   start->standby ? "" : "It starts empty. ",
                    start->coordinator.folder);
     if (start->agent_ran_already)
         print_line("Node %s was already running, and keeps the flags that it was started with.",

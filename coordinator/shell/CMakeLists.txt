@@ -13,8 +13,8 @@ target_compile_definitions(etcd_gateway PRIVATE CURL_FILE="libcurl-gnutls.so.4"
   CURL_BINDING=RTLD_LAZY$<$<BOOL:${SKBUILD}>:+RTLD_DEEPBIND>)
 
 add_executable(gangway-coordinator main.c port_file.c power_off.c serving.c store_fetch.c writer.c
-  standby/leader_watch.c standby/head.c standby/messages.c standby/page_relay.c standby/replica.c
-  standby/roster.c)
+  standby/leader_watch.c standby/head.c standby/messages.c standby/next_core.c standby/page_relay.c
+  standby/replica.c standby/roster.c)
 target_link_libraries(gangway-coordinator PRIVATE
   coordinator_core etcd_gateway heads http log_formats restart site_command start_messages store
   transport Threads::Threads)

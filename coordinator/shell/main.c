@@ -217,13 +217,12 @@ static bool may_run_alone(struct shell *shell, struct log_position position, str
 
 static bool start_alone(struct shell *shell, struct error *error)
 {
-    serving_make_core(shell, 0);
-    struct store_contents contents = {.core = shell->core};
+    struct store_contents contents = {.core = serving_make_core(shell, 0)};
     shell->store = store_open(shell->settings.folder, replica_read, &contents, error);
     if (!shell->store || !may_run_alone(shell, contents.position, error) ||
         !start_writer(shell, error))
         return false;
-    serving_begin(shell);
+    serving_begin(shell, contents.core);
     serving_take_turn(shell);
     writer_wait(shell->writer);
     return shell->store_error.code == ERROR_NONE ||

@@ -165,7 +165,7 @@ static void on_alarm(struct ev_loop *loop, ev_timer *alarm, int events)
     CONTAINER_OF(alarm, struct shell, alarm)->turn_due = true;
 }
 
-void serving_make_core(struct shell *shell, int64_t overlap_us)
+struct coordinator *serving_make_core(struct shell *shell, int64_t overlap_us)
 {
     const struct coordinator_settings *settings = &shell->settings;
     struct coordinator_options options = {
@@ -187,14 +187,15 @@ void serving_make_core(struct shell *shell, int64_t overlap_us)
                                         .search = search_history,
                                         .issue_token = issue_token,
                                         .power_off = *settings->power_off ? power_off : NULL};
-    shell->power = (struct power_switch){shell->loop, must_copy_text(settings->power_off), shell,
-                                         .ended = on_powered_off};
-    ev_init(&shell->alarm, on_alarm);
-    shell->core = coordinator_new(&options, &shell->io, clock_now());
+    return coordinator_new(&options, &shell->io, clock_now());
 }
 
-void serving_begin(struct shell *shell)
+void serving_begin(struct shell *shell, struct coordinator *core)
 {
+    shell->power = (struct power_switch){shell->loop, must_copy_text(shell->settings.power_off), shell,
+                                         .ended = on_powered_off};
+    ev_init(&shell->alarm, on_alarm);
+    shell->core = core;
     coordinator_begin(shell->core, clock_now());
     shell->turn_due = true;
 }

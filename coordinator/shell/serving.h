@@ -8,10 +8,10 @@
 #include "coordinator/shell/shell.h"
 
 /* Makes an empty core, for coordinator_load. `overlap_us` is as in its options. */
-void serving_make_core(struct shell *shell, int64_t overlap_us);
+struct coordinator *serving_make_core(struct shell *shell, int64_t overlap_us);
 
-/* Once it is loaded. */
-void serving_begin(struct shell *shell);
+/* Once it is loaded. It is then the shell's. */
+void serving_begin(struct shell *shell, struct coordinator *core);
 
 /* Frees the core and closes all connections, as a crash would. */
 void serving_end(struct shell *shell);

@@ -243,9 +243,8 @@ static bool read_record(struct store *store, sqlite3_stmt *row, store_reader *re
     return damaged(store, cause.message, error);
 }
 
-bool store_read(struct store *store, store_reader *read, void *context, struct error *error)
+static bool read_records(struct store *store, store_reader *read, void *context, struct error *error)
 {
-    store->total = (struct sums){0};
     sqlite3_stmt *rows;
     if (sqlite3_prepare_v2(store->database, "SELECT key, checksum, bytes FROM records ORDER BY key",
                            -1, &rows, NULL) != SQLITE_OK)
@@ -261,6 +260,16 @@ bool store_read(struct store *store, store_reader *read, void *context, struct e
            query_number(store, "SELECT checksum FROM total", &total, error) &&
            ((uint64_t)total == store->total.checksum ||
             damaged(store, "records are missing or out of date", error));
+}
+
+bool store_read(struct store *store, store_reader *read, void *context, struct error *error)
+{
+    struct sums before = store->total;
+    store->total = (struct sums){0};
+    if (read_records(store, read, context, error))
+        return true;
+    store->total = before;
+    return false;
 }
 
 /* Until the store is accepted, closing must not fold the log into it. */

@@ -1,6 +1,7 @@
 /* The loop posts work under the lock, and the thread clears each piece when it has done it. */
 #include "coordinator/shell/writer.h"
 
+#include "common/log.h"
 #include "common/memory.h"
 
 #include <pthread.h>
@@ -20,6 +21,7 @@ struct writer {
     const struct record_change *changes; /* NULL unless a batch waits or is being written */
     size_t count;
     const struct history_search *search; /* likewise */
+    struct store_reading *reading;
     bool tidying;
     bool stopping;
     bool has_outcome; /* the rest are then the loop's to read */
@@ -30,14 +32,21 @@ struct writer {
     int64_t took_us;
 };
 
+static bool has_work(const struct writer *writer)
+{
+    return writer->changes || writer->search || writer->reading || writer->tidying;
+}
+
 static void *work(void *context)
 {
     struct writer *writer = context;
+    log_mute_thread(); /* a core that is being loaded may have something to say */
     pthread_mutex_lock(&writer->lock);
     while (writer->changes || !writer->stopping) {
         bool writes = writer->changes;
         bool searches = writer->search;
-        if (!writes && !searches && !writer->tidying) {
+        struct store_reading *reading = writer->reading;
+        if (!has_work(writer)) {
             pthread_cond_wait(&writer->changed, &writer->lock);
             continue;
         }
@@ -49,6 +58,8 @@ static void *work(void *context)
             writer->took_us = clock_now().steady_us - began_us;
         } else if (searches) {
             store_search(writer->store, writer->search, &writer->answer);
+        } else if (reading) {
+            reading->succeeded = store_read(writer->store, reading->read, reading->context, &reading->failure);
         } else {
             store_tidy(writer->store);
         }
@@ -58,6 +69,8 @@ static void *work(void *context)
             writer->search = NULL;
             writer->searched = searches;
             writer->has_outcome = true;
+        } else if (reading) {
+            writer->reading = NULL;
         } else {
             writer->tidying = false;
         }
@@ -127,6 +140,13 @@ void writer_search(struct writer *writer, const struct history_search *search)
     unlock_and_wake(writer);
 }
 
+void writer_read(struct writer *writer, struct store_reading *reading)
+{
+    pthread_mutex_lock(&writer->lock);
+    writer->reading = reading;
+    unlock_and_wake(writer);
+}
+
 void writer_tidy(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
@@ -144,7 +164,7 @@ void writer_change_store(struct writer *writer, struct store *store)
 bool writer_is_idle(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    bool idle = !writer->changes && !writer->search && !writer->tidying;
+    bool idle = !has_work(writer);
     pthread_mutex_unlock(&writer->lock);
     return idle;
 }
@@ -152,7 +172,7 @@ bool writer_is_idle(struct writer *writer)
 void writer_wait(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    while (writer->changes || writer->search || writer->tidying)
+    while (has_work(writer))
         pthread_cond_wait(&writer->changed, &writer->lock);
     pthread_mutex_unlock(&writer->lock);
     on_done(writer->loop, &writer->done, 0);

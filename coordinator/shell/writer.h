@@ -20,6 +20,15 @@ struct writer *writer_start(struct ev_loop *loop, struct store *store, writer_ca
 void writer_write(struct writer *writer, const struct record_change *changes, size_t count);
 void writer_search(struct writer *writer, const struct history_search *search);
 
+/* The caller keeps it, and leaves it alone until the writer is idle. There is no callback. */
+struct store_reading {
+    store_reader *read;
+    void *context;
+    bool succeeded;
+    struct error failure;
+};
+void writer_read(struct writer *writer, struct store_reading *reading);
+
 /* Has store_tidy run after any batch that is waiting. */
 void writer_tidy(struct writer *writer);
 

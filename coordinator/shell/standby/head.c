@@ -13,6 +13,7 @@
 #include "coordinator/shell/serving.h"
 #include "coordinator/shell/standby/leader_watch.h"
 #include "coordinator/shell/standby/messages.h"
+#include "coordinator/shell/standby/next_core.h"
 #include "coordinator/shell/standby/page_relay.h"
 #include "coordinator/shell/standby/replica.h"
 #include "coordinator/shell/standby/roster.h"
@@ -22,6 +23,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define LATE_US SECOND_US
+#define OUTAGE_US (6 * SECOND_US) /* a core's timers count from its loading, so none is kept long */
 #define FIRST_ANSWER_US (2 * SECOND_US) /* after which a start need not wait for etcd */
 
 struct due_orders {
@@ -58,6 +61,8 @@ struct head {
     bool applying;
     VECTOR(struct record_change) applied;
     struct arena applied_bytes;
+
+    struct next_core next_core;
 
     struct store_fetch *fetch;
     bool diverged;
@@ -121,18 +126,23 @@ static void order_stop_leading(void *context, const char *reason)
 
 static void lead(struct head *head)
 {
-    struct shell *shell = head->shell;
     struct error error;
+    struct coordinator *core = next_core_take(&head->next_core, &error);
     head->closing = false;
-    writer_wait(shell->writer);
-    serving_make_core(shell, ELECTION_CONFIRMATION_US);
-    if (store_read(shell->store, replica_read, &(struct store_contents){.core = shell->core},
-                   &error)) {
-        serving_begin(shell);
-    } else {
-        serving_end(shell);
-        shell_stop(shell, &error);
-    }
+    if (core)
+        serving_begin(head->shell, core);
+    else
+        shell_stop(head->shell, &error);
+}
+
+/* Loading takes most of a takeover, so it begins while the leader may only be late. */
+static void prepare_to_lead(struct head *head, const struct election_view *view)
+{
+    bool is_near = view->quiet_us >= LATE_US && view->quiet_us < OUTAGE_US;
+    if (is_near && view->role == ELECTION_STANDBY && view->position.term && !head->applying)
+        next_core_load(&head->next_core);
+    else if (!is_near && writer_is_idle(head->shell->writer))
+        next_core_drop(&head->next_core);
 }
 
 static void stop_leading(struct head *head)
@@ -167,6 +177,7 @@ static void apply(struct head *head, struct log_batch_list batches, struct log_p
             VECTOR_PUSH(head->applied, *change);
     }
     VECTOR_PUSH(head->applied, position_to_record(position, &head->applied_bytes));
+    next_core_drop(&head->next_core);
     head->position = position;
     head->applying = true;
     struct record_change_list all = {head->applied.items, head->applied.count};
@@ -186,6 +197,7 @@ static void on_fetched(void *context, const struct error *failure)
     head->fetch = NULL;
     struct log_position position = {0};
     struct error error;
+    next_core_drop(&head->next_core);
     writer_wait(head->shell->writer);
     if (!failure && !replica_take_copy(head->shell, head->diverged, &position, &error))
         failure = &error;
@@ -255,6 +267,7 @@ void head_turn(struct head *head)
         error_set(&error, ERROR_REFUSED, "%s", view.trouble);
         shell_stop(shell, &error);
     }
+    prepare_to_lead(head, &view);
     leader_watch_follow(&head->watch,
                         strcmp(view.leader, head->address.text) == 0 ? "" : view.leader);
     roster_publish(shell->server, head->address.text, &view, shell->core != NULL);
@@ -439,6 +452,7 @@ struct head *head_start(struct shell *shell, struct error *error)
         .watch = {shell->loop, shell->credentials, on_leader_lost, on_shut_down,
                   .refused = on_token_refused},
         .pages.shell = shell,
+        .next_core.shell = shell,
     };
     struct store_contents contents = {0};
     if (!open_parts(head, &contents, error)) {

@@ -215,6 +215,20 @@ TEST(records_are_put_replaced_and_deleted)
     ck_assert_int_eq(last_key, 8);
 }
 
+TEST(an_open_store_is_read_again_and_stays_sound_if_the_reader_refuses)
+{
+    enter_new_folder();
+    struct store *store = must_open();
+    ck_assert(put(store, 1, 5) && store_read(store, read_record, NULL, &error));
+    ck_assert_int_eq(loaded, 5);
+    last_key = 0;
+    unloadable_key = 3;
+    ck_assert(!store_read(store, read_record, NULL, &error) && put(store, 6, 1));
+    unloadable_key = -1;
+    store_close(store);
+    ck_assert_int_eq(count_records(), 6);
+}
+
 /* Of one GPU for an hour each, all of different jobs. */
 static void put_charges(struct store *store, uint32_t count)
 {
