@@ -9,7 +9,7 @@ import uuid
 
 import pytest
 
-from harness import Ranks, alive, frozen, wait_until
+from harness import Ranks, alive, frozen, holds_for, wait_until
 from harness.etcd import Etcd, needs_etcd
 from harness.heads import Heads
 from harness.python import start_python
@@ -86,6 +86,19 @@ def test_a_frozen_leader_is_replaced_and_then_stands_by(cluster):
     new.kill()
     work.check()
     assert heads.leader() is old
+
+
+@pytest.mark.sanitized
+def test_a_standby_that_got_ready_in_vain_does_not_lead_with_old_books(cluster):
+    etcd = Etcd(cluster)
+    heads = Heads(cluster, etcd, 2)
+    work = Work(cluster)
+    with frozen(etcd.members[0].pid):
+        late = cluster.background("group create CPU=1 --json --wait")
+        holds_for(1.5, lambda: late.code is None, "a creation that waits for etcd")
+    work.groups.add(late.wait().json()["id"])
+    heads.leader().kill()
+    work.check()
 
 
 @pytest.mark.sanitized
