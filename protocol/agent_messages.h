@@ -125,7 +125,7 @@ SCHEMA_STRUCT(lease_report,
     (STRUCT, usage, rank_usage),
     (STRUCT, kill, rank_kill),           /* it counts as having exited, with SIGKILL */
     (ENUM, examination, examination),    /* ENDED: unless it is pending, the end is final */
-    (INT, ran_ms, ),                     /* until its own process exited */
+    (INT, ran_ms, ),                     /* from the start command until its own process exited */
     (TEXT, detail, MAX_SENTENCE_BYTES)); /* after a failure, the last lines of standard error */
 
 /* A running rank's newest figures. It has no number, since the next one makes up for its loss. */

@@ -58,7 +58,7 @@ SCHEMA_STRUCT(send_signal,
  * notes that each reads from the start, and so in the same order. An author numbers its notes from
  * 1, and posts one when the one before has been taken; a repeat adds nothing.
  */
-SCHEMA_STRUCT(note, (COUNT, author, MAX_NODES), (INT, number, ), (BYTES, data, ));
+SCHEMA_STRUCT(note, (COUNT, author, MAX_BUNDLES), (INT, number, ), (BYTES, data, ));
 SCHEMA_STRUCT(post_note, (ID, job, ), (COUNT, attempt, UINT32_MAX), (STRUCT, note, note));
 
 /* The answer is held until there are notes after the first `known`. */

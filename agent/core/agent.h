@@ -26,6 +26,7 @@ struct rank_key {
 struct rank_start {
     struct rank_key key;
     uint32_t attempt;
+    uint32_t first_rank; /* these three are of its world: its job, or its role */
     uint32_t world_size;
     uint32_t node_count;
     struct id cluster;

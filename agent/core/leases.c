@@ -155,7 +155,7 @@ static void end_lease(struct agent *agent, struct held_lease *lease,
         lease->report.end = outcome->end;
     lease->report.exit_code = outcome->exit_code;
     lease->report.signal = outcome->signal;
-    lease->report.ran_ms = outcome->ran_ms;
+    lease->report.ran_ms += outcome->ran_ms;
     bool left = lease->stopping && lease->report.end == END_LOST;
     const char *detail = left ? agent->leaving : outcome->detail;
     lease->report.detail = detail ? must_copy_text(detail) : NULL;
@@ -437,6 +437,7 @@ void held_round_start(struct agent *agent, struct instant now, const struct star
         }
         if (lease->report.status == LEASE_HELD) {
             lease->report.status = LEASE_RUNNING;
+            lease->started_us = now.steady_us;
             VECTOR_PUSH(starting, lease);
         }
         report(agent, lease);
@@ -453,8 +454,6 @@ static void launch(struct agent *agent, struct instant now, struct held_lease *l
     struct rank_start start = {.key = lease->key,
                                .attempt = lease->terms->attempt,
                                .cluster = agent->identity.seen.cluster,
-                               .world_size = lease->round->start->world_size,
-                               .node_count = lease->round->start->node_count,
                                .resources = &lease->terms->resources,
                                .launch = launch,
                                .fence_us = fence_us(agent, launch)};
@@ -466,10 +465,11 @@ static void launch(struct agent *agent, struct instant now, struct held_lease *l
     struct error error;
     struct rank_world world = rank_world_of(agent, lease, &arena);
     start.launch = &world.start->launch;
-    /* Roles share no MPI world, in which one would wait for ever for another to join. */
-    if (world.role)
-        start.world_size = start.node_count = 1;
+    start.first_rank = lease->key.rank - world.rank;
+    start.world_size = world.start->world_size;
+    start.node_count = world.start->node_count;
     start.environment = rank_environment(agent, lease, &world, &arena);
+    lease->report.ran_ms = (now.steady_us - lease->started_us) / MILLISECOND_US;
     lease->started_us = now.steady_us;
     lease->has_process = agent->io.start(agent->io.context, &start, &error);
     arena_clear(&arena);

@@ -62,7 +62,7 @@ struct held_lease {
     struct lease_report report; /* owns its detail; `end` is set as soon as it is stopping */
     char stuck_name[16];
     uint32_t local_rank;
-    int64_t started_us;
+    int64_t started_us; /* its process; until then, when it was told to */
     bool has_process;
     bool stopping;
     bool forgotten;

@@ -5,10 +5,11 @@
 #include <stdio.h>
 #include <uthash.h>
 
-struct mpi_name mpi_namespace(struct id job, uint32_t attempt)
+struct mpi_name mpi_namespace(struct id job, uint32_t attempt, uint32_t first_rank)
 {
     struct mpi_name name;
-    snprintf(name.text, sizeof(name.text), "gangway-%.32s-%u", id_text(job).text, attempt);
+    snprintf(name.text, sizeof(name.text), "gangway-%.32s-%u-%u", id_text(job).text, attempt,
+             first_rank);
     return name;
 }
 

@@ -1,9 +1,9 @@
 /*
- * How an agent and gangway-mpi talk. The agent opens a door, a loopback port, for each attempt that
- * has more than one rank. When a rank first knocks, it starts gangway-mpi and hands it the door,
- * that connection, and a packet socket. The orders come on the socket, news goes back on it, and
- * its end tells gangway-mpi that the ranks are gone. After a restart the agent sends the orders
- * again, for the sake of their address.
+ * How an agent and gangway-mpi talk. The agent opens a door, a loopback port, for each world that
+ * has more than one rank: an attempt's ranks, or those of one of its roles. When a rank first
+ * knocks, it starts gangway-mpi and hands it the door, that connection, and a packet socket. The
+ * orders come on the socket, news goes back on it, and its end tells gangway-mpi that the ranks are
+ * gone. After a restart the agent sends the orders again, for the sake of their address.
  *
  * A server outlives a restart, so all of this falls under BOARD_VERSION.
  */
@@ -36,7 +36,8 @@ SCHEMA_STRUCT(mpi_orders,
     (TEXT, folder, MAX_PATH_BYTES), /* to make, for the ranks' shared memory and session files */
     (TEXT, address, MAX_PATH_BYTES),
     (TEXT, token, MAX_PATH_BYTES),    /* for a user's job, the job's own */
-    (TEXT, account, MAX_NAME_BYTES)); /* to become first, if any */
+    (TEXT, account, MAX_NAME_BYTES),  /* to become first, if any */
+    (COUNT, first_rank, MAX_BUNDLES)); /* the job's rank that is the world's rank 0 */
 /* clang-format on */
 
 /* Each is sent before the rank is answered, so the agent has it before the rank can have ended. */
@@ -48,7 +49,7 @@ struct mpi_news {
         MPI_NEWS_ABORTED, /* with `code` */
         MPI_NEWS_FAILED,  /* the ranks cannot go on, for the reason in `text` */
     } kind;
-    uint32_t rank;
+    uint32_t rank; /* in the world */
     int code;
     char text[512];
 };
@@ -57,8 +58,8 @@ struct mpi_name {
     char text[64];
 };
 
-/* The PMIx namespace of an attempt, which is also its PMI key-value space. */
-struct mpi_name mpi_namespace(struct id job, uint32_t attempt);
+/* The PMIx namespace of a world, which is also its PMI key-value space. */
+struct mpi_name mpi_namespace(struct id job, uint32_t attempt, uint32_t first_rank);
 
 /* A node's name as a host name. PMIx would cut one at a dot, and split it at a comma. */
 struct mpi_name mpi_host_name(const char *node);

@@ -1,6 +1,7 @@
 /*
- * What the MPI servers of an attempt's nodes do together. Each posts letters to the bulletin on the
- * first node and reads everybody's, its own too, so all see one order.
+ * What the MPI servers of a world's nodes do together. Each posts letters to the bulletin on the
+ * first node and reads everybody's, its own too, so all see one order. Roles with the same first
+ * node share a bulletin, so authors are numbered from the world's first rank.
  *
  * A rank that succeeds without calling MPI_Init would leave the others waiting for ever. So while
  * any waits, the server looks at the job now and then, and posts the ranks that have ended. By the
@@ -94,7 +95,8 @@ static void on_posted(const struct payload *payload)
 static void post_first_draft(void)
 {
     const struct draft *draft = CHAIN_ITEM(exchange.drafts.first, struct draft, link);
-    struct note note = {layout.here, ++exchange.posted, buffer_bytes(&draft->encoded)};
+    struct note note = {orders.first_rank + layout.here, ++exchange.posted,
+                        buffer_bytes(&draft->encoded)};
     errand_ask_first_node(
         &(struct question){QUESTION_POST_NOTE, .post_note = {orders.job, orders.attempt, note}},
         on_posted);
@@ -241,20 +243,23 @@ static void take_letter(const struct letter *letter, uint32_t node)
             take_offer(*rank, letter->data);
         else if (letter->kind == LETTER_ENDED && is_awaited(*rank))
             give_up("rank %u ended without calling MPI_Init, in which the other ranks wait for it",
-                    *rank);
+                    orders.first_rank + *rank);
     }
 }
 
 static void take_note(const struct note *note)
 {
+    uint32_t node = note->author - orders.first_rank;
+    if (node >= layout.node_of.count)
+        return;
     struct arena arena = {0};
     struct letter letter;
-    bool valid = note->author < layout.nodes.count &&
+    bool valid = node < layout.nodes.count &&
                  codec_decode(&letter_schema, note->data, &arena, &letter, &(struct error){0});
     for (uint32_t i = 0; valid && i < letter.ranks.count; i++)
         valid = letter.ranks.items[i] < layout.node_of.count;
     if (valid)
-        take_letter(&letter, note->author);
+        take_letter(&letter, node);
     else
         give_up("another node's MPI start-up data cannot be read");
     arena_clear(&arena);
@@ -277,9 +282,9 @@ static void on_job(const struct payload *payload)
     if (payload->job.attempt != orders.attempt)
         return;
     EACH (rank, payload->job.ranks) {
-        if (rank->state == RANK_SUCCEEDED && rank->rank < layout.node_of.count &&
-            is_awaited(rank->rank)) {
-            post((struct letter){LETTER_ENDED, .ranks = {&rank->rank, 1}});
+        uint32_t number = rank->rank - orders.first_rank;
+        if (rank->state == RANK_SUCCEEDED && number < layout.node_of.count && is_awaited(number)) {
+            post((struct letter){LETTER_ENDED, .ranks = {&number, 1}});
             return;
         }
     }

@@ -1,4 +1,4 @@
-/* Where the attempt's ranks run, from the coordinator's view of the job. */
+/* Where the world's ranks run, from the coordinator's view of the job. */
 #include "agent/mpi/server.h"
 #include "common/memory.h"
 
@@ -20,17 +20,26 @@ static struct index_list new_indices(uint32_t count)
     return (struct index_list){must_allocate(count, sizeof(uint32_t)), count};
 }
 
+static uint32_t world_size(const struct job_view *job)
+{
+    EACH (role, job->roles)
+        if (role->first_rank == orders.first_rank)
+            return role->ranks;
+    return job->ranks.count;
+}
+
 bool layout_learn(const struct job_view *job)
 {
-    uint32_t size = job->ranks.count;
-    if (job->attempt != orders.attempt || job->state != JOB_RUNNING || !size)
+    uint32_t size = world_size(job);
+    if (job->attempt != orders.attempt || job->state != JOB_RUNNING || !size ||
+        orders.first_rank + size > job->ranks.count)
         return false;
     layout.nodes.items = must_allocate(size, sizeof(const char *));
     layout.ranks_on = must_allocate(size, sizeof(struct index_list));
     layout.node_of = new_indices(size);
     layout.local_number = new_indices(size);
     for (uint32_t rank = 0; rank < size; rank++) {
-        const char *name = job->ranks.items[rank].node;
+        const char *name = job->ranks.items[orders.first_rank + rank].node;
         uint32_t node = number_of(name);
         if (node == layout.nodes.count)
             layout.nodes.items[layout.nodes.count++] = must_copy_text(name);

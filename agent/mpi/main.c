@@ -1,5 +1,5 @@
 /*
- * gangway-mpi serves MPI_Init and MPI_Finalize for the ranks of one attempt on one node: PMIx for
+ * gangway-mpi serves MPI_Init and MPI_Finalize for the ranks of one world on one node: PMIx for
  * Open MPI, and PMI-1 for MPICH. It holds the door, and tells the two apart by their first bytes.
  */
 #include "agent/mpi/door.h"
@@ -10,6 +10,7 @@
 #include "protocol/codec.h"
 
 #include <ev.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -122,11 +123,24 @@ static void *end_soon_after_ranks(void *unused)
     _exit(EXIT_FAILURE);
 }
 
+/* Its standard output and error are the agent's log, which a user's process must not hold. */
+static bool leave_log(struct error *error)
+{
+    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (nowhere < 0)
+        return fail(error, ERROR_FAILED, "cannot open /dev/null: %m");
+    dup2(nowhere, STDOUT_FILENO);
+    dup2(nowhere, STDERR_FILENO);
+    close(nowhere);
+    return true;
+}
+
 static bool become_user(struct error *error)
 {
     static struct arena arena;
+    login_precede_daemons();
     const struct login *login = *orders.account ? login_find(orders.account, &arena, error) : NULL;
-    return (login || !*orders.account) && login_become(login, error);
+    return (!*orders.account || (login && leave_log(error))) && login_become(login, error);
 }
 
 int main(void)
@@ -139,8 +153,7 @@ int main(void)
     prctl(PR_SET_NAME, MPI_PROGRAM);
     struct error error;
     if (!become_user(&error)) {
-        fprintf(stderr, MPI_PROGRAM ": cannot become the account %s: %s\n", orders.account,
-                error.message);
+        give_up(MPI_PROGRAM " cannot become the account %s: %s", orders.account, error.message);
         return EXIT_FAILURE;
     }
     pmix_server_prepare();

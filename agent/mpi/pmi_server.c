@@ -154,7 +154,7 @@ static bool serve(struct pmi_client *client, const struct pmi_line *line)
         answer(client, "cmd=universe_size size=%u\n", layout.node_of.count);
     } else if (strcmp(command, "get_my_kvsname") == 0) {
         answer(client, "cmd=my_kvsname kvsname=%s\n",
-               mpi_namespace(orders.job, orders.attempt).text);
+               mpi_namespace(orders.job, orders.attempt, orders.first_rank).text);
     } else if (strcmp(command, "put") == 0) {
         serve_put(client, line);
     } else if (strcmp(command, "get") == 0) {
@@ -170,7 +170,7 @@ static bool serve(struct pmi_client *client, const struct pmi_line *line)
         return false;
     } else {
         give_up("rank %u asked for the PMI service '%.40s%.40s', which Gangway does not offer",
-                rank, command, pmi_line_get(line, "mcmd"));
+                orders.first_rank + rank, command, pmi_line_get(line, "mcmd"));
     }
     return true;
 }
@@ -211,7 +211,7 @@ void pmi_server_admit(int connection)
 /* MPICH 5 names its shared memory after this hash, and leaves it behind when it is killed. */
 void pmi_server_finish(void)
 {
-    struct mpi_name space = mpi_namespace(orders.job, orders.attempt);
+    struct mpi_name space = mpi_namespace(orders.job, orders.attempt, orders.first_rank);
     unsigned hash;
     HASH_FNV(space.text, strlen(space.text), hash);
     char pattern[64];

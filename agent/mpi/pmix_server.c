@@ -277,7 +277,8 @@ static bool start(void)
                                           .fence_nb = on_fence,
                                           .direct_modex = on_fetch,
                                           .job_control = on_job_control};
-    PMIX_LOAD_NSPACE(server.space, mpi_namespace(orders.job, orders.attempt).text);
+    PMIX_LOAD_NSPACE(server.space,
+                     mpi_namespace(orders.job, orders.attempt, orders.first_rank).text);
     if (pipe2(server.admitted, O_CLOEXEC | O_NONBLOCK) != 0) {
         give_up("cannot make a pipe for MPI: %m");
         return false;

@@ -7,6 +7,7 @@ add_library(agent_shell STATIC
   identity_file.c
   input.c
   job_token.c
+  leftovers.c
   machine.c
   mpi.c
   mpi_variables.c

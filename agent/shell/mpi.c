@@ -3,20 +3,22 @@
 #include "agent/mpi/contract.h"
 #include "agent/mpi/door.h"
 #include "agent/shell/job_token.h"
+#include "agent/shell/leftovers.h"
 #include "agent/shell/mpi_variables.h"
 #include "agent/shell/program.h"
+#include "agent/shell/purger.h"
 #include "agent/shell/survivors.h"
 #include "common/log.h"
 #include "protocol/codec.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* One attempt's ranks on this node. It lasts while it has a member or a server. */
+/* The ranks of one attempt, or of one of its roles, on this node. It lasts while it has a member or
+ * a server. */
 struct mpi_world {
     struct mpi *mpi;
     struct chain_link link;
@@ -32,7 +34,6 @@ struct mpi_world {
 struct mpi {
     struct ev_loop *loop;
     const struct agent_settings *settings;
-    struct purger *purger;
     mpi_stop *stop;
     struct program program;
     struct error missing; /* why there is no program, which fails only the jobs that need it */
@@ -48,27 +49,23 @@ static struct mpi_world *world_in(const struct mpi *mpi, const char *folder)
     return NULL;
 }
 
+static bool is_used(const void *mpi, const char *folder)
+{
+    return world_in(mpi, folder);
+}
+
 /* A server that was killed together with its agent had nobody to clear up after it. */
 static void purge_earlier_folders(int events, void *context)
 {
     (void)events;
-    struct mpi *mpi = context;
-    char pattern[sizeof(mpi->folder_prefix) + 1];
-    snprintf(pattern, sizeof(pattern), "%s*", mpi->folder_prefix);
-    glob_t found;
-    if (glob(pattern, GLOB_NOSORT, NULL, &found) != 0)
-        return;
-    for (char **folder = found.gl_pathv; *folder; folder++)
-        if (!world_in(mpi, *folder) && is_own_folder(*folder))
-            purger_add(mpi->purger, *folder);
-    globfree(&found);
+    const struct mpi *mpi = context;
+    leftovers_sweep(mpi->folder_prefix, is_used, mpi);
 }
 
-struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings,
-                    struct purger *purger, mpi_stop *stop)
+struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings, mpi_stop *stop)
 {
     struct mpi *mpi = NEW(struct mpi);
-    *mpi = (struct mpi){loop, settings, purger, .stop = stop};
+    *mpi = (struct mpi){loop, settings, .stop = stop};
     program_find(&mpi->program, MPI_PROGRAM, &mpi->missing);
     snprintf(mpi->folder_prefix, sizeof(mpi->folder_prefix), "/dev/shm/" MPI_PROGRAM ".%llx.",
              survivors_mark_of(settings->folder));
@@ -125,7 +122,7 @@ static void take_news(struct mpi_world *world)
             continue;
         }
         EACH_IN_CHAIN (member, world->members, struct mpi_member, link)
-            if (member->rank == news.rank)
+            if (member->rank - world->place.first_rank == news.rank)
                 take_news_of(member, &news);
     }
     if (size == 0)
@@ -142,9 +139,9 @@ static void free_if_over(struct mpi_world *world)
 {
     if (world->members.count || ev_is_active(&world->server))
         return;
-    /* The server has removed it, unless it crashed. A user's folder is not ours to walk. */
-    if (world->server.pid && is_own_folder(world->place.folder))
-        purger_add(world->mpi->purger, world->place.folder);
+    /* The server has removed it, unless it crashed. */
+    if (world->server.pid && (*world->place.account || is_own_folder(world->place.folder)))
+        leftover_remove(world->place.folder);
     chain_remove(&world->mpi->worlds, &world->link);
     free(world);
 }
@@ -157,10 +154,11 @@ static void on_server_exit(struct ev_loop *loop, ev_child *server, int events)
     take_news(world);
     bool killed = WIFSIGNALED(server->rstatus);
     struct error reason;
-    error_set(&reason, ERROR_FAILED, MPI_PROGRAM " %s %d on node %s; its agent.log may say why",
+    error_set(&reason, ERROR_FAILED, MPI_PROGRAM " %s %d on node %s%s",
               killed ? "was killed by signal" : "failed with code",
               killed ? WTERMSIG(server->rstatus) : WEXITSTATUS(server->rstatus),
-              world->mpi->settings->name);
+              world->mpi->settings->name,
+              *world->place.account ? "" : "; its agent.log may say why");
     fail_world(world, reason.message);
     free_if_over(world);
 }
@@ -174,8 +172,9 @@ static bool send_orders(const struct mpi_world *world, int socket, struct error 
         *place->account ? job_token(settings->token, place->job, &arena, error) : settings->token;
     if (!token)
         return false;
-    struct mpi_orders orders = {place->job,        place->attempt, settings->name, place->folder,
-                                settings->address, token,          place->account};
+    struct mpi_orders orders = {place->job,     place->attempt,    settings->name,
+                                place->folder,  settings->address, token,
+                                place->account, place->first_rank};
     struct buffer encoded = {0};
     if (!codec_encode(&mpi_orders_schema, &orders, &encoded, NULL))
         out_of_memory();
@@ -241,10 +240,11 @@ static struct mpi_world *world_for(struct mpi *mpi, const struct rank_start *sta
 {
     EACH_IN_CHAIN (world, mpi->worlds, struct mpi_world, link)
         if (world->members.count && world->place.attempt == start->attempt &&
+            world->place.first_rank == start->first_rank &&
             id_equal(world->place.job, start->key.round.job))
             return world;
-    struct mpi_place place = {start->key.round.job, start->attempt, .node = mpi->settings->name,
-                              .node_folder = mpi->settings->folder};
+    struct mpi_place place = {start->key.round.job, start->attempt, .first_rank = start->first_rank,
+                              .node = mpi->settings->name, .node_folder = mpi->settings->folder};
     snprintf(place.folder, sizeof(place.folder), "%s%.24s", mpi->folder_prefix,
              id_text(id_random()).text);
     snprintf(place.account, sizeof(place.account), "%s", start->launch->account);
@@ -345,6 +345,7 @@ struct handed_world_list mpi_hand_over(const struct mpi *mpi, struct parcel *par
             .news = parcel_keep(parcel, world->news.fd),
             .server = (uint32_t)world->server.pid,
             .server_runs = ev_is_active(&world->server),
+            .first_rank = world->place.first_rank,
         };
     }
     return worlds;
@@ -369,7 +370,10 @@ static void renew_orders(int events, void *context)
 void mpi_take_over(struct mpi *mpi, const struct handed_world_list *worlds)
 {
     EACH (handed, *worlds) {
-        struct mpi_place place = {handed->job, handed->attempt, .port = (uint16_t)handed->port,
+        struct mpi_place place = {handed->job,
+                                  handed->attempt,
+                                  .first_rank = handed->first_rank,
+                                  .port = (uint16_t)handed->port,
                                   .node = mpi->settings->name,
                                   .node_folder = mpi->settings->folder};
         snprintf(place.folder, sizeof(place.folder), "%s", handed->folder);

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "agent/core/agent.h"
-#include "agent/shell/purger.h"
 #include "agent/supervisor/board.h"
 #include "common/chain.h"
 #include "protocol/restart/handover.h"
@@ -27,8 +26,7 @@ struct mpi_member {
 /* Stops a rank that has failed. */
 typedef void mpi_stop(struct mpi_member *member);
 
-struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings,
-                    struct purger *purger, mpi_stop *stop);
+struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings, mpi_stop *stop);
 
 /* Gives the rank's environment, with the variables that lead MPI to its server. */
 bool mpi_enter(struct mpi *mpi, struct mpi_member *member, const struct rank_start *start,
@@ -56,7 +54,8 @@ SCHEMA_STRUCT(handed_world,
     (INT, first_connection, ),
     (INT, news, ),
     (COUNT, server, INT32_MAX),
-    (BOOL, server_runs, ));
+    (BOOL, server_runs, ),
+    (COUNT, first_rank, MAX_BUNDLES));
 
 SCHEMA_STRUCT(handed_member,
     (TEXT, world, MAX_PATH_BYTES), /* its folder; empty if the rank is no member */

@@ -61,10 +61,12 @@ struct text_list mpi_environment(const struct mpi_place *place, const struct ran
                                  struct private_folder *private_folder, struct arena *arena)
 {
     const char *server = arena_format(arena, MPI_SERVER_NAME ".0;tcp4://127.0.0.1:%u", place->port);
+    uint32_t rank = start->key.rank - place->first_rank;
     const char *ours[] = {
         /* As PMIx_server_setup_fork gives them. Each generation of clients reads its own URI. */
-        arena_format(arena, "PMIX_NAMESPACE=%s", mpi_namespace(place->job, place->attempt).text),
-        arena_format(arena, "PMIX_RANK=%u", start->key.rank),
+        arena_format(arena, "PMIX_NAMESPACE=%s",
+                     mpi_namespace(place->job, place->attempt, place->first_rank).text),
+        arena_format(arena, "PMIX_RANK=%u", rank),
         arena_format(arena, "PMIX_HOSTNAME=%s", mpi_host_name(place->node).text),
         arena_format(arena, "PMIX_SERVER_URI41=%s", server),
         arena_format(arena, "PMIX_SERVER_URI4=%s", server),
@@ -76,7 +78,7 @@ struct text_list mpi_environment(const struct mpi_place *place, const struct ran
         "OMPI_MCA_schizo=^orte",
         /* Not PMI_RANK and PMI_SIZE, from which frameworks conclude that mpirun started them. */
         arena_format(arena, "PMI_PORT=127.0.0.1:%u", place->port),
-        arena_format(arena, "PMI_ID=%u", start->key.rank),
+        arena_format(arena, "PMI_ID=%u", rank),
         /* MPICH 5 refuses to choose between the two. */
         "MPIR_CVAR_PMI_VERSION=1",
         /* Open MPI 4 names its shared memory by machine, and one machine may be several nodes. */

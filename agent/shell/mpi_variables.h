@@ -8,6 +8,7 @@
 struct mpi_place {
     struct id job;
     uint32_t attempt;
+    uint32_t first_rank;
     const char *node;
     const char *node_folder;
     uint16_t port;

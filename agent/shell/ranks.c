@@ -3,14 +3,17 @@
 #include "agent/shell/identity_file.h"
 #include "agent/shell/input.h"
 #include "agent/shell/job_token.h"
+#include "agent/shell/leftovers.h"
 #include "agent/shell/program.h"
 #include "agent/shell/rank_locks.h"
+#include "agent/shell/survivors.h"
 #include "agent/supervisor/board.h"
 #include "agent/supervisor/process_tree.h"
 #include "common/chain.h"
 #include "common/log.h"
 
 #include <assert.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -27,7 +30,8 @@ struct rank {
     struct attempt_name name;
     pid_t supervisor;
     struct board *board;
-    int board_file; /* for the agent that follows a restart */
+    int board_file;          /* for the agent that follows a restart */
+    char private_folder[80]; /* empty unless it is a user's */
     ev_io socket;
     struct input input;
     struct mpi_member mpi;
@@ -48,6 +52,7 @@ struct ranks {
     struct rank_handlers handlers;
     struct program program;
     struct mpi *mpi;
+    char folder_prefix[40];
     int64_t open_files;
     struct chain lost; /* their supervisors are dead, and their processes may not be */
     struct rank *by_key;
@@ -127,6 +132,7 @@ static void finish_as_lost(struct rank *rank)
                 detail);
     unlink(rank_lock_path(rank->ranks->output->folder, rank->name.job, rank->name.attempt,
                           rank->key.rank, &arena));
+    leftover_remove(rank->private_folder);
     chain_remove(&rank->ranks->lost, &rank->in_lost);
     int64_t deadline_us = rank->board->deadline_us;
     enum lease_end end =
@@ -246,6 +252,23 @@ static void on_excess(struct watched *watched)
     stop(CONTAINER_OF(watched, struct rank, watched), true);
 }
 
+static bool is_used(const void *context, const char *folder)
+{
+    const struct ranks *ranks = context;
+    for (const struct rank *rank = ranks->by_key; rank; rank = rank->by_key.next)
+        if (strcmp(rank->private_folder, folder) == 0)
+            return true;
+    return false;
+}
+
+/* A supervisor that was killed together with its agent had nobody to clear up after it. */
+static void purge_earlier_folders(int events, void *context)
+{
+    (void)events;
+    const struct ranks *ranks = context;
+    leftovers_sweep(ranks->folder_prefix, is_used, ranks);
+}
+
 struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *settings,
                         struct output_store *output, struct watch *watch,
                         const struct rank_handlers *handlers, struct error *error)
@@ -260,7 +283,12 @@ struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *setti
         free(ranks);
         return NULL;
     }
-    ranks->mpi = mpi_new(loop, settings, &output->purger, on_mpi_failure);
+    ranks->mpi = mpi_new(loop, settings, on_mpi_failure);
+    /* Not under /dev/shm, where systemd deletes a user's files when they log out. */
+    snprintf(ranks->folder_prefix, sizeof(ranks->folder_prefix), "/tmp/gangway-rank.%llx.",
+             survivors_mark_of(settings->folder));
+    /* From the loop, by when any ranks have been taken over. */
+    ev_once(loop, -1, 0, 0, purge_earlier_folders, ranks);
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     ranks->open_files = (int64_t)limit.rlim_cur;
@@ -274,17 +302,18 @@ struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *setti
     return ranks;
 }
 
-/* Not under /dev/shm, where systemd deletes a user's files when they log out. */
-static bool plan_private_folder(const struct ranks *ranks, struct rank_orders *orders,
-                                struct arena *arena, struct error *error)
+static bool plan_private_folder(struct rank *rank, struct rank_orders *orders, struct arena *arena,
+                                struct error *error)
 {
     if (!*orders->launch.account)
         return true;
+    const struct ranks *ranks = rank->ranks;
     struct private_file *token = ARENA_NEW(arena, struct private_file, 1);
     *token = (struct private_file){PRIVATE_TOKEN_FILE,
                                    job_token(ranks->settings->token, orders->job, arena, error)};
-    orders->private_folder = (struct private_folder){
-        arena_format(arena, "/tmp/gangway-rank.%s", id_text(id_random()).text), {token, 1}};
+    snprintf(rank->private_folder, sizeof(rank->private_folder), "%s%.32s", ranks->folder_prefix,
+             id_text(id_random()).text);
+    orders->private_folder = (struct private_folder){rank->private_folder, {token, 1}};
     return token->text;
 }
 
@@ -308,7 +337,7 @@ static bool make_board(struct rank *rank, const struct rank_start *start, struct
     orders.launch.input &= start->key.rank == 0;
     orders.launch.pty &= start->key.rank == 0;
     if (output_claim(ranks->output, &rank->name, start->launch->account, &arena, error) &&
-        plan_private_folder(ranks, &orders, &arena, error) &&
+        plan_private_folder(rank, &orders, &arena, error) &&
         mpi_enter(ranks->mpi, &rank->mpi, start, &orders.private_folder, &arena,
                   &orders.launch.environment, error))
         rank->board = board_create(&orders, &rank->board_file, error);
@@ -467,6 +496,7 @@ struct handed_ranks ranks_hand_over(const struct ranks *ranks, struct parcel *pa
             .mpi = mpi_member_hand_over(&rank->mpi),
             .fence_after_us = rank->fence_after_us,
             .lost_status = {chain_holds(&ranks->lost, &rank->in_lost), rank->lost_status},
+            .private_folder = rank->private_folder,
         };
     }
     return handed;
@@ -496,6 +526,7 @@ static bool take_over(struct ranks *ranks, const struct handed_rank *handed, str
     rank->board = board;
     rank->board_file = (int)handed->board;
     rank->fence_after_us = handed->fence_after_us;
+    snprintf(rank->private_folder, sizeof(rank->private_folder), "%s", handed->private_folder);
     input_take_over(&rank->input, (int)handed->input, handed->input_offset);
     mpi_member_take_over(ranks->mpi, &rank->mpi, handed->rank, &handed->mpi);
     room_readmit(&ranks->output->room, &rank->tenant, &board->output);

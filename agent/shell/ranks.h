@@ -52,7 +52,8 @@ SCHEMA_STRUCT(handed_rank,
     (INT, input_offset, ),
     (STRUCT, mpi, handed_member),
     (INT, fence_after_us, ),
-    (MAYBE_INT, lost_status, ));
+    (MAYBE_INT, lost_status, ),
+    (TEXT, private_folder, MAX_PATH_BYTES));
 
 SCHEMA_STRUCT(handed_ranks,
     (LIST, ranks, handed_rank),

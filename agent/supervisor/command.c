@@ -1,7 +1,6 @@
 #include "agent/supervisor/command.h"
 
 #include "agent/supervisor/files.h"
-#include "agent/supervisor/kernel_file.h"
 #include "agent/supervisor/rank_cgroup.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -19,11 +18,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-enum {
-    OOM_SCORE_LEAD = 200, /* thousandths of the machine's memory */
-    MAX_OOM_SCORE = 1000,
-};
 
 /* The rank's standard input, output and error, and our ends of the last two. */
 struct wiring {
@@ -100,14 +94,6 @@ static void set_limits(const struct rank_orders *orders)
                                limit_kinds[i].rule == LIMIT_IF_HIGHER);
 }
 
-/* Should the kernel have to kill for memory, it takes a rank's process before any daemon. */
-static void precede_daemons(void)
-{
-    int64_t inherited = kernel_file_number("/proc/self", "oom_score_adj");
-    kernel_file_write("/proc/self", "oom_score_adj", "%d",
-                      (int)MIN(MAX(inherited, 0) + OOM_SCORE_LEAD, MAX_OOM_SCORE));
-}
-
 static char **null_terminated(const struct text_list *texts)
 {
     char **array = must_allocate(texts->count + 1, sizeof(char *));
@@ -172,7 +158,7 @@ static _Noreturn void become_rank(const struct rank_orders *orders, const struct
     if (launch->pty)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
     reset_signals();
-    precede_daemons();
+    login_precede_daemons();
     int copy_socket = login ? keep_only(wiring->copy_sockets[0]) : -1;
     struct error error;
     bool became = login_become(login, &error);

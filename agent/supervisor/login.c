@@ -1,16 +1,27 @@
 /* Looking an account up, and switching to it. */
 #include "agent/supervisor/login.h"
 
+#include "agent/supervisor/kernel_file.h"
+
 #include <grp.h>
 #include <linux/capability.h>
 #include <linux/keyctl.h>
 #include <pwd.h>
+#include <sys/fsuid.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 /* To become the user, to hand them their pipes and terminal, and to end their processes. */
 #define NEEDED (1U << CAP_SETUID | 1U << CAP_SETGID | 1U << CAP_CHOWN | 1U << CAP_KILL)
+
+enum {
+    OOM_SCORE_LEAD = 200, /* thousandths of the machine's memory */
+    MAX_OOM_SCORE = 1000,
+};
+
+static int was_dumpable;
 
 static bool use_capabilities(long call, struct __user_cap_data_struct sets[static 2])
 {
@@ -89,4 +100,27 @@ bool login_become(const struct login *login, struct error *error)
     return ((login->uid == geteuid() || take_ids(login)) && prctl(PR_SET_DUMPABLE, 0) == 0 &&
             login_drop_capabilities()) ||
            fail(error, ERROR_FAILED, "%m");
+}
+
+bool login_act_as(uid_t uid, gid_t gid)
+{
+    was_dumpable = prctl(PR_GET_DUMPABLE);
+    setfsgid(gid);
+    setfsuid(uid);
+    return (uid_t)setfsuid((uid_t)-1) == uid;
+}
+
+void login_act_as_self(void)
+{
+    setfsuid(geteuid());
+    setfsgid(getegid());
+    /* The change of ids has cleared it, which gives this process's files in /proc to root. */
+    prctl(PR_SET_DUMPABLE, was_dumpable);
+}
+
+void login_precede_daemons(void)
+{
+    int64_t inherited = kernel_file_number("/proc/self", "oom_score_adj");
+    kernel_file_write("/proc/self", "oom_score_adj", "%d",
+                      (int)MIN(MAX(inherited, 0) + OOM_SCORE_LEAD, MAX_OOM_SCORE));
 }

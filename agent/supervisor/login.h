@@ -34,3 +34,13 @@ bool login_become(const struct login *login, struct error *error);
 
 /* Takes every capability from the calling thread alone. */
 bool login_drop_capabilities(void);
+
+/* For this thread's work on files, until the second. False if the kernel has refused. */
+bool login_act_as(uid_t uid, gid_t gid);
+void login_act_as_self(void);
+
+/*
+ * Should the kernel have to kill for memory, it takes this process before any daemon. Call it
+ * before login_become: what is set with CAP_SYS_RESOURCE cannot be lowered without.
+ */
+void login_precede_daemons(void);

@@ -6,6 +6,7 @@ import pytest
 
 from harness import wait_until
 from harness.guest import Guest
+from harness.people import shipped_capabilities
 
 pytestmark = pytest.mark.heavy
 
@@ -26,6 +27,24 @@ def start(guest, cgroup, flags):
     """As an ordinary user, from a shell that is in the cgroup too."""
     command = shlex.quote(f"GANGWAY_HOME=/tmp/home gangway start {flags}; true")
     guest.sh(f"echo $$ >{cgroup}/cgroup.procs; su user -c {command}")
+
+
+def check_a_rank_cannot_take_the_agents_oom_score(guest):
+    """The node is as the unit with accounts.conf starts it, which takes CAP_SYS_RESOURCE."""
+    capabilities = shipped_capabilities(all_of_them=True)
+    guest.sh(f"""
+        echo ann:x:1001:1001::/tmp:/bin/sh >>/etc/passwd
+        echo -900 >/proc/self/oom_score_adj
+        export GANGWAY_HOME=/tmp/home
+        /bin/real-setpriv --reuid 1000 --regid 1000 --clear-groups --inh-caps {capabilities} \\
+            --ambient-caps {capabilities} gangway start --address auto --node-name n3
+    """)
+    lower = "echo 0 >/proc/self/oom_score_adj; cat /proc/self/oom_score_adj"
+    said = guest.sh(f"""
+        export GANGWAY_HOME=/tmp/home
+        GANGWAY_TOKEN=$(gangway user add ann) gangway run --node n3 -- sh -c '{lower}'
+    """)
+    assert said.split()[-1] == "200"
 
 
 def test_the_kernel_keeps_ranks_apart(cluster):
@@ -73,6 +92,8 @@ def test_the_kernel_keeps_ranks_apart(cluster):
     start(guest, f"{OWN}/../foreign", "--address auto --node-name n2")
     agent = gangway("node show n2")["agent"]
     assert agent["enforcement"] == "watch" and "not delegated" in agent["enforcement_reason"]
+
+    check_a_rank_cannot_take_the_agents_oom_score(guest)
 
     gangway("stop --force")
     left = guest.sh("cd /sys/fs/cgroup; find . -type d").split()

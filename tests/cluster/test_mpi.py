@@ -1,5 +1,6 @@
 """Real MPI libraries find their world with no launcher but `gangway run`."""
 
+import json
 import os
 import shutil
 import socket
@@ -82,6 +83,22 @@ def test_ranks_on_two_hosts_are_one_world(cluster, two_hosts, ring):
     assert sorted(done.lines) == world(2, 2, 2, 2)
     assert "gangway:" not in done.stderr
     wait_until(lambda: not any(map(servers, two_hosts)), "the servers to end")
+
+
+@both
+def test_each_role_is_a_world_of_its_own(cluster, ring):
+    """Both begin on the first node, and only the second role goes on to the next."""
+    cluster.start_head()
+    cluster.add_node("n1", "--labels first=yes")
+    cluster.add_node("n2", cpus=1)
+    roles = [
+        {"name": "a", "ranks": 2, "selector": "first=yes", "command": [str(ring)]},
+        {"name": "b", "ranks": 3, "command": [str(ring)]},
+    ]
+    done = cluster.run(f"run --file - {MPI_ON_LOOPBACK}", input=json.dumps({"roles": roles}))
+    (job,) = cluster.json("job list --all")
+    nodes = [rank["node"] for rank in job["ranks"][2:]]
+    assert sorted(done.lines) == sorted(world(2, 2) + world(*map(nodes.count, nodes)))
 
 
 @pytest.mark.sanitized

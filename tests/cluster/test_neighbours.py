@@ -9,9 +9,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
-from harness import wait_until
+from harness import freeze, kill, wait_until
 from harness.people import ACCOUNTS, Person, add_node_as, make_accounts
 
 KEYCTL = {"x86_64": 250, "aarch64": 219}.get(platform.machine())
@@ -65,6 +66,35 @@ def test_the_kernel_kills_a_users_rank_for_memory_before_the_agent(cluster, alic
     add_node_as(cluster, "n1", "capable")
     own, agents = alice.shell("cat /proc/self/oom_score_adj /proc/$PPID/oom_score_adj").lines
     assert int(own) > int(agents)
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("with_agent", [False, True])
+def test_a_users_folders_go_though_their_supervisors_and_server_are_killed(
+    cluster, alice, with_agent
+):
+    sentinel = psutil.Process(add_node_as(cluster, "n1", "capable").json()["agent_pid"]).parent()
+    script = """
+        cd ${GANGWAY_TOKEN_FILE%/*}; mkdir a; touch a/b; pwd
+        exec 3<>/dev/tcp/${PMI_PORT/://}; sleep 600
+    """
+    job = alice.json("run --detach -n 2 -- bash -c", script)["id"]
+    wait_until(lambda: len(alice.run("job logs", job).lines) == 2, "both ranks")
+    folders = [Path(line) for line in alice.run("job logs", job).lines]
+    mark = folders[0].name.split(".")[1]
+    folders += wait_until(lambda: list(Path("/dev/shm").glob(f"*.{mark}.*")), "MPI's folder")
+    family = sentinel.children(recursive=True)
+    (server,) = (process for process in family if process.name() == "gangway-mpi")
+    assert {os.readlink(f"/proc/{server.pid}/fd/{n}") for n in (1, 2)} == {"/dev/null"}
+
+    doomed = ("gangway-mpi", "gangway-super", *(["gangway-agent"] * with_agent))
+    victims = [each.pid for each in [sentinel, *family] if each.name().startswith(doomed)]
+    freeze(*victims)
+    kill(*victims)
+    if with_agent:
+        add_node_as(cluster, "n1", "capable")
+    wait_until(lambda: not any(map(Path.exists, folders)), "the folders to go")
+    alice.run("run -- true")
 
 
 def test_a_folder_that_took_the_name_of_mpis_is_left_alone(cluster, alice):

@@ -57,7 +57,9 @@ def pack_files(folder):
     programs = [BIN / name for name in PROGRAMS]
     for program in [*programs, find_busybox()]:
         shutil.copy(program, root / "bin")
-    for library in set(re.findall(r"\s(/\S+) \(0x", tool("ldd", *programs))):
+    # That of BusyBox cannot change accounts.
+    setpriv = shutil.copy(shutil.which("setpriv"), root / "bin/real-setpriv")
+    for library in set(re.findall(r"\s(/\S+) \(0x", tool("ldd", setpriv, *programs))):
         copy = root / Path(library).relative_to("/")
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, copy)

@@ -25,10 +25,14 @@ exec "$@"
 """
 
 
-def shipped_capabilities():
+def shipped_capabilities(all_of_them=False):
     unit = (REPOSITORY / "deploy/systemd/accounts.conf").read_text()
     names = re.search(r"(?m)^AmbientCapabilities=(.*)", unit).group(1).split()
-    return ",".join(f"+{name.removeprefix('CAP_').lower()}" for name in names)
+    # As systemd does, it leaves out those that this machine has given up.
+    dump = subprocess.run(["setpriv", "--dump"], capture_output=True, text=True).stdout
+    possible = re.search(r"bounding set: (.*)", dump).group(1).split(",")
+    names = [name.removeprefix("CAP_").lower() for name in names]
+    return ",".join(f"+{name}" for name in names if all_of_them or name in possible)
 
 
 class Person:
