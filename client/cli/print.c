@@ -4,6 +4,7 @@
 #include "protocol/json.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -39,7 +40,7 @@ static void put_coloured(enum colour colour, const char *text, size_t size)
     if (colour != COLOUR_NONE && shows_colour())
         printf("\033[%dm%.*s\033[0m", codes[colour], (int)size, text);
     else
-        fwrite(text, 1, size, stdout);
+        fwrite_unlocked(text, 1, size, stdout);
 }
 
 __attribute__((format(printf, 1, 0))) static char *printable(const char *format, va_list arguments)
@@ -142,22 +143,32 @@ void table_add(struct table *table, const char *format, ...)
     va_start(arguments, format);
     char *text = printable(format, arguments);
     va_end(arguments);
-    VECTOR_PUSH(table->cells, (struct cell){.text = arena_copy(&table->arena, text, strlen(text))});
+    table_add_text(table, text);
     free(text);
+}
+
+void table_add_text(struct table *table, const char *text)
+{
+    char *copy = arena_copy(&table->arena, text, strlen(text));
+    text_make_printable(copy);
+    VECTOR_PUSH(table->cells, (struct cell){.text = copy});
 }
 
 void table_add_state(struct table *table, const char *state)
 {
-    table_add(table, "%s", state);
+    table_add_text(table, state);
     table->cells.items[table->cells.count - 1].colour = state_colour(state);
 }
 
 /* How many terminal columns the start of `text` takes, up to `most`, and in how many bytes. */
 static size_t measure(const char *text, size_t most, size_t *size)
 {
+    /* Decoding would be most of the time that a long table takes, and ASCII needs none. */
     size_t width = 0;
+    while (width < most && text[width] && isascii(text[width]))
+        width++;
     mbstate_t state = {0};
-    for (*size = 0; text[*size];) {
+    for (*size = width; text[*size];) {
         wchar_t character = L'?';
         size_t length = mbrtowc(&character, text + *size, MB_LEN_MAX, &state);
         size_t columns = (size_t)abs(wcwidth(character));
@@ -179,7 +190,8 @@ static void print_row(const struct table *table, const struct cell *row, const s
             continue;
         const char *text = *row[column].text ? row[column].text : "-";
         size_t size;
-        printf("%*s", (int)(start - reached), "");
+        for (; reached < start; reached++)
+            putchar_unlocked(' ');
         reached = start + measure(text, most - start, &size);
         put_coloured(row[column].colour, text, size);
         start += widths[column] + COLUMN_GAP;

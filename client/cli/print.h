@@ -55,6 +55,7 @@ struct table {
 /* `headings` are separated by tabs. */
 struct table table_begin(const char *headings);
 void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void table_add_text(struct table *table, const char *text);
 void table_add_state(struct table *table, const char *state);
 
 /* Prints and frees it. A column with nothing in it is left out. With no rows it prints `empty`. */

@@ -35,14 +35,14 @@ static void add_row(const void *item, void *table)
                          hours_text(total->hours).text);
     }
     bool is_unnamed = id_is_set(row->id) && strcmp(row->name, id_text(row->id).text) == 0;
-    table_add(table, "%s", id_is_set(row->id) ? id_short_text(row->id).text : "");
-    table_add(table, "%s", is_unnamed ? "" : *row->name ? row->name : "(none)");
-    table_add(table, "%s", row->user);
-    table_add(table, "%s", row->team);
-    table_add(table, "%s", hours_text(gpus).text);
-    table_add(table, "%s", hours_text(cpus).text);
-    table_add(table, "%s", hours_text(memory).text);
-    table_add(table, "%s", others.text);
+    table_add_text(table, id_is_set(row->id) ? id_short_text(row->id).text : "");
+    table_add_text(table, is_unnamed ? "" : *row->name ? row->name : "(none)");
+    table_add_text(table, row->user);
+    table_add_text(table, row->team);
+    table_add_text(table, hours_text(gpus).text);
+    table_add_text(table, hours_text(cpus).text);
+    table_add_text(table, hours_text(memory).text);
+    table_add_text(table, others.text);
 }
 
 static int run_usage(struct invocation *invocation)

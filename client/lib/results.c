@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 
 static bool is_finished(const gangway_call *call)
 {
@@ -90,6 +91,7 @@ static char *render(const gangway_call *call)
     FILE *out = open_memstream(&text, &size);
     if (!out)
         return NULL;
+    __fsetlocking(out, FSETLOCKING_BYCALLER); /* Jansson writes a few bytes at a time */
     const struct part *part = CHAIN_ITEM(call->parts.first, struct part, link);
     bool rendered;
     if (!part || (call->is_listing && call->code != GANGWAY_OK))

@@ -317,6 +317,7 @@ def recorded_usage(system, _api):
         row("by user", usage_s(), "s", 1),
         row("by team, for the last 7 of 30 days", usage_s("--by=team", "--since=7d"), "s", 1),
         row("by job, for the last day", usage_s("--by=job", "--since=1d"), "s", 1),
+        row("by job, which prints a million rows", usage_s("--by=job"), "s"),
     ]
 
 

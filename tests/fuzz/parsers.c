@@ -10,6 +10,7 @@
 #include "client/parse/job_file.h"
 #include "common/clock.h"
 #include "common/memory.h"
+#include "coordinator/core/state/charges.h"
 #include "coordinator/shell/etcd/json_calls.h"
 #include "coordinator/shell/standby/batches.h"
 #include "protocol/arrays.h"
@@ -18,6 +19,7 @@
 #include "protocol/transport/address_list.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -239,6 +241,26 @@ static void try_batch(struct span text)
     assert(batch_decode(batch_encode(changes, &arena), &arena, &changes, &error));
 }
 
+/* A stored charge, twice. Its sums must be a page that a client can read. */
+static void try_charge(struct span text)
+{
+    for (enum usage_key by = 0; by < usage_key_names.count; by++) {
+        struct usage_sums sums = {.by = by, .arena = &arena};
+        struct bytes bytes = {(const uint8_t *)text.start, text.size};
+        bool sound = usage_sums_add(&sums, bytes);
+        assert(usage_sums_add(&sums, bytes) == sound);
+        struct usage_page page = {.items = usage_sums_end(&sums)};
+        assert(page.items.count <= 1);
+        EACH (row, page.items)
+            EACH (total, row->hours)
+                assert(isfinite(total->hours) && total->hours >= 0);
+        struct buffer encoded = {0};
+        assert(codec_encode(&usage_page_schema, &page, &encoded, &error));
+        assert(codec_decode(&usage_page_schema, buffer_bytes(&encoded), &arena, &page, &error));
+        buffer_free(&encoded);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const PARSERS[UINT8_MAX + 1])(struct span text) = {
@@ -247,6 +269,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         ['m'] = try_message,         ['n'] = try_numbers,     ['o'] = try_output_pattern,
         ['p'] = try_pmi_line,        ['r'] = try_resources,   ['t'] = try_personal_token,
         ['v'] = try_visible_devices, ['B'] = try_batch,       ['E'] = try_etcd_answer,
+        ['u'] = try_charge,
     };
     if (size == 0 || !PARSERS[data[0]])
         return 0;

@@ -33,6 +33,7 @@ seed_parsers() {
         'E{"header": {"revision": "2"}, "succeeded": true, "message": "a", "responses": [
            {"response_range": {"kvs": [{"key": "Z2FuZ3dheS9h", "value": "AAE="}]}}]}' \
         'B\x81\xa7changes\x91\x83\xa3key\x01\xa5bytes\xc4\x01a\xa5filed\x82\xa4name\xa1a\xa6ending\x01' \
+        'u\x01\0\0\0\0\0\0\0\xff\xff\0\0\0\0\0\0ID-OF-16-LETTERSjob\0user\0team\0GPU\0\x10\x27\0\0\0\0\0\0' \
         'pcmd=put kvsname=a key=k value=x y' 'kRssShmem: 1 kB\nShmem:  120 kB' \
         'la=b,c=d' 'lstrict-pack' 'r8:CPU=4,GPU=0.5,memory=4G' 'r[{"cpu": 1, "memory": "2G"}]' \
         'f\xef\xbb\xbf[{"GPU": 1},\r\n {"CPU": 0.5}]' 'ologs/%j.%a.%r%%' 'v1,GPU-aa,0' \
