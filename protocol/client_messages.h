@@ -69,6 +69,7 @@ SCHEMA_STRUCT(rerun_job,
 
 /* What is unset stays as it is. */
 SCHEMA_STRUCT(update_job, (ID, id, ), (MAYBE_INT, priority, ), (MAYBE_INT, time_limit_ms, ));
+SCHEMA_STRUCT(some_jobs, (LIST, jobs, by_id));
 SCHEMA_STRUCT(array_part, (ID, id, ), (INDEXES, ranges, ));
 
 /* Until the job has ended, or an attempt of at least that number has started. Gives the job. */
@@ -130,6 +131,7 @@ SCHEMA_UNION(operation, OPERATION_NONE,
     (OPERATION_JOB_SHOW, job_show, by_reference),           /* job */
     (OPERATION_JOB_WAIT, job_wait, wait_job),               /* job, on TIMEOUT too */
     (OPERATION_JOB_CANCEL, job_cancel, by_id),              /* also gives a bare lease back */
+    (OPERATION_JOBS_CANCEL, jobs_cancel, some_jobs),        /* all that are live, or none */
     (OPERATION_ARRAY_CANCEL, array_cancel, array_part),     /* its jobs of those indices */
     (OPERATION_JOB_DETACH, job_detach, by_id),
     (OPERATION_JOB_FORGET, job_forget, by_id));             /* an ended one, and its output */
@@ -216,6 +218,7 @@ static inline bool operation_changes(const struct operation *operation)
     case OPERATION_JOB_RERUN:
     case OPERATION_JOB_UPDATE:
     case OPERATION_JOB_CANCEL:
+    case OPERATION_JOBS_CANCEL:
     case OPERATION_ARRAY_CANCEL:
     case OPERATION_JOB_DETACH:
     case OPERATION_JOB_FORGET:

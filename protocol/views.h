@@ -275,6 +275,7 @@ SCHEMA_STRUCT(job_view,
     (INDEXES, bundle_indices, ),
     (MAYBE_INT, memory_limit, ),
     (MAYBE_INT, timeout_ms, ),
+    (MAYBE_INT, deadline, ),            /* of the attempt that runs, in seconds since 1970 */
     (MAYBE_INT, time_limit_ms, ),
     (MAYBE_INT, signal, ),              /* that is sent this long before that limit: */
     (MAYBE_INT, signal_before_ms, ),

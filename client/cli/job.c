@@ -113,12 +113,13 @@ static int run_wait(struct invocation *invocation)
 
 static int run_cancel(struct invocation *invocation)
 {
-    if (flag_given(invocation, "mine") == (invocation->operands.count > 0))
-        quit_with(EXIT_INVALID, "'job cancel' needs JOB... or --mine, and not both");
-    if (flag_given(invocation, "mine"))
-        return cancel_own_jobs(invocation);
+    int in_bulk = flag_given(invocation, "mine") + flag_given(invocation, "user");
+    if (in_bulk + (invocation->operands.count > 0) != 1)
+        quit_with(EXIT_INVALID, "'job cancel' needs one of JOB..., --mine and --user");
+    if (in_bulk)
+        return cancel_in_bulk(invocation);
     if (flag_given(invocation, "state"))
-        quit_with(EXIT_INVALID, "--state needs --mine");
+        quit_with(EXIT_INVALID, "--state needs --mine or --user");
     cancel_array_parts(invocation);
     if (!invocation->operands.count)
         return EXIT_DONE;
@@ -244,7 +245,8 @@ const struct command job_wait_command = {
 
 static const struct flag cancel_flags[] = {
     FLAG("mine", NULL, "all of your jobs, in place of JOB..."),
-    FLAG("state", "STATE", "with --mine: only those that are PENDING, or RUNNING"),
+    FLAG("user", "USER", "all of that user's jobs"),
+    FLAG("state", "STATE", "with either: only those that are PENDING, or RUNNING"),
     {0},
 };
 

@@ -67,70 +67,46 @@ static int run_explain(struct invocation *invocation)
     return show_one(invocation, &explained, invocation->operands.items[0], print_job_explanation);
 }
 
-struct gathering {
-    VECTOR(struct short_text) ids;
-    struct id spared; /* the job that this command runs in, if any */
+struct cancelled {
+    VECTOR(struct id) ids;
 };
 
 static void gather_id(const void *item, void *context)
 {
-    const struct job_view *job = item;
-    struct gathering *gathering = context;
-    if (!id_equal(job->id, gathering->spared))
-        VECTOR_PUSH(gathering->ids, id_text(job->id));
+    VECTOR_PUSH(((struct cancelled *)context)->ids, ((const struct cancelled_job *)item)->id);
 }
 
-static const char *live_state_from_flags(const struct invocation *invocation)
+int cancel_in_bulk(struct invocation *invocation)
 {
-    const char *text = flag_text(invocation, "state");
+    const char *state = flag_text(invocation, "state");
     const struct text_list live = {job_state_names.items, JOB_RUNNING + 1};
     struct error error;
     int choice;
-    require(!text || parse_choice(text, "--state", &live, &choice, &error), &error);
-    return text;
-}
-
-int cancel_own_jobs(struct invocation *invocation)
-{
-    struct gangway_filter filter = {.mine = true, .state = live_state_from_flags(invocation)};
+    require(!state || parse_choice(state, "--state", &live, &choice, &error), &error);
     gangway_client *client = cluster_client(invocation);
-    gangway_call *listing = gangway_job_list(client, &filter);
-    await_answer(listing);
-    require_success(listing);
-    struct gathering found = {0};
-    id_parse(getenv("GANGWAY_JOB_ID") ?: "", &found.spared);
-    call_visit_items(listing, gather_id, &found);
-    gangway_call_free(listing);
+    gangway_call *call = gangway_job_cancel_all(client, flag_text(invocation, "user"), state);
+    await_answer(call);
+    require_success(call);
+    struct cancelled found = {0};
+    call_visit_items(call, gather_id, &found);
+    gangway_call_free(call);
 
-    /* The newest first, so that none starts in the room that an older one leaves. */
     uint32_t count = found.ids.count;
-    gangway_call **cancels = ARENA_NEW(&invocation->arena, gangway_call *, count);
-    gangway_call **shows = ARENA_NEW(&invocation->arena, gangway_call *, count);
-    for (uint32_t i = count; i-- > 0;)
-        cancels[i] = gangway_job_cancel(client, found.ids.items[i].text);
-    for (uint32_t i = 0; i < count && flag_given(invocation, "json"); i++)
-        shows[i] = gangway_job_show(client, found.ids.items[i].text);
-    json_t *results = json_array();
-    int status = EXIT_DONE;
-    uint32_t cancelled = 0;
-    for (uint32_t i = count; i-- > 0;) {
-        enum gangway_code code = await_answer(cancels[i]);
-        cancelled += code == GANGWAY_OK;
-        if (code != GANGWAY_OK) {
-            complain("%s", gangway_call_message(cancels[i]));
-            status = (int)status_for(code);
-        }
-        gangway_call_free(cancels[i]);
-    }
-    for (uint32_t i = 0; i < count && shows[i]; i++)
-        json_array_append_new(results, json_after_change(&JOB, shows[i], found.ids.items[i].text));
-    if (flag_given(invocation, "json"))
+    if (flag_given(invocation, "json")) {
+        gangway_call **shows = ARENA_NEW(&invocation->arena, gangway_call *, count);
+        for (uint32_t i = 0; i < count; i++)
+            shows[i] = gangway_job_show(client, id_text(found.ids.items[i]).text);
+        json_t *results = json_array();
+        for (uint32_t i = 0; i < count; i++)
+            json_array_append_new(
+                results, json_after_change(&JOB, shows[i], id_text(found.ids.items[i]).text));
         print_json(results);
-    else
-        print_line("Cancelled %u job%s", cancelled, plural(cancelled));
-    json_decref(results);
+        json_decref(results);
+    } else {
+        print_line("Cancelled %u job%s", count, plural(count));
+    }
     VECTOR_FREE(found.ids);
-    return status;
+    return EXIT_DONE;
 }
 
 static const struct flag update_flags[] = {

@@ -5,5 +5,5 @@
 
 extern const struct command job_update_command, job_rerun_command, job_explain_command;
 
-/* `job cancel --mine` */
-int cancel_own_jobs(struct invocation *invocation);
+/* `job cancel --mine` or `--user` */
+int cancel_in_bulk(struct invocation *invocation);

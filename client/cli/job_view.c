@@ -183,6 +183,8 @@ static struct sentence limits_text(const struct job_view *job)
 {
     struct sentence limits = {0};
     add_duration(&limits, "time limit", job->time_limit_ms);
+    if (job->deadline.set)
+        sentence_add(&limits, " (until %s)", time_text(job->deadline.value * 1000).text);
     if (job->signal.set)
         sentence_add(&limits, ", signal %lld %s before it", (long long)job->signal.value,
                      duration_text(job->signal_before_ms.value).text);

@@ -161,7 +161,8 @@ const struct command user_revoke_command = {
     .name = "user revoke",
     ONE_OPERAND("NAME"),
     .summary = "End a person's token, on open connections too",
-    .details = "Their detached jobs and groups stay until they end or are cancelled.",
+    .details = "Their detached jobs that run go on. What waits is kept, and starts only if they "
+               "are\nadded again. 'gangway job cancel --user NAME' ends all their jobs.",
     .example = "gangway user revoke alice",
     .flags = {json_flags, cluster_flags},
     .run = run_revoke,

@@ -491,6 +491,13 @@ gangway_call *gangway_job_list_with(gangway_client *client, const struct gangway
 gangway_call *gangway_job_show(gangway_client *client, const char *reference);
 gangway_call *gangway_job_cancel(gangway_client *client, const char *id);
 
+/*
+ * Cancels a user's jobs, or with NULL the caller's own, but for the one that this process runs in.
+ * `state` is "PENDING", "RUNNING" or NULL for both. Gives [{"id", "name"}]. It takes several
+ * steps: if it fails or is freed before the last, only the newest may have been cancelled.
+ */
+gangway_call *gangway_job_cancel_all(gangway_client *client, const char *user, const char *state);
+
 /* Gives {"id", "name", "state", "reason", "group"}: the last as gangway_group_explain, or null. */
 gangway_call *gangway_job_explain(gangway_client *client, const char *reference);
 

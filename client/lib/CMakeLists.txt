@@ -2,6 +2,7 @@
 add_library(client_core OBJECT
   arrays.c
   backup.c
+  bulk_cancel.c
   call.c
   client.c
   connection.c

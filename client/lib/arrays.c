@@ -1,6 +1,7 @@
 /*
  * The coordinator knows an array's jobs only by their ids. So a reference such as sweep.7 that is
- * no job's name takes two more steps: to the array, and from its id to the job's.
+ * no job's name takes two more steps: to the array, and from its id to the job's. Likewise, one
+ * that is no group's is tried as a job's, and leads to that job's group.
  */
 #include "client/lib/arrays.h"
 
@@ -53,6 +54,18 @@ static void ask_next(gangway_call *call, enum operation_kind kind, const char *r
         call_run_out_of_memory(call);
 }
 
+static void on_job(gangway_call *call, const struct result *result)
+{
+    bool found = result->payload && result->payload->kind == PAYLOAD_JOB;
+    if (!call->no_group || (!found && result->refusal.code != ERROR_NOT_FOUND))
+        call_take_result(call, result);
+    else if (found && id_is_set(result->payload->job.group))
+        ask_next(call, call->asked_of_group, id_text(result->payload->job.group).text,
+                 call_take_result);
+    else
+        call_finish(call, GANGWAY_NOT_FOUND, call->no_group);
+}
+
 static void on_array(gangway_call *call, const struct result *result)
 {
     const struct job_view *job =
@@ -75,10 +88,9 @@ static void on_array(gangway_call *call, const struct result *result)
     if (job && job->array &&
         parse_array(job->array->indices, "an array", &arena, &ranges, NULL, &error) &&
         ranges_hold(&ranges, call->index))
-        ask_next(call, call->asked, id_text(member_id(job->id, call->index)).text,
-                 call_take_result);
+        ask_next(call, call->asked, id_text(member_id(job->id, call->index)).text, on_job);
     else
-        call_finish(call, public_code(error.code), error.message);
+        on_job(call, &(struct result){.refusal = {error.code, error.message}});
     arena_clear(&arena);
 }
 
@@ -91,7 +103,7 @@ static void on_named(gangway_call *call, const struct result *result)
     struct error error;
     if (result->refusal.code != ERROR_NOT_FOUND || !dot || dot == title ||
         !parse_integer(dot + 1, "an index", 0, MAX_ARRAY_INDEX, &index, &error)) {
-        call_take_result(call, result);
+        on_job(call, result);
         return;
     }
     *dot = '\0';
@@ -100,14 +112,37 @@ static void on_named(gangway_call *call, const struct result *result)
     ask_next(call, OPERATION_JOB_SHOW, title, on_array);
 }
 
-gangway_call *start_by_job_reference(gangway_client *client, enum operation_kind kind,
-                                     const char *reference)
+static void on_group(gangway_call *call, const struct result *result)
+{
+    call->asked_of_group = call->operation->kind;
+    if (result->refusal.code != ERROR_NOT_FOUND)
+        call_take_result(call, result);
+    else if ((call->no_group = strdup(result->refusal.message)))
+        ask_next(call, OPERATION_JOB_SHOW, call->operation->group_show.reference, on_named);
+    else
+        call_run_out_of_memory(call);
+}
+
+static gangway_call *start(gangway_client *client, enum operation_kind kind, const char *reference,
+                           result_handler *on_result)
 {
     struct error error;
     if (!name_check(reference, "name or id", &error))
         return call_refuse(client, &error);
-    return call_start(client, &(struct operation){kind, .job_show.reference = reference}, on_named,
+    return call_start(client, &(struct operation){kind, .job_show.reference = reference}, on_result,
                       NULL);
+}
+
+gangway_call *start_by_group_reference(gangway_client *client, enum operation_kind kind,
+                                       const char *reference)
+{
+    return start(client, kind, reference, on_group);
+}
+
+gangway_call *start_by_job_reference(gangway_client *client, enum operation_kind kind,
+                                     const char *reference)
+{
+    return start(client, kind, reference, on_named);
 }
 
 gangway_call *gangway_array_cancel(gangway_client *client, const char *id, const char *indices)

@@ -128,6 +128,7 @@ static void destroy(gangway_call *call)
     free(call->json);
     free(call->piece);
     free(call->message);
+    free(call->no_group);
     free(call);
 }
 

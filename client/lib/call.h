@@ -51,12 +51,15 @@ struct gangway_call {
     int64_t since;
     enum operation_kind asked; /* these two while it looks for ARRAY.7; see arrays.c */
     uint32_t index;
-    struct backup_file *backup; /* until it finishes */
-    bool changes;               /* fixed from its start */
-    bool may_have_run;          /* it was sent on a connection that was lost */
-    int64_t broadcasts;         /* the connection's count when it was sent */
-    bool abandoned;             /* nobody holds it, so it is freed when it finishes */
-    bool awaited;               /* a thread has blocked on it */
+    enum operation_kind asked_of_group; /* these two while it looks for a job's group */
+    char *no_group;                     /* the refusal, should there be none */
+    struct id spared;                   /* by a bulk cancel, which counts its pages in `index` */
+    struct backup_file *backup;         /* until it finishes */
+    bool changes;                       /* fixed from its start */
+    bool may_have_run;                  /* it was sent on a connection that was lost */
+    int64_t broadcasts;                 /* the connection's count when it was sent */
+    bool abandoned;                     /* nobody holds it, so it is freed when it finishes */
+    bool awaited;                       /* a thread has blocked on it */
     bool watched;
     void *context;
 

@@ -1,4 +1,5 @@
 /* Operations on groups. */
+#include "client/lib/arrays.h"
 #include "client/lib/operations.h"
 
 bool gangway_group_check(const struct gangway_group_spec *spec, struct gangway_error *error)
@@ -51,12 +52,12 @@ gangway_call *gangway_group_list_with(gangway_client *client, const struct gangw
 
 gangway_call *gangway_group_show(gangway_client *client, const char *reference)
 {
-    return start_by_reference(client, OPERATION_GROUP_SHOW, reference);
+    return start_by_group_reference(client, OPERATION_GROUP_SHOW, reference);
 }
 
 gangway_call *gangway_group_explain(gangway_client *client, const char *reference)
 {
-    return start_by_reference(client, OPERATION_GROUP_EXPLAIN, reference);
+    return start_by_group_reference(client, OPERATION_GROUP_EXPLAIN, reference);
 }
 
 gangway_call *gangway_group_resize(gangway_client *client, const char *id,

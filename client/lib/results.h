@@ -18,6 +18,10 @@ SCHEMA_STRUCT(signal_view,
 
 /* What gangway_backup gives. */
 SCHEMA_STRUCT(backup_view, (TEXT, file, MAX_PATH_BYTES), (INT, bytes, ));
+
+/* The items that gangway_job_cancel_all gives. */
+SCHEMA_STRUCT(cancelled_job, (ID, id, ), (TEXT, name, MAX_NAME_BYTES));
+SCHEMA_STRUCT(cancelled_page, (LIST, items, cancelled_job));
 /* clang-format on */
 
 /* NULL unless the call has finished with a result of this schema. */

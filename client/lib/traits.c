@@ -51,6 +51,7 @@ static const struct operation_traits TRAITS[1 + MAX_SCHEMA_ENTRIES] = {
     [OPERATION_JOB_SHOW]      = {.role = ROLE_READ},
     [OPERATION_JOB_WAIT]      = {.role = ROLE_WAIT, .countdown = AT(job_wait.timeout_ms)},
     [OPERATION_JOB_CANCEL]    = {.role = ROLE_END},
+    [OPERATION_JOBS_CANCEL]   = {.role = ROLE_END},
     [OPERATION_ARRAY_CANCEL]  = {.role = ROLE_END},
     [OPERATION_JOB_DETACH]    = {.role = ROLE_CHANGE},
     [OPERATION_JOB_FORGET]    = {.role = ROLE_CHANGE},

@@ -11,8 +11,11 @@
 #include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/groups/allocations.h"
 #include "coordinator/core/groups/groups.h"
+#include "coordinator/core/jobs/arrays.h"
 #include "coordinator/core/jobs/dependencies.h"
 #include "coordinator/core/jobs/jobs.h"
+#include "coordinator/core/jobs/retention.h"
+#include "coordinator/core/jobs/shelving.h"
 #include "coordinator/core/persist/journal.h"
 #include "coordinator/core/schedule/claims.h"
 #include "coordinator/core/state/state.h"
@@ -101,7 +104,10 @@ void coordinator_begin(struct coordinator *core, struct instant now)
     catalog_begin(&core->groups.catalog);
     catalog_begin(&core->jobs.catalog);
     catalog_begin(&core->jobs.bare_leases);
+    jobs_follow_users(core);
     dependencies_begin(core);
+    arrays_begin(core);
+    retention_begin(core);
     turn_settle(core);
     chain_sort(&core->groups.placed, placed_serial);
     log_info("cluster %s, epoch %lld: %u nodes, %u groups and %u jobs resume",

@@ -38,6 +38,9 @@ static bool load_node(struct coordinator *core, int64_t serial, const struct nod
     if (!node_spec_check(&record->spec, error) ||
         !is_new(&core->nodes.catalog, &record->entry, error))
         return false;
+    EACH (parting, record->partings)
+        if (!resources_check_request(&parting->amounts, error))
+            return false;
     struct node *node = node_restore(core, serial, record);
     if (entry_is_live(&node->entry))
         VECTOR_PUSH(core->loaded_nodes, node);
@@ -202,6 +205,9 @@ static bool load(struct coordinator *core, enum record_kind kind, int64_t serial
     switch (kind) {
     case RECORD_CLUSTER:
         core->cluster = schema_must_clone(&cluster_record_schema, record);
+        EACH (array, core->cluster->forgetting)
+            if (!ranges_are_sound(&array->ranges))
+                return contradicts(error);
         return (is_count(core->cluster->epoch) && is_count(core->cluster->disowned_epoch)) ||
                contradicts(error);
     case RECORD_COUNTERS:

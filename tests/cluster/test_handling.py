@@ -65,6 +65,7 @@ def test_a_waiting_job_is_explained_listed_updated_and_cancelled(one_node):
     cluster.run("job cancel", code=2)
     assert cluster.run("job cancel --mine", env={"USER": "bob"}).stdout == "Cancelled 2 jobs\n"
     assert [job["name"] for job in cluster.json("job list")] == ["holder"]
+    assert [job["name"] for job in cluster.json("job cancel --user alice")] == ["holder"]
 
 
 def test_a_shared_group_is_not_removed_by_the_name_of_a_job_in_it(one_node):

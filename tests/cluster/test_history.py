@@ -40,7 +40,9 @@ def test_a_large_sweep_erases_nobodys_results(gangway, cluster):
     assert job.wait() == 3
     assert job.info() == before == cluster.job("mine") == cluster.job(job.id[:12])
     assert cluster.run("job logs mine").stdout == "precious\n"
-    assert cluster.group(before["group"])["state"] == "REMOVED"
+    for reference in (before["group"], "mine", job.id[:12]):
+        assert cluster.group(reference)["id"] == before["group"]
+    assert "no group 'nobodys'" in cluster.run("group show nobodys", code=1).stderr
     for flags in ["--name mine", "--state FAILED", "--all --mine"]:
         assert cluster.json(f"job list {flags}") == [before]
     assert gangway.jobs(name="mine") == gangway.jobs(state="FAILED") == [before]

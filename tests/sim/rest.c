@@ -22,6 +22,14 @@ static const char *unsettled_machine(const struct machine *machine)
 
 static const char *unsettled_job(struct coordinator *core, const struct job *job)
 {
+    require(job->shelved == user_is_revoked(user_of(core, &job->entry)),
+            "%s has not followed its user's revocation or return", NAME(job->entry.id));
+    if (job->shelved && !job_wants_room(job)) {
+        require(!job->spec->own_group || !job->group || !group_has_room(job->group),
+                "%s waits for its user, and holds room", NAME(job->entry.id));
+        require(*view_job_reason(core, job), "rule 9: a shelved job does not say why");
+        return NULL;
+    }
     if (!job_wants_room(job)) {
         ties_check_at_rest(job);
         return NULL;

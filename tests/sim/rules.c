@@ -331,7 +331,7 @@ static void check_blame(const struct node *node)
     const struct blame *blame = node->blame;
     bool closed = blame && blame->level == BLAME_PROBATION && !blame->open;
     require(host_shown_open(&node->host) ==
-                (node->state == NODE_ALIVE && !(closed && !blame->devices)),
+                (node->state == NODE_ALIVE && !(closed && !blame->devices && !blame->accuser)),
             "rule 9: %s is open or closed without a cause", node->entry.name);
     const struct job *trial = closed ? job_find(world.head.core, blame->trial) : NULL;
     require(!closed || timer_is_set(&blame->pause) || (trial && job_has_active_launch(trial)),
@@ -401,6 +401,7 @@ static void check_it_stays(const struct group *group, struct item *item, uint32_
                     (machine->failed_a_rank && item->restartable) || item->requeues ||
                     bundle->dropped || group->spec->preemptible ||
                     (world.plan.teams && strstr(group->entry.note ?: "", "room was borrowed")) ||
+                    (item->maker && strstr(group->entry.note ?: "", "user was revoked")) ||
                     (group->spec->on_loss == ON_LOSS_YIELD && !world.plan.head_faults_only) ||
                     (group->spec->on_loss == ON_LOSS_YIELD && world.plan.drains),
                 "rule 7: bundle %u of %s left %s for no reason", index, NAME(item->id),
@@ -437,7 +438,8 @@ static void check_group(const struct coordinator *core, const struct group *grou
     }
     int places = (in_flight != NULL) + (group->line != NULL) + timer_is_set(&group->retry);
     require(places == (group->want != WANT_NOTHING) &&
-                (group->state == GROUP_CREATED || group_is_held(group) == !places),
+                (group->state == GROUP_CREATED || group_is_held(group) == !places ||
+                 (in_flight && group_is_shelved(group))),
             "rule 3: %s is in %d of attempt, queue and back-off", NAME(item->id), places);
     check_strategy(group);
 }

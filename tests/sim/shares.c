@@ -4,6 +4,7 @@
  */
 #include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/groups/holdings.h"
+#include "coordinator/core/groups/partings.h"
 #include "coordinator/core/schedule/claims.h"
 #include "tests/sim/sim.h"
 
@@ -251,6 +252,13 @@ static double billed_by(const struct coordinator *core, int64_t wall_ms)
         charge.ended_ms = wall_ms;
         usage_sums_add(&sums, charge_encode(&charge, &arena));
     }
+    EACH_LIVE_NODE (node, core) {
+        for (const struct parting *parting = node->partings; parting; parting = parting->hh.next) {
+            struct charge charge = parting_charge(core, parting->record);
+            charge.ended_ms = wall_ms;
+            usage_sums_add(&sums, charge_encode(&charge, &arena));
+        }
+    }
     double hours = 0;
     struct usage_row_list rows = usage_sums_end(&sums);
     EACH (row, rows)
@@ -265,6 +273,29 @@ void shares_note_input(void)
     last.first_input_ms = last.first_input_ms ?: world.head.core->now.wall_ms;
 }
 
+/* Of bundles that were given up while ranks ran in them. Those that still have leases must be. */
+static int64_t gpus_parting(const struct coordinator *core)
+{
+    int64_t gpus = 0;
+    EACH_LIVE_NODE (node, core) {
+        for (const struct parting *parting = node->partings; parting; parting = parting->hh.next) {
+            const struct allocation *allocation = allocation_find(core, &parting->record->bundle);
+            require(
+                allocation ? allocation->state == ALLOCATION_RELEASING : !node->session.reconciled,
+                "rule 12: room on %s is billed that is free, or billed twice", node->entry.name);
+            gpus += resources_get(&parting->record->amounts, RESOURCE_GPU);
+        }
+    }
+    EACH_IN_CHAIN (allocation, core->allocations.releasing, struct allocation, releasing) {
+        const struct parting *parting;
+        HASH_FIND(hh, allocation->node->partings, &allocation->terms->key,
+                  sizeof(struct bundle_key), parting);
+        require(parting || !allocation->leases || !allocation->terms->resources.count,
+                "rule 12: a rank's grace time is not billed");
+    }
+    return gpus;
+}
+
 /* From one turn to the next the bill grows by what was held, unless an input changed that. */
 static void check_usage(const struct coordinator *core)
 {
@@ -276,7 +307,7 @@ static void check_usage(const struct coordinator *core)
                 last.clock_jumps != coverage.clock_jumps ||
                 fabs(billed - expected) < 0.01 + (double)(unsure_ms * MOST_MACHINES * MOST_GPUS),
             "rule 12: %.1f GPU milliseconds are billed, and %.1f were held", billed, expected);
-    last.all_held = 0;
+    last.all_held = gpus_parting(core);
     EACH_IN_CHAIN (group, core->groups.catalog.live, struct group, entry.in_catalog)
         last.all_held += gpus_held(group);
     last.billed = billed;

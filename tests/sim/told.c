@@ -138,7 +138,8 @@ static void take_refusal(struct item *item, const struct operation *operation)
         return;
     item->refused |= kind == OPERATION_GROUP_CREATE || kind == OPERATION_JOB_SUBMIT ||
                      kind == OPERATION_JOB_RERUN;
-    item->end_requests -= kind == OPERATION_GROUP_REMOVE || kind == OPERATION_JOB_CANCEL;
+    item->end_requests -= kind == OPERATION_GROUP_REMOVE || kind == OPERATION_JOB_CANCEL ||
+                          kind == OPERATION_JOBS_CANCEL;
     item->detach_requests -= kind == OPERATION_JOB_DETACH;
     item->forget_requests -= kind == OPERATION_JOB_FORGET;
 }
@@ -152,6 +153,7 @@ static bool take_acknowledgement(struct item *item, const struct pending_call *p
     case OPERATION_GROUP_REMOVE:
         return item->ended;
     case OPERATION_JOB_CANCEL:
+    case OPERATION_JOBS_CANCEL:
         item->told_cancelled = true;
         return item->ended || item->progress.cause == STOP_CANCELLED;
     case OPERATION_JOB_DETACH:

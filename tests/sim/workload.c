@@ -238,6 +238,13 @@ static void update_job(struct client *client, struct item *item)
 static void end_item(struct client *client, struct item *item)
 {
     item->end_requests++;
+    /* It passes over a job that it does not know, and so cannot always refuse another's. */
+    if (item->is_job && item->acknowledged && !item->array && !world.plan.people && chance(25)) {
+        struct by_id ids[] = {{new_id()}, {item->id}};
+        client_call(client, item,
+                    &(struct operation){OPERATION_JOBS_CANCEL, .jobs_cancel = {{ids, 2}}});
+        return;
+    }
     client_call(client, item,
                 item->is_job
                     ? &(struct operation){OPERATION_JOB_CANCEL, .job_cancel = {item->id}}

@@ -28,7 +28,7 @@ from ._groups import (
     placement_group_table,
     remove_placement_group,
 )
-from ._jobs import Job, Role, cancel_my_jobs, get_job, jobs, run
+from ._jobs import Job, Role, cancel_jobs_of, cancel_my_jobs, get_job, jobs, run
 from ._leases import Lease
 from ._output import Line
 from ._shares import remove_team, set_team, teams, usage
@@ -76,6 +76,7 @@ __all__ = [
     "add_user",
     "available_resources",
     "backup",
+    "cancel_jobs_of",
     "cancel_my_jobs",
     "cluster_resources",
     "drain_node",

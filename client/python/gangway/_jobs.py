@@ -448,11 +448,15 @@ def jobs(
 
 def cancel_my_jobs(*, state: str | None = None) -> list[Job]:
     """As `gangway job cancel --mine`. Gives the jobs, once their cancellations are stored."""
-    if state is not None and str(state).upper() not in ("PENDING", "RUNNING"):
-        raise _convert.refuse("state", "'PENDING', 'RUNNING' or None", state)
-    spared = os.environ.get("GANGWAY_JOB_ID")
-    found = [Job(view["id"]) for view in jobs(mine=True, state=state) if view["id"] != spared]
-    # The newest first, so that none starts in the room that an older one leaves.
-    for cancellation in [job._start_cancel() for job in reversed(found)]:
-        cancellation.result()
-    return found
+    return _cancel_all(None, state)
+
+
+def cancel_jobs_of(user: str, *, state: str | None = None) -> list[Job]:
+    """As `gangway job cancel --user`, and otherwise as cancel_my_jobs()."""
+    return _cancel_all(_convert.text(user, "a user"), state)
+
+
+def _cancel_all(user: bytes | None, state: str | None) -> list[Job]:
+    in_state = None if state is None else _convert.text(state, "a state")
+    call = _native.job_cancel_all(current().client, user, in_state)
+    return [Job(job["id"]) for job in _calls.answer(call)]

@@ -48,6 +48,7 @@ bool serve_job_rerun(struct serving *call);
 bool serve_job_update(struct serving *call);
 bool serve_job_wait(struct serving *call);
 bool serve_job_cancel(struct serving *call);
+bool serve_jobs_cancel(struct serving *call);
 bool serve_array_cancel(struct serving *call);
 bool serve_job_detach(struct serving *call);
 bool serve_job_forget(struct serving *call);

@@ -52,6 +52,7 @@ static const struct handler {
     [OPERATION_JOB_SHOW] = {.serve = serve_job_show, .rule = RULE_ANYONE, .shows = true},
     [OPERATION_JOB_WAIT] = {.serve = serve_job_wait, .rule = RULE_ANYONE},
     [OPERATION_JOB_CANCEL] = {.serve = serve_job_cancel, .rule = RULE_OWNER},
+    [OPERATION_JOBS_CANCEL] = {.serve = serve_jobs_cancel, .rule = RULE_OWNER},
     [OPERATION_ARRAY_CANCEL] = {.serve = serve_array_cancel, .rule = RULE_OWNER},
     [OPERATION_JOB_DETACH] = {.serve = serve_job_detach, .rule = RULE_OWNER},
     [OPERATION_JOB_FORGET] = {.serve = serve_job_forget, .rule = RULE_OWNER},

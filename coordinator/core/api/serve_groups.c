@@ -33,7 +33,10 @@ bool serve_group_list(struct serving *call)
     return call_list(call, &call->core->groups.catalog, &call->operation->group_list);
 }
 
-/* A job's name or id stands for its group, unless a group that has not ended has that name. */
+/*
+ * A job's name or id stands for its group, unless a group that has not ended has that name. A call
+ * has only one search of the history, so libgangway looks for other jobs itself.
+ */
 static struct group *resolve_group(struct serving *call, const struct by_reference *by)
 {
     const struct catalog *groups = &call->core->groups.catalog;
@@ -44,12 +47,7 @@ static struct group *resolve_group(struct serving *call, const struct by_referen
                                                            : catalog_find_name(jobs, by->reference);
     if (job && (!named || (!entry_is_live(named) && entry_is_live(job))))
         return AS_GROUP(call_get(call, groups, AS_JOB(job)->spec->group));
-    struct entry *group = call_resolve(call, groups, by->reference);
-    if (group || call->held || call->error->code != ERROR_NOT_FOUND)
-        return AS_GROUP(group);
-    /* Listings show only the start of a job's id. */
-    job = catalog_resolve(jobs, by->reference, NULL);
-    return job ? AS_GROUP(catalog_get(groups, AS_JOB(job)->spec->group, call->error)) : NULL;
+    return AS_GROUP(call_resolve(call, groups, by->reference));
 }
 
 static struct group *get_group(struct serving *call, struct id id)

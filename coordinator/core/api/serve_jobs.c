@@ -71,7 +71,9 @@ static struct job *resolve_job(struct serving *call, const struct by_reference *
 /* A member that still waits for its turn is made. */
 static struct job *get_or_make_job(struct serving *call, struct id id)
 {
-    return call_get_job(call, id) ?: get_unmade(call, id) ? array_make_early(call->core, id) : NULL;
+    return call_get_job(call, id)
+               ?: get_unmade(call, id) ? array_make_early(call->core, id, call->error)
+                                       : NULL;
 }
 
 bool serve_job_show(struct serving *call)
@@ -175,6 +177,23 @@ bool serve_job_cancel(struct serving *call)
         array_cancel(call->core, array,
                      &(struct index_list){(uint32_t[]){member_index(id), member_index(id)}, 2});
     return job || array;
+}
+
+/* One that is not in memory has ended. */
+bool serve_jobs_cancel(struct serving *call)
+{
+    const struct by_id_list *ids = &call->operation->jobs_cancel.jobs;
+    EACH (each, *ids) {
+        struct job *job = job_find(call->core, each->id);
+        if (job && !call_guard(call, &job->entry))
+            return false;
+    }
+    EACH (each, *ids) {
+        struct job *job = job_find(call->core, each->id);
+        if (job)
+            job_stop(call->core, job, STOP_CANCELLED, EXIT_LOST, "it was cancelled");
+    }
+    return true;
 }
 
 bool serve_array_cancel(struct serving *call)

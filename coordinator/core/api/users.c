@@ -2,6 +2,7 @@
 #include "coordinator/core/api/users.h"
 #include "coordinator/core/api/waits.h"
 #include "coordinator/core/groups/holdings.h"
+#include "coordinator/core/jobs/shelving.h"
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._@-"
 
@@ -40,7 +41,8 @@ static void put(struct coordinator *core, const struct change_user *change,
     record.last_change = change->change;
     record.changed_revision = journal_next_revision(core);
     const struct user *earlier = user_find(core, record.name);
-    if (earlier && strcmp(earlier->record->team, record.team) != 0)
+    bool leaves_or_returns = user_is_revoked(earlier) != (record.revoked_at != 0);
+    if (leaves_or_returns || (earlier && strcmp(earlier->record->team, record.team) != 0))
         groups_touch_of_user(core, record.name);
     const struct user_record *now = user_put(core, &record)->record;
     const char *terms = SCRATCH_TEXT(
@@ -50,6 +52,8 @@ static void put(struct coordinator *core, const struct change_user *change,
     event_add(
         core, &(struct entry){.id = now->key, .name = (char *)now->name},
         (struct event){.kind = EVENT_USER, .state = state, .reason = now->revoked_at ? "" : terms});
+    if (leaves_or_returns)
+        jobs_follow_users(core);
 }
 
 bool user_add(struct coordinator *core, const struct change_user *change, struct error *error)

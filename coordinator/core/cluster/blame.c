@@ -5,6 +5,8 @@
  *
  *     NONE <-> PLACED_LAST <-> PROBATION (probation.c)
  *
+ * Anybody can make jobs fail. So one user's strikes bring a verdict only on that user's own work.
+ *
  * Blame never drains, and never stops or moves anything.
  */
 #include "coordinator/core/cluster/blame.h"
@@ -18,6 +20,8 @@ enum {
     KEPT_STRIKES = 8,
     PLACED_LAST_WEIGHT = 5,
     PROBATION_WEIGHT = 8,
+    /* What one user's strikes weigh for others at most: no verdict, and half of a probation. */
+    USERS_WEIGHT = 4,
     /* A program that has failed on so many other nodes, and mostly fails, earns no more strikes. */
     NODES_OF_A_BROKEN_PROGRAM = 4,
 };
@@ -38,33 +42,72 @@ static void announce(struct coordinator *core, const struct node *node, const ch
 }
 
 /* When more nodes seem broken than not, the fault is more likely in what they share. */
-static bool may_begin_probation(const struct coordinator *core)
+static bool may_have_probation(const struct coordinator *core, const struct blame *blame,
+                               const struct user *user)
 {
     uint32_t count = 1;
-    EACH_IN_CHAIN (blame, core->blames.all, struct blame, link)
-        count += blame->level == BLAME_PROBATION;
-    return 2 * count <= core->nodes.catalog.live.count;
+    EACH_IN_CHAIN (other, core->blames.all, struct blame, link)
+        count += blame_level_for(other, user) == BLAME_PROBATION;
+    return blame_level_for(blame, user) == BLAME_PROBATION ||
+           2 * count <= core->nodes.catalog.live.count;
+}
+
+static enum blame_level level_at(const struct coordinator *core, const struct blame *blame,
+                                 const struct user *user, uint32_t weight)
+{
+    if (weight >= PROBATION_WEIGHT && may_have_probation(core, blame, user))
+        return BLAME_PROBATION;
+    return weight >= PLACED_LAST_WEIGHT ? BLAME_PLACED_LAST : BLAME_NONE;
+}
+
+struct weighing {
+    uint32_t all;
+    uint32_t for_others;
+    const struct user *heaviest; /* the user with the most, if that is past USERS_WEIGHT */
+    device_mask shared;          /* by the strikes that count */
+};
+
+static struct weighing weigh(const struct coordinator *core, const struct blame *blame)
+{
+    struct weighing weighing = {.shared = host_all_devices(&blame->node->host)};
+    uint32_t weights[KEPT_STRIKES];
+    uint32_t most = USERS_WEIGHT;
+    for (uint32_t i = 0; i < blame->strikes.count; i++) {
+        const struct strike *strike = &blame->strikes.items[i];
+        weights[i] = WEIGHTS[strike_evidence(core, blame, strike)];
+        uint32_t before = 0;
+        for (uint32_t j = 0; j < i; j++)
+            before += blame->strikes.items[j].user == strike->user ? weights[j] : 0;
+        uint32_t left = USERS_WEIGHT - MIN(before, (uint32_t)USERS_WEIGHT);
+        weighing.all += weights[i];
+        weighing.for_others += strike->user ? MIN(weights[i], left) : weights[i];
+        if (weights[i])
+            weighing.shared &= strike->devices;
+        if (strike->user && before + weights[i] > most) {
+            most = before + weights[i];
+            weighing.heaviest = strike->user;
+        }
+    }
+    return weighing;
 }
 
 static void judge(struct coordinator *core, struct blame *blame)
 {
-    device_mask all = host_all_devices(&blame->node->host);
-    device_mask shared = all;
-    uint32_t weight = 0;
-    EACH (strike, blame->strikes) {
-        uint32_t own = WEIGHTS[strike_evidence(core, blame, strike)];
-        weight += own;
-        shared &= own ? strike->devices : all;
-    }
+    struct weighing weighing = weigh(core, blame);
     enum blame_level was = blame->level;
-    enum blame_level level = weight >= PLACED_LAST_WEIGHT ? BLAME_PLACED_LAST : BLAME_NONE;
-    if (weight >= PROBATION_WEIGHT && (was == BLAME_PROBATION || may_begin_probation(core)))
-        level = BLAME_PROBATION;
-    device_mask devices = level == BLAME_PROBATION && shared != all ? shared : 0;
-    if (level == was && devices == blame->devices)
+    enum blame_level others_level = level_at(core, blame, NULL, weighing.for_others);
+    enum blame_level level =
+        MAX(level_at(core, blame, weighing.heaviest, weighing.all), others_level);
+    const struct user *accuser = level > others_level ? weighing.heaviest : NULL;
+    bool is_partial = weighing.shared != host_all_devices(&blame->node->host);
+    device_mask devices = level == BLAME_PROBATION && is_partial ? weighing.shared : 0;
+    if (level == was && devices == blame->devices && accuser == blame->accuser &&
+        others_level == blame->others_level)
         return;
 
     blame->level = level;
+    blame->accuser = accuser;
+    blame->others_level = others_level;
     blame->devices = devices;
     blame->since = core->now.wall_ms;
     if (level == BLAME_PROBATION)
@@ -74,6 +117,13 @@ static void judge(struct coordinator *core, struct blame *blame)
     announce(core, blame->node,
              level ? blame_reason(core, blame->node)
                    : "it is no longer blamed: jobs do no better on other nodes");
+}
+
+enum blame_level blame_level_of_job(const struct blame *blame, const struct job *job)
+{
+    bool is_accusers = blame->accuser && job && *job->spec->launch.account &&
+                       strcmp(job->spec->user, blame->accuser->record->name) == 0;
+    return blame_level_for(blame, is_accusers ? blame->accuser : NULL);
 }
 
 static void expire(struct coordinator *core, struct timer *timer)
@@ -156,7 +206,7 @@ void blame_forget(struct coordinator *core, struct node *node)
     struct blame *blame = node->blame;
     if (!blame)
         return;
-    what_if_end(&blame->closed_devices);
+    what_if_end(&blame->closed);
     timer_cancel(&core->timers, &blame->pause);
     timer_cancel(&core->timers, &blame->expiry);
     chain_remove(&core->blames.all, &blame->link);

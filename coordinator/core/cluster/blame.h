@@ -14,6 +14,9 @@ enum evidence {
 enum evidence strike_evidence(const struct coordinator *core, const struct blame *blame,
                               const struct strike *strike);
 
+/* With NULL for the job, the level that holds for everybody. */
+enum blame_level blame_level_of_job(const struct blame *blame, const struct job *job);
+
 void blame_strike(struct coordinator *core, struct node *node, const struct strike *strike);
 
 /* The job's attempt, which uses these devices there, has succeeded or outlasted the failures. */

@@ -54,6 +54,12 @@ static int64_t pause_left_ms(const struct coordinator *core, const struct blame 
     return MAX((blame->pause.when_us - core->now.steady_us) / MILLISECOND_US, 1);
 }
 
+static void describe_accuser(const struct blame *blame, struct sentence *out)
+{
+    if (blame->accuser)
+        sentence_add(out, " for the work of %s", blame->accuser->record->name);
+}
+
 static void describe_probation(const struct coordinator *core, const struct blame *blame,
                                struct sentence *out)
 {
@@ -62,6 +68,7 @@ static void describe_probation(const struct coordinator *core, const struct blam
         EACH (id, set->ids)
             sentence_add(out, "%s=%s ", set->name, *id);
     sentence_add(out, "on probation");
+    describe_accuser(blame, out);
     if (blame->open)
         sentence_add(out, ", open to one job");
     else if (id_is_set(blame->trial))
@@ -76,10 +83,12 @@ const char *blame_reason(const struct coordinator *core, const struct node *node
     if (!blame || blame->level == BLAME_NONE)
         return "";
     struct sentence out = {0};
-    if (blame->level == BLAME_PROBATION)
+    if (blame->level == BLAME_PROBATION) {
         describe_probation(core, blame, &out);
-    else
+    } else {
         sentence_add(&out, "placed last");
+        describe_accuser(blame, &out);
+    }
     enum evidence strongest = EVIDENCE_NONE;
     EACH (strike, blame->strikes)
         strongest = MAX(strongest, strike_evidence(core, blame, strike));

@@ -18,6 +18,8 @@ static void destroy(struct coordinator *core, struct entry *entry)
     ledger_free(&node->host.ledger);
     outbox_clear(&node->session.commands);
     outbox_clear(&node->session.queries);
+    while (node->partings)
+        node_drop_parting(node, node->partings);
     free(node->health);
     free(node->spared);
     free(node->spec);
@@ -78,6 +80,11 @@ struct node *node_restore(struct coordinator *core, int64_t serial,
         node->state_since = node->progress.died_at;
         return node;
     }
+    EACH (parting, record->partings)
+        node_add_parting(node, parting);
+    /* The clock may have been set back past them. */
+    for (struct parting *parting = node->partings; parting; parting = parting->hh.next)
+        parting->record->began_at = MIN(parting->record->began_at, core->now.wall_ms);
     node->silent = node->away = node->awaited = true;
     core->nodes.awaited++;
     add_host(core, node);

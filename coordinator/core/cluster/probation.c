@@ -7,6 +7,7 @@
  * Each failed trial costs somebody a job, so the pauses grow fast.
  */
 #include "coordinator/core/cluster/probation.h"
+#include "coordinator/core/cluster/blame.h"
 #include "coordinator/core/cluster/nodes.h"
 
 #define FIRST_PAUSE_US (30 * SECOND_US)
@@ -23,10 +24,11 @@ static void set_open(struct coordinator *core, struct blame *blame, bool open, s
     blame->open = open;
     blame->trial = trial;
     timer_cancel(&core->timers, &blame->pause);
-    what_if_end(&blame->closed_devices);
-    if (!open)
-        what_if_close_devices(&blame->closed_devices, &node->host, blame->devices);
-    node_set_benched(core, node, !open && !blame->devices);
+    what_if_end(&blame->closed);
+    bool closed_to_all = !open && !blame->accuser;
+    if (closed_to_all)
+        what_if_close_devices(&blame->closed, &node->host, blame->devices);
+    node_set_benched(core, node, closed_to_all && !blame->devices);
     RECORD(core, NODE_PROBATION_CHANGED, .subject = &node->entry);
 }
 
@@ -50,10 +52,30 @@ void probation_end(struct coordinator *core, struct blame *blame)
     reopen(core, &blame->pause);
 }
 
-static bool covers(const struct blame *blame, device_mask devices)
+void probations_keep_off(const struct coordinator *core, const struct group *group)
 {
-    return blame && blame->level == BLAME_PROBATION &&
-           (!blame->devices || blame->devices & devices);
+    probations_lift(core);
+    EACH_IN_CHAIN (blame, core->blames.all, struct blame, link) {
+        if (!blame->accuser || blame->open ||
+            blame_level_for(blame, user_of(core, &group->entry)) != BLAME_PROBATION)
+            continue;
+        if (blame->devices)
+            what_if_close_devices(&blame->closed, &blame->node->host, blame->devices);
+        else
+            what_if_set_open(&blame->closed, &blame->node->host, false);
+    }
+}
+
+void probations_lift(const struct coordinator *core)
+{
+    EACH_IN_CHAIN (blame, core->blames.all, struct blame, link)
+        if (blame->accuser)
+            what_if_end(&blame->closed);
+}
+
+static bool concerns(const struct blame *blame, const struct job *job)
+{
+    return blame && blame_level_of_job(blame, job) == BLAME_PROBATION;
 }
 
 static bool is_trial(const struct node *node, const struct job *job)
@@ -64,14 +86,14 @@ static bool is_trial(const struct node *node, const struct job *job)
 bool probation_bars(const struct node *node, const struct job *job)
 {
     const struct blame *blame = node->blame;
-    return blame && blame->level == BLAME_PROBATION && !blame->open && !is_trial(node, job);
+    return concerns(blame, job) && !blame->open && !is_trial(node, job);
 }
 
 void probation_note_use(struct coordinator *core, struct node *node, const struct job *job,
                         device_mask devices)
 {
     struct blame *blame = node->blame;
-    if (!covers(blame, devices) || !blame->open)
+    if (!concerns(blame, job) || !blame->open || (blame->devices && !(blame->devices & devices)))
         return;
     set_open(core, blame, false, job->entry.id);
     timer_set(&core->timers, &blame->pause, core->now.steady_us + TIME_TO_START_US, reopen);

@@ -7,6 +7,10 @@
 void probation_pause(struct coordinator *core, struct blame *blame);
 void probation_end(struct coordinator *core, struct blame *blame);
 
+/* Shows placement the probations that hold for this group's user alone, until the second. */
+void probations_keep_off(const struct coordinator *core, const struct group *group);
+void probations_lift(const struct coordinator *core);
+
 /* True if the job has to keep off the node now, or off `node->blame->devices` if there are any. */
 bool probation_bars(const struct node *node, const struct job *job);
 

@@ -1,6 +1,7 @@
 /* The only place where a node's ledger gains or loses a bundle. */
 #include "coordinator/core/groups/allocations.h"
 #include "coordinator/core/cluster/sessions.h"
+#include "coordinator/core/groups/partings.h"
 #include "coordinator/core/state/state.h"
 
 _Static_assert(sizeof(struct bundle_key) == 32, "a key is hashed whole, so it may have no padding");
@@ -68,6 +69,7 @@ void allocation_release(struct coordinator *core, struct allocation *allocation)
     struct command release = {COMMAND_RELEASE, .release = allocation->terms->key};
     session_command(core, allocation->node,
                     allocation->state < ALLOCATION_COMMITTING ? &abort : &release);
+    parting_begin(core, allocation);
     set_releasing(core, allocation);
 }
 
@@ -86,6 +88,7 @@ void allocation_shrink(struct coordinator *core, struct allocation *allocation,
     struct ledger *books = &allocation->node->host.ledger;
     /* Nobody is to earmark its room, or to evict others, in the belief that it is about to go. */
     chain_remove(&core->allocations.releasing, &allocation->releasing);
+    parting_end(core, allocation);
     RECORD(core, NODE_ROOM_STUCK, .subject = &allocation->node->entry);
     if (!allocation->booked || !resources_check_request(&left->resources, NULL))
         return;
@@ -113,6 +116,7 @@ void allocation_shrink(struct coordinator *core, struct allocation *allocation,
 void allocation_gone(struct coordinator *core, struct allocation *allocation)
 {
     assert(allocation->state == ALLOCATION_RELEASING);
+    parting_end(core, allocation);
     if (allocation->booked)
         ledger_give(&allocation->node->host.ledger, &allocation->terms->resources,
                     &allocation->terms->picks);

@@ -204,9 +204,7 @@ static enum group_state derive_state(const struct group *group)
 
 static void update_chains(struct coordinator *core, struct group *group)
 {
-    bool holds = false;
-    EACH (bundle, group->bundles)
-        holds |= bundle->allocation || bundle->next;
+    bool holds = group_has_room(group);
     bool may_yield = group->state == GROUP_RESCHEDULING && group->spec->on_loss == ON_LOSS_YIELD;
     if (holds && (group->spec->preemptible || may_yield)) {
         chain_append(&core->groups.evictable, &group->evictable);

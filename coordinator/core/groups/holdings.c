@@ -52,18 +52,21 @@ static void count(struct coordinator *core, const struct holding *holding, int64
     }
 }
 
+void charge_record(struct coordinator *core, struct charge charge)
+{
+    if (charge.ended_ms <= charge.began_ms)
+        return;
+    int64_t *key = &core->counters.charge_key;
+    *key = MAX(*key + 1, charge_least_key(charge.ended_ms));
+    VECTOR_PUSH(core->journal.charges,
+                (struct record_change){*key, charge_encode(&charge, &core->journal.charge_bytes),
+                                       .is_charge = true});
+}
+
 static void end_stretch(struct coordinator *core, struct group *group)
 {
     struct holding *holding = group->holding;
-    struct charge charge = holding_charge(core, group);
-    if (charge.ended_ms > charge.began_ms) {
-        int64_t *key = &core->counters.charge_key;
-        *key = MAX(*key + 1, charge_least_key(charge.ended_ms));
-        VECTOR_PUSH(core->journal.charges,
-                    (struct record_change){*key,
-                                           charge_encode(&charge, &core->journal.charge_bytes),
-                                           .is_charge = true});
-    }
+    charge_record(core, holding_charge(core, group));
     tenant_accrue(core, holding->tenant);
     count(core, holding, -1);
     free(holding->amounts);

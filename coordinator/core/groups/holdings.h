@@ -17,3 +17,6 @@ void holding_free(struct group *group);
 
 /* When a user changes teams. */
 void groups_touch_of_user(struct coordinator *core, const char *user);
+
+/* Adds it to the record of usage with the next batch, unless it took no time. */
+void charge_record(struct coordinator *core, struct charge charge);

@@ -3,6 +3,7 @@
 #include "coordinator/core/cluster/drains.h"
 #include "coordinator/core/groups/allocations.h"
 #include "coordinator/core/groups/groups.h"
+#include "coordinator/core/groups/partings.h"
 #include "coordinator/core/groups/two_phase_commit.h"
 #include "coordinator/core/state/state.h"
 
@@ -24,6 +25,7 @@ void groups_lose_node(struct coordinator *core, struct node *node)
             group_lose_allocation(core, allocation, STOP_FAILURE, note);
         allocation_gone(core, allocation);
     }
+    partings_end_of_gone(core, node);
 }
 
 void groups_touch_on(struct coordinator *core, const struct node *node)

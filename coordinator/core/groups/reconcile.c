@@ -6,6 +6,7 @@
 #include "coordinator/core/cluster/sessions.h"
 #include "coordinator/core/groups/allocations.h"
 #include "coordinator/core/groups/groups.h"
+#include "coordinator/core/groups/partings.h"
 #include "coordinator/core/groups/two_phase_commit.h"
 #include "coordinator/core/state/state.h"
 
@@ -62,6 +63,7 @@ static void restore_allocation(struct coordinator *core, struct allocation *allo
 void reconcile_finish(struct coordinator *core, struct node *node)
 {
     node->session.reconciled = true;
+    partings_end_of_gone(core, node);
     /* Releases go first: what is prepared again may need their room. */
     EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node) {
         if (allocation->state == ALLOCATION_RELEASING && allocation->listed == BUNDLE_GONE)

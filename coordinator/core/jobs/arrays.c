@@ -8,6 +8,8 @@
 #include "coordinator/core/jobs/arrays.h"
 #include "coordinator/core/jobs/jobs.h"
 
+#define CROWDED_PAUSE_US SECOND_US
+
 enum {
     MOST_QUEUED = 32,
 };
@@ -48,6 +50,14 @@ bool array_restore_member(struct coordinator *core, struct job *member)
     return true;
 }
 
+bool arrays_check_room(const struct coordinator *core, uint32_t jobs, struct error *error)
+{
+    return (core->jobs.catalog.live.count + jobs <= MAX_LIVE_JOBS &&
+            core->groups.catalog.live.count + jobs <= MAX_LIVE_GROUPS) ||
+           fail(error, ERROR_REFUSED, "the cluster is at its limit of %d live jobs or groups",
+                MAX_LIVE_JOBS);
+}
+
 /* If the cluster cannot take one member, as after a resize of their group, it can take none. */
 static struct job *make_member(struct coordinator *core, struct job *job, uint32_t index, bool held)
 {
@@ -81,17 +91,27 @@ static void end_wait_for_turn(struct array *array, struct job *member)
     ranges_remove(&array->record.waiting, member_index(member->entry.id));
 }
 
+static void try_again(struct coordinator *core, struct timer *timer)
+{
+    RECORD(core, JOB_WITH_TIES_CHANGED, .subject = &CONTAINER_OF(timer, struct job, wake)->entry);
+}
+
 /* False if there is no more to do for now. */
 static bool queue_next(struct coordinator *core, struct job *job)
 {
     struct array *array = job_array(job);
     uint32_t limit = job->spec->array->limit ?: UINT32_MAX;
-    if (job->progress.held || job->progress.cause != STOP_NONE || !array->record.waiting.count ||
-        array->queued.count >= MOST_QUEUED || array->members.count - array->held >= limit)
+    array->crowded = false;
+    if (job->progress.held || job->shelved || job->progress.cause != STOP_NONE ||
+        !array->record.waiting.count || array->queued.count >= MOST_QUEUED ||
+        array->members.count - array->held >= limit)
         return false;
     uint32_t index = array->record.waiting.items[0];
     struct job *member = job_find(core, member_id(job->entry.id, index));
-    if (!member || job_parent(member) != job)
+    array->crowded = !member && !arrays_check_room(core, 1, NULL);
+    if (array->crowded)
+        timer_set(&core->timers, &job->wake, core->now.steady_us + CROWDED_PAUSE_US, try_again);
+    else if (!member || job_parent(member) != job)
         member = make_member(core, job, index, false);
     else if (entry_is_live(&member->entry))
         job_release(core, member);
@@ -123,6 +143,12 @@ void array_cancel(struct coordinator *core, struct job *job, const struct index_
         return;
     cancel_part(core, job, part, "it was cancelled");
     RECORD(core, JOB_WITH_TIES_CHANGED, .subject = &job->entry);
+}
+
+void arrays_begin(struct coordinator *core)
+{
+    EACH_IN_CHAIN (ties, core->jobs.arrays, struct job_ties, among_arrays)
+        RECORD(core, JOB_WITH_TIES_CHANGED, .subject = &ties->job->entry);
 }
 
 void arrays_write_off(struct coordinator *core)
@@ -180,10 +206,11 @@ static void advance(struct coordinator *core, struct job *job)
         finish(core, job);
 }
 
-struct job *array_make_early(struct coordinator *core, struct id id)
+struct job *array_make_early(struct coordinator *core, struct id id, struct error *error)
 {
     struct job *job = array_of_unmade(core, id);
-    if (!job || !ranges_hold(&job_array(job)->record.waiting, member_index(id)))
+    if (!job || !ranges_hold(&job_array(job)->record.waiting, member_index(id)) ||
+        !arrays_check_room(core, 1, error))
         return NULL;
     struct job *member = make_member(core, job, member_index(id), true);
     if (!member)

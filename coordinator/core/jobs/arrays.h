@@ -14,7 +14,13 @@ void arrays_follow_group(struct coordinator *core, const struct group *group);
  * Makes the member of that id before its turn, so that something can wait for it. NULL if no array
  * has one that waits.
  */
-struct job *array_make_early(struct coordinator *core, struct id id);
+struct job *array_make_early(struct coordinator *core, struct id id, struct error *error);
+
+/* Whether so many more jobs, each with a group, are within the limits on live ones. */
+bool arrays_check_room(const struct coordinator *core, uint32_t jobs, struct error *error);
+
+/* At a start: an array may have been waiting for that. */
+void arrays_begin(struct coordinator *core);
 
 /* Cancels the members with those indices. Others among them are passed over. */
 void array_cancel(struct coordinator *core, struct job *job, const struct index_list *part);

@@ -1,5 +1,6 @@
 /* Gathers the causes for keeping off a node. They bind nobody, so a change wakes nobody. */
 #include "coordinator/core/jobs/aversion.h"
+#include "coordinator/core/cluster/blame.h"
 
 enum {
     STRIKES_TO_TRY_ELSEWHERE = 2,
@@ -22,7 +23,7 @@ static void add_blame(struct aversion *aversion, const struct blame *blame, cons
         devices |= strike->devices;
         of_program += job && strike->program == job->program;
     }
-    if (blame->level != BLAME_NONE)
+    if (blame_level_of_job(blame, job) != BLAME_NONE)
         add(aversion, blame->devices ? AVERSION_NONE : AVERSION_STRONG, blame->devices ?: devices);
     else if (of_program >= STRIKES_TO_TRY_ELSEWHERE ||
              (job && blame->strikes.count >= ANY_STRIKES_TO_TRY_ELSEWHERE))

@@ -9,20 +9,24 @@
 #include "coordinator/core/jobs/jobs.h"
 
 static bool are_known(const struct coordinator *core, const struct by_id_list *targets,
-                      struct error *error)
+                      uint32_t *unmade, struct error *error)
 {
-    EACH (target, *targets)
-        if (!array_of_unmade(core, target->id) &&
-            !catalog_get(&core->jobs.catalog, target->id, error))
+    EACH (target, *targets) {
+        if (array_of_unmade(core, target->id))
+            ++*unmade;
+        else if (!catalog_get(&core->jobs.catalog, target->id, error))
             return false;
+    }
     return true;
 }
 
 bool dependencies_check(const struct coordinator *core, const struct job_spec *spec,
                         struct error *error)
 {
-    return !spec->after || (are_known(core, &spec->after->succeeded, error) &&
-                            are_known(core, &spec->after->ended, error));
+    uint32_t unmade = 0;
+    return !spec->after || (are_known(core, &spec->after->succeeded, &unmade, error) &&
+                            are_known(core, &spec->after->ended, &unmade, error) &&
+                            (!unmade || arrays_check_room(core, 1 + unmade, error)));
 }
 
 static void give_up(struct coordinator *core, struct job *job, const char *target,
@@ -49,7 +53,7 @@ static void await_each(struct coordinator *core, struct job *job, struct by_id_l
     EACH (wanted, targets) {
         struct job *target = job_find(core, wanted->id);
         if (!target && judges)
-            target = array_make_early(core, wanted->id);
+            target = array_make_early(core, wanted->id, NULL);
         if (target && entry_is_live(&target->entry))
             await(job, target, needs_success);
         else if (judges && needs_success && !target)

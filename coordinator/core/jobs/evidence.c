@@ -123,8 +123,10 @@ static void strike_at(struct coordinator *core, const struct job *job, struct no
                       const struct rank_record *culprit)
 {
     const struct job_launch *launch = job->launch;
+    const struct user *user = user_of(core, &job->entry);
     struct strike strike = {.job = job->entry.id,
                             .title = entry_title(&job->entry),
+                            .user = user && !user->record->admin ? user : NULL,
                             .program = job->program,
                             .devices = launch_rank_devices(core, launch, culprit),
                             .submitted_at = job->progress.created_at,

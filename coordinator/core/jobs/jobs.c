@@ -13,6 +13,7 @@
 #include "coordinator/core/jobs/limits.h"
 #include "coordinator/core/jobs/reruns.h"
 #include "coordinator/core/jobs/restarts.h"
+#include "coordinator/core/jobs/shelving.h"
 #include "coordinator/core/state/state.h"
 #include "protocol/checks.h"
 
@@ -215,6 +216,7 @@ struct job *job_make(struct coordinator *core, struct id id, struct job_spec spe
     struct job *job = job_new(core, &spec, environment_take(core, &spec.launch.environment),
                               &progress, &(struct job_history){0});
     catalog_add(core, catalog, &job->entry, id, listed_name(&spec));
+    job->shelved = user_is_revoked(user_of(core, &job->entry));
     if (spec_is_array(&spec))
         array_attach(core, job, &(struct array_record){.waiting = spec.array->ranges});
     if (group)
@@ -472,7 +474,7 @@ static void go_again(struct coordinator *core, struct job *job)
         progress->attempt++;
         set_state(core, job, JOB_PENDING);
     }
-    job_lines_place(core, job);
+    (job->shelved ? job_put_on_shelf : job_lines_place)(core, job);
     RECORD(core, GROUP_LEASING_CHANGED, .subject = &job->group->entry);
     check_it_can_fit(core, job);
 }

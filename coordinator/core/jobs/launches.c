@@ -16,6 +16,7 @@
 
 enum {
     MOST_TRIES_FOR_A_PORT = 8, /* with the pauses between them, 13 s */
+    SAME_TIME_MS = 1000,       /* nodes time their ranks from starts that can be this far apart */
 };
 
 static bool has_lease(const struct rank_record *rank)
@@ -272,13 +273,16 @@ static const char *rank_title(struct coordinator *core, const struct job *job, u
                 : SCRATCH_TEXT(core, "rank %u", rank);
 }
 
+/* After an outage or a pause, ends are not heard of in the order in which they came. */
+static bool is_late(const struct coordinator *core, const struct node *node)
+{
+    return !node->session.reconciled || core->now.steady_us < core->liveness->late_news_until_us;
+}
+
 static void blame_rank(struct coordinator *core, struct job *job, const struct node *node,
                        const struct lease_report *report)
 {
-    /* After an outage or a pause, failures are not heard of in the order in which they came. */
-    bool is_late =
-        !node->session.reconciled || core->now.steady_us < core->liveness->late_news_until_us;
-    if (is_late && job->progress.cause == STOP_FAILURE && job->history->failure &&
+    if (is_late(core, node) && job->progress.cause == STOP_FAILURE && job->history->failure &&
         report->ran_ms < job->launch->failed_after_ms)
         job->progress.cause = STOP_NONE;
     /* A rank that is killed takes a while to free its memory, and its peers may fail meanwhile. */
@@ -324,13 +328,57 @@ static const char *describe_loss(struct coordinator *core, const struct node *no
     return text;
 }
 
+static void note_time_of_end(struct coordinator *core, struct job_launch *launch,
+                             const struct node *node, const struct lease_report *report)
+{
+    launch->heard_late |= is_late(core, node);
+    if (report->end != END_EXITED)
+        return;
+    if (!rank_is_service(launch->job->spec, report->rank))
+        launch->work_ms = MAX(launch->work_ms, report->ran_ms);
+    else if (!launch->service_ran_ms.set || report->ran_ms < launch->service_ran_ms.value)
+        launch->service_ran_ms = (struct maybe_int){true, report->ran_ms};
+}
+
+/* By the times of the ends, once all other roles have succeeded. */
+static bool has_service_ended_first(const struct job_launch *launch)
+{
+    return launch->service_ran_ms.set &&
+           launch->service_ran_ms.value < launch->work_ms - SAME_TIME_MS;
+}
+
+/* Once all other roles have succeeded: takes back a failure that only seemed to come before that.
+ */
+static void stop_services(struct coordinator *core, struct job *job)
+{
+    struct job_launch *launch = job->launch;
+    bool forgives = launch->heard_late && job->progress.cause == STOP_FAILURE &&
+                    !has_service_ended_first(launch);
+    /* One that was judged before a restart has yet to say when it ended. */
+    EACH (rank, launch->record->ranks)
+        forgives &= rank->state != RANK_FAILED || launch->service_ran_ms.set;
+    if (forgives) {
+        EACH (rank, launch->record->ranks)
+            if (rank->state == RANK_FAILED)
+                rank->state = RANK_STOPPED;
+        job_record_failure(job, NULL);
+    }
+    /* With all its work done, a job that is stopped for this cause succeeds. */
+    if (forgives || (launch->unended && job->progress.cause == STOP_NONE))
+        job_stop(core, job, STOP_DISPLACED, 0, "only its services are left");
+}
+
 /* A service has to outlast the other roles, whatever its exit code. */
 static enum rank_state judge_service_exit(struct coordinator *core, struct job *job,
                                           const struct node *node,
                                           const struct lease_report *report)
 {
-    if (!job->launch->working)
-        return RANK_STOPPED;
+    if (!job->launch->working) {
+        if (!job->launch->heard_late || !has_service_ended_first(job->launch))
+            return RANK_STOPPED;
+        if (job->progress.cause == STOP_DISPLACED && !job->progress.exit_code.value)
+            job->progress.cause = STOP_NONE;
+    }
     if (report->exit_code || (job->launch->warned && job->spec->requeue))
         blame_rank(core, job, node, report);
     else
@@ -386,6 +434,8 @@ bool launch_take_report(struct coordinator *core, struct node *node,
     if (launch->sites[rank->site].node != node)
         return false;
     flags->listed = true;
+    if (report->status == LEASE_ENDED)
+        note_time_of_end(core, launch, node, report);
     if (!has_lease(rank))
         return true;
 
@@ -402,9 +452,8 @@ bool launch_take_report(struct coordinator *core, struct node *node,
         if (excuse)
             job_stop(core, job, STOP_DISPLACED, EXIT_LOST, excuse);
         end_rank(core, launch, rank, state);
-        /* With all its work done, a job that is stopped for this cause succeeds. */
-        if (!launch->working && launch->unended && job->progress.cause == STOP_NONE)
-            job_stop(core, job, STOP_DISPLACED, 0, "only its services are left");
+        if (!launch->working)
+            stop_services(core, job);
         finish_if_ended(core, launch);
     } else if (report->stuck_pid) {
         stuck_note(core, launch, report);

@@ -68,3 +68,15 @@ void job_set_limit(struct coordinator *core, struct job *job)
     else
         timer_cancel(&core->timers, &job->limit);
 }
+
+int64_t job_deadline(const struct coordinator *core, const struct job *job)
+{
+    if (job->progress.state != JOB_RUNNING || !job_has_active_launch(job))
+        return 0;
+    int64_t deadline = launch_deadline(job->launch);
+    if (!job->launch->warned || !timer_is_set(&job->limit))
+        return deadline;
+    /* Its signal may have been late. */
+    int64_t left_ms = (job->limit.when_us - core->now.steady_us) / MILLISECOND_US;
+    return MAX(deadline, core->now.wall_ms + left_ms);
+}

@@ -39,8 +39,20 @@ static void forget_expired(struct coordinator *core, struct catalog *catalog)
     }
 }
 
+static void set_forgetting(struct coordinator *core, struct forgotten_array_list arrays)
+{
+    struct cluster_record *previous = core->cluster;
+    struct cluster_record next = *previous;
+    next.forgetting = arrays;
+    core->cluster = schema_must_clone(&cluster_record_schema, &next);
+    free(previous);
+    journal_change(core, &core->cluster_stored);
+}
+
 void retention_enforce(struct coordinator *core)
 {
+    if (core->cluster->forgetting.count && !core->history.unwanted.count && !core->history.search)
+        set_forgetting(core, (struct forgotten_array_list){0});
     forget_expired(core, &core->jobs.catalog);
     forget_expired(core, &core->groups.catalog);
     for (struct entry *lease; (lease = catalog_surplus(core, &core->jobs.bare_leases));)
@@ -49,13 +61,12 @@ void retention_enforce(struct coordinator *core)
                             MAX(core->options.keep_ms / STORINGS_OF_AGE, AGE_STEP_MS);
 }
 
-void retention_forget_members(struct coordinator *core, const struct job *job)
+/* Those in memory go at once, and the others are left to searches. */
+static void forget_members(struct coordinator *core, const struct forgotten_array *array)
 {
-    if (!job_array(job) || entry_is_live(&job->entry))
-        return;
-    EACH_RANGE (range, job->spec->array->ranges) {
+    EACH_RANGE (range, array->ranges) {
         for (uint32_t index = range[0]; index <= range[1]; index++) {
-            struct id id = member_id(job->entry.id, index);
+            struct id id = member_id(array->id, index);
             struct job *member = job_find(core, id);
             if (member && spec_is_member(member->spec))
                 job_forget(core, member, NULL);
@@ -63,6 +74,29 @@ void retention_forget_members(struct coordinator *core, const struct job *job)
                 VECTOR_PUSH(core->history.unwanted, (struct by_id){id});
         }
     }
+}
+
+void retention_forget_members(struct coordinator *core, const struct job *job)
+{
+    if (!job_array(job) || entry_is_live(&job->entry))
+        return;
+    struct forgotten_array array = {job->entry.id, job->spec->array->ranges};
+    forget_members(core, &array);
+    if (!core->history.unwanted.count)
+        return;
+    struct forgotten_array_list all = {ARENA_NEW(&core->work->scratch, struct forgotten_array,
+                                                 core->cluster->forgetting.count + 1),
+                                       0};
+    EACH (earlier, core->cluster->forgetting)
+        all.items[all.count++] = *earlier;
+    all.items[all.count++] = array;
+    set_forgetting(core, all);
+}
+
+void retention_begin(struct coordinator *core)
+{
+    EACH (array, core->cluster->forgetting)
+        forget_members(core, array);
 }
 
 static struct history_search search_for_unwanted(struct coordinator *core)

@@ -18,3 +18,6 @@ void retention_take(struct coordinator *core, const struct history_search *searc
 
 /* Before an ended array is forgotten on request: its members go too, those in the history soon. */
 void retention_forget_members(struct coordinator *core, const struct job *job);
+
+/* At a start: goes on with the arrays that were being forgotten. */
+void retention_begin(struct coordinator *core);

@@ -47,6 +47,12 @@ static void move_holdings(struct coordinator *core, int64_t jump_ms)
         move(&group->holding->times.charged_at, jump_ms);
         journal_change(core, &group->entry.stored);
     }
+    EACH_LIVE_NODE (node, core) {
+        for (struct parting *parting = node->partings; parting; parting = parting->hh.next) {
+            move(&parting->record->began_at, jump_ms);
+            journal_change(core, &node->entry.stored);
+        }
+    }
     for (struct tenant *tenant = core->shares.tenants; tenant; tenant = tenant->hh.next) {
         move(&tenant->use_at, jump_ms);
         if (tenant->stored.serial)

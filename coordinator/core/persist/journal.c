@@ -87,7 +87,14 @@ static struct bytes encode_stored(struct coordinator *core, struct stored *store
     struct entry *entry = CONTAINER_OF(stored, struct entry, stored);
     if (kind == RECORD_NODE) {
         struct node *node = AS_NODE(entry);
-        struct node_record record = {entry_to_record(entry), *node->spec, node->progress};
+        struct node_record record = {
+            entry_to_record(entry),
+            *node->spec,
+            node->progress,
+            {ARENA_NEW(&core->work->scratch, struct parting_record, HASH_COUNT(node->partings)),
+             0}};
+        for (const struct parting *parting = node->partings; parting; parting = parting->hh.next)
+            record.partings.items[record.partings.count++] = *parting->record;
         return encode(core, kind, &record);
     }
     if (kind == RECORD_GROUP) {

@@ -101,13 +101,13 @@ static void explain_claim(const struct coordinator *core, const struct group *gr
         sentence_add(why, "; the room it needs is being vacated, and is kept for it");
 }
 
-static void explain_probation(const struct coordinator *core,
+static void explain_probation(const struct coordinator *core, const struct group *group,
                               const struct placement_request *request, struct sentence *why)
 {
     EACH_IN_CHAIN (blame, core->blames.all, struct blame, link) {
         const struct node *node = blame->node;
-        if (blame->level == BLAME_PROBATION && !blame->open &&
-            placement_could_use(request, &node->host)) {
+        if (blame_level_for(blame, user_of(core, &group->entry)) == BLAME_PROBATION &&
+            !blame->open && placement_could_use(request, &node->host)) {
             sentence_add(why, "; node %s is held back until it is resumed or proves itself (%s)",
                          node->entry.name, blame_reason(core, node));
             return;
@@ -150,7 +150,7 @@ static void explain_lack(const struct coordinator *core, const struct group *gro
     explain_holders(core, explanation, complete, why);
     explain_claim(core, group, why);
     explain_guarantee(core, group, why);
-    explain_probation(core, &request, why);
+    explain_probation(core, group, &request, why);
 }
 
 static struct explanation explain(const struct coordinator *core, const struct group *group,
@@ -161,7 +161,9 @@ static struct explanation explain(const struct coordinator *core, const struct g
     if (group->want == WANT_NOTHING) {
         if (group->state == GROUP_REMOVED && note)
             explanation.reason = note;
-        if (group_is_held(group))
+        else if (group_is_shelved(group))
+            explanation.reason = view_shelved_reason(core, &group->entry);
+        else if (group_is_held(group))
             explanation.reason = SCRATCH_TEXT(core, "its job is not due: %s",
                                               view_job_reason(core, group_own_job(group)));
         return explanation;

@@ -1,5 +1,6 @@
 /* All of it comes from the job's spec, but for what a group that it was run in decides. */
 #include "coordinator/core/report/requests.h"
+#include "coordinator/core/jobs/limits.h"
 #include "protocol/checks.h"
 
 const char *view_selectors(const struct coordinator *core, const struct selector_list *selectors)
@@ -105,6 +106,7 @@ void view_request(const struct coordinator *core, const struct job *job, struct 
     view->bundle_indices = spec->bundle_indices;
     view->memory_limit = unless_zero(spec->launch.memory_limit);
     view->timeout_ms = spec->timeout_ms;
+    view->deadline = unless_zero(job_deadline(core, job) / 1000);
     view->time_limit_ms = spec->time_limit_ms;
     view->signal = unless_zero(spec->warning_signal);
     view->signal_before_ms = unless_zero(spec->warning_ms);

@@ -1,6 +1,7 @@
 /* The last page of usage adds what is not on disk: new charges, and what groups still hold. */
 #include "coordinator/core/report/shares.h"
 #include "coordinator/core/groups/holdings.h"
+#include "coordinator/core/groups/partings.h"
 #include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/state/titles.h"
 
@@ -64,6 +65,12 @@ struct usage_page view_usage(const struct coordinator *core)
             continue;
         struct charge charge = holding_charge(core, group);
         usage_sums_add(&sums, charge_encode(&charge, arena));
+    }
+    EACH_LIVE_NODE (node, core) {
+        for (const struct parting *parting = node->partings; parting; parting = parting->hh.next) {
+            struct charge charge = parting_charge(core, parting->record);
+            usage_sums_add(&sums, charge_encode(&charge, arena));
+        }
     }
     struct usage_row_list recent = usage_sums_end(&sums);
     struct usage_row_list rows = {

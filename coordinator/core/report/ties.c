@@ -132,15 +132,27 @@ static void explain_dependencies(const struct job *job, struct sentence *why)
         sentence_add(why, ", and for %u more", job->ties->unmet - named);
 }
 
+const char *view_shelved_reason(const struct coordinator *core, const struct entry *entry)
+{
+    return SCRATCH_TEXT(core, "user %s is revoked, so it waits until they are added again",
+                        entry_user(entry));
+}
+
 void explain_ties(const struct coordinator *core, const struct job *job, struct sentence *why)
 {
     const struct array *array = job_array(job);
-    if (!array && job_parent(job)) {
+    if (job->shelved && job->progress.cause == STOP_NONE) {
+        sentence_add(why, "%s", view_shelved_reason(core, &job->entry));
+    } else if (!array && job_parent(job)) {
         explain_turn(job_parent(job), why);
     } else if (job->progress.cause != STOP_NONE) {
         sentence_add(why, "%s; its jobs are being stopped", job->entry.note ?: "");
     } else if (!array || job->progress.held) {
         explain_dependencies(job, why);
+    } else if (array->crowded) {
+        sentence_add(why,
+                     "its next job waits: the cluster is at its limit of %d live jobs or groups",
+                     MAX_LIVE_JOBS);
     } else if (array->queued.count && array->queued.count + array->held == array->members.count) {
         const struct job *first = CHAIN_ITEM(array->queued.first, struct job_ties, queued)->job;
         sentence_add(why, "its next job, %s, waits: %s", job_title(first).text,

@@ -17,3 +17,6 @@ void explain_ties(const struct coordinator *core, const struct job *job, struct 
 
 /* Jobs in memory by state, with a live array's members in its place, made or not. */
 const uint32_t *view_job_counts(const struct coordinator *core);
+
+/* For a group or job that waits because its user is revoked. */
+const char *view_shelved_reason(const struct coordinator *core, const struct entry *entry);

@@ -1,5 +1,6 @@
 /* Making and dropping claims, and showing them to placement. */
 #include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/cluster/probation.h"
 #include "coordinator/core/schedule/queue.h"
 #include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/state/state.h"
@@ -67,12 +68,14 @@ bool claim_binds(const struct claim *claim, const struct group *group)
 
 void claims_keep_off(const struct coordinator *core, const struct group *group)
 {
+    probations_keep_off(core, group);
     EACH_IN_CHAIN (claim, core->claims->all, struct claim, link)
         claim_apply(core, claim, claim_binds(claim, group));
 }
 
 void claims_lift(const struct coordinator *core)
 {
+    probations_lift(core);
     EACH_IN_CHAIN (claim, core->claims->all, struct claim, link)
         claim_apply(core, claim, false);
 }

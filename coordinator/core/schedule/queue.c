@@ -117,14 +117,20 @@ static int64_t serial_in_line(struct chain_link *link)
 }
 
 /* New groups belong last, and those that come back belong near the front. */
-static struct chain_link *place_in_line(const struct line *line, int64_t serial)
+/* From the last to come, since groups that are let in together belong next to each other. */
+static struct chain_link *place_in_line(struct coordinator *core, const struct line *line,
+                                        int64_t serial)
 {
     if (!line->groups.last || serial_in_line(line->groups.last) < serial)
         return line->groups.last;
-    struct chain_link *later = line->groups.first;
-    while (serial_in_line(later) < serial)
-        later = later->next;
-    return later->previous;
+    if (serial_in_line(line->groups.first) > serial)
+        return NULL;
+    struct chain_link *at = line->newest ?: line->groups.first;
+    for (; serial_in_line(at) < serial; at = at->next)
+        core->work->steps++;
+    for (; at && serial_in_line(at) >= serial; at = at->previous)
+        core->work->steps++;
+    return at;
 }
 
 static void join_line(struct coordinator *core, struct group *group, bool alone)
@@ -141,7 +147,9 @@ static void join_line(struct coordinator *core, struct group *group, bool alone)
     group->line = line;
     group->guaranteed = line->access == ACCESS_GUARANTEED;
     queue->length++;
-    chain_insert(&line->groups, place_in_line(line, group_order(group).serial), &group->in_line);
+    chain_insert(&line->groups, place_in_line(core, line, group_order(group).serial),
+                 &group->in_line);
+    line->newest = &group->in_line;
     forecast_forget(&core->claims->forecast);
     if (group->in_line.next)
         line->searched = NULL;
@@ -184,6 +192,8 @@ void queue_leave(struct coordinator *core, struct group *group)
     if (line->searched == &group->in_line)
         line->searched = group->in_line.previous;
     bool was_first = line_first(line) == group;
+    if (line->newest == &group->in_line)
+        line->newest = group->in_line.previous;
     chain_remove(&line->groups, &group->in_line);
     group->line = NULL;
     queue->length--;

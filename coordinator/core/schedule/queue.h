@@ -24,6 +24,7 @@ struct stand_in {
 struct line {
     struct waiter waiter; /* its order is that of its first group */
     struct chain groups;
+    struct chain_link *newest; /* where a group last came in, or NULL */
     struct footprint need;
     enum placement_outcome outcome; /* when it was last judged */
 

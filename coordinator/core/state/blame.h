@@ -2,12 +2,14 @@
 #pragma once
 
 #include "coordinator/core/state/nodes.h"
+#include "coordinator/core/state/users.h"
 #include "coordinator/placement/what_if.h"
 
 /* A job's failure on a node. */
 struct strike {
     struct id job;
     struct entry_title title;
+    const struct user *user; /* NULL if it was an administrator's */
     uint32_t program;
     device_mask devices;
     int64_t submitted_at;
@@ -22,6 +24,8 @@ struct blame {
     struct node *node;
     VECTOR(struct strike) strikes; /* the newest few, one for each job */
     enum blame_level level;
+    const struct user *accuser;    /* if not NULL, that level is for this user's work alone, */
+    enum blame_level others_level; /* and this lower one for the rest */
     int64_t since;
     struct timer expiry;
 
@@ -31,9 +35,14 @@ struct blame {
     struct id trial; /* the job */
     uint32_t failed_trials;
     struct timer pause;
-    struct what_if closed_devices;
+    struct what_if closed; /* with an accuser, only while room is sought for their work */
     struct chain_link link;
 };
+
+static inline enum blame_level blame_level_for(const struct blame *blame, const struct user *user)
+{
+    return blame->accuser && blame->accuser != user ? blame->others_level : blame->level;
+}
 
 struct blames {
     struct chain all;

@@ -10,7 +10,21 @@ const struct bundle_run *bundle_run(const struct group *group, const struct bund
 bool group_is_held(const struct group *group)
 {
     const struct job *own = group_own_job(group);
-    return own && own->progress.held;
+    return (own && own->progress.held) || group_is_shelved(group);
+}
+
+bool group_is_shelved(const struct group *group)
+{
+    return group->tenant && group->tenant->revoked && group->state != GROUP_CREATED &&
+           entry_is_live(&group->entry);
+}
+
+bool group_has_room(const struct group *group)
+{
+    EACH (bundle, group->bundles)
+        if (bundle->allocation || bundle->next)
+            return true;
+    return false;
 }
 
 bool group_asks_nothing(const struct group *group)

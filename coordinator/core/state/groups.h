@@ -104,8 +104,12 @@ struct groups {
     struct chain evictable; /* of those, the preemptible ones and the damaged ones that may yield */
 };
 
-/* While its own job waits for others, it asks for no room. */
+/* While its own job waits for others, or its user is revoked, it asks for no room. */
 bool group_is_held(const struct group *group);
+bool group_is_shelved(const struct group *group); /* the second of those */
+
+/* Any bundle of it is placed, or being placed. */
+bool group_has_room(const struct group *group);
 
 /* As that of `run --node NAME --cpus 0`, which may go to a drained node. */
 bool group_asks_nothing(const struct group *group);

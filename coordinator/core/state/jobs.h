@@ -47,6 +47,7 @@ struct job {
 
     uint32_t program; /* see cluster/track_records.h */
     bool long_lived;  /* it outlasted another's earmark, and no other waits for it */
+    bool shelved;     /* its user is revoked; see jobs/shelving.h */
     struct timer wake;
     struct timer limit; /* on the wait to start, then on each attempt */
     struct extension extension;

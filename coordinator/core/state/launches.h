@@ -47,4 +47,8 @@ struct job_launch {
     int64_t ran_ms;           /* from its start until it was stopped */
     struct maybe_int culprit; /* the rank whose node or devices may have caused its failure */
     int64_t failed_after_ms;  /* for how long the rank that is blamed had run */
+
+    bool heard_late;                 /* some end was, so the ends may have come in any order */
+    int64_t work_ms;                 /* until the last rank that is no service's had succeeded */
+    struct maybe_int service_ran_ms; /* of the first service to exit by itself */
 };

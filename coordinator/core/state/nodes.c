@@ -35,3 +35,18 @@ bool nodes_check_instances(const struct coordinator *core, const struct resource
     }
     return true;
 }
+
+void node_add_parting(struct node *node, const struct parting_record *record)
+{
+    struct parting *parting = NEW(struct parting);
+    parting->record = schema_must_clone(&parting_record_schema, record);
+    HASH_ADD_KEYPTR(hh, node->partings, &parting->record->bundle, sizeof(record->bundle), parting);
+}
+
+void node_drop_parting(struct node *node, struct parting *parting)
+{
+    assert(node->partings && !node->partings->hh.prev);
+    HASH_DELETE(hh, node->partings, parting);
+    free(parting->record);
+    free(parting);
+}

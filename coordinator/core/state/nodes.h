@@ -22,6 +22,11 @@ struct session {
     uint32_t releases; /* at the front of the commands */
 };
 
+struct parting {
+    struct parting_record *record;
+    UT_hash_handle hh;
+};
+
 struct node {
     struct entry entry; /* its note says why it died */
     struct node_spec *spec;
@@ -35,6 +40,7 @@ struct node {
     struct chain allocations;
     struct chain leased; /* those of them with leases */
     struct chain sites;
+    struct parting *partings; /* by bundle */
     uint32_t leases;
     bool drained;
     struct blame *blame;          /* NULL unless jobs have just failed there */
@@ -84,3 +90,6 @@ bool nodes_check_instances(const struct coordinator *core, const struct resource
 
 #define EACH_LIVE_NODE(node, core) \
     EACH_IN_CHAIN (node, (core)->nodes.catalog.live, struct node, entry.in_catalog)
+
+void node_add_parting(struct node *node, const struct parting_record *record);
+void node_drop_parting(struct node *node, struct parting *parting);

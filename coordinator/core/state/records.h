@@ -30,11 +30,14 @@ enum record_kind {
 /* clang-format off */
 SCHEMA_STRUCT(past_epoch, (INT, epoch, ), (INT, last_revision, ));
 
+SCHEMA_STRUCT(forgotten_array, (ID, id, ), (INDEXES, ranges, ));
+
 SCHEMA_STRUCT(cluster_record,
     (ID, id, ),
     (INT, epoch, ),
     (LIST, past_epochs, past_epoch),
-    (INT, disowned_epoch, )); /* up to this, an epoch not listed above was of a lost store */
+    (INT, disowned_epoch, ), /* up to this, an epoch not listed above was of a lost store */
+    (LIST, forgetting, forgotten_array)); /* those whose members may still be in the history */
 
 /* Written with every transaction. */
 SCHEMA_STRUCT(counters,
@@ -81,10 +84,21 @@ SCHEMA_STRUCT(node_progress,
     (BOOL, vacated, ),  /* dead, and its processes are known to be gone */
     (BOOL, removed, ));
 
+/* See groups/partings.h. After the time come the other parts of a charge. */
+SCHEMA_STRUCT(parting_record,
+    (STRUCT, bundle, bundle_key),
+    (TIME, began_at, ),
+    (ID, id, ),
+    (TEXT, name, MAX_NAME_BYTES),
+    (TEXT, user, MAX_NAME_BYTES),
+    (TEXT, team, MAX_NAME_BYTES),
+    (MAP, amounts, resource));
+
 SCHEMA_STRUCT(node_record,
     (STRUCT, entry, entry_record),
     (STRUCT, spec, node_spec),
-    (STRUCT, progress, node_progress));
+    (STRUCT, progress, node_progress),
+    (LIST, partings, parting_record));
 
 SCHEMA_STRUCT(group_progress,
     (TIME, created_at, ),

@@ -88,6 +88,7 @@ struct tenant *tenant_of(struct coordinator *core, const struct user *user)
 {
     struct tenant *tenant = tenant_named(core, user ? user->record->name : "");
     tenant->team = user && *user->record->team ? team_named(core, user->record->team) : NULL;
+    tenant->revoked = user_is_revoked(user);
     return tenant;
 }
 

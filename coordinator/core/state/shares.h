@@ -28,6 +28,7 @@ struct tenant {
     struct stored stored; /* its serial is zero until the cluster has users */
     char name[MAX_NAME_BYTES + 1];
     struct team *team;
+    bool revoked;
     double use; /* its weight over time, halved each week, up to: */
     int64_t use_at;
     int64_t weight;   /* of what it holds now */
@@ -70,7 +71,8 @@ struct team *team_named(struct coordinator *core, const char *name);
 void team_take_terms(struct coordinator *core, struct team *team, const struct team_terms *terms);
 struct team_terms team_default_terms(const char *name);
 
-/* Of a user, or with NULL of the cluster's token. Makes it if need be, and updates its team. */
+/* Of a user, or with NULL of the cluster's token. Makes it if need be, and updates its team and
+ * `revoked`. */
 struct tenant *tenant_of(struct coordinator *core, const struct user *user);
 double tenant_recent_use(const struct coordinator *core, const struct tenant *tenant);
 

@@ -39,7 +39,8 @@ struct job *job_parent(const struct job *job)
 
 bool job_wants_room(const struct job *job)
 {
-    return !job->progress.held && !spec_is_array(job->spec);
+    return !job->progress.held && !spec_is_array(job->spec) &&
+           (!job->shelved || job_has_active_launch(job));
 }
 
 struct entry_title job_title(const struct job *job)

@@ -21,6 +21,7 @@ struct array {
     struct chain queued;        /* of those, the ones that wait for room */
     uint32_t held;              /* and how many were made before their turn */
     bool members_stopped;
+    bool crowded; /* its next member waits for the cluster to have fewer live jobs or groups */
 };
 
 /* Most jobs have none. */
@@ -54,7 +55,7 @@ void array_attach(struct coordinator *core, struct job *job, const struct array_
 struct array *job_array(const struct job *job);
 struct job *job_parent(const struct job *job);
 
-/* Whether it waits for room, or has some: it is neither held nor an array. */
+/* Whether it waits for room, or has some: it is not held, an array, or on the shelf. */
 bool job_wants_room(const struct job *job);
 
 /* As entry_title, but for a member its array's, a dot and its index. */

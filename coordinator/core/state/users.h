@@ -24,6 +24,11 @@ struct user *user_find_key(const struct coordinator *core, struct id key);
 /* Who made a group or a job. NULL if it was made with the cluster's token, under whatever name. */
 struct user *user_of(const struct coordinator *core, const struct entry *entry);
 
+static inline bool user_is_revoked(const struct user *user)
+{
+    return user && user->record->revoked_at;
+}
+
 /* Adds the user of that name, or replaces their record; and has it stored. */
 struct user *user_put(struct coordinator *core, const struct user_record *record);
 

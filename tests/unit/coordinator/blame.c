@@ -16,9 +16,12 @@ static struct {
 
 static VECTOR(const char *) programs; /* of the jobs j0, j1 and so on */
 
+static struct client *submitter; /* NULL for the cluster's token */
+
 static void begin_cluster(int nodes, const char *broken_node, int64_t work_ms)
 {
     begin();
+    submitter = NULL;
     world.watching = true;
     add_nodes(nodes, "GPU=4");
     fault.node = broken_node;
@@ -32,7 +35,9 @@ static const char *submit_one(struct job_terms terms)
     terms.name = text("j%u", programs.count);
     terms.resources = "GPU=1";
     VECTOR_PUSH(programs, terms.command ?: "train");
-    submit_job(terms);
+    struct ticket ticket = ask_as(submitter ?: fixture.user, job_call(terms));
+    settle();
+    expect_ok(result_of(ticket));
     return terms.name;
 }
 #define submit_next(...) submit_one((struct job_terms){__VA_ARGS__})
@@ -345,4 +350,64 @@ TEST(a_restart_does_not_go_back_to_a_blamed_node)
     settle();
     ck_assert_uint_eq(rank("j0", 0)->attempt, 2);
     ck_assert_ptr_eq(rank("j0", 0)->machine, machine("n2"));
+}
+
+/* Under the account that the nodes' agents have. */
+static struct client *add_user(const char *name, bool admin)
+{
+    struct change_user add = {name, world_new_id(), .account = "lab", .admin = {true, admin}};
+    change((struct operation){OPERATION_USER_ADD, .user_add = add});
+    return client_new_as((struct principal){PRINCIPAL_USER, add.change});
+}
+
+static void begin_lab(int nodes, const char *broken_node, int64_t work_ms)
+{
+    begin_cluster(0, broken_node, work_ms);
+    for (int i = 1; i <= nodes; i++) {
+        struct machine *added = machine_new(text("n%d", i), "GPU=4", "");
+        added->spec.account = "lab";
+        machine_boot(added);
+        settle();
+    }
+}
+
+TEST_REPEATED(one_users_failures_keep_nobody_else_off_a_node_unless_an_administrators, 2)
+{
+    begin_lab(2, "n1", MAX_DURATION_MS);
+    submitter = add_user("mallory", _i);
+    submit_many(20, ALL_AT_ONCE, "train", false);
+    work_for(SECOND_MS);
+    assert_contains(node("n1")->reason,
+                    _i ? "on probation, next" : "on probation for the work of mallory, next");
+    assert_contains(job("j19")->reason, "node n1 is held back");
+    ck_assert_int_eq(count_jobs(JOB_RUNNING), 4);
+
+    submitter = add_user("ann", false);
+    expect_job(submit_next(.ranks = 4), _i ? "PENDING" : "RUNNING");
+}
+
+TEST(the_failures_of_two_users_put_a_node_on_probation_for_all)
+{
+    begin_lab(2, "n1", MAX_DURATION_MS);
+    submitter = add_user("ann", false);
+    submit_many(20, ALL_AT_ONCE, "train", false);
+    work_for(SECOND_MS);
+    submitter = add_user("bob", false);
+    submit_many(2, ALL_AT_ONCE, "other", true);
+    work_for(SECOND_MS);
+    assert_contains(node("n1")->reason, "on probation, next");
+    submitter = add_user("cat", false);
+    expect_job(submit_next(), "PENDING");
+}
+
+TEST_REPEATED(a_lone_user_loses_at_most_eight_jobs_of_forty_to_a_broken_node, 2 * ARRIVALS)
+{
+    for (int broken = 1; broken <= 3; broken++) {
+        begin_lab(3, "", 200);
+        fault.node = text("n%d", broken);
+        submitter = add_user("ann", false);
+        submit_many(40, _i % ARRIVALS, "train", _i >= ARRIVALS);
+        work_for(2 * SECOND_MS);
+        ck_assert_int_ge(count_jobs(JOB_SUCCEEDED), 32);
+    }
 }

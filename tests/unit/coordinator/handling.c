@@ -65,6 +65,34 @@ TEST(a_new_time_limit_counts_from_the_start_of_the_attempt)
     expect_refusal(call(new_limit("train", MINUTE_MS)), REFUSED, "has ended");
 }
 
+TEST(the_signal_the_deadline_and_the_next_attempt_follow_a_new_time_limit)
+{
+    begin();
+    add_nodes(1, "CPU=1");
+    submit("train", "CPU=1", .time_limit_ms = MINUTE_MS, .warning_ms = 10 * SECOND_MS,
+           .requeue = true);
+    int64_t began_s = world.now.wall_ms / SECOND_MS;
+    ck_assert_int_eq(job("train")->deadline.value, began_s + 60);
+    change(new_limit("train", 2 * MINUTE_MS));
+    ck_assert_int_eq(job("train")->deadline.value, began_s + 120);
+    pass(109 * SECOND_MS);
+    ck_assert_int_eq(rank("train", 0)->signals, 0);
+    pass(2 * SECOND_MS);
+    ck_assert_int_eq(rank("train", 0)->signals, 1);
+    pass(9 * SECOND_MS + SLACK_MS);
+    ck_assert_uint_eq(rank("train", 0)->attempt, 1);
+    ck_assert_str_eq(variable(rank("train", 0), "GANGWAY_DEADLINE"),
+                     text("%lld", (long long)began_s + 240));
+
+    /* The ranks have their ten seconds, though the limit has passed. */
+    pass(30 * SECOND_MS);
+    change(new_limit("train", 20 * SECOND_MS));
+    ck_assert_int_eq(rank("train", 0)->signals, 1);
+    ck_assert_int_eq(job("train")->deadline.value, world.now.wall_ms / SECOND_MS + 10);
+    cancel_job("train");
+    ck_assert(!job("train")->deadline.set);
+}
+
 TEST(a_late_repeat_does_not_undo_a_later_update)
 {
     begin();

@@ -131,6 +131,9 @@ static bool trial_at(size_t index, struct trial *trial)
     struct id room = group_id("room");
     struct id train = job_id("train");
     static uint32_t part[] = {3, 5};
+    static struct by_id both[2];
+    both[0].id = sweep_id;
+    both[1].id = train;
 #define ASK(kind, ...)                                                \
     {                                                                 \
         OPERATION_NODE_ASK, .node_ask = { "n1", {kind, __VA_ARGS__} } \
@@ -187,6 +190,7 @@ static bool trial_at(size_t index, struct trial *trial)
           .job_rerun = {world_new_id(), job_id("done"), .own_group = world_new_id()}}},
         {OWNERS, {OPERATION_JOB_CANCEL, .job_cancel = {train}}},
         {OWNERS, {OPERATION_JOB_CANCEL, .job_cancel = {member_id(sweep_id, 7)}}},
+        {OWNERS, {OPERATION_JOBS_CANCEL, .jobs_cancel = {{both, 2}}}},
         {OWNERS, {OPERATION_ARRAY_CANCEL, .array_cancel = {sweep_id, {part, 2}}}},
         {OWNERS, {OPERATION_JOB_DETACH, .job_detach = {train}}},
         {OWNERS, {OPERATION_JOB_FORGET, .job_forget = {job_id("done")}}},
@@ -392,4 +396,44 @@ TEST(a_user_can_speak_neither_as_a_node_nor_as_anothers_client)
     settle();
     expect_node("n1", "ALIVE");
     expect_state("attached", "CREATED");
+}
+
+TEST_REPEATED(a_revoked_users_work_starts_no_attempt_until_they_are_added_again, 2)
+{
+    begin_with_people();
+    do_as(alice, submission("again", "CPU=1", .max_restarts = 1));
+    do_as(alice, submission("first", "CPU=1", .group = "room", .ranks = 2));
+    do_as(alice, submission("second", "CPU=1", .group = "room"));
+    do_as(alice, submission("large", "CPU=100"));
+    do_as(alice, creation("larger", "CPU=101"));
+    revoke_user("alice");
+    if (_i)
+        restart_head();
+    process_exit(rank("again", 0), 1, "");
+    process_exit(rank("first", 0), 0, "");
+    process_exit(rank("first", 1), 0, "");
+    struct machine *large = machine_new("n2", "CPU=400", "");
+    large->spec.switches_accounts = true;
+    machine_boot(large);
+    pass(MINUTE_MS);
+
+    expect_job("train", "RUNNING");
+    expect_free("n1", "CPU=13");
+    expect_free("n2", "CPU=400");
+    const char *waiting[] = {"again", "second", "large", "sweep"};
+    for (size_t i = 0; i < COUNT_OF(waiting); i++) {
+        const struct job_view *view =
+            &fetch((struct operation){OPERATION_JOB_SHOW, .job_show = {waiting[i]}})->job;
+        ck_assert_int_eq(view->state, JOB_PENDING);
+        assert_contains(view->reason, "user alice is revoked");
+    }
+    assert_contains(explain("larger")->reason, "user alice is revoked");
+
+    add_user("alice", false);
+    pass(SECOND_MS);
+    for (size_t i = 0; i < COUNT_OF(waiting); i++)
+        ck_assert_int_eq(
+            fetch((struct operation){OPERATION_JOB_SHOW, .job_show = {waiting[i]}})->job.state,
+            JOB_RUNNING);
+    expect_state("larger", "CREATED");
 }

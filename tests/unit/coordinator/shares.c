@@ -350,6 +350,26 @@ TEST(usage_counts_each_attempt_and_not_the_wait_between_them)
     expect_usage(USAGE_BY_TEAM, "vision", 15 * SECOND_MS, 4 * 5);
 }
 
+TEST_REPEATED(usage_counts_the_grace_time_for_which_room_stays_taken, 4)
+{
+    bool is_removed = _i & 1;
+    begin_with_teams();
+    machine("n1")->stubborn = true;
+    submit_by(ann, "spot", "GPU=4", .preemptible = true);
+    pass(20 * SECOND_MS);
+    if (is_removed)
+        remove_group("spot");
+    create_by(bob, "urgent", "GPU=8", .priority = 1);
+    pass(GRACE_MS / 2);
+    expect_usage(USAGE_BY_JOB, "spot", 0, 4 * 25);
+    if (_i & 2)
+        restart_head();
+    pass(GRACE_MS / 2 + 3 * SECOND_MS);
+    expect_usage(USAGE_BY_JOB, "spot", 0, 4 * 30);
+    expect_usage(USAGE_BY_TEAM, "vision", 0, 4 * 30);
+    expect_usage(USAGE_BY_USER, "bob", 0, 8 * 3);
+}
+
 TEST(usage_follows_a_resize_and_a_change_of_team)
 {
     begin_with_teams();

@@ -254,6 +254,57 @@ TEST(an_update_reaches_an_arrays_jobs_and_forgetting_it_deletes_them)
     ck_assert_int_eq(status()->jobs.items[JOB_FAILED].count, 0);
 }
 
+TEST(a_crash_while_an_array_is_forgotten_leaves_none_of_its_jobs)
+{
+    bool more = true;
+    for (int steps = 0; more; steps++) {
+        begin_filing();
+        tie(submission("sweep", "CPU=1", .time_limit_ms = SECOND_MS), .array = "0-3");
+        pass(10 * SECOND_MS);
+        ck_assert_int_eq(status()->jobs.items[JOB_FAILED].count, 5);
+        ask((struct operation){OPERATION_JOB_FORGET, .job_forget = {job_id("sweep")}});
+        more = take_steps(steps);
+        restart_head();
+        pass(SECOND_MS);
+        ck_assert_int_eq(status()->jobs.items[JOB_FAILED].count, 0);
+        ck_assert_uint_eq(world.core->cluster->forgetting.count, 0);
+    }
+}
+
+TEST_REPEATED(at_the_limit_of_live_jobs_an_array_waits, 2)
+{
+    begin_filing();
+    tie(submission("sweep", "CPU=1"), .array = "0-9%1");
+    world.core->jobs.catalog.live.count += MAX_LIVE_JOBS;
+    finish("sweep.0", 0);
+    assert_contains(show("sweep")->reason, "at its limit of 1000000 live jobs");
+    expect_refusal(call((struct operation){OPERATION_JOB_WAIT, .job_wait.id = id_of("sweep.5")}),
+                   REFUSED, "at its limit");
+    pass(MINUTE_MS);
+    ck_assert_str_eq(counts("sweep"), "9 0 1 0 0");
+    world.core->jobs.catalog.live.count -= MAX_LIVE_JOBS;
+    if (_i)
+        restart_head();
+    pass(2 * SECOND_MS);
+    ck_assert_str_eq(counts("sweep"), "8 1 1 0 0");
+}
+
+TEST(jobs_that_are_let_into_the_middle_of_a_line_together_do_not_walk_it)
+{
+    enum {
+        COUNT = 500,
+    };
+    begin_filing();
+    submit("first", "CPU=1");
+    for (int i = 0; i < COUNT; i++)
+        tie(submission(text("held%d", i), "CPU=8"), .after = "first");
+    submit("last", "CPU=8");
+    uint64_t before = world.core->work->steps;
+    finish("first", 0);
+    ck_assert_uint_lt(world.core->work->steps - before, COUNT * COUNT / 5);
+    ck_assert_int_eq(explain("held250")->queue_position.value, 251);
+}
+
 TEST(no_client_chooses_the_id_of_a_member_or_of_its_group)
 {
     begin_filing();
