@@ -85,7 +85,8 @@ static int run_revoke(struct invocation *invocation)
     int status = show_user(
         invocation, gangway_user_revoke(cluster_client(invocation), invocation->operands.items[0]));
     if (!flag_given(invocation, "json"))
-        complain("their detached jobs and groups stay until they end or are cancelled");
+        complain("their detached jobs that run go on, and what waits will not start; 'gangway job "
+                 "cancel --user' ends both");
     return status;
 }
 

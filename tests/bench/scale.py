@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -21,6 +22,8 @@ AGENTS_IN_A_PROCESS = 250
 GPUS = 8  # of each, as agents.c has it
 HEARTBEAT_MS = 500
 RESTARTS = 10
+SUBMITTERS = 16
+TURNS = 500  # of a group's queue; to run all 10,000, four at a time, takes minutes
 FILING_S = 45  # after a burst, until the history has taken it all and the store is tidied
 
 # As PyTorch with its data loaders: 32 threads, and four children that share its 256 MiB.
@@ -246,31 +249,39 @@ def queued_jobs(system, _api):
 
 
 def turn_in_group_ms(system, api, count, request, finish):
-    """The coordinator's processor time for each, while so many queue and then take their turns."""
+    """The coordinator's processor time to queue one of so many, and for one of the first turns."""
     group = workloads.reserve(api, [{"CPU": 0.004}])
     with group.lease({"CPU": 0.004}):
         before = nanoseconds_run([system.coordinator])
-        waiting = [request(group) for _ in range(count)]
-    for each in waiting:
+        waiting = request(group, count)
+        api.whoami()  # which is served after them
+        queued = nanoseconds_run([system.coordinator])
+    for each in waiting[:TURNS]:
         finish(each)
-    spent = nanoseconds_run([system.coordinator]) - before
+    turns = nanoseconds_run([system.coordinator]) - queued
     workloads.remove(api, [group])
-    return spent / count / 1e6
+    return ((queued - before) / count + turns / TURNS) / 1e6
 
 
 def queue_in_a_group(system, api):
+    def submit(group, count):
+        """From several threads, since each submission waits for the disk."""
+        with ThreadPoolExecutor(SUBMITTERS) as pool:
+            run = pool.map(lambda _: api.run(["true"], group=group, num_cpus=0.001), range(count))
+            return list(run)
+
+    def request(group, count):
+        return [group.request_lease({"CPU": 0.001}) for _ in range(count)]
+
     kinds = {
-        "job": (lambda group: api.run(["true"], group=group, num_cpus=0.001), api.Job.wait),
-        "lease": (
-            lambda group: group.request_lease({"CPU": 0.001}),
-            lambda lease: lease.__enter__().release(),
-        ),
+        "job": (submit, api.Job.wait),
+        "lease": (request, lambda lease: lease.__enter__().release()),
     }
     rows = []
     for kind, steps in kinds.items():
         few, many = (turn_in_group_ms(system, api, count, *steps) for count in (1000, 10_000))
         rows.append(row(f"coordinator's processor time for a {kind}, of 1,000", few, "ms"))
-        rows.append(row("the same of 10,000, as a multiple of that", many / few, "", 1.5))
+        rows.append(row("the same of 10,000, as a multiple of that", many / few, "times", 1.5))
     array = ["run", "--detach", "--array=1-100000", "--resources=absent=1", "true"]
     stored_ms = 1000 * median(seconds_of(system.command, *array) for _ in range(5))
     return [*rows, row("`run --detach` of an array of 100,000", stored_ms, "ms", 1000)]

@@ -7,7 +7,6 @@ import dataclasses
 import functools
 import itertools
 import math
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from ctypes import Array, c_char_p, c_uint32, sizeof
 from typing import Any, cast

@@ -45,9 +45,16 @@ static struct group *resolve_group(struct serving *call, const struct by_referen
     const struct entry *named = catalog_find_name(groups, by->reference);
     const struct entry *job = id_parse(by->reference, &id) ? catalog_find(jobs, id)
                                                            : catalog_find_name(jobs, by->reference);
-    if (job && (!named || (!entry_is_live(named) && entry_is_live(job))))
-        return AS_GROUP(call_get(call, groups, AS_JOB(job)->spec->group));
-    return AS_GROUP(call_resolve(call, groups, by->reference));
+    if (!job || (named && (entry_is_live(named) || !entry_is_live(job))))
+        return AS_GROUP(call_resolve(call, groups, by->reference));
+    id = job_group_id(AS_JOB(job));
+    if (id_is_set(id))
+        return AS_GROUP(call_get(call, groups, id));
+    error_set(call->error, ERROR_NOT_FOUND,
+              "array %s has no group, since each of its jobs has its own: name one, as in %s.%u",
+              entry_title(job).text, entry_title(job).text,
+              AS_JOB(job)->spec->array->ranges.items[0]);
+    return NULL;
 }
 
 static struct group *get_group(struct serving *call, struct id id)

@@ -35,7 +35,7 @@ TEST(what_is_unset_is_null_but_zero_is_zero)
     struct job_view job = {.created_at = 1769860800007, .exit_code = {true, 0}};
     assert_json(&job_view_schema, &job, "\"exit_code\":0,\"reason\":null,\"failure\":null,");
     assert_json(&job_view_schema, &job,
-                "\"created_at\":\"2026-01-31T12:00:00.007Z\",\"started_at\":null");
+                "\"created_at\":\"2026-01-31T12:00:00.007Z\",\"estimated_start\":null");
 }
 
 TEST(bytes_from_a_process_are_mended_and_cannot_garble_a_terminal)

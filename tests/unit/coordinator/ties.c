@@ -305,6 +305,14 @@ TEST(jobs_that_are_let_into_the_middle_of_a_line_together_do_not_walk_it)
     ck_assert_int_eq(explain("held250")->queue_position.value, 251);
 }
 
+TEST(an_array_whose_jobs_have_their_own_groups_says_that_it_has_none)
+{
+    begin_filing();
+    tie(submission("sweep", "CPU=1"), .array = "3-5");
+    expect_refusal(call((struct operation){OPERATION_GROUP_SHOW, .group_show = {"sweep"}}),
+                   NOT_FOUND, "name one, as in sweep.3");
+}
+
 TEST(no_client_chooses_the_id_of_a_member_or_of_its_group)
 {
     begin_filing();
