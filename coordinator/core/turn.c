@@ -27,6 +27,7 @@
 #include "coordinator/core/persist/journal.h"
 #include "coordinator/core/schedule/claims.h"
 #include "coordinator/core/schedule/dated_earmarks.h"
+#include "coordinator/core/schedule/ends.h"
 #include "coordinator/core/schedule/job_queue.h"
 #include "coordinator/core/schedule/pass.h"
 #include "coordinator/core/schedule/queue.h"
@@ -105,6 +106,7 @@ static void hand_on(struct coordinator *core, struct happening happening)
         arrays_write_off(core);
         break;
     case STATE_CHANGED:
+        ends_follow(core, happening.subject);
         break;
     }
 }

@@ -10,13 +10,20 @@
 #include "coordinator/core/schedule/timeline.h"
 #include "tests/sim/sim.h"
 
+enum {
+    MOST_UNFINISHED_TURNS = 20,
+};
+
 /* As of the end of the last turn. */
 static struct {
     struct id first;
     bool was_over_limit;
+    int64_t date_ms;           /* of its earmark, or zero */
+    bool was_open_to_evictors; /* the first had no date yet, and others could claim room */
     struct id cluster;
     int64_t epoch;
     int64_t serial;
+    uint32_t unfinished; /* turns in a row that ran out of steps */
 } last;
 
 static int64_t latest_end(const struct coordinator *core, const struct group *group)
@@ -32,10 +39,8 @@ static int64_t latest_end(const struct coordinator *core, const struct group *gr
                                         : core->now.wall_ms + held_us / MILLISECOND_US);
     if (end_ms + OVERDUE_MS <= core->now.wall_ms)
         return NO_END;
-    bool is_displaced = progress->cause == STOP_DISPLACED;
-    if (progress->cause >= STOP_FAILED || progress->last_attempt ||
-        (is_displaced && progress->exit_code.value == EXIT_TIMED_OUT))
-        return end_ms;
+    bool is_displaced =
+        progress->cause == STOP_DISPLACED && progress->exit_code.value != EXIT_TIMED_OUT;
     return end_ms +
            attempt_ms * (job->spec->max_restarts - progress->restarts + (runs && is_displaced));
 }
@@ -51,7 +56,7 @@ static int64_t start_of(struct coordinator *core, const struct group *waiter, bo
     struct arena arena = {0};
     struct placement_request request = group_request(waiter, &arena);
     shares_mark_covered(core);
-    claims_keep_off(core, waiter);
+    claims_keep_off_evictors(core, waiter);
     int64_t at_ms = core->now.wall_ms;
     for (bool fits = false; !fits && at_ms != NO_END;) {
         struct what_if what_if = {0};
@@ -135,13 +140,13 @@ static void check_first(struct coordinator *core, const struct group *first)
             "%s is said to start %lld ms before time limits let it", NAME(first->entry.id),
             (long long)(start_ms - estimate_ms));
     /* One that waits for its team's limit keeps no room, unless it had a start before. */
-    if (!was_passed || !had_a_known_end(core) ||
+    if (!was_passed || last.was_open_to_evictors || !had_a_known_end(core) ||
         (last.was_over_limit && !first->progress.was_dated))
         return;
     int64_t before_ms = start_of(core, first, false);
     coverage.backfills += before_ms != NO_END;
-    require(start_ms <= before_ms, "rule 13: a later group has put off the start of %s",
-            NAME(first->entry.id));
+    require(start_ms <= MAX(before_ms, last.date_ms),
+            "rule 13: a later group has put off the start of %s", NAME(first->entry.id));
 }
 
 static void check_short_groups_run(struct coordinator *core, const struct claim *dated)
@@ -175,6 +180,13 @@ void starts_check_turn(bool is_served)
         check_short_groups_run(core, dated_earmark(core));
     last.first = line ? line_first(line)->entry.id : (struct id){0};
     last.was_over_limit = line && shares_limit_holds_back(line_first(line));
+    last.unfinished = world.head.resumes_at_once ? last.unfinished + 1 : 0;
+    require(last.unfinished < MOST_UNFINISHED_TURNS, "rule 9: the queue never comes to rest");
+    const struct claim *claim = line ? line_first(line)->claim : NULL;
+    last.date_ms = claim ? claim->start_ms : 0;
+    last.was_open_to_evictors =
+        !last.date_ms && (core->groups.evictable.count || core->shares.guarantees ||
+                          core->claims->all.count > (core->claims->earmark != NULL));
     last.cluster = core->cluster->id;
     last.epoch = core->cluster->epoch;
     last.serial = core->counters.serial;

@@ -100,7 +100,7 @@ static void resume(struct coordinator *core, struct group *group, struct resourc
     take_up(core, group, held);
 }
 
-static void update_amounts(struct coordinator *core, struct group *group)
+void holding_update(struct coordinator *core, struct group *group)
 {
     struct resource_list held = held_now(core, group);
     struct tenant *tenant = group->tenant = tenant_of(core, user_of(core, &group->entry));
@@ -117,7 +117,7 @@ static void update_amounts(struct coordinator *core, struct group *group)
         end_stretch(core, group);
     if (!held.count) {
         if (holding)
-            chain_remove(&core->shares.timed, &holding->timed);
+            timed_remove(&core->shares.timed, holding);
         holding_free(group);
         return;
     }
@@ -128,16 +128,6 @@ static void update_amounts(struct coordinator *core, struct group *group)
     holding->times.charged_at = core->now.wall_ms;
     tenant_accrue(core, tenant);
     take_up(core, group, held);
-}
-
-void holding_update(struct coordinator *core, struct group *group)
-{
-    update_amounts(core, group);
-    const struct job *job = group->holding ? group_own_job(group) : NULL;
-    if (job && job->spec->time_limit_ms.set) {
-        group->holding->group = group;
-        chain_append(&core->shares.timed, &group->holding->timed);
-    }
 }
 
 void holding_free(struct group *group)

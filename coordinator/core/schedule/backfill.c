@@ -11,6 +11,7 @@
 #define MOVES_US_PER_STEP 2
 #define MOVES_CREDIT_US SECOND_US
 
+/* True if the earmark's group has room at its date even with these spots taken. */
 static bool move_earmark_off(struct coordinator *core, const struct placement_request *request,
                              const struct spot *spots)
 {
@@ -25,14 +26,17 @@ static bool move_earmark_off(struct coordinator *core, const struct placement_re
     struct timeline timeline = timeline_begin(core, waiter);
     assume_placed(core, &timeline.given, request, spots);
     timeline_move_to(&timeline, start_ms);
-    struct placement moved = timeline_try(&timeline, waiter, &claims->earmark->request, &arena);
+    bool stays = spots_are_free(core, &claims->earmark->request, claims->earmark->spots);
+    struct placement moved = {.outcome = PLACEMENT_NONE};
+    if (!stays)
+        moved = timeline_try(&timeline, waiter, &claims->earmark->request, &arena);
     timeline_end(&timeline);
     if (moved.outcome == PLACEMENT_FOUND)
         dated_earmark_make(core, waiter, moved.spots, start_ms);
     arena_clear(&arena);
     claims->moves_paid_us = MAX(claims->moves_paid_us, core->now.steady_us) +
                             (int64_t)(core->work->steps - steps) * MOVES_US_PER_STEP;
-    return moved.outcome == PLACEMENT_FOUND;
+    return stays || moved.outcome == PLACEMENT_FOUND;
 }
 
 struct placement backfill_find_room(struct coordinator *core, const struct group *group,

@@ -73,6 +73,14 @@ void claims_keep_off(const struct coordinator *core, const struct group *group)
         claim_apply(core, claim, claim_binds(claim, group));
 }
 
+void claims_keep_off_evictors(const struct coordinator *core, const struct group *group)
+{
+    claims_keep_off(core, group);
+    EACH_IN_CHAIN (claim, core->claims->all, struct claim, link)
+        if (claim->promised && claim->group != group)
+            claim_apply(core, claim, true);
+}
+
 void claims_lift(const struct coordinator *core)
 {
     probations_lift(core);
@@ -99,7 +107,6 @@ struct claim *claim_new(struct coordinator *core, struct group *group, const str
     claim->request = group_request(group, &claim->arena);
     uint32_t count = claim->request.wanted.count;
     claim->spots = copy_spots(spots, count, &claim->arena);
-    claims_make_way(core, group, spots, count);
     for (uint32_t i = 0; i < count; i++)
         NODE_OF_HOST(spots[i].host)->claimed++;
     chain_append(&core->claims->all, &claim->link);
@@ -128,7 +135,7 @@ void claim_drop(struct coordinator *core, struct group *group)
         core->claims->earmark = NULL;
     /* The room is open to all now, so whoever should have it must be found before anyone passes. */
     claims_reconsider(core);
-    review_at_once(core, &core->claims->dates);
+    core->claims->date_is_owed = true;
     review_at_once(core, &core->claims->earmarks);
 
     timer_cancel(&core->timers, &claim->expiry);
@@ -163,6 +170,21 @@ void claims_make_way(struct coordinator *core, const struct group *group, const 
         claims_drop_on(core, NODE_OF_HOST(spots[i].host), group);
 }
 
+/* Of a bundle that is shown as taken. What else the host lacks is no matter. */
+static bool lacks_room(const struct spot *spot, const struct resource_list *resources)
+{
+    const struct ledger *ledger = host_shown_ledger(spot->host);
+    bool lacks = false;
+    EACH (resource, *resources) {
+        const struct account *account = ledger_account(ledger, resource->name);
+        struct index_list picks = ledger_picks_of(ledger, resources, &spot->picks, resource->name);
+        lacks |= !picks.count && account->free < 0;
+        EACH (pick, picks)
+            lacks |= account->instances.items[*pick].free < 0;
+    }
+    return lacks;
+}
+
 bool spots_are_free(const struct coordinator *core, const struct placement_request *request,
                     const struct spot *spots)
 {
@@ -170,7 +192,8 @@ bool spots_are_free(const struct coordinator *core, const struct placement_reque
     assume_placed(core, &placed, request, spots);
     bool are_free = true;
     for (uint32_t i = 0; i < request->wanted.count; i++)
-        are_free &= host_shown_open(spots[i].host) && !host_is_overdrawn(spots[i].host);
+        are_free &= host_shown_open(spots[i].host) &&
+                    !lacks_room(&spots[i], request->wanted.items[i].resources);
     what_if_end(&placed);
     return are_free;
 }

@@ -58,6 +58,7 @@ struct claims {
     struct claim *earmark; /* there is at most one */
     struct review evictions;
     struct review dates;
+    bool date_is_owed; /* that review is due before anyone passes, even if it rests */
     struct review earmarks;
     struct review limits;  /* of teams; it is done whole */
     int64_t moves_paid_us; /* see backfill.c */
@@ -82,7 +83,10 @@ bool claim_binds(const struct claim *claim, const struct group *group);
 void claims_keep_off(const struct coordinator *core, const struct group *group);
 void claims_lift(const struct coordinator *core);
 
-/* Replaces any claim that the group has. */
+/* Also those of later groups that have evicted others, which an earmark leaves alone. */
+void claims_keep_off_evictors(const struct coordinator *core, const struct group *group);
+
+/* Replaces any claim that the group has. Others' claims stay. */
 struct claim *claim_new(struct coordinator *core, struct group *group, const struct spot *spots);
 void claim_apply(const struct coordinator *core, struct claim *claim, bool applied);
 void claim_drop(struct coordinator *core, struct group *group);

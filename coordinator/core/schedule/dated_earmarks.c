@@ -168,6 +168,7 @@ bool dated_earmark_allows(struct coordinator *core, const struct job *job,
 
 void dates_move(struct coordinator *core, int64_t jump_ms)
 {
+    core->shares.timed.moved_ms += jump_ms;
     if (dated_earmark(core))
         core->claims->earmark->start_ms += jump_ms;
     for (struct team *team = core->shares.teams; team; team = team->hh.next)

@@ -89,7 +89,7 @@ static struct placement place_without_passers(struct coordinator *core, const st
     struct what_if what_if = {0};
     if (group->guaranteed || core->groups.evictable.count)
         shares_mark_covered(core);
-    claims_keep_off(core, group);
+    claims_keep_off_evictors(core, group);
     assume_releases_done(core, &what_if);
     bool is_within_limit = assume_passers_gone(core, &what_if, group, arena);
     /* Those that it may evict stay until the passers have left, and then go at once. */

@@ -10,9 +10,8 @@
 static int64_t further_attempts(const struct job *job)
 {
     const struct job_progress *progress = &job->progress;
-    if (progress->cause >= STOP_FAILED || progress->last_attempt || job_is_being_requeued(job))
-        return 0;
-    bool is_displaced = progress->state == JOB_RUNNING && progress->cause == STOP_DISPLACED;
+    bool is_displaced = progress->state == JOB_RUNNING && progress->cause == STOP_DISPLACED &&
+                        !job_is_being_requeued(job);
     return (int64_t)job->spec->max_restarts - progress->restarts + is_displaced;
 }
 
@@ -57,4 +56,23 @@ int64_t group_end_if_placed(const struct coordinator *core, const struct group *
 {
     const struct job *job = group_own_job(group);
     return job ? job_end_with_limit(core, job, job->spec->time_limit_ms) : NO_END;
+}
+
+void ends_follow(struct coordinator *core, struct entry *entry)
+{
+    struct group *group =
+        entry->stored.kind == RECORD_GROUP ? AS_GROUP(entry) : AS_JOB(entry)->group;
+    if (!group || !group->holding)
+        return;
+    int64_t end_ms = group_end(core, group);
+    if (end_ms == NO_END) {
+        timed_remove(&core->shares.timed, group->holding);
+        return;
+    }
+    /* Only the end of a job that simply runs cannot come forward unannounced. */
+    const struct job_progress *progress = &group_own_job(group)->progress;
+    bool is_firm = progress->state == JOB_RUNNING && progress->cause == STOP_NONE;
+    group->holding->group = group;
+    timed_file(&core->shares.timed, group->holding,
+               is_firm ? end_ms : MIN(end_ms, core->now.wall_ms));
 }

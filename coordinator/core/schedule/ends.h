@@ -18,3 +18,6 @@ int64_t group_end_with_limit(const struct coordinator *core, const struct group 
 
 /* Of a waiting group, were it placed now. */
 int64_t group_end_if_placed(const struct coordinator *core, const struct group *group);
+
+/* Keeps the index of state/timed.h, after any change of a group or of a job's state. */
+void ends_follow(struct coordinator *core, struct entry *entry);

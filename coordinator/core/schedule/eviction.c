@@ -297,6 +297,7 @@ static void evict_chosen(struct search *search, struct group *waiter)
     /* Out of the line of its shape, so that the next group in that can evict too. */
     queue_leave(core, waiter);
     queue_enter(core, waiter, true);
+    claims_make_way(core, waiter, search->spots, search->request.wanted.count);
     struct claim *claim = claim_new(core, waiter, search->spots);
     const struct team *team = waiter->line->team;
     claim->promised = true;

@@ -74,6 +74,9 @@ bool claims_review(struct coordinator *core, const struct line *passer)
     if ((core->groups.evictable.count || core->shares.guarantees) &&
         run_review(core, &claims->evictions, passer, eviction_examine))
         return true;
+    if (passer && claims->date_is_owed)
+        review_at_once(core, &claims->dates);
+    claims->date_is_owed &= timer_is_set(&claims->dates.rest);
     /* It looks only at the front of the queue, so it never has to finish a walk first. */
     claims->dates.under_way &= !claims->dates.due;
     if ((core->shares.timed.count || dated_earmark(core)) &&

@@ -197,11 +197,13 @@ static void count_leaving(const struct coordinator *core, const struct team *tea
     struct limit_earmark *earmark = team->earmark;
     struct arena arena = {0};
     struct amounts leaving = {shares_tally(team, &arena)};
-    if (earmark->start_ms) {
-        EACH_IN_CHAIN (holding, core->shares.timed, struct holding, timed)
-            if (holding->team == team && group_end(core, holding->group) <= earmark->start_ms)
-                shares_count(&leaving.list, holding->amounts, 1);
-        core->work->steps += core->shares.timed.count;
+    const struct timed *timed = &core->shares.timed;
+    for (const struct holding *holding = timed_next(timed, NULL);
+         holding && timed_filed_under(timed, holding) <= earmark->start_ms;
+         holding = timed_next(timed, holding)) {
+        if (holding->team == team && group_end(core, holding->group) <= earmark->start_ms)
+            shares_count(&leaving.list, holding->amounts, 1);
+        core->work->steps++;
     }
     free(earmark->leaving);
     earmark->leaving = schema_must_clone(&amounts_schema, &leaving);

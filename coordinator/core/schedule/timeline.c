@@ -1,11 +1,15 @@
 /*
- * Ends are sorted only as far as they are needed. Room only grows as groups leave, so the first fit
+ * Ends are read only as far as they are needed. Room only grows as groups leave, so the first fit
  * is found by doubling and halving, with few placements.
  */
 #include "coordinator/core/schedule/timeline.h"
 #include "coordinator/core/schedule/earmarks.h"
 #include "coordinator/core/schedule/eviction.h"
 #include "coordinator/core/schedule/shares.h"
+
+enum {
+    STEPS_PER_END = 4,
+};
 
 struct leaver {
     struct timer end; /* in wall milliseconds; it never fires */
@@ -40,8 +44,9 @@ static void assume_suspects_back(struct timeline *timeline)
 struct timeline timeline_begin(const struct coordinator *core, const struct group *waiter)
 {
     struct timeline timeline = {.core = core, .waiter = waiter, .at_ms = core->now.wall_ms};
+    timeline.unread = timed_next(&core->shares.timed, NULL);
     assume_suspects_back(&timeline);
-    claims_keep_off(core, waiter);
+    claims_keep_off_evictors(core, waiter);
     EACH_IN_CHAIN (allocation, core->allocations.releasing, struct allocation, releasing)
         assume_gone(core, allocation->leases ? &timeline.unsure : &timeline.given, allocation);
     assume_victims_gone(core, &timeline.unsure, waiter);
@@ -67,28 +72,33 @@ static int64_t end_on(const struct timeline *timeline, const struct group *group
                : group_end(timeline->core, group);
 }
 
-static void gather(struct timeline *timeline)
+/* Reads the index until no holding in it can end before the first in the heap. */
+static void read_ends(struct timeline *timeline)
 {
-    const struct coordinator *core = timeline->core;
-    if (timeline->gathered)
-        return;
-    timeline->gathered = true;
-    EACH_IN_CHAIN (holding, core->shares.timed, struct holding, timed)
+    const struct timed *timed = &timeline->core->shares.timed;
+    for (const struct holding *holding; (holding = timeline->unread);) {
+        int64_t least_ms = timed_filed_under(timed, holding);
+        if (least_ms >= timers_next_us(&timeline->later))
+            return;
         if (!may_evict(timeline->waiter, holding->group))
-            add_leaver(timeline, holding->group, end_on(timeline, holding->group));
-    core->work->steps += core->shares.timed.count;
+            add_leaver(timeline, holding->group, MAX(end_on(timeline, holding->group), least_ms));
+        timeline->unread = timed_next(timed, holding);
+        timeline->core->work->steps += STEPS_PER_END;
+    }
 }
 
 /* The one that leaves after `index` others, or NULL. */
 static struct leaver *leaver_at(struct timeline *timeline, uint32_t index)
 {
-    gather(timeline);
-    while (timeline->sorted.count <= index && timeline->later.heap.count) {
+    while (timeline->sorted.count <= index) {
+        read_ends(timeline);
+        if (!timeline->later.heap.count)
+            return NULL;
         struct timer *first = timeline->later.heap.items[0];
         timer_cancel(&timeline->later, first);
         VECTOR_PUSH(timeline->sorted, CONTAINER_OF(first, struct leaver, end));
     }
-    return index < timeline->sorted.count ? timeline->sorted.items[index] : NULL;
+    return timeline->sorted.items[index];
 }
 
 static void leave(const struct coordinator *core, struct leaver *leaver)

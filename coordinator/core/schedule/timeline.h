@@ -17,12 +17,12 @@ struct timeline {
     const struct job *extended;
     struct maybe_int extended_limit_ms;
 
-    struct what_if given;  /* what is taken for granted */
-    struct what_if unsure; /* room that will be free, but nobody knows when: victims' */
-    bool gathered;
+    struct what_if given;           /* what is taken for granted */
+    struct what_if unsure;          /* room that will be free, but nobody knows when: victims' */
+    const struct holding *unread;   /* the next among the timed, or NULL */
     VECTOR(struct leaver *) sorted; /* the first to end, of which so many are: */
     uint32_t gone;
-    struct timers later; /* the others, as a heap */
+    struct timers later; /* the others that have been read, as a heap */
     VECTOR(struct leaver *) started;
     struct arena arena;
 };

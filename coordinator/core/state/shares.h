@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "coordinator/core/state/timed.h"
 #include "coordinator/core/state/users.h"
 
 #include <uthash.h>
@@ -42,9 +43,9 @@ struct holding {
     struct amounts *amounts; /* NULL between loading and settling */
     struct tenant *tenant;
     struct team *team;
-    bool covered; /* by its team's guarantee; see shares_mark_covered */
-    struct group *group;
-    struct chain_link timed;
+    bool covered;        /* by its team's guarantee; see shares_mark_covered */
+    struct group *group; /* once it has been among the timed */
+    struct timed_link timed;
 };
 
 struct shares {
@@ -53,7 +54,7 @@ struct shares {
     uint32_t guarantees;  /* teams that have one */
     struct chain changed; /* teams whose lines may have gained or lost access */
     bool covered_known;
-    struct chain timed;    /* the holdings of groups whose own job has a time limit */
+    struct timed timed;
     int64_t ranking_us;    /* when standings are next worked out */
     struct timer maturity; /* until borrowed work has had its minimum run time */
 };
