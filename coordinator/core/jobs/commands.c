@@ -154,12 +154,32 @@ static void address_roles(const struct coordinator *core, const struct job_launc
     }
 }
 
-void launch_send_start(struct coordinator *core, const struct job_launch *launch,
+/*
+ * A node beside the head is reached wherever the head is. The last head may have been another
+ * machine, so those addresses hold only once each of the launch's nodes has joined this one.
+ */
+static bool has_stale_addresses(const struct job_launch *launch)
+{
+    bool any_awaited = false;
+    bool any_beside_head = false;
+    for (uint32_t i = 0; i < launch->record->sites.count; i++) {
+        const struct node *node = launch->sites[i].node;
+        any_awaited |= node && node->awaited;
+        any_beside_head |= node && node->spec->beside_head;
+    }
+    return any_awaited && any_beside_head;
+}
+
+void launch_send_start(struct coordinator *core, struct job_launch *launch,
                        const struct launch_node *only)
 {
     const struct job_spec *spec = launch->job->spec;
     const struct node *master = site_node(core, launch, 0);
     if (!spec->launch.command.count)
+        return;
+    only = launch->start_is_held ? NULL : only;
+    launch->start_is_held = has_stale_addresses(launch);
+    if (launch->start_is_held)
         return;
     const struct node *remote = first_remote_node(core, launch);
     struct start_command start = {.key = round_key(launch),

@@ -8,7 +8,7 @@ void launch_send_lease(struct coordinator *core, const struct job_launch *launch
                        const struct allocation *allocation);
 
 /* To one site, or to all if that is NULL. */
-void launch_send_start(struct coordinator *core, const struct job_launch *launch,
+void launch_send_start(struct coordinator *core, struct job_launch *launch,
                        const struct launch_node *only);
 
 /* The wall time of a started launch's time limit, or zero. */

@@ -39,6 +39,7 @@ struct job_launch {
     struct launch_record *named; /* a copy that holds the names of its ranks' devices, or NULL */
     struct launch_node *sites;   /* these two go with the record's lists */
     struct rank_flags *ranks;
+    bool start_is_held; /* from some of its nodes, until all have joined */
     uint32_t unheld;
     uint32_t unended;
     uint32_t working;         /* ranks that are no service's, and have not succeeded */

@@ -312,6 +312,28 @@ TEST(master_addr_is_rank_zeros_node_as_the_others_reach_it)
     expect_master("local", 2, "127.0.0.1");
 }
 
+TEST(master_addr_stays_rank_zeros_machine_when_another_head_takes_over_at_any_step)
+{
+    for (int steps = 1;; steps++) {
+        begin();
+        struct machine *former = add_head_node("former", "CPU=4,head=4");
+        add_node("far", "CPU=4,far=4");
+        create("pair", "head=1 far=1");
+        fixture.stepping = true;
+        submit("train", NULL, .group = "pair");
+        ck_assert(take_steps(steps));
+        if (started("train"))
+            break;
+        former->spec.head = false; /* so it now dials the head as the others do */
+        former->cable = CABLE_DROPS;
+        restart_head();
+        pass(SECOND_MS);
+        former->cable = CABLE_WORKS;
+        pass(5 * SECOND_MS);
+        expect_master("train", 2, former->address);
+    }
+}
+
 TEST(ranks_are_numbered_node_by_node_and_see_their_peers_gpus)
 {
     begin();
