@@ -21,7 +21,7 @@ from harness.python import start_python
 pytestmark = needs_etcd
 
 NODES = 3
-FENCE_S = 4
+FENCE_S = 7
 PARTIES = ("leader", "standbys", "etcd", "agents")
 
 # One client, which tells of each change once it is acknowledged.
@@ -203,14 +203,14 @@ def test_no_rank_stops_no_bundle_moves_and_no_line_is_lost(cluster, network, fau
 def test_no_attempts_overlap_when_a_node_is_cut_off_as_well(cluster, network, faults):
     world = World(cluster, network, "--node-timeout 2s", FENCE_S)
     for fault in faults:
-        # The node can still reach the leader of this moment, which may be deposed and not know it.
-        job, leader = cluster.wait_for("job", world.residents[0], "RUNNING"), world.heads.leader()
-        node = cluster.nodes[max(nodes_of(job))].host
-        for head in world.heads.all:
-            if head is not leader:
-                network.drop(node, head.host)
-        if fault in ("kill leader", "pause leader", "isolate leader"):
-            world.suffer(fault, 0, until=functools.partial(world.has_restarted, job))
+        # Its rank runs on until its fence, and the fault comes while the leader waits for that.
+        job = cluster.wait_for("job", world.residents[0], "RUNNING")
+        node = cluster.nodes[max(nodes_of(job))]
+        network.cut_off(node.host)
+        cluster.wait_for("node", node.name, "DEAD")
+        if stops_service(fault):
+            world.suffer(fault, FENCE_S)
         else:
-            world.suffer(fault, FENCE_S + 3)
+            world.suffer(fault, 0, until=functools.partial(world.has_restarted, job))
+        wait_until(lambda: cluster.json("status")["nodes"]["ALIVE"] == NODES, "every node")
     world.judge()
