@@ -7,6 +7,8 @@ add_library(placement STATIC
   levels.c
   load.c
   matching.c
+  mix.c
+  one_host.c
   pack.c
   placement.c
   problem.c
@@ -18,5 +20,6 @@ add_library(placement STATIC
   tree.c
   waitlist.c
   what_if.c
+  worth.c
 )
 target_link_libraries(placement PUBLIC protocol common)

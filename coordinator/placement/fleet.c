@@ -49,7 +49,13 @@ void fleet_free(struct fleet *fleet)
         return;
     EACH_IN_CHAIN (member, fleet->all.members, struct member, link)
         fleet_remove(fleet, member->entry->host);
+    mix_clear(&fleet->mix);
     free(fleet);
+}
+
+struct mix *fleet_mix(struct fleet *fleet)
+{
+    return &fleet->mix;
 }
 
 static struct label_key *find_key(const struct fleet *fleet, const char *name)

@@ -3,6 +3,7 @@
 
 #include "common/labels.h"
 #include "common/ledger.h"
+#include "coordinator/placement/mix.h"
 
 /* The coordinator embeds one in each live node. Fields below `open` belong to the fleet. */
 struct host {
@@ -32,6 +33,9 @@ struct fleet *fleet_new(void);
 
 /* Hosts that are still in it must not have been freed. */
 void fleet_free(struct fleet *fleet);
+
+/* The caller keeps it up to date, with every group that holds room or waits for it. */
+struct mix *fleet_mix(struct fleet *fleet);
 
 /* While a host is in the fleet, its serial, labels and totals stay as they are. */
 void fleet_add(struct fleet *fleet, struct host *host);

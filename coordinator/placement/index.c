@@ -9,6 +9,7 @@
 struct slot {
     struct tree_node node;
     struct offer most; /* over its subtree */
+    uint32_t hosts;    /* in its subtree */
     struct standing standing;
     struct host_entry *entry;
     struct chain_link stale;
@@ -58,9 +59,15 @@ static void cover_subtree(struct offer *most, const struct tree_node *node)
     most->gpu_piece = MAX(most->gpu_piece, other->gpu_piece);
 }
 
+static uint32_t hosts_in(const struct tree_node *node)
+{
+    return node ? SLOT_OF(node)->hosts : 0;
+}
+
 static void summarize_slot(struct tree_node *node)
 {
     struct slot *slot = SLOT_OF(node);
+    slot->hosts = 1 + hosts_in(node->left) + hosts_in(node->right);
     slot->most = slot->standing.offer;
     cover_subtree(&slot->most, node->left);
     cover_subtree(&slot->most, node->right);
@@ -130,6 +137,22 @@ void pool_cover(struct pool *pool, enum view view, struct offer *most)
     cover_subtree(most, pool_view(pool, view)->root);
 }
 
+uint32_t pool_count_after(struct pool *pool, enum view view, const struct standing *standing)
+{
+    uint32_t count = 0;
+    for (const struct tree_node *node = pool_view(pool, view)->root; node;) {
+        bool is_after = standing_compare(&SLOT_OF(node)->standing, standing) > 0;
+        count += is_after ? 1 + hosts_in(node->right) : 0;
+        node = is_after ? node->left : node->right;
+    }
+    return count;
+}
+
+static bool is_skipped(const struct walk *walk, const struct slot *slot)
+{
+    return walk->after && standing_compare(&slot->standing, walk->after) <= 0;
+}
+
 static bool offer_fits(const struct offer *need, const struct offer *room)
 {
     return need->gpu_piece <= room->gpu_piece && footprint_fits(&need->sum, &room->sum);
@@ -140,12 +163,16 @@ static bool walk_subtree(const struct tree_node *node, struct walk *walk)
 {
     for (; node; node = node->right) {
         const struct slot *slot = SLOT_OF(node);
-        walk->looked_at++;
+        if (++walk->looked_at > walk->most_looks && walk->most_looks)
+            return false;
+        if (is_skipped(walk, slot))
+            continue;
         if (!offer_fits(&walk->least, &slot->most))
             break;
         if (!walk_subtree(node->left, walk) || (walk->without_gpus && slot->standing.has_gpus))
             return false;
-        if (offer_fits(&walk->least, &slot->standing.offer) && !walk->visit(walk, slot->entry))
+        if (offer_fits(&walk->least, &slot->standing.offer) && !is_skipped(walk, slot) &&
+            !walk->visit(walk, slot->entry))
             return false;
     }
     return true;

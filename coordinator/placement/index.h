@@ -86,6 +86,7 @@ struct fleet {
     struct pool all;
     struct label_key *keys;
     struct chain touched;
+    struct mix mix;
 };
 
 struct pool_list {
@@ -128,7 +129,14 @@ struct walk {
     bool without_gpus;
     bool (*visit)(struct walk *walk, struct host_entry *entry); /* false ends the walk */
     uint64_t looked_at;
+
+    /* A visit may set these, to skip ahead and to bound the rest of the walk. */
+    const struct standing *after;
+    uint64_t most_looks; /* or zero */
 };
+
+/* How many of the pool's hosts come later in the order. */
+uint32_t pool_count_after(struct pool *pool, enum view view, const struct standing *standing);
 
 /* Visits, in order of preference, the hosts whose offer is at least `walk->least`. */
 void pool_walk(struct pool *pool, enum view view, struct walk *walk);

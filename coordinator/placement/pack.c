@@ -1,11 +1,10 @@
-/* STRICT_PACK and PACK: the fullest host that takes everything, or else as few hosts as can be. */
+/* STRICT_PACK and PACK: the best host that takes everything, or else as few hosts as can be. */
 #include "coordinator/placement/problem.h"
 
 #include <sys/param.h>
 
 enum {
     IMPROVEMENT_PARTS = 4, /* a placement in hand gets a quarter of the search to become better */
-    REFITTED_BINS = 8,
 };
 
 static enum placement_outcome fit_home(struct problem *problem, struct bin *home)
@@ -214,46 +213,6 @@ static void try_without_gpus(struct problem *problem, struct layout *layout)
     problem->search.limit = limit;
 }
 
-/* Moves what a host was given to the fullest unused host that takes it. */
-static void refit(struct problem *problem, struct layout *layout, struct bin *bin)
-{
-    struct layout contents = {ARENA_NEW(&problem->scratch, struct portion, problem->shapes.count),
-                              0};
-    EACH (portion, *layout)
-        if (portion->bin == bin)
-            contents.items[contents.count++] = *portion;
-    struct load load = load_of(&contents, &problem->scratch);
-    struct bin *fullest;
-    bin->visit = 0;
-    if (find_one_host(problem, &contents, &load, &fullest) != PLACEMENT_FOUND ||
-        bins_compare_preference(&fullest, &bin) > 0)
-        fullest = bin;
-    fullest->visit = problem->visit;
-    EACH (portion, *layout)
-        if (portion->bin == bin)
-            portion->bin = fullest;
-}
-
-/* The hosts that were opened last hold the remainders, which a fuller host may take as well. */
-static void refit_remainders(struct problem *problem, struct layout *layout)
-{
-    struct bin_list opened = {0};
-    problem->visit++;
-    EACH (portion, *layout) {
-        if (!portion->bin->survivors && portion->bin->visit != problem->visit)
-            bins_append(problem, &opened, portion->bin);
-        portion->bin->visit = problem->visit;
-    }
-    uint32_t count = MIN(opened.count, problem->shapes.count == 1 ? 1 : REFITTED_BINS);
-    if (count == 0)
-        return;
-    /* The fullest move first, so that the hosts they leave are there for the others. */
-    struct bin_list last = {.items = &opened.items[opened.count - count], .count = count};
-    SORT(last, bins_compare_preference);
-    EACH (bin, last)
-        refit(problem, layout, *bin);
-}
-
 /* Frameworks expect as many ranks on each node, so equal bundles get that if it costs no host. */
 static bool share_equally(struct problem *problem, struct layout *layout)
 {
@@ -292,8 +251,12 @@ enum placement_outcome place_pack(struct problem *problem, struct layout *layout
     enum placement_outcome outcome = pack_several(problem, layout);
     if (outcome == PLACEMENT_FOUND && problem_wants_best(problem)) {
         try_without_gpus(problem, layout);
-        if (!share_equally(problem, layout))
-            refit_remainders(problem, layout);
+        bool is_shared = share_equally(problem, layout);
+        /* The hosts that were opened last hold the remainders, which a fuller one may take too. */
+        if (problem->shapes.count > 1 || problem_heeds_mix(problem))
+            refit_hosts(problem, layout, REFITTED_BINS);
+        else if (!is_shared)
+            refit_hosts(problem, layout, 1);
     }
     return outcome;
 }

@@ -11,16 +11,17 @@ static enum placement_outcome place_in_domain(struct problem *problem, struct la
 {
     if (!domain_could_hold(problem))
         return PLACEMENT_NONE;
-    switch (problem->request->strategy) {
-    case STRATEGY_STRICT_PACK:
+    enum strategy strategy = problem->request->strategy;
+    if (strategy == STRATEGY_STRICT_PACK)
         return place_strict_pack(problem, layout);
-    case STRATEGY_STRICT_SPREAD:
-        return place_strict_spread(problem, layout);
-    case STRATEGY_SPREAD:
-        return place_spread(problem, layout);
-    default:
+    if (strategy == STRATEGY_PACK)
         return place_pack(problem, layout);
-    }
+    enum placement_outcome outcome = strategy == STRATEGY_SPREAD
+                                         ? place_spread(problem, layout)
+                                         : place_strict_spread(problem, layout);
+    if (outcome == PLACEMENT_FOUND && problem_heeds_mix(problem))
+        refit_hosts(problem, layout, REFITTED_BINS);
+    return outcome;
 }
 
 struct domain {

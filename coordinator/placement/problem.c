@@ -171,6 +171,7 @@ void problem_init(struct problem *problem, struct fleet *fleet,
     fleet_catch_up(fleet);
     *problem =
         (struct problem){.fleet = fleet, .request = request, .view = view, .domain = &fleet->all};
+    problem->mix = mix_common(&fleet->mix);
     problem->shapes = find_shapes(request, &problem->scratch);
     weigh_shapes(problem);
     find_homes(problem);

@@ -78,6 +78,7 @@ struct problem {
     struct fleet *fleet;
     const struct placement_request *request;
     enum view view;
+    const struct common_kinds *mix;
     struct arena scratch;
 
     struct shape_list shapes; /* hardest to place first */
@@ -113,6 +114,16 @@ void problem_clear(struct problem *problem);
 static inline bool problem_wants_best(const struct problem *problem)
 {
     return problem->view == VIEW_NOW;
+}
+
+/*
+ * Whether the mix has a say among hosts and devices that serve the strategy equally. If all GPU
+ * bundles are of the group's own kind it has none: as many more will fit, wherever these go.
+ */
+static inline bool problem_heeds_mix(const struct problem *problem)
+{
+    uint32_t own_kinds = problem->shapes.count == 1 && problem->shapes.items->wants_gpus;
+    return problem_wants_best(problem) && problem->mix->count > own_kinds;
 }
 
 /* Lets the search spend one in `parts` of what it has left. Returns the limit to put back. */
@@ -157,15 +168,21 @@ enum placement_outcome need_fits(const struct need *need, const struct account *
 
 /* shortlist.c */
 
+/* The domain, or fewer pools that hold all hosts that pass the group's and the shape's selectors.
+ */
+struct pool_list pools_for(struct problem *problem, const struct shape *shape);
+
+/* pool_walk, with its cost counted. */
+void walk_pool(struct problem *problem, struct pool *pool, struct walk *walk);
+
+/* The host's bin, with nothing on it; NULL if it is a home or is not for this group. */
+struct bin *candidate_bin(struct problem *problem, struct host_entry *entry);
+
 /* Whether the domain's free amounts add up to the group's. */
 bool domain_could_hold(struct problem *problem);
 
 /* Whether a survivor's host may be given more. */
 bool home_is_usable(struct problem *problem, const struct bin *home);
-
-/* The fullest host that takes all of `contents`, other than homes and bins of the present visit. */
-enum placement_outcome find_one_host(struct problem *problem, const struct layout *contents,
-                                     const struct load *load, struct bin **found);
 
 /* Starts a shortlist, with the usable homes. */
 void shortlist_begin(struct problem *problem);
@@ -192,6 +209,32 @@ struct bin_list shortlist_for(struct problem *problem, const struct shape *shape
 
 /* How many bins a first fit may look back at, so that very many shapes stay affordable. */
 uint32_t shortlist_window(const struct problem *problem);
+
+/* one_host.c */
+
+/* The best host that takes all of `contents`, other than homes and bins of the present visit. */
+enum placement_outcome find_one_host(struct problem *problem, const struct layout *contents,
+                                     const struct load *load, struct bin **found);
+
+enum {
+    REFITTED_BINS = 8,
+};
+
+/*
+ * Moves all that each of the last `count` new hosts was given to the best unused host that takes
+ * it. The layout serves any strategy as well as before.
+ */
+void refit_hosts(struct problem *problem, struct layout *layout, uint32_t count);
+
+/* worth.c */
+
+/* Of bins that all take the load: where it costs the mix least, or the first of such. */
+struct bin *cheapest_bin(struct problem *problem, const struct bin_list *bins,
+                         const struct load *load);
+
+/* In a plan of `bin->work`, moves a fraction of a GPU to the device where it costs the least. */
+void choose_device(struct problem *problem, const struct bin *bin, const struct shape *shape,
+                   struct index_list *picks);
 
 /* arrange.c: the exact search on the shortlist. The limits are those of a puzzle. */
 enum placement_outcome arrange(struct problem *problem, uint32_t open_limit, int64_t spread_below,

@@ -36,8 +36,14 @@ static void occupy(struct seating *seating, struct seat *seat, const struct shap
     *seat = (struct seat){shape, bin, keep_picks(picks, seating->arena)};
 }
 
-/* Seats a bin's portions in their order, as the ledger would. If that fails, seats nobody. */
-static bool seat_in_order(struct seating *seating, const struct layout *contents)
+enum device_choice {
+    DEVICE_CHEAPEST,
+    DEVICE_FULLEST, /* as the ledger would */
+};
+
+/* Seats a bin's portions in their order. If that fails, seats nobody. */
+static bool seat_in_order(struct seating *seating, const struct layout *contents,
+                          enum device_choice choice)
 {
     struct bin *bin = contents->items[0].bin;
     uint32_t before = seating->count;
@@ -50,6 +56,8 @@ static bool seat_in_order(struct seating *seating, const struct layout *contents
                 bin_reset(bin);
                 return false;
             }
+            if (choice == DEVICE_CHEAPEST)
+                choose_device(seating->problem, bin, portion->shape, &picks);
             occupy(seating, &seating->items[seating->count++], portion->shape, bin, &picks);
         }
     }
@@ -132,10 +140,10 @@ static int compare_first_members(const void *a, const void *b)
 static void seat_bin(struct seating *seating, struct layout *contents)
 {
     SORT(*contents, compare_first_members);
-    if (seat_in_order(seating, contents))
+    if (seat_in_order(seating, contents, DEVICE_CHEAPEST))
         return;
     layout_sort(contents);
-    if (!seat_in_order(seating, contents))
+    if (!seat_in_order(seating, contents, DEVICE_FULLEST))
         seat_by_search(seating, contents);
 }
 

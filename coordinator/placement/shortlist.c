@@ -10,9 +10,7 @@ enum {
     VISIT_TICKS = 4,
 };
 
-/* The domain, or fewer pools that hold all hosts that pass the group's and the shape's selectors.
- */
-static struct pool_list pools_for(struct problem *problem, const struct shape *shape)
+struct pool_list pools_for(struct problem *problem, const struct shape *shape)
 {
     struct pool_list pools = {&problem->domain, 1, problem->domain->members.count};
     fleet_narrow(problem->fleet, problem->request->selectors, &pools, &problem->scratch);
@@ -38,8 +36,7 @@ bool home_is_usable(struct problem *problem, const struct bin *home)
     return home->standing->listed && serves_group(problem, home->entry->host);
 }
 
-/* The host's bin, with nothing on it; NULL if it is a home or is not for this group. */
-static struct bin *candidate(struct problem *problem, struct host_entry *entry)
+struct bin *candidate_bin(struct problem *problem, struct host_entry *entry)
 {
     problem->scan.spent += VISIT_TICKS;
     if ((entry->bin && entry->bin->survivors) || !serves_group(problem, entry->host))
@@ -49,7 +46,7 @@ static struct bin *candidate(struct problem *problem, struct host_entry *entry)
     return bin;
 }
 
-static void walk_pool(struct problem *problem, struct pool *pool, struct walk *walk)
+void walk_pool(struct problem *problem, struct pool *pool, struct walk *walk)
 {
     walk->without_gpus = problem->without_gpus;
     walk->looked_at = 0;
@@ -77,62 +74,6 @@ bool domain_could_hold(struct problem *problem)
     }
     problem->scan.spent += VISIT_TICKS * pools.count;
     return footprint_fits(&wanted, &sum);
-}
-
-struct one_host_walk {
-    struct walk walk;
-    struct problem *problem;
-    const struct layout *contents;
-    const struct load *load;
-    struct bin *best;
-    bool in_doubt;
-};
-
-static bool visit_one_host(struct walk *walk, struct host_entry *entry)
-{
-    struct one_host_walk *query = CONTAINER_OF(walk, struct one_host_walk, walk);
-    struct problem *problem = query->problem;
-    bool in_use = entry->bin && entry->bin->visit == problem->visit;
-    struct bin *bin = in_use ? NULL : candidate(problem, entry);
-    if (!bin)
-        return true;
-    problem->scan.spent += query->contents->count;
-    if (query->contents->count > 1 && effort_exhausted(&problem->scan)) {
-        query->in_doubt = true;
-        return false;
-    }
-    /* Shapes with selectors come first. */
-    EACH (portion, *query->contents) {
-        if (portion->shape->selectors->count == 0)
-            break;
-        if (!problem_matches(problem, portion->shape->selectors, entry->host))
-            return true;
-    }
-    enum placement_outcome outcome = load_fits(query->load, &bin->start, &problem->search);
-    query->in_doubt |= outcome == PLACEMENT_GAVE_UP;
-    if (outcome != PLACEMENT_FOUND)
-        return true;
-    if (!query->best || bins_compare_preference(&bin, &query->best) < 0)
-        query->best = bin;
-    return false;
-}
-
-enum placement_outcome find_one_host(struct problem *problem, const struct layout *contents,
-                                     const struct load *load, struct bin **found)
-{
-    struct one_host_walk query = {
-        .walk = {.least = load_offer(load), .visit = visit_one_host},
-        .problem = problem,
-        .contents = contents,
-        .load = load,
-    };
-    struct pool_list pools = pools_for(problem, contents->items[0].shape);
-    EACH (pool, pools)
-        walk_pool(problem, *pool, &query.walk);
-    *found = query.best;
-    if (query.best)
-        return PLACEMENT_FOUND;
-    return query.in_doubt ? PLACEMENT_GAVE_UP : PLACEMENT_NONE;
 }
 
 static void enlist(struct problem *problem, struct bin *bin)
@@ -169,7 +110,7 @@ struct room_walk {
 static bool visit_room(struct walk *walk, struct host_entry *entry)
 {
     struct room_walk *query = CONTAINER_OF(walk, struct room_walk, walk);
-    struct bin *bin = candidate(query->problem, entry);
+    struct bin *bin = candidate_bin(query->problem, entry);
     if (!bin)
         return true;
     uint32_t room = query->shape ? bin_room(query->problem, bin, query->shape) : 1;

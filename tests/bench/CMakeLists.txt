@@ -10,6 +10,9 @@ target_link_libraries(bench-cores PRIVATE bare_cluster)
 add_executable(bench-faults faults.c)
 target_link_libraries(bench-faults PRIVATE bare_cluster protocol_json)
 
+add_executable(bench-fragmentation fragmentation.c)
+target_link_libraries(bench-fragmentation PRIVATE bare_cluster)
+
 add_executable(bench-placement placement.c ../unit/placement/cluster.c ../unit/placement/workloads.c)
 target_link_libraries(bench-placement PRIVATE placement)
 
@@ -31,5 +34,5 @@ target_link_libraries(bench-sweep PRIVATE libgangway)
 # All that run.sh needs.
 add_custom_target(bench)
 add_dependencies(bench bench-backfill bench-charges bench-shares)
-add_dependencies(bench bench-agents bench-cores bench-faults bench-sweep
+add_dependencies(bench bench-agents bench-cores bench-faults bench-fragmentation bench-sweep
                  gangway gangway-agent gangway-coordinator gangway-supervisor libgangway python_package)

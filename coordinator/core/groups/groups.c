@@ -27,6 +27,10 @@ void groups_init(struct groups *groups)
 void group_set_spec(struct coordinator *core, struct group *group, const struct group_spec *spec)
 {
     const struct group_spec *previous = group->spec;
+    if (previous && entry_is_live(&group->entry)) {
+        mix_remove(fleet_mix(core->nodes.fleet), previous);
+        mix_add(fleet_mix(core->nodes.fleet), spec);
+    }
     group->spec = shared_take(&core->shared, &group_spec_schema, spec);
     shared_release(&core->shared, previous);
     group->detached |= spec->detached;
@@ -84,6 +88,7 @@ struct group *group_create(struct coordinator *core, struct id id, const struct 
     group->progress.queued_serial = group->entry.stored.serial;
     group->created_us = core->now.steady_us;
     core->groups.counts[GROUP_PENDING]++;
+    mix_add(fleet_mix(core->nodes.fleet), group->spec);
     group_announce(core, group);
     group_touch(core, group);
     return group;
@@ -109,8 +114,10 @@ struct group *group_restore(struct coordinator *core, int64_t serial,
                    : present < group->bundles.count ? GROUP_RESCHEDULING
                                                     : GROUP_CREATED;
     core->groups.counts[group->state]++;
-    if (entry_is_live(&group->entry))
+    if (entry_is_live(&group->entry)) {
+        mix_add(fleet_mix(core->nodes.fleet), group->spec);
         group_touch(core, group);
+    }
     return group;
 }
 
@@ -132,6 +139,7 @@ void group_remove(struct coordinator *core, struct group *group, const char *rea
     entry_set_note(&group->entry, reason);
     entry_note_ender(core, &group->entry);
     catalog_end(core, &core->groups.catalog, &group->entry);
+    mix_remove(fleet_mix(core->nodes.fleet), group->spec);
 
     release_all(core, group);
     holding_update(core, group);
