@@ -20,7 +20,7 @@ struct kind_key {
     uint64_t selectors; /* a hash: a collision could only make a choice of node less good */
 };
 
-struct tally {
+struct kind_tally {
     struct kind kind;
     struct kind_key key;
     __int128_t cpus; /* sums, which stay exact in any order */
@@ -30,12 +30,12 @@ struct tally {
     UT_hash_handle hh;
 };
 
-#define TALLY_OF(pointer) CONTAINER_OF(pointer, struct tally, node)
+#define TALLY_OF(pointer) CONTAINER_OF(pointer, struct kind_tally, node)
 
 static int compare_tallies(const struct tree_node *first, const struct tree_node *second)
 {
-    const struct tally *a = TALLY_OF(first);
-    const struct tally *b = TALLY_OF(second);
+    const struct kind_tally *a = TALLY_OF(first);
+    const struct kind_tally *b = TALLY_OF(second);
     return COMPARE(b->kind.count, a->kind.count) ?: memcmp(&a->key, &b->key, sizeof(a->key));
 }
 
@@ -75,7 +75,7 @@ static struct kind_key key_of(const struct kind *kind)
     return key;
 }
 
-static void drop_tally(struct mix *mix, struct tally *tally)
+static void drop_tally(struct mix *mix, struct kind_tally *tally)
 {
     HASH_DELETE(hh, mix->by_key, tally);
     free(tally->selection);
@@ -86,12 +86,12 @@ static void drop_tally(struct mix *mix, struct tally *tally)
 static void count_bundles(struct mix *mix, const struct kind *bundles)
 {
     struct kind_key key = key_of(bundles);
-    struct tally *tally;
+    struct kind_tally *tally;
     HASH_FIND(hh, mix->by_key, &key, sizeof(key), tally);
     if (tally) {
         mix->by_count = tree_remove(&tally_tree, mix->by_count, &tally->node);
     } else {
-        tally = NEW(struct tally);
+        tally = NEW(struct kind_tally);
         tally->key = key;
         tally->selection = schema_must_clone(
             &group_spec_schema, &(struct group_spec){.selectors = *bundles->selectors});
@@ -125,8 +125,8 @@ static bool append_selectors(struct selector_list *all, const struct selector_li
     return true;
 }
 
-static void count_run(struct mix *mix, const struct group_spec *spec,
-                      const struct bundle_run *run, int64_t sign)
+static void count_run(struct mix *mix, const struct group_spec *spec, const struct bundle_run *run,
+                      int64_t sign)
 {
     struct selector items[MOST_SELECTOR_VALUES];
     struct selector_list selectors = {items, 0};
@@ -139,9 +139,9 @@ static void count_run(struct mix *mix, const struct group_spec *spec,
     int64_t together =
         spec->strategy == STRATEGY_STRICT_PACK && gpus >= AMOUNT_ONE ? run->count : 1;
     count_bundles(mix, &(struct kind){sign * (run->count / together), together * gpus,
-                                         together * resources_get(&run->resources, RESOURCE_CPU),
-                                         together * resources_get(&run->resources, RESOURCE_MEMORY),
-                                         &selectors});
+                                      together * resources_get(&run->resources, RESOURCE_CPU),
+                                      together * resources_get(&run->resources, RESOURCE_MEMORY),
+                                      &selectors});
 }
 
 static void count_group(struct mix *mix, const struct group_spec *spec, int64_t sign)

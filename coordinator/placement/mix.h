@@ -1,7 +1,7 @@
 /*
- * The mix: what the live groups ask of GPU nodes, counted in kinds of similar bundles. It depends only
- * on which groups there are, never on the order in which they came or on those that have gone. So
- * there is nothing to store: a coordinator that has loaded the groups has the same mix as the
+ * The mix: what the live groups ask of GPU nodes, counted in kinds of similar bundles. It depends
+ * only on which groups there are, never on the order in which they came or on those that have gone.
+ * So there is nothing to store: a coordinator that has loaded the groups has the same mix as the
  * last.
  */
 #pragma once
@@ -30,7 +30,7 @@ struct common_kinds {
 
 /* A zeroed one is empty. */
 struct mix {
-    struct tally *by_key;
+    struct kind_tally *by_key;
     struct tree_node *by_count;
     struct common_kinds common;
     bool changed; /* since `common` was listed */

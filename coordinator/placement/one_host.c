@@ -120,7 +120,7 @@ static struct bin *decide(struct one_host_walk *query)
         if (bins.count == 0 ||
             (problem_heeds_mix(query->problem) && may_be_choice(choice, bins.count)))
             items[bins.count++] = choice->bin;
-    return cheapest_bin(query->problem, &bins, query->load);
+    return cheapest_bin(query->problem, &bins, query->contents, query->load);
 }
 
 /* In the order of preference. */

@@ -5,6 +5,7 @@ enum {
     TICKS_PER_STEP = 10,
     STEPS_PER_BUNDLE = 2,
     STEPS_PER_SHAPE = 10,
+    UNSORTED_TRIES = 4,
 };
 
 static enum placement_outcome place_in_domain(struct problem *problem, struct layout *layout)
@@ -44,7 +45,7 @@ static int compare_tightness(const void *first, const void *second)
 
 DECLARE_LIST(domain);
 
-/* The domains whose free amounts add up to the group's, tightest first. */
+/* The domains whose free amounts add up to the group's. */
 static struct domain_list list_domains(struct problem *problem)
 {
     struct pool *pools = fleet_pools(problem->fleet, problem->request->same);
@@ -62,8 +63,24 @@ static struct domain_list list_domains(struct problem *problem)
         for (int slot = 0; slot < FOOTPRINT_SLOTS; slot++)
             domain->free.slots[slot] = wanted.slots[slot] ? figures->sum.slots[slot] : 0;
     }
-    SORT(domains, compare_tightness);
     return domains;
+}
+
+/* Brings the tightest from `position` on to that position. One of the first few usually fits. */
+static void order_domains(struct domain_list *domains, uint32_t position)
+{
+    struct domain_list rest = {&domains->items[position], domains->count - position};
+    if (position == UNSORTED_TRIES)
+        SORT(rest, compare_tightness);
+    if (position >= UNSORTED_TRIES)
+        return;
+    struct domain *tightest = rest.items;
+    EACH (domain, rest)
+        if (compare_tightness(domain, tightest) < 0)
+            tightest = domain;
+    struct domain first = *tightest;
+    *tightest = *rest.items;
+    *rest.items = first;
 }
 
 static enum placement_outcome place_in_tightest(struct problem *problem, struct layout *layout)
@@ -75,6 +92,7 @@ static enum placement_outcome place_in_tightest(struct problem *problem, struct 
             return PLACEMENT_GAVE_UP;
         /* One hard domain must not use up the search that the next could succeed with. */
         uint64_t limit = problem_ration(problem, i + 1 < domains.count ? 2 : 1);
+        order_domains(&domains, i);
         problem->domain = domains.items[i].pool;
         enum placement_outcome outcome = place_in_domain(problem, layout);
         problem->search.limit = limit;

@@ -30,6 +30,11 @@ struct bin {
     uint32_t visit;   /* marks of one step */
     uint32_t order;   /* among the hosts, when indices are given out */
     double score;
+
+    /* What worth.c last worked out: the cost of that many bundles of that shape, on `start`. */
+    const struct shape *costed_shape;
+    uint32_t costed_count;
+    double cost;
 };
 
 struct bin_list {
@@ -230,7 +235,7 @@ void refit_hosts(struct problem *problem, struct layout *layout, uint32_t count)
 
 /* Of bins that all take the load: where it costs the mix least, or the first of such. */
 struct bin *cheapest_bin(struct problem *problem, const struct bin_list *bins,
-                         const struct load *load);
+                         const struct layout *contents, const struct load *load);
 
 /* In a plan of `bin->work`, moves a fraction of a GPU to the device where it costs the least. */
 void choose_device(struct problem *problem, const struct bin *bin, const struct shape *shape,

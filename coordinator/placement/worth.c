@@ -204,13 +204,28 @@ static double cost_on(struct problem *problem, const struct bin *bin, const stru
     return !gpus || take_gpus(&host, gpus) ? before - worth(&host) : INFINITY;
 }
 
+/* The hosts of one group mostly get equal contents, and so meet the same choices again. */
+static double known_cost_on(struct problem *problem, struct bin *bin, const struct layout *contents,
+                            const struct load *load)
+{
+    if (contents->count > 1)
+        return cost_on(problem, bin, load);
+    const struct portion *only = contents->items;
+    if (bin->costed_shape != only->shape || bin->costed_count != only->count) {
+        bin->costed_shape = only->shape;
+        bin->costed_count = only->count;
+        bin->cost = cost_on(problem, bin, load);
+    }
+    return bin->cost;
+}
+
 struct bin *cheapest_bin(struct problem *problem, const struct bin_list *bins,
-                         const struct load *load)
+                         const struct layout *contents, const struct load *load)
 {
     struct bin *best = bins->items[0];
-    double least = bins->count > 1 ? cost_on(problem, best, load) : 0;
+    double least = bins->count > 1 ? known_cost_on(problem, best, contents, load) : 0;
     for (uint32_t i = 1; i < bins->count && least > LEAST_GAIN; i++) {
-        double cost = cost_on(problem, bins->items[i], load);
+        double cost = known_cost_on(problem, bins->items[i], contents, load);
         if (cost < least - LEAST_GAIN) {
             least = cost;
             best = bins->items[i];

@@ -161,6 +161,20 @@ static void disturb(struct trial *trial, struct toy_host *toy, struct host *host
     fleet_touch(trial->cluster.fleet, host);
 }
 
+/* The other live groups, in most trials. They may change the choice, but nothing that is checked.
+ */
+static void make_mix(struct trial *trial)
+{
+    trial->random = ~trial->seed;
+    for (int kinds = between(trial, 0, 4); kinds > 0; kinds--) {
+        struct toy_bundle bundle = random_bundle(trial, true);
+        int count = between(trial, 1, 9);
+        add_to_mix(&trial->cluster, arena_format(&trial->cluster.arena, "%d:%s@%s", count,
+                                                 bundle_text(trial, bundle),
+                                                 selector_text(trial, "zone", bundle.zone)));
+    }
+}
+
 static void make_trial(struct trial *trial, enum strategy strategy, uint64_t seed)
 {
     *trial = (struct trial){.seed = seed, .random = seed << 2 | strategy};
@@ -174,6 +188,7 @@ static void make_trial(struct trial *trial, enum strategy strategy, uint64_t see
     trial->empty = trial->now;
     for (int i = 0; i < trial->now.host_count; i++)
         disturb(trial, &trial->now.hosts[i], trial->cluster.hosts.items[i]);
+    make_mix(trial);
 }
 
 static void check_rank_order(struct trial *trial, const struct spot *spots)
@@ -246,6 +261,7 @@ static void check_fresh_fleet_agrees(struct trial *trial, const struct placement
     cluster->fleet = fleet_new();
     for (uint32_t i = cluster->hosts.count; i-- > 0;)
         fleet_add(cluster->fleet, cluster->hosts.items[i]);
+    make_mix(trial);
     struct placement again = placement_find(cluster->fleet, &trial->request, &cluster->arena);
     require(trial, again.outcome == first->outcome && again.steps == first->steps);
     for (uint32_t i = 0; first->spots && i < trial->request.wanted.count; i++) {

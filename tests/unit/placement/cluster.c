@@ -152,6 +152,27 @@ void add_survivor(struct cluster *cluster, struct placement_request *request, st
     request->survivors.items = all;
 }
 
+struct group_spec spec_of(struct cluster *cluster, const struct placement_request *request)
+{
+    struct bundle_run_list runs = {
+        ARENA_NEW(&cluster->arena, struct bundle_run, request->wanted.count), 0};
+    EACH (bundle, request->wanted) {
+        if (runs.count == 0 || bundle->resources != bundle[-1].resources)
+            runs.items[runs.count++] =
+                (struct bundle_run){0, *bundle->resources, *bundle->selectors};
+        runs.items[runs.count - 1].count++;
+    }
+    return (struct group_spec){
+        .strategy = request->strategy, .bundles = runs, .selectors = *request->selectors};
+}
+
+void add_to_mix(struct cluster *cluster, const char *bundles)
+{
+    struct placement_request request = make_request(cluster, STRATEGY_PACK, bundles);
+    struct group_spec spec = spec_of(cluster, &request);
+    mix_add(fleet_mix(cluster->fleet), &spec);
+}
+
 bool take_spots(struct cluster *cluster, const struct placement_request *request,
                 const struct spot *spots)
 {

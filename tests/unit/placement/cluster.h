@@ -35,6 +35,12 @@ struct placement_request make_request(struct cluster *cluster, enum strategy str
 void add_survivor(struct cluster *cluster, struct placement_request *request, struct host *host,
                   const char *resources);
 
+/* The group that would make this request. */
+struct group_spec spec_of(struct cluster *cluster, const struct placement_request *request);
+
+/* Counts a PACK group of these bundles as live, without giving it room. */
+void add_to_mix(struct cluster *cluster, const char *bundles);
+
 /* Takes what was found. False if a ledger refuses it. */
 bool take_spots(struct cluster *cluster, const struct placement_request *request,
                 const struct spot *spots);

@@ -18,11 +18,19 @@ void add_busy_hosts(struct cluster *cluster, uint32_t count)
         use_host(cluster, host,
                  arena_format(&cluster->arena, "CPU=%g,memory=%lld,GPU=%lld", cpus, memory, taken));
     }
+    static const double gpus[] = {0.25, 0.3, 0.5, 0.7, 1, 1, 2, 4, 8};
+    for (size_t i = 0; i < 8 * COUNT_OF(gpus); i++) {
+        double share = gpus[i % COUNT_OF(gpus)];
+        add_to_mix(cluster,
+                   arena_format(&cluster->arena, "%zu:GPU=%g,CPU=%g,memory=%.0f", 1 + i % 7, share,
+                                share * (double)(1 + i % 8), share * (double)(1 + i % 5) * 1e10));
+    }
 }
 
 static struct usual_group groups[] = {
     {"one CPU bundle", "CPU=1", "", STRATEGY_PACK, true},
     {"one GPU bundle", "CPU=4,GPU=1,memory=2e10", "", STRATEGY_PACK, true},
+    {"a fraction of a GPU", "CPU=2,GPU=0.3,memory=1e10", "", STRATEGY_PACK, true},
     {"one bundle on a named node", "CPU=1@gangway/node=n77", "", STRATEGY_PACK, true},
     {"STRICT_PACK of 4", "4:CPU=4,GPU=1", "", STRATEGY_STRICT_PACK, true},
     {"PACK of 32", "32:CPU=4,GPU=1", "", STRATEGY_PACK, true},
