@@ -119,6 +119,38 @@ static void join_pool(struct host_entry *entry, struct pool *pool)
     member_changed(member, VIEW_EMPTY);
 }
 
+static struct device_kind *find_devices(const struct fleet *fleet, const char *resource)
+{
+    struct device_kind *kind;
+    HASH_FIND_STR(fleet->devices, resource, kind);
+    return kind;
+}
+
+bool fleet_has_devices(const struct fleet *fleet, const char *resource)
+{
+    return find_devices(fleet, resource) != NULL;
+}
+
+static void count_devices(struct fleet *fleet, const struct host *host, int sign)
+{
+    EACH (account, host->ledger) {
+        if (account->instances.count == 0)
+            continue;
+        struct device_kind *kind = find_devices(fleet, account->name);
+        if (!kind) {
+            kind = NEW(struct device_kind);
+            kind->name = must_copy_text(account->name);
+            HASH_ADD_KEYPTR(hh, fleet->devices, kind->name, strlen(kind->name), kind);
+        }
+        kind->hosts += sign;
+        if (kind->hosts > 0)
+            continue;
+        HASH_DEL(fleet->devices, kind);
+        free(kind->name);
+        free(kind);
+    }
+}
+
 void fleet_add(struct fleet *fleet, struct host *host)
 {
     struct host_entry *entry = NEW(struct host_entry);
@@ -131,6 +163,7 @@ void fleet_add(struct fleet *fleet, struct host *host)
     join_pool(entry, &fleet->all);
     EACH (label, host->labels)
         join_pool(entry, pool_for_label(fleet, label));
+    count_devices(fleet, host, 1);
     fleet_touch(fleet, host);
 }
 
@@ -143,6 +176,7 @@ void fleet_remove(struct fleet *fleet, struct host *host)
         if (member->pool->key && member->pool->members.count == 0)
             drop_pool(fleet, member->pool);
     }
+    count_devices(fleet, host, -1);
     chain_remove(&fleet->touched, &entry->touched);
     arena_clear(&entry->arena);
     free(entry);

@@ -41,5 +41,8 @@ struct mix *fleet_mix(struct fleet *fleet);
 void fleet_add(struct fleet *fleet, struct host *host);
 void fleet_remove(struct fleet *fleet, struct host *host);
 
+/* Whether some host has this resource as devices. */
+bool fleet_has_devices(const struct fleet *fleet, const char *resource);
+
 /* Call after any change to the host's ledger or `open`. It is cheap: the index catches up later. */
 void fleet_touch(struct fleet *fleet, struct host *host);

@@ -82,7 +82,15 @@ struct label_key {
     UT_hash_handle hh;
 };
 
+/* A resource that some hosts have as devices. */
+struct device_kind {
+    char *name;
+    uint32_t hosts;
+    UT_hash_handle hh;
+};
+
 struct fleet {
+    struct device_kind *devices; /* by name */
     struct pool all;
     struct label_key *keys;
     struct chain touched;

@@ -13,7 +13,7 @@ enum {
     MOST_FURTHER_LOOKS = 512,    /* for the choices after the first */
     /* Gangs need idle hosts. One is a further choice only if this many, as large, would be left
      * for each choice before it. */
-    SPARE_IDLE_HOSTS = 16,
+    SPARE_IDLE_HOSTS = 32,
 };
 
 struct choice {

@@ -9,6 +9,7 @@ add_executable(simulator
   limits.c
   machine.c
   main.c
+  mix.c
   network.c
   people.c
   questions.c

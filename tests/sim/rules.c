@@ -475,6 +475,7 @@ void check_coordinator(void)
     starts_check_turn(is_served);
     if (is_served && memcmp(checked, progress, sizeof(progress)) != 0) {
         memcpy(checked, progress, sizeof(progress));
+        mix_check(core);
         check_nothing_waits_in_vain(core);
     }
 }

@@ -547,6 +547,10 @@ void limits_check_stored(struct item *item, const struct job_record *record);
 void limits_check_warning(const struct process *process);
 const char *limits_unsettled(const struct job *job);
 
+/* mix.c */
+
+void mix_check(struct coordinator *core);
+
 /* faults.c */
 
 int64_t fault_end_us(void);

@@ -26,13 +26,10 @@ bool node_is_reachable(const struct node *node)
 bool nodes_check_instances(const struct coordinator *core, const struct resource_list *request,
                            struct error *error)
 {
-    EACH (resource, *request) {
-        if (strcmp(resource->name, RESOURCE_MEMORY) == 0 || instance_amount_check(resource, NULL))
-            continue;
-        EACH_LIVE_NODE (node, core)
-            if (devices_find(&node->spec->devices, resource->name))
-                return instance_amount_check(resource, error);
-    }
+    EACH (resource, *request)
+        if (fleet_has_devices(core->nodes.fleet, resource->name) &&
+            !instance_amount_check(resource, error))
+            return false;
     return true;
 }
 

@@ -194,6 +194,19 @@ void give_spots(struct cluster *cluster, const struct placement_request *request
     }
 }
 
+const char *spots_text(struct cluster *cluster, const struct placement_request *request,
+                       const struct spot *spots)
+{
+    struct sentence text = {0};
+    for (uint32_t i = 0; i < request->wanted.count; i++) {
+        const struct spot *spot = &spots[i];
+        sentence_add(&text, "%s%s", i ? " " : "", spot->host->name);
+        EACH (pick, spot->picks)
+            sentence_add(&text, "%c%u", pick == spot->picks.items ? '/' : '+', *pick);
+    }
+    return arena_copy(&cluster->arena, text.text, text.length);
+}
+
 const char *place_request(struct cluster *cluster, const struct placement_request *request)
 {
     struct placement placement = placement_find(cluster->fleet, request, &cluster->arena);
@@ -201,14 +214,7 @@ const char *place_request(struct cluster *cluster, const struct placement_reques
         return placement.outcome == PLACEMENT_NONE ? "none" : "gave up";
     if (!take_spots(cluster, request, placement.spots))
         return "over capacity";
-    struct sentence text = {0};
-    for (uint32_t i = 0; i < request->wanted.count; i++) {
-        const struct spot *spot = &placement.spots[i];
-        sentence_add(&text, "%s%s", i ? " " : "", spot->host->name);
-        EACH (pick, spot->picks)
-            sentence_add(&text, "%c%u", pick == spot->picks.items ? '/' : '+', *pick);
-    }
-    return arena_copy(&cluster->arena, text.text, text.length);
+    return spots_text(cluster, request, placement.spots);
 }
 
 const char *place(struct cluster *cluster, enum strategy strategy, const char *bundles)

@@ -47,7 +47,11 @@ bool take_spots(struct cluster *cluster, const struct placement_request *request
 void give_spots(struct cluster *cluster, const struct placement_request *request,
                 const struct spot *spots);
 
-/* Places and takes: "n0/0+1 n1", with each bundle's host and devices; or "none" or "gave up". */
+/* "n0/0+1 n1": each bundle's host and devices. */
+const char *spots_text(struct cluster *cluster, const struct placement_request *request,
+                       const struct spot *spots);
+
+/* Places and takes, and says where; or "none" or "gave up". */
 const char *place_request(struct cluster *cluster, const struct placement_request *request);
 const char *place(struct cluster *cluster, enum strategy strategy, const char *bundles);
 

@@ -265,3 +265,15 @@ TEST(could_use_goes_by_labels_and_size_alone)
     add_survivor(cluster, &request, small, "CPU=1");
     ck_assert(!placement_could_use(&request, elsewhere));
 }
+
+TEST(a_resource_has_devices_while_some_host_has_them)
+{
+    struct cluster *cluster = fresh_cluster();
+    add_hosts(cluster, 2, "CPU=2,TPU=2", "");
+    ck_assert(!fleet_has_devices(cluster->fleet, "CPU"));
+    EACH (host, cluster->hosts) {
+        ck_assert(fleet_has_devices(cluster->fleet, "TPU"));
+        fleet_remove(cluster->fleet, *host);
+    }
+    ck_assert(!fleet_has_devices(cluster->fleet, "TPU"));
+}
