@@ -189,7 +189,7 @@ def check_scale(name):
 
 
 def main():
-    known = [*ROWS, *SCALE, "cores", "faults", "shares", "backfill"]
+    known = [*ROWS, *SCALE, "cores", "faults", "shares", "backfill", "fragmentation"]
     parser = argparse.ArgumentParser(prog="tests/bench/run.sh", description=__doc__)
     parser.add_argument(
         "rows", nargs="*", metavar="ROW", help=f"of {', '.join(known)}; default: all"
@@ -207,6 +207,7 @@ def main():
     if "cores" in chosen:
         print(run(TEST_PROGRAMS / "bench-cores"))
     traces = {"faults": "fault_trace.json", "shares": "philly.csv", "backfill": "philly.csv"}
+    traces["fragmentation"] = "."  # it replays every list that the folder has
     for name, trace in traces.items():
         if name in chosen and options.traces:
             print(run(TEST_PROGRAMS / f"bench-{name}", options.traces / trace))
