@@ -145,6 +145,7 @@ static void count_devices(struct fleet *fleet, const struct host *host, int sign
         kind->hosts += sign;
         if (kind->hosts > 0)
             continue;
+        assert(fleet->devices);
         HASH_DEL(fleet->devices, kind);
         free(kind->name);
         free(kind);

@@ -30,6 +30,7 @@ struct appraisal {
     const struct account *gpus;
     int64_t cpus;
     int64_t memory;
+    uint32_t devices;
     int64_t free[MAX_NODE_INSTANCES]; /* of each GPU */
 
     struct common_kinds served;
@@ -53,9 +54,10 @@ static void appraise(struct appraisal *host, struct problem *problem, const stru
     host->gpus = ledger_account(ledger, RESOURCE_GPU);
     host->cpus = MAX(cpus.free, 0);
     host->memory = MAX(memory.free, 0);
-    int64_t *free = host->free;
-    EACH (instance, host->gpus->instances)
-        *free++ = instance->closed ? 0 : MAX(instance->free, 0);
+    for (host->devices = 0; host->devices < host->gpus->instances.count; host->devices++) {
+        const struct instance *instance = &host->gpus->instances.items[host->devices];
+        host->free[host->devices] = instance->closed ? 0 : MAX(instance->free, 0);
+    }
 
     host->served.count = 0;
     host->served.bundles = 0;
@@ -92,7 +94,7 @@ static double worth(const struct appraisal *host)
     uint32_t fragment_count = 0;
     int64_t whole = 0;
     int64_t all = 0;
-    for (uint32_t i = 0; i < host->gpus->instances.count; i++) {
+    for (uint32_t i = 0; i < host->devices; i++) {
         all += host->free[i];
         if (host->free[i] == AMOUNT_ONE)
             whole += AMOUNT_ONE;
@@ -118,7 +120,7 @@ static double worth(const struct appraisal *host)
 static int64_t *next_fragment(struct appraisal *host, int64_t above)
 {
     int64_t *next = NULL;
-    for (int64_t *free = host->free; free < host->free + host->gpus->instances.count; free++)
+    for (int64_t *free = host->free; free < host->free + host->devices; free++)
         if (*free > above && *free < (next ? *next : AMOUNT_ONE))
             next = free;
     return next;

@@ -125,7 +125,7 @@ static row_vector draw_arrivals(const row_vector *tasks, int64_t gpus, uint64_t 
         *other = *task;
     }
     int64_t asked = sum_gpus(tasks);
-    assert(asked > 0);
+    assert(asked > 0 && arrivals.count > 0);
     while (asked <= gpus) {
         const struct row *sample = &tasks->items[random_between(&random, 0, tasks->count - 1)];
         VECTOR_PUSH(arrivals, *sample);
