@@ -47,6 +47,19 @@ def test_fractions_are_counted_for_each_device(cluster):
     cluster.check_books()
 
 
+@pytest.mark.sanitized
+def test_gpus_keep_their_cpus_for_the_work_that_is_live_also_after_a_restart(cluster):
+    cluster.start_head()
+    cluster.add_node("tight", cpus=8, gpus=3)
+    cluster.add_node("roomy", cpus=32, gpus=3)
+    for name in "tight", "roomy":
+        cluster.reserve(f"CPU=2,GPU=1 --selector gangway/node={name}")
+    cluster.restart_head()
+    wait_until(lambda: all(node["state"] == "ALIVE" for node in cluster.json("node list")))
+    assert nodes_of(cluster.reserve("CPU=6,GPU=1")) == ["roomy"]
+    assert nodes_of(cluster.reserve("3:CPU=2,GPU=1")) == ["tight", "tight", "roomy"]
+
+
 def test_neighbouring_bundles_share_a_node_with_rising_devices(cluster):
     cluster.start_head()
     cluster.add_nodes(8, cpus=8, gpus=8)

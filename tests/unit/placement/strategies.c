@@ -128,6 +128,20 @@ TEST(same_picks_the_tightest_rack_that_fits)
     ck_assert_str_eq(place_request(cluster, &request), "n3 n4");
 }
 
+TEST(same_keeps_to_that_order_however_many_racks_fail)
+{
+    for (int failing = 0; failing < 8; failing++) {
+        struct cluster *cluster = fresh_cluster();
+        add_host(cluster, "CPU=9", "rack=large");
+        add_host(cluster, "CPU=7", "rack=tight");
+        add_host(cluster, "CPU=8", "rack=middling");
+        for (int i = 0; i < failing; i++)
+            add_hosts(cluster, 3, "CPU=2", arena_format(&cluster->arena, "rack=pieces%d", i));
+        struct placement_request request = in_one_rack(cluster, "2:CPU=3");
+        ck_assert_str_eq(place_request(cluster, &request), "n1 n1");
+    }
+}
+
 TEST(a_fraction_goes_to_the_fullest_device_with_room)
 {
     struct cluster *cluster = fresh_cluster();
