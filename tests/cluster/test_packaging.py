@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 from harness import BUILD, REPOSITORY, processes, wait_until
+from harness.etcd import Etcd
 from harness.tools import tool
 
 TOOLS = Path(os.environ.get("GANGWAY_WHEEL_TOOLS", REPOSITORY / "build-tests/wheel-tools"))
@@ -116,6 +117,12 @@ def test_a_wheel_serves_another_python_and_brings_its_libraries(cluster, checkou
     pip("install", wheel, environment=environment)
     version = check_runs_a_job_on_its_own_files(cluster, environment)
     cluster.spawn("python", REPOSITORY / "tests/wheel_user.py").wait()
+
+    # The system's libcurl brings the system's GnuTLS, beside the wheel's own.
+    among_others = ["--bind", "127.0.0.1", "--port", "0", *Etcd(cluster, tls=True).flags]
+    cluster.spawn("gangway", "start", "--head", "--no-agent", *among_others).wait()
+    cluster.spawn("gangway", "group", "create", "CPU=1").wait()
+    cluster.spawn("gangway", "stop").wait()
 
     archive = zipfile.ZipFile(wheel)
     assert "gangway/py.typed" in archive.namelist()

@@ -101,7 +101,6 @@ def test_a_standby_that_got_ready_in_vain_does_not_lead_with_old_books(cluster):
     work.check()
 
 
-@pytest.mark.sanitized
 def test_a_head_with_an_empty_disk_gets_the_history_and_the_charges_too(cluster):
     etcd = Etcd(cluster)
     heads = Heads(cluster, etcd, 2)
@@ -267,6 +266,7 @@ def test_a_head_with_another_token_or_store_is_refused(cluster):
     assert cluster.group(group)["state"] == "PENDING"
 
 
+@pytest.mark.sanitized
 def test_a_backup_replaces_what_the_heads_hold(cluster):
     heads = Heads(cluster, Etcd(cluster), 2)
     cluster.create("CPU=1 --name kept")
