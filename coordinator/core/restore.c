@@ -76,6 +76,20 @@ static bool is_unplaced(const struct group *group, uint32_t index)
     return index < group->bundles.count && !group->bundles.items[index].allocation;
 }
 
+/*
+ * uthash grows late and in many steps, and misses the cache for each entry that it moves or passes.
+ * That would be much of a takeover's time. So a table that proves large gets ample room at once.
+ */
+static void make_room(UT_hash_table *table)
+{
+    enum {
+        LARGE_TABLE_ITEMS = 8192,
+        AMPLE_BUCKETS = 1 << 17,
+    };
+    while (table->num_items >= LARGE_TABLE_ITEMS && table->num_buckets < AMPLE_BUCKETS)
+        HASH_EXPAND_BUCKETS(hh, table, unused);
+}
+
 static bool load_group(struct coordinator *core, int64_t serial, const struct group_record *record,
                        struct error *error)
 {
@@ -86,6 +100,9 @@ static bool load_group(struct coordinator *core, int64_t serial, const struct gr
     EACH (placed, record->placed)
         if (!entry_is_live(&group->entry) || !place_bundle(core, group, placed))
             return contradicts(error);
+    make_room(group->entry.by_id.tbl);
+    if (record->placed.count)
+        make_room(core->allocations.by_key->hh.tbl);
     EACH (index, record->added) {
         if (!is_unplaced(group, *index))
             return contradicts(error);
