@@ -21,7 +21,7 @@ void leader_begin(struct election *election)
     assert(!election->leader.leads && !election->shell_leads);
     confirm(election);
     election->follower.is_authority = false;
-    election->leader.leads = !election->term->closed;
+    election->leader.leads = !election->refusal.code && !election->term->closed;
     election->register_us = 0;
     follower_rewind(election);
 }
