@@ -169,7 +169,7 @@ static const char *leader_at_work(const struct election *election)
 {
     const struct term_record *term = election->term;
     if (election->leader.leads)
-        return term->leader;
+        return election->options.address;
     bool is_heard = term && !term->closed && term->term != election->follower.own_term &&
                     (election->now.steady_us - election->quiet_since_us < SILENCE_US ||
                      (term->loading && !election->etcd_failure.code));

@@ -15,10 +15,11 @@ endfunction()
 add_fuzzer(agent fuzz_script)
 add_fuzzer(coordinator fuzz_script)
 add_fuzzer(store fuzz_script)
-add_fuzzer(parsers agent_hardware mpi_contract parse credentials log_formats core_state)
+add_fuzzer(parsers heads agent_hardware mpi_contract parse credentials log_formats core_state)
 
 # Taken singly: they are parts of a program, or their libraries are slow to build.
 target_sources(fuzz_parsers PRIVATE
+  etcd_values.c
   ${PROJECT_SOURCE_DIR}/agent/supervisor/files.c
   ${PROJECT_SOURCE_DIR}/agent/supervisor/kernel_file.c
   ${PROJECT_SOURCE_DIR}/protocol/transport/address.c

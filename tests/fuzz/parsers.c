@@ -17,6 +17,7 @@
 #include "protocol/credentials/personal_token.h"
 #include "protocol/message.h"
 #include "protocol/transport/address_list.h"
+#include "tests/fuzz/etcd_values.h"
 
 #include <assert.h>
 #include <math.h>
@@ -269,7 +270,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         ['m'] = try_message,         ['n'] = try_numbers,     ['o'] = try_output_pattern,
         ['p'] = try_pmi_line,        ['r'] = try_resources,   ['t'] = try_personal_token,
         ['v'] = try_visible_devices, ['B'] = try_batch,       ['E'] = try_etcd_answer,
-        ['u'] = try_charge,
+        ['V'] = try_etcd_values,     ['u'] = try_charge,
     };
     if (size == 0 || !PARSERS[data[0]])
         return 0;

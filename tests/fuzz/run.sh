@@ -35,6 +35,8 @@ seed_parsers() {
         'B\x81\xa7changes\x91\x83\xa3key\x01\xa5bytes\xc4\x01a\xa5filed\x82\xa4name\xa1a\xa6ending\x01' \
         'u\x01\0\0\0\0\0\0\0\xff\xff\0\0\0\0\0\0ID-OF-16-LETTERSjob\0user\0team\0GPU\0\x10\x27\0\0\0\0\0\0' \
         'pcmd=put kvsname=a key=k value=x y' 'kRssShmem: 1 kB\nShmem:  120 kB' \
+        'Vt%\x83\xa4term\x05\xa6leader\xa1b\xa3end\x82\xa4term\x05\xa6offset\xcd\x01\x01c\x16\x83\xa4term\x05\xa4last\xc3\xa5bytes\xc4\x01xa\x00a\x00a\x00a\x00a\x00a\x00a\x00s\x00' \
+        'Vm\x11\x81\xa8position\x81\xa4term\x05a\x00a\x00a\x00s\x00s\x00' \
         'la=b,c=d' 'lstrict-pack' 'r8:CPU=4,GPU=0.5,memory=4G' 'r[{"cpu": 1, "memory": "2G"}]' \
         'f\xef\xbb\xbf[{"GPU": 1},\r\n {"CPU": 0.5}]' 'ologs/%j.%a.%r%%' 'v1,GPU-aa,0' \
         'f{"bundles": [{"CPU": 1}], "strategy": "SPREAD", "name": "a", "priority": 1,
