@@ -41,7 +41,7 @@ static bool has_whole_log(const struct election *election)
 /* As with epochs, it must be unlike any that a lost log had, even if the clock is slow. */
 static int64_t next_term(struct election *election)
 {
-    int64_t last = MAX(election->replica.position.term, election->term ? election->term->term : 0);
+    int64_t last = MAX(election->replica.position.term, election->highest_term);
     return election->now.wall_ms > last ? election->now.wall_ms
                                         : last + random_between(&election->random, 1, 1 << 10);
 }

@@ -91,6 +91,7 @@ void term_note(struct election *election, struct bytes value)
         election->closes = false;
     }
     election->was_answered = true;
+    election->highest_term = MAX(election->highest_term, record.term);
     election->quiet_since_us = election->now.steady_us;
     free(election->term);
     election->term = value.size ? schema_must_clone(&term_record_schema, &record) : NULL;

@@ -104,6 +104,7 @@ struct election {
     struct buffer term_value;
     struct buffer proposed_value; /* for it, by the last claim or write */
     int64_t quiet_since_us;       /* when it last changed */
+    int64_t highest_term;         /* that it has ever had */
 
     VECTOR(struct member) members;
     int64_t register_us; /* when this head's own record is due */

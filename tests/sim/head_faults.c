@@ -103,8 +103,10 @@ static void lose_etcd(void)
     EACH (head, heads) {
         if (!is_well(head) || !head->position.term || (head->core && head->core != world.head.core))
             return;
-        is_held |= holds_everything(head) &&
-                   election_view(head->election, place_now(&head->place)).role != ELECTION_COPYING;
+        struct election_view view = election_view(head->election, place_now(&head->place));
+        if (view.term != heads.newest_term)
+            return;
+        is_held |= holds_everything(head) && view.role != ELECTION_COPYING;
     }
     if (is_held && etcd_lose_keys())
         heads.truce_until_us = world.now_us + TRUCE_US;

@@ -170,6 +170,18 @@ TEST_REPEATED(after_etcd_is_wiped_or_restored_the_newest_store_begins_it_anew, 2
     expect_stores("123");
 }
 
+TEST(a_log_that_begins_anew_has_a_later_term_than_any_seen_though_the_clock_is_slow)
+{
+    begin_with_three(USUAL);
+    crash(A);
+    pass(2500);
+    int64_t lost_term = view(leader()).term;
+    rig.now.wall_ms -= 100000;
+    etcd_wipe(&rig.etcd);
+    pass(2000);
+    ck_assert_int_gt(view(leader()).term, lost_term);
+}
+
 TEST(a_store_that_returns_after_the_log_was_begun_without_it_is_set_aside)
 {
     begin_with_three(USUAL);
