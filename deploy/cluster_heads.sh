@@ -197,14 +197,20 @@ remote_etcd_join() {
     remote_answer joined
 }
 
-# Without `urls`, the flags name an etcd. A head that runs with other URLs than `expected` is restarted.
+# One that is SUSPECT may only be finding a new leader.
+remote_node_lives() {
+    local view live='"state": *"(ALIVE|DRAINING|SUSPECT)"'
+    view=$(gangway node show "$name" --json 2>/dev/null) && [[ $view =~ $live ]]
+}
+
+# Without `urls`, the flags name an etcd. A head with other URLs than `expected` is restarted.
 remote_one_head_up() {
     local host=$1 urls=$2 expected=$3 flags=("${@:4}") folder=$root/etcd outcome="already running"
     [[ -z $urls ]] || flags+=(--etcd "$urls" --etcd-ca "$folder/ca.pem"
         --etcd-cert "$folder/cert.pem" --etcd-key "$folder/key.pem")
     export GANGWAY_TOKEN=$token
     if ! remote_coordinator_listens "$host" || ! remote_uses_etcd "$expected" ||
-        { [[ " $* " != *" --no-agent "* ]] && ! remote_node_is_up; }; then
+        { [[ " $* " != *" --no-agent "* ]] && ! remote_node_lives; }; then
         gangway stop --coordinator-only >/dev/null &&
             gangway start --head --forget-settings "${flags[@]}" >/dev/null || return
         outcome=started

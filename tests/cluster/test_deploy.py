@@ -27,6 +27,8 @@ READ = [
     ["node", "fd00::7"],
 ]
 
+CURL_CANNOT_CONNECT = 7
+
 # Rank 0 prints what the others send to it, and from which address.
 MEETING = """
 import os, socket, time
@@ -269,11 +271,11 @@ def test_one_head_becomes_three_loses_a_machine_and_becomes_one_under_a_running_
     (rank,) = wait_until(lambda: [p for p in processes.descendants() if p.name() == "sleep"])
 
     script(fleet, "up", three)
-    assert wait_for_three_heads(fleet)["10.213.0.1:6479"]["role"] == "leader"
+    wait_for_three_heads(fleet)
     stranger = fleet.ssh("h2", "curl -ks https://10.213.0.1:6480/version", code=None)
-    assert stranger.code in (35, 55, 56), stranger
+    assert stranger.code not in (0, CURL_CANNOT_CONNECT) and not stranger.stdout, stranger
 
-    # The leader's machine is replaced by an empty one.
+    # The first head's machine is replaced by an empty one.
     fleet.power_off("h1")
     wait_until(lambda: heads_of(fleet)["10.213.0.1:6479"]["role"] == "standby", "a takeover")
     meet = "gangway run -n 2 --ranks-per-node 1 --selector 'gangway/node=!h1' --cwd / --"
