@@ -37,7 +37,6 @@ def restore(cluster, file):
     cluster.restart_head()
 
 
-@pytest.mark.sanitized
 def test_a_backup_under_load_holds_all_that_was_acknowledged_and_stops_no_rank(cluster):
     cluster.start_head()
     cluster.add_node("n1")
