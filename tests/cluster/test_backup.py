@@ -33,7 +33,9 @@ def restore(cluster, file):
     lines = (REPOSITORY / "docs/deploy.md").read_text().splitlines()
     script = [line for line in lines if line.startswith(("    mkdir -m 700 OLD", "    cp BACKUP"))]
     assert len(script) == 2
-    cluster.spawn("sh", "-ec", "\n".join(script).replace("BACKUP", str(file)), cwd=cluster.home).wait()
+    cluster.spawn(
+        "sh", "-ec", "\n".join(script).replace("BACKUP", str(file)), cwd=cluster.home
+    ).wait()
     cluster.restart_head()
 
 
@@ -74,7 +76,10 @@ def test_a_backup_that_fails_leaves_the_old_file_and_nothing_else(cluster):
     file.write_text("an older backup")
 
     token = cluster.json("user add ada --account nobody")["token"]
-    assert "administrator" in cluster.run("backup copy.db", env={"GANGWAY_TOKEN": token}, code=1).stderr
+    assert (
+        "administrator"
+        in cluster.run("backup copy.db", env={"GANGWAY_TOKEN": token}, code=1).stderr
+    )
     assert "No such file" in cluster.run("backup absent/copy.db", code=1).stderr
     for name in (".", "./", "", "/dev/null"):
         cluster.run("backup", name, code=2)
