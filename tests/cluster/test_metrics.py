@@ -110,6 +110,6 @@ def test_the_alert_rules_are_sound_and_name_real_metrics(cluster):
     assert checked.returncode == 0, checked.stdout + checked.stderr
     url = cluster.start_head("--dashboard-port 0")["metrics_url"]
     cluster.add_node("n1", gpus=1)
-    named = re.findall(r'\b(?:gangway|process)_\w+(?:\{(?!job)[^}]*\})?', rules.read_text())
+    named = re.findall(r"\b(?:gangway|process)_\w+(?:\{(?!job)[^}]*\})?", rules.read_text())
     assert len(named) > 8
     wait_until(lambda: not [name for name in named if f"\n{name}" not in fetch(url).text])

@@ -72,8 +72,9 @@ fuzz() {
     if [[ ! $seconds ]]; then
         work=$folder/seeded/$target
         rm -rf "$work"
-        options=(-seed=1 -runs=300)
-        [[ $target != parsers ]] || options=(-seed=1 -runs=20000)
+        # What is compared includes addresses, which differ from run to run.
+        options=(-seed=1 -reload=0 -use_cmp=0 -use_memmem=0 -runs=300)
+        [[ $target != parsers ]] || options+=(-runs=20000)
     fi
     mkdir -p "$work/corpus"
     cd "$work"
