@@ -169,9 +169,12 @@ function makeEvent({ id, name, kind, time, state, reason }) {
     reason && div("reason", ...linked(reason)));
 }
 
+// Those of a group that was made for a job only repeat the job's.
 export function showEvents({ events }, filter) {
+  const ofJobs = new Set(events.filter(({ kind }) => kind === "job").map(({ group }) => group));
   showSection("events", {
-    items: events.filter(({ id, name, state, group }) => filter.matches(id, name, state, group)),
+    items: events.filter(({ id, name, state, group }) =>
+      (name || !ofJobs.has(id)) && filter.matches(id, name, state, group)),
     make: makeEvent,
     keyOf: ({ seq }) => seq,
     count: "",
