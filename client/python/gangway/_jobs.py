@@ -17,7 +17,7 @@ from ._connection import current
 from ._convert import Resources, Selector, Word
 from ._futures import Feed, Future
 from ._groups import PlacementGroup, checked_group
-from ._output import STREAM_NAMES, Line, Lines
+from ._output import STREAM_NAMES, Blocks, Line, Lines
 from .exceptions import ClosedError, JobError
 
 GPU_VISIBILITIES = {"own": _native.GPUS_OWN, "peers": _native.GPUS_PEERS}
@@ -146,10 +146,7 @@ class Job:
         """The output so far, rank after rank. `stream` is "stdout", "stderr" or None for both."""
         if stream not in (None, *STREAM_NAMES.values()):
             raise _convert.refuse("stream", "'stdout', 'stderr' or None", stream)
-        lines = sorted(self.lines(rank, attempt=attempt, tail=tail), key=lambda line: line.rank)
-        texts = [line.text for line in lines if stream in (None, line.stream)]
-        ended = [text if text.endswith("\n") else text + "\n" for text in texts[:-1]]
-        return "".join(ended + texts[-1:])
+        return Blocks(self._id, rank, attempt, False, tail).join(stream)
 
     def _start_cancel(self) -> Future[None]:
         connection = current()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import io
 import warnings
 from collections import defaultdict
 from typing import NamedTuple
@@ -25,7 +26,9 @@ class Line(NamedTuple):
         return self.data.decode(errors="replace")
 
 
-class Lines(Feed[Line]):
+class Blocks(Feed[Line]):
+    """Each item has as many whole lines of one stream as came together."""
+
     def __init__(
         self, job_id: bytes, rank: int | None, attempt: int | None, follow: bool, tail: int | None
     ) -> None:
@@ -62,15 +65,32 @@ class Lines(Feed[Line]):
             warnings.warn(data.decode(errors="replace"), RuntimeWarning, stacklevel=2)
 
     def _split(self, source: tuple[int, int, str], data: bytes) -> None:
-        line = self._unfinished[source]
-        *ends, rest = data.split(b"\n")
-        for end in ends:
-            self._items.append(Line(*source, b"".join((line, end, b"\n"))))
-            line.clear()
-        line += rest
+        unfinished = self._unfinished[source]
+        if end := data.rfind(b"\n") + 1:
+            self._add(source, b"".join((unfinished, data[:end])))
+            unfinished.clear()
+        unfinished += data[end:]
+
+    def _add(self, source: tuple[int, int, str], lines: bytes) -> None:
+        self._items.append(Line(*source, lines))
 
     def _flush(self) -> None:
         for source, line in self._unfinished.items():
             if line:
                 self._items.append(Line(*source, bytes(line)))
         self._unfinished.clear()
+
+    def join(self, stream: str | None) -> str:
+        """Reads them all. Only the text is kept meanwhile, so this takes twice its size."""
+        of_rank: dict[int, list[str]] = defaultdict(list)
+        for block in self:
+            if stream in (None, block.stream):
+                of_rank[block.rank].append(block.text)
+        texts = [text for rank in sorted(of_rank) for text in of_rank[rank]]
+        ended = [text if text.endswith("\n") else text + "\n" for text in texts[:-1]]
+        return "".join(ended + texts[-1:])
+
+
+class Lines(Blocks):
+    def _add(self, source: tuple[int, int, str], lines: bytes) -> None:
+        self._items.extend(Line(*source, line) for line in io.BytesIO(lines))
