@@ -42,7 +42,7 @@ static int listen_at(struct listener *listener, const struct addrinfo *found, ui
     return 0;
 }
 
-bool listener_open(struct listener *listener, const char *host, struct maybe_int port,
+bool listener_open(struct listener *listener, const char *host, struct maybe_int port, uint16_t last_port,
                    struct error *error)
 {
     struct address wanted = {.port = port.set ? (uint16_t)port.value : DEFAULT_DASHBOARD_PORT};
@@ -53,7 +53,8 @@ bool listener_open(struct listener *listener, const char *host, struct maybe_int
     if (failure)
         return fail(error, ERROR_INVALID, "--dashboard-host %s: %s", host, gai_strerror(failure));
 
-    failure = listen_at(listener, found, wanted.port);
+    if (port.value || !last_port || listen_at(listener, found, last_port) != 0)
+        failure = listen_at(listener, found, wanted.port);
     if (failure == EADDRINUSE && !port.set) {
         log_info("port %u is busy, so the dashboard takes another", wanted.port);
         failure = listen_at(listener, found, 0);

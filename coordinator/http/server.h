@@ -12,7 +12,7 @@
 
 /* Nothing is answered until the loop runs. */
 struct http_server *http_open(struct ev_loop *loop, const struct coordinator_settings *settings,
-                              struct site_source source, struct error *error);
+                              uint16_t last_port, struct site_source source, struct error *error);
 
 /* Where it listens, in numbers. */
 const struct address *http_address(const struct http_server *server);

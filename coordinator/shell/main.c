@@ -191,9 +191,7 @@ static bool start_http(struct shell *shell, const struct coordinator_settings *s
         (struct askers){shell->loop, shell, serving_receive, .closed = serving_disconnected};
     struct site_source source = {shell,          serving_settled_core, &shell->metrics,
                                  serving_admits, shell->credentials,   &shell->askers};
-    struct coordinator_settings chosen = *settings;
-    chosen.dashboard_port = choose_dashboard_port(settings);
-    shell->http = http_open(shell->loop, &chosen, source, error);
+    shell->http = http_open(shell->loop, settings, last_dashboard_port(settings->folder), source, error);
     return shell->http;
 }
 
@@ -289,7 +287,6 @@ static void await_restarts(struct process *process, const struct arrival *arriva
     struct coordinator_settings *settings = &shell->settings;
     settings->fresh = settings->etcd.left = settings->etcd.replaces = false;
     settings->port = (struct maybe_int){true, server_port(shell->server)};
-    settings->dashboard_port = (struct maybe_int){true, http_address(shell->http)->port};
     restarter_start(&process->restarter, shell->loop, settings->folder, pack, process);
     int caller = arrival->kind == ARRIVAL_NONE ? -1 : arrival_settle(arrival);
     if (caller >= 0)

@@ -56,12 +56,9 @@ uint16_t choose_port(const struct coordinator_settings *settings)
     return 0;
 }
 
-struct maybe_int choose_dashboard_port(const struct coordinator_settings *settings)
+uint16_t last_dashboard_port(const char *folder)
 {
-    uint16_t last = remembered_port(settings->folder, DASHBOARD_PORT_FILE);
-    if (!settings->dashboard_port.value && last && is_free(settings->dashboard_host, last))
-        return (struct maybe_int){true, last};
-    return settings->dashboard_port;
+    return remembered_port(folder, DASHBOARD_PORT_FILE);
 }
 
 static bool remember(const char *folder, const char *name, uint16_t port, uint16_t usual,

@@ -63,6 +63,7 @@ SCALE = {
     "in-group": "A queue inside one group, and an array",
     "history": "A million ended jobs",
     "usage": "`gangway usage` over a million jobs",
+    "everyday": "Everyday work",
     "dashboard": "Longest pause for the dashboard, with 1,000 nodes and 100,000 jobs",
     "ranks": "Ranks on one machine",
     "restarts": "A rank fails → every rank of the next attempt has started",

@@ -15,7 +15,7 @@ fetch_ray() {
         python=3.11 ray-default=2.54.0
 }
 
-deploy/install-deps.sh check iproute2 pkg-config python3
+deploy/install-deps.sh check iproute2 openmpi-bin pkg-config python3
 mkdir -p "$folder"
 [[ -x $folder/ray/bin/ray ]] || fetch_ray >&2
 tests/unpack.sh "$folder/slurm" munge slurm-client slurm-wlm-basic-plugins slurmctld slurmd >&2

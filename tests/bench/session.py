@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import dashboard
+import everyday
 import heads
 import scale
 import workloads
@@ -36,7 +37,8 @@ def measure_cluster(system, rows):
         figures["node-memory"] = (workloads.idle_megabytes() - head_megabytes) / (NODES - 1)
 
     figures |= {row: work(system) for row, work in workloads.COMMANDS.items() if row in rows}
-    known = workloads.CALLS | scale.CHECKS | heads.CHECKS | {"dashboard": dashboard.pauses}
+    known = workloads.CALLS | scale.CHECKS | heads.CHECKS
+    known |= {"dashboard": dashboard.pauses, "everyday": everyday.everyday}
     calls = {row: work for row, work in known.items() if row in rows}
     if not calls:
         return figures

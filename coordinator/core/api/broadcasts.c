@@ -4,6 +4,8 @@
 #include "coordinator/core/state/state.h"
 
 #define BEACON_PERIOD_US (2 * SECOND_US)
+#define QUIET_US (20 * MILLISECOND_US)
+#define LONGEST_PAUSE_US (100 * MILLISECOND_US)
 
 struct event_page events_between(struct coordinator *core, int64_t seq, int64_t newest)
 {
@@ -25,6 +27,33 @@ static bool may_publish(const struct coordinator *core)
     return core->counters.revision > core->loaded_revision && !journal_is_failing(core);
 }
 
+/* The turn that follows publishes. */
+static void pause_passed(struct coordinator *core, struct timer *timer)
+{
+    (void)core, (void)timer;
+}
+
+/*
+ * Each broadcast costs a message to every watcher. So while events keep coming, the pause between
+ * two doubles, and they share messages. One that comes after a quiet time goes at once.
+ */
+static bool is_time_for(struct coordinator *core, int64_t newest)
+{
+    struct events *events = &core->events;
+    int64_t waited_us = core->now.steady_us - events->published_us;
+    if (newest <= events->published)
+        return false;
+    if (waited_us < events->pause_us && newest - events->published < KEPT_EVENTS / 4 &&
+        !core->exit_us) {
+        timer_set(&core->timers, &events->pause, events->published_us + events->pause_us,
+                  pause_passed);
+        return false;
+    }
+    bool was_quiet = waited_us > events->pause_us + QUIET_US;
+    events->pause_us = was_quiet ? 0 : MIN(2 * events->pause_us + MILLISECOND_US, LONGEST_PAUSE_US);
+    return true;
+}
+
 void events_publish(struct coordinator *core)
 {
     struct events *events = &core->events;
@@ -33,6 +62,8 @@ void events_publish(struct coordinator *core)
         return;
     bool beat =
         core->now.steady_us - events->published_us >= CLIENT_HEARTBEAT_MS * MILLISECOND_US / 2;
+    if (!beat && !is_time_for(core, newest))
+        return;
     for (; beat || events->published < newest; beat = false) {
         struct message message = {MESSAGE_EVENTS,
                                   .events = events_between(core, events->published, newest)};

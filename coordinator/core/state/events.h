@@ -13,6 +13,8 @@ struct events {
     struct gate gate;    /* by event number */
     int64_t published;
     int64_t published_us;
+    int64_t pause_us; /* before the next broadcast, at least */
+    struct timer pause;
 };
 
 void events_begin(struct coordinator *core);

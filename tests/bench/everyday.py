@@ -1,0 +1,105 @@
+"""Everyday work with jobs, each beside the plainest tool for it, in turns on one cluster."""
+
+import subprocess
+import sys
+import time
+from statistics import median
+
+import psutil
+
+import workloads
+from scale import row, sweep
+from systems import FOLDER, PROGRAMS, seconds_of
+
+ROUNDS = 5
+JOBS = 2000
+AT_ONCE = 32
+FLOOD = "yes $(printf %099d 0) | head -c"
+READ_LOGS = """
+import resource, gangway
+gangway.init(address="auto")
+job = gangway.get_job("talker")
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+size = len(job.logs())
+print(1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / size)
+"""
+
+
+def shell(line):
+    subprocess.run(line.replace("gangway", str(PROGRAMS / "gangway")), shell=True, check=True)
+
+
+def times_as_long(ours, theirs):
+    return median(seconds_of(ours) / seconds_of(theirs) for _ in range(ROUNDS))
+
+
+def short_jobs(system, api):
+    system.command("start", "--address=auto", "--node-name=wide", f"--resources=lane={AT_ONCE}",
+                   f"--num-cpus={AT_ONCE}")
+
+    def loop():
+        for job in [api.run(["true"], resources={"lane": 1}) for _ in range(JOBS)]:
+            job.wait(check=True)
+
+    def xargs():
+        shell(f"seq {JOBS} | xargs -P {AT_ONCE} -n 1 true")
+
+    def array():
+        shell(f"gangway run --array 1-{JOBS} --resources lane=1 true 2>/dev/null")
+
+    def ranks():
+        shell(f"gangway run -n {AT_ONCE} --resources lane=1 true")
+
+    def mpirun():
+        shell(f"mpirun.openmpi --allow-run-as-root --oversubscribe -n {AT_ONCE} true")
+
+    of_xargs = "times `xargs -P 32`"
+    return [
+        row("2,000 jobs of `true` from a Python loop", times_as_long(loop, xargs), of_xargs, 2.5),
+        row("the same as an array", times_as_long(array, xargs), of_xargs, 1 / 0.6),
+        row("`run -n 32 true`", times_as_long(ranks, mpirun), "times `mpirun`", 1 / 3),
+    ]
+
+
+def output(system, _api):
+    slower = times_as_long(
+        lambda: shell(f"gangway run -- sh -c '{FLOOD} 1000000000' | cat >/dev/null"),
+        lambda: shell(f"{FLOOD} 1000000000 | cat >/dev/null"),
+    )
+    shell(f"gangway run --name talker -- sh -c '{FLOOD} 100000000' >/dev/null")
+    memory = subprocess.check_output([sys.executable, "-c", READ_LOGS], cwd=FOLDER / "build/python")
+    return [
+        row("1 GB of a rank's output to an attached `run`", slower, "times a pipe", 2.5),
+        row("memory for `Job.logs()` of 100 MB", float(memory), "times the text", 2.1),
+    ]
+
+
+def watchers(_system, api):
+    def creation_ms():
+        return workloads.creation_ms(api, [workloads.SLOT], "PACK")
+
+    alone = creation_ms()
+    command = [PROGRAMS / "gangway", "events"]
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    watching = [psutil.Popen(command, **pipes) for _ in range(300)]
+    assert all(watcher.stderr.readline() for watcher in watching)
+    time.sleep(3)  # for their subscriptions
+    watched = creation_ms()
+    for watcher in watching:
+        assert watcher.poll() is None
+        watcher.kill()
+    return [row("a creation, with 300 watchers of events", watched / alone, "times with none", 2)]
+
+
+def long_list(_system, _api):
+    sweep(50_000, "queue")
+    first = seconds_of(shell, "gangway job list | head -n 50 >/dev/null")
+    return [
+        row("`job list` with 50,000 waiting: the first screen", 1000 * first, "ms", 50),
+        row("all of it", seconds_of(shell, "gangway job list >/dev/null"), "s"),
+    ]
+
+
+def everyday(system, api):
+    parts = watchers, short_jobs, output, long_list
+    return [each for part in parts for each in part(system, api)]
