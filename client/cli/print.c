@@ -13,7 +13,6 @@
 #include <wchar.h>
 
 enum {
-    MAX_COLUMNS = 16,
     COLUMN_GAP = 2,
     LABEL_WIDTH = 12,
 };
@@ -199,27 +198,37 @@ static void print_row(const struct table *table, const struct cell *row, const s
     putchar('\n');
 }
 
-static void print_rows(const struct table *table)
+static void print_rows(struct table *table, bool all_columns)
 {
-    size_t widths[MAX_COLUMNS] = {0};
     /* Headings come last, so that they widen only the columns that hold something. */
     for (uint32_t i = table->cells.count; i-- > 0;) {
         size_t size;
         size_t width = measure(table->cells.items[i].text, SIZE_MAX, &size);
-        size_t *widest = &widths[i % table->columns];
-        if (i >= table->columns || *widest)
+        size_t *widest = &table->widths[i % table->columns];
+        if (i >= table->columns || *widest || all_columns)
             *widest = MAX(*widest, width);
     }
-    for (uint32_t i = 0; i < table->cells.count; i += table->columns)
-        print_row(table, &table->cells.items[i], widths);
+    for (uint32_t i = table->is_begun ? table->columns : 0; i < table->cells.count;
+         i += table->columns)
+        print_row(table, &table->cells.items[i], table->widths);
+}
+
+void table_flush(struct table *table)
+{
+    if (table->cells.count == table->columns)
+        return;
+    print_rows(table, true);
+    fflush(stdout);
+    table->is_begun = true;
+    table->cells.count = table->columns;
 }
 
 void table_end(struct table *table, const char *empty)
 {
     assert(table->columns && table->cells.count % table->columns == 0);
     if (table->cells.count > table->columns)
-        print_rows(table);
-    else if (empty)
+        print_rows(table, false);
+    else if (empty && !table->is_begun)
         print_line("%s", empty);
     VECTOR_FREE(table->cells);
     arena_clear(&table->arena);

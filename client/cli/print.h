@@ -45,11 +45,17 @@ struct cell {
 };
 
 /* Cells are added from left to right, row after row. */
+enum {
+    MAX_COLUMNS = 16,
+};
+
 struct table {
     uint32_t columns;
     uint32_t most_width; /* if not zero, longer lines are cut */
     VECTOR(struct cell) cells;
     struct arena arena;
+    bool is_begun; /* rows have been printed, in columns of these widths: */
+    size_t widths[MAX_COLUMNS];
 };
 
 /* `headings` are separated by tabs. */
@@ -57,6 +63,9 @@ struct table table_begin(const char *headings);
 void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void table_add_text(struct table *table, const char *text);
 void table_add_state(struct table *table, const char *state);
+
+/* Prints the rows so far. Every column is then shown, and may widen for later rows. */
+void table_flush(struct table *table);
 
 /* Prints and frees it. A column with nothing in it is left out. With no rows it prints `empty`. */
 void table_end(struct table *table, const char *empty);

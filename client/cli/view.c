@@ -7,6 +7,11 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+enum {
+    LOOK_EVERY_MS = 10,
+    MOST_IDLE_LOOKS = 20,
+};
+
 struct short_text integer_text(int64_t integer)
 {
     struct short_text out;
@@ -94,12 +99,24 @@ int print_listing(struct invocation *invocation, gangway_call *call, const char 
     return print_listing_within(0, invocation, call, headings, add_row, empty);
 }
 
+/* A long listing is printed as it comes. When nothing comes, the caller takes over the wait. */
+static void print_early_pages(gangway_call *call, struct table *table, item_visitor *add_row)
+{
+    for (int idle = 0;
+         idle < MOST_IDLE_LOOKS && gangway_call_wait(call, LOOK_EVERY_MS) == GANGWAY_PENDING;
+         idle++) {
+        if (call_take_early_items(call, add_row, table))
+            idle = 0;
+        table_flush(table);
+    }
+}
+
 int print_listing_within(uint32_t width, struct invocation *invocation, gangway_call *call,
                          const char *headings, item_visitor *add_row, const char *empty)
 {
-    await_answer(call);
-    require_success(call);
     if (flag_given(invocation, "json")) {
+        await_answer(call);
+        require_success(call);
         const char *text = gangway_call_json(call);
         if (!text)
             out_of_memory();
@@ -107,6 +124,9 @@ int print_listing_within(uint32_t width, struct invocation *invocation, gangway_
     } else {
         struct table table = table_begin(headings);
         table.most_width = width;
+        print_early_pages(call, &table, add_row);
+        await_answer(call);
+        require_success(call);
         call_visit_items(call, add_row, &table);
         table_end(&table, empty);
     }

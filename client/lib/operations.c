@@ -25,7 +25,7 @@ gangway_call *start_by_reference(gangway_client *client, enum operation_kind kin
     return call_start(client, &operation, call_take_result, NULL);
 }
 
-static void on_page(gangway_call *call, const struct result *result)
+void listing_take_page(gangway_call *call, const struct result *result)
 {
     call->is_listing = true;
     const struct payload *payload = call_expect(call, result, traits_of(call->operation)->page);
@@ -75,7 +75,8 @@ gangway_call *start_listing(gangway_client *client, enum operation_kind kind,
             return call_refuse(client, &error);
         listing.state = states->items[state];
     }
-    return call_start(client, &(struct operation){kind, .group_list = listing}, on_page, NULL);
+    return call_start(client, &(struct operation){kind, .group_list = listing}, listing_take_page,
+                      NULL);
 }
 
 const struct answer *answer_in(const struct result *result, enum answer_kind kind,

@@ -10,6 +10,9 @@ gangway_call *start_by_id(gangway_client *client, enum operation_kind kind, cons
 gangway_call *start_by_reference(gangway_client *client, enum operation_kind kind,
                                  const char *reference);
 
+/* The handler of the calls that start_listing makes. */
+void listing_take_page(gangway_call *call, const struct result *result);
+
 /* Gathers every page. `states` are those that the filter may name. */
 gangway_call *start_listing(gangway_client *client, enum operation_kind kind,
                             const struct gangway_filter *filter,

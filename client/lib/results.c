@@ -1,7 +1,8 @@
 /* Reading a finished call. Its JSON is made when first asked for, on the thread that asks. */
 #include "client/lib/results.h"
 
-#include "client/lib/call.h"
+#include "client/lib/client.h"
+#include "client/lib/operations.h"
 #include "protocol/json.h"
 
 #include <math.h>
@@ -42,15 +43,35 @@ bool call_lost_stdout(const gangway_call *read)
     return gangway_call_piece(read) && read->piece->lost_stdout;
 }
 
-void call_visit_items(const gangway_call *call, item_visitor *visit, void *context)
+static void visit_pages(struct chain pages, item_visitor *visit, void *context)
 {
-    EACH_IN_CHAIN (page, call->parts, struct part, link) {
+    EACH_IN_CHAIN (page, pages, struct part, link) {
         const struct field *field = &page->schema->fields[0];
         struct any_list items;
         memcpy(&items, page->value + field->offset, sizeof(items));
         for (size_t i = 0; i < items.count; i++)
             visit(items.items + i * field->schema->size, context);
     }
+}
+
+void call_visit_items(const gangway_call *call, item_visitor *visit, void *context)
+{
+    visit_pages(call->parts, visit, context);
+}
+
+bool call_take_early_items(gangway_call *call, item_visitor *visit, void *context)
+{
+    struct chain pages = {0};
+    pthread_mutex_lock(&call->client->lock);
+    if (call->on_result == listing_take_page) {
+        pages = call->parts;
+        call->parts = (struct chain){0};
+    }
+    pthread_mutex_unlock(&call->client->lock);
+    visit_pages(pages, visit, context);
+    EACH_IN_CHAIN (page, pages, struct part, link)
+        free(page);
+    return pages.count > 0;
 }
 
 static bool dump(const struct schema *schema, const void *value, FILE *out)

@@ -34,3 +34,6 @@ bool call_lost_stdout(const gangway_call *read);
 /* Visits the items of a listing that has succeeded. */
 typedef void item_visitor(const void *item, void *context);
 void call_visit_items(const gangway_call *call, item_visitor *visit, void *context);
+
+/* Visits and drops those of a listing's pages that have come so far. False if there were none. */
+bool call_take_early_items(gangway_call *call, item_visitor *visit, void *context);

@@ -48,6 +48,9 @@ def test_a_large_sweep_erases_nobodys_results(gangway, cluster):
     assert gangway.jobs(name="mine") == gangway.jobs(state="FAILED") == [before]
     swept = gangway.jobs(all=True, user="sweeper")
     assert len(swept) == len({each["id"] for each in swept}) == 12000
+    heading, *rows = cluster.run("job list --all --user sweeper").lines
+    assert [row.split()[0] for row in rows] == [each["id"][:12] for each in swept]
+    assert {row.index("CANCELLED") for row in rows} == {heading.index("STATE")}
     assert cluster.json("status")["jobs"]["CANCELLED"] == 12000
 
 

@@ -6,6 +6,11 @@
 #define BEACON_PERIOD_US (2 * SECOND_US)
 #define QUIET_US (20 * MILLISECOND_US)
 #define LONGEST_PAUSE_US (100 * MILLISECOND_US)
+#define PAUSE_STEP_US (10 * MILLISECOND_US)
+
+enum {
+    PROMPT_BROADCASTS = 50,
+};
 
 struct event_page events_between(struct coordinator *core, int64_t seq, int64_t newest)
 {
@@ -34,23 +39,23 @@ static void pause_passed(struct coordinator *core, struct timer *timer)
 }
 
 /*
- * Each broadcast costs a message to every watcher. So while events keep coming, the pause between
- * two doubles, and they share messages. One that comes after a quiet time goes at once.
+ * Each broadcast costs a message to every watcher. So when events have kept coming for a while,
+ * there is a growing pause between two broadcasts, which many events then share.
  */
 static bool is_time_for(struct coordinator *core, int64_t newest)
 {
     struct events *events = &core->events;
-    int64_t waited_us = core->now.steady_us - events->published_us;
     if (newest <= events->published)
         return false;
-    if (waited_us < events->pause_us && newest - events->published < KEPT_EVENTS / 4 &&
+    int64_t pause_us = MAX(events->streak - PROMPT_BROADCASTS, 0) * PAUSE_STEP_US;
+    int64_t due_us = events->published_us + pause_us;
+    if (core->now.steady_us < due_us && newest - events->published < KEPT_EVENTS / 4 &&
         !core->exit_us) {
-        timer_set(&core->timers, &events->pause, events->published_us + events->pause_us,
-                  pause_passed);
+        timer_set(&core->timers, &events->pause, due_us, pause_passed);
         return false;
     }
-    bool was_quiet = waited_us > events->pause_us + QUIET_US;
-    events->pause_us = was_quiet ? 0 : MIN(2 * events->pause_us + MILLISECOND_US, LONGEST_PAUSE_US);
+    bool was_quiet = core->now.steady_us > due_us + QUIET_US;
+    events->streak = was_quiet ? 0 : events->streak + (pause_us < LONGEST_PAUSE_US);
     return true;
 }
 

@@ -13,7 +13,7 @@ struct events {
     struct gate gate;    /* by event number */
     int64_t published;
     int64_t published_us;
-    int64_t pause_us; /* before the next broadcast, at least */
+    int64_t streak; /* of broadcasts without a quiet time between */
     struct timer pause;
 };
 

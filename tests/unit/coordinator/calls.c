@@ -216,6 +216,26 @@ TEST(events_are_numbered_without_gaps_and_can_be_read_again)
     ck_assert_int_gt(world.events.items[newest]->seq, newest);
 }
 
+TEST(events_that_keep_coming_share_broadcasts_and_a_lone_one_goes_at_once)
+{
+    begin();
+    world.watching = true;
+    add_node("n1", "CPU=1");
+    for (int i = 0; i < 500; i++) {
+        create("brief", "CPU=1");
+        remove_group("brief");
+        world_pass_ms(1);
+    }
+    world_pass_ms(100);
+    ck_assert_int_eq(world.events.count,
+                     fetch((struct operation){.kind = OPERATION_EVENTS})->events.newest);
+    ck_assert_uint_lt(world.broadcasts, 100);
+
+    world_pass_ms(1000);
+    create("lone", "CPU=1");
+    ck_assert_str_eq(world.events.items[world.events.count - 1]->state, "CREATED");
+}
+
 TEST(a_question_is_relayed_to_an_agent_or_refused_if_it_does_not_answer)
 {
     struct operation asking = {OPERATION_NODE_ASK,

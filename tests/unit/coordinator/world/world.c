@@ -37,6 +37,7 @@ static void publish(void *context, enum broadcast broadcast, struct bytes bytes)
         EACH (machine, world.machines)
             machine_post(*machine, bytes);
     } else if (world.watching) {
+        world.broadcasts++;
         record_events(bytes);
     }
 }
