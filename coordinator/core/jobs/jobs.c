@@ -13,7 +13,6 @@
 #include "coordinator/core/jobs/limits.h"
 #include "coordinator/core/jobs/reruns.h"
 #include "coordinator/core/jobs/restarts.h"
-#include "coordinator/core/jobs/shelving.h"
 #include "coordinator/core/state/state.h"
 #include "protocol/checks.h"
 
@@ -474,8 +473,7 @@ static void go_again(struct coordinator *core, struct job *job)
         progress->attempt++;
         set_state(core, job, JOB_PENDING);
     }
-    (job->shelved ? job_put_on_shelf : job_lines_place)(core, job);
-    RECORD(core, GROUP_LEASING_CHANGED, .subject = &job->group->entry);
+    job_resume_waiting(core, job);
     check_it_can_fit(core, job);
 }
 
@@ -567,4 +565,13 @@ bool job_forget(struct coordinator *core, struct job *job, struct error *error)
     purge_output(core, job);
     catalog_forget(core, catalog_of(core, job->spec), &job->entry);
     return true;
+}
+
+void job_resume_waiting(struct coordinator *core, struct job *job)
+{
+    assert(!job_has_active_launch(job));
+    (job->shelved ? job_lines_leave : job_lines_place)(core, job);
+    if (job->shelved && job->spec->own_group && group_has_room(job->group))
+        group_evict(core, job->group, SHELVED_REASON);
+    RECORD(core, GROUP_LEASING_CHANGED, .subject = &job->group->entry);
 }

@@ -55,3 +55,8 @@ void jobs_check_they_can_fit(struct coordinator *core, struct group *group);
 
 /* The loaded store is an old one: none of its unfinished jobs is run again. */
 void jobs_write_off(struct coordinator *core, const char *reason);
+
+#define SHELVED_REASON "its user was revoked"
+
+/* For a job without a launch: puts it in its line, or, if it is shelved, has it hold nothing. */
+void job_resume_waiting(struct coordinator *core, struct job *job);

@@ -1,17 +1,6 @@
 /* Whether a job is shelved follows from its user's record, and so is not stored. */
 #include "coordinator/core/jobs/shelving.h"
-#include "coordinator/core/groups/groups.h"
 #include "coordinator/core/jobs/jobs.h"
-
-#define REASON "its user was revoked"
-
-void job_put_on_shelf(struct coordinator *core, struct job *job)
-{
-    assert(job->shelved && !job_has_active_launch(job));
-    job_lines_leave(core, job);
-    if (job->spec->own_group && group_has_room(job->group))
-        group_evict(core, job->group, REASON);
-}
 
 static void follow_user(struct coordinator *core, struct job *job)
 {
@@ -20,10 +9,9 @@ static void follow_user(struct coordinator *core, struct job *job)
         RECORD(core, JOB_WITH_TIES_CHANGED, .subject = &job->entry);
     } else if (job_has_active_launch(job)) {
         if (job->shelved && job->progress.state == JOB_PENDING)
-            job_stop(core, job, STOP_DISPLACED, EXIT_LOST, REASON);
+            job_stop(core, job, STOP_DISPLACED, EXIT_LOST, SHELVED_REASON);
     } else {
-        (job->shelved ? job_put_on_shelf : job_lines_place)(core, job);
-        RECORD(core, GROUP_LEASING_CHANGED, .subject = &job->group->entry);
+        job_resume_waiting(core, job);
     }
 }
 

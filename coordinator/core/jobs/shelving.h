@@ -8,7 +8,3 @@
 
 /* At a start, and when a user has been revoked or added again. */
 void jobs_follow_users(struct coordinator *core);
-
-/* For a shelved job that has no active launch: takes it out of its line, and empties its own group.
- */
-void job_put_on_shelf(struct coordinator *core, struct job *job);
