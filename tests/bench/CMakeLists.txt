@@ -22,7 +22,7 @@ target_link_libraries(philly PUBLIC bare_cluster)
 add_executable(bench-shares shares.c)
 target_link_libraries(bench-shares PRIVATE philly)
 
-add_executable(bench-backfill backfill.c textbook.c)
+add_executable(bench-backfill backfill.c textbook.c ../unit/placement/cluster.c)
 target_link_libraries(bench-backfill PRIVATE philly)
 
 add_executable(bench-charges charges.c)

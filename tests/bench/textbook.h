@@ -1,6 +1,6 @@
 /*
- * Models of two textbook queues, to compare with. Both place each bundle on the fullest node that
- * has room for it.
+ * Models of two textbook queues, to compare with. They decide when a job starts, and leave where to
+ * Gangway's placement, so that nothing but the queue differs.
  */
 #pragma once
 
