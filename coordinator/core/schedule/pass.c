@@ -132,6 +132,20 @@ static void judge(struct coordinator *core, struct group *group)
     arena_clear(&arena);
 }
 
+/* Room that is freed elsewhere may let a dated earmark move, and so open its nodes to others. */
+static void cover_earmark(struct coordinator *core, struct footprint *room)
+{
+    const struct claim *dated = dated_earmark(core);
+    if (!dated)
+        return;
+    for (int slot = 0; slot < FOOTPRINT_SLOTS; slot++)
+        if (dated->group->line->need.slots[slot] && !room->slots[slot])
+            return;
+    for (uint32_t i = 0; i < dated->request.wanted.count; i++)
+        footprint_cover_host(room, dated->spots[i].host);
+    core->work->steps += dated->request.wanted.count;
+}
+
 static struct footprint freed_room(struct coordinator *core)
 {
     struct footprint room = {0};
@@ -139,6 +153,7 @@ static struct footprint freed_room(struct coordinator *core)
     EACH_IN_CHAIN (node, core->queue->freed, struct node, freed)
         footprint_cover_host(&room, &node->host);
     core->work->steps += core->queue->freed.count;
+    cover_earmark(core, &room);
     return room;
 }
 

@@ -1,4 +1,5 @@
 /* Dated earmarks, what may run before them, and estimates of when groups start. */
+#include "protocol/arrays.h"
 #include "tests/unit/coordinator/fixture.h"
 
 enum {
@@ -103,6 +104,31 @@ TEST(a_long_job_may_have_what_the_first_group_will_not_need)
     expect_job("spare", "RUNNING");
     expect_job("too-many", "PENDING");
     ck_assert_int_eq(estimate("big"), FREE_MS);
+}
+
+TEST(an_earmark_moves_to_a_node_that_will_be_free_as_soon)
+{
+    begin_on(2);
+    submit("early", "GPU=1", .time_limit_ms = LONG_MS);
+    submit("beside", "GPU=7", .time_limit_ms = HOLDER_MS);
+    submit("holder", "GPU=4", .time_limit_ms = HOLDER_MS);
+    submit("big", "GPU=8");
+    submit("long", "GPU=4");
+    expect_job("long", "PENDING");
+    finish("early");
+    expect_job("long", "RUNNING");
+    ck_assert_int_eq(estimate("big"), FREE_MS);
+}
+
+TEST(an_array_shows_the_start_of_its_next_job)
+{
+    let_big_wait();
+    struct operation sweep = submission("sweep", "GPU=8", .time_limit_ms = SHORT_MS);
+    sweep.job_submit.spec.array = &(struct array_spec){.ranges = {(uint32_t[]){0, 999}, 2}};
+    sweep.job_submit.id = array_id_from(sweep.job_submit.id);
+    fixture.jobs.items[fixture.jobs.count - 1].id = sweep.job_submit.id;
+    change(sweep);
+    ck_assert_int_eq(job("sweep")->estimated_start - began_ms, FREE_MS + SHORT_MS + GRACE_MS);
 }
 
 TEST(the_start_comes_forward_when_work_ends_early)

@@ -2,6 +2,7 @@
  * What waiting and churn cost. Only this file looks inside the core, to read its count of placement
  * steps, which unlike a stopwatch gives the same figure on every run.
  */
+#include "coordinator/core/schedule/forecast.h"
 #include "coordinator/core/state/state.h"
 #include "tests/unit/coordinator/fixture.h"
 
@@ -111,6 +112,57 @@ TEST_REPEATED(a_job_or_lease_costs_no_more_in_a_queue_of_ten_times_the_length, 2
     double few = cost_of_a_turn_in_a_group(100, _i);
     ck_assert_double_ge(few, 1);
     ck_assert_double_lt(cost_of_a_turn_in_a_group(1000, _i), 1.1 * few);
+}
+
+/* A big job has a start. So many others run elsewhere, and so many are too long to pass it. */
+static void crowd_around_a_start(int running, int waiting)
+{
+    begin();
+    world.intercept = NULL;
+    add_node("n1", "CPU=2");
+    add_node("n2", text("slot=%d", running));
+    submit("holder", "CPU=1", .time_limit_ms = 10 * MINUTE_MS);
+    submit("big", "CPU=2", .time_limit_ms = MINUTE_MS);
+    for (int i = 0; i < running + waiting; i++) {
+        ask(submission("", i < running ? "slot=1" : "CPU=1", .time_limit_ms = 60 * MINUTE_MS + i));
+        settle();
+        client_forget_calls(fixture.user);
+    }
+    pass(SECOND_MS);
+}
+
+static uint64_t cost_of_backfill(int count)
+{
+    crowd_around_a_start(count, count);
+    uint64_t before = steps();
+    submit("short", "CPU=1", .time_limit_ms = MINUTE_MS);
+    ck_assert_int_eq(running("short"), 1);
+    cancel_job("short");
+    pass(SECOND_MS);
+    return steps() - before;
+}
+
+TEST(backfill_costs_no_more_among_ten_times_the_jobs)
+{
+    uint64_t few = cost_of_backfill(50);
+    ck_assert_uint_le(cost_of_backfill(500), few + few / 10);
+}
+
+static uint64_t cost_of_all_estimates(int waiting)
+{
+    crowd_around_a_start(1, waiting);
+    uint64_t before = steps();
+    int known = 0;
+    EACH_IN_CHAIN (waiter, world.core->groups.catalog.live, struct group, entry.in_catalog)
+        known += group_estimated_start(world.core, waiter) != 0;
+    ck_assert_int_eq(known, 100);
+    return steps() - before;
+}
+
+TEST(estimates_cost_no_more_in_a_queue_of_ten_times_the_length)
+{
+    uint64_t few = cost_of_all_estimates(100);
+    ck_assert_uint_le(cost_of_all_estimates(1000), few);
 }
 
 /* There is room enough in all, but the nodes are odd and the bundles even, which wastes too much.
