@@ -124,12 +124,12 @@ static void serve_queue(void)
     const struct philly_job *first = NULL;
     struct room shadow;
     int64_t shadow_s = 0;
-    uint32_t too_many[2] = {UINT32_MAX, UINT32_MAX}; /* GPUs, for a long job and for a short one */
+    uint32_t too_many[2] = {UINT32_MAX, UINT32_MAX}; /* for a long job's bundle, and a short one's */
     uint32_t kept = 0;
     EACH (next, model.queue) {
         const struct philly_job *job = *next;
         bool is_short = !first || model.now_s + job->duration_s * model.limit_factor <= shadow_s;
-        bool is_tried = !first || (model.limit_factor && job->gpus < too_many[is_short]);
+        bool is_tried = !first || (model.limit_factor && bundle_gpus(job) < too_many[is_short]);
         if (is_tried && try_start(job, is_short ? NULL : &shadow, first))
             continue;
         model.queue.items[kept++] = job;
