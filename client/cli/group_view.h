@@ -3,7 +3,8 @@
 
 #include "client/cli/view.h"
 
-#define GROUP_HEADINGS "ID\tNAME\tSTATE\tSTRATEGY\tPRIORITY\tBUNDLES\tNODES\tUSER\tAGE\tSTARTS\tREASON"
+#define GROUP_HEADINGS \
+    "ID\tNAME\tSTATE\tSTRATEGY\tPRIORITY\tBUNDLES\tNODES\tUSER\tAGE\tSTARTS\tREASON"
 
 item_visitor add_group_row;
 view_printer print_group;

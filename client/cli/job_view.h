@@ -8,7 +8,8 @@
 item_visitor add_job_row;
 
 /* For a terminal that those would not fit. */
-#define SHORT_JOB_HEADINGS "ID\tNAME\tSTATE\tGPUS\tNODES\tPRIO\tUSER\tTIME\tSTARTS\tREASON OR COMMAND"
+#define SHORT_JOB_HEADINGS \
+    "ID\tNAME\tSTATE\tGPUS\tNODES\tPRIO\tUSER\tTIME\tSTARTS\tREASON OR COMMAND"
 item_visitor add_short_job_row;
 
 view_printer print_job;

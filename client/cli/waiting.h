@@ -19,7 +19,7 @@ struct waiting {
     gangway_call *asking;
     int64_t ask_us;
     int64_t interval_ms;
-    struct sentence reason; /* the last one told */
+    struct sentence reason;  /* the last one told */
     int64_t estimated_start; /* likewise */
     int64_t away_since_us;
     bool told_away;

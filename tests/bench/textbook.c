@@ -58,7 +58,8 @@ static void change_room(struct room *room, const struct run *run, int times)
         room->free[run->spots[i].host->serial] += (uint32_t)times * bundle_gpus(run->job);
 }
 
-/* Closes the nodes on which all of the job's bundles could cost the first too much of the shadow. */
+/* Closes the nodes on which all of the job's bundles could cost the first too much of the shadow.
+ */
 static void keep_off_shadow(struct what_if *what_if, const struct philly_job *job,
                             const struct room *shadow, const struct philly_job *first)
 {
@@ -124,7 +125,8 @@ static void serve_queue(void)
     const struct philly_job *first = NULL;
     struct room shadow;
     int64_t shadow_s = 0;
-    uint32_t too_many[2] = {UINT32_MAX, UINT32_MAX}; /* for a long job's bundle, and a short one's */
+    uint32_t too_many[2] = {UINT32_MAX,
+                            UINT32_MAX}; /* for a long job's bundle, and a short one's */
     uint32_t kept = 0;
     EACH (next, model.queue) {
         const struct philly_job *job = *next;
@@ -148,8 +150,9 @@ static void arrive(const struct philly_job *job)
     struct cluster *nodes = &model.cluster;
     struct placement_request *request = &model.requests[job->gpus];
     if (!request->wanted.count) {
-        *request = make_request(nodes, STRATEGY_PACK,
-                                arena_format(&nodes->arena, "%u:GPU=%u", job->bundles, bundle_gpus(job)));
+        *request =
+            make_request(nodes, STRATEGY_PACK,
+                         arena_format(&nodes->arena, "%u:GPU=%u", job->bundles, bundle_gpus(job)));
         model.specs[job->gpus] = spec_of(nodes, request);
     }
     mix_add(fleet_mix(nodes->fleet), &model.specs[job->gpus]);
@@ -177,11 +180,13 @@ void textbook_replay(uint32_t nodes, int64_t limit_factor, int64_t *starts_s)
     model = (struct model){.limit_factor = limit_factor};
     model.starts_s = starts_s;
     cluster_open(&model.cluster);
-    add_hosts(&model.cluster, nodes, arena_format(&model.cluster.arena, "CPU=64,GPU=%d", BARE_AGENT_GPUS), "");
+    add_hosts(&model.cluster, nodes,
+              arena_format(&model.cluster.arena, "CPU=64,GPU=%d", BARE_AGENT_GPUS), "");
     for (uint32_t node = 0; node < nodes; node++)
         model.room.free[node] = BARE_AGENT_GPUS;
     for (uint32_t next = 0; next < philly.jobs.count || model.queue.count;) {
-        int64_t arrival_s = next < philly.jobs.count ? philly.jobs.items[next].arrival_s : INT64_MAX;
+        int64_t arrival_s =
+            next < philly.jobs.count ? philly.jobs.items[next].arrival_s : INT64_MAX;
         int64_t end_s = INT64_MAX;
         EACH (run, model.runs)
             end_s = MIN(end_s, run->end_s);
