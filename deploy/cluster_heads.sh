@@ -67,8 +67,14 @@ remote_openssl() {
     said=$(cd "$root/etcd" && umask 077 && openssl "$@" 2>&1) || { echo "$said" >&2 && return 1; }
 }
 
+remote_etcd_is_ours() {
+    [[ -e $root/etcd/made-by-gangway-cluster ]]
+}
+
 remote_make_etcd_folder() {
-    (umask 077 && mkdir -p "$root/etcd")
+    remote_etcd_is_ours || [[ ! -e $root/etcd ]] ||
+        { echo "$root/etcd was not made by gangway-cluster: give another --data-dir" >&2 && return 1; }
+    (umask 077 && mkdir -p "$root/etcd" && : >"$root/etcd/made-by-gangway-cluster")
 }
 
 remote_etcd_authority() {
@@ -82,7 +88,6 @@ remote_etcd_authority() {
 # One certificate serves the member towards clients and peers, and the head towards every member.
 remote_etcd_certify() {
     local ip=${1#[} folder=$root/etcd
-    remote_make_etcd_folder || return
     (umask 077 && base64 -d <<<"$2" >"$folder/ca.pem" && base64 -d <<<"$3" >"$folder/ca-key.pem") &&
         remote_openssl req -x509 -CA ca.pem -CAkey ca-key.pem -newkey ec -nodes -days 36500 \
             -pkeyopt ec_paramgen_curve:P-256 -subj /O=gangway -keyout key.pem -out cert.pem \
@@ -131,6 +136,7 @@ remote_etcd_launch() {
 
 remote_etcd_start() {
     local ip=$1 port=$2 members=$3 state=$4
+    remote_make_etcd_folder || return
     [[ $state != new ]] || { remote_etcd_stop && rm -rf "$root/etcd/data"; } || return
     if ! remote_etcd_pid >/dev/null; then
         remote_etcd_certify "$ip" "${@:5}" || return
@@ -170,6 +176,7 @@ remote_etcd_change() {
 remote_etcd_join() {
     local ip=$1 port=$2 members=$3 urls=$4 listed member all='' is_new=''
     local peers=https://$ip:$((port + 1)) own=https://$ip:$port
+    remote_make_etcd_folder || return
     if ! remote_etcd_pid >/dev/null && [[ ! -e $root/etcd/data/member ]]; then
         is_new=yes
         remote_etcd_certify "$ip" "${@:5}" || return
@@ -232,13 +239,13 @@ remote_leave_etcd() {
 }
 
 remote_drop_etcd() {
-    [[ ! -e $root/etcd/ca-key.pem ]] || { remote_etcd_stop && rm -rf "$root/etcd"; } || return
+    ! remote_etcd_is_ours || { remote_etcd_stop && rm -rf "$root/etcd"; } || return
     remote_answer "has no etcd"
 }
 
 # Here. Head i is dialled as head_hosts[i]; one that has failed is left out of the later steps.
 
-head_hosts=() head_ips=() has_member=() head_addresses=() head_failures=() authority=()
+head_hosts=() head_ips=() has_member=() with_store=() head_addresses=() head_failures=() authority=()
 etcd_urls='' etcd_members='' etcd_state=existing founder=''
 
 # Runs WORK for the given heads at once, and then TAKE with each one's index and reply.
@@ -271,9 +278,14 @@ survey() {
 take_survey() {
     local i=$1 uses_etcd has_store member saved_token
     read -r "head_hosts[i]" "head_ips[i]" uses_etcd has_store member saved_token <<<"$2"
-    ((member == 0)) || has_member[i]=1
-    ((uses_etcd == 0)) || shared_token=${saved_token:-$shared_token}
-    ((i != 0 || uses_etcd || !has_store)) || founder=0
+    [[ $member == 0 ]] || has_member[i]=1
+    [[ $has_store == 0 ]] || with_store+=("$i")
+    [[ $uses_etcd == 0 ]] || shared_token=${saved_token:-$shared_token}
+    if [[ $uses_etcd == 0 && $has_store != 0 ]]; then
+        founder=0
+        ((i == 0)) || head_failures[i]="  $(title "$i"): it has the store of a cluster with one head.\
+ Put its line first, or move its folder 'coordinator' away"
+    fi
     ((i != 0)) || token=$saved_token
 }
 
@@ -320,9 +332,10 @@ take_head() {
     echo "[${#head_addresses[@]}/${#hosts[@]}] $(title "$1"): ${2#* }, as a head at ${2%% *}"
 }
 
-# Sets `address` and `token`. The head that has the store so far must be the first to use etcd.
+# Sets `address` and `token`. Heads that have a store start first, or an empty one might found the
+# cluster anew.
 heads_up() {
-    local heads shared_token=
+    local i heads shared_token=
     mapfile -t heads < <(seq 0 $((head_count - 1)))
     on_heads survey take_survey "${heads[@]}"
     [[ -n $shared_token ]] || founder=0
@@ -337,6 +350,12 @@ heads_up() {
         on_heads one_head_up take_head 0
         report_head_failures ", so no other was started" || exit 1
         unset 'heads[0]'
+    elif ((${#with_store[@]} > 0)); then
+        on_heads one_head_up take_head "${with_store[@]}"
+        ((${#head_addresses[@]} > 0)) || report_head_failures ", so no other was started" || exit 1
+        for i in "${with_store[@]}"; do
+            unset 'heads[i]'
+        done
     fi
     on_heads one_head_up take_head "${heads[@]}"
     ((${#head_addresses[@]} > 0)) || report_head_failures ", so no node was started" || exit 1

@@ -36,7 +36,8 @@ static const char *checked_url(char *url, bool needs_tls)
     bool has_tls = text_starts_with(url, "https://");
     const char *place = has_tls || text_starts_with(url, "http://") ? strchr(url, '/') + 2 : "";
     struct address address;
-    if (!address_parse(place, &address, NULL) || strpbrk(place, "/@?#") || !strchr(strchr(place, ']') ?: place, ':'))
+    if (!address_parse(place, &address, NULL) || strpbrk(place, "/@?#") ||
+        !strchr(strchr(place, ']') ?: place, ':'))
         quit_with(EXIT_INVALID, "--etcd takes URLs such as https://head1:2379: not '%s'", url);
     if (needs_tls && !has_tls)
         quit_with(EXIT_INVALID, "--etcd-ca and --etcd-cert are for https, which %s is not", url);

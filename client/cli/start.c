@@ -269,8 +269,7 @@ static void print_for_people(const struct start *start, const char *address)
                    start->standby ? "standing by" : "running", address, start->metrics_url);
     if (start->coordinator.fresh)
         print_line("%sAny earlier store is kept in %s/set-aside-*.",
-                   start->standby ? "" : "It starts empty. ",
-                   start->coordinator.folder);
+                   start->standby ? "" : "It starts empty. ", start->coordinator.folder);
     if (start->agent_ran_already)
         print_line("Node %s was already running, and keeps the flags that it was started with.",
                    start->agent.name);

@@ -42,8 +42,8 @@ static int listen_at(struct listener *listener, const struct addrinfo *found, ui
     return 0;
 }
 
-bool listener_open(struct listener *listener, const char *host, struct maybe_int port, uint16_t last_port,
-                   struct error *error)
+bool listener_open(struct listener *listener, const char *host, struct maybe_int port,
+                   uint16_t last_port, struct error *error)
 {
     struct address wanted = {.port = port.set ? (uint16_t)port.value : DEFAULT_DASHBOARD_PORT};
     snprintf(wanted.host, sizeof(wanted.host), "%s", host);

@@ -13,6 +13,7 @@ struct listener {
     struct address address;
 };
 
-/* No port means the default one, or any if that is busy. With none or 0, the last is tried first. */
-bool listener_open(struct listener *listener, const char *host, struct maybe_int port, uint16_t last_port,
-                   struct error *error);
+/* No port means the default one, or any if that is busy. With none or 0, the last is tried first.
+ */
+bool listener_open(struct listener *listener, const char *host, struct maybe_int port,
+                   uint16_t last_port, struct error *error);

@@ -213,8 +213,8 @@ struct http_server *http_open(struct ev_loop *loop, const struct coordinator_set
     server->site.source = source;
     server->site.wake = wake;
     server->site.key = dashboard_key_derive(settings->token);
-    if (listener_open(&server->listener, settings->dashboard_host, settings->dashboard_port, last_port,
-                      error) &&
+    if (listener_open(&server->listener, settings->dashboard_host, settings->dashboard_port,
+                      last_port, error) &&
         start_daemon(server, error)) {
         site_open(&server->site, settings->folder);
         return server;

@@ -191,7 +191,8 @@ static bool start_http(struct shell *shell, const struct coordinator_settings *s
         (struct askers){shell->loop, shell, serving_receive, .closed = serving_disconnected};
     struct site_source source = {shell,          serving_settled_core, &shell->metrics,
                                  serving_admits, shell->credentials,   &shell->askers};
-    shell->http = http_open(shell->loop, settings, last_dashboard_port(settings->folder), source, error);
+    shell->http =
+        http_open(shell->loop, settings, last_dashboard_port(settings->folder), source, error);
     return shell->http;
 }
 

@@ -192,8 +192,8 @@ struct coordinator *serving_make_core(struct shell *shell, int64_t overlap_us)
 
 void serving_begin(struct shell *shell, struct coordinator *core)
 {
-    shell->power = (struct power_switch){shell->loop, must_copy_text(shell->settings.power_off), shell,
-                                         .ended = on_powered_off};
+    shell->power = (struct power_switch){shell->loop, must_copy_text(shell->settings.power_off),
+                                         shell, .ended = on_powered_off};
     ev_init(&shell->alarm, on_alarm);
     shell->core = core;
     coordinator_begin(shell->core, clock_now());

@@ -243,7 +243,8 @@ static bool read_record(struct store *store, sqlite3_stmt *row, store_reader *re
     return damaged(store, cause.message, error);
 }
 
-static bool read_records(struct store *store, store_reader *read, void *context, struct error *error)
+static bool read_records(struct store *store, store_reader *read, void *context,
+                         struct error *error)
 {
     sqlite3_stmt *rows;
     if (sqlite3_prepare_v2(store->database, "SELECT key, checksum, bytes FROM records ORDER BY key",

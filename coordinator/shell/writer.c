@@ -59,7 +59,8 @@ static void *work(void *context)
         } else if (searches) {
             store_search(writer->store, writer->search, &writer->answer);
         } else if (reading) {
-            reading->succeeded = store_read(writer->store, reading->read, reading->context, &reading->failure);
+            reading->succeeded =
+                store_read(writer->store, reading->read, reading->context, &reading->failure);
         } else {
             store_tidy(writer->store);
         }

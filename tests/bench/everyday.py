@@ -34,8 +34,13 @@ def times_as_long(ours, theirs):
 
 
 def short_jobs(system, api):
-    system.command("start", "--address=auto", "--node-name=wide", f"--resources=lane={AT_ONCE}",
-                   f"--num-cpus={AT_ONCE}")
+    system.command(
+        "start",
+        "--address=auto",
+        "--node-name=wide",
+        f"--resources=lane={AT_ONCE}",
+        f"--num-cpus={AT_ONCE}",
+    )
 
     def loop():
         for job in [api.run(["true"], resources={"lane": 1}) for _ in range(JOBS)]:

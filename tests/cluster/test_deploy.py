@@ -270,6 +270,8 @@ def test_one_head_becomes_three_loses_a_machine_and_becomes_one_under_a_running_
     wait_until(lambda: fleet.ssh("h1", "gangway job show busy --json").json()["started_at"])
     (rank,) = wait_until(lambda: [p for p in processes.descendants() if p.name() == "sleep"])
 
+    misordered = script(fleet, "up", "h[2-3] --head\nh1 --head\n", code=1)
+    assert "Put its line first" in misordered.stderr and etcds() == []
     script(fleet, "up", three)
     wait_for_three_heads(fleet)
     stranger = fleet.ssh("h2", "curl -ks https://10.213.0.1:6480/version", code=None)
@@ -312,6 +314,14 @@ def test_three_heads_go_up_restart_go_down_and_keep_their_store(fleet):
     script(fleet, "up", hosts)
     fleet.ssh("h1", "gangway group wait kept --timeout 30")
     wait_for_three_heads(fleet)
+
+    # All of etcd is lost, and so is the first head's store.
+    script(fleet, "down", hosts)
+    for host, lost in ("h1", "coordinator"), *((f"h{n}", "etcd/data") for n in (1, 2, 3)):
+        (folder,) = fleet.home(host).glob(f"**/{lost}")
+        shutil.rmtree(folder)
+    script(fleet, "up", hosts)
+    fleet.ssh("h1", "gangway group wait kept --timeout 30")
 
 
 def test_hosts_are_served_in_parallel_up_to_the_bound_and_one_that_hangs_is_given_up(cluster):

@@ -100,6 +100,8 @@ static void on_due(struct ev_loop *loop, ev_timer *due, int events)
     (void)loop, (void)events;
     struct errand *errand = CONTAINER_OF(due, struct errand, due);
     struct shell *shell = errand->relay->shell;
+    link_close(errand->link);
+    errand->link = NULL;
     if (!shell->core || !http_fetch(shell->http, errand->target, finish, errand))
         give_up(errand);
 }

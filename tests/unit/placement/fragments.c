@@ -221,7 +221,9 @@ static void lab_leave(struct lab *lab)
 
 TEST(a_lab_that_fills_up_strands_fewer_gpus)
 {
-    enum { ROOMS = 4 };
+    enum {
+        ROOMS = 4
+    };
     int64_t stranded[2] = {0};
     for (uint64_t run = 0; run < 2 * seed_count(3); run++) {
         struct lab lab = lab_begin(ROOMS, run / 2, run % 2);

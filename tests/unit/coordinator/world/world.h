@@ -40,7 +40,7 @@ struct world {
     bool watching;
     VECTOR(struct event *) events; /* broadcast while `watching` */
     uint32_t broadcasts;
-    uint32_t overlaps;             /* ranks that started beside another attempt of their job */
+    uint32_t overlaps; /* ranks that started beside another attempt of their job */
 
     /* If set, it sees each message between an agent and the coordinator as that is delivered. */
     void (*intercept)(struct machine *machine, enum direction direction, struct buffer *message);
