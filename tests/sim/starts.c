@@ -18,6 +18,8 @@ enum {
 static struct {
     struct id first;
     bool was_over_limit;
+    bool was_guaranteed;
+    int64_t dated_at_ms;       /* when its date was last changed */
     int64_t date_ms;           /* of its earmark, or zero */
     bool was_open_to_evictors; /* the first had no date yet, and others could claim room */
     struct id cluster;
@@ -143,9 +145,15 @@ static void check_first(struct coordinator *core, const struct group *first)
     if (!was_passed || last.was_open_to_evictors || !had_a_known_end(core) ||
         (last.was_over_limit && !first->progress.was_dated))
         return;
+    /* Its date may have counted on evictions to which it has no right now. */
+    if (last.was_guaranteed && first->line->access != ACCESS_GUARANTEED)
+        return;
+    /* The end of a job that has yet to start moves with the time. */
+    int64_t date_ms =
+        last.date_ms ? last.date_ms + MAX(core->now.wall_ms - last.dated_at_ms, 0) : 0;
     int64_t before_ms = start_of(core, first, false);
     coverage.backfills += before_ms != NO_END;
-    require(start_ms <= MAX(before_ms, last.date_ms),
+    require(start_ms <= MAX(before_ms, date_ms),
             "rule 13: a later group has put off the start of %s", NAME(first->entry.id));
 }
 
@@ -183,10 +191,13 @@ void starts_check_turn(bool is_served)
     last.unfinished = world.head.resumes_at_once ? last.unfinished + 1 : 0;
     require(last.unfinished < MOST_UNFINISHED_TURNS, "rule 9: the queue never comes to rest");
     const struct claim *claim = line ? line_first(line)->claim : NULL;
+    if (claim && claim->start_ms != last.date_ms)
+        last.dated_at_ms = core->now.wall_ms;
     last.date_ms = claim ? claim->start_ms : 0;
     last.was_open_to_evictors =
         !last.date_ms && (core->groups.evictable.count || core->shares.guarantees ||
                           core->claims->all.count > (core->claims->earmark != NULL));
+    last.was_guaranteed = line && line->access == ACCESS_GUARANTEED;
     last.cluster = core->cluster->id;
     last.epoch = core->cluster->epoch;
     last.serial = core->counters.serial;

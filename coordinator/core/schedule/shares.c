@@ -90,7 +90,8 @@ static enum access access_of(const struct line *line, const struct group *first)
     const struct limit_earmark *earmark = line->team->earmark;
     if (shares_limit_passed(line, &(struct resource_list){0}))
         return ACCESS_OVER_LIMIT;
-    if (earmark && earmark->group->line != line && !has_promise(line) &&
+    /* A claim stands, or the dates on room and on the limit could undo each other for ever. */
+    if (earmark && earmark->group->line != line && !first->claim &&
         shares_compare(earmark->group, first) < 0 && shares_limit_earmarked(line))
         return ACCESS_BEHIND_TEAMMATE;
     if (has_promise(line) && line_first(line)->claim->guaranteed)
@@ -224,8 +225,7 @@ static void judge_lines(struct coordinator *core, const struct team *team)
         if (access == line->access)
             continue;
         bool is_dated = first->claim && first->claim->start_ms;
-        if ((access == ACCESS_OVER_LIMIT && !is_dated) || access == ACCESS_BEHIND_TEAMMATE ||
-            line->access == ACCESS_GUARANTEED)
+        if ((access == ACCESS_OVER_LIMIT && !is_dated) || line->access == ACCESS_GUARANTEED)
             claim_drop(core, first);
         line->access = access;
         queue_relist(core->queue, line, true);
