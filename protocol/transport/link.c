@@ -372,6 +372,12 @@ uint32_t link_spread_ms(const struct link *link)
     return link->spread_ms;
 }
 
+void link_expect_crowd(struct link *link, uint32_t spread_ms)
+{
+    link->known = true;
+    link->spread_ms = spread_ms;
+}
+
 void link_hear_of_heads(struct link *link, void (*handler)(void *context, const struct heads *))
 {
     link->on_heads = handler;

@@ -79,6 +79,10 @@ void link_hurry(struct link *link, int64_t ms);
 /* How long the coordinator would take to shake hands with all of its peers again. */
 uint32_t link_spread_ms(const struct link *link);
 
+/* For a new link that takes another's place: its peers will be the same, and dial at the same time.
+ */
+void link_expect_crowd(struct link *link, uint32_t spread_ms);
+
 /* One of several heads tells of them all after the first request, and whenever that changes. */
 struct heads;
 void link_hear_of_heads(struct link *link, void (*handler)(void *context, const struct heads *));

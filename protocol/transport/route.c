@@ -52,7 +52,8 @@ struct route {
     struct line *current;
     bool has_standbys; /* as far as is known */
     bool searching;
-    uint32_t spread_ms;
+    uint32_t leaders_spread_ms; /* as the last leader told it */
+    uint32_t spread_ms;         /* the part of that for a first dial */
     uint64_t random;
     ev_timer tick;
     bool in_handler;
@@ -131,6 +132,8 @@ static void dial(struct line *line, int64_t within_ms)
         return;
     link_hear_of_heads(line->link, on_heads);
     link_postpone(line->link, within_ms);
+    if (route->leaders_spread_ms)
+        link_expect_crowd(line->link, route->leaders_spread_ms);
     if (route->options.is_client)
         link_prefer_local(line->link);
 }
@@ -219,7 +222,8 @@ static void end_search(struct route *route)
 
 static void note_spread(struct route *route)
 {
-    route->spread_ms = link_spread_ms(route->current->link) /
+    route->leaders_spread_ms = link_spread_ms(route->current->link);
+    route->spread_ms = route->leaders_spread_ms /
                        (route->options.is_client ? CLIENTS_SPREAD_DIVISOR : AGENTS_SPREAD_DIVISOR);
 }
 
