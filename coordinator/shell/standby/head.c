@@ -24,8 +24,9 @@
 #include <string.h>
 
 #define LATE_US SECOND_US
-#define OUTAGE_US (6 * SECOND_US) /* a core's timers count from its loading, so none is kept long \
-                                   */
+#define OUTAGE_US                                                                   \
+    (6 * SECOND_US) /* a core's timers count from its loading, so none is kept long \
+                     */
 #define FIRST_ANSWER_US (2 * SECOND_US) /* after which a start need not wait for etcd */
 
 struct due_orders {
