@@ -4,7 +4,7 @@
 enum {
     MOST_OPERATIONS = 8,
     COMPACTION_REVISIONS = 10000,
-    COMPACTION_BYTES = 32 << 20,
+    COMPACTION_BYTES = 8 << 20,
 };
 
 void buffer_add(struct buffer *buffer, struct bytes bytes)
