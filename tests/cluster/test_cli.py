@@ -153,7 +153,7 @@ def test_tables_show_what_json_does(one_node):
     assert re.search(r"RUNNING .*sleep 600", one_node.run("job list --mine").stdout)
     assert one_node.json("job list --mine", env={"USER": "somebody-else"}) == []
     status = one_node.run("status").stdout
-    assert re.search(r"CPU +4 +2 +1 +\[#{6}={6}\.{12}\]", status)
+    assert re.search(r"CPU +4 +2 +1 +2 +0 +\[#{6}={6}\.{12}\]", status)
     assert one_node.group("big")["reason"][:30] in status
 
 

@@ -277,7 +277,7 @@ def test_another_protocol_version_is_told_ours_and_served_nothing(cluster, coord
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("payload", [b"", b"\xc1", b"\xdd\xff\xff\xff\xff", b"\x91" * 40])
+@pytest.mark.parametrize("payload", [b"", b"\xc4", b"\xdd\xff\xff\xff\xff", b"\x91" * 40])
 def test_a_request_that_is_no_message_ends_only_its_connection(cluster, coordinator, payload):
     with Wire(cluster) as wire:
         wire.secure(member(cluster)).upgrade().socket.sendall(wire.frame(payload))
