@@ -152,7 +152,7 @@ def test_no_rank_runs_as_root_or_outlives_its_supervisor(cluster, lab):
     kill(supervisor.pid)
     wait_until(lambda: not alive(pid) and not alive(child.pid), "the kernel to end the rank")
     agent.resume()
-    shutil.rmtree(token_file.parent)
+    wait_until(lambda: not token_file.parent.exists(), "its folder to be removed")
 
 
 @pytest.mark.parametrize("kind", ["plain"])
