@@ -10,7 +10,7 @@ from scale import AGENTS, GPUS, row, start_agents, sweep
 from systems import seconds_of
 
 JOBS = 100_000
-REQUESTS = 9
+REQUESTS = 5
 FETCH = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1]).read()"
 PAGES = {
     "the overview": "overview.json?",

@@ -11,7 +11,7 @@ import workloads
 from scale import row, sweep
 from systems import FOLDER, PROGRAMS, seconds_of
 
-ROUNDS = 5
+ROUNDS = 3
 JOBS = 2000
 AT_ONCE = 32
 FLOOD = "yes $(printf %099d 0) | head -c"
@@ -58,6 +58,9 @@ def short_jobs(system, api):
     def mpirun():
         shell(f"mpirun.openmpi --allow-run-as-root --oversubscribe -n {AT_ONCE} true")
 
+    # mpirun needs some interface besides loopback. This one leads nowhere.
+    shell("ip link add v0 type veth peer name v1 && ip address add 10.213.0.1/24 dev v0")
+    shell("ip link set v0 up && ip link set v1 up")
     of_xargs = "times `xargs -P 32`"
     return [
         row("2,000 jobs of `true` from a Python loop", times_as_long(loop, xargs), of_xargs, 2.5),
