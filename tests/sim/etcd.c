@@ -11,6 +11,7 @@ struct exchange {
     struct sim_head *head;
     int64_t incarnation;
     int64_t deadline_us;
+    bool is_lost; /* with the etcd that it was on its way to */
     struct arena arena;
     struct etcd_request request;
     struct etcd_answer answer;
@@ -74,7 +75,8 @@ static void arrive_at_etcd(void *subject, int64_t was_given_up)
 {
     struct exchange *exchange = subject;
     struct place *place = &exchange->head->place;
-    bool lands = etcd.down_until_us <= world.now_us && place->mute_until_us <= world.now_us;
+    bool lands = !exchange->is_lost && etcd.down_until_us <= world.now_us &&
+                 place->mute_until_us <= world.now_us;
     if (lands)
         exchange->answer = etcd_execute(&etcd.keys, &exchange->request, &exchange->arena);
     coverage.late_writes +=
@@ -127,6 +129,8 @@ bool etcd_lose_keys(void)
     bool restores = etcd.snapshot_us && etcd.snapshot_us + LATEST_REQUEST_US < world.now_us;
     trace(NULL, "etcd is %s", restores ? "RESTORED" : "WIPED");
     coverage.etcds_lost++;
+    EACH_IN_CHAIN (exchange, etcd.exchanges, struct exchange, link)
+        exchange->is_lost = true;
     etcd_wipe(&etcd.keys);
     if (restores)
         etcd_copy(&etcd.keys, &etcd.snapshot);
