@@ -179,6 +179,16 @@ void shares_take_log_line(const char *line)
         check_eviction(world.head.core);
 }
 
+/* Those of an attempt in flight are gone if it is aborted. */
+static bool has_gpus_for_good(const struct group *group)
+{
+    EACH (bundle, group->bundles)
+        if (bundle->allocation &&
+            resources_get(&bundle->allocation->terms->resources, RESOURCE_GPU))
+            return true;
+    return false;
+}
+
 static void check_teams(const struct coordinator *core)
 {
     for (int i = 0; i < TEAMS; i++) {
@@ -194,7 +204,7 @@ static void check_teams(const struct coordinator *core)
     EACH_IN_CHAIN (group, core->groups.catalog.live, struct group, entry.in_catalog) {
         struct item *item = item_find(group->entry.id);
         const struct team *team = team_of(core, group);
-        bool is_within = team && gpus_held(group) &&
+        bool is_within = team && has_gpus_for_good(group) &&
                          resources_get(&team->held->list, RESOURCE_GPU) <= guarantee_of(team);
         if (item)
             item->sheltered_serial = is_within ? group->progress.placed_serial : 0;

@@ -340,10 +340,24 @@ static bool is_covered(const struct holding *holding)
     return holding->team && holding->team->terms->guarantee.count && holding->covered;
 }
 
+static bool asks_for_any(const struct group *group, const struct resource_list *resources)
+{
+    EACH (run, group->spec->bundles)
+        EACH (resource, *resources)
+            if (resources_get(&run->resources, resource->name))
+                return true;
+    return false;
+}
+
+/*
+ * A teammate that asks for nothing guaranteed would only borrow the room. Its victim would take
+ * another team's in turn, who could preempt that teammate, and so on for ever.
+ */
 bool shares_protect(const struct group *waiter, const struct group *other)
 {
-    return other->holding && is_covered(other->holding) &&
-           other->holding->team != waiter->tenant->team;
+    const struct team *team = other->holding ? other->holding->team : NULL;
+    return team && is_covered(other->holding) &&
+           (team != waiter->tenant->team || !asks_for_any(waiter, &team->terms->guarantee));
 }
 
 bool shares_may_reclaim(const struct group *waiter, const struct group *other)

@@ -120,6 +120,20 @@ TEST(work_without_gpus_gives_way_if_it_holds_the_cpus_that_guaranteed_gpus_need)
     assert_contains(group("newer")->reason, "team vision is under its guarantee");
 }
 
+TEST(preemption_does_not_go_round_through_a_teammate_without_gpus)
+{
+    begin_with_teams();
+    set_team("speech", "GPU=4", "");
+    set_team("vision", "", "");
+    create_by(bob, "trainer", "CPU=4,GPU=1", .preemptible = true, .priority = -1);
+    create_by(ann, "other", "CPU=4", .priority = 1);
+    create_by(cat, "teammate", "CPU=4", .preemptible = true);
+    pass(5 * MIN_RUNTIME_MS);
+    expect_state("teammate", "PENDING");
+    ck_assert_uint_eq(group("trainer")->stats.scheduling_attempt, 1);
+    ck_assert_uint_eq(group("other")->stats.scheduling_attempt, 1);
+}
+
 TEST(no_more_is_taken_back_than_the_guarantee_while_victims_leave)
 {
     begin_with_teams();
