@@ -65,6 +65,8 @@ static bool run_review(struct coordinator *core, struct review *review, const st
             review->under_way = false;
     }
     rest_if_costly(core, review, core->work->steps - start);
+    /* The passer was left out, since it fitted. Kept off this room, it may have to evict. */
+    core->claims->evictions.due |= passer && finding == FINDING_CLAIMED;
     return finding == FINDING_CLAIMED;
 }
 
