@@ -12,6 +12,13 @@
 
 enum {
     MOST_UNFINISHED_TURNS = 20,
+    MOST_KEPT = 256,
+};
+
+/* A node on which room is kept for a group that has evicted others. */
+struct kept {
+    struct id group;
+    struct id node;
 };
 
 /* As of the end of the last turn. */
@@ -26,6 +33,10 @@ static struct {
     int64_t epoch;
     int64_t serial;
     uint32_t unfinished; /* turns in a row that ran out of steps */
+    struct {
+        struct kept items[MOST_KEPT];
+        uint32_t count;
+    } kept;
 } last;
 
 static int64_t latest_end(const struct coordinator *core, const struct group *group)
@@ -52,6 +63,36 @@ static bool was_just_placed(const struct group *group)
     return group->progress.placed_serial > last.serial;
 }
 
+static bool was_kept_for(const struct group *group, const struct node *node)
+{
+    EACH (kept, last.kept)
+        if (id_equal(kept->group, group->entry.id) && id_equal(kept->node, node->entry.id))
+            return true;
+    return false;
+}
+
+/* The room that a group has evicted others from was its own before it was placed there. */
+static bool took_new_room(const struct group *group)
+{
+    if (!was_just_placed(group))
+        return false;
+    EACH (bundle, group->bundles)
+        if (bundle->next && !was_kept_for(group, bundle->next->node))
+            return true;
+    return false;
+}
+
+static void note_kept_room(const struct coordinator *core)
+{
+    last.kept.count = 0;
+    EACH_IN_CHAIN (claim, core->claims->all, struct claim, link) {
+        uint32_t count = claim->promised ? claim->request.wanted.count : 0;
+        for (uint32_t i = 0; i < count && last.kept.count < MOST_KEPT; i++)
+            last.kept.items[last.kept.count++] =
+                (struct kept){claim->group->entry.id, NODE_OF_HOST(claim->spots[i].host)->entry.id};
+    }
+}
+
 /* When the waiter starts, with or without the groups that this turn placed. */
 static int64_t start_of(struct coordinator *core, const struct group *waiter, bool with_newest)
 {
@@ -69,11 +110,10 @@ static int64_t start_of(struct coordinator *core, const struct group *waiter, bo
             bool is_whole = group->want != WANT_MISSING || group->phase != ATTEMPT_NONE;
             int64_t end_ms = is_whole && !group_is_held(group) ? latest_end(core, group) : NO_END;
             bool is_victim = may_evict(waiter, group);
-            bool has_left =
-                (!is_victim && end_ms <= at_ms) || (!with_newest && was_just_placed(group));
+            bool has_left = end_ms <= at_ms || (!with_newest && took_new_room(group));
             if (has_left || is_victim)
                 assume_group_gone(core, &what_if, group);
-            else
+            if (!has_left)
                 next_ms = MIN(next_ms, end_ms);
             if (has_left && group->holding && group->holding->team == waiter->line->team)
                 freed_gpus += resources_get(&group->holding->amounts->list, RESOURCE_GPU);
@@ -198,6 +238,7 @@ void starts_check_turn(bool is_served)
         !last.date_ms && (core->groups.evictable.count || core->shares.guarantees ||
                           core->claims->all.count > (core->claims->earmark != NULL));
     last.was_guaranteed = line && line->access == ACCESS_GUARANTEED;
+    note_kept_room(core);
     last.cluster = core->cluster->id;
     last.epoch = core->cluster->epoch;
     last.serial = core->counters.serial;

@@ -41,7 +41,8 @@ int64_t group_end_with_limit(const struct coordinator *core, const struct group 
                              struct maybe_int limit_ms)
 {
     const struct job *job = group_own_job(group);
-    bool is_damaged = group->want == WANT_MISSING && group->phase == ATTEMPT_NONE;
+    bool is_damaged =
+        group_is_shelved(group) || (group->want == WANT_MISSING && group->phase == ATTEMPT_NONE);
     return job && !is_damaged && job_wants_room(job) ? job_end_with_limit(core, job, limit_ms)
                                                      : NO_END;
 }

@@ -70,11 +70,23 @@ static bool run_review(struct coordinator *core, struct review *review, const st
     return finding == FINDING_CLAIMED;
 }
 
+/* A group that has entered the queue anew gets its start back before later ones evict for room. */
+static bool restore_date(struct coordinator *core)
+{
+    const struct claims *claims = core->claims;
+    if (!claims->date_is_owed || claims->earmark || !core->shares.timed.count ||
+        timer_is_set(&claims->evictions.rest))
+        return false;
+    const struct line *line = queue_next_line(core, NULL);
+    return line && line_first(line)->progress.was_dated &&
+           dated_earmark_examine(core, line_first(line)) == FINDING_CLAIMED;
+}
+
 bool claims_review(struct coordinator *core, const struct line *passer)
 {
     struct claims *claims = core->claims;
     if ((core->groups.evictable.count || core->shares.guarantees) &&
-        run_review(core, &claims->evictions, passer, eviction_examine))
+        (restore_date(core) || run_review(core, &claims->evictions, passer, eviction_examine)))
         return true;
     if (passer && claims->date_is_owed)
         review_at_once(core, &claims->dates);

@@ -17,6 +17,7 @@ struct leaver {
     const struct placement_request *request; /* these two if it starts on the timeline */
     const struct spot *spots;
     struct what_if absence;
+    bool is_victim; /* its room is free from the start, but its part of a limit only at its end */
 };
 
 static bool claim_has_closed_host(const struct claim *claim)
@@ -80,8 +81,11 @@ static void read_ends(struct timeline *timeline)
         int64_t least_ms = timed_filed_under(timed, holding);
         if (least_ms >= timers_next_us(&timeline->later))
             return;
-        if (!may_evict(timeline->waiter, holding->group))
-            add_leaver(timeline, holding->group, MAX(end_on(timeline, holding->group), least_ms));
+        bool is_victim = may_evict(timeline->waiter, holding->group);
+        if (!is_victim || (holding->team && holding->team == timeline->waiter->line->team)) {
+            int64_t end_ms = MAX(end_on(timeline, holding->group), least_ms);
+            add_leaver(timeline, holding->group, end_ms)->is_victim = is_victim;
+        }
         timeline->unread = timed_next(timed, holding);
         timeline->core->work->steps += STEPS_PER_END;
     }
@@ -103,6 +107,8 @@ static struct leaver *leaver_at(struct timeline *timeline, uint32_t index)
 
 static void leave(const struct coordinator *core, struct leaver *leaver)
 {
+    if (leaver->is_victim)
+        return;
     if (!leaver->request) {
         assume_group_gone(core, &leaver->absence, leaver->group);
         return;

@@ -1,4 +1,5 @@
 /* Dated earmarks, what may run before them, and estimates of when groups start. */
+#include "client/parse/values.h"
 #include "protocol/arrays.h"
 #include "tests/unit/coordinator/fixture.h"
 
@@ -282,4 +283,75 @@ TEST(a_group_that_waits_for_victims_to_leave_has_no_estimate)
     pass(FREE_MS);
     expect_job("urgent", "RUNNING");
     ck_assert_int_eq(started("long"), 0);
+}
+
+/* Nodes that take the work of users, and a member of team vision. */
+static struct client *begin_with_member(int nodes)
+{
+    begin_on(0);
+    for (int i = 1; i <= nodes; i++) {
+        struct machine *added = machine_new(text("n%d", i), "GPU=8", "");
+        added->spec.switches_accounts = true;
+        machine_boot(added);
+    }
+    settle();
+    began_ms = world.now.wall_ms;
+    struct change_user add = {"ann", world_new_id(), .team = "vision", .max_priority = {true, 10}};
+    change((struct operation){OPERATION_USER_ADD, .user_add = add});
+    return client_new_as((struct principal){PRINCIPAL_USER, add.change});
+}
+
+static struct operation team_limit(const char *limit)
+{
+    struct set_team set = {{.name = "vision"}, .limit = true};
+    struct error error;
+    ck_assert(parse_resources(limit, &world.arena, &set.terms.limit, &error));
+    return (struct operation){OPERATION_TEAM_SET, .team_set = set};
+}
+
+static void do_as(struct client *client, struct operation operation)
+{
+    struct ticket ticket = ask_as(client, operation);
+    settle();
+    expect_ok(result_of(ticket));
+}
+
+TEST(a_preemptible_teammate_that_backfills_leaves_the_limit_by_its_end)
+{
+    struct client *ann = begin_with_member(1);
+    change(team_limit("GPU=6"));
+    submit("holder", "GPU=4", .time_limit_ms = HOLDER_MS);
+    do_as(ann, submission("big", "GPU=6", .priority = 1));
+    do_as(ann, submission("spot", "GPU=1", .preemptible = true, .time_limit_ms = SHORT_MS));
+    expect_job("spot", "RUNNING");
+    submit("endless", "GPU=3");
+    expect_job("endless", "PENDING");
+    pass(FREE_MS);
+    expect_job("big", "RUNNING");
+}
+
+TEST(a_change_of_its_teams_terms_lets_no_later_group_evict_into_a_groups_start)
+{
+    struct client *ann = begin_with_member(1);
+    submit("holder", "GPU=4", .time_limit_ms = HOLDER_MS);
+    submit("spot", "GPU=4", .preemptible = true);
+    do_as(ann, submission("big", "GPU=8", .priority = 2));
+    submit("endless", "GPU=4", .priority = 1);
+    change(team_limit("GPU=16"));
+    pass(FREE_MS);
+    ck_assert_int_eq(started("endless"), 0);
+    expect_job("big", "RUNNING");
+}
+
+TEST(a_damaged_group_of_a_revoked_user_has_no_known_end)
+{
+    struct client *ann = begin_with_member(2);
+    do_as(ann, submission("holder", "GPU=6", .ranks = 2, .time_limit_ms = HOLDER_MS));
+    struct machine *lost = rank("holder", 1)->machine;
+    rank("holder", 0)->machine->stubborn = true;
+    change((struct operation){OPERATION_USER_REVOKE,
+                              .user_revoke = {"ann", .change = world_new_id()}});
+    remove_node(lost->spec.name);
+    submit("big", "GPU=8");
+    ck_assert_int_eq(estimate("big"), UNKNOWN);
 }
