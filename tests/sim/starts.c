@@ -32,6 +32,7 @@ static struct {
     struct id cluster;
     int64_t epoch;
     int64_t serial;
+    int64_t updated_revision;
     uint32_t unfinished; /* turns in a row that ran out of steps */
     struct {
         struct kept items[MOST_KEPT];
@@ -185,6 +186,9 @@ static void check_first(struct coordinator *core, const struct group *first)
     if (!was_passed || last.was_open_to_evictors || !had_a_known_end(core) ||
         (last.was_over_limit && !first->progress.was_dated))
         return;
+    /* Without a date, a group may have passed before an update in this turn made an end known. */
+    if (!last.date_ms && last.updated_revision != core->counters.updated_revision)
+        return;
     /* Its date may have counted on evictions to which it has no right now. */
     if (last.was_guaranteed && first->line->access != ACCESS_GUARANTEED)
         return;
@@ -242,4 +246,5 @@ void starts_check_turn(bool is_served)
     last.cluster = core->cluster->id;
     last.epoch = core->cluster->epoch;
     last.serial = core->counters.serial;
+    last.updated_revision = core->counters.updated_revision;
 }

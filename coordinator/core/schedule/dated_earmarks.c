@@ -50,13 +50,9 @@ static uint32_t lines_ahead(const struct coordinator *core, const struct group *
     return count;
 }
 
-void dated_earmark_make(struct coordinator *core, struct group *group, const struct spot *spots,
-                        int64_t start_ms)
+/* Once it is first with a date, no change in users' standings puts another before it. */
+static void hold_first_place(struct coordinator *core, struct group *group)
 {
-    set_date(core, earmark_new(core, group, spots), start_ms);
-    group->earmark.until_us = 0;
-    review_at_once(core, &core->claims->limits);
-    /* From now on no change in users' standings puts another before it. */
     if (!group->progress.was_dated && line_first(group->line) == group &&
         !lines_ahead(core, group)) {
         group->progress.was_dated = true;
@@ -65,10 +61,20 @@ void dated_earmark_make(struct coordinator *core, struct group *group, const str
     }
 }
 
+void dated_earmark_make(struct coordinator *core, struct group *group, const struct spot *spots,
+                        int64_t start_ms)
+{
+    set_date(core, earmark_new(core, group, spots), start_ms);
+    group->earmark.until_us = 0;
+    review_at_once(core, &core->claims->limits);
+    hold_first_place(core, group);
+}
+
 static enum finding keep(struct coordinator *core, struct claim *claim, int64_t start_ms)
 {
     int64_t before_ms = MAX(claim->start_ms, core->now.wall_ms);
     set_date(core, claim, start_ms);
+    hold_first_place(core, claim->group);
     if (start_ms != before_ms)
         core->claims->limits.due = true;
     if (start_ms > before_ms)

@@ -286,6 +286,20 @@ TEST(a_user_with_less_use_does_not_take_a_start_that_was_given)
     expect_job("large", "RUNNING");
 }
 
+TEST(nor_one_that_was_given_before_its_group_became_the_first)
+{
+    begin_with_teams();
+    submit_by(bob, "for-good", "GPU=1");
+    submit_by(bob, "holder", "GPU=4", .time_limit_ms = MINUTE_MS);
+    submit_by(bob, "first", "GPU=8");
+    submit_by(bob, "second", "GPU=7");
+    pass(MIN_RUNTIME_MS);
+    cancel_job("first");
+    submit_by(cat, "endless", "GPU=1");
+    pass(MINUTE_MS);
+    expect_job("second", "RUNNING");
+}
+
 TEST(a_limit_of_zero_forbids_a_resource)
 {
     begin_with_teams();
