@@ -200,6 +200,9 @@ void queue_leave(struct coordinator *core, struct group *group)
     if (!was_first)
         return;
 
+    /* A group that has a date may now be the first. */
+    const struct claim *earmark = core->claims->earmark;
+    core->claims->dates.due |= earmark && earmark->start_ms && !earmark->group->progress.was_dated;
     waitlist_remove(&queue->lines, &line->waiter);
     if (line->groups.count) {
         claims_reconsider_after(core, line->waiter.order);
