@@ -153,6 +153,8 @@ bool liveness_sweep(struct coordinator *core)
     if (deaf)
         liveness->counting_from_us = liveness->outage_us = core->now.steady_us;
 
+    /* Until then a node may be talking to a deposed leader. */
+    int64_t led_alone_us = core->started.steady_us + core->options.overlap_us;
     int64_t timeout_us = node_timeout_us(core);
     EACH_LIVE_NODE (node, core) {
         node->away |= node->silent && liveness->doubt != DOUBT_NONE;
@@ -160,7 +162,7 @@ bool liveness_sweep(struct coordinator *core)
         if (node->session.peer && node->session.peer->notice)
             node->kept_waiting_us = core->now.steady_us;
         if (liveness_silence_us(core, node->heard_us) >= timeout_us &&
-            core->now.steady_us - node->kept_waiting_us >= timeout_us)
+            core->now.steady_us - MAX(node->kept_waiting_us, led_alone_us) >= timeout_us)
             declare_dead(core, node, timeout_us);
     }
     return deaf;
