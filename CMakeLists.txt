@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(gangway VERSION 0.1.0 LANGUAGES C)
+project(gangway VERSION 0.2.0 LANGUAGES C)
 
 option(GANGWAY_TESTS "Build the tests (needs Check)" OFF)
 option(GANGWAY_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
