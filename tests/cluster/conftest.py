@@ -2,7 +2,8 @@
 
     GANGWAY_BUILD=build /usr/bin/python3 -m pytest -n 8 tests/cluster
 
-Every test has its own folder, ports and processes, so any number can run at once.
+Every test has its own folder and processes, and as root its own network, so any number can run at
+once.
 """
 
 import shutil
@@ -15,7 +16,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Cluster, Network, processes  # noqa: E402
-from harness.network import why_no_namespaces  # noqa: E402
+from harness.network import enter_new_namespace, why_no_namespaces  # noqa: E402
 from harness.python import PACKAGE_PATH  # noqa: E402
 
 CLUSTERS = pytest.StashKey()
@@ -35,6 +36,13 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
+def own_network():
+    """A port that the test frees stays free, and no other test's client dials it."""
+    if not why_no_namespaces():
+        enter_new_namespace()
+
+
+@pytest.fixture(autouse=True)
 def no_process_left():
     processes.adopt_orphans()
     yield
@@ -42,7 +50,7 @@ def no_process_left():
 
 
 @pytest.fixture
-def new_cluster(request):
+def new_cluster(request, own_network):
     """Makes clusters, for a test that needs more than one."""
     clusters = request.node.stash[CLUSTERS] = []
 

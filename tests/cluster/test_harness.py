@@ -1,5 +1,7 @@
 """The harness's own promises. If these broke, other tests would pass without testing anything."""
 
+import os
+import socket
 import sys
 
 import psutil
@@ -28,6 +30,14 @@ def test_a_sanitizer_message_on_standard_error_counts_as_a_crash(cluster):
     command = cluster.spawn("sh", "-c", "echo 'a.c:1:2: runtime error: overflow' >&2").wait()
     assert len(cluster.crashes()) == 1
     command.stderr_path.write_text("")
+
+
+def test_a_test_and_its_programs_share_no_port_with_the_machine(cluster, network):
+    own = os.readlink("/proc/self/ns/net")
+    assert own != os.readlink(f"/proc/{os.getppid()}/ns/net")
+    assert cluster.spawn("readlink", "/proc/self/ns/net").wait().lines == [own]
+    with socket.create_server(("127.0.0.1", 8479)):
+        assert [each.laddr.port for each in psutil.net_connections()] == [8479]
 
 
 def test_partitions_drop_just_the_directions_that_they_name(cluster, network):

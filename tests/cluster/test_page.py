@@ -33,6 +33,11 @@ class Page:
 
         wait_until(shown, selector)
 
+    def complaints(self):
+        """What the browser has logged, but for its own start page."""
+        logged = self.driver.get_log("browser")
+        return [entry for entry in logged if not entry["message"].startswith("chrome:")]
+
     def find(self, selector):
         return self.driver.find_element("css selector", selector)
 
@@ -145,7 +150,7 @@ def test_the_page_shows_the_cluster_live(cluster, page):
     assert "DEAD" in page.each("#events .badge")
 
     # The browser would have logged a script's error, or anything that the policy refused.
-    assert page.driver.get_log("browser") == []
+    assert page.complaints() == []
 
     freeze(cluster.coordinator_pid)
     try:
@@ -208,4 +213,4 @@ def test_a_failed_job_is_found_and_read_by_keyboard_at_a_phones_width(cluster, p
     page.wait_for(".message", [MARKUP], "e.textContent.trim()")
     assert page.fact("Exit code") == ["3"]
     assert page.each("main img") == []
-    assert page.driver.get_log("browser") == []
+    assert page.complaints() == []

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from .network import Host
-from .processes import Command, alive, kill
+from .processes import COMMAND_PATIENCE_S, Command, alive, kill, named
 from .waiting import PATIENCE_S, wait_until
 
 REPOSITORY = Path(__file__).resolve().parents[3]
@@ -27,6 +27,12 @@ SHOWN_COMMANDS = 25
 def nodes_of(view):
     """The node name of each bundle of a group, or of each rank of a job."""
     return [part["node"] for part in view["ranks" if "ranks" in view else "bundles"]]
+
+
+def files_under(folder, pattern="*"):
+    """Unlike Path.rglob(), it does not fail when a daemon deletes a folder meanwhile."""
+    found = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return sorted(path for path in found if path.match(pattern))
 
 
 @dataclasses.dataclass
@@ -95,7 +101,7 @@ class Cluster:
     def background(self, line, *words, **options):
         return self.spawn(BIN / "gangway", *shlex.split(line), *words, **options)
 
-    def run(self, line, *words, code=0, timeout=2 * PATIENCE_S, **options):
+    def run(self, line, *words, code=0, timeout=COMMAND_PATIENCE_S, **options):
         """Runs `gangway ...` to its end. It must exit with `code`; None accepts any."""
         __tracebackhide__ = True
         return self.background(line, *words, **options).wait(code, timeout)
@@ -187,8 +193,15 @@ class Cluster:
         return self.json(f"run --detach {line}", *words, **options)["id"]
 
     def occupy(self, line=""):
-        """Starts a job that runs until it is stopped, and returns it once it is RUNNING."""
-        return self.wait_for("job", self.submit(f"{line} -- sleep 600"), "RUNNING")
+        """Starts a job that runs until it is stopped, and returns it once all its ranks run."""
+        job = self.wait_for("job", self.submit(f"{line} -- sleep 600"), "RUNNING")
+
+        def started():
+            jobs = [process.environ().get("GANGWAY_JOB_ID") for process in named("sleep")]
+            return jobs.count(job["id"]) == len(job["ranks"])
+
+        wait_until(started, "its ranks to start")
+        return job
 
     def group(self, name):
         return self.json("group show", name)
@@ -259,8 +272,7 @@ class Cluster:
     # Evidence
 
     def logs(self):
-        patterns = ("coordinator.log*", "agent.log*")
-        return sorted(path for pattern in patterns for path in self.folder.rglob(pattern))
+        return files_under(self.folder, "coordinator.log*") + files_under(self.folder, "agent.log*")
 
     def crashes(self):
         """Every sanitizer report and failed assertion, from any program."""

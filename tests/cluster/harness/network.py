@@ -4,9 +4,13 @@ The bridge has a namespace too, so the machine's own network and firewall are ne
 packet can leave. Each namespace is held by a process rather than a name, and ends with the test.
 """
 
+import ctypes
+import functools
 import os
 import shutil
 import subprocess
+
+CLONE_NEWNET = 0x40000000
 
 FIREWALL = """
 table inet partition {
@@ -21,12 +25,20 @@ table inet partition {
 """
 
 
+@functools.cache
 def why_no_namespaces():
     if os.geteuid() != 0:
         return "network namespaces need root"
     if subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode != 0:
         return "this container or kernel does not allow new network namespaces"
     return None
+
+
+def enter_new_namespace():
+    """This thread, and all that it starts from now on, get a network that has only loopback."""
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET) != 0:
+        raise OSError(ctypes.get_errno(), "cannot make a network namespace")
+    subprocess.run(["ip", "link", "set", "dev", "lo", "up"], check=True)
 
 
 class Namespace:

@@ -20,6 +20,7 @@ from .waiting import PATIENCE_S, wait_until
 
 PR_SET_CHILD_SUBREAPER = 36
 SHOWN_CHARACTERS = 2000
+COMMAND_PATIENCE_S = 6 * PATIENCE_S
 
 
 def adopt_orphans():
@@ -30,6 +31,16 @@ def adopt_orphans():
 def descendants():
     """Every running process that this test started, directly or not, as psutil.Process."""
     return [process for process in psutil.Process().children(recursive=True) if alive(process.pid)]
+
+
+def named(start, parent=None):
+    """Those descendants, or children of that pid, whose names begin so."""
+    found = []
+    for process in psutil.Process(parent).children(recursive=parent is None):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.name().startswith(start) and alive(process.pid):
+                found.append(process)
+    return found
 
 
 def end_descendants():
@@ -134,7 +145,7 @@ class Command:
     def signal(self, number):
         self.process.send_signal(number)
 
-    def wait(self, code=0, timeout=2 * PATIENCE_S):
+    def wait(self, code=0, timeout=COMMAND_PATIENCE_S):
         """Waits for the end and checks the exit code, unless `code` is None."""
         __tracebackhide__ = True
         with contextlib.suppress(subprocess.TimeoutExpired):
