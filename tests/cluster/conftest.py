@@ -18,6 +18,7 @@ pytest.register_assert_rewrite("harness")
 from harness import Cluster, Network, processes  # noqa: E402
 from harness.network import enter_new_namespace, why_no_namespaces  # noqa: E402
 from harness.python import PACKAGE_PATH  # noqa: E402
+from harness.waiting import PATIENCE_S  # noqa: E402
 
 CLUSTERS = pytest.StashKey()
 FIRST_DEALS = 32  # xdist begins by dealing a quarter of the tests, to tests/run.sh's eight workers
@@ -94,6 +95,13 @@ def gangway(cluster, monkeypatch):
     gangway.init(cluster.address, token_file=cluster.home / "token")
     yield gangway
     gangway.shutdown()
+
+
+@pytest.fixture
+def patient(gangway, monkeypatch):
+    """A wait that runs out awaits the coordinator's answer, however busy the machine is."""
+    for module in gangway._futures, gangway._groups, gangway._leases:
+        monkeypatch.setattr(module, "REASON_PATIENCE_S", PATIENCE_S)
 
 
 @pytest.hookimpl(hookwrapper=True)

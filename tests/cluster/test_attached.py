@@ -36,7 +36,7 @@ def heard(run, *expected):
 
 @pytest.fixture
 def nodes(cluster):
-    cluster.start_head("--owner-timeout 2s")
+    cluster.start_head("--owner-timeout 5s")
     return cluster.add_nodes(2)
 
 

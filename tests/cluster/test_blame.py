@@ -25,7 +25,7 @@ def test_a_broken_node_fails_few_jobs_and_shows_the_evidence_until_it_is_resumed
     evidence = "the same program does not fail elsewhere"
     (trouble,) = cluster.json("status")["troubled_nodes"]
     assert trouble["name"] == "n1" and evidence in trouble["reason"]
-    assert cluster.node("n1")["blame"]["failures"][0]["name"] == "j0"
+    assert "j0" in [failure["name"] for failure in cluster.node("n1")["blame"]["failures"]]
     assert "rank 0 on node n1 exited with code 1" in cluster.run("node show n1").stdout
     wait_until(lambda: evidence in events.stdout, "the event")
 
@@ -40,7 +40,7 @@ def test_a_hundred_jobs_that_fail_everywhere_take_no_node_out_of_service(cluster
         cluster.submit("--gpus 1 -- false")
     assert ended_jobs(cluster, 100)["FAILED"] == 100
     assert cluster.json("status")["troubled_nodes"] == []
-    cluster.run("run -n 12 --gpus 1 --timeout 5s -- true")
+    cluster.run("run -n 12 --gpus 1 --timeout 30s -- true")
 
 
 def test_a_restart_leaves_the_node_that_failed(cluster):

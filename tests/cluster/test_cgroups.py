@@ -84,8 +84,14 @@ def test_the_kernel_keeps_ranks_apart(cluster):
     small, large = (gangway(f"run -d --cpus {cpus} -- {SPINNER}")["id"] for cpus in (1, 3))
     spent = f"for job in {small} {large}; do head -1 {OWN}/gangway.ranks-*/$job.*/cpu.stat; done"
     wait_until(lambda: usage(large)["cpu_seconds"], "both to run")
-    figures = [int(word) for word in guest.sh(f"{spent}; sleep 1; {spent}").split()[1::2]]
-    assert 2.3 < (figures[3] - figures[1]) / (figures[2] - figures[0]) < 4
+
+    def shared_as_reserved():
+        """A second in which the whole guest was kept waiting shows nothing."""
+        figures = [int(word) for word in guest.sh(f"{spent}; sleep 1; {spent}").split()[1::2]]
+        assert 2.3 < (figures[3] - figures[1]) / (figures[2] - figures[0]) < 4
+        return True
+
+    wait_until(shared_as_reserved, "the processor to be shared")
 
     # Without a cgroup of its own a node watches, and makes none.
     gangway(f"job cancel {small} {large}")

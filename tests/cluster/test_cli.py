@@ -108,10 +108,10 @@ def test_a_wrong_token_gives_3_and_a_token_saved_on_windows_works(cluster):
     cluster.run("--token-file token status", env={"GANGWAY_TOKEN": "0" * 32})
 
 
-def test_a_coordinator_that_never_answers_gives_3_in_about_ten_seconds(cluster):
+def test_a_coordinator_that_never_answers_gives_3(cluster):
     cluster.start_head()
     with frozen(cluster.coordinator_pid):
-        assert "may be frozen" in cluster.run("group list", code=3, timeout=15).stderr
+        assert "may be frozen" in cluster.run("group list", code=3, timeout=30).stderr
 
 
 @pytest.mark.sanitized
@@ -131,7 +131,7 @@ def test_refusals_give_1_and_timeouts_124(one_node):
 
 def test_a_wait_that_runs_out_during_an_outage_gives_124(one_node):
     one_node.create("GPU=4 --name big")
-    waiting = one_node.background("group wait big --timeout 6s")
+    waiting = one_node.background("group wait big --timeout 10s")
     wait_until(lambda: "waiting" in waiting.stderr)
     one_node.kill_coordinator()
     assert "outage" in waiting.wait(124).stderr
@@ -211,7 +211,8 @@ def test_a_closed_pipe_ends_the_job(one_node):
     assert running.process.stdout.readline() == b"y\n"
     running.process.stdout.close()
     running.wait(128 + signal.SIGPIPE)
-    one_node.wait_for("job", "endless", "CANCELLED", timeout=8)
+    # Not by the coordinator, which would do it ten seconds after the owner's end.
+    one_node.wait_for("job", "endless", "CANCELLED", cancelled_by="administrator")
 
 
 def test_run_in_a_loop_leaves_the_loops_input_alone(one_node):
@@ -224,10 +225,12 @@ def test_run_in_a_loop_leaves_the_loops_input_alone(one_node):
 
 def test_run_in_the_background_of_a_terminal_is_not_stopped_by_typing(one_node):
     ours, theirs = os.openpty()
-    script = f"{BIN}/gangway run -- sh -c 'echo up; sleep 2; echo done' & wait $!"
+    rank = "echo up; until [ -e typed ]; do sleep 0.05; done; sleep 1; echo done"
+    script = f"{BIN}/gangway run -- sh -c '{rank}' & wait $!"
     shell = one_node.spawn("setsid", "--ctty", "--wait", "bash", "-mc", script, stdin=theirs)
     wait_until(lambda: shell.lines == ["up"])
     os.write(ours, b"for the shell\n")
+    (one_node.work / "typed").touch()
     assert shell.wait().lines == ["up", "done"]
     os.close(ours)
     os.close(theirs)

@@ -25,7 +25,10 @@ class Coordinator:
         self.cluster = cluster
         cluster.start_head()
         self.process = psutil.Process(cluster.coordinator_pid)
-        idle = self.process.num_fds()
+        with LocalWire(cluster) as wire:  # once it answers, it has opened all that it keeps
+            wire.challenge().prove().socket.sendall(wire.poll_frame(STATUS))
+            assert wire.receive()
+            idle = self.process.num_fds() - 1
         cluster.add_node("n1")
         self.node_id = cluster.node("n1")["id"]
         self.descriptors = idle + 2  # the agent's requests and its beacon
@@ -128,7 +131,6 @@ def kill_clients(cluster, seeds):
 
 
 @pytest.mark.heavy
-@pytest.mark.timeout(300)
 def test_ten_thousand_clients_killed_mid_dial_and_mid_request(cluster, coordinator):
     coordinator.serve_good_client()
     before = coordinator.memory()

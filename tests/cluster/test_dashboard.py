@@ -174,7 +174,7 @@ def test_the_charts_outlast_the_coordinator_and_a_damaged_file_does_no_harm(clus
     def samples():
         return sum(point["samples"] for point in json.loads(fetch(url).text)["items"][2]["points"])
 
-    wait_until(file.exists, "the charts to be saved")
+    wait_until(file.exists, "the charts to be saved", 90)
     cluster.restart_head()
     assert samples() >= 2
     cluster.kill_coordinator()
@@ -234,4 +234,4 @@ def test_a_request_that_never_ends_is_cut_off(cluster):
 
         assert not cut_off()
         assert cluster.json("status")["nodes"]["ALIVE"] == 0
-        wait_until(cut_off, "the connection to be closed", 2 * CONNECTION_SECONDS)
+        wait_until(cut_off, "the connection to be closed", 3 * CONNECTION_SECONDS)

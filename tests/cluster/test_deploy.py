@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import BIN, processes, wait_until
+from harness import BIN, files_under, processes, wait_until
 from harness.etcd import PROGRAM as ETCD
 from harness.etcd import needs_etcd
 from harness.ssh import SSHD, USER, Fleet
@@ -75,7 +75,7 @@ def script(fleet, line, hosts, code=0, **options):
     (fleet.cluster.work / "hosts").write_text(hosts)
     command = [fleet.prefix / "bin/gangway-cluster", *shlex.split(line), "hosts"]
     flags = ["--ssh-config", fleet.config]
-    return fleet.cluster.spawn(*command, *flags, host=fleet.desk, **options).wait(code, timeout=100)
+    return fleet.cluster.spawn(*command, *flags, host=fleet.desk, **options).wait(code)
 
 
 def progress(ran):
@@ -88,7 +88,14 @@ def live_nodes(fleet):
 
 
 def daemons():
-    return [process for process in processes.descendants() if process.name().startswith("gangway")]
+    return processes.named("gangway")
+
+
+def start_busy(fleet, flags):
+    """Returns the process of the job's rank."""
+    fleet.ssh("h1", f"gangway run -d --name busy --cwd / {flags} -- sleep 600")
+    (rank,) = wait_until(lambda: processes.named("sleep"), "the rank to start")
+    return rank
 
 
 def test_a_hosts_file_reads_the_same_however_it_was_saved(offline):
@@ -169,7 +176,7 @@ def test_up_gives_a_cluster_whose_ranks_meet_and_down_spares_them(fleet):
     assert token not in noted + up.stdout + up.stderr
     show = "gangway run --cwd / --selector gangway/node=h2 -- printenv TEXT"
     assert fleet.ssh("h1", show).lines == [text]
-    assert not list(fleet.folder.rglob("ran"))
+    assert not files_under(fleet.folder, "ran")
 
     meet = "gangway run -n 3 --ranks-per-node 1 --cwd / -- /usr/bin/python3 -IS -c"
     met = fleet.ssh("h1", f"{meet} {shlex.quote(MEETING)}")
@@ -177,12 +184,11 @@ def test_up_gives_a_cluster_whose_ranks_meet_and_down_spares_them(fleet):
         f"{host.name} {host.address} True" for host in fleet.hosts.values()
     ]
 
-    fleet.ssh("h1", "gangway run -d --name busy --cwd / --selector rack=r1 -- sleep 600")
-    wait_until(lambda: fleet.ssh("h1", "gangway job show busy --json").json()["started_at"])
+    start_busy(fleet, "--selector rack=r1")
     before = daemons()
     restarted = progress(script(fleet, "restart", hosts))
     assert [outcome.split(",")[0] for outcome in restarted.values()] == ["restarted"] * 3
-    logs = list(fleet.folder.rglob("agent.log"))
+    logs = files_under(fleet.folder, "agent.log")
     assert [log.read_text().count("has taken over") for log in logs] == [1] * 3
     refused = script(fleet, "down", hosts, code=1)
     assert "busy" in refused.stderr and "--force" in refused.stderr
@@ -215,14 +221,13 @@ def test_up_names_each_failed_host_and_a_second_run_adds_and_mends(fleet):
     third = progress(script(fleet, "up", hosts))
     assert (third["h2"], third["h3"]) == ("already running", "started")
     fleet.ssh("h1", "gangway group wait kept --timeout 30")
-    assert live_nodes(fleet)["h2"]["id"] == before["h2"]["id"]
+    assert wait_until(lambda: live_nodes(fleet)["h2"])["id"] == before["h2"]["id"]
 
     # A file whose first host is only a node must not take that node's whole cluster down.
     script(fleet, "down", "h3\n")
-    assert set(live_nodes(fleet)) == {"h1", "h2"}
+    wait_until(lambda: set(live_nodes(fleet)) == {"h1", "h2"}, "the others to be alive")
 
-    fleet.ssh("h1", "gangway run -d --name busy --cwd / --selector gangway/node=h2 -- sleep 600")
-    wait_until(lambda: fleet.ssh("h1", "gangway job show busy --json").json()["started_at"])
+    start_busy(fleet, "--selector gangway/node=h2")
     fleet.power_off("h1")
     headless = script(fleet, "down", hosts, code=1)
     assert progress(headless) == {"h1": "FAILED", "h2": "FAILED", "h3": "stopped"}
@@ -255,20 +260,17 @@ def wait_for_three_heads(fleet):
 
 
 def etcds():
-    return [process for process in processes.descendants() if process.name() == "etcd"]
+    return processes.named("etcd")
 
 
 @needs_etcd
 @pytest.mark.long
-@pytest.mark.timeout(300)
 def test_one_head_becomes_three_loses_a_machine_and_becomes_one_under_a_running_rank(fleet):
     shutil.copy(ETCD, fleet.prefix / "bin")
     fleet.boot("h1", "h2", "h3")
     one, three = "h1\nh2\nh3\n", "h[1-3] --head\n"
     script(fleet, "up", one)
-    fleet.ssh("h1", "gangway run -d --name busy --cwd / --node h3 -- sleep 600")
-    wait_until(lambda: fleet.ssh("h1", "gangway job show busy --json").json()["started_at"])
-    (rank,) = wait_until(lambda: [p for p in processes.descendants() if p.name() == "sleep"])
+    rank = start_busy(fleet, "--node h3")
 
     misordered = script(fleet, "up", "h[2-3] --head\nh1 --head\n", code=1)
     assert "Put its line first" in misordered.stderr and etcds() == []
@@ -301,7 +303,6 @@ def test_one_head_becomes_three_loses_a_machine_and_becomes_one_under_a_running_
 
 @needs_etcd
 @pytest.mark.long
-@pytest.mark.timeout(300)
 def test_three_heads_go_up_restart_go_down_and_keep_their_store(fleet):
     shutil.copy(ETCD, fleet.prefix / "bin")
     fleet.boot("h1", "h2", "h3")

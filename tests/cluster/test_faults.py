@@ -106,7 +106,7 @@ def test_a_coordinator_killed_between_two_commits_finishes_on_the_same_nodes(clu
 
 
 def test_an_owner_that_died_during_an_outage_loses_its_group_afterwards(cluster):
-    cluster.start_head("--owner-timeout 3s")
+    cluster.start_head("--owner-timeout 5s")
     cluster.add_node("n1")
     owned, followed, detached = (Ranks(cluster, name) for name in ("owned", "followed", "detached"))
     script = "import gangway, sys; gangway.init(); gangway.run(sys.argv[1:], name='owned').wait()"
@@ -156,9 +156,9 @@ class Bystanders:
         self.cluster.check_all_free()
 
 
-# The node timeout is 2 s rather than the least, 1 s, so that a busy machine alone kills no node.
-TWENTY_NODE_TIMEOUTS_S = 40
-SHORT_TIMEOUTS = "--node-timeout 2s --owner-timeout 5s"
+# The node timeout is 5 s rather than the least, 1 s, so that a busy machine alone kills no node.
+TWENTY_NODE_TIMEOUTS_S = 100
+SHORT_TIMEOUTS = "--node-timeout 5s --owner-timeout 10s"
 
 
 @pytest.mark.long
@@ -272,7 +272,7 @@ def test_an_agent_that_meets_a_wiped_store_joins_once_its_ranks_have_ended(clust
 
 @pytest.mark.sanitized
 def test_a_node_declared_dead_stops_what_it_ran_and_joins_under_a_new_id(cluster):
-    cluster.start_head("--node-timeout 3s")
+    cluster.start_head("--node-timeout 5s")
     node = cluster.add_node("n1")
     ranks = Ranks(cluster)
     job = cluster.submit("", *ranks.command)
@@ -293,7 +293,7 @@ def test_node_remove_gives_up_on_a_silent_node_at_once(cluster):
     (holder,) = nodes_of(cluster.reserve("CPU=1 --name g"))
     freeze(cluster.nodes[holder].pid)
     cluster.run("node remove", holder)
-    assert nodes_of(cluster.json("group wait g --timeout 10s")) != [holder]
+    assert nodes_of(cluster.json("group wait g --timeout 20s")) != [holder]
 
 
 @pytest.mark.parametrize("flags", ["--wait", "--timeout 1h"])

@@ -35,7 +35,6 @@ TORCHRUN = (
 
 pytestmark = [
     pytest.mark.heavy,
-    pytest.mark.timeout(300),
     pytest.mark.skipif(not FRAMEWORKS, reason="GANGWAY_FRAMEWORKS names no environment"),
 ]
 

@@ -34,10 +34,10 @@ def test_a_thousand_waiting_groups_cost_nothing_and_one_free_slot_serves_one(clu
         list(wire.call(*creates))
 
     coordinator = psutil.Process(cluster.coordinator_pid)
-    assert coordinator.cpu_percent(interval=2) < 3
+    wait_until(lambda: coordinator.cpu_percent(interval=2) < 3, "the coordinator to rest")
 
     cluster.run("group remove leaver")
-    cluster.run("group wait --timeout 1s", first["id"])
+    cluster.run("group wait --timeout 20s", first["id"])
     groups = cluster.json("status")["groups"]
     assert (groups["CREATED"], groups["PENDING"]) == (2, 999)
     cluster.check_books()
@@ -176,7 +176,7 @@ def test_a_hundred_clients_competing_for_one_gpu_all_get_their_turn(cluster):
         seen.update(group["stats"]["scheduling_state"] for group in cluster.json("group list"))
         return all(client.code is not None for client in clients)
 
-    wait_until(all_finished, timeout=100)
+    wait_until(all_finished, timeout=300)
     for client in clients:
         client.wait()
     assert "INFEASIBLE" not in seen

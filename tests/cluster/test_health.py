@@ -7,6 +7,7 @@ import pytest
 
 from harness import Ranks, alive, freeze, holds_for, kill, nodes_of, thaw, wait_until
 from harness.gpus import add_gpu_node
+from harness.processes import named
 
 GIB = 2**30
 RESERVED = 600 * 2**20  # by the stand-in's driver
@@ -21,10 +22,7 @@ def wait_drained(cluster, source, device, name="n1"):
 
 
 def watchers(cluster, name="n1"):
-    children = psutil.Process(cluster.nodes[name].pid).children()
-    return [
-        child for child in children if child.name() == "gangway-gpu-watcher" and alive(child.pid)
-    ]
+    return named("gangway-gpu-wat", cluster.nodes[name].pid)
 
 
 def gpus_of(job):
@@ -197,8 +195,8 @@ def test_a_check_that_takes_too_long_is_killed_and_has_failed(cluster):
     cluster.start_head()
     pid = cluster.work / "pid"
     check = f"sleep 600 & echo $! > {pid}; echo waiting; wait"
-    cluster.add_node("n1", "--health-timeout 1s --health-check", check)
-    cluster.wait_for("node", "n1", "DRAINING", reason="it did not finish within 1s: waiting")
+    cluster.add_node("n1", "--health-timeout 5s --health-check", check)
+    cluster.wait_for("node", "n1", "DRAINING", reason="it did not finish within 5s: waiting")
     wait_until(lambda: not alive(int(pid.read_text())), "the check's child to be killed")
 
 
@@ -225,7 +223,7 @@ def test_bad_health_flags_are_refused(cluster, flags):
 def test_a_job_whose_machine_is_powered_off_runs_again_without_waiting_for_its_fence(cluster):
     asked, works = cluster.work / "asked", cluster.work / "works"
     command = f"echo $GANGWAY_NODE >> {asked}; [ -e {works} ] || {{ echo no BMC; exit 1; }}"
-    cluster.start_head("--node-timeout 2s --power-off", command)
+    cluster.start_head("--node-timeout 5s --power-off", command)
     cluster.add_nodes(3)
     ranks = Ranks(cluster)
     job = cluster.submit("--max-restarts 1", *ranks.command)
@@ -233,7 +231,7 @@ def test_a_job_whose_machine_is_powered_off_runs_again_without_waiting_for_its_f
     idle = min(set(cluster.nodes) - {first.node})
 
     freeze(cluster.nodes[idle].pid)
-    reason = "it was silent for 2s, and could not be powered off: no BMC"
+    reason = "it was silent for 5s, and could not be powered off: no BMC"
     cluster.wait_for("node", idle, "DEAD", reason=reason)
     thaw(cluster.nodes[idle].pid)
     cluster.wait_for("node", idle, "ALIVE")
@@ -245,5 +243,5 @@ def test_a_job_whose_machine_is_powered_off_runs_again_without_waiting_for_its_f
     kill(node.sentinel_pid)
     ranks.wait_started(attempt=1)
     assert nodes_of(cluster.job(job)) != [first.node]
-    assert cluster.node(first.node)["reason"] == "it was silent for 2s, and was powered off"
+    assert cluster.node(first.node)["reason"] == "it was silent for 5s, and was powered off"
     assert asked.read_text().split() == [idle, first.node]

@@ -56,7 +56,7 @@ def test_a_large_sweep_erases_nobodys_results(gangway, cluster):
 
 @pytest.mark.sanitized
 def test_a_job_and_its_output_go_when_their_time_is_up(cluster):
-    cluster.start_head("--keep 3s")
+    cluster.start_head("--keep 6s")
     node = cluster.add_node("n1")
     cluster.run("run --name brief -- echo hello")
     assert list(node.folder.glob("output/*/*"))

@@ -111,8 +111,13 @@ def test_a_stuck_rank_holds_only_its_own_room_and_is_named(cluster, mount, shape
     cluster.background("job cancel", job)
     wait_until(lambda: free_gpus(cluster) == [2, 1], "the other ranks' GPUs to be free")
     assert alive(pid)
-    lines = cluster.run("status", code=None).lines
-    assert any("n2" in line and str(pid) in line and "dd" in line for line in lines), lines
+
+    def is_named():
+        lines = cluster.run("status", code=None).lines
+        assert any("n2" in line and str(pid) in line and "dd" in line for line in lines), lines
+        return True
+
+    wait_until(is_named, "the stuck process to be named")
 
     mount.recover()
     cluster.check_all_free()

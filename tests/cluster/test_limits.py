@@ -25,11 +25,11 @@ def test_a_hang_names_the_rank_that_froze_and_the_job_starts_again_elsewhere(clu
         [ $GANGWAY_ATTEMPT = 0 ] || exit 0
         echo step
         [ $RANK = 1 ] && kill -STOP $$
-        for step in 1 2 3 4 5 6; do sleep 0.5; echo step; done
+        for step in $(seq 12); do sleep 0.5; echo step; done
         touch waited; exec sleep 600"""
-    job = cluster.json("run -n 2 --hang-timeout 2s --max-restarts 1 -- sh -c", script)
+    job = cluster.json("run -n 2 --hang-timeout 5s --max-restarts 1 -- sh -c", script)
     first, second = job["attempts"]
-    assert "no rank wrote output for 2s; rank 1 on node n2 fell silent first" in first["outcome"]
+    assert "no rank wrote output for 5s; rank 1 on node n2 fell silent first" in first["outcome"]
     assert (cluster.work / "waited").exists()
     assert (first["nodes"], second["nodes"]) == (["n1", "n2"], ["n1", "n3"])
 
@@ -37,11 +37,11 @@ def test_a_hang_names_the_rank_that_froze_and_the_job_starts_again_elsewhere(clu
 def test_a_job_is_signalled_before_its_limit_and_requeued(cluster):
     cluster.start_head()
     cluster.add_node("n1")
-    flags = "--name j --time-limit 1m --signal USR1@58s --requeue"
-    ran = cluster.run(f"run {flags} --", sys.executable, "-c", RESUMES)
+    flags = "--name j --time-limit 1m --signal USR1@55s --requeue"
+    ran = cluster.run(f"run {flags} --", sys.executable, "-IS", "-c", RESUMES)
     attempts, left = zip(*map(str.split, ran.lines))
     assert attempts == ("0", "1")
-    assert all(40 < float(seconds) <= 58 for seconds in left)
+    assert all(25 < float(seconds) <= 55 for seconds in left)
     cluster.wait_for("job", "j", "SUCCEEDED", attempt=1, restarts=0)
     cluster.check_all_free()
 
@@ -82,7 +82,7 @@ def test_the_python_package_has_the_same_limits(gangway):
     hung = gangway.run(["sleep", "600"], hang_timeout=0.2, max_restarts=3, no_restart_on=124)
     script = "[ $GANGWAY_ATTEMPT = 1 ] || exec sleep 600"
     requeued = gangway.run(
-        ["sh", "-c", script], time_limit=60, signal=(signal.SIGUSR1, 59), requeue=True
+        ["sh", "-c", script], time_limit=60, signal=(signal.SIGUSR1, 55), requeue=True
     )
     assert (hung.wait(), hung.info()["attempt"]) == (124, 0)
     assert (requeued.wait(), requeued.info()["attempt"]) == (0, 1)

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from harness import BIN, freeze, frozen, kill, nodes_of, wait_until
-from harness.processes import listening
+from harness.processes import listening, named
 from harness.tools import MPI_ON_LOOPBACK, tool
 
 RING = Path(__file__).with_name("mpi") / "ring.c"
@@ -19,6 +19,9 @@ FRAMEWORKS = os.environ.get("GANGWAY_FRAMEWORKS")
 AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1}
 needs_mpi4py = pytest.mark.skipif(not FRAMEWORKS, reason="GANGWAY_FRAMEWORKS is not set")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+# Where Open MPI starts its own daemons, two that share a TMPDIR can remove each other's folder.
+OWN_TMPDIR = "sh", "-c", 'export TMPDIR=$(mktemp -d -p "$PWD"); exec "$@"', "sh"
+
 both = pytest.mark.parametrize("library", ["openmpi", "mpich"])
 
 
@@ -60,7 +63,7 @@ def world(*neighbours):
 
 
 def servers(node):
-    return [child for child in psutil.Process(node.pid).children() if child.name() == "gangway-mpi"]
+    return named("gangway-mpi", node.pid)
 
 
 def shared_memory(node):
@@ -69,11 +72,9 @@ def shared_memory(node):
     return folder
 
 
-def variables_of_a_rank(cluster):
-    """Of a job whose ranks wait in ring.c."""
+def wait_past_init(cluster):
+    """For a job whose ranks wait in ring.c."""
     wait_until(lambda: len(list(cluster.work.glob("in.*"))) >= 2, "the ranks to be past MPI_Init")
-    ranks = (p for p in psutil.Process().children(recursive=True) if p.cmdline()[-1:] == ["wait"])
-    return next(rank.environ() for rank in ranks if "PMI_PORT" in rank.environ())
 
 
 @pytest.mark.sanitized
@@ -173,7 +174,7 @@ def test_a_rank_may_run_one_mpi_program_after_another(cluster, two_hosts, ring):
 @both
 def test_two_jobs_on_one_node_are_two_worlds(cluster, one_node, ring):
     first = cluster.background("run -n 2 --", ring, "wait")
-    variables_of_a_rank(cluster)
+    wait_past_init(cluster)
     assert sorted(cluster.run("run -n 3 --cpus 0.5 --", ring).lines) == world(3, 3, 3)
     (cluster.work / "go").touch()
     assert sorted(first.wait().lines) == world(2, 2)
@@ -290,7 +291,7 @@ def test_another_user_is_turned_away_from_every_port(cluster, one_node, ring):
     assert not servers(one_node)
 
     (cluster.work / "now").touch()
-    variables_of_a_rank(cluster)
+    wait_past_init(cluster)
     (server,) = servers(one_node)
     ports = [port for _, port in listening(server.pid)]
     assert len(ports) == 2
@@ -321,14 +322,16 @@ def test_a_job_without_mpi_starts_no_server_and_the_agent_loads_no_libpmix(clust
 
 @both
 def test_ranks_are_alone_only_when_told_so(cluster, one_node, ring):
-    assert cluster.run("run --", ring).lines == world(1)
-    assert cluster.run("run -n 2 --unset-env PMIX_NAMESPACE --", ring).lines == 2 * world(1)
+    assert cluster.run("run --", *OWN_TMPDIR, ring).lines == world(1)
+    apart = cluster.run("run -n 2 --unset-env PMIX_NAMESPACE --", *OWN_TMPDIR, ring)
+    assert apart.lines == 2 * world(1)
 
 
 @both
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_rank_may_start_a_world_of_its_own_with_mpirun(cluster, two_hosts, ring, library, ranks):
     mpirun = [f"mpirun.{library}", *(["--oversubscribe"] if library == "openmpi" else [])]
-    done = cluster.run(f"run -n {ranks} --ranks-per-node 1 --", *mpirun, "-n", 2, ring, env=AS_ROOT)
+    command = [*OWN_TMPDIR, *mpirun, "-n", 2, ring]
+    done = cluster.run(f"run -n {ranks} --ranks-per-node 1 --", *command, env=AS_ROOT)
     assert sorted(done.lines) == sorted(ranks * world(2, 2))
     assert done.stderr == ""

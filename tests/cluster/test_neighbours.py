@@ -9,11 +9,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import psutil
 import pytest
 
 from harness import freeze, kill, wait_until
 from harness.people import ACCOUNTS, Person, add_node_as, make_accounts
+from harness.processes import named
 
 KEYCTL = {"x86_64": 250, "aarch64": 219}.get(platform.machine())
 JOIN_SESSION_KEYRING = 1
@@ -73,7 +73,7 @@ def test_the_kernel_kills_a_users_rank_for_memory_before_the_agent(cluster, alic
 def test_a_users_folders_go_though_their_supervisors_and_server_are_killed(
     cluster, alice, with_agent
 ):
-    sentinel = psutil.Process(add_node_as(cluster, "n1", "capable").json()["agent_pid"]).parent()
+    add_node_as(cluster, "n1", "capable")
     script = """
         cd ${GANGWAY_TOKEN_FILE%/*}; mkdir a; touch a/b; pwd
         exec 3<>/dev/tcp/${PMI_PORT/://}; sleep 600
@@ -83,12 +83,11 @@ def test_a_users_folders_go_though_their_supervisors_and_server_are_killed(
     folders = [Path(line) for line in alice.run("job logs", job).lines]
     mark = folders[0].name.split(".")[1]
     folders += wait_until(lambda: list(Path("/dev/shm").glob(f"*.{mark}.*")), "MPI's folder")
-    family = sentinel.children(recursive=True)
-    (server,) = (process for process in family if process.name() == "gangway-mpi")
+    (server,) = wait_until(lambda: named("gangway-mpi"), "its server")
     assert {os.readlink(f"/proc/{server.pid}/fd/{n}") for n in (1, 2)} == {"/dev/null"}
 
     doomed = ("gangway-mpi", "gangway-super", *(["gangway-agent"] * with_agent))
-    victims = [each.pid for each in [sentinel, *family] if each.name().startswith(doomed)]
+    victims = [each.pid for each in named(doomed)]
     freeze(*victims)
     kill(*victims)
     if with_agent:

@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -12,6 +13,8 @@ import pytest
 from harness import holds_for, kill, wait_until
 
 MIB = 1 << 20
+# Bash's way to wait without a new process, which a busy machine could be slow to start.
+NAP = "nap() { read -t 0.02 <>naps; }; mkfifo naps"
 
 
 @pytest.fixture
@@ -43,14 +46,17 @@ def test_lines_of_ten_megabytes_from_two_ranks_are_not_mixed(cluster, node):
 
 @pytest.mark.sanitized
 def test_a_progress_bar_shows_while_its_line_is_unfinished(cluster, node):
-    script = f"printf '10%%\\r'; {wait_for_file('more')}; printf '90%%\\r'; {wait_for_file('end')}"
-    run = cluster.background("run -- sh -c", script)
-    wait_until(lambda: run.stdout_bytes == b"10%\r", "the first step")
-    (cluster.work / "more").touch()
-    # Sooner than a parked read would time out, so the write must have woken it.
-    wait_until(lambda: run.stdout_bytes == b"10%\r90%\r", "the second step", timeout=3)
-    (cluster.work / "end").touch()
-    run.wait()
+    steps = "; ".join(f"printf '{n}0%%\\r'; {wait_for_file(n)}" for n in range(1, 5))
+    run = cluster.background("run -- sh -c", steps)
+    delays = []
+    for n in range(1, 5):
+        began = time.monotonic()
+        wait_until(lambda n=n: run.stdout_bytes.endswith(b"%d0%%\r" % n), "the next step")
+        delays.append(time.monotonic() - began)
+        (cluster.work / str(n)).touch()
+    # A parked read times out after 5 s, so only a write that wakes it can make a step this quick.
+    assert min(delays[1:]) < 3
+    assert run.wait().stdout_bytes == b"10%\r20%\r30%\r40%\r"
 
 
 def test_following_a_quiet_job_costs_the_agent_next_to_nothing(cluster, node):
@@ -67,7 +73,7 @@ def test_a_gigabyte_to_a_slow_reader_grows_no_daemon_and_delays_no_heartbeat(clu
     before = [daemon.memory_info().rss for daemon in daemons]
     script = f"head -c {1024 * MIB} /dev/zero; touch written"
     run = cluster.background("run -- sh -c", script, stdout=subprocess.PIPE)
-    wait_until((cluster.work / "written").exists, "the rank to finish unread", timeout=90)
+    wait_until((cluster.work / "written").exists, "the rank to finish unread", timeout=300)
     for _ in range(1024):
         assert run.process.stdout.read(MIB) == bytes(MIB)
         for daemon, size in zip(daemons, before, strict=True):
@@ -123,13 +129,13 @@ def test_a_shared_output_file_is_appended_to_under_its_lock(cluster, node):
 
 @pytest.mark.sanitized
 def test_a_filter_that_outlives_its_rank_may_finish_writing(cluster, node):
-    script = "exec > >(while read line; do sleep 0.01; echo $line; done); seq 80"
+    script = f"{NAP}; exec > >(while read line; do nap; echo $line; done); seq 40"
     done = cluster.run("run -- bash -c", script)
-    assert done.lines == [str(n + 1) for n in range(80)]
+    assert done.lines == [str(n + 1) for n in range(40)]
 
 
 def test_a_leftover_that_never_stops_writing_is_stopped_and_reported(cluster, node):
-    done = cluster.run("run --grace 300ms -- sh -c", "while sleep 0.01; do echo x; done &")
+    done = cluster.run("run --grace 300ms -- bash -c", f"{NAP}; while echo x; do nap; done &")
     assert "went on writing" in done.stderr
 
 

@@ -6,7 +6,7 @@ import shutil
 import psutil
 import pytest
 
-from harness import freeze, thaw, wait_until
+from harness import files_under, freeze, thaw, wait_until
 
 MIB = 1 << 20
 GAP = re.compile(r"(\d+) bytes of rank \d+'s stdout are missing")
@@ -20,7 +20,7 @@ def node(cluster):
 
 def kept_bytes(node):
     total = 0
-    for path in (node.folder / "output").rglob("*.std*"):
+    for path in files_under(node.folder / "output", "*.std*"):
         try:
             total += path.stat().st_size
         except FileNotFoundError:

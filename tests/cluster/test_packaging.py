@@ -28,7 +28,6 @@ C_LIBRARY = re.compile(r"ld-linux.*|lib(c|dl|gcc_s|m|nss_\w+|pthread|resolv|rt|u
 
 pytestmark = [
     pytest.mark.heavy,
-    pytest.mark.timeout(600),
     pytest.mark.skipif(
         not BUILDER.exists(), reason=f"no {TOOLS}: tests/run.sh makes it with micromamba"
     ),

@@ -120,7 +120,7 @@ def test_the_page_shows_the_cluster_live(cluster, page):
     assert {"train", MARKUP} <= set(page.each("#queue li:first-child .reason a"))
     assert page.cells("#groups", "Group") == ["later", MARKUP, "train"]
     assert page.cells("#users", "GPU") == ["2.25"]
-    assert page.each("#charts path", "e.getTotalLength() > 0") == [True] * 5
+    page.wait_for("#charts path", [True] * 5, "e.getTotalLength() > 0")
     script = f"printf '%s\\0' {page.each('#jobs code')[0]}"
     typed = subprocess.check_output(["bash", "-c", script], env={"LC_ALL": "C.UTF-8"})
     assert typed.decode().split("\0")[:-1] == words
@@ -147,14 +147,14 @@ def test_the_page_shows_the_cluster_live(cluster, page):
     kill(cluster.nodes["n2"].pid)
     page.wait_for("#jobs .badge", ["SUCCEEDED", "CANCELLED"])
     page.wait_for(".node.dead", ["n2"], "e.dataset.name")
-    assert "DEAD" in page.each("#events .badge")
+    wait_until(lambda: "DEAD" in page.each("#events .badge"), "the event")
 
     # The browser would have logged a script's error, or anything that the policy refused.
     assert page.complaints() == []
 
     freeze(cluster.coordinator_pid)
     try:
-        wait_until(lambda: page.each("body.stale"), "the page to say that it is stale", 20)
+        wait_until(lambda: page.each("body.stale"), "the page to say that it is stale")
     finally:
         thaw(cluster.coordinator_pid)
     page.wait_for("#connection", ["Live"])

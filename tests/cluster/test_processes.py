@@ -13,7 +13,18 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harness import BIN, BUILD, alive, freeze, frozen, holds_for, kill, thaw, wait_until
+from harness import (
+    BIN,
+    BUILD,
+    alive,
+    freeze,
+    frozen,
+    holds_for,
+    kill,
+    last_moment,
+    thaw,
+    wait_until,
+)
 
 # Leaves a child, and a daemon that forked twice into a session of its own. Both ignore SIGTERM,
 # and have no variable left that names their job, as after setproctitle, nor any of its files.
@@ -160,7 +171,8 @@ def test_the_next_agent_finds_survivors_where_file_locks_are_capped(cluster):
 @pytest.mark.sanitized
 def test_a_node_whose_folder_is_deleted_makes_it_again_and_runs_on(cluster, node):
     job, pids = start_stubborn(cluster, "--gpus 1")
-    shutil.rmtree(node.folder.parent)
+    with frozen(node.sentinel_pid, node.pid):  # or the folder may be made again before it is gone
+        shutil.rmtree(node.folder.parent)
     log = node.folder / "agent.log"
     wait_until(lambda: log.exists() and "was deleted" in log.read_text(), "it to be noticed")
     second = cluster.run("start --node-name n1 --num-gpus 1 --address", cluster.address, code=None)
@@ -215,8 +227,8 @@ def test_sigterm_reaches_a_process_in_another_session_even_if_it_is_stopped(clus
 
 
 def test_a_supervisor_fences_its_rank_while_the_agent_is_frozen(cluster, node):
-    _, pids = start_stubborn(cluster, "--max-restarts 1 --fence-after 3s --grace 1h")
-    holds_for(4, lambda: survivors(pids) == pids, "the rank to outlive a fence that moves")
+    _, pids = start_stubborn(cluster, "--max-restarts 1 --fence-after 8s --grace 1h")
+    holds_for(9, lambda: survivors(pids) == pids, "the rank to outlive a fence that moves")
     with frozen(node.pid):
         wait_until(lambda: not survivors(pids), "the fence to kill the rank")
 
@@ -232,16 +244,16 @@ def covered_groups(supervisor):
 
 @pytest.mark.parametrize("fault", ["killed", "stopped"])
 def test_a_fenced_rank_ends_though_no_process_of_gangways_runs(cluster, node, fault):
-    job, pids = start_stubborn(cluster, "--max-restarts 1 --fence-after 2s --grace 1h")
+    job, pids = start_stubborn(cluster, "--max-restarts 1 --fence-after 8s --grace 1h")
     supervisor = supervisor_of(pids)
     wait_until(lambda: covered_groups(supervisor) >= 2, "the daemon's group to be noticed")
     freeze(node.sentinel_pid, node.pid, supervisor)
     frozen_at = time.monotonic()
     if fault == "killed":
         kill(node.sentinel_pid, node.pid, supervisor)
-    wait_until(lambda: not survivors(pids), "the kernel to kill the rank")
+    ran_until = last_moment(lambda: survivors(pids), "the kernel to kill the rank")
     # The coordinator waits for the fence, a tenth more and a second.
-    assert time.monotonic() - frozen_at < 3.2
+    assert ran_until - frozen_at < 9.8
     if fault == "stopped":
         thaw(node.sentinel_pid, node.pid)
         cluster.wait_for("job", job, "RUNNING", attempt=1, restarts=0)
@@ -270,7 +282,7 @@ def test_a_rank_inherits_no_descriptor_or_signal_mask(cluster, flags):
 
 @pytest.mark.parametrize("program", ["bash --norc", "sh"])
 def test_a_shell_on_a_terminal_ends_with_its_input(cluster, node, program):
-    run = cluster.run(f"run --pty -- {program}", input="echo $((6 * 7))\n", timeout=20)
+    run = cluster.run(f"run --pty -- {program}", input="echo $((6 * 7))\n")
     assert "42" in run.stdout
 
 

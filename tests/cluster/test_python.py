@@ -130,6 +130,7 @@ def test_policy_and_selectors_reach_the_coordinator(gangway, cluster):
     assert table["bundles_to_node_name"] == {0: "n2"}
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_wait_that_runs_out_says_why_and_the_group_goes_on_waiting(gangway, cluster):
     group = gangway.placement_group([{"CPU": 6}])
     started = time.monotonic()
@@ -276,6 +277,7 @@ def test_a_group_is_resized(gangway):
     assert nodes == {1: "n1", 2: "n1", 3: "n1"}
 
 
+@pytest.mark.usefixtures("patient")
 def test_leases_take_from_one_bundle_and_wait_their_turn(gangway):
     group = gangway.placement_group([CPU, {"GPU": 1}])
     with group.lease({"GPU": 0.5}) as half, group.lease({"GPU": 0.5}, bundle_index=1):

@@ -285,11 +285,11 @@ def test_the_end_of_the_interpreter_releases_what_it_owns(cluster, node, ending,
 
 
 def test_an_idle_owner_keeps_its_group_and_a_killed_one_loses_it(cluster):
-    cluster.start_head("--node-name n1 --num-cpus 4 --owner-timeout 3s")
+    cluster.start_head("--node-name n1 --num-cpus 4 --owner-timeout 6s")
     source = """
         import ctypes, gangway
         gangway.placement_group([{"CPU": 1}], name="owned")
-        ctypes.PyDLL(None).sleep(6)  # with the GIL held
+        ctypes.PyDLL(None).sleep(9)  # with the GIL held
         print("awake")
         input()
     """

@@ -74,6 +74,7 @@ def test_a_failure_carries_its_code_and_the_end_of_stderr(gangway):
     assert gangway.run(["sleep", "600"], time_limit=0.1).wait() == 124
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_job_outlasts_a_wait_but_not_its_with_block(gangway, cluster):
     ranks = Ranks(cluster, setup="trap '' TERM")
     with gangway.run(ranks.command[1:], grace=0) as job:
@@ -168,6 +169,7 @@ def test_waits_that_are_given_up_do_not_add_up_to_the_limit(gangway):
     assert job.wait() == 125
 
 
+@pytest.mark.usefixtures("patient")
 def test_a_timeout_of_zero_takes_what_is_free_and_waits_for_nothing_else(gangway, cluster):
     cluster.run("run --timeout 0 -n 2 --cpus 0.5 -- true")
     group = gangway.get_placement_group(cluster.create("2:CPU=0.5", "--timeout=0")["id"])

@@ -7,7 +7,7 @@ import pytest
 
 from harness import REPOSITORY, kill, nodes_of, processes, wait_until
 
-pytestmark = [pytest.mark.heavy, pytest.mark.timeout(300)]
+pytestmark = pytest.mark.heavy
 
 # Debian 13 builds PyTorch without libuv, and it must be told so under any launcher.
 TRAIN = ["--env", "USE_LIBUV=0", "--", sys.executable, REPOSITORY / "docs/examples/train.py"]
@@ -73,7 +73,7 @@ def test_training_resumes_after_a_killed_rank_and_after_a_killed_agent(cluster):
     wait_until(lambda: checkpointed(0), "the first checkpoint", TRAINING_S)
     job = cluster.job("train")
     assert set(nodes_of(job)) == {"n1", "n2", "n3"}
-    kill(*(pid for pid, env in ranks_of(job).items() if env["RANK"] == "2"))
+    kill(*(pid for pid, env in wait_until(lambda: ranks_of(job)).items() if env["RANK"] == "2"))
     wait_until(lambda: checkpointed(1), "a checkpoint of the second attempt", TRAINING_S)
     kill(cluster.nodes["n3"].pid)
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness import Ranks, Witnesses, freeze, holds_for, kill, nodes_of, wait_until
+from harness import Ranks, Witnesses, freeze, holds_for, kill, last_moment, nodes_of, wait_until
 from harness.tools import preloading
 
 pytestmark = pytest.mark.sanitized
@@ -16,11 +16,12 @@ def test_killing_an_attached_run_frees_its_group_after_ten_seconds(cluster):
     ranks = Ranks(cluster)
     owner = cluster.background("run --name j", *ranks.command)
     ranks.wait_started()
+    killed_at = time.monotonic()
     kill(owner.pid)
-    holds_for(8, ranks.running, "the rank waiting for its owner to come back")
-    job = cluster.wait_for("job", "j", "CANCELLED", timeout=15)
+    wait_until(lambda: not ranks.running(), "the rank to be stopped")
+    assert time.monotonic() - killed_at > 9
+    job = cluster.wait_for("job", "j", "CANCELLED")
     assert cluster.group(job["group"])["state"] == "REMOVED"
-    assert not ranks.running()
     cluster.check_all_free()
 
 
@@ -56,16 +57,15 @@ def test_an_outage_fences_only_a_restartable_job_and_uses_up_no_restart(cluster)
     cluster.start_head()
     cluster.add_node("n1")
     fenced, plain = Ranks(cluster, "fenced", setup="trap '' TERM"), Ranks(cluster, "plain")
-    job = cluster.submit("--max-restarts 1 --fence-after 5s", *fenced.command)
+    job = cluster.submit("--max-restarts 1 --fence-after 8s", *fenced.command)
     cluster.submit("", *plain.command)
     fenced.wait_started()
     running = plain.wait_started()
-    holds_for(7, fenced.running, "contact keeping the fence away")
+    holds_for(9, fenced.running, "contact keeping the fence away")
 
     cluster.kill_coordinator()
     killed_at = time.monotonic()
-    wait_until(lambda: not fenced.running(), "the fence")
-    assert time.monotonic() - killed_at < 6
+    assert last_moment(fenced.running, "the fence") - killed_at < 9
     cluster.restart_head()
     fenced.wait_started(attempt=1)
     assert cluster.job(job)["restarts"] == 0
@@ -75,7 +75,7 @@ def test_an_outage_fences_only_a_restartable_job_and_uses_up_no_restart(cluster)
 @pytest.mark.parametrize("fault", ["cut_off", "unheard", "deaf", "frozen"])
 def test_the_next_attempt_waits_until_an_unreachable_rank_is_fenced(cluster, network, fault):
     # The node is declared dead long before its fence, so only the wait keeps the attempts apart.
-    cluster.start_on_hosts(network, 3, "--node-timeout 2s", gpus=1)
+    cluster.start_on_hosts(network, 3, "--node-timeout 5s", gpus=1)
     witnesses = Witnesses(cluster)
     flags = "-n 2 --gpus 1 --max-restarts 1 --fence-after 10s --grace 200ms"
     job = cluster.submit(flags, *witnesses.command)
@@ -91,7 +91,7 @@ def test_the_next_attempt_waits_until_an_unreachable_rank_is_fenced(cluster, net
     else:
         freeze(victim.pid, victim.sentinel_pid)
 
-    wait_until(lambda: len(witnesses.starts()) == 4, "the next attempt", timeout=45)
+    wait_until(lambda: len(witnesses.starts()) == 4, "the next attempt", timeout=60)
     assert witnesses.overlaps() == []
     assert victim.name not in nodes_of(cluster.job(job))
     witnesses.finish()

@@ -8,7 +8,7 @@ import pytest
 from harness import freeze, kill, nodes_of, wait_until
 from harness.gpus import add_gpu_node
 
-pytestmark = [pytest.mark.heavy, pytest.mark.timeout(400)]
+pytestmark = pytest.mark.heavy
 
 PROGRAM = Path(__file__).parent / "programs/long_training.py"
 RUN = "run -n 3 --gpus 1 --strategy STRICT_SPREAD --env USE_LIBUV=0"

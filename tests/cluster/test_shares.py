@@ -49,7 +49,7 @@ def test_a_team_takes_back_its_guarantee_and_stops_at_its_limit(cluster):
 
 @pytest.mark.sanitized
 def test_usage_outlasts_a_crash_and_the_job_itself(cluster):
-    cluster.start_head("--keep 1s")
+    cluster.start_head("--keep 5s")
     cluster.add_node("n1", gpus=4)
     began = time.time()
     cluster.run("run --name brief --gpus 2 -- sleep 0.3")

@@ -54,7 +54,7 @@ def sbatch(slurm, script):
 
 
 def check_only_output_is_left(cluster):
-    wait_until(lambda: not any(p.name().startswith("gangway") for p in processes.descendants()))
+    wait_until(lambda: not processes.named("gangway"))
     wait_until(lambda: not list((cluster.folder / "tmp").iterdir()), "the homes to be removed")
     for node in NODES:
         kept = (cluster.work / "gangway-1" / node).rglob("*.stdout*")

@@ -182,7 +182,7 @@ def test_a_node_waits_for_a_head_that_is_not_up_yet(cluster):
 @pytest.mark.long
 def test_a_node_gives_up_on_an_absent_head_after_a_minute(cluster, held_port):
     line = f"start --address 127.0.0.1:{port_of(held_port)} --node-name n1 {SMALL}"
-    failed = cluster.run(line, env=WRONG_TOKEN, code=3, timeout=120)
+    failed = cluster.run(line, env=WRONG_TOKEN, code=3)
     assert "within 60 s" in failed.stderr
     assert "refused" in failed.stderr
     assert not descendants()

@@ -171,7 +171,7 @@ def test_a_preempted_trainer_saves(cluster):
 
 
 def test_a_trainer_that_outstays_its_grace_is_killed_with_its_paused_shell(cluster, node):
-    job = cluster.submit("--grace 100ms -- sh -c", f"{SAVER}; true")
+    job = cluster.submit("--grace 100ms --env SAVING_S=600 -- sh -c", f"{SAVER}; true")
     wait_until((cluster.work / "ready.0").exists, "the trainer to start")
     pids = [process.pid for process in psutil.Process(node.pid).children(recursive=True)]
     cancel(cluster, job)
@@ -180,7 +180,7 @@ def test_a_trainer_that_outstays_its_grace_is_killed_with_its_paused_shell(clust
 
 
 def test_a_trainer_saves_before_the_fence(cluster):
-    job = start(cluster, f"--max-restarts 1 --fence-after 6s -- {SAVER}")
+    job = start(cluster, f"--max-restarts 1 --fence-after 12s -- {SAVER}")
     cluster.kill_coordinator()
     wait_until((cluster.work / "saved.0").exists, "the trainer to save")
     cluster.restart_head()

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import alive, wait_until
+from harness import alive, frozen, wait_until
 from harness.processes import descendants
 from harness.wire import Wire, member
 
@@ -173,8 +173,9 @@ def test_daemons_whose_folders_were_deleted_acknowledge_nothing_and_can_be_stopp
     cluster.start_head()
     node = cluster.add_node("n1")
     job = cluster.occupy()["id"]
-    shutil.rmtree(cluster.home / "coordinator")
-    shutil.rmtree(cluster.home / "nodes")
+    with frozen(cluster.coordinator_pid, node.sentinel_pid, node.pid):
+        shutil.rmtree(cluster.home / "coordinator")
+        shutil.rmtree(cluster.home / "nodes")
     assert job[:8] in cluster.run("stop", code=1).stderr
     warnings = wait_until(lambda: cluster.json("status")["warnings"], "a warning")
     assert "was deleted" in warnings[0]

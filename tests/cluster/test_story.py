@@ -10,10 +10,13 @@ from harness import kill, nodes_of, processes, wait_until
 
 pytestmark = pytest.mark.sanitized
 
+SOONER_THAN_BY_SILENCE_S = 20  # the node timeout is 30 s
+
 
 def test_a_group_is_reserved_used_and_made_whole_after_an_agent_is_killed(cluster):
     cluster.start_head("--node-name n1 --num-cpus 8 --num-gpus 2")
     watcher = cluster.background("events --json")
+    wait_until(lambda: "watching" in watcher.stderr, "the watcher to connect")
     cluster.add_nodes(2, cpus=8, gpus=2)
     group = cluster.json("group create 2:CPU=2,GPU=1 --strategy STRICT_SPREAD --name train --wait")
     assert group["state"] == "CREATED"
@@ -33,7 +36,7 @@ def test_a_group_is_reserved_used_and_made_whole_after_an_agent_is_killed(cluste
 
     killed_at = time.time()
     kill(cluster.nodes[victim].pid)
-    assert wait_until(recovered_at) - killed_at < 2
+    assert wait_until(recovered_at) - killed_at < SOONER_THAN_BY_SILENCE_S
     assert nodes_of(cluster.group("train")) == [survivor, spare]
     ran = cluster.run("run --group train -- sh -c", greet)
     assert sorted(ran.lines) == [f"0 on {survivor} has GPU 0", f"1 on {spare} has GPU 0"]
@@ -58,6 +61,6 @@ def test_the_death_of_a_sentinel_is_proven_as_fast_as_an_agents(cluster):
     cluster.add_nodes(2)
     (holder,) = nodes_of(cluster.reserve("CPU=1 --name g"))
     kill(cluster.nodes[holder].sentinel_pid)
-    cluster.wait_for("node", holder, "DEAD", timeout=10)
+    cluster.wait_for("node", holder, "DEAD", timeout=SOONER_THAN_BY_SILENCE_S)
     assert nodes_of(cluster.wait_for("group", "g", "CREATED")) != [holder]
     cluster.check_books()

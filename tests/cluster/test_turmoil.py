@@ -82,7 +82,6 @@ class Load:
         return {submission.json()["id"] for submission in self.submissions if submission.code == 0}
 
 
-@pytest.mark.timeout(300)
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.long
 def test_no_gpu_is_shared_and_no_attempts_overlap_whatever_fails(cluster, network, seed):

@@ -41,13 +41,19 @@ def test_a_running_rank_is_measured_with_shared_pages_counted_once(cluster):
     cluster.wait_for("job", job, "RUNNING")
     syncs = scrape(url)["gangway_store_sync_seconds_count"]
 
-    rank = usage_of(cluster, job, lambda usage: usage["last_output_at"])
+    def is_whole(usage):
+        """A look that overlaps the forks may find a part of the memory."""
+        return (
+            usage["last_output_at"] and usage["memory"] >= 64 * MB and usage["cpu_seconds"] > 0.25
+        )
+
+    rank = usage_of(cluster, job, is_whole)
     usage = rank["usage"]
     assert rank["pid"] == int(cluster.run("job logs", job).stdout)
     assert len(psutil.Process(rank["pid"]).children()) == 3
     assert rank["address"] == "127.0.0.1"
-    assert 64 * MB <= usage["memory"] <= usage["peak_memory"] < 100 * MB
-    assert 0.25 < usage["cpu_seconds"] < 1
+    assert usage["memory"] <= usage["peak_memory"] < 100 * MB
+    assert usage["cpu_seconds"] < 1
     assert usage["last_output_at"] >= cluster.job(job)["started_at"]
     assert (usage["gpu_utilization"], usage["gpu_memory"]) == (None, None)
     assert f" {rank['pid']} " in cluster.run("job show", job).stdout

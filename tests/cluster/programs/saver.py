@@ -13,7 +13,8 @@ import time
 from pathlib import Path
 
 RANK = os.environ["RANK"]
-SAVING_S = 0.7  # longer than helpers are left alone once their program has ended
+# Longer than helpers are left alone once their program has ended.
+SAVING_S = float(os.environ.get("SAVING_S", "0.7"))
 
 
 def serve(connection):
