@@ -167,8 +167,10 @@ static void check_eviction(const struct coordinator *core)
 
 void shares_take_log_line(const char *line)
 {
-    /* The GPUs that sheltered a group may just have gone with their node. */
-    if (text_starts_with(line, "group ") && strstr(line, " is RESCHEDULING: node "))
+    /* The GPUs that sheltered a group may just have gone with their node, or with its drain. */
+    if (text_starts_with(line, "group ") &&
+        (strstr(line, " is RESCHEDULING: node ") ||
+         strstr(line, " is RESCHEDULING: the deadline for draining ")))
         EACH (item, world.items)
             if (strstr(line, id_text(item->id).text))
                 item->sheltered_serial = 0;
