@@ -7,6 +7,7 @@
 #include "coordinator/core/schedule/dated_earmarks.h"
 #include "coordinator/core/schedule/earmarks.h"
 #include "coordinator/core/schedule/eviction.h"
+#include "coordinator/core/schedule/review_walk.h"
 #include "coordinator/core/schedule/shares.h"
 #include "coordinator/core/schedule/timeline.h"
 #include "coordinator/core/state/titles.h"
@@ -115,7 +116,7 @@ static enum finding give_up(struct coordinator *core)
     return FINDING_CLAIMED;
 }
 
-enum finding dated_earmark_examine(struct coordinator *core, struct group *group)
+static enum finding examine(struct coordinator *core, struct group *group)
 {
     const struct claim *current = core->claims->earmark;
     bool has_it = current && current->group == group;
@@ -134,6 +135,29 @@ enum finding dated_earmark_examine(struct coordinator *core, struct group *group
     if (has_it || fits_without_passers(core, group))
         return give_up(core);
     return FINDING_NOTHING;
+}
+
+bool dated_earmark_review(struct coordinator *core, const struct line *passer)
+{
+    struct claims *claims = core->claims;
+    struct review *review = &claims->dates;
+    if (passer && claims->date_is_owed)
+        review_at_once(core, review);
+    claims->date_is_owed &= timer_is_set(&review->rest);
+    /* It looks only at the front of the queue, so it never has to finish a walk first. */
+    review->under_way &= !review->due;
+    /* Those from the passer on have yet to be judged, and may need no date. */
+    return (core->shares.timed.count || dated_earmark(core)) &&
+           review_walk(core, review, (struct walk){examine, .passer = passer, .end = passer});
+}
+
+bool dated_earmark_restore(struct coordinator *core)
+{
+    if (!core->claims->date_is_owed || core->claims->earmark || !core->shares.timed.count)
+        return false;
+    const struct line *line = queue_next_line(core, NULL);
+    return line && line_first(line)->progress.was_dated &&
+           examine(core, line_first(line)) == FINDING_CLAIMED;
 }
 
 /* When the waiter would start with the update made, or with none. */

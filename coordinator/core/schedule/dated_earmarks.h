@@ -3,7 +3,12 @@
 
 #include "coordinator/core/schedule/claims.h"
 
-enum finding dated_earmark_examine(struct coordinator *core, struct group *group);
+/* Makes, moves or gives up the earmark, among the groups before `passer` if there is one. True if
+ * the queue must then be judged again. */
+bool dated_earmark_review(struct coordinator *core, const struct line *passer);
+
+/* Gives the first group its start back, if a claim has ended since. True if it did. */
+bool dated_earmark_restore(struct coordinator *core);
 
 /* Gives the group the earmark on these spots, in place of any other earmark. */
 void dated_earmark_make(struct coordinator *core, struct group *group, const struct spot *spots,

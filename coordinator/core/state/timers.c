@@ -57,6 +57,7 @@ bool timers_fire_next(struct timers *timers, struct coordinator *core, int64_t n
         return false;
     struct timer *timer = timers->heap.items[0];
     timer_cancel(timers, timer);
-    timer->fire(core, timer);
+    if (timer->fire)
+        timer->fire(core, timer);
     return true;
 }

@@ -10,8 +10,8 @@ struct coordinator;
 /* Embedded by its user. A zeroed one is not set. */
 struct timer {
     int64_t when_us;
-    uint32_t slot; /* 1 + its place in the heap */
-    void (*fire)(struct coordinator *core, struct timer *timer);
+    uint32_t slot;                                               /* 1 + its place in the heap */
+    void (*fire)(struct coordinator *core, struct timer *timer); /* NULL only brings a turn */
 };
 
 struct timers {
