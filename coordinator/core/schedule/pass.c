@@ -7,6 +7,7 @@
 #include "coordinator/core/jobs/evidence.h"
 #include "coordinator/core/schedule/backfill.h"
 #include "coordinator/core/schedule/claims.h"
+#include "coordinator/core/schedule/dated_earmarks.h"
 #include "coordinator/core/schedule/departures.h"
 #include "coordinator/core/schedule/queue.h"
 #include "coordinator/core/schedule/reviews.h"
@@ -89,6 +90,18 @@ static void note_trials(struct coordinator *core, const struct group *group,
                             request->wanted.items[i].resources, &spots[i].picks);
 }
 
+/* False if the group would pass one that has now claimed room. */
+static bool clear_the_way(struct coordinator *core, const struct group *group,
+                          const struct spot *spots, uint32_t count)
+{
+    bool passes = queue_next_line(core, NULL) != group->line;
+    if (passes && claims_review(core, group->line))
+        return false;
+    claims_make_way(core, group, spots, count);
+    /* A claim that has just ended may be all that kept the first group from its start. */
+    return !passes || !dated_earmark_restore(core);
+}
+
 /* Starts an attempt for the first group of a line or for its stand-in, or puts the line to sleep.
  */
 static void judge(struct coordinator *core, struct group *group)
@@ -116,15 +129,13 @@ static void judge(struct coordinator *core, struct group *group)
         if (is_first)
             put_to_sleep(core, line, placement);
         queue_seek_stand_ins(core, line, until_ms);
-    } else if (queue_next_line(core, NULL) != line && claims_review(core, line)) {
-        /* It would have passed a group that has now claimed room. */
+    } else if (!clear_the_way(core, group, placement.spots, request.wanted.count)) {
         core->queue->passing = false;
     } else {
         line->waiter.awake |= is_first;
         line->rests = 0;
         if (moves)
             group->want = WANT_MOVE;
-        claims_make_way(core, group, placement.spots, request.wanted.count);
         group->progress.was_dated = false;
         attempt_start(core, group, &request, placement.spots);
         note_trials(core, group, &request, placement.spots);

@@ -355,3 +355,28 @@ TEST(a_damaged_group_of_a_revoked_user_has_no_known_end)
     submit("big", "GPU=8");
     ck_assert_int_eq(estimate("big"), UNKNOWN);
 }
+
+/* The first group's start is lost with n2, and the room that is yielded on n1 would do for it. */
+TEST(a_group_that_ends_a_later_ones_claim_does_not_pass_the_first_into_that_room)
+{
+    begin_on(0);
+    add_node("n2", "GPU=20");
+    create("keeper", "GPU=8");
+    submit("holder", "GPU=8", .time_limit_ms = HOLDER_MS);
+    add_node("n1", "GPU=8");
+    add_node("n3", "CPU=1");
+    submit("timed", "CPU=1", .time_limit_ms = LONG_MS);
+    create("yielder", "2:GPU=4", .strategy = STRATEGY_STRICT_SPREAD, .on_loss = ON_LOSS_YIELD);
+    submit("big", "GPU=8", .priority = 1);
+    ck_assert_int_eq(estimate("big"), FREE_MS);
+
+    machine("n1")->cable = CABLE_HOLDS;
+    machine_power_off(machine("n2"));
+    remove_node("n2");
+    expect_group("yielder", "RESCHEDULING - -");
+    submit("endless", "GPU=4", .priority = 1);
+    machine("n1")->cable = CABLE_WORKS;
+    pass(LINGER_MS);
+    expect_job("big", "RUNNING");
+    expect_job("endless", "PENDING");
+}
