@@ -41,3 +41,23 @@ def test_a_short_job_runs_before_a_large_one_whose_start_is_shown(cluster):
     long = cluster.wait_for("job", "long", "SUCCEEDED")
     assert cluster.job("large")["ended_at"] <= long["started_at"]
     assert long["estimated_start"] is None
+
+
+def test_python_shows_a_start_for_as_long_as_limits_say_one(gangway, cluster):
+    holder = gangway.run(["sleep", "600"], num_gpus=1, time_limit=7200, grace=60)
+    began = moment(cluster.wait_for("job", holder.id, "RUNNING")["started_at"])
+    large = gangway.run(["sleep", "600"], num_gpus=2)
+    start = wait_until(lambda: large.info()["estimated_start"])
+    assert moment(start) == began + timedelta(hours=2, minutes=1)
+    group = large.placement_group()
+    for view in (large.explain(), group.explain(), gangway.placement_group_table(group)):
+        assert view["estimated_start"] == start
+
+    unknown = gangway.run(["true"], num_gpus=2)
+    assert unknown.info()["estimated_start"] is None
+    starts = {view["id"]: view["estimated_start"] for view in gangway.jobs()}
+    assert starts == {holder.id: None, large.id: start, unknown.id: None}
+
+    holder.update(time_limit=3600)
+    sooner = began + timedelta(hours=1, minutes=1)
+    wait_until(lambda: moment(large.info()["estimated_start"]) == sooner)

@@ -98,6 +98,14 @@ def test_a_program_built_through_the_cmake_package(cluster, node, consumer, scen
     check_silent_and_tidy(cluster, cluster.spawn(consumer, scenario))
 
 
+def test_a_program_reads_when_a_job_will_start(cluster, node, consumer):
+    cluster.submit("--name holder --gpus 1 --time-limit 2h -- sleep 600")
+    cluster.wait_for("job", "holder", "RUNNING")
+    cluster.submit("--name large --gpus 2 -- true")
+    start = wait_until(lambda: cluster.job("large")["estimated_start"])
+    cluster.spawn(consumer, "estimates", env={"EXPECTED_START": start}).wait()
+
+
 def test_calls_that_meet_a_coordinator_restart_are_each_served_once(cluster, node, consumer):
     ride_out_a_restart(cluster, consumer)
 

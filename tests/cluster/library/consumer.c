@@ -241,12 +241,35 @@ static void check_signal_state(const struct signal_state *before)
               now.blocked[number] == before->blocked[number]);
 }
 
+/* The test has a job named "holder" running, and one named "large" waiting for it to end. */
+static void estimates(void)
+{
+    const char *start = getenv("EXPECTED_START");
+    CHECK(start != NULL);
+    gangway_call *(*const questions[])(gangway_client *, const char *) = {
+        gangway_job_show, gangway_job_explain, gangway_group_show, gangway_group_explain};
+    for (size_t i = 0; i < sizeof(questions) / sizeof(questions[0]); i++) {
+        gangway_call *running = EXPECT(GANGWAY_OK, questions[i](client, "holder"));
+        gangway_call *waiting = EXPECT(GANGWAY_OK, questions[i](client, "large"));
+        CHECK(!gangway_call_text(running, "estimated_start"));
+        CHECK(has_text(waiting, "estimated_start", start));
+        gangway_call_free(running);
+        gangway_call_free(waiting);
+    }
+    gangway_call *lists[] = {gangway_job_list(client, NULL), gangway_group_list(client, NULL)};
+    for (size_t i = 0; i < sizeof(lists) / sizeof(lists[0]); i++) {
+        EXPECT(GANGWAY_OK, lists[i]);
+        CHECK(has_text(lists[i], "1.estimated_start", start));
+        gangway_call_free(lists[i]);
+    }
+}
+
 static const struct scenario {
     const char *name;
     void (*run)(void);
 } SCENARIOS[] = {
     {"threads", threads},   {"pipeline", pipeline}, {"restart", restart}, {"failures", failures},
-    {"fork", forked_child}, {"signals", signals},   {NULL, NULL},
+    {"fork", forked_child}, {"signals", signals},   {"estimates", estimates}, {NULL, NULL},
 };
 
 int main(int count, char **arguments)
