@@ -253,21 +253,45 @@ static bool run_seeds(uint64_t *seed, uint64_t count)
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
+/* Names each seed that fails, without its trace, and goes on with the next. */
+static bool run_past_failures(uint64_t *seed, uint64_t count)
+{
+    uint64_t first = *seed;
+    uint64_t end = first + count;
+    uint64_t failures = 0;
+    for (; *seed < end && !run_seeds(seed, end - *seed); ++*seed) {
+        if (*seed == end) {
+            printf("memory leaked or something was never exercised\n");
+            return false;
+        }
+        printf("seed %llu failed\n", (unsigned long long)*seed);
+        failures++;
+    }
+    printf("%llu of %llu seeds from %llu kept every rule\n", (unsigned long long)(count - failures),
+           (unsigned long long)count, (unsigned long long)first);
+    return !failures;
+}
+
 int main(int argc, char **argv)
 {
     static const struct option options[] = {{"seed", required_argument, NULL, 's'},
                                             {"count", required_argument, NULL, 'c'},
                                             {"trace", no_argument, NULL, 't'},
+                                            {"keep-going", no_argument, NULL, 'k'},
                                             {0}};
+    bool keeps_going = false;
     uint64_t first = 1;
     uint64_t count = 1;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == '?') {
-            fprintf(stderr, "usage: %s [--seed FIRST] [--count SEEDS] [--trace]\n", argv[0]);
+            fprintf(stderr, "usage: %s [--seed FIRST] [--count SEEDS] [--trace] [--keep-going]\n",
+                    argv[0]);
             return 2;
         }
         if (option == 't')
             tracing = true;
+        else if (option == 'k')
+            keeps_going = true;
         else
             *(option == 's' ? &first : &count) = strtoull(optarg, NULL, 10);
     }
@@ -278,6 +302,8 @@ int main(int argc, char **argv)
     if (seed == MAP_FAILED)
         return EXIT_FAILURE;
     *seed = first;
+    if (keeps_going)
+        return run_past_failures(seed, count) ? EXIT_SUCCESS : EXIT_FAILURE;
     if (run_seeds(seed, count)) {
         printf("%llu seeds from %llu kept every rule\n", (unsigned long long)count,
                (unsigned long long)first);
