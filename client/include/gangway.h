@@ -498,7 +498,8 @@ gangway_call *gangway_job_cancel(gangway_client *client, const char *id);
  */
 gangway_call *gangway_job_cancel_all(gangway_client *client, const char *user, const char *state);
 
-/* Gives {"id", "name", "state", "reason", "group"}: the last as gangway_group_explain, or null. */
+/* Gives {"id", "name", "state", "reason", "estimated_start", "group"}: the last as
+ * gangway_group_explain, or null. */
 gangway_call *gangway_job_explain(gangway_client *client, const char *reference);
 
 enum gangway_update_flags {

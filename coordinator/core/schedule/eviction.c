@@ -42,7 +42,7 @@ struct search {
     struct arena spots_arena;
 };
 
-bool may_preempt(const struct group *group, const struct group *victim)
+static bool may_preempt(const struct group *group, const struct group *victim)
 {
     return victim->spec->preemptible && victim->spec->priority < group->spec->priority &&
            !shares_protect(group, victim);

@@ -7,7 +7,6 @@ enum finding eviction_examine(struct coordinator *core, struct group *group);
 
 /* True while it waits for groups to leave that were evicted for it. */
 bool group_has_evicted(const struct coordinator *core, const struct group *group);
-bool may_preempt(const struct group *group, const struct group *victim);
 
 /* By its priority or its guarantee, now or after the other's minimum run time. */
 bool may_evict(const struct group *waiter, const struct group *other);
