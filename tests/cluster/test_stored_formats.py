@@ -1,13 +1,12 @@
 """Stores that released versions made. Every later version must open them whole.
 
 Each folder in stores/ has a store.db and the listings that it gave when it was made. Never change
-one. For a new store format, add one: GANGWAY_KEEP_STORE=format-3 pytest test_stored_formats.py
+one that was released. make_store.py makes a new one.
 """
 
 import contextlib
 import itertools
 import json
-import os
 import shutil
 import sqlite3
 from pathlib import Path
@@ -20,7 +19,11 @@ from harness.tools import preloading
 STORES = Path(__file__).parent / "stores"
 
 # These describe the present, such as a node that has not been heard yet, and are not stored.
-PASSING_KEYS = {"nodes": {"state", "reason", "blame"}, "groups": {"reason"}, "jobs": {"reason"}}
+PASSING_KEYS = {
+    "nodes": {"state", "reason", "blame"},
+    "groups": {"reason", "estimated_start"},
+    "jobs": {"reason", "estimated_start"},
+}
 ENDED = {"DEAD", "REMOVED", "SUCCEEDED", "FAILED", "CANCELLED"}
 
 
@@ -34,10 +37,11 @@ def stored_part(kind, view):
 
 def listings(cluster):
     commands = {"nodes": "node list", "groups": "group list --all", "jobs": "job list --all"}
-    return {
+    views = {
         kind: [stored_part(kind, view) for view in cluster.json(command)]
         for kind, command in commands.items()
     }
+    return views | {"users": cluster.json("user list"), "teams": cluster.json("team list")}
 
 
 def known_part(value, like):
@@ -49,8 +53,17 @@ def known_part(value, like):
     return value
 
 
-def make_every_kind_of_record(cluster):
-    cluster.start_head()
+def bare_options(cluster, token=None):
+    """A job's record holds its environment, so this one names nothing of the machine."""
+    bare = dict.fromkeys([*cluster.environment, "GANGWAY_HOME"]) | {
+        "PATH": "/usr/bin:/bin",
+        "GANGWAY_ADDRESS": cluster.address,
+        "GANGWAY_TOKEN": token or cluster.run("token").lines[0],
+    }
+    return {"env": bare, "cwd": "/"}
+
+
+def make_everyday_records(cluster):
     cluster.add_node(
         "n1", "--labels rack=r1 --devices FPGA=a,b --resources slot=3", gpus=2, cpus=16
     )
@@ -60,7 +73,8 @@ def make_every_kind_of_record(cluster):
     for node in cluster.nodes:
         cluster.wait_for("node", node, "ALIVE")
 
-    cluster.reserve("3:CPU=1 --strategy STRICT_SPREAD --name damaged --on-loss yield")
+    spread = "3:CPU=1 --strategy STRICT_SPREAD --selector rack=in(r1,r2)"
+    cluster.reserve(f"{spread} --name damaged --on-loss yield")
     kill(cluster.nodes["n3"].pid)
     cluster.wait_for("group", "damaged", "RESCHEDULING")
     cluster.reserve("2:CPU=2,GPU=0.5,memory=1G --same rack --priority 3 --name train")
@@ -70,13 +84,7 @@ def make_every_kind_of_record(cluster):
     cluster.run("group remove removed")
     cluster.create("GPU=8 --name infeasible")
 
-    # A job's record holds its environment, so this one names nothing of the machine.
-    bare = dict.fromkeys([*cluster.environment, "GANGWAY_HOME"]) | {
-        "PATH": "/usr/bin:/bin",
-        "GANGWAY_ADDRESS": cluster.address,
-        "GANGWAY_TOKEN": cluster.run("token").lines[0],
-    }
-    options = {"env": bare, "cwd": "/"}
+    options = bare_options(cluster)
     cluster.run("run --name succeeded -- true", **options)
     cluster.run(
         "run --name failed --max-restarts 1 -- sh -c", "echo no >&2; exit 3", code=3, **options
@@ -97,8 +105,10 @@ def check_it_opens(cluster, store, expected):
     folder = cluster.home / "coordinator"
     folder.mkdir(parents=True)
     shutil.copy(store, folder / "store.db")
-    cluster.start_head()
-    assert known_part(listings(cluster), expected) == expected
+    cluster.start_head("--no-etcd --node-timeout 1h")
+    for kind, views in known_part(listings(cluster), expected).items():
+        for view, stored in zip(views, expected[kind], strict=True):
+            assert view == stored
 
     # What this version writes to it then opens too.
     cluster.create("CPU=1 --name later")
@@ -108,21 +118,17 @@ def check_it_opens(cluster, store, expected):
     assert known_part(again, expected) == expected
 
 
-def test_a_store_with_every_kind_of_record_opens_whole(cluster, new_cluster):
-    make_every_kind_of_record(cluster)
+def test_a_store_of_this_version_opens_whole(cluster, new_cluster):
+    cluster.start_head()
+    make_everyday_records(cluster)
     expected = listings(cluster)
     cluster.run("stop --coordinator-only")
     store = cluster.home / "coordinator" / "store.db"
     check_it_opens(new_cluster(), store, expected)
 
-    if name := os.environ.get("GANGWAY_KEEP_STORE"):
-        (STORES / name).mkdir(parents=True)
-        shutil.copyfile(store, STORES / name / "store.db")
-        (STORES / name / "listings.json").write_text(json.dumps(expected, indent=1) + "\n")
-
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("name", ["format-1", "format-2"])
+@pytest.mark.parametrize("name", sorted(folder.name for folder in STORES.iterdir()))
 def test_the_store_of_a_released_version_opens_whole(cluster, name):
     expected = json.loads((STORES / name / "listings.json").read_text())
     check_it_opens(cluster, STORES / name / "store.db", expected)
