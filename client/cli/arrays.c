@@ -167,36 +167,39 @@ uint32_t signal_array(gangway_client *client, const struct job_view *job, int si
     return ranks;
 }
 
-/* The array that `operand` names a part of, or NULL. A job of that very name comes first. */
-static const struct job_view *array_named_in(struct invocation *invocation, const char *operand)
+/* The indices in an operand such as sweep.10-19, or NULL. A job of that very name comes first. */
+static const char *indices_in(gangway_client *client, const char *operand)
 {
     const char *dot = strrchr(operand, '.');
     if (!dot || dot == operand || dot[1 + strspn(dot + 1, "0123456789-,:")] || !strpbrk(dot, "-,"))
         return NULL;
-    gangway_client *client = cluster_client(invocation);
     gangway_call *show = gangway_job_show(client, operand);
     bool is_name = await_answer(show) == GANGWAY_OK;
     gangway_call_free(show);
-    const char *title = arena_copy(&invocation->arena, operand, (size_t)(dot - operand));
-    return is_name ? NULL : FETCH(gangway_job_show(client, title), job_view, &invocation->arena);
+    return is_name ? NULL : dot + 1;
 }
 
-void cancel_array_parts(struct invocation *invocation)
+int cancel_jobs_and_parts(struct invocation *invocation)
 {
-    struct text_list others = {invocation->operands.items, 0};
-    EACH (operand, invocation->operands) {
-        const struct job_view *job = array_named_in(invocation, *operand);
-        if (!job) {
-            others.items[others.count++] = *operand;
-            continue;
+    gangway_client *client = cluster_client(invocation);
+    struct arena *arena = &invocation->arena;
+    uint32_t count = invocation->operands.count;
+    const char **indices = ARENA_NEW(arena, const char *, count);
+    struct text_list jobs = {ARENA_NEW(arena, const char *, count), count};
+    for (uint32_t i = 0; i < count; i++) {
+        const char *operand = invocation->operands.items[i];
+        indices[i] = indices_in(client, operand);
+        jobs.items[i] = operand;
+        if (indices[i]) {
+            ranges_of(indices[i], arena); /* bad ones are refused before anything is cancelled */
+            jobs.items[i] = arena_copy(arena, operand, (size_t)(indices[i] - 1 - operand));
         }
-        struct short_text id = id_text(job->id);
-        confirm(
-            gangway_array_cancel(cluster_client(invocation), id.text, strrchr(*operand, '.') + 1));
-        if (flag_given(invocation, "json"))
-            show_changed(invocation, &JOB, id.text, print_job);
-        else
-            print_line("Cancelled jobs %s", *operand);
     }
-    invocation->operands = others;
+
+    struct changes changes = changes_look_up(invocation, &JOB, &jobs);
+    gangway_call **calls = ARENA_NEW(arena, gangway_call *, count);
+    for (uint32_t i = 0; i < count; i++)
+        calls[i] = indices[i] ? gangway_array_cancel(client, changes.ids.items[i], indices[i])
+                              : gangway_job_cancel(client, changes.ids.items[i]);
+    return changes_report(invocation, &changes, calls, "Cancelled job");
 }

@@ -27,5 +27,5 @@ void relay_array(struct relay *relay, struct reading reading);
 uint32_t signal_array(gangway_client *client, const struct job_view *job, int signal, int32_t rank,
                       int *status);
 
-/* Cancels the operands such as sweep.10-19, and takes them out of the invocation. */
-void cancel_array_parts(struct invocation *invocation);
+/* `job cancel` of the operands, among which may be parts of arrays, such as sweep.10-19. */
+int cancel_jobs_and_parts(struct invocation *invocation);

@@ -120,10 +120,7 @@ static int run_cancel(struct invocation *invocation)
         return cancel_in_bulk(invocation);
     if (flag_given(invocation, "state"))
         quit_with(EXIT_INVALID, "--state needs --mine or --user");
-    cancel_array_parts(invocation);
-    if (!invocation->operands.count)
-        return EXIT_DONE;
-    return change_operands(invocation, &JOB, gangway_job_cancel, "Cancelled job");
+    return cancel_jobs_and_parts(invocation);
 }
 
 static int run_detach(struct invocation *invocation)

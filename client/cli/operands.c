@@ -36,20 +36,22 @@ static gangway_call **start_each(struct invocation *invocation, operation_on *op
     return calls;
 }
 
-static struct text_list look_up_operands(struct invocation *invocation, const struct noun *noun,
-                                         const char **endings)
+struct changes changes_look_up(struct invocation *invocation, const struct noun *noun,
+                               const struct text_list *references)
 {
-    uint32_t count = invocation->operands.count;
-    gangway_call **shows = start_each(invocation, noun->show, &invocation->operands);
-    struct text_list ids = {ARENA_NEW(&invocation->arena, const char *, count), count};
+    uint32_t count = references->count;
+    struct changes changes = {.noun = noun,
+                              .ids = {ARENA_NEW(&invocation->arena, const char *, count), count},
+                              .endings = ARENA_NEW(&invocation->arena, const char *, count)};
+    gangway_call **shows = start_each(invocation, noun->show, references);
     for (uint32_t i = 0; i < count; i++)
-        ids.items[i] = look_up(invocation, noun, shows[i], endings ? &endings[i] : NULL);
-    return ids;
+        changes.ids.items[i] = look_up(invocation, noun, shows[i], &changes.endings[i]);
+    return changes;
 }
 
 struct text_list resolve_operands(struct invocation *invocation, const struct noun *noun)
 {
-    return look_up_operands(invocation, noun, NULL);
+    return changes_look_up(invocation, noun, &invocation->operands).ids;
 }
 
 void print_results(json_t *results)
@@ -66,27 +68,27 @@ json_t *json_after_change(const struct noun *noun, gangway_call *show, const cha
     return json;
 }
 
-int change_operands(struct invocation *invocation, const struct noun *noun, operation_on *change,
-                    const char *done)
+int changes_report(struct invocation *invocation, const struct changes *changes,
+                   gangway_call **calls, const char *done)
 {
-    const char **endings = ARENA_NEW(&invocation->arena, const char *, invocation->operands.count);
-    struct text_list ids = look_up_operands(invocation, noun, endings);
-    gangway_call **changes = start_each(invocation, change, &ids);
+    const struct noun *noun = changes->noun;
+    struct text_list ids = changes->ids;
     gangway_call **shows =
         flag_given(invocation, "json") ? start_each(invocation, noun->show, &ids) : NULL;
     json_t *results = json_array();
     int status = EXIT_DONE;
     for (uint32_t i = 0; i < ids.count; i++) {
-        enum gangway_code code = await_answer(changes[i]);
+        enum gangway_code code = await_answer(calls[i]);
         if (code != GANGWAY_OK) {
-            complain("%s", gangway_call_message(changes[i]));
+            complain("%s", gangway_call_message(calls[i]));
             status = (int)status_for(code);
-        } else if (!shows && endings[i]) {
-            print_line("Job %s had already ended: %s", invocation->operands.items[i], endings[i]);
+        } else if (!shows && changes->endings[i]) {
+            print_line("Job %s had already ended: %s", invocation->operands.items[i],
+                       changes->endings[i]);
         } else if (!shows) {
             print_line("%s %s", done, invocation->operands.items[i]);
         }
-        gangway_call_free(changes[i]);
+        gangway_call_free(calls[i]);
         if (shows)
             json_array_append_new(results, code == GANGWAY_OK
                                                ? json_after_change(noun, shows[i], ids.items[i])
@@ -98,4 +100,11 @@ int change_operands(struct invocation *invocation, const struct noun *noun, oper
     else
         json_decref(results);
     return status;
+}
+
+int change_operands(struct invocation *invocation, const struct noun *noun, operation_on *change,
+                    const char *done)
+{
+    struct changes changes = changes_look_up(invocation, noun, &invocation->operands);
+    return changes_report(invocation, &changes, start_each(invocation, change, &changes.ids), done);
 }

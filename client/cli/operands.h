@@ -30,3 +30,14 @@ json_t *json_after_change(const struct noun *noun, gangway_call *show, const cha
 /* Makes the change to what each operand names, and prints "DONE NAME", or with --json shows it. */
 int change_operands(struct invocation *invocation, const struct noun *noun, operation_on *change,
                     const char *done);
+
+/* The same in two steps, between which the caller starts a call for each of the ids. */
+struct changes {
+    const struct noun *noun;
+    struct text_list ids;
+    const char **endings; /* the state of each job that had already ended, or NULL */
+};
+struct changes changes_look_up(struct invocation *invocation, const struct noun *noun,
+                               const struct text_list *references);
+int changes_report(struct invocation *invocation, const struct changes *changes,
+                   gangway_call **calls, const char *done);

@@ -38,7 +38,10 @@ def test_a_pipeline_with_a_large_array_outlasts_a_restart(cluster, tmp_path):
     assert "waits for job prepare" in cluster.json("job explain sweep")["reason"]
     assert "its turn" in cluster.json("job explain sweep.77")["reason"]
     assert cluster.run("job logs sweep").stdout == ""
-    cluster.run("job cancel sweep.0-9 sweep.11 prepare")
+    cluster.run("job cancel sweep.0-9 no-such-job", code=1)
+    cluster.run("job cancel sweep.0-9 sweep.30-20", code=2)
+    assert cluster.job("sweep")["array"]["cancelled"] == 0
+    assert len(cluster.json("job cancel sweep.0-4 sweep.5-9 sweep.11 prepare")) == 4
     wait_until(lambda: cluster.job("sweep")["array"]["running_indices"] == "10,12")
     assert cluster.json("job signal sweep CONT")["ranks"] == 2
     cluster.run("job cancel sweep")
