@@ -44,19 +44,11 @@ bool selectors_check(const struct selector_list *selectors, struct error *error)
     return true;
 }
 
-static bool is_listed(const struct text_list *values, const char *wanted)
-{
-    EACH (value, *values)
-        if (strcmp(*value, wanted) == 0)
-            return true;
-    return false;
-}
-
 bool selectors_match(const struct selector_list *selectors, const struct label_list *labels)
 {
     EACH (selector, *selectors) {
         const char *value = labels_get(labels, selector->key);
-        if ((value && is_listed(&selector->values, value)) == selector->negated)
+        if ((value && texts_hold(&selector->values, value)) == selector->negated)
             return false;
     }
     return true;

@@ -29,7 +29,8 @@ ssize_t process_read_file(pid_t pid, const char *file, char *text, size_t size)
     return kernel_file_read(folder, file, text, size);
 }
 
-bool process_read(pid_t pid, struct process *process)
+/* False if there is no such process. */
+static bool process_read(pid_t pid, struct process *process)
 {
     char text[512];
     process_read_file(pid, "stat", text, sizeof(text));

@@ -28,9 +28,6 @@ struct processes {
     bool incomplete;
 };
 
-/* False if there is no such process. */
-bool process_read(pid_t pid, struct process *process);
-
 /* Whether that very process has yet to exit. */
 bool process_runs(const struct process *process);
 

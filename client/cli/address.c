@@ -1,20 +1,13 @@
 /* `gangway address`: where other machines would find a head that is started here. */
 #include "client/cli/commands.h"
 #include "client/cli/own_address.h"
-#include "client/cli/print.h"
+#include "client/cli/view.h"
 
 static int run_address(struct invocation *invocation)
 {
     struct address address = {0};
     guess_own_address(&address);
-    if (flag_given(invocation, "json")) {
-        json_t *result = json_pack("{s:s}", "host", address.host);
-        print_json(result);
-        json_decref(result);
-    } else {
-        print_line("%s", address.host);
-    }
-    return EXIT_DONE;
+    return print_fact(invocation, "host", address.host, address.host);
 }
 
 const struct command address_command = {

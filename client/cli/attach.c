@@ -108,7 +108,7 @@ static void *handle_signals(void *context)
     const struct job_view *job = CALL_RESULT(show, job_view);
     if (job && job->detached) {
         tell("the job was detached, so it runs on");
-        leave(128 + number);
+        leave(SIGNAL_EXIT_BASE + number);
     }
     gangway_call_free(show);
 

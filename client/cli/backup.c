@@ -24,7 +24,7 @@ static void *leave_when_interrupted(void *unused)
     (void)unused;
     while (sem_wait(&interrupted) != 0)
         continue;
-    leave(128 + interruption);
+    leave(SIGNAL_EXIT_BASE + interruption);
 }
 
 static int run_backup(struct invocation *invocation)

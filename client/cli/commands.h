@@ -20,5 +20,5 @@ extern const struct command group_create_command, group_list_command, group_show
     group_explain_command, group_wait_command, group_resize_command, group_remove_command;
 
 extern const struct command run_command, job_list_command, job_show_command, job_logs_command,
-    job_wait_command, job_cancel_command, job_signal_command, job_detach_command,
-    job_forget_command;
+    job_explain_command, job_update_command, job_rerun_command, job_wait_command,
+    job_cancel_command, job_signal_command, job_detach_command, job_forget_command;

@@ -2,6 +2,7 @@
 #include "client/cli/job_handling.h"
 
 #include "client/cli/attach.h"
+#include "client/cli/commands.h"
 #include "client/cli/group_view.h"
 #include "client/cli/job_view.h"
 #include "client/cli/submitting.h"

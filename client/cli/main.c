@@ -1,7 +1,6 @@
 /* The `gangway` command: finds what its first words name, and runs it. */
 #include "client/cli/commands.h"
-#include "client/cli/job_handling.h"
-#include "client/cli/print.h"
+#include "client/cli/view.h"
 #include "client/parse/values.h"
 
 #include <fcntl.h>
@@ -191,13 +190,8 @@ static const struct command *take_command(struct arguments *arguments, struct ar
 
 static int run_version(struct invocation *invocation)
 {
-    json_t *version = json_pack("{ss}", "version", gangway_version());
-    if (flag_given(invocation, "json"))
-        print_json(version);
-    else
-        print_line("gangway %s", gangway_version());
-    json_decref(version);
-    return EXIT_DONE;
+    return print_fact(invocation, "version", gangway_version(),
+                      arena_format(&invocation->arena, "gangway %s", gangway_version()));
 }
 
 const struct command version_command = {

@@ -1,6 +1,7 @@
 /* `gangway team`: what each team is guaranteed, and what it may take. */
 #include "client/cli/commands.h"
 #include "client/cli/view.h"
+#include "client/parse/group.h"
 #include "client/parse/values.h"
 #include "common/clock.h"
 
@@ -19,12 +20,7 @@ static const struct gangway_resource *flag_amounts(struct invocation *invocation
     if (!is_none(invocation, flag) &&
         !parse_resources_with_zeros(flag_text(invocation, flag), &invocation->arena, &list, &error))
         quit_with(EXIT_INVALID, "--%s: %s", flag, error.message);
-    struct gangway_resource *amounts =
-        ARENA_NEW(&invocation->arena, struct gangway_resource, list.count + 1);
-    EACH (resource, list)
-        amounts[resource - list.items] = (struct gangway_resource){
-            resource->name, amount_to_number(resource->name, resource->amount)};
-    return amounts;
+    return public_resources(&list, &invocation->arena);
 }
 
 static int64_t flag_limit_ms(struct invocation *invocation, const char *flag)
@@ -58,16 +54,11 @@ static int run_list(struct invocation *invocation)
         add_row, "No team has terms: see 'gangway team set --help'.");
 }
 
-static int print_change(const struct invocation *invocation, const char *done)
+static int print_change(struct invocation *invocation, const char *done)
 {
     const char *name = invocation->operands.items[0];
-    json_t *result = json_pack("{ss}", "name", name);
-    if (flag_given(invocation, "json"))
-        print_json(result);
-    else
-        print_line("%s the terms of team %s", done, name);
-    json_decref(result);
-    return EXIT_DONE;
+    return print_fact(invocation, "name", name,
+                      arena_format(&invocation->arena, "%s the terms of team %s", done, name));
 }
 
 static int run_set(struct invocation *invocation)

@@ -144,6 +144,18 @@ int print_view(const struct invocation *invocation, const struct schema *schema,
     return EXIT_DONE;
 }
 
+int print_fact(const struct invocation *invocation, const char *key, const char *value,
+               const char *line)
+{
+    json_t *fact = json_pack("{s:s}", key, value);
+    if (flag_given(invocation, "json"))
+        print_json(fact);
+    else
+        print_line("%s", line);
+    json_decref(fact);
+    return EXIT_DONE;
+}
+
 int show_one(struct invocation *invocation, const struct noun *noun, const char *reference,
              view_printer *print)
 {

@@ -41,6 +41,10 @@ typedef void view_printer(const void *view);
 int print_view(const struct invocation *invocation, const struct schema *schema, const void *view,
                view_printer *print);
 
+/* Prints {key: value} if JSON was asked for, or else the line. */
+int print_fact(const struct invocation *invocation, const char *key, const char *value,
+               const char *line);
+
 /* Fetches what `reference` names, and prints that in the same way. */
 int show_one(struct invocation *invocation, const struct noun *noun, const char *reference,
              view_printer *print);

@@ -184,6 +184,15 @@ bool parse_typed_amount(const char *resource, const char *text, int64_t *amount,
     return parse_amount(resource, text, amount, error);
 }
 
+/* 7, or a rising range such as 0-15. */
+static bool read_range(struct span range, int64_t *first, int64_t *last)
+{
+    bool single = span_count(range, '-') == 0;
+    struct span low = span_cut(&range, '-');
+    return read_integer(low, 0, INT64_MAX, first) &&
+           read_integer(single ? low : span_trim(range), *first, INT64_MAX, last);
+}
+
 /* Counts the indices, and stores them if there is room for that. */
 static bool read_ranges(const char *text, const char *what, struct index_list *indices,
                         struct error *error)
@@ -191,13 +200,9 @@ static bool read_ranges(const char *text, const char *what, struct index_list *i
     struct span rest = span_of(text);
     indices->count = 0;
     for (size_t ranges = span_count(rest, ',') + 1; ranges; ranges--) {
-        struct span range = span_cut(&rest, ',');
-        bool single = span_count(range, '-') == 0;
-        struct span low = span_cut(&range, '-');
         int64_t first;
         int64_t last;
-        if (!read_integer(low, 0, INT64_MAX, &first) ||
-            !read_integer(single ? low : span_trim(range), first, INT64_MAX, &last))
+        if (!read_range(span_cut(&rest, ','), &first, &last))
             return fail(error, ERROR_INVALID,
                         "%s must be indices and rising ranges, as in 0-15,20, not '%.60s'", what,
                         text);
@@ -231,13 +236,10 @@ static bool read_array(struct span rest, const char *what, struct index_list *in
         struct span stride = span_cut(&rest, ',');
         bool strides = span_count(stride, ':');
         struct span range = span_cut(&stride, ':');
-        bool single = span_count(range, '-') == 0;
-        struct span low = span_cut(&range, '-');
         int64_t first;
         int64_t last;
         int64_t step = 1;
-        if (!read_integer(low, 0, INT64_MAX, &first) ||
-            !read_integer(single ? low : span_trim(range), first, INT64_MAX, &last) ||
+        if (!read_range(range, &first, &last) ||
             (strides && !read_integer(span_trim(stride), 1, MAX_ARRAY_INDEX, &step)))
             return fail(error, ERROR_INVALID,
                         "%s must be indices and rising ranges, as in 0-199, 1,5,9-12 or 0-15:4, "

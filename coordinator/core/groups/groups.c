@@ -53,7 +53,8 @@ bool group_check_new(const struct coordinator *core, const struct group_spec *sp
     return catalog_admits(&core->groups.catalog, spec->name, MAX_LIVE_GROUPS, error);
 }
 
-void group_announce(struct coordinator *core, struct group *group)
+/* Tells watchers of its state, and of the bundles that have changed. */
+static void group_announce(struct coordinator *core, struct group *group)
 {
     struct event event = {.kind = EVENT_GROUP,
                           .state = group_state_names.items[group->state],

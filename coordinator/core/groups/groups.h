@@ -32,6 +32,3 @@ void group_requeue(struct coordinator *core, struct group *group, const char *re
 
 /* Works out the state and the want of one touched group, and returns it; or NULL. */
 struct group *groups_settle_next(struct coordinator *core);
-
-/* Tells watchers of its state, and of the bundles that have changed. */
-void group_announce(struct coordinator *core, struct group *group);

@@ -27,7 +27,7 @@ static bool check_time_limit(struct maybe_int limit_ms, struct error *error)
             (limit_ms.value || fail(error, ERROR_INVALID, "a time limit must be above zero")));
 }
 
-bool team_terms_check(const struct team_terms *terms, struct error *error)
+static bool team_terms_check(const struct team_terms *terms, struct error *error)
 {
     struct maybe_int usual_ms = terms->default_time_limit_ms;
     struct maybe_int longest_ms = terms->max_time_limit_ms;

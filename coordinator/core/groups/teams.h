@@ -3,8 +3,6 @@
 
 #include "coordinator/core/state/state.h"
 
-bool team_terms_check(const struct team_terms *terms, struct error *error);
-
 /* True if the change would change nothing. */
 bool team_is_as_set(struct coordinator *core, const struct set_team *set);
 bool team_set(struct coordinator *core, const struct set_team *set, struct error *error);

@@ -42,30 +42,28 @@ static void write_tallies(FILE *out, const char *name, const char *help,
 
 static void write_resources(FILE *out, const struct resource_usage_list *resources)
 {
-    const char *name = "gangway_resource_capacity";
-    write_heading(out, name, "gauge", "What the live nodes offer. Memory is in bytes.");
-    EACH (usage, *resources)
-        write_labelled(out, name, "resource", usage->name, usage->total);
-
-    name = "gangway_resource_reserved";
-    write_heading(out, name, "gauge", "What bundles hold of the capacity.");
-    EACH (usage, *resources)
-        write_labelled(out, name, "resource", usage->name, usage->reserved);
-
-    name = "gangway_resource_used";
-    write_heading(out, name, "gauge", "What ranks and leases take of what is reserved.");
-    EACH (usage, *resources)
-        write_labelled(out, name, "resource", usage->name, usage->used);
-
-    name = "gangway_resource_out_of_service";
-    write_heading(out, name, "gauge", "What is unreserved, but drained or on a SUSPECT node.");
-    EACH (usage, *resources)
-        write_labelled(out, name, "resource", usage->name, usage->out_of_service);
-
-    name = "gangway_resource_free";
-    write_heading(out, name, "gauge", "What is neither reserved nor out of service.");
-    EACH (usage, *resources)
-        write_labelled(out, name, "resource", usage->name, usage->free);
+    static const struct {
+        const char *name;
+        size_t offset;
+        const char *help;
+    } gauges[] = {
+        {"gangway_resource_capacity", offsetof(struct resource_usage, total),
+         "What the live nodes offer. Memory is in bytes."},
+        {"gangway_resource_reserved", offsetof(struct resource_usage, reserved),
+         "What bundles hold of the capacity."},
+        {"gangway_resource_used", offsetof(struct resource_usage, used),
+         "What ranks and leases take of what is reserved."},
+        {"gangway_resource_out_of_service", offsetof(struct resource_usage, out_of_service),
+         "What is unreserved, but drained or on a SUSPECT node."},
+        {"gangway_resource_free", offsetof(struct resource_usage, free),
+         "What is neither reserved nor out of service."},
+    };
+    for (size_t i = 0; i < COUNT_OF(gauges); i++) {
+        write_heading(out, gauges[i].name, "gauge", gauges[i].help);
+        EACH (usage, *resources)
+            write_labelled(out, gauges[i].name, "resource", usage->name,
+                           *(const double *)((const char *)usage + gauges[i].offset));
+    }
 }
 
 static void write_measured(FILE *out, const struct coordinator *core)
