@@ -3,7 +3,7 @@
     GANGWAY_KEEP_STORE=format-2 pytest tests/cluster/make_store.py
 
 When you add a stored field, have a step here set it. Then make the newest store again, or if that
-was released, make one beside it, such as format-2b. tests/unit/store/fixtures.c names what is missing.
+was released, make one beside it, such as format-2b. The store's unit tests name what is missing.
 """
 
 import contextlib

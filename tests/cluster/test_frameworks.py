@@ -1,4 +1,4 @@
-"""The recipes of docs/jobs.md, with the real programs, on two hosts.
+"""The recipes of docs/frameworks.md, with the real programs, on two hosts.
 
 GANGWAY_FRAMEWORKS names a conda-forge environment that has them, which tests/run.sh installs.
 """
