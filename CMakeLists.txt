@@ -33,8 +33,9 @@ if(GANGWAY_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(GANGWAY_FUZZ)
-  # Tracing comparisons costs more than it finds: the mutations follow the schemas.
-  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp)
+  # Tracing comparisons costs more than it finds: the mutations follow the schemas. The stack's
+  # depth changes with its alignment, and would lead each seeded run to other inputs.
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp,stack-depth)
 endif()
 
 # Makes the target external::NAME from a header and one of several library names. Several of

@@ -69,7 +69,16 @@ build() {
 
 unit_tests() {
     ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error \
-        --output-junit "$reports/$title.xml"
+        --output-junit "$reports/$title.xml" "${@:2}"
+}
+
+# Its peers give up on each other by the clock, so it must not run at a low priority.
+transport_tests() {
+    unit_tests "$1" --tests-regex '^transport$'
+}
+
+computing_tests() {
+    unit_tests "$1" --exclude-regex '^transport$'
 }
 
 cluster_tests() {
@@ -89,11 +98,11 @@ stage() {
 # What only computes goes on, at a lower priority, while the cluster tests wait.
 compute() {
     renice -n 15 -p "$BASHPID" >/dev/null
-    stage "Unit tests and simulator" unit_tests "$optimised"
+    stage "Unit tests and simulator" computing_tests "$optimised"
     [[ ! $quick ]] || return 0
     stage "Sanitized build" build "$sanitized" -DGANGWAY_SANITIZE=ON \
         -DCMAKE_BUILD_TYPE=Sanitized -DCMAKE_C_FLAGS="-O1 -g1"
-    stage "Unit tests and simulator, sanitized" unit_tests "$sanitized"
+    stage "Unit tests and simulator, sanitized" computing_tests "$sanitized"
     stage "Fuzzing" tests/fuzz/run.sh
 }
 
@@ -106,12 +115,18 @@ export GANGWAY_NNG_ARCHIVE=$PWD/$optimised/nng.tar.gz
 stage "Quick start" env GANGWAY_BUILD="$optimised" deploy/quickstart.sh
 
 compute >"$reports/background.log" 2>&1 &
+stage "Transport" transport_tests "$optimised" >"$reports/transport.log" 2>&1 &
 stage "Cluster tests" cluster_tests "$optimised" "not heavy${quick:+ and not long}" "$waiting_tests_at_once"
 [[ $quick ]] || stage "Heavy cluster tests" cluster_tests "$optimised" heavy 0
-wait $!
+wait
 cat "$reports/background.log"
-[[ $quick ]] || stage "Cluster tests, sanitized" cluster_tests "$sanitized" \
-    "sanitized and not heavy" "$waiting_tests_at_once"
+if [[ ! $quick ]]; then
+    stage "Transport, sanitized" transport_tests "$sanitized" >>"$reports/transport.log" 2>&1 &
+    stage "Cluster tests, sanitized" cluster_tests "$sanitized" \
+        "sanitized and not heavy" "$waiting_tests_at_once"
+    wait
+fi
+cat "$reports/transport.log"
 
 [[ ! -e $reports/failed ]] || sed 's/^/FAILED: /' "$reports/failed"
 "$python" tests/total.py "$reports"/*.xml

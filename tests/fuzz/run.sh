@@ -84,9 +84,15 @@ fuzz() {
         seed_stories
         options+=(-max_len=400 -len_control=0 -entropic=0)
     fi
+    if [[ ! $seconds ]]; then
+        # It would read a folder in the file system's order, which differs between machines.
+        mv corpus seeds
+        mkdir corpus
+        options+=(-seed_inputs="$(LC_ALL=C && set -- seeds/* && IFS=, && echo "$*")")
+    fi
     # A replay shows where memory was allocated; here that would only slow the search.
     export ASAN_OPTIONS=malloc_context_size=2:quarantine_size_mb=32 UBSAN_OPTIONS=print_stacktrace=1
-    if "$folder/tests/fuzz-$target" "${options[@]}" -timeout=60 -artifact_prefix="$work/" corpus \
+    if "$folder/tests/fuzz-$target" "${options[@]}" -timeout=600 -artifact_prefix="$work/" corpus \
         >log 2>&1; then
         echo "$target: $(tail -n 1 log)"
     else

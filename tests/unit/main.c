@@ -1,10 +1,15 @@
 #include "tests/unit/test.h"
 
+#include <net/if.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 enum {
-    TIMEOUT_SECONDS = 120,
+    TIMEOUT_SECONDS = 600, /* tests/run.sh leaves most suites only the time that others spare */
 };
 
 static SRunner *runner;
@@ -32,8 +37,21 @@ void test_assert_contains(const char *text, const char *part, const char *file, 
                   text ? text : "(null)", part);
 }
 
+/* As root the tests share no port, and no local socket's name, with whatever else runs. */
+static void enter_own_network(void)
+{
+    if (unshare(CLONE_NEWNET) != 0)
+        return;
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+    int any = socket(AF_INET, SOCK_DGRAM, 0);
+    if (any < 0 || ioctl(any, SIOCSIFFLAGS, &loopback) != 0)
+        abort();
+    close(any);
+}
+
 int main(void)
 {
+    enter_own_network();
     srunner_run_all(runner, CK_ENV);
     bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
     srunner_free(runner);

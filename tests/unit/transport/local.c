@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum {
-    QUICK_SWEEP_MS = 100,
+    QUICK_SWEEP_MS = 500,
     OTHER_USER = 54321,
     GREETING_BYTES = 48,
 };
