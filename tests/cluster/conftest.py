@@ -2,8 +2,8 @@
 
     GANGWAY_BUILD=build /usr/bin/python3 -m pytest -n 8 tests/cluster
 
-Every test has its own folder and processes, and as root its own network, so any number can run at
-once.
+Every test has its own folder and processes, and as root a network to itself, so any number can run
+at once.
 """
 
 import shutil
@@ -36,9 +36,12 @@ def pytest_collection_modifyitems(items):
         items.insert(number * gap, item)
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True, scope="session")
 def own_network():
-    """A port that the test frees stays free, and no other test's client dials it."""
+    """A port that a test frees stays free, and no other test's client dials it.
+
+    One for each worker, not each test: the library's threads stay in the one where they began.
+    """
     if not why_no_namespaces():
         enter_new_namespace()
 
@@ -51,7 +54,7 @@ def no_process_left():
 
 
 @pytest.fixture
-def new_cluster(request, own_network):
+def new_cluster(request):
     """Makes clusters, for a test that needs more than one."""
     clusters = request.node.stash[CLUSTERS] = []
 

@@ -36,8 +36,6 @@ def test_a_test_and_its_programs_share_no_port_with_the_machine(cluster, network
     own = os.readlink("/proc/self/ns/net")
     assert own != os.readlink(f"/proc/{os.getppid()}/ns/net")
     assert cluster.spawn("readlink", "/proc/self/ns/net").wait().lines == [own]
-    with socket.create_server(("127.0.0.1", 8479)):
-        assert [each.laddr.port for each in psutil.net_connections()] == [8479]
 
 
 def test_partitions_drop_just_the_directions_that_they_name(cluster, network):
