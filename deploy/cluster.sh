@@ -277,7 +277,7 @@ read_line_flags() {
         shift
         case $flag in
         --address | --token-file | --block | --json | --fresh | --agent | --forget-settings | \
-            --no-etcd | --etcd-replace)
+            --no-etcd | --etcd-begin | --etcd-replace)
             refuse_line "$flag cannot be used in a hosts file" ;;
         --head) is_head=yes && continue ;;
         --etcd) names_etcd=yes ;;

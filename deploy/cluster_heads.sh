@@ -324,6 +324,7 @@ one_head_up() {
     ((${#head_ips[@]} == head_count)) || expected=
     [[ $etcd_state != new ]] || expected=none # their certificates may be new too
     read_flags_of "$1"
+    [[ $1 != "$founder" ]] || words+=(--etcd-begin)
     call "$1" one_head_up "${head_hosts[$1]}" "$etcd_urls" "$expected" "${words[@]}"
 }
 
@@ -332,13 +333,13 @@ take_head() {
     echo "[${#head_addresses[@]}/${#hosts[@]}] $(title "$1"): ${2#* }, as a head at ${2%% *}"
 }
 
-# Sets `address` and `token`. Heads that have a store start first, or an empty one might found the
-# cluster anew.
+# Sets `address` and `token`. Heads that have a store start first, since the others wait for them. A
+# new cluster is begun only when all heads are known to have none.
 heads_up() {
     local i heads shared_token=
     mapfile -t heads < <(seq 0 $((head_count - 1)))
     on_heads survey take_survey "${heads[@]}"
-    [[ -n $shared_token ]] || founder=0
+    [[ -n $shared_token ]] && ((${#with_store[@]} + ${#head_failures[@]} > 0)) || founder=0
     [[ -z $founder ]] || report_head_failures ", so nothing was started" || exit 1
     token=${shared_token:-$token}
     if [[ -z $token ]]; then

@@ -11,5 +11,6 @@ SCHEMA_STRUCT(etcd_settings,
     (TEXT, cert, MAX_PATH_BYTES),
     (TEXT, key, MAX_PATH_BYTES),
     (BOOL, replaces, ),             /* --etcd-replace */
+    (BOOL, begins, ),               /* --etcd-begin, or the token is new */
     (BOOL, left, ));                /* --no-etcd: a store that was one of several may go on alone */
 /* clang-format on */

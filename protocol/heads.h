@@ -22,7 +22,8 @@ SCHEMA_STRUCT(head_view,
 SCHEMA_STRUCT(heads,
     (TEXT, self, MAX_ADDRESS_BYTES),      /* the sender, as `items` has it */
     (LIST, items, head_view),             /* of which at most one leads */
-    (TEXT, trouble, MAX_SENTENCE_BYTES)); /* why nobody leads, or why the sender cannot serve */
+    (TEXT, trouble, MAX_SENTENCE_BYTES),  /* why nobody leads, or why the sender cannot serve */
+    (BOOL, in_outage, ));                 /* it has been without etcd for longer than an election */
 
 /* The caller chooses the id. Offset zero begins a copy, and any other is GONE without one. */
 SCHEMA_STRUCT(read_backup, (ID, id, ), (INT, offset, ));

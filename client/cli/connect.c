@@ -14,16 +14,16 @@
 
 /*
  * A link never replaces a file, and is atomic on NFS too. So when several make a token at once, all
- * end up reading the same one.
+ * end up reading the same one. True for the one that made it.
  */
-static void make_token_unless_saved(void)
+static bool make_token_unless_saved(void)
 {
     struct path saved;
     struct path draft;
     struct error error;
     require(home_path(HOME_TOKEN, &saved, &error), &error);
     if (access(saved.text, F_OK) == 0)
-        return;
+        return false;
     char name[64];
     char token[2 * ID_DIGITS + 1];
     snprintf(name, sizeof(name), ".token-%s", id_text(id_random()).text);
@@ -36,6 +36,7 @@ static void make_token_unless_saved(void)
         quit_with(EXIT_REFUSED,
                   "cannot make the hard link %s (%s): set GANGWAY_HOME to a local folder",
                   saved.text, strerror(cause));
+    return cause == 0;
 }
 
 static bool is_set(const char *variable)
@@ -52,10 +53,10 @@ static struct token find_token(const char *stated_file)
     return token;
 }
 
-struct token find_or_make_token(const char *stated_file)
+struct token find_or_make_token(const char *stated_file, bool *is_new)
 {
-    if (!stated_file && !is_set("GANGWAY_TOKEN") && !is_set("GANGWAY_TOKEN_FILE"))
-        make_token_unless_saved();
+    *is_new = !stated_file && !is_set("GANGWAY_TOKEN") && !is_set("GANGWAY_TOKEN_FILE") &&
+              make_token_unless_saved();
     return find_token(stated_file);
 }
 
@@ -142,8 +143,9 @@ const struct command connect_command = {
 
 static int run_token(struct invocation *invocation)
 {
+    bool is_new;
     struct token token =
-        flag_given(invocation, "create") ? find_or_make_token(NULL) : find_token(NULL);
+        flag_given(invocation, "create") ? find_or_make_token(NULL, &is_new) : find_token(NULL);
     if (flag_given(invocation, "json")) {
         json_t *result = json_pack("{s:s}", "token", token.text);
         print_json(result);

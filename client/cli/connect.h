@@ -5,7 +5,7 @@
 #include "client/home.h"
 
 /* As home_find_token, but where none is given or saved it makes one and saves it. */
-struct token find_or_make_token(const char *stated_file);
+struct token find_or_make_token(const char *stated_file, bool *is_new);
 
 /*
  * `reached`, or the saved address where both lead to a head that runs here and `reached` is

@@ -15,6 +15,7 @@ const struct flag etcd_flags[] = {
     FLAG("etcd-ca", "FILE", "the authority of etcd's certificates (default: the system's)"),
     FLAG("etcd-cert", "FILE", "the certificate that this head shows etcd"),
     FLAG("etcd-key", "FILE", "its key"),
+    FLAG("etcd-begin", NULL, "begin a new cluster with a token that you have, if etcd has none"),
     FLAG("etcd-replace", NULL, "make this head's store the cluster's, whatever the others hold"),
     FLAG("no-etcd", NULL, "be the only head again, once the others are stopped"),
     {0},
@@ -70,14 +71,16 @@ struct etcd_settings read_etcd_flags(struct invocation *invocation)
         .cert = read_file_flag(invocation, "etcd-cert"),
         .key = read_file_flag(invocation, "etcd-key"),
         .replaces = flag_given(invocation, "etcd-replace"),
+        .begins = flag_given(invocation, "etcd-begin"),
         .left = flag_given(invocation, "no-etcd"),
     };
     if (!settings.cert != !settings.key)
         quit_with(EXIT_INVALID, "--etcd-cert and --etcd-key go together: give both");
     const char *list = flag_text(invocation, "etcd");
     bool needs_tls = settings.ca || settings.cert;
-    if (!list && (needs_tls || settings.replaces))
-        quit_with(EXIT_INVALID, "--etcd-ca, --etcd-cert and --etcd-replace need --etcd URL,...");
+    if (!list && (needs_tls || settings.replaces || settings.begins))
+        quit_with(EXIT_INVALID,
+                  "--etcd-ca, --etcd-cert, --etcd-begin and --etcd-replace need --etcd URL,...");
     settings.urls.items = ARENA_NEW(&invocation->arena, const char *, MOST_URLS);
     for (char *rest = list ? arena_format(&invocation->arena, "%s", list) : NULL; rest;) {
         if (settings.urls.count == MOST_URLS)

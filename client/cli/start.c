@@ -21,6 +21,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define UNUSED_TOKEN_MARK "token-is-unused"
+
 enum {
     MIN_TOKEN_CHARACTERS = 22, /* 128 bits in base 64 */
     REJOIN_PATIENCE_MS = 10000,
@@ -34,6 +36,7 @@ struct start {
     struct coordinator_settings coordinator;
     struct agent_settings agent;
     struct token token;
+    bool token_is_new;
     struct address address;    /* of the coordinator that is started here */
     struct address_list heads; /* for other machines and later commands */
     const char *metrics_url;
@@ -71,7 +74,7 @@ static void find_cluster(struct start *start)
     const char *token_file = flag_text(start->invocation, "token-file");
     struct error error;
     if (start->head) {
-        start->token = find_or_make_token(token_file);
+        start->token = find_or_make_token(token_file, &start->token_is_new);
         if (strlen(start->token.text) < MIN_TOKEN_CHARACTERS)
             quit_with(EXIT_INVALID,
                       "the token is so short that it could be guessed: give one of at least %d "
@@ -130,6 +133,31 @@ static bool listens_everywhere(const char *bind)
     return !bind || strcmp(bind, "0.0.0.0") == 0 || strcmp(bind, "::") == 0;
 }
 
+static const char *unused_token_mark(const struct start *start)
+{
+    return arena_format(&start->invocation->arena, "%s/" UNUSED_TOKEN_MARK,
+                        start->coordinator.folder);
+}
+
+/*
+ * No cluster can have a token that was made here and now, so this head may begin one on an empty
+ * etcd. The mark keeps that knowledge through starts that fail.
+ */
+static bool allow_new_cluster(struct start *start, struct error *error)
+{
+    struct coordinator_settings *settings = &start->coordinator;
+    if (!settings->etcd.urls.count)
+        return true;
+    if (start->token_is_new &&
+        !daemon_replace_file(settings->folder, UNUSED_TOKEN_MARK, (struct bytes){0}, error))
+        return false;
+    struct token saved;
+    settings->etcd.begins |= access(unused_token_mark(start), F_OK) == 0 &&
+                             home_find_token("auto", &saved, NULL) &&
+                             strcmp(saved.text, start->token.text) == 0;
+    return true;
+}
+
 static bool start_coordinator(struct start *start, struct error *error)
 {
     const char *bind = start->coordinator.bind;
@@ -141,9 +169,11 @@ static bool start_coordinator(struct start *start, struct error *error)
     struct readiness ready;
     start->coordinator.own_host = start->address.host;
     start->coordinator.token = start->token.text;
-    if (!children_start(&start->children, CHILD_COORDINATOR, &start->coordinator,
+    if (!allow_new_cluster(start, error) ||
+        !children_start(&start->children, CHILD_COORDINATOR, &start->coordinator,
                         start->coordinator.folder, &ready, error))
         return false;
+    unlink(unused_token_mark(start));
     start->coordinator_pid = (int)ready.pid;
     start->address.port = (uint16_t)ready.port;
     if (!stated)

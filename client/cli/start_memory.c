@@ -14,8 +14,8 @@
 #define SETTINGS_FILE "settings"
 
 /* These say what to do once, and the coordinator remembers the port that it really took. */
-static const char *ONCE[] = {"fresh", "agent",   "forget-settings",
-                             "port",  "no-etcd", "etcd-replace"};
+static const char *ONCE[] = {"fresh",   "agent",      "forget-settings", "port",
+                             "no-etcd", "etcd-begin", "etcd-replace"};
 
 static const struct flag *find_flag(const struct flag *set, const char *name)
 {

@@ -6,6 +6,7 @@
 #define PAUSE_US (500 * MILLISECOND_US) /* a turn that is this late shows one */
 #define LENIENCE_US SECOND_US           /* enough for the leader to get a write through */
 #define LASTING_FAILURE_US SECOND_US    /* longer than it takes to turn to another member */
+#define OUTAGE_US (5 * SECOND_US)
 
 enum {
     DEFAULT_CHUNK_BYTES = 512 << 10,
@@ -176,12 +177,17 @@ static const char *leader_at_work(const struct election *election)
     return is_heard ? term->leader : "";
 }
 
+static bool etcd_has_failed_for(const struct election *election, int64_t duration_us)
+{
+    return election->etcd_failure.code &&
+           election->now.steady_us - election->failing_since_us >= duration_us;
+}
+
 static const char *trouble_of(const struct election *election)
 {
     if (election->refusal.code)
         return election->refusal.message;
-    if (election->etcd_failure.code &&
-        election->now.steady_us - election->failing_since_us >= LASTING_FAILURE_US)
+    if (etcd_has_failed_for(election, LASTING_FAILURE_US))
         return election->etcd_failure.message;
     if (election_is_confirmed(election, election->now))
         return "";
@@ -189,6 +195,11 @@ static const char *trouble_of(const struct election *election)
         return "etcd has not confirmed that this head still leads";
     if (!election->was_answered)
         return "etcd has not answered yet";
+    if (election->follower.diverged &&
+        (election->replica.failure.code || !*leader_at_work(election)))
+        return "this head's store has changes that the log in etcd lacks, and the store of that "
+               "log cannot be copied: bring back a head that has it, or start this one again with "
+               "--etcd-replace to make its own the cluster's";
     if (election->replica.failure.code)
         return election->replica.failure.message;
     if (election->term && election->term->closed)
@@ -199,6 +210,10 @@ static const char *trouble_of(const struct election *election)
                    : "this head's store cannot follow the log, and waits for a head whose can";
     if (!election->term && !election->replica.position.term && members_ahead(election))
         return "etcd has no log, and this head waits for one that has the cluster's store";
+    if (!election->term && !election->replica.position.term && !election->options.may_begin &&
+        election->replica.task == STORE_IDLE)
+        return "etcd has no log, and this head has no store: start a head that has the cluster's "
+               "store, or, if the cluster is new, start this one again with --etcd-begin";
     return "";
 }
 
@@ -212,6 +227,7 @@ struct election_view election_view(struct election *election, struct instant now
         .term = term ? term->term : 0,
         .leader = leader_at_work(election),
         .trouble = trouble_of(election),
+        .in_outage = etcd_has_failed_for(election, OUTAGE_US),
         .quiet_us = term ? now.steady_us - election->quiet_since_us : 0,
         .position = election->replica.position,
         .heads.items = ARENA_NEW(&election->scratch, struct member_view, election->members.count)};

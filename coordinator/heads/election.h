@@ -78,6 +78,9 @@ struct election_options {
      * the log is closed.
      */
     bool replaces_log;
+    /* An empty store may begin a new cluster. Otherwise an etcd without a log may be a wiped one.
+     */
+    bool may_begin;
 
     /* Zero gives these their defaults. All heads must have the same confirmation. */
     int64_t confirmation_us;
@@ -150,6 +153,7 @@ struct election_view {
     int64_t term;
     const char *leader;  /* its address; empty if none is known to be at work */
     const char *trouble; /* why this head cannot follow or lead, such as no quorum; or empty */
+    bool in_outage;      /* etcd has failed for longer than it takes to elect its own leader */
     int64_t quiet_us;    /* since the leader was last seen to write */
     struct log_position position;
     struct member_view_list heads; /* all that are registered, by address */

@@ -1,7 +1,8 @@
 /*
  * A head that does not lead. It reads the log, and claims the next term when the leader is gone.
  * If etcd has less than its store, etcd was wiped or restored, and the log is begun anew from the
- * store that has come furthest.
+ * store that has come furthest. A store is overwritten only if the log is known to have passed
+ * through its position; any other is set aside.
  */
 #include "common/random.h"
 #include "coordinator/heads/state.h"
@@ -10,6 +11,7 @@
 #define LOADING_US (15 * SECOND_US)
 #define GATHERING_US SECOND_US /* in which all heads that are up show what they hold */
 #define OVERRULED_US (10 * SECOND_US)
+#define END_KEPT_MS (INT64_C(30) * 24 * 3600 * 1000) /* terms follow the clock */
 
 enum {
     CHUNKS_READ_AT_ONCE = 4, /* of the largest size */
@@ -90,21 +92,30 @@ static void note_being_ahead(struct election *election)
         need_copy(election, true);
 }
 
+static bool has_diverged(struct election *election, const struct etcd_answer *answer)
+{
+    struct log_position own = election->replica.position;
+    struct log_position end = election->term->end;
+    if (end.term != own.term &&
+        !end_decode(answer_value(answer, end_key(own.term, &election->scratch)), &election->scratch,
+                    &end))
+        return true;
+    return own.offset > end.offset;
+}
+
 static void take_chunks(struct election *election, const struct etcd_answer *answer)
 {
     struct follower *follower = &election->follower;
     struct log_position end = election->term->end;
     struct log_position first = follower->cursor;
     struct log_position reached = election->replica.position;
-    bool fits = true;
     EACH (pair, answer->pairs) {
         struct log_chunk chunk;
         if (follower->cursor.offset >= end.offset ||
             strcmp(pair->key, log_key(follower->cursor.offset, &election->scratch)) != 0)
             continue;
-        fits = chunk_decode(pair->value, &election->scratch, &chunk) &&
-               chunk.previous_term == follower->cursor.term;
-        if (!fits)
+        if (!chunk_decode(pair->value, &election->scratch, &chunk) ||
+            chunk.previous_term != follower->cursor.term)
             break;
         follower->cursor = position_after(follower->cursor, &chunk);
         buffer_add(&follower->partial, chunk.bytes);
@@ -117,7 +128,7 @@ static void take_chunks(struct election *election, const struct etcd_answer *ans
     if (election->replica.batches.count)
         replica_apply(election, reached);
     else if (follower->cursor.offset == first.offset && position_compare(first, end) != 0)
-        need_copy(election, !fits || first.term < election->term->first_term);
+        need_copy(election, has_diverged(election, answer));
     else if (follower->cursor.offset < end.offset)
         follower->read_us = 0;
 }
@@ -146,10 +157,13 @@ static void add_read(struct election *election, struct etcd_operation_list *oper
     int64_t from = follower->cursor.offset;
     int64_t to = from + CHUNKS_READ_AT_ONCE *
                             ((int64_t)election->options.chunk_bytes + CHUNK_OVERHEAD_BYTES);
-    if (follower->reads_log)
-        request_add(election, operations,
-                    (struct etcd_operation){ETCD_GET, log_key(from, &election->scratch),
-                                            .range_end = log_key(to, &election->scratch)});
+    if (!follower->reads_log)
+        return;
+    const char *own_end = end_key(election->replica.position.term, &election->scratch);
+    request_add(election, operations, (struct etcd_operation){ETCD_GET, .key = own_end});
+    request_add(election, operations,
+                (struct etcd_operation){ETCD_GET, log_key(from, &election->scratch),
+                                        .range_end = log_key(to, &election->scratch)});
 }
 
 /* When this head may claim the next term, as things stand. */
@@ -167,7 +181,7 @@ static int64_t claim_us(const struct election *election)
     if (is_ahead_of_etcd(election)) {
         if (follower->is_authority)
             return 0;
-        if (!has_position(election) && ahead)
+        if (!has_position(election) && (ahead || !election->options.may_begin))
             return NEVER_US;
         return MAX(election->quiet_since_us + GATHERING_US, election->lenient_until_us) +
                deference_us;
@@ -183,6 +197,23 @@ static int64_t claim_us(const struct election *election)
     return MAX(silent_us, election->lenient_until_us) + deference_us;
 }
 
+/* Of a log that begins anew, nothing is known but the term in which this store stands. */
+static void add_end(struct election *election, struct etcd_operation_list *operations, bool anew)
+{
+    struct arena *arena = &election->scratch;
+    struct log_position end = election->replica.position;
+    int64_t oldest = anew ? end.term : MAX(end.term - END_KEPT_MS, 0);
+    request_add(
+        election, operations,
+        (struct etcd_operation){ETCD_DELETE, END_KEYS, .range_end = end_key(oldest, arena)});
+    request_add(election, operations,
+                (struct etcd_operation){ETCD_PUT, end_key(end.term, arena),
+                                        .value = value_encode(&log_position_schema, &end, arena)});
+    request_add(election, operations,
+                (struct etcd_operation){ETCD_DELETE, end_key(end.term + 1, arena),
+                                        .range_end = END_KEYS_END});
+}
+
 static void claim(struct election *election)
 {
     struct term_record record = {.term = next_term(election),
@@ -191,7 +222,6 @@ static void claim(struct election *election)
                                  .loading = true,
                                  .closed = election->closes};
     bool anew = is_ahead_of_etcd(election);
-    record.first_term = anew ? record.term : election->term->first_term;
     if (anew && has_position(election) && !election->follower.is_authority)
         log_warning("etcd has lost changes that this head's store has, so it was wiped or "
                     "restored: the log begins anew from this store");
@@ -201,6 +231,7 @@ static void claim(struct election *election)
     const char *useless = anew ? LOG_KEYS : log_key(record.end.offset, &election->scratch);
     request_add(election, &request.success,
                 (struct etcd_operation){ETCD_DELETE, useless, .range_end = LOG_KEYS_END});
+    add_end(election, &request.success, anew);
     add_read(election, &request.failure);
     request_send(election, ASKED_CLAIM, &request);
 }

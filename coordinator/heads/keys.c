@@ -11,6 +11,11 @@ const char *log_key(int64_t offset, struct arena *arena)
     return arena_format(arena, LOG_KEYS "%019lld", (long long)offset);
 }
 
+const char *end_key(int64_t term, struct arena *arena)
+{
+    return arena_format(arena, END_KEYS "%019lld", (long long)term);
+}
+
 struct bytes value_encode(const struct schema *schema, const void *value, struct arena *arena)
 {
     struct buffer buffer = {0};
@@ -38,6 +43,11 @@ bool term_decode(struct bytes bytes, struct arena *arena, struct term_record *re
     return codec_decode(&term_record_schema, bytes, arena, record, NULL) && *record->leader &&
            is_count(record->term) && is_count(record->writes) && is_position(record->end) &&
            record->end.term <= record->term;
+}
+
+bool end_decode(struct bytes bytes, struct arena *arena, struct log_position *end)
+{
+    return codec_decode(&log_position_schema, bytes, arena, end, NULL) && is_position(*end);
 }
 
 bool chunk_decode(struct bytes bytes, struct arena *arena, struct log_chunk *chunk)

@@ -4,6 +4,8 @@
  *   term            who leads, and where the log ends. Every write of a leader replaces it, in a
  *                   transaction that compares it with what that leader wrote last.
  *   log/OFFSET      a chunk of a batch. Those from the log's end on do not count yet.
+ *   ends/TERM       where the batches of an earlier term end. A store that stands anywhere else in
+ *                   that term, or in a term without this key, may hold what the log lacks.
  *   heads/ADDRESS   how far that head's store has come. It writes this every second.
  */
 #pragma once
@@ -14,6 +16,8 @@
 #define TERM_KEY "term"
 #define LOG_KEYS "log/"
 #define LOG_KEYS_END "log0"
+#define END_KEYS "ends/"
+#define END_KEYS_END "ends0"
 #define MEMBER_KEYS "heads/"
 #define MEMBER_KEYS_END "heads0"
 
@@ -27,7 +31,6 @@ SCHEMA_DESCRIBE(log_position, (INT, term, ), (INT, offset, ));
 
 SCHEMA_STRUCT(term_record,
     (INT, term, ),
-    (INT, first_term, ),         /* of this log. A store from before may hold what it lacks */
     (TEXT, leader, MOST_ADDRESS_BYTES),
     (INT, writes, ),             /* in this term, so that each one shows */
     (STRUCT, end, log_position), /* of the last whole batch */
@@ -47,10 +50,12 @@ SCHEMA_STRUCT(member_record,
 /* clang-format on */
 
 const char *log_key(int64_t offset, struct arena *arena);
+const char *end_key(int64_t term, struct arena *arena);
 struct bytes value_encode(const struct schema *schema, const void *value, struct arena *arena);
 
 /* Each is false for what no head could have written. */
 bool term_decode(struct bytes bytes, struct arena *arena, struct term_record *record);
+bool end_decode(struct bytes bytes, struct arena *arena, struct log_position *end);
 bool chunk_decode(struct bytes bytes, struct arena *arena, struct log_chunk *chunk);
 bool member_decode(struct bytes bytes, struct arena *arena, struct member_record *record);
 

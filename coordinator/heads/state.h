@@ -7,6 +7,7 @@
  * 3. A head claims a term only when its store holds the whole log, or more than etcd remembers.
  * 4. A leader is confirmed from when it asked, not from when it heard. So that ends within the
  *    confirmation's length of its successor's claim.
+ * 5. A store is overwritten only if the log has passed through its position.
  */
 #pragma once
 

@@ -286,7 +286,7 @@ static void await_restarts(struct process *process, const struct arrival *arriva
 {
     struct shell *shell = &process->shell;
     struct coordinator_settings *settings = &shell->settings;
-    settings->fresh = settings->etcd.left = settings->etcd.replaces = false;
+    settings->fresh = settings->etcd.left = settings->etcd.replaces = settings->etcd.begins = false;
     settings->port = (struct maybe_int){true, server_port(shell->server)};
     restarter_start(&process->restarter, shell->loop, settings->folder, pack, process);
     int caller = arrival->kind == ARRIVAL_NONE ? -1 : arrival_settle(arrival);

@@ -519,7 +519,7 @@ bool route_is_leaderless(const struct route *route, struct error *why)
 bool route_is_refused(const struct route *route)
 {
     EACH_LINE (line, route)
-        if (!line->link || !link_is_refused(line->link))
+        if (line->heads ? !line->heads->in_outage : !line->link || !link_is_refused(line->link))
             return false;
     return true;
 }

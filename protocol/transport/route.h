@@ -37,7 +37,7 @@ const char *route_addresses(const struct route *route);
 /* Whether a head answers, but says that nothing can be served. If so, `why` gets its reason. */
 bool route_is_leaderless(const struct route *route, struct error *why);
 
-/* Whether nothing listens at any of its addresses. */
+/* Whether at each of its addresses nothing listens, or a head that has long been without etcd. */
 bool route_is_refused(const struct route *route);
 
 /* No handler is called after this, and it may be called from one. Accepts NULL. */

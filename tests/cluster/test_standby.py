@@ -196,24 +196,57 @@ def test_without_a_quorum_nothing_stops_and_status_says_why(cluster):
 @pytest.mark.parametrize("fate", ["wiped", "restored"])
 def test_the_heads_outlive_what_etcd_held(cluster, fate):
     etcd = Etcd(cluster)
-    (member,) = etcd.members
     heads = Heads(cluster, etcd, 2)
     work = Work(cluster)
-    with frozen(member.pid):
-        shutil.copytree(
-            member.folder, cluster.folder / "old-etcd", ignore=shutil.ignore_patterns("*.tmp")
-        )
+    snapshot = etcd.snapshot()
     work.check()
-    etcd.kill()
-    shutil.rmtree(member.folder)
-    if fate == "restored":
-        shutil.move(cluster.folder / "old-etcd", member.folder)
-    etcd.start()
+    etcd.wipe(snapshot if fate == "restored" else None)
     wait_until(lambda: any("wiped or restored" in head.log() for head in heads.all))
     work.check()
     heads.wait_in_step()
     heads.leader().kill()
     work.check()
+
+
+@pytest.mark.sanitized
+def test_a_store_with_changes_that_a_restored_etcd_lacks_is_set_aside(cluster):
+    etcd = Etcd(cluster)
+    heads = Heads(cluster, etcd, 2)
+    newer, stale = heads.all
+    cluster.create("CPU=1 --name early")
+    stale.kill()
+    snapshot = etcd.snapshot()
+    cluster.create("CPU=1 --name acknowledged")
+    newer.kill()
+    etcd.wipe(snapshot)
+    stale.start()
+    assert heads.leader() is stale
+    newer.start()
+    wait_until(lambda: "store has been copied" in newer.log(), "the copy")
+
+    (kept,) = newer.folder.glob("set-aside-*")
+    stale.kill()
+    newer.kill()
+    for name in "store.db", "store.db-wal":
+        (newer.folder / name).unlink(missing_ok=True)
+    shutil.copytree(kept, newer.folder, dirs_exist_ok=True)
+    newer.start("--etcd-replace")
+    assert {group["name"] for group in cluster.json("group list")} == {"early", "acknowledged"}
+
+
+def test_an_empty_head_that_comes_first_to_a_wiped_etcd_begins_no_cluster(cluster):
+    etcd = Etcd(cluster)
+    heads = Heads(cluster, etcd, 2)
+    work = Work(cluster)
+    empty, full = heads.all
+    full.kill()
+    empty.lose_disk()
+    etcd.wipe()
+    assert "--etcd-begin" in empty.start().complaints
+    full.start()
+    heads.wait_in_step()
+    work.check()
+    assert not list(full.folder.glob("set-aside-*"))
 
 
 def test_etcd_is_told_no_secret_and_keeps_only_the_end_of_the_log(cluster):
@@ -254,7 +287,8 @@ def test_the_dashboard_and_metrics_work_on_a_standby(cluster):
 
 def test_a_head_with_another_token_or_store_is_refused(cluster):
     etcd = Etcd(cluster)
-    heads = Heads(cluster, etcd, 1)
+    cluster.run("token --create")
+    heads = Heads(cluster, etcd, 1, "--etcd-begin")
     group = cluster.create("CPU=1")["id"]
     stranger = heads.new()
     start = "start --head --no-agent --bind 127.0.0.1 --port 0"

@@ -70,7 +70,7 @@ void try_etcd_values(struct span text)
 {
     struct shell shell = {.now = {SECOND_US, 1}};
     shell.election =
-        election_new(&(struct election_options){.address = "a"},
+        election_new(&(struct election_options){.address = "a", .may_begin = true},
                      &(struct election_io){&shell, ask, apply, copy, lead, stop_leading});
     struct arena arena = {0};
     struct etcd_pair pairs[MOST_PAIRS];
@@ -84,6 +84,7 @@ void try_etcd_values(struct span text)
         at += 2 + value.size;
         const char *key = letter == 't'   ? TERM_KEY
                           : letter == 'm' ? MEMBER_KEYS "b"
+                          : letter == 'e' ? end_key(shell.position.term, &arena)
                           : letter == 'c' ? log_key(next.offset, &arena)
                                           : NULL;
         struct log_chunk chunk;

@@ -366,6 +366,7 @@ static void start(void *subject, int64_t incarnation)
                                        .position = head->position,
                                        .ran_alone = head->has_backup,
                                        .replaces_log = head->has_backup,
+                                       .may_begin = !heads.batches_applied,
                                        .confirmation_us = world.plan.options.overlap_us,
                                        .chunk_bytes = heads.chunk_bytes,
                                        .most_log_bytes = heads.most_log_bytes};

@@ -68,6 +68,7 @@ struct head {
 
     struct store_fetch *fetch;
     bool diverged;
+    int64_t judged_term; /* in which that was found */
 
     struct leader_watch watch;
     VECTOR(uint32_t) watchers; /* the connections of other heads' watches */
@@ -201,7 +202,10 @@ static void on_fetched(void *context, const struct error *failure)
     struct error error;
     next_core_drop(&head->next_core);
     writer_wait(head->shell->writer);
-    if (!failure && !replica_take_copy(head->shell, head->diverged, &position, &error))
+    int64_t harmless_term = head->diverged        ? 0
+                            : head->position.term ? head->judged_term
+                                                  : INT64_MAX;
+    if (!failure && !replica_take_copy(head->shell, harmless_term, &position, &error))
         failure = &error;
     if (!failure)
         head->position = position;
@@ -215,6 +219,7 @@ static void copy(struct head *head, const char *source)
     struct address address;
     struct path path;
     struct error error;
+    head->judged_term = election_view(head->election, clock_now()).term;
     if (!address_parse(source, &address, &error) ||
         !replica_prepare_copy(shell->settings.folder, &path, &error) ||
         !(head->fetch = store_fetch_start(shell->loop, &address, shell->credentials, path.text,
@@ -470,6 +475,7 @@ struct head *head_start(struct shell *shell, struct error *error)
         .position = contents.position,
         .ran_alone = head->ran_alone,
         .replaces_log = settings->etcd.replaces,
+        .may_begin = settings->etcd.begins,
     };
     memcpy(&options.seed, id_random().bytes, sizeof(options.seed));
     head->election = election_new(&options, &head->io);

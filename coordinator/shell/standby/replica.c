@@ -55,7 +55,7 @@ static bool move_in(const char *folder, const char *incoming, struct error *erro
     return sync_folder(folder, error);
 }
 
-bool replica_take_copy(struct shell *shell, bool set_aside, struct log_position *position,
+bool replica_take_copy(struct shell *shell, int64_t harmless_term, struct log_position *position,
                        struct error *error)
 {
     const char *folder = shell->settings.folder;
@@ -64,7 +64,8 @@ bool replica_take_copy(struct shell *shell, bool set_aside, struct log_position 
     if (taken) {
         store_close(shell->store);
         shell->store = NULL;
-        if ((!set_aside || store_set_aside(folder, error)) && move_in(folder, incoming.text, error))
+        if ((position->term <= harmless_term || store_set_aside(folder, error)) &&
+            move_in(folder, incoming.text, error))
             shell->store = store_open(folder, replica_read, &(struct store_contents){0}, error);
         writer_change_store(shell->writer, shell->store);
         taken = shell->store;

@@ -21,8 +21,9 @@ bool replica_erase_position(struct store *store, struct error *error);
 bool replica_prepare_copy(const char *folder, struct path *path, struct error *error);
 
 /*
- * Checks that copy and makes it the shell's store, whose writer must be idle. The old one is kept
- * only with `set_aside`. If the copy is refused nothing changes; a later failure stops the shell.
+ * Checks that copy and makes it the shell's store, whose writer must be idle. The old one is set
+ * aside if the copy is of a term after `harmless_term`, since that may be of another log. If the
+ * copy is refused nothing changes; a later failure stops the shell.
  */
-bool replica_take_copy(struct shell *shell, bool set_aside, struct log_position *position,
+bool replica_take_copy(struct shell *shell, int64_t harmless_term, struct log_position *position,
                        struct error *error);

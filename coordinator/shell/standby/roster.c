@@ -9,7 +9,7 @@ void roster_publish(struct server *server, const char *self, const struct electi
 {
     struct head_view items[MAX_HEADS] = {
         {self, serves ? HEAD_LEADER : HEAD_STANDBY, serves ? "" : view->trouble}};
-    struct heads list = {self, {items, 1}, view->trouble};
+    struct heads list = {self, {items, 1}, view->trouble, view->in_outage};
     /* Where there are too many, those that are heard come first. */
     for (int heard = 1; heard >= 0; heard--) {
         EACH (head, view->heads) {

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from .cluster import REPOSITORY
-from .processes import kill
+from .processes import frozen, kill
 from .tools import tool
 
 PROGRAM = Path(os.environ.get("GANGWAY_ETCD", REPOSITORY / "build-tests/etcd/usr/bin/etcd"))
@@ -94,11 +94,20 @@ class Etcd:
     def kill(self):
         kill(*(member.pid for member in self.members))
 
-    def wipe(self):
-        """Kills it, and starts it again with nothing in it."""
+    def snapshot(self):
+        """A copy of the members' data, for `wipe`."""
+        copy = self.cluster.folder / f"etcd-{next(_numbers)}"
+        with frozen(*(member.pid for member in self.members)):
+            shutil.copytree(self.folder, copy, ignore=shutil.ignore_patterns("*.tmp"))
+        return copy
+
+    def wipe(self, snapshot=None):
+        """Kills it, and starts it again with nothing in it, or with what the snapshot has."""
         self.kill()
         for member in self.members:
             shutil.rmtree(member.folder)
+            if snapshot:
+                shutil.move(snapshot / member.name, member.folder)
         self.start()
 
     def call(self, path, **request):

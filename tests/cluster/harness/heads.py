@@ -19,7 +19,7 @@ class Head:
         self.host = host
         self.folder = home / "coordinator"
         self.flags = [*flags, "--no-agent", "--bind", host.address if host else "127.0.0.1"]
-        self.address = self.pid = self.metrics_url = None
+        self.address = self.pid = self.metrics_url = self.complaints = None
 
     def run(self, line, *words, **options):
         """`gangway ...` on this head's machine, as with nothing in the environment."""
@@ -32,7 +32,8 @@ class Head:
         __tracebackhide__ = True
         port = self.address.rpartition(":")[2] if self.address else "0"
         flags = ["--port", port, *self.flags, *shlex.split(line), *words]
-        started = self.run("start --head --json", *flags, **options).json()
+        command = self.run("start --head --json", *flags, **options)
+        started, self.complaints = command.json(), command.stderr
         self.address, self.pid = started["address"], started["coordinator_pid"]
         self.metrics_url = started["metrics_url"]
         return self

@@ -199,6 +199,93 @@ TEST(a_store_that_returns_after_the_log_was_begun_without_it_is_set_aside)
     ck_assert(A->was_set_aside && A->terms == 1);
 }
 
+/* The bits: the lost change has a term of its own; the stale head appends; and it appends much. */
+TEST_REPEATED(a_store_that_returns_with_what_a_restored_etcd_lacks_is_set_aside, 8)
+{
+    struct memory_etcd earlier = {0};
+    begin_with_three(USUAL);
+    etcd_copy(&earlier, &rig.etcd);
+    crash(B);
+    crash(C);
+    if (_i & 1) {
+        crash(A);
+        start(A);
+        pass(10);
+    }
+    append(A, "lost", 10);
+    crash(A);
+    etcd_copy(&rig.etcd, &earlier);
+    etcd_wipe(&earlier);
+    start(B);
+    pass(5000);
+    if (_i & 2)
+        append(B, "2", 10);
+    if (_i & 4)
+        append(B, "a longer batch", 10);
+    start(C);
+    pass(70000);
+    start(A);
+    pass(200);
+    expect_stores(B->store);
+    ck_assert(A->was_set_aside && !C->was_set_aside);
+}
+
+TEST_REPEATED(a_store_that_is_only_behind_is_overwritten_unless_the_log_has_forgotten_its_term, 2)
+{
+    begin_with_three(USUAL);
+    crash(C);
+    for (int term = 0; term < 3; term++) {
+        append(A, "2", 70000);
+        rig.now.wall_ms += _i * INT64_C(31) * 24 * 3600 * 1000;
+        crash(A);
+        start(A);
+        pass(10);
+    }
+    start(C);
+    pass(200);
+    expect_stores("1222");
+    ck_assert(C->copies == 1 && C->was_set_aside == _i);
+}
+
+TEST(an_empty_head_that_comes_first_to_a_wiped_etcd_waits_for_a_store)
+{
+    begin_with_three(USUAL);
+    EACH (head, rig.heads)
+        crash(head);
+    etcd_wipe(&rig.etcd);
+    C->store = "";
+    C->position = (struct log_position){0};
+    start(C);
+    pass(30000);
+    assert_contains(view(C).trouble, "--etcd-begin");
+    start(B);
+    pass(1500);
+    append(B, "2", 2000);
+    start(A);
+    pass(200);
+    expect_stores("12");
+    ck_assert(!C->terms && !A->was_set_aside && !B->was_set_aside);
+}
+
+TEST(a_store_that_has_parted_from_a_log_without_heads_is_kept_and_says_what_to_do)
+{
+    begin_with_three(USUAL);
+    EACH (head, rig.heads)
+        crash(head);
+    etcd_wipe(&rig.etcd);
+    C->store = "";
+    C->position = (struct log_position){0};
+    rig.options.may_begin = true;
+    start(C);
+    pass(1500);
+    append(C, "new", 10);
+    crash(C);
+    start(A);
+    pass(30000);
+    expect_stores("1");
+    assert_contains(view(A).trouble, "--etcd-replace");
+}
+
 TEST(an_empty_head_begins_nothing_while_another_is_known_to_have_a_store)
 {
     begin_with_three(USUAL);
@@ -209,6 +296,7 @@ TEST(an_empty_head_begins_nothing_while_another_is_known_to_have_a_store)
     crash(B);
     C->store = "";
     C->position = (struct log_position){0};
+    rig.options.may_begin = true;
     start(C);
     pass(30000);
     ck_assert_int_eq(C->terms, 0);

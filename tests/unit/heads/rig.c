@@ -140,7 +140,9 @@ void begin(struct election_options options)
 void begin_with_three(struct election_options options)
 {
     begin(options);
+    rig.options.may_begin = true;
     start(A);
+    rig.options.may_begin = false;
     pass(100);
     start(B);
     start(C);

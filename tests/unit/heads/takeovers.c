@@ -104,14 +104,17 @@ TEST(without_a_quorum_nobody_leads_and_each_says_why)
     append(A, "2", 1900);
     ck_assert(!is_confirmed(A));
     assert_contains(view(A).trouble, "etcd has no quorum");
-    pass(3100);
+    ck_assert(!view(A).in_outage);
+    pass(4000);
     ck_assert_ptr_null(leader());
+    ck_assert(view(A).in_outage && view(B).in_outage);
     assert_contains(view(A).trouble, "etcd has no quorum");
     assert_contains(view(B).trouble, "timed out");
     ck_assert_str_eq(view(B).leader, "");
     A->cable = B->cable = C->cable = CABLE_WORKS;
     pass(1200);
     ck_assert_ptr_eq(leader(), A);
+    ck_assert(!view(A).in_outage);
     append(A, "3", 200);
     expect_stores("13");
 }

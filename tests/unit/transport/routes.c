@@ -18,6 +18,7 @@ static struct head {
     struct address_text address;
     bool leads;
     bool frozen;
+    bool in_outage;
     int served;
 } heads[HEADS];
 
@@ -48,8 +49,9 @@ static void tell(int head, int leader, const char *trouble)
         items[i] = (struct head_view){heads[i].address.text,
                                       .role = i == leader ? HEAD_LEADER : HEAD_STANDBY};
     heads[head].leads = head == leader;
-    server_set_heads(heads[head].server,
-                     &(struct heads){heads[head].address.text, {items, HEADS}, trouble});
+    server_set_heads(
+        heads[head].server,
+        &(struct heads){heads[head].address.text, {items, HEADS}, trouble, heads[head].in_outage});
 }
 
 static void tell_all(int leader, const char *trouble)
@@ -151,6 +153,19 @@ TEST(a_route_follows_each_change_of_leader_and_tells_why_there_is_none)
         await_answer_from(leader);
     }
     ck_assert_int_eq(user.ups, 1 + HEADS);
+}
+
+TEST(a_route_is_refused_only_when_every_head_is_in_an_outage)
+{
+    heads[0].in_outage = heads[1].in_outage = true;
+    open_heads(NOBODY);
+    tell(2, NOBODY, "etcd is electing");
+    open_route(heads[0].address.text, NULL, true);
+    RUN_ALL_UNTIL(strstr(user.why.message, "etcd is electing"));
+    ck_assert(!route_is_refused(route));
+    heads[2].in_outage = true;
+    tell(2, NOBODY, "etcd has no quorum");
+    RUN_ALL_UNTIL(route_is_refused(route));
 }
 
 TEST(a_silent_leader_is_left_only_for_another)
