@@ -101,9 +101,10 @@ void recall_head_flags(struct invocation *invocation, const char *folder)
         VECTOR_PUSH(invocation->flags, *given);
         /* What follows a variable's name, or a command's, may be a secret. */
         const char *name = given->flag->name;
-        const char *cut = strcmp(name, "env") == 0         ? "="
-                          : strcmp(name, "power-off") == 0 ? " ="
-                                                           : "";
+        const char *cut = strcmp(name, "env") == 0 ? "="
+                          : strcmp(name, "power-off") == 0 || strcmp(name, "health-check") == 0
+                              ? " ="
+                              : "";
         int length = (int)strcspn(given->value, cut);
         sentence_add(&shown, " --%s%s%.*s%s", name, given->flag->value ? " " : "", length + 1,
                      given->value, given->value[length] ? "..." : "");

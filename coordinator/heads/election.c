@@ -233,7 +233,6 @@ struct election_view election_view(struct election *election, struct instant now
         .heads.items = ARENA_NEW(&election->scratch, struct member_view, election->members.count)};
     EACH (member, election->members)
         view.heads.items[view.heads.count++] = (struct member_view){
-            member->address, member_is_heard(election, member), member->record.needs_copy,
-            term ? MAX(term->end.offset - member->record.position.offset, 0) : 0};
+            member->address, member_is_heard(election, member), member->record.needs_copy};
     return view;
 }

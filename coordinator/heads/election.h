@@ -142,9 +142,8 @@ enum election_role {
 
 struct member_view {
     const char *address;
-    bool is_heard;        /* it has written to etcd in the last few seconds */
-    bool needs_copy;      /* its store cannot follow the log */
-    int64_t behind_bytes; /* of the log, when it last wrote */
+    bool is_heard;   /* it has written to etcd in the last few seconds */
+    bool needs_copy; /* its store cannot follow the log */
 };
 DECLARE_LIST(member_view);
 

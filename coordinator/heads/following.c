@@ -9,7 +9,8 @@
 
 #define READ_PERIOD_US (100 * MILLISECOND_US)
 #define LOADING_US (15 * SECOND_US)
-#define GATHERING_US SECOND_US /* in which all heads that are up show what they hold */
+#define GATHERING_US SECOND_US             /* in which all heads that are up show what they hold */
+#define WIPED_GATHERING_US (5 * SECOND_US) /* and those that are being started with this one */
 #define OVERRULED_US (10 * SECOND_US)
 #define END_KEPT_MS (INT64_C(30) * 24 * 3600 * 1000) /* terms follow the clock */
 
@@ -177,14 +178,14 @@ static int64_t claim_us(const struct election *election)
 
     /* Better stores go first. There are none unless etcd has lost something. */
     uint32_t ahead = members_ahead(election);
-    int64_t deference_us = ahead * SILENCE_US;
     if (is_ahead_of_etcd(election)) {
         if (follower->is_authority)
             return 0;
         if (!has_position(election) && (ahead || !election->options.may_begin))
             return NEVER_US;
-        return MAX(election->quiet_since_us + GATHERING_US, election->lenient_until_us) +
-               deference_us;
+        int64_t gathering_us = !term && has_position(election) ? WIPED_GATHERING_US : GATHERING_US;
+        return MAX(election->quiet_since_us + gathering_us, election->lenient_until_us) +
+               ahead * (gathering_us + SECOND_US);
     }
     if (term->closed || !has_whole_log(election))
         return NEVER_US;
@@ -194,7 +195,7 @@ static int64_t claim_us(const struct election *election)
     if (term->term == follower->own_term && !ahead)
         return election->lenient_until_us - 2 * READ_PERIOD_US;
     int64_t silent_us = election->quiet_since_us + (term->loading ? LOADING_US : SILENCE_US);
-    return MAX(silent_us, election->lenient_until_us) + deference_us;
+    return MAX(silent_us, election->lenient_until_us) + ahead * SILENCE_US;
 }
 
 /* Of a log that begins anew, nothing is known but the term in which this store stands. */

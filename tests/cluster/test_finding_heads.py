@@ -36,7 +36,7 @@ def test_whoever_was_told_of_one_head_outlives_it(cluster):
     see_a_group()
     first.kill()
     see_a_group()
-    assert f"Standby {first.address}" in cluster.run("status", **desk).stdout
+    wait_until(lambda: f"Standby {first.address}" in cluster.run("status", **desk).stdout)
 
     # Each of these begins with only the dead head's address.
     cluster.wait_for("node", "n1", "ALIVE")

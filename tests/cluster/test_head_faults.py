@@ -21,7 +21,7 @@ from harness.python import start_python
 pytestmark = needs_etcd
 
 NODES = 3
-FENCE_S = 7
+FENCE_S = 10
 PARTIES = ("leader", "standbys", "etcd", "agents")
 
 # One client, which tells of each change once it is acknowledged.
@@ -182,7 +182,6 @@ def cases(seed, *always):
     return pytest.mark.parametrize("faults", faults, ids=", ".join)
 
 
-@pytest.mark.timeout(400)
 @pytest.mark.long
 @cases(5, "kill leader", "isolate leader")
 def test_no_rank_stops_no_bundle_moves_and_no_line_is_lost(cluster, network, faults):
@@ -197,11 +196,10 @@ def test_no_rank_stops_no_bundle_moves_and_no_line_is_lost(cluster, network, fau
     assert attached.lines == [str(n) for n in range(int((cluster.work / "counted").read_text()))]
 
 
-@pytest.mark.timeout(400)
 @pytest.mark.long
 @cases(9, "pause leader")
 def test_no_attempts_overlap_when_a_node_is_cut_off_as_well(cluster, network, faults):
-    world = World(cluster, network, "--node-timeout 2s", FENCE_S)
+    world = World(cluster, network, "--node-timeout 5s", FENCE_S)
     for fault in faults:
         # Its rank runs on until its fence, and the fault comes while the leader waits for that.
         job = cluster.wait_for("job", world.residents[0], "RUNNING")

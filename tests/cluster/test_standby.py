@@ -200,10 +200,11 @@ def test_the_heads_outlive_what_etcd_held(cluster, fate):
     work = Work(cluster)
     snapshot = etcd.snapshot()
     work.check()
+    heads.wait_until_stored()
     etcd.wipe(snapshot if fate == "restored" else None)
     wait_until(lambda: any("wiped or restored" in head.log() for head in heads.all))
     work.check()
-    heads.wait_in_step()
+    heads.wait_until_stored()
     heads.leader().kill()
     work.check()
 
@@ -214,9 +215,11 @@ def test_a_store_with_changes_that_a_restored_etcd_lacks_is_set_aside(cluster):
     heads = Heads(cluster, etcd, 2)
     newer, stale = heads.all
     cluster.create("CPU=1 --name early")
+    heads.wait_until_stored()
     stale.kill()
     snapshot = etcd.snapshot()
     cluster.create("CPU=1 --name acknowledged")
+    heads.wait_until_stored()
     newer.kill()
     etcd.wipe(snapshot)
     stale.start()
@@ -238,13 +241,15 @@ def test_an_empty_head_that_comes_first_to_a_wiped_etcd_begins_no_cluster(cluste
     etcd = Etcd(cluster)
     heads = Heads(cluster, etcd, 2)
     work = Work(cluster)
+    work.check()
+    heads.wait_until_stored()
     empty, full = heads.all
     full.kill()
     empty.lose_disk()
     etcd.wipe()
     assert "--etcd-begin" in empty.start().complaints
     full.start()
-    heads.wait_in_step()
+    heads.wait_until_stored()
     work.check()
     assert not list(full.folder.glob("set-aside-*"))
 
@@ -306,6 +311,7 @@ def test_a_backup_replaces_what_the_heads_hold(cluster):
     cluster.create("CPU=1 --name kept")
     cluster.run("backup saved.db")
     cluster.create("CPU=1 --name later")
+    heads.wait_until_stored()
     first, second = heads.all
     second.kill()
     first.lose_disk()
@@ -314,7 +320,7 @@ def test_a_backup_replaces_what_the_heads_hold(cluster):
     first.start("--etcd-replace")
     second.start()
     wait_until(lambda: list(second.folder.glob("set-aside-*")), "the other store to be set aside")
-    heads.wait_in_step()
+    heads.wait_until_stored()
     first.kill()
     assert heads.leader() is second
     assert [group["name"] for group in cluster.json("group list")] == ["kept"]

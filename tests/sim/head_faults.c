@@ -1,7 +1,7 @@
 /* What befalls several heads and their etcd. None of it may lose anything that was acknowledged. */
 #include "tests/sim/heads.h"
 
-#define TRUCE_US SECONDS(4)
+#define TRUCE_US SECONDS(8)
 
 bool heads_are_at_risk(void)
 {

@@ -1,4 +1,7 @@
-"""A real etcd of one or more members, on loopback or on hosts of a Network."""
+"""A real etcd of one or more members, on loopback or on hosts of a Network.
+
+It does not sync its files: no test takes its power, and a busy disk would stall it for seconds.
+"""
 
 import base64
 import http.client
@@ -13,6 +16,7 @@ import pytest
 from .cluster import REPOSITORY
 from .processes import frozen, kill
 from .tools import tool
+from .waiting import wait_until
 
 PROGRAM = Path(os.environ.get("GANGWAY_ETCD", REPOSITORY / "build-tests/etcd/usr/bin/etcd"))
 CLIENT_PORT, PEER_PORT = 23790, 23800
@@ -36,25 +40,26 @@ class Member:
         self.url = f"{'https' if etcd.tls else 'http'}://{self.ip}:{CLIENT_PORT}"
         self.peer_url = f"http://{self.ip}:{PEER_PORT}"
         self.folder = etcd.folder / self.name
-        self.pid = None
+        self.process = self.pid = None
 
     def start(self):
         etcd = self.etcd
         peers = ",".join(f"{member.name}={member.peer_url}" for member in etcd.members)
-        self.pid = etcd.cluster.spawn(
+        self.process = etcd.cluster.spawn(
             *(PROGRAM, "--name", self.name, "--data-dir", self.folder, "--initial-cluster", peers),
             *("--listen-client-urls", self.url, "--advertise-client-urls", self.url),
             *("--listen-peer-urls", self.peer_url, "--initial-advertise-peer-urls", self.peer_url),
-            *etcd.server_flags,
+            *("--unsafe-no-fsync", *etcd.server_flags),
             host=self.host,
-        ).pid
+        )
+        self.pid = self.process.pid
 
     def kill(self):
         kill(self.pid)
 
 
 class Etcd:
-    """Started at once. `members` is a count on loopback, or a list of hosts.
+    """Started at once, and awaited. `members` is a count on loopback, or a list of hosts.
 
     With `tls` it demands a client's certificate. `flags` is what a head needs to use it.
     """
@@ -90,6 +95,8 @@ class Etcd:
     def start(self):
         for member in self.members:
             member.start()
+        for member in self.members:
+            wait_until(lambda m=member: "ready to serve client" in m.process.stderr, "etcd")
 
     def kill(self):
         kill(*(member.pid for member in self.members))

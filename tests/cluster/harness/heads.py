@@ -5,6 +5,7 @@ cluster.add_nodes(2)                          # nodes and commands are given all
 heads.leader().kill()
 """
 
+import re
 import shlex
 import shutil
 
@@ -56,7 +57,7 @@ class Heads:
     """`heads` is a count on loopback, or a list of hosts. The first has the cluster's own home."""
 
     def __init__(self, cluster, etcd, heads=3, line=""):
-        self.cluster = cluster
+        self.cluster, self.etcd = cluster, etcd
         self.flags = [*(etcd.flags if etcd else []), *shlex.split(line)]
         self.all = []
         for host in [None] * heads if isinstance(heads, int) else heads:
@@ -113,3 +114,16 @@ class Heads:
             return True
 
         wait_until(in_step, "the heads to be in step")
+
+    def wait_until_stored(self):
+        """Until every head that runs has told etcd that its own store holds the whole log."""
+
+        def stored():
+            keys = self.etcd.contents()
+            for head in (head for head in self.all if alive(head.pid)):
+                record = keys[f"gangway/heads/{head.address}".encode()]
+                position = re.search(rb"(?s)position(.+).beat", record)[1]
+                assert b"end" + position in keys[b"gangway/term"], (head, keys[b"gangway/term"])
+            return True
+
+        wait_until(stored, "the heads' stores")

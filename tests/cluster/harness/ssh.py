@@ -27,7 +27,7 @@ export LD_LIBRARY_PATH=$(echo /usr/local/sshd/usr/lib/*-gnu*)
 exec setpriv --reuid {USER_ID} --regid {USER_ID} --clear-groups \
     /usr/local/sshd/usr/sbin/sshd -D -e -f /dev/null -p {PORT} -h "$2/host_key" \
     -o AuthorizedKeysFile=key.pub -o StrictModes=no -o PidFile=none \
-    -o KexAlgorithms=curve25519-sha256
+    -o KexAlgorithms=curve25519-sha256 -o SetEnv=ETCD_UNSAFE_NO_FSYNC=true
 """
 
 

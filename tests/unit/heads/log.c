@@ -162,12 +162,27 @@ TEST_REPEATED(after_etcd_is_wiped_or_restored_the_newest_store_begins_it_anew, 2
     etcd_copy(&rig.etcd, &earlier);
     etcd_wipe(&earlier);
     start(B);
-    pass(1500);
+    pass(5500);
     ck_assert_ptr_eq(leader(), C);
     append(C, "3", 2000);
     start(A);
     pass(200);
     expect_stores("123");
+}
+
+TEST(a_stale_head_on_a_wiped_etcd_waits_for_those_that_start_a_little_later)
+{
+    begin_with_three(USUAL);
+    crash(B);
+    crash(C);
+    append(A, "2", 10);
+    crash(A);
+    etcd_wipe(&rig.etcd);
+    start(B);
+    pass(4500);
+    start(A);
+    pass(9000);
+    expect_stores("12");
 }
 
 TEST(a_log_that_begins_anew_has_a_later_term_than_any_seen_though_the_clock_is_slow)
@@ -178,7 +193,7 @@ TEST(a_log_that_begins_anew_has_a_later_term_than_any_seen_though_the_clock_is_s
     int64_t lost_term = view(leader()).term;
     rig.now.wall_ms -= 100000;
     etcd_wipe(&rig.etcd);
-    pass(2000);
+    pass(6000);
     ck_assert_int_gt(view(leader()).term, lost_term);
 }
 
@@ -191,7 +206,7 @@ TEST(a_store_that_returns_after_the_log_was_begun_without_it_is_set_aside)
     crash(A);
     etcd_wipe(&rig.etcd);
     start(B);
-    pass(1500);
+    pass(5500);
     append(B, "2", 10);
     start(A);
     pass(200);
@@ -259,7 +274,7 @@ TEST(an_empty_head_that_comes_first_to_a_wiped_etcd_waits_for_a_store)
     pass(30000);
     assert_contains(view(C).trouble, "--etcd-begin");
     start(B);
-    pass(1500);
+    pass(5500);
     append(B, "2", 2000);
     start(A);
     pass(200);

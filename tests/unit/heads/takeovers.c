@@ -16,7 +16,7 @@ TEST(a_leader_that_is_heard_keeps_its_term_and_all_know_of_all)
     ck_assert_int_lt(seen.quiet_us, 400 * MILLISECOND_US);
     ck_assert_uint_eq(seen.heads.count, 3);
     EACH (member, seen.heads)
-        ck_assert(member->is_heard && !member->needs_copy && !member->behind_bytes);
+        ck_assert(member->is_heard && !member->needs_copy);
 }
 
 TEST(a_lost_leader_is_replaced_at_once_with_all_that_it_appended)
