@@ -1,7 +1,6 @@
 """The harness's own promises. If these broke, other tests would pass without testing anything."""
 
 import os
-import socket
 import sys
 
 import psutil
