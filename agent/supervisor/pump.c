@@ -17,7 +17,10 @@
 #include <unistd.h>
 
 enum {
-    READ_BYTES = 64 << 10,
+    READ_BYTES = 256 << 10,
+    /* A stream that has brought this much gets a pipe of READ_BYTES, and a moment to fill it. */
+    FLOOD_BYTES = 4 << 20,
+    FILL_US = 100,
     /* More than a pipe holds. A process outside the tree may have been handed it, and write on. */
     MAX_DRAINED_BYTES = 4 << 20,
     DRAIN_PATIENCE_S = 12, /* more than a hung copy holds the pump up */
@@ -32,6 +35,8 @@ struct pump {
     pthread_t thread;
     int finish; /* an eventfd */
     int sources[2];
+    size_t moved_bytes[2];
+    bool widened[2];
     const char *folder;
     struct keeper *keeper;
     const char *copy_path;
@@ -45,9 +50,10 @@ struct pump {
     char typed[1024];
     size_t typed_size;
     bool input_ended;
-
-    char buffer[READ_BYTES];
 };
+
+/* Apart from the pump, so that its pages are touched only by output. */
+static char buffer[READ_BYTES];
 
 /* Only the first reason is kept. Any thread may call it. */
 static void report_trouble(struct pump *pump, const struct error *trouble)
@@ -104,7 +110,7 @@ static size_t move_output(struct pump *pump, enum stream stream)
 {
     if (pump->sources[stream] < 0)
         return 0;
-    ssize_t count = read(pump->sources[stream], pump->buffer, sizeof(pump->buffer));
+    ssize_t count = read(pump->sources[stream], buffer, READ_BYTES);
     if (count <= 0) {
         /* It is not closed: that would hang a terminal up. */
         if (count == 0 || errno != EAGAIN)
@@ -116,15 +122,27 @@ static size_t move_output(struct pump *pump, enum stream stream)
     pump->board->usage.last_output_us = now.steady_us;
     pump->board->usage.last_output_ms = now.wall_ms;
     if (stream == pump->errors)
-        keep_tail(pump, pump->buffer, size);
-    if (!keeper_write(pump->keeper, stream, pump->buffer, size))
+        keep_tail(pump, buffer, size);
+    if (!keeper_write(pump->keeper, stream, buffer, size))
         report_loss(pump, strerror(errno), pump->folder);
     if (atomic_exchange(&pump->board->output_wanted, false))
         board_nudge(SUPERVISOR_SOCKET_DESCRIPTOR);
     /* Opening the copy makes its folders, and must not make a directory that the node lacks. */
     if (pump->board->copy_wanted)
-        copy_add(pump->copy, stream, pump->buffer, size);
+        copy_add(pump->copy, stream, buffer, size);
     return size;
+}
+
+/* Most programs write a few kB at a time, and to wake for each costs more than its bytes do. */
+static void move_in_bulk(struct pump *pump, enum stream stream)
+{
+    size_t size = move_output(pump, stream);
+    size_t before = pump->moved_bytes[stream];
+    pump->moved_bytes[stream] += size;
+    if (before < FLOOD_BYTES && before + size >= FLOOD_BYTES)
+        pump->widened[stream] = fcntl(pump->sources[stream], F_SETPIPE_SZ, READ_BYTES) > 0;
+    if (pump->widened[stream] && size < READ_BYTES / 2)
+        usleep(FILL_US);
 }
 
 /*
@@ -173,9 +191,9 @@ static bool pump_once(struct pump *pump)
     if (waits[0].revents & POLLOUT)
         type_input(pump);
     if (waits[0].revents & ~POLLOUT)
-        move_output(pump, STREAM_OUT);
+        move_in_bulk(pump, STREAM_OUT);
     if (waits[1].revents)
-        move_output(pump, STREAM_ERR);
+        move_in_bulk(pump, STREAM_ERR);
     if (waits[2].revents)
         read_input(pump);
     return !waits[3].revents;

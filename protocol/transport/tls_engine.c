@@ -10,6 +10,7 @@
 #include <nng/nng.h>
 #include <nng/supplemental/tls/engine.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* P-256 is the certificate's curve; X25519 is the faster exchange. */
 #define PRIORITIES                                                                     \
@@ -165,6 +166,18 @@ static int judge(nng_tls_engine_conn *connection, ssize_t result)
     return connection->failure;
 }
 
+/* Each return costs a trip through nng's task queue, so a call moves all the records that it can.
+ * What stopped it is met again by the next. */
+static int judge_progress(nng_tls_engine_conn *connection, ssize_t result, size_t done,
+                          size_t *size)
+{
+    int verdict = judge(connection, result);
+    if (!done)
+        return verdict;
+    *size = done;
+    return 0;
+}
+
 static int shake_hands(nng_tls_engine_conn *connection)
 {
     if (connection->established || connection->failure)
@@ -185,16 +198,16 @@ static int connection_receive(nng_tls_engine_conn *connection, uint8_t *bytes, s
     int pending = shake_hands(connection);
     if (pending)
         return pending;
+    size_t done = 0;
     ssize_t result;
     do {
         connection->blocked = false;
-        result = gnutls.record_recv(connection->session, bytes, *size);
-    } while (should_repeat(connection, result));
+        result = gnutls.record_recv(connection->session, bytes + done, *size - done);
+        done += (size_t)MAX(result, 0);
+    } while (result > 0 ? done < *size : should_repeat(connection, result));
     if (result == 0)
         connection->failure = NNG_ECLOSED;
-    if (result > 0)
-        *size = (size_t)result;
-    return judge(connection, result);
+    return judge_progress(connection, result, done, size);
 }
 
 static int connection_send(nng_tls_engine_conn *connection, const uint8_t *bytes, size_t *size)
@@ -202,10 +215,13 @@ static int connection_send(nng_tls_engine_conn *connection, const uint8_t *bytes
     int pending = shake_hands(connection);
     if (pending)
         return pending;
-    ssize_t result = gnutls.record_send(connection->session, bytes, *size);
-    if (result >= 0)
-        *size = (size_t)result;
-    return judge(connection, result);
+    size_t done = 0;
+    ssize_t result;
+    do {
+        result = gnutls.record_send(connection->session, bytes + done, *size - done);
+        done += (size_t)MAX(result, 0);
+    } while (result > 0 && done < *size);
+    return judge_progress(connection, result, done, size);
 }
 
 static bool connection_is_verified(nng_tls_engine_conn *connection)

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+#include <uthash.h>
 
 enum {
     QUICK_SWEEP_MS = 150,
@@ -92,7 +93,8 @@ TEST(messages_of_awkward_sizes_pass_whole)
 {
     static const size_t EDGES[] = {24, 126, 16384, 65536, 65536 + 16384};
     static uint8_t data[100000];
-    memset(data, 2, sizeof(data));
+    for (size_t i = 0; i < sizeof(data); i++)
+        data[i] = (uint8_t)(i % 251);
     connect_to_new_host(true, DEFAULT_SWEEP_MS);
     for (size_t i = 0; i < COUNT_OF(EDGES); i++) {
         for (size_t size = EDGES[i] - 23; size < EDGES[i] + 16; size++) {
@@ -100,6 +102,9 @@ TEST(messages_of_awkward_sizes_pass_whole)
             link_send(guest.link, (struct bytes){data, size});
             RUN_UNTIL(guest.messages || guest.downs);
             ck_assert_uint_eq(guest.last_size, size);
+            unsigned hash;
+            HASH_FNV(data, size, hash);
+            ck_assert_uint_eq(guest.last_hash, hash);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <stdio.h>
+#include <uthash.h>
 
 const char TOKEN[] = "0123456789abcdef0123456789abcdef";
 
@@ -78,6 +79,7 @@ static void on_message(void *context, struct bytes bytes)
     struct guest *guest = context;
     guest->messages++;
     guest->last_size = bytes.size;
+    HASH_FNV(bytes.data, bytes.size, guest->last_hash);
     keep_start(guest->last, bytes);
     if (guest->closes_in_handler)
         link_close(guest->link);

@@ -25,6 +25,7 @@ struct guest {
     int ups;
     int downs;
     int messages;
+    unsigned last_hash;
     size_t last_size;
     char last[64];
     struct link_ends ends;
