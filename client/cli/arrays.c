@@ -7,6 +7,10 @@
 
 #include <sys/param.h>
 
+enum {
+    WINDOW_JOBS = 16,
+};
+
 const struct flag tie_flags[] = {
     FLAG("array", "INDICES[%N]", "a job for each index, as in 0-199; with %8, at most 8 at once"),
     FLAG("after", "JOB", "start when that job or array has succeeded", .repeats = true),
@@ -104,15 +108,52 @@ static bool is_worth_going_on(const struct relay *relay, const struct index_list
     return worth;
 }
 
-static bool relay_member(struct relay *relay, struct id id, struct reading reading)
+/* The streams of an array's next few jobs, which fill while an earlier one's are relayed. */
+struct window {
+    gangway_client *client;
+    struct id array;
+    struct reading reading;
+    struct index_list unopened; /* the ranges from that of `index` on */
+    uint32_t index;
+    gangway_streams *streams[WINDOW_JOBS];
+    uint32_t opened;
+    uint32_t taken;
+};
+
+static void window_open_next(struct window *window)
+{
+    struct index_list *ranges = &window->unopened;
+    const struct reading *reading = &window->reading;
+    window->index = MAX(window->index, ranges->items[0]);
+    struct short_text id = id_text(member_id(window->array, window->index));
+    window->streams[window->opened++ % WINDOW_JOBS] = gangway_streams_open_tail(
+        window->client, id.text, reading->rank, reading->attempt, reading->flags, reading->tail);
+    if (window->index++ == ranges->items[1])
+        *ranges = (struct index_list){ranges->items + 2, ranges->count - 2};
+}
+
+static gangway_streams *window_take(struct window *window)
+{
+    while (window->unopened.count && window->opened - window->taken < WINDOW_JOBS)
+        window_open_next(window);
+    return window->streams[window->taken++ % WINDOW_JOBS];
+}
+
+static void window_close(struct window *window)
+{
+    window->unopened.count = 0;
+    while (window->taken < window->opened)
+        gangway_streams_close(window_take(window));
+}
+
+static bool relay_member(struct relay *relay, struct id id, gangway_streams *streams)
 {
     struct short_text text = id_text(id);
     struct relay member = *relay;
     member.job = text.text;
     member.on_start = NULL;
     member.started = false;
-    member.streams = gangway_streams_open_tail(relay->client, text.text, reading.rank,
-                                               reading.attempt, reading.flags, reading.tail);
+    member.streams = streams;
     relay_output(&member);
     gangway_streams_close(member.streams);
     relay->started |= member.started;
@@ -130,10 +171,12 @@ void relay_array(struct relay *relay, struct reading reading)
     relay->alone |= job->array->ranks == 1;
     uint32_t waiting = 0;
     bool going = true;
+    struct window window = {relay->client, job->id, reading, .unopened = all};
     EACH_RANGE (range, all)
         for (uint32_t index = range[0]; going && index <= range[1]; index++)
-            going = relay_member(relay, member_id(job->id, index), reading) ||
+            going = relay_member(relay, member_id(job->id, index), window_take(&window)) ||
                     is_worth_going_on(relay, &all, index, &waiting);
+    window_close(&window);
     arena_clear(&arena);
 }
 
