@@ -1,5 +1,6 @@
 #include "agent/output/copy.h"
 
+#include "agent/supervisor/descriptors.h"
 #include "agent/supervisor/files.h"
 #include "agent/supervisor/login.h"
 #include "common/memory.h"
@@ -10,6 +11,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -67,9 +69,10 @@ static int open_file(const struct copy *copy)
     /* With capabilities, a write could pass a quota or keep a set-user-id bit. */
     if (!login_drop_capabilities())
         return -1;
-    int file = files_receive(copy->socket);
+    int files[MAX_PASSED_DESCRIPTORS] = {-1};
+    descriptors_receive(copy->socket, files, MSG_DONTWAIT);
     errno = ENOSPC; /* the only cause for which a rank starts without it */
-    return file;
+    return files[0];
 }
 
 /* In steps, so that a slow file is not taken for a hung one. */

@@ -20,6 +20,7 @@ add_library(agent_shell STATIC
   ranks.c
   restart.c
   sentinel.c
+  starter.c
   subtree.c
   survivors.c
   text_file.c

@@ -457,6 +457,7 @@ bool node_run(const struct agent_settings *settings, int lifeline, const struct 
     if (handed || set_up(&node, NULL, &node.failure)) {
         start_watchers(&node, lifeline);
         ev_run(node.loop, 0);
+        ranks_end(node.ranks);
         watch_end(node.watch);
         health_shell_stop(node.health);
         if (node.failure.code == ERROR_NONE)

@@ -4,8 +4,8 @@
 #include "agent/shell/input.h"
 #include "agent/shell/job_token.h"
 #include "agent/shell/leftovers.h"
-#include "agent/shell/program.h"
 #include "agent/shell/rank_locks.h"
+#include "agent/shell/starter.h"
 #include "agent/shell/survivors.h"
 #include "agent/supervisor/board.h"
 #include "agent/supervisor/process_tree.h"
@@ -50,7 +50,7 @@ struct ranks {
     struct output_store *output;
     struct watch *watch;
     struct rank_handlers handlers;
-    struct program program;
+    struct starter starter;
     struct mpi *mpi;
     char folder_prefix[40];
     int64_t open_files;
@@ -148,6 +148,7 @@ static bool is_ours(void *context, pid_t child)
         if (*pid == child)
             return true;
     return find_supervised(ranks, child) || mpi_is_server(ranks->mpi, child) ||
+           starter_owns(&ranks->starter, child) ||
            ranks->handlers.owns(ranks->handlers.context, child);
 }
 
@@ -279,7 +280,7 @@ struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *setti
                             .output = output,
                             .watch = watch,
                             .handlers = *handlers};
-    if (!program_find(&ranks->program, SUPERVISOR_PROGRAM, error)) {
+    if (!starter_init(&ranks->starter, loop, error)) {
         free(ranks);
         return NULL;
     }
@@ -300,6 +301,11 @@ struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *setti
     ev_child_start(loop, &ranks->children);
     ev_init(&ranks->sweep, on_sweep);
     return ranks;
+}
+
+void ranks_end(struct ranks *ranks)
+{
+    starter_end(&ranks->starter);
 }
 
 static bool plan_private_folder(struct rank *rank, struct rank_orders *orders, struct arena *arena,
@@ -374,7 +380,7 @@ static bool launch(struct rank *rank, const struct rank_start *start, struct err
                     (!start->launch->input || start->key.rank != 0 ||
                      input_open(&rank->input, &handed[INPUT], error));
     handed[SOCKET] = ends[1];
-    launched = launched && program_start(&rank->ranks->program, handed, handed[INPUT] < 0 ? 2 : 3,
+    launched = launched && starter_start(&rank->ranks->starter, handed, handed[INPUT] < 0 ? 2 : 3,
                                          &rank->supervisor, error);
     close_if_open(handed[SOCKET]);
     close_if_open(handed[INPUT]);

@@ -27,6 +27,9 @@ struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *setti
                         struct output_store *output, struct watch *watch,
                         const struct rank_handlers *handlers, struct error *error);
 
+/* When the agent exits, and no rank is left. */
+void ranks_end(struct ranks *ranks);
+
 /* These are as `agent_io` describes. */
 bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct error *error);
 void ranks_stop(struct ranks *ranks, struct rank_key key, bool at_once);

@@ -1,6 +1,7 @@
 # What the agent and the supervisor share.
 add_library(supervision STATIC
   board.c
+  descriptors.c
   kernel_file.c
   login.c
   process_tree.c
@@ -20,6 +21,9 @@ add_executable(gangway-supervisor
   program.c
   pump.c
   rank_cgroup.c
+  spawner.c
 )
 target_link_libraries(gangway-supervisor PRIVATE purger supervision Threads::Threads util)
+# Symbols are bound once in a spawner, and not again in each of its copies.
+target_link_options(gangway-supervisor PRIVATE -Wl,-z,now)
 install(TARGETS gangway-supervisor)

@@ -1,5 +1,6 @@
 #include "agent/supervisor/command.h"
 
+#include "agent/supervisor/descriptors.h"
 #include "agent/supervisor/files.h"
 #include "agent/supervisor/rank_cgroup.h"
 #include "common/log.h"
@@ -186,7 +187,7 @@ static _Noreturn void become_rank(const struct rank_orders *orders, const struct
     if (copy_path && copy < 0 && !files_disk_is_full())
         give_up(EXIT_CANNOT_START, "cannot write the --output file", copy_path, strerror(errno));
     if (copy >= 0 && copy_socket >= 0)
-        files_send(copy_socket, copy);
+        descriptors_send(copy_socket, &copy, 1);
     board->copy_wanted = copy_path != NULL;
     char **arguments = null_terminated(&launch->command);
     set_limits(orders);

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 static bool make_parents(const char *path, unsigned file_mode)
@@ -34,43 +33,6 @@ int files_open_to_append(const char *path, unsigned mode)
         file = open(path, flags, mode);
     if (file >= 0)
         fcntl(file, F_SETFL, O_APPEND);
-    return file;
-}
-
-struct file_message {
-    struct msghdr header;
-    struct iovec data;
-    char byte;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-};
-
-static struct cmsghdr *prepare_message(struct file_message *message)
-{
-    *message = (struct file_message){.header = {.msg_iov = &message->data,
-                                                .msg_iovlen = 1,
-                                                .msg_control = message->control,
-                                                .msg_controllen = sizeof(message->control)},
-                                     .data = {&message->byte, 1}};
-    return (struct cmsghdr *)(void *)message->control;
-}
-
-void files_send(int socket, int file)
-{
-    struct file_message message;
-    struct cmsghdr *rights = prepare_message(&message);
-    *rights = (struct cmsghdr){CMSG_LEN(sizeof(file)), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), &file, sizeof(file));
-    sendmsg(socket, &message.header, MSG_NOSIGNAL);
-}
-
-int files_receive(int socket)
-{
-    struct file_message message;
-    struct cmsghdr *rights = prepare_message(&message);
-    int file = -1;
-    if (recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) > 0 &&
-        rights->cmsg_len == CMSG_LEN(sizeof(file)))
-        memcpy(&file, CMSG_DATA(rights), sizeof(file));
     return file;
 }
 

@@ -6,10 +6,6 @@
 /* Opens a file to append to, making it and the folders above it. Returns -1 and errno otherwise. */
 int files_open_to_append(const char *path, unsigned mode);
 
-/* Passes an open file over a socket. Receiving gives -1 if the sender had none. */
-void files_send(int socket, int file);
-int files_receive(int socket);
-
 /* Whether errno says so. That stops no rank. */
 bool files_disk_is_full(void);
 

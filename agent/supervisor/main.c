@@ -13,6 +13,7 @@
 #include "agent/supervisor/private_folder.h"
 #include "agent/supervisor/program.h"
 #include "agent/supervisor/pump.h"
+#include "agent/supervisor/spawner.h"
 #include "common/clock.h"
 #include "protocol/checks.h"
 
@@ -356,6 +357,7 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
 
 int main(void)
 {
+    spawner_serve();
     struct supervisor supervisor = {
         .socket = SUPERVISOR_SOCKET_DESCRIPTOR, .terminate_us = NEVER_US, .kill_us = NEVER_US};
     struct arena arena = {0};
