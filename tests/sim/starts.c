@@ -38,6 +38,10 @@ static struct {
         struct kept items[MOST_KEPT];
         uint32_t count;
     } kept;
+    struct {
+        struct id items[MOST_ITEMS];
+        uint32_t count;
+    } dated; /* the waiting groups that had been first with a start */
 } last;
 
 static int64_t latest_end(const struct coordinator *core, const struct group *group)
@@ -94,6 +98,25 @@ static void note_kept_room(const struct coordinator *core)
     }
 }
 
+static void note_dated_groups(const struct coordinator *core)
+{
+    last.dated.count = 0;
+    for (const struct line *line = queue_next_line(core, NULL); line;
+         line = queue_next_line(core, &line->waiter.order))
+        if (line_first(line)->progress.was_dated)
+            last.dated.items[last.dated.count++] = line_first(line)->entry.id;
+}
+
+/* Placing a group ends the precedence that it had from a start. */
+static struct queue_order order_before_placing(const struct group *group)
+{
+    struct queue_order order = group_order(group);
+    EACH (id, last.dated)
+        if (id_equal(*id, group->entry.id))
+            order.standing = -1;
+    return order;
+}
+
 /* When the waiter starts, with or without the groups that this turn placed. */
 static int64_t start_of(struct coordinator *core, const struct group *waiter, bool with_newest)
 {
@@ -139,7 +162,7 @@ static bool only_later_groups_were_placed(const struct coordinator *core, const 
         EACH (bundle, group->bundles)
             if (bundle->allocation)
                 return false;
-        if (queue_order_compare(group_order(group), group_order(first)) < 0)
+        if (queue_order_compare(order_before_placing(group), group_order(first)) < 0)
             return false;
         any = true;
     }
@@ -183,7 +206,7 @@ static void check_first(struct coordinator *core, const struct group *first)
             "%s is said to start %lld ms before time limits let it", NAME(first->entry.id),
             (long long)(start_ms - estimate_ms));
     /* One that waits for its team's limit keeps no room, unless it had a start before. */
-    if (!was_passed || last.was_open_to_evictors || !had_a_known_end(core) ||
+    if (!was_passed || last.was_open_to_evictors || (!last.date_ms && !had_a_known_end(core)) ||
         (last.was_over_limit && !first->progress.was_dated))
         return;
     /* Without a date, a group may have passed before an update in this turn made an end known. */
@@ -243,6 +266,7 @@ void starts_check_turn(bool is_served)
                           core->claims->all.count > (core->claims->earmark != NULL));
     last.was_guaranteed = line && line->access == ACCESS_GUARANTEED;
     note_kept_room(core);
+    note_dated_groups(core);
     last.cluster = core->cluster->id;
     last.epoch = core->cluster->epoch;
     last.serial = core->counters.serial;
