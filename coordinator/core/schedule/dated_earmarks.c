@@ -141,6 +141,9 @@ bool dated_earmark_review(struct coordinator *core, const struct line *passer)
 {
     struct claims *claims = core->claims;
     struct review *review = &claims->dates;
+    /* The last job with a limit may have ended, and its room not be free yet. */
+    if (!core->shares.timed.count && dated_earmark_restore(core))
+        return true;
     if (passer && claims->date_is_owed)
         review_at_once(core, review);
     claims->date_is_owed &= timer_is_set(&review->rest);
@@ -153,7 +156,7 @@ bool dated_earmark_review(struct coordinator *core, const struct line *passer)
 
 bool dated_earmark_restore(struct coordinator *core)
 {
-    if (!core->claims->date_is_owed || core->claims->earmark || !core->shares.timed.count)
+    if (!core->claims->date_is_owed || core->claims->earmark)
         return false;
     const struct line *line = queue_next_line(core, NULL);
     return line && line_first(line)->progress.was_dated &&

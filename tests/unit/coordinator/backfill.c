@@ -343,6 +343,20 @@ TEST(a_change_of_its_teams_terms_lets_no_later_group_evict_into_a_groups_start)
     expect_job("big", "RUNNING");
 }
 
+TEST(nor_does_it_lose_a_start_that_waits_only_for_the_last_release)
+{
+    struct client *ann = begin_with_member(1);
+    submit("holder", "GPU=4", .time_limit_ms = HOLDER_MS);
+    do_as(ann, submission("big", "GPU=8"));
+    process_exit(rank("holder", 0), 0, "");
+    while (job("holder")->state != JOB_SUCCEEDED)
+        ck_assert(take_steps(1));
+    machine("n1")->cable = CABLE_HOLDS;
+    change(team_limit("GPU=16"));
+    expect_job("big", "PENDING");
+    ck_assert_int_eq(estimate("big"), 0);
+}
+
 TEST(a_damaged_group_of_a_revoked_user_has_no_known_end)
 {
     struct client *ann = begin_with_member(2);
