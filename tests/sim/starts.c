@@ -230,8 +230,11 @@ static void check_short_groups_run(struct coordinator *core, const struct claim 
     for (struct line *line = queue_next_line(core, NULL); line;
          line = queue_next_line(core, &line->waiter.order)) {
         EACH_IN_CHAIN (group, line->groups, struct group, in_line) {
+            /* A job that is past its end is only being stopped, and has no use for room. */
+            int64_t end_ms = latest_end(core, group);
             if (group->want != WANT_MISSING || timer_is_set(&line->rest) ||
-                latest_end(core, group) > dated->start_ms || shares_limit_holds_back(group))
+                end_ms <= core->now.wall_ms || end_ms > dated->start_ms ||
+                shares_limit_holds_back(group))
                 continue;
             struct placement_request request = group_request(group, &arena);
             claims_keep_off(core, line_first(line));
