@@ -5,6 +5,7 @@ import random
 import re
 import signal
 import sys
+import time
 
 import pytest
 
@@ -113,11 +114,22 @@ def test_a_suspended_run_with_a_terminal_loses_its_job(cluster, nodes):
 
 
 @pytest.mark.parametrize("suspended", [False, True])
-def test_a_killed_run_cancels_its_job(cluster, nodes, suspended):
+def test_a_killed_run_cancels_its_job(cluster, suspended):
+    cluster.start_head("--owner-timeout 2s")
+    cluster.add_nodes(2)
     run = listening(cluster)
-    if suspended:
+
+    def is_detached_and_lately_heard():
+        """A close after 5 s of silence is taken for a new dial, and cancels nothing."""
+        thaw(run.pid)
+        cluster.wait_for("job", "job", "RUNNING", detached=False)
+        frozen_at = time.monotonic()
         freeze(run.pid)
         cluster.wait_for("job", "job", "RUNNING", detached=True)
+        return time.monotonic() - frozen_at < 3
+
+    if suspended:
+        wait_until(is_detached_and_lately_heard, "its job to be detached")
     kill(run.pid)
     cluster.wait_for("job", "job", "CANCELLED")
 
