@@ -111,11 +111,11 @@ def test_calls_that_meet_a_coordinator_restart_are_each_served_once(cluster, nod
 
 
 @pytest.mark.heavy
-@pytest.mark.timeout(600)
 def test_thread_sanitizer_finds_no_race(cluster, node, tmp_path):
     sanitize = ["-fsanitize=thread", "-g1"]
     settings = ["-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_C_FLAGS={shlex.join(sanitize)}"]
-    tool("cmake", "-S", REPOSITORY, "-B", tmp_path, "-G", "Ninja", *settings)
+    nng = {"GANGWAY_NNG_ARCHIVE": BUILD / "nng.tar.gz"}
+    tool("cmake", "-S", REPOSITORY, "-B", tmp_path, "-G", "Ninja", *settings, env=nng)
     tool("cmake", "--build", tmp_path, "--target", "libgangway")
     program = tmp_path / "consumer"
     search = [f"-I{REPOSITORY}/client/include", f"-L{tmp_path}/lib", f"-Wl,-rpath,{tmp_path}/lib"]

@@ -12,6 +12,17 @@ import subprocess
 
 CLONE_NEWNET = 0x40000000
 
+# MPI libraries and browsers expect an address besides loopback, and one that does not change.
+LONE_MACHINE = """
+link set dev lo up
+link add name eth0 type veth peer name nowhere
+link set dev eth0 addrgenmode none
+link set dev nowhere addrgenmode none
+address add 10.214.0.1/24 dev eth0
+link set dev nowhere up
+link set dev eth0 up
+"""
+
 FIREWALL = """
 table inet partition {
     set unheard { type ipv4_addr; }
@@ -35,10 +46,10 @@ def why_no_namespaces():
 
 
 def enter_new_namespace():
-    """This thread, and all that it starts from now on, get a network that has only loopback."""
+    """This thread, and all that it starts from now on, get a network that leads nowhere."""
     if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET) != 0:
         raise OSError(ctypes.get_errno(), "cannot make a network namespace")
-    subprocess.run(["ip", "link", "set", "dev", "lo", "up"], check=True)
+    subprocess.run(["ip", "-batch", "-"], input=LONE_MACHINE, text=True, check=True)
 
 
 class Namespace:
