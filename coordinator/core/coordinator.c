@@ -121,6 +121,11 @@ void coordinator_doubt_store(struct coordinator *core)
     core->journal.urgent = true;
 }
 
+void coordinator_publish_promptly(struct coordinator *core)
+{
+    core->events.streak = 0;
+}
+
 bool coordinator_finished(const struct coordinator *core)
 {
     bool unstored =

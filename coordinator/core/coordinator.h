@@ -50,6 +50,9 @@ void coordinator_powered_off(struct coordinator *core, struct instant now, struc
 /* The store may be gone. The next turn writes to it, and so finds out. */
 void coordinator_doubt_store(struct coordinator *core);
 
+/* The next turns hold no event back to share a broadcast: a restart would lose it. */
+void coordinator_publish_promptly(struct coordinator *core);
+
 /* Fires timers, schedules, stores and sends. Returns the steady time at which to call it again. */
 int64_t coordinator_turn(struct coordinator *core, struct instant now);
 

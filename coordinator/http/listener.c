@@ -14,31 +14,41 @@ union socket_address {
     struct sockaddr_in6 v6;
 };
 
+static in_port_t *port_of(union socket_address *address)
+{
+    return address->any.sa_family == AF_INET ? &address->v4.sin_port : &address->v6.sin6_port;
+}
+
+struct listener listener_of(int descriptor)
+{
+    union socket_address address = {0};
+    socklen_t size = sizeof(address);
+    getsockname(descriptor, &address.any, &size);
+    struct listener listener = {descriptor, .address.port = ntohs(*port_of(&address))};
+    /* In numbers, so that `gangway dashboard` can tell a loopback address however it was named. */
+    getnameinfo(&address.any, size, listener.address.host, sizeof(listener.address.host), NULL, 0,
+                NI_NUMERICHOST);
+    return listener;
+}
+
 /* Returns zero or the system's error number. */
 static int listen_at(struct listener *listener, const struct addrinfo *found, uint16_t port)
 {
     union socket_address address = {0};
     socklen_t size = found->ai_addrlen;
     memcpy(&address, found->ai_addr, size);
-    in_port_t *its_port =
-        found->ai_family == AF_INET ? &address.v4.sin_port : &address.v6.sin6_port;
-    *its_port = htons(port);
+    *port_of(&address) = htons(port);
 
     int descriptor = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (descriptor < 0)
         return errno;
     if (setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(descriptor, &address.any, size) != 0 || listen(descriptor, SOMAXCONN) != 0 ||
-        getsockname(descriptor, &address.any, &size) != 0) {
+        bind(descriptor, &address.any, size) != 0 || listen(descriptor, SOMAXCONN) != 0) {
         int failure = errno;
         close(descriptor);
         return failure;
     }
-    listener->descriptor = descriptor;
-    listener->address.port = ntohs(*its_port);
-    /* In numbers, so that `gangway dashboard` can tell a loopback address however it was named. */
-    getnameinfo(&address.any, size, listener->address.host, sizeof(listener->address.host), NULL, 0,
-                NI_NUMERICHOST);
+    *listener = listener_of(descriptor);
     return 0;
 }
 

@@ -13,7 +13,9 @@ struct listener {
     struct address address;
 };
 
-/* No port means the default one, or any if that is busy. With none or 0, the last is tried first.
- */
+/* For a socket that listens already. */
+struct listener listener_of(int descriptor);
+
+/* No port means the default, or any if that is busy. With none or 0, the last is tried first. */
 bool listener_open(struct listener *listener, const char *host, struct maybe_int port,
                    uint16_t last_port, struct error *error);

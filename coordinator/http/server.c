@@ -2,7 +2,6 @@
 
 #include "common/chain.h"
 #include "common/memory.h"
-#include "coordinator/http/listener.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -206,16 +205,16 @@ static bool start_daemon(struct http_server *server, struct error *error)
 }
 
 struct http_server *http_open(struct ev_loop *loop, const struct coordinator_settings *settings,
-                              uint16_t last_port, struct site_source source, struct error *error)
+                              struct listener listener, struct site_source source,
+                              struct error *error)
 {
     struct http_server *server = NEW(struct http_server);
     server->loop = loop;
+    server->listener = listener;
     server->site.source = source;
     server->site.wake = wake;
     server->site.key = dashboard_key_derive(settings->token);
-    if (listener_open(&server->listener, settings->dashboard_host, settings->dashboard_port,
-                      last_port, error) &&
-        start_daemon(server, error)) {
+    if (start_daemon(server, error)) {
         site_open(&server->site, settings->folder);
         return server;
     }

@@ -5,14 +5,15 @@
  */
 #pragma once
 
+#include "coordinator/http/listener.h"
 #include "coordinator/http/raw.h"
 #include "coordinator/http/site.h"
 #include "protocol/start_messages.h"
-#include "protocol/transport/link.h"
 
 /* Nothing is answered until the loop runs. */
 struct http_server *http_open(struct ev_loop *loop, const struct coordinator_settings *settings,
-                              uint16_t last_port, struct site_source source, struct error *error);
+                              struct listener listener, struct site_source source,
+                              struct error *error);
 
 /* Where it listens, in numbers. */
 const struct address *http_address(const struct http_server *server);

@@ -24,13 +24,17 @@ enum {
     SETTLING_MS = 10000, /* for one of several heads to find its place, or to leave them */
 };
 
-/* A restart hands over nothing but the settings: the new program starts from the store. */
+/*
+ * A restart hands over the settings, and the dashboard's socket, lest another program take its
+ * port and be sent its keys. For the rest, the new program starts from the store.
+ */
 static const struct state_format STATE_FORMAT = {&coordinator_settings_schema, .version = 1,
                                                  .oldest_version = 1};
 
 struct process {
     struct shell shell;
     struct restarter restarter;
+    struct listener dashboard;
     bool settling;
     int64_t patience_us; /* until when it settles, or leaves */
     ev_prepare before_sleep;
@@ -77,10 +81,13 @@ static bool is_asked_to_leave(const struct process *process)
 static bool pack(void *context, struct parcel *parcel, struct error *error)
 {
     struct process *process = context;
-    const struct shell *shell = &process->shell;
+    struct shell *shell = &process->shell;
     *parcel = (struct parcel){&STATE_FORMAT, .state = &shell->settings};
-    if (!process->restarter.passed)
+    parcel_keep(parcel, process->dashboard.descriptor);
+    if (!process->restarter.passed) {
         process->patience_us = clock_now().steady_us + SETTLING_MS * MILLISECOND_US;
+        serving_publish_promptly(shell);
+    }
     return store_is_in_place(shell->store, error) &&
            (!shell->store_fails || fail(error, ERROR_REFUSED, "%s", shell->store_error.message)) &&
            (!is_asked_to_leave(process) ||
@@ -184,15 +191,20 @@ static bool start_listening(struct shell *shell, const struct coordinator_settin
     return shell->server;
 }
 
-static bool start_http(struct shell *shell, const struct coordinator_settings *settings,
-                       struct error *error)
+static bool start_http(struct process *process, const struct arrival *arrival, struct error *error)
 {
+    struct shell *shell = &process->shell;
+    const struct coordinator_settings *settings = &shell->settings;
+    if (arrival->handover.descriptors.count)
+        process->dashboard = listener_of((int)arrival->handover.descriptors.items[0]);
+    else if (!listener_open(&process->dashboard, settings->dashboard_host, settings->dashboard_port,
+                            last_dashboard_port(settings->folder), error))
+        return false;
     shell->askers =
         (struct askers){shell->loop, shell, serving_receive, .closed = serving_disconnected};
     struct site_source source = {shell,          serving_settled_core, &shell->metrics,
                                  serving_admits, shell->credentials,   &shell->askers};
-    shell->http =
-        http_open(shell->loop, settings, last_dashboard_port(settings->folder), source, error);
+    shell->http = http_open(shell->loop, settings, process->dashboard, source, error);
     return shell->http;
 }
 
@@ -245,10 +257,10 @@ static bool start_among_others(struct process *process, bool waits, struct error
     return head_has_settled(shell->head, error) || head_has_joined(shell->head) || waits;
 }
 
-/* The port comes before the store: a busy one then changes nothing, and handshakes overlap the
- * load. */
-static bool start(struct process *process, bool is_restart, struct error *error)
+/* The port comes first: a busy one then changes nothing, and handshakes overlap the load. */
+static bool start(struct process *process, const struct arrival *arrival, struct error *error)
 {
+    bool is_restart = arrival->kind != ARRIVAL_NONE;
     struct shell *shell = &process->shell;
     const struct coordinator_settings *settings = &shell->settings;
     shell->loop = ev_default_loop(0);
@@ -257,7 +269,7 @@ static bool start(struct process *process, bool is_restart, struct error *error)
     watch(process);
     return daemon_claim_folder(settings->folder, error) &&
            daemon_open_log(settings->folder, "coordinator.log", settings->foreground, error) &&
-           start_listening(shell, settings, error) && start_http(shell, settings, error) &&
+           start_listening(shell, settings, error) && start_http(process, arrival, error) &&
            (!settings->fresh || store_set_aside(settings->folder, error)) &&
            (settings->etcd.urls.count
                 ? start_among_others(process, settings->foreground && !is_restart, error)
@@ -331,7 +343,7 @@ int main(void)
         fprintf(stderr, "%s\n", error.message);
         return 2;
     }
-    bool started = start(&process, arrival.kind != ARRIVAL_NONE, &error);
+    bool started = start(&process, &arrival, &error);
     if (!started && arrival.kind == ARRIVAL_TAKE_OVER) {
         close_foreign_descriptors();
         arrival_fail(&arrival, &error);

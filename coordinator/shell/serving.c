@@ -159,6 +159,13 @@ void serving_check_store(struct shell *shell)
     }
 }
 
+void serving_publish_promptly(struct shell *shell)
+{
+    if (shell->core)
+        coordinator_publish_promptly(shell->core);
+    shell->turn_due = true;
+}
+
 static void on_alarm(struct ev_loop *loop, ev_timer *alarm, int events)
 {
     (void)loop, (void)events;

@@ -20,6 +20,7 @@ void serving_end(struct shell *shell);
 bool serving_take_turn(struct shell *shell);
 
 void serving_check_store(struct shell *shell);
+void serving_publish_promptly(struct shell *shell);
 
 /* The core's batch is safe, or has failed. */
 void serving_stored(struct shell *shell, const struct error *failure, int64_t took_us);

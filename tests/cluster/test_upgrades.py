@@ -9,6 +9,8 @@ import subprocess
 import time
 from collections import Counter
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import psutil
 import pytest
@@ -296,6 +298,22 @@ def test_a_coordinator_that_cannot_take_over_returns_to_the_earlier_one(cluster,
     assert cluster.group("held")["state"] == "CREATED"
     assert os.path.samefile(f"/proc/{cluster.coordinator_pid}/exe", BIN / "gangway-coordinator")
     assert not installed.runs("gangway-agent", node.pid)
+
+
+def test_the_dashboards_port_is_never_free_for_another_program_to_take(cluster, installed):
+    port = urlsplit(cluster.start_head("--dashboard-port 0")["metrics_url"]).port
+
+    def listening_socket():
+        connections = psutil.Process(cluster.coordinator_pid).connections()
+        [listener] = [c for c in connections if c.status == "LISTEN" and c.laddr.port == port]
+        return os.readlink(f"/proc/{cluster.coordinator_pid}/fd/{listener.fd}")
+
+    before = listening_socket()
+    installed.restart()
+    assert installed.runs("gangway-coordinator", cluster.coordinator_pid)
+    assert listening_socket() == before
+    with urlopen(f"http://127.0.0.1:{port}/metrics") as metrics:
+        assert b"gangway_" in metrics.read()
 
 
 def test_ranks_of_two_releases_run_side_by_side(cluster, node, installed):

@@ -236,6 +236,22 @@ TEST(events_that_keep_coming_share_broadcasts_and_a_lone_one_goes_at_once)
     ck_assert_str_eq(world.events.items[world.events.count - 1]->state, "CREATED");
 }
 
+TEST(before_a_restart_no_event_is_held_back)
+{
+    begin();
+    world.watching = true;
+    add_node("n1", "CPU=1");
+    for (int i = 0; i < 200; i++) {
+        create("brief", "CPU=1");
+        remove_group("brief");
+    }
+    int64_t newest = fetch((struct operation){.kind = OPERATION_EVENTS})->events.newest;
+    ck_assert_int_lt(world.events.count, newest);
+    coordinator_publish_promptly(world.core);
+    world_pass_ms(1);
+    ck_assert_int_eq(world.events.count, newest);
+}
+
 TEST(a_question_is_relayed_to_an_agent_or_refused_if_it_does_not_answer)
 {
     struct operation asking = {OPERATION_NODE_ASK,
