@@ -94,3 +94,12 @@ struct bytes channel_message_bytes(nng_msg *message)
 {
     return (struct bytes){nng_msg_body(message), nng_msg_len(message)};
 }
+
+int channel_send_at_once(nng_socket socket, nng_msg *message, int flags)
+{
+    bool helps = nng_help_begin();
+    int result = nng_sendmsg(socket, message, flags);
+    if (helps)
+        nng_help_end();
+    return result;
+}

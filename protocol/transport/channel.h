@@ -39,3 +39,6 @@ int channel_tls(const struct credentials *credentials, nng_tls_mode mode, nng_tl
 nng_msg *channel_server_message(uint32_t spread_ms, struct bytes bytes);
 nng_msg *channel_request(struct bytes bytes); /* both are NULL when memory runs out */
 struct bytes channel_message_bytes(nng_msg *message);
+
+/* As nng_sendmsg, but if nng's threads sleep, this one sees the message off instead. */
+int channel_send_at_once(nng_socket socket, nng_msg *message, int flags);

@@ -132,7 +132,8 @@ static void send_waiting(struct link *link)
         if (link->fault || in_flight >= MAX_REQUESTS_IN_FLIGHT)
             return;
         if (nng_msg_header_append_u32(request->message, ++link->sent_id | REQUEST_ID_MARK) ||
-            nng_sendmsg(dial_inbox(link->dial)->socket, request->message, NNG_FLAG_NONBLOCK)) {
+            channel_send_at_once(dial_inbox(link->dial)->socket, request->message,
+                                 NNG_FLAG_NONBLOCK)) {
             note_fault(link, "a request could not be sent");
             return;
         }

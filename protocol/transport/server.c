@@ -19,6 +19,7 @@
 
 enum {
     HANDSHAKE_MS = 2, /* of processor time at this end, with room to spare */
+    SENT_AT_ONCE = 8,
 };
 
 /* nng numbers its pipes below this. */
@@ -48,6 +49,8 @@ struct server {
     uint32_t processors; /* that can work on handshakes */
     nng_socket sockets[CHANNEL_COUNT];
     struct inbox inbox;
+    unsigned iteration; /* of the loop, in which so many answers were: */
+    uint32_t sent;
     ev_async wake;
     ev_timer sweep;
     struct connection *by_id;
@@ -136,10 +139,18 @@ static uint32_t spread_ms(const struct server *server)
     return server->on_port * HANDSHAKE_MS / server->processors;
 }
 
-/* This waits only for nng to sort its queue by pipe, never for a peer. */
-static void send_message(nng_socket socket, nng_msg *message)
+/*
+ * This waits only for nng to sort its queue by pipe, never for a peer. Past the first few answers
+ * of a turn of the loop, nng's threads are worth waking.
+ */
+static void send_message(struct server *server, enum channel channel, nng_msg *message)
 {
-    if (!message || nng_sendmsg(socket, message, 0) != 0)
+    if (server->iteration != ev_iteration(server->inbox.loop))
+        server->sent = 0;
+    server->iteration = ev_iteration(server->inbox.loop);
+    bool at_once = channel == CHANNEL_REQUESTS && server->sent++ < SENT_AT_ONCE;
+    if (!message ||
+        (at_once ? channel_send_at_once : nng_sendmsg)(server->sockets[channel], message, 0) != 0)
         out_of_memory();
 }
 
@@ -153,7 +164,7 @@ static void transmit(struct server *server, struct connection *connection, struc
     if (!message || nng_msg_header_append_u32(message, connection->id) ||
         nng_msg_header_append_u32(message, connection->request_id))
         out_of_memory();
-    send_message(server->sockets[CHANNEL_REQUESTS], message);
+    send_message(server, CHANNEL_REQUESTS, message);
 }
 
 static void reply(struct server *server, struct connection *connection, struct bytes bytes)
@@ -201,7 +212,7 @@ void server_answer(struct server *server, uint32_t connection, struct bytes byte
 
 void server_publish(struct server *server, enum channel channel, struct bytes bytes)
 {
-    send_message(server->sockets[channel], channel_server_message(spread_ms(server), bytes));
+    send_message(server, channel, channel_server_message(spread_ms(server), bytes));
 }
 
 static void on_request(void *context, struct bytes bytes)

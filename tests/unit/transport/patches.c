@@ -3,6 +3,7 @@
 #include "tests/unit/transport/rig.h"
 
 #include <nng/nng.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -193,6 +194,43 @@ TEST(a_chain_of_callbacks_keeps_to_one_thread)
         dispatch(step);
         sem_wait(&reached);
     } while (hand_overs > 1);
+    nng_aio_free(step);
+}
+
+static _Atomic pid_t last_runner;
+static _Atomic int steps_helped;
+
+static void on_helped_step(void *helper)
+{
+    last_runner = gettid();
+    steps_helped += last_runner == *(pid_t *)helper;
+    if (steps_left-- == 0)
+        sem_post(&reached);
+    else
+        dispatch(step);
+}
+
+static void help_with_chain(int length)
+{
+    while (!nng_help_begin())
+        sched_yield();
+    steps_helped = 0;
+    steps_left = length - 1;
+    dispatch(step);
+    nng_help_end();
+    sem_wait(&reached);
+}
+
+TEST(a_helper_runs_a_short_chain_and_leaves_a_long_one)
+{
+    sem_init(&reached, 0, 0);
+    pid_t helper = gettid();
+    step = new_aio(on_helped_step, &helper, NNG_DURATION_INFINITE);
+    help_with_chain(20);
+    ck_assert_int_eq(steps_helped, 20);
+    help_with_chain(1000);
+    ck_assert_int_lt(steps_helped, 100);
+    ck_assert_int_ne(last_runner, helper);
     nng_aio_free(step);
 }
 
