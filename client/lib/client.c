@@ -58,7 +58,7 @@ bool client_batches(const gangway_client *client)
     const gangway_call *next = CHAIN_ITEM(client->queued.first, gangway_call, place.link);
     return connection->newest_poll - connection->answered_poll >= MAX_OPEN_POLLS ||
            (connection->storing_poll > connection->answered_poll && next &&
-            traits_of(next->operation)->batches);
+            traits_of(next->operation)->batches && client->queued.count < BATCHED_CALLS);
 }
 
 void client_refuse_new_calls(gangway_client *client, enum gangway_code code, const char *message)

@@ -15,6 +15,7 @@
 
 enum {
     MAX_OPEN_POLLS = 4, /* while this many are unanswered, calls gather for the next one */
+    BATCHED_CALLS = 16, /* are worth a poll of their own: the head serves them while it syncs */
 };
 
 /* Only the background thread changes this. */
