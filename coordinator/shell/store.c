@@ -24,6 +24,8 @@ enum {
     COUNTINGS_IN_A_RESERVE = 16, /* how often the pages are counted as that much is written */
     LEAST_BYTES_TO_GIVE_BACK = 1 << 20,
     LOG_PAGES_TO_CHECKPOINT = 1000,
+    /* Each filing rewrites much of the index of ids, which a later checkpoint copies only once. */
+    LOG_PAGES_WHILE_FILING = 4000,
     RECORD_OVERHEAD_BYTES = 32,
     PAGES_CHECKED_WHOLE = 1024,
     RECORD_COLUMNS = 4,
@@ -51,9 +53,10 @@ static const char *const STATEMENTS[STATEMENT_COUNT] = {
 };
 
 /* Exclusive before anything else: the log then needs no shared memory, and so works on NFS. */
-#define SETTINGS                                                  \
-    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL;" \
-    "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
+#define SETTINGS                                                       \
+    "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL;"      \
+    "PRAGMA journal_size_limit = 25165824; PRAGMA cache_spill = 2000;" \
+    "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
 
 struct sums {
     uint64_t checksum;
@@ -71,6 +74,7 @@ struct store {
     struct store_room *room;
     int64_t page_bytes;
     int log_pages;
+    bool has_filed;          /* since the last checkpoint */
     int64_t uncounted_bytes; /* written since the reserve was last filled up */
     int64_t rewrite_allowance_bytes;
     bool holds_old_secrets;
@@ -342,6 +346,7 @@ static int note_commit(void *store, sqlite3 *database, const char *name, int log
 
 struct store *store_open(const char *folder, store_reader *read, void *context, struct error *error)
 {
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* or each allocation takes a lock */
     struct store *store = NEW(struct store);
     store->path = path_in(folder, STORE_NAME);
     struct path wal = path_in(folder, WAL_NAME);
@@ -431,6 +436,7 @@ static bool transact(struct store *store, const struct record_change *changes, s
 static bool checkpoint(struct store *store, int mode)
 {
     bool done = sqlite3_wal_checkpoint_v2(store->database, NULL, mode, NULL, NULL) == SQLITE_OK;
+    store->has_filed = false;
     store_room_take_back(store->room);
     fill_reserve(store);
     return done;
@@ -447,8 +453,9 @@ bool store_apply(struct store *store, const struct record_change *changes, size_
     for (size_t i = 0; i < count; i++) {
         store->uncounted_bytes += (int64_t)changes[i].bytes.size;
         store->holds_old_secrets |= changes[i].drops_secret;
+        store->has_filed |= changes[i].filed != NULL;
     }
-    if (store->log_pages >= LOG_PAGES_TO_CHECKPOINT)
+    if (store->log_pages >= (store->has_filed ? LOG_PAGES_WHILE_FILING : LOG_PAGES_TO_CHECKPOINT))
         checkpoint(store, SQLITE_CHECKPOINT_PASSIVE);
     else if (store->uncounted_bytes > store->room->reserve_bytes / COUNTINGS_IN_A_RESERVE)
         fill_reserve(store);
