@@ -17,16 +17,6 @@ struct id id_random(void)
     return id;
 }
 
-bool id_is_set(struct id id)
-{
-    return !id_equal(id, (struct id){0});
-}
-
-bool id_equal(struct id a, struct id b)
-{
-    return memcmp(a.bytes, b.bytes, ID_BYTES) == 0;
-}
-
 struct short_text id_text(struct id id)
 {
     struct short_text out = {0};

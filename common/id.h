@@ -4,6 +4,7 @@
 #include "common/text.h"
 
 #include <stdint.h>
+#include <string.h>
 
 enum {
     ID_BYTES = 16,
@@ -18,8 +19,15 @@ struct id {
 /* Asks the kernel, so cores do not call it. */
 struct id id_random(void);
 
-bool id_is_set(struct id id);
-bool id_equal(struct id a, struct id b);
+static inline bool id_equal(struct id a, struct id b)
+{
+    return memcmp(a.bytes, b.bytes, ID_BYTES) == 0;
+}
+
+static inline bool id_is_set(struct id id)
+{
+    return !id_equal(id, (struct id){0});
+}
 
 /* Lower-case hexadecimal: all of it, or the prefix that tables and sentences show. */
 struct short_text id_text(struct id id);

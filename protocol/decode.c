@@ -37,10 +37,10 @@ static void *allocate(struct reader *reader, size_t count, size_t size)
     return memory;
 }
 
-static bool is_text(const msgpack_object *object, const char *text)
+static bool is_text(const msgpack_object *object, const char *text, size_t size)
 {
-    return object->type == MSGPACK_OBJECT_STR && strlen(text) == object->via.str.size &&
-           memcmp(text, object->via.str.ptr, object->via.str.size) == 0;
+    return object->type == MSGPACK_OBJECT_STR && object->via.str.size == size &&
+           memcmp(text, object->via.str.ptr, size) == 0;
 }
 
 static bool read_int(const msgpack_object *object, int64_t *value)
@@ -92,7 +92,8 @@ static bool read_enum(struct reader *reader, const struct field *field,
                       const msgpack_object *object, void *value)
 {
     for (int constant = 0; (uint32_t)constant < field->names->count; constant++) {
-        if (is_text(object, field->names->items[constant])) {
+        const char *name = field->names->items[constant];
+        if (is_text(object, name, strlen(name))) {
             memcpy(value, &constant, sizeof(constant));
             return true;
         }
@@ -120,9 +121,9 @@ static bool read_field(struct reader *reader, const struct field *field,
 /* Fields usually come in their declared order, so the search starts at `next`. */
 static size_t find_field(const struct schema *schema, const msgpack_object *key, size_t next)
 {
-    for (size_t i = 0; i < schema->field_count; i++) {
-        size_t index = (next + i) % schema->field_count;
-        if (is_text(key, schema->fields[index].name))
+    for (size_t i = next; i < next + schema->field_count; i++) {
+        size_t index = i < schema->field_count ? i : i - schema->field_count;
+        if (is_text(key, schema->fields[index].name, schema->fields[index].name_size))
             return index;
     }
     return SIZE_MAX;

@@ -14,13 +14,16 @@ void buffer_free(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
-static int write_bytes(void *context, const char *data, size_t size)
+static inline int write_bytes(void *context, const char *data, size_t size)
 {
     struct buffer *buffer = context;
     if (size && msgpack_sbuffer_write(&buffer->packed, data, size) != 0)
         buffer->failed = true;
     return 0;
 }
+
+/* With a packer made on the spot, the compiler sees through msgpack-c's callback. */
+#define INTO(buffer) (&(msgpack_packer){buffer, write_bytes})
 
 bool buffer_append(struct buffer *buffer, struct bytes bytes)
 {
@@ -32,10 +35,10 @@ msgpack_packer codec_begin(struct buffer *out)
 {
     msgpack_sbuffer_clear(&out->packed);
     out->failed = false;
-    return (msgpack_packer){out, write_bytes};
+    return *INTO(out);
 }
 
-static bool is_zero(const struct field *field, const void *value)
+static inline bool is_zero(const struct field *field, const void *value)
 {
     struct any_list list;
     int constant;
@@ -77,111 +80,115 @@ static bool is_zero(const struct field *field, const void *value)
     }
 }
 
-static void pack_text(msgpack_packer *packer, const char *text)
+static void pack_text(struct buffer *out, const char *text)
 {
-    msgpack_pack_str_with_body(packer, text ? text : "", text ? strlen(text) : 0);
+    msgpack_pack_str_with_body(INTO(out), text ? text : "", text ? strlen(text) : 0);
 }
 
-static void pack_field(msgpack_packer *packer, const struct field *field, const void *value);
+static void pack_field(struct buffer *out, const struct field *field, const void *value);
 
-static void pack_fields(msgpack_packer *packer, struct field_list fields, const char *value,
+static void pack_fields(struct buffer *out, struct field_list fields, const char *value,
                         bool keep_zeros)
 {
     uint64_t present = 0;
     for (size_t i = 0; i < fields.count; i++)
         if (keep_zeros || !is_zero(&fields.items[i], value + fields.items[i].offset))
             present |= UINT64_C(1) << i;
-    msgpack_pack_map(packer, (size_t)__builtin_popcountll(present));
-    for (size_t i = 0; i < fields.count; i++) {
-        if (present >> i & 1) {
-            pack_text(packer, fields.items[i].name);
-            pack_field(packer, &fields.items[i], value + fields.items[i].offset);
-        }
+    msgpack_pack_map(INTO(out), (size_t)__builtin_popcountll(present));
+    for (; present; present &= present - 1) {
+        const struct field *field = &fields.items[__builtin_ctzll(present)];
+        msgpack_pack_str_with_body(INTO(out), field->name, field->name_size);
+        pack_field(out, field, value + field->offset);
     }
 }
 
-static void pack_map_entry(msgpack_packer *packer, const struct schema *schema, const char *item)
+static void pack_struct(struct buffer *out, const struct schema *schema, const void *value)
 {
-    const struct field *fields = schema->fields;
-    pack_field(packer, &fields[0], item + fields[0].offset);
-    if (schema->field_count == 2)
-        pack_field(packer, &fields[1], item + fields[1].offset);
-    else
-        pack_fields(packer, (struct field_list){fields + 1, schema->field_count - 1}, item, false);
+    pack_fields(out, schema_fields_in_use(schema, value), value, schema->is_union);
 }
 
-static void pack_list(msgpack_packer *packer, const struct field *field, const void *value)
+static void pack_map_entry(struct buffer *out, const struct schema *schema, const char *item)
+{
+    const struct field *fields = schema->fields;
+    pack_field(out, &fields[0], item + fields[0].offset);
+    if (schema->field_count == 2)
+        pack_field(out, &fields[1], item + fields[1].offset);
+    else
+        pack_fields(out, (struct field_list){fields + 1, schema->field_count - 1}, item, false);
+}
+
+static void pack_list(struct buffer *out, const struct field *field, const void *value)
 {
     struct any_list list;
     memcpy(&list, value, sizeof(list));
     if (field->kind == FIELD_MAP)
-        msgpack_pack_map(packer, list.count);
+        msgpack_pack_map(INTO(out), list.count);
     else
-        msgpack_pack_array(packer, list.count);
+        msgpack_pack_array(INTO(out), list.count);
     for (size_t i = 0; i < list.count; i++) {
         if (field->kind == FIELD_TEXTS)
-            pack_text(packer, ((const struct text_list *)value)->items[i]);
+            pack_text(out, ((const struct text_list *)value)->items[i]);
         else if (field->kind == FIELD_INDEXES)
-            msgpack_pack_uint32(packer, ((const struct index_list *)value)->items[i]);
+            msgpack_pack_uint32(INTO(out), ((const struct index_list *)value)->items[i]);
         else if (field->kind == FIELD_LIST)
-            codec_pack(packer, field->schema, list.items + i * field->schema->size);
+            pack_struct(out, field->schema, list.items + i * field->schema->size);
         else
-            pack_map_entry(packer, field->schema, list.items + i * field->schema->size);
+            pack_map_entry(out, field->schema, list.items + i * field->schema->size);
     }
 }
 
-static void pack_field(msgpack_packer *packer, const struct field *field, const void *value)
+static void pack_field(struct buffer *out, const struct field *field, const void *value)
 {
     const void *pointer;
     int constant;
     switch (field->kind) {
     case FIELD_BOOL:
-        (*(const bool *)value ? msgpack_pack_true : msgpack_pack_false)(packer);
+        (*(const bool *)value ? msgpack_pack_true : msgpack_pack_false)(INTO(out));
         break;
     case FIELD_INT:
     case FIELD_AMOUNT:
     case FIELD_TIME:
-        msgpack_pack_int64(packer, *(const int64_t *)value);
+        msgpack_pack_int64(INTO(out), *(const int64_t *)value);
         break;
     case FIELD_COUNT:
-        msgpack_pack_uint32(packer, *(const uint32_t *)value);
+        msgpack_pack_uint32(INTO(out), *(const uint32_t *)value);
         break;
     case FIELD_MAYBE_INT:
-        msgpack_pack_int64(packer, ((const struct maybe_int *)value)->value);
+        msgpack_pack_int64(INTO(out), ((const struct maybe_int *)value)->value);
         break;
     case FIELD_REAL:
-        msgpack_pack_double(packer, *(const double *)value);
+        msgpack_pack_double(INTO(out), *(const double *)value);
         break;
     case FIELD_ID:
-        msgpack_pack_bin_with_body(packer, value, ID_BYTES);
+        msgpack_pack_bin_with_body(INTO(out), value, ID_BYTES);
         break;
     case FIELD_TEXT:
-        pack_text(packer, *(const char *const *)value);
+        pack_text(out, *(const char *const *)value);
         break;
     case FIELD_BYTES: {
         const struct bytes *bytes = value;
-        msgpack_pack_bin_with_body(packer, bytes->data, bytes->size);
+        msgpack_pack_bin_with_body(INTO(out), bytes->data, bytes->size);
         break;
     }
     case FIELD_ENUM:
         memcpy(&constant, value, sizeof(constant));
-        pack_text(packer, field->names->items[constant]);
+        pack_text(out, field->names->items[constant]);
         break;
     case FIELD_STRUCT:
-        codec_pack(packer, field->schema, value);
+        pack_struct(out, field->schema, value);
         break;
     case FIELD_MAYBE:
         memcpy(&pointer, value, sizeof(pointer));
-        codec_pack(packer, field->schema, pointer);
+        pack_struct(out, field->schema, pointer);
         break;
     default:
-        pack_list(packer, field, value);
+        pack_list(out, field, value);
     }
 }
 
 void codec_pack(msgpack_packer *packer, const struct schema *schema, const void *value)
 {
-    pack_fields(packer, schema_fields_in_use(schema, value), value, schema->is_union);
+    pack_struct(packer->data, schema, value);
 }
 
 bool codec_encode(const struct schema *schema, const void *value, struct buffer *out,

@@ -11,15 +11,6 @@ struct copier {
     size_t used;
 };
 
-struct field_list schema_fields_in_use(const struct schema *schema, const void *value)
-{
-    if (!schema->is_union)
-        return (struct field_list){schema->fields, schema->field_count};
-    int kind;
-    memcpy(&kind, value, sizeof(kind));
-    return kind ? (struct field_list){&schema->fields[kind - 1], 1} : (struct field_list){0};
-}
-
 /* Returns the copy, or NULL while measuring. */
 static void *append(struct copier *copier, const void *data, size_t size, size_t alignment)
 {
@@ -101,7 +92,8 @@ static void copy_fields(struct copier *copier, const struct schema *schema, cons
 {
     struct field_list fields = schema_fields_in_use(schema, from);
     EACH (field, fields)
-        copy_field(copier, field, from + field->offset, to ? to + field->offset : NULL);
+        if (field->kind >= FIELD_TEXT)
+            copy_field(copier, field, from + field->offset, to ? to + field->offset : NULL);
 }
 
 size_t schema_clone_size(const struct schema *schema, const void *value)

@@ -35,6 +35,8 @@
 #include "common/id.h"
 #include "common/list.h"
 
+#include <string.h>
+
 enum {
     MAX_SCHEMA_ENTRIES = 64, /* of a struct, union or enum: the codec keeps a bit for each */
 };
@@ -53,11 +55,11 @@ enum field_kind {
     FIELD_AMOUNT,
     FIELD_TIME,
     FIELD_ID,
-    FIELD_TEXT,
+    FIELD_ENUM,
+    FIELD_TEXT, /* from here on, a value may hold pointers */
     FIELD_BYTES,
     FIELD_TEXTS,
     FIELD_INDEXES,
-    FIELD_ENUM,
     FIELD_STRUCT,
     FIELD_MAYBE,
     FIELD_LIST,
@@ -66,6 +68,7 @@ enum field_kind {
 
 struct field {
     const char *name;
+    uint32_t name_size;
     enum field_kind kind;
     size_t offset;
     size_t bound;
@@ -93,7 +96,15 @@ struct field_list {
     const struct field *items;
     size_t count;
 };
-struct field_list schema_fields_in_use(const struct schema *schema, const void *value);
+
+static inline struct field_list schema_fields_in_use(const struct schema *schema, const void *value)
+{
+    if (!schema->is_union)
+        return (struct field_list){schema->fields, schema->field_count};
+    int kind;
+    memcpy(&kind, value, sizeof(kind));
+    return kind ? (struct field_list){&schema->fields[kind - 1], 1} : (struct field_list){0};
+}
 
 /* A deep copy in one block, for free(). NULL when memory runs out, or an abort. */
 void *schema_clone(const struct schema *schema, const void *value);
@@ -149,8 +160,8 @@ void *schema_clone_into(const struct schema *schema, const void *value, void *bl
 
 #define SCHEMA_MEMBER(self, kind, member, x) SCHEMA_TYPE_##kind(x) member;
 #define SCHEMA_FIELD(self, field_kind, member, x) \
-    {.name = #member, .kind = FIELD_##field_kind, .offset = offsetof(struct self, member), \
-     SCHEMA_DETAIL_##field_kind(x)},
+    {.name = #member, .name_size = sizeof(#member) - 1, .kind = FIELD_##field_kind, \
+     .offset = offsetof(struct self, member), SCHEMA_DETAIL_##field_kind(x)},
 #define SCHEMA_VARIANT_CONSTANT(self, constant, member, type) constant,
 #define SCHEMA_VARIANT_MEMBER(self, constant, member, type) struct type member;
 #define SCHEMA_VARIANT_FIELD(self, constant, member, type) SCHEMA_FIELD(self, STRUCT, member, type)
