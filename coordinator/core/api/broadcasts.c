@@ -32,12 +32,6 @@ static bool may_publish(const struct coordinator *core)
     return core->counters.revision > core->loaded_revision && !journal_is_failing(core);
 }
 
-/* The turn that follows publishes. */
-static void pause_passed(struct coordinator *core, struct timer *timer)
-{
-    (void)core, (void)timer;
-}
-
 /*
  * Each broadcast costs a message to every watcher. So when events have kept coming for a while,
  * there is a growing pause between two broadcasts, which many events then share.
@@ -51,7 +45,7 @@ static bool is_time_for(struct coordinator *core, int64_t newest)
     int64_t due_us = events->published_us + pause_us;
     if (core->now.steady_us < due_us && newest - events->published < KEPT_EVENTS / 4 &&
         !core->exit_us) {
-        timer_set(&core->timers, &events->pause, due_us, pause_passed);
+        timer_set(&core->timers, &events->pause, due_us, NULL);
         return false;
     }
     bool was_quiet = core->now.steady_us > due_us + QUIET_US;
