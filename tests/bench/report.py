@@ -43,9 +43,9 @@ class Row(NamedTuple):
 
 
 ROWS = {
-    "one-bundle": Row("create → ready, one bundle", "ray", "ms", 1 / 0.6),
+    "one-bundle": Row("create → ready, one bundle", "ray", "ms", 2),
     "four-bundles": Row("create → ready, four bundles on four nodes", "ray", "ms", 1 / 0.4),
-    "batch": Row("create 100, wait for all, remove all", "ray", "groups/s", 25),
+    "batch": Row("create 100, wait for all, remove all", "ray", "groups/s", 70),
     "held": Row("that rate with many groups held, against none", "ray", "groups/s", 0.8),
     "release": Row("release → a waiting group is ready", "ray", "ms", 100),
     "recovery": Row("`kill -9` of an agent → group whole again", "ray", "ms", 50, False),
