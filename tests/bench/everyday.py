@@ -1,5 +1,6 @@
 """Everyday work with jobs, each beside the plainest tool for it, in turns on one cluster."""
 
+import os
 import subprocess
 import sys
 import time
@@ -9,10 +10,12 @@ import psutil
 
 import workloads
 from scale import row, sweep
-from systems import FOLDER, PROGRAMS, seconds_of
+from slurm_cluster import SlurmCluster
+from systems import FOLDER, PROGRAMS, seconds_of, wait_until
 
 ROUNDS = 3
 JOBS = 2000
+SLURM_JOBS = 320  # as 2,000 take it minutes
 AT_ONCE = 32
 FLOOD = "yes $(printf %099d 0) | head -c"
 READ_LOGS = """
@@ -33,6 +36,28 @@ def times_as_long(ours, theirs):
     return median(seconds_of(ours) / seconds_of(theirs) for _ in range(ROUNDS))
 
 
+def slurm_array_seconds(home):
+    """On a Slurm of one node, which is there only for this."""
+    slurm = SlurmCluster(FOLDER / "slurm", home, ["wide"], AT_ONCE)
+
+    def run(*command):
+        return subprocess.check_output(command, env=os.environ | slurm.environment, text=True)
+
+    def array():
+        tools = slurm.files / "bin"
+        run(tools / "sbatch", f"--array=1-{SLURM_JOBS}", "--output=/dev/null", "--wrap=true")
+        wait_until(lambda: not run(tools / "squeue", "--noheader"), "Slurm's array", pause=0.2)
+
+    for command in *slurm.controller_commands(), slurm.node_command("wide"):
+        run(*command)
+    wait_until(lambda: "idle" in run(*slurm.state_command("wide")), "Slurm's node", pause=0.1)
+    seconds = seconds_of(array)
+    ended = run(slurm.files / "bin/squeue", "--noheader", "--array", "--states=COMPLETED")
+    assert len(ended.splitlines()) == SLURM_JOBS
+    run(slurm.files / "bin/scontrol", "shutdown")
+    return seconds
+
+
 def short_jobs(system, api):
     system.command(
         "start",
@@ -49,8 +74,8 @@ def short_jobs(system, api):
     def xargs():
         shell(f"seq {JOBS} | xargs -P {AT_ONCE} -n 1 true")
 
-    def array():
-        shell(f"gangway run --array 1-{JOBS} --resources lane=1 true 2>/dev/null")
+    def array(jobs=JOBS):
+        shell(f"gangway run --array 1-{jobs} --resources lane=1 true 2>/dev/null")
 
     def ranks():
         shell(f"gangway run -n {AT_ONCE} --resources lane=1 true")
@@ -65,19 +90,29 @@ def short_jobs(system, api):
     return [
         row("2,000 jobs of `true` from a Python loop", times_as_long(loop, xargs), of_xargs, 2.5),
         row("the same as an array", times_as_long(array, xargs), of_xargs, 1 / 0.6),
+        row(
+            f"an array of {SLURM_JOBS}",
+            slurm_array_seconds(system.home) / seconds_of(array, SLURM_JOBS),
+            "times the rate of Slurm's",
+            least=10,
+        ),
         row("`run -n 32 true`", times_as_long(ranks, mpirun), "times `mpirun`", 1 / 3),
     ]
 
 
 def output(system, _api):
-    slower = times_as_long(
-        lambda: shell(f"gangway run -- sh -c '{FLOOD} 1000000000' | cat >/dev/null"),
-        lambda: shell(f"{FLOOD} 1000000000 | cat >/dev/null"),
+    def attached():
+        shell(f"gangway run -- sh -c '{FLOOD} 1000000000' | cat >/dev/null")
+
+    slower = times_as_long(attached, lambda: shell(f"{FLOOD} 1000000000 | cat >/dev/null"))
+    than_tee = times_as_long(
+        attached, lambda: shell(f"{FLOOD} 1000000000 | tee $(mktemp -p .) | cat >/dev/null")
     )
     shell(f"gangway run --name talker -- sh -c '{FLOOD} 100000000' >/dev/null")
     memory = subprocess.check_output([sys.executable, "-c", READ_LOGS], cwd=FOLDER / "build/python")
     return [
         row("1 GB of a rank's output to an attached `run`", slower, "times a pipe", 2.5),
+        row("the same, beside a pipe that also keeps it", than_tee, "times `tee FILE`"),
         row("memory for `Job.logs()` of 100 MB", float(memory), "times the text", 2.1),
     ]
 
