@@ -104,7 +104,8 @@ bool leases_check_possible(struct job_spec *spec, const struct group *group, str
 
     int64_t ranks = 0;
     int64_t in_use = 0;
-    for (uint32_t i = 0; i < choice_count(spec, group); i++) {
+    for (uint32_t i = 0; i < choice_count(spec, group) && (!spec->ranks || ranks < spec->ranks);
+         i++) {
         const struct bundle *bundle = choice(spec, group, i);
         if (bundle->dropped)
             continue;
@@ -224,12 +225,12 @@ static uint32_t aversion_to_bundle(const struct job *job, const struct allocatio
     return 2 * aversion.level + has_device;
 }
 
-static struct offer make_offer(const struct terms *terms, struct allocation *allocation)
+static struct offer make_offer(const struct job *job, struct allocation *allocation,
+                               uint32_t position, uint32_t room)
 {
-    const struct job_spec *spec = terms->job->spec;
-    struct offer offer = {.allocation = allocation,
-                          .room = room_in(terms, allocation, NULL),
-                          .aversion = aversion_to_bundle(terms->job, allocation)};
+    const struct job_spec *spec = job->spec;
+    struct offer offer = {allocation, position, room,
+                          .aversion = aversion_to_bundle(job, allocation)};
     if (spec->whole_bundles)
         return offer;
     EACH (account, allocation->ledger) {
@@ -306,16 +307,22 @@ struct lease *leases_take(const struct job *job, struct arena *arena)
     struct {
         struct offer *items;
         uint32_t count;
-    } offers = {ARENA_NEW(arena, struct offer, choice_count(spec, group)), 0};
+    } offers = {ARENA_NEW(arena, struct offer, spec->ranks == 1 ? 1 : choice_count(spec, group)),
+                0};
     struct terms terms = terms_of(job);
     uint64_t room = 0;
     for (uint32_t i = 0; i < choice_count(spec, group); i++) {
         const struct bundle *bundle = choice(spec, group, i);
-        if (is_usable(bundle)) {
-            offers.items[offers.count] = make_offer(&terms, bundle->allocation);
-            offers.items[offers.count].position = i;
-            room += offers.items[offers.count++].room;
-        }
+        uint32_t its_room = is_usable(bundle) ? room_in(&terms, bundle->allocation, NULL) : 0;
+        if (!its_room)
+            continue;
+        room += its_room;
+        struct offer offer = make_offer(job, bundle->allocation, i, its_room);
+        /* One rank needs only the best, which spares it the sorting of a large group. */
+        if (spec->ranks > 1 || !offers.count)
+            offers.items[offers.count++] = offer;
+        else if (compare_fit(&offer, offers.items) < 0)
+            offers.items[0] = offer;
     }
     if (room < spec->ranks)
         return NULL;
