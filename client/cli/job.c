@@ -157,15 +157,20 @@ static int run_signal(struct invocation *invocation)
 /* Each job is looked at first, since afterwards there is none to show. */
 static int run_forget(struct invocation *invocation)
 {
-    gangway_client *client = cluster_client(invocation);
     struct arena *arena = &invocation->arena;
-    struct job_view *jobs = ARENA_NEW(arena, struct job_view, invocation->operands.count);
-    for (uint32_t i = 0; i < invocation->operands.count; i++)
-        jobs[i] = *FETCH(gangway_job_show(client, invocation->operands.items[i]), job_view, arena);
+    uint32_t count = invocation->operands.count;
+    gangway_call **shows = start_each(invocation, gangway_job_show, &invocation->operands);
+    struct job_view *jobs = ARENA_NEW(arena, struct job_view, count);
+    struct text_list ids = {ARENA_NEW(arena, const char *, count), count};
+    for (uint32_t i = 0; i < count; i++) {
+        jobs[i] = *FETCH(shows[i], job_view, arena);
+        ids.items[i] = arena_format(arena, "%s", id_text(jobs[i].id).text);
+    }
+    gangway_call **forgets = start_each(invocation, gangway_job_forget, &ids);
     json_t *forgotten = json_array();
     int status = EXIT_DONE;
-    for (uint32_t i = 0; i < invocation->operands.count; i++) {
-        gangway_call *forget = gangway_job_forget(client, id_text(jobs[i].id).text);
+    for (uint32_t i = 0; i < count; i++) {
+        gangway_call *forget = forgets[i];
         enum gangway_code code = await_answer(forget);
         if (code != GANGWAY_OK) {
             complain("%s", gangway_call_message(forget));

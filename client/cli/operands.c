@@ -27,8 +27,8 @@ const char *resolve(struct invocation *invocation, const struct noun *noun, cons
     return look_up(invocation, noun, noun->show(cluster_client(invocation), reference), NULL);
 }
 
-static gangway_call **start_each(struct invocation *invocation, operation_on *operation,
-                                 const struct text_list *targets)
+gangway_call **start_each(struct invocation *invocation, operation_on *operation,
+                          const struct text_list *targets)
 {
     gangway_call **calls = ARENA_NEW(&invocation->arena, gangway_call *, targets->count);
     for (uint32_t i = 0; i < targets->count; i++)

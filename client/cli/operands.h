@@ -21,6 +21,10 @@ const char *resolve(struct invocation *invocation, const struct noun *noun, cons
 /* The ids of what the operands name. If any is unknown it quits, before anything is changed. */
 struct text_list resolve_operands(struct invocation *invocation, const struct noun *noun);
 
+/* A call for each target, all started before any is waited for. */
+gangway_call **start_each(struct invocation *invocation, operation_on *operation,
+                          const struct text_list *targets);
+
 /* Prints the only item of `results` as JSON, or else the array. Releases it. */
 void print_results(json_t *results);
 
