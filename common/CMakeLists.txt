@@ -9,6 +9,7 @@ add_library(common STATIC
   ledger.c
   log.c
   memory.c
+  pipes.c
   resources.c
   text.c
 )

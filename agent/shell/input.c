@@ -1,5 +1,7 @@
 #include "agent/shell/input.h"
 
+#include "common/pipes.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -43,7 +45,10 @@ struct input_taken input_write(struct input *input, struct ev_loop *loop,
         ssize_t count = write(input->pipe, request->data.data + (input->offset - request->offset),
                               (size_t)(end - input->offset));
         broken = count < 0 && errno == EPIPE;
-        input->offset += count > 0 ? count : 0;
+        if (count > 0) {
+            input->offset += count;
+            pipe_widen_for_flood(input->pipe, (size_t)count, (uint64_t)input->offset);
+        }
     }
     if (broken || (request->end && input->offset == end))
         input_close(input, loop);

@@ -4,6 +4,7 @@
 #include "agent/output/keeper.h"
 #include "common/clock.h"
 #include "common/memory.h"
+#include "common/pipes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,10 +18,8 @@
 #include <unistd.h>
 
 enum {
-    READ_BYTES = 256 << 10,
-    /* A stream that has brought this much gets a pipe of READ_BYTES, and a moment to fill it. */
-    FLOOD_BYTES = 4 << 20,
-    FILL_US = 100,
+    READ_BYTES = WIDE_PIPE_BYTES,
+    FILL_US = 100, /* which a wide pipe gets after a short read */
     /* More than a pipe holds. A process outside the tree may have been handed it, and write on. */
     MAX_DRAINED_BYTES = 4 << 20,
     DRAIN_PATIENCE_S = 12, /* more than a hung copy holds the pump up */
@@ -35,7 +34,7 @@ struct pump {
     pthread_t thread;
     int finish; /* an eventfd */
     int sources[2];
-    size_t moved_bytes[2];
+    uint64_t moved_bytes[2];
     bool widened[2];
     const char *folder;
     struct keeper *keeper;
@@ -137,10 +136,9 @@ static size_t move_output(struct pump *pump, enum stream stream)
 static void move_in_bulk(struct pump *pump, enum stream stream)
 {
     size_t size = move_output(pump, stream);
-    size_t before = pump->moved_bytes[stream];
     pump->moved_bytes[stream] += size;
-    if (before < FLOOD_BYTES && before + size >= FLOOD_BYTES)
-        pump->widened[stream] = fcntl(pump->sources[stream], F_SETPIPE_SZ, READ_BYTES) > 0;
+    pump->widened[stream] |=
+        pipe_widen_for_flood(pump->sources[stream], size, pump->moved_bytes[stream]);
     if (pump->widened[stream] && size < READ_BYTES / 2)
         usleep(FILL_US);
 }

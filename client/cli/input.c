@@ -3,6 +3,7 @@
 
 #include "client/cli/command.h"
 #include "client/cli/terminal.h"
+#include "common/pipes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -59,8 +60,11 @@ static void *forward_stream(void *streams)
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
 
     char *data = must_allocate(INPUT_BYTES, 1);
+    uint64_t total = 0;
     for (size_t size = 1; size > 0;) {
         size = read_stream(data);
+        total += size;
+        pipe_widen_for_flood(STDIN_FILENO, size, total);
         gangway_call *write = gangway_streams_write(streams, data, size);
         if (gangway_finish(write, GANGWAY_FOREVER, NULL) != GANGWAY_OK)
             break;

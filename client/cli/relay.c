@@ -4,9 +4,9 @@
 #include "client/cli/merge.h"
 #include "client/cli/terminal.h"
 #include "common/clock.h"
+#include "common/pipes.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -18,13 +18,12 @@ enum {
     TERMINAL_PATIENCE_MS = 1000,
     FILE_PATIENCE_MS = 5000,
     SINK_BYTES = 64 << 10,
-    WIDE_PIPE_BYTES = 1 << 20,
 };
 
 /* Not stdio, which loses bytes when another program has made the descriptor non-blocking. */
 struct sink {
     int descriptor;
-    bool widened;
+    uint64_t total;
     size_t size;
     char bytes[SINK_BYTES];
 };
@@ -61,21 +60,14 @@ static void sink_flush(struct sink *sink)
     sink->size = 0;
 }
 
-/* If it is a pipe, its reader need not wake for each 64 kB of a flood. */
-static void widen(struct sink *sink)
-{
-    if (!sink->widened)
-        fcntl(sink->descriptor, F_SETPIPE_SZ, WIDE_PIPE_BYTES);
-    sink->widened = true;
-}
-
 static void sink_write(void *context, const char *data, size_t size)
 {
     struct sink *sink = context;
+    sink->total += size;
+    pipe_widen_for_flood(sink->descriptor, size, sink->total);
     if (sink->size + size > SINK_BYTES)
         sink_flush(sink);
     if (size > SINK_BYTES) {
-        widen(sink);
         write_all(sink->descriptor, data, size);
     } else {
         memcpy(sink->bytes + sink->size, data, size);
