@@ -80,7 +80,9 @@ def test_a_flood_does_not_take_the_output_of_jobs_beside_it(cluster, node):
 def test_a_rank_that_has_gone_quiet_shares_the_room_with_a_later_one(cluster, node):
     quiet = cluster.submit("-- sh -c", f"{count_to(1_000_000)}; touch quiet; sleep 600")
     wait_until((cluster.work / "quiet").exists, "the first job to have written")
-    assert len(cluster.run(f"run --name later -- {count_to(200_000)}").lines) == 200_000
+    # It runs on, since an ended rank may be cut before the quiet one has given anything back.
+    later = cluster.submit("-- sh -c", f"{count_to(200_000)}; sleep 600")
+    wait_until(lambda: len(cluster.run("job logs", later).lines) == 200_000, "all its lines")
     wait_until(lambda: kept_bytes(node) <= 4 * MIB, "the quiet rank to give room back")
     check_ends_and_gaps(cluster.run("job logs", quiet, code=1), 1_000_000)
 

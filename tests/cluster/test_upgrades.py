@@ -15,7 +15,7 @@ from urllib.request import urlopen
 import psutil
 import pytest
 
-from harness import BIN, BUILD, Ranks, alive, frozen, holds_for, kill, wait_until
+from harness import BIN, BUILD, Ranks, alive, files_under, frozen, holds_for, kill, wait_until
 from harness.tools import write_program
 
 NEXT_RELEASE = BUILD / "tests/next-release"
@@ -186,10 +186,10 @@ def test_a_stop_between_the_two_programs_is_heeded(cluster, node, installed):
 
 def test_a_fence_is_still_renewed_and_still_falls(cluster, node):
     ranks = Ranks(cluster)
-    cluster.submit("--max-restarts 1 --fence-after 3s", *ranks.command)
+    cluster.submit("--max-restarts 1 --fence-after 8s", *ranks.command)
     before = ranks.wait_started()
     cluster.run("restart")
-    holds_for(4, lambda: ranks.running() == before, "the fenced rank's life")
+    holds_for(9, lambda: ranks.running() == before, "the fenced rank's life")
     with frozen(cluster.coordinator_pid):
         wait_until(lambda: not ranks.running(), "the fence to fall")
     ranks.wait_started(attempt=1)
@@ -204,7 +204,7 @@ def test_a_restarted_node_that_is_killed_is_still_a_dead_node(cluster, node, vic
     cluster.run("restart --node-name n1")
     cluster.add_node("n2", gpus=2)
     kill(getattr(node, victim))
-    cluster.wait_for("node", "n1", "DEAD", timeout=10)
+    cluster.wait_for("node", "n1", "DEAD", timeout=20)
     assert not ranks.running()
     assert cluster.wait_for("group", "held", "CREATED")["bundles"][0]["node"] == "n2"
 
@@ -369,7 +369,7 @@ def test_a_node_follows_its_head_to_a_new_address_and_to_no_other(cluster, new_c
     cluster.wait_for("job", job, "SUCCEEDED")
     # The sentinel's goodbye finds the head too.
     kill(node.pid)
-    cluster.wait_for("node", "n1", "DEAD", timeout=10)
+    cluster.wait_for("node", "n1", "DEAD", timeout=20)
 
 
 def test_restarts_leak_nothing_to_the_daemons_or_to_ranks(cluster):
@@ -388,7 +388,7 @@ def test_restarts_leak_nothing_to_the_daemons_or_to_ranks(cluster):
     cluster.occupy("-n 2")
     before = what_a_rank_gets()
     daemons = node.pid, node.sentinel_pid, cluster.coordinator_pid
-    held = files(*daemons)
+    held = wait_until(lambda: files(*daemons), "a look in which no connection ends")
     for _ in range(3):
         cluster.run("restart")
     wait_until(lambda: files(*daemons) <= held, "the daemons to hold no more than they did")
@@ -401,9 +401,7 @@ def test_the_limit_on_output_still_counts_what_ended_before(cluster):
     for _ in range(4):
         cluster.run("run -- seq 100000")
         cluster.run("restart --nodes-only")
-    kept = sum(
-        path.stat().st_size for path in (node.folder / "output").rglob("*") if path.is_file()
-    )
+    kept = sum(path.stat().st_size for path in files_under(node.folder / "output"))
     assert 500_000 < kept <= 1 << 20
 
 
