@@ -260,7 +260,7 @@ bool mpi_enter(struct mpi *mpi, struct mpi_member *member, const struct rank_sta
                struct private_folder *private_folder, struct arena *arena,
                struct text_list *environment, struct error *error)
 {
-    *environment = start->environment;
+    *environment = mpi_drop_inherited(&start->environment, arena);
     if (!mpi_is_wanted(start))
         return true;
     struct mpi_world *world = world_for(mpi, start, error);
@@ -268,7 +268,9 @@ bool mpi_enter(struct mpi *mpi, struct mpi_member *member, const struct rank_sta
         return false;
     *member = (struct mpi_member){world, .rank = start->key.rank};
     chain_append(&world->members, &member->link);
-    *environment = mpi_environment(&world->place, start, private_folder, arena);
+    struct rank_start own = *start;
+    own.environment = *environment;
+    *environment = mpi_environment(&world->place, &own, private_folder, arena);
     return true;
 }
 

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#define PYTHON_PATH "PYTHONPATH="
+
 EMBED(sitecustomize, SITECUSTOMIZE_FILE);
 
 bool mpi_is_wanted(const struct rank_start *start)
@@ -43,6 +45,31 @@ static const char *provide_sitecustomize(const struct mpi_place *place,
     return folder;
 }
 
+/* NULL if nothing else is on it. */
+static const char *without_private_folders(const char *variable, struct arena *arena)
+{
+    char *rest = arena_format(arena, "%s", variable + strlen(PYTHON_PATH));
+    char *kept = arena_allocate(arena, strlen(variable) + 1, 1);
+    char *end = kept;
+    for (const char *folder; (folder = strsep(&rest, ":"));)
+        if (!text_starts_with(folder, PRIVATE_FOLDER_PREFIX))
+            end = stpcpy(stpcpy(end, end == kept ? PYTHON_PATH : ":"), folder);
+    return end == kept ? NULL : kept;
+}
+
+struct text_list mpi_drop_inherited(const struct text_list *environment, struct arena *arena)
+{
+    struct text_list kept = {ARENA_NEW(arena, const char *, environment->count), 0};
+    EACH (variable, *environment) {
+        const char *text = text_starts_with(*variable, PYTHON_PATH)
+                               ? without_private_folders(*variable, arena)
+                               : *variable;
+        if (text)
+            kept.items[kept.count++] = text;
+    }
+    return kept;
+}
+
 /* A PYTHONPATH that starts with mpi_sitecustomize.py, which says why; or NULL. */
 static const char *python_path(const struct mpi_place *place, const struct rank_start *start,
                                struct private_folder *private_folder, struct arena *arena)
@@ -52,9 +79,9 @@ static const char *python_path(const struct mpi_place *place, const struct rank_
     const char *folder = provide_sitecustomize(place, private_folder, arena);
     const char *rest = "";
     EACH (variable, start->environment)
-        if (text_starts_with(*variable, "PYTHONPATH="))
+        if (text_starts_with(*variable, PYTHON_PATH))
             rest = strchr(*variable, '=') + 1;
-    return arena_format(arena, "PYTHONPATH=%s%s%s", folder, *rest ? ":" : "", rest);
+    return arena_format(arena, PYTHON_PATH "%s%s%s", folder, *rest ? ":" : "", rest);
 }
 
 struct text_list mpi_environment(const struct mpi_place *place, const struct rank_start *start,

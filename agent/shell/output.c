@@ -54,14 +54,22 @@ static const char *owner_mark(const char *folder, const char *account, struct ar
     return arena_format(arena, "%s/.of-%s", folder, account);
 }
 
+void output_mark(const struct output_store *store, const struct attempt_name *name,
+                 const char *account)
+{
+    struct arena arena = {0};
+    const char *folder = job_folder(store, name->cluster, name->job, &arena);
+    mknod(owner_mark(folder, account, &arena), S_IFREG | 0600, 0);
+    arena_clear(&arena);
+}
+
 bool output_claim(const struct output_store *store, const struct attempt_name *name,
                   const char *account, struct arena *arena, struct error *error)
 {
     if (!*account)
         return true;
     const char *folder = job_folder(store, name->cluster, name->job, arena);
-    const char *mark = owner_mark(folder, account, arena);
-    if (access(mark, F_OK) == 0)
+    if (access(owner_mark(folder, account, arena), F_OK) == 0)
         return true;
     if (rmdir(folder) != 0 && errno == ENOTEMPTY)
         return fail(error, ERROR_REFUSED, "this node keeps output of another's job with that id");
@@ -69,7 +77,7 @@ bool output_claim(const struct output_store *store, const struct attempt_name *n
     mkdir(arena_format(arena, "%s/output", store->folder), 0700);
     mkdir(cluster_folder(store, name->cluster, arena), 0700);
     mkdir(folder, 0700);
-    mknod(mark, S_IFREG | 0600, 0);
+    output_mark(store, name, account);
     return true;
 }
 

@@ -40,6 +40,9 @@ const char *output_folder(const struct output_store *store, const struct attempt
 /* Before a rank of that account starts. False if the folder of its job's id is another's. */
 bool output_claim(const struct output_store *store, const struct attempt_name *name,
                   const char *account, struct arena *arena, struct error *error);
+/* For a rank that has claimed the folder: marks it as that account's again, if it is there. */
+void output_mark(const struct output_store *store, const struct attempt_name *name,
+                 const char *account);
 
 struct output output_read(const struct output_store *store, struct id cluster,
                           const struct read_output *read, struct arena *arena);

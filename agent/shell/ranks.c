@@ -30,8 +30,10 @@ struct rank {
     struct attempt_name name;
     pid_t supervisor;
     struct board *board;
-    int board_file;          /* for the agent that follows a restart */
-    char private_folder[80]; /* empty unless it is a user's */
+    int board_file;                   /* for the agent that follows a restart */
+    char account[MAX_NAME_BYTES + 1]; /* these two are empty unless it is a user's */
+    char private_folder[80];
+    uint32_t marked_files; /* of output that it had begun when its folder was last marked */
     ev_io socket;
     struct input input;
     struct mpi_member mpi;
@@ -75,6 +77,15 @@ static void note_trouble(const struct rank *rank)
         output_note_trouble(rank->ranks->output, &rank->name, rank->board->trouble);
 }
 
+/* A supervisor makes the job's folder anew if that was deleted, or the disk was full at first. */
+static void keep_output_marked(struct rank *rank)
+{
+    uint32_t files = rank->board->output.asked;
+    if (*rank->account && files != rank->marked_files)
+        output_mark(rank->ranks->output, &rank->name, rank->account);
+    rank->marked_files = files;
+}
+
 /* The other side of make_board, whose failure it accepts. */
 static void leave_board(struct rank *rank)
 {
@@ -93,6 +104,7 @@ static void leave_board(struct rank *rank)
 static void finish(struct rank *rank, const struct rank_outcome *outcome)
 {
     struct ranks *ranks = rank->ranks;
+    keep_output_marked(rank);
     note_trouble(rank);
     watch_leave(ranks->watch, &rank->watched);
     ranks->handlers.ended(ranks->handlers.context, rank->key, outcome);
@@ -217,6 +229,7 @@ static void on_nudge(struct ev_loop *loop, ev_io *socket, int events)
         finish_as_reported(rank);
         return;
     }
+    keep_output_marked(rank);
     room_heed(&rank->ranks->output->room, &rank->tenant);
     if (board->stuck)
         rank->ranks->handlers.stuck(rank->ranks->handlers.context, rank->key, board->stuck_pid,
@@ -285,8 +298,7 @@ struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *setti
         return NULL;
     }
     ranks->mpi = mpi_new(loop, settings, on_mpi_failure);
-    /* Not under /dev/shm, where systemd deletes a user's files when they log out. */
-    snprintf(ranks->folder_prefix, sizeof(ranks->folder_prefix), "/tmp/gangway-rank.%llx.",
+    snprintf(ranks->folder_prefix, sizeof(ranks->folder_prefix), PRIVATE_FOLDER_PREFIX "%llx.",
              survivors_mark_of(settings->folder));
     /* From the loop, by when any ranks have been taken over. */
     ev_once(loop, -1, 0, 0, purge_earlier_folders, ranks);
@@ -408,6 +420,7 @@ static struct rank *new_rank(struct ranks *ranks, struct rank_key key, struct id
 bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct error *error)
 {
     struct rank *rank = new_rank(ranks, start->key, start->cluster, start->attempt);
+    snprintf(rank->account, sizeof(rank->account), "%s", start->launch->account);
     if (start->fence_us != NEVER_US)
         rank->fence_after_us = start->launch->fence_after_ms * MILLISECOND_US;
     if (!launch(rank, start, error)) {
@@ -503,6 +516,7 @@ struct handed_ranks ranks_hand_over(const struct ranks *ranks, struct parcel *pa
             .fence_after_us = rank->fence_after_us,
             .lost_status = {chain_holds(&ranks->lost, &rank->in_lost), rank->lost_status},
             .private_folder = rank->private_folder,
+            .account = rank->account,
         };
     }
     return handed;
@@ -533,6 +547,7 @@ static bool take_over(struct ranks *ranks, const struct handed_rank *handed, str
     rank->board_file = (int)handed->board;
     rank->fence_after_us = handed->fence_after_us;
     snprintf(rank->private_folder, sizeof(rank->private_folder), "%s", handed->private_folder);
+    snprintf(rank->account, sizeof(rank->account), "%s", handed->account);
     input_take_over(&rank->input, (int)handed->input, handed->input_offset);
     mpi_member_take_over(ranks->mpi, &rank->mpi, handed->rank, &handed->mpi);
     room_readmit(&ranks->output->room, &rank->tenant, &board->output);

@@ -56,7 +56,8 @@ SCHEMA_STRUCT(handed_rank,
     (STRUCT, mpi, handed_member),
     (INT, fence_after_us, ),
     (MAYBE_INT, lost_status, ),
-    (TEXT, private_folder, MAX_PATH_BYTES));
+    (TEXT, private_folder, MAX_PATH_BYTES),
+    (TEXT, account, MAX_NAME_BYTES));
 
 SCHEMA_STRUCT(handed_ranks,
     (LIST, ranks, handed_rank),

@@ -19,6 +19,8 @@
 #include <stdatomic.h>
 
 #define SUPERVISOR_PROGRAM "gangway-supervisor"
+/* Not under /dev/shm, where systemd deletes a user's files when they log out. */
+#define PRIVATE_FOLDER_PREFIX "/tmp/gangway-rank."
 #define PRIVATE_TOKEN_FILE "token"
 
 enum {

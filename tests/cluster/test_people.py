@@ -199,3 +199,34 @@ def test_a_personal_dashboard_shows_the_output_that_its_user_may_read(cluster, l
         assert output(url).status == 403
     cluster.run("user revoke alice")
     assert [output(hers).status, fetch(hers).status, fetch(plain).status] == [403] * 3
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("kind", ["capable"])
+def test_a_users_job_outlasts_the_deletion_of_its_output(cluster, lab):
+    alice, _ = lab
+    script = """
+        echo began $GANGWAY_ATTEMPT; [ $GANGWAY_ATTEMPT = 0 ] || exit 0
+        until [ -e deleted ]; do sleep 0.05; done; echo went on; exit 1
+    """
+    job = alice.json("run --detach --max-restarts 1 --fence-after 10m -- sh -c", script)["id"]
+    wait_until(lambda: "began 0" in alice.run("job logs", job).stdout, "its first line")
+    output = cluster.folder / "service/n1/nodes/n1/output"
+    shutil.rmtree(output.rename(output.with_name("gone")))
+    (alice.folder / "deleted").touch()
+    alice.run("job wait", job)
+    assert alice.run("job logs --attempt 0", job, code=1).lines == ["went on"]  # less its start
+
+
+@pytest.mark.parametrize("kind", ["capable"])
+def test_a_job_does_not_inherit_a_ranks_private_folder_on_its_python_path(cluster, lab):
+    # The folder goes with its rank, and then anybody can make one of that name.
+    alice, _ = lab
+    add_node_as(cluster, "g1", "capable", gpus=2)
+    add_node_as(cluster, "g2", "capable", gpus=2)
+    show = "echo ${PYTHONPATH-unset}"
+    private = alice.shell(show, "-n 2 --ranks-per-node 1 --gpus 2").lines[0]
+    assert private.startswith("/tmp/")
+    for given, kept in ((private, "unset"), (f"/a:{private}::/b", "/a::/b")):
+        variables = {**alice.options["env"], "PYTHONPATH": given}
+        assert cluster.run("run -- sh -c", show, env=variables, cwd=alice.folder).lines == [kept]
