@@ -1,7 +1,6 @@
 /*
  * What the agent and a gangway-gpu-watcher say to each other, as packets on the watcher's
- * descriptor
- * 3. Both are of one build. The watcher exits when the agent closes its end.
+ * descriptor 3. Both are of one build. The watcher exits when the agent closes its end.
  */
 #pragma once
 

@@ -145,7 +145,8 @@ static bool begin_segment(struct keeper *keeper, enum stream stream)
 static bool disk_has_room(struct keeper *keeper, size_t size)
 {
     while (keeper->unchecked_bytes < (int64_t)size) {
-        keeper->unchecked_bytes = MIN(disk_room(keeper->folder), DISK_CHECK_EVERY_BYTES);
+        keeper->unchecked_bytes =
+            MIN(disk_room(keeper->folder), MAX(DISK_CHECK_EVERY_BYTES, (int64_t)size));
         if (keeper->unchecked_bytes >= (int64_t)size)
             break;
         errno = ENOSPC;

@@ -1,5 +1,6 @@
 #include "agent/shell/network.h"
 
+#include "agent/supervisor/kernel_file.h"
 #include "common/id.h"
 
 #include <arpa/inet.h>
@@ -29,13 +30,9 @@ struct port_range {
 /* The kernel could give one of these to any outgoing connection before rank 0 has bound it. */
 static struct port_range ephemeral_ports(void)
 {
-    char text[32] = "32768 60999";
-    FILE *file = fopen("/proc/sys/net/ipv4/ip_local_port_range", "re");
-    if (file) {
-        if (!fgets(text, sizeof(text), file))
-            text[0] = '\0';
-        fclose(file);
-    }
+    char text[32];
+    if (kernel_file_read("/proc/sys/net/ipv4", "ip_local_port_range", text, sizeof(text)) < 0)
+        return (struct port_range){32768, 60999}; /* the kernel's default */
     char *rest;
     long first = strtol(text, &rest, 10);
     return (struct port_range){first, strtol(rest, NULL, 10)};
