@@ -300,9 +300,17 @@ struct entry_title entry_title(const struct entry *entry)
     return title;
 }
 
+/* A longer text could be written to the store, but never read back. */
+static char *copy_as_sentence(const char *text)
+{
+    struct sentence sentence = {0};
+    sentence_add(&sentence, "%s", text);
+    return must_copy_text(sentence.text);
+}
+
 void entry_set_note(struct entry *entry, const char *note)
 {
-    char *copy = note && *note ? must_copy_text(note) : NULL;
+    char *copy = note && *note ? copy_as_sentence(note) : NULL;
     free(entry->note);
     entry->note = copy;
 }

@@ -97,3 +97,25 @@ TEST(status_gives_totals_and_gathers_what_waits_by_shape)
     ck_assert_str_eq(seen->demands.items[1].shape, "1:CPU=1 1:GPU=1");
     ck_assert_int_eq(seen->demands.items[1].scheduling_state, SCHEDULING_INFEASIBLE);
 }
+
+TEST_REPEATED(the_longest_reason_for_a_timeout_can_be_shown_and_loaded, 2)
+{
+    begin();
+    add_node("n1", "CPU=1");
+    const char *nodes = "gpu-node-0";
+    for (int i = 1; i < 400; i++)
+        nodes = text("%s,gpu-node-%d", nodes, i);
+    const char *selector = text(NODE_LABEL "=in(%s)", nodes);
+    if (_i) {
+        create("picky", "CPU=1", .selector = selector);
+        wait_for("picky",
+                 (struct wait_group){.timeout_ms = {true, SECOND_MS}, .remove_on_timeout = true});
+    } else {
+        submit("picky", "CPU=1", .selector = selector, .timeout_ms = SECOND_MS);
+    }
+    pass(2 * SECOND_MS);
+    restart_head();
+    const char *reason = _i ? group("picky")->reason : job("picky")->reason;
+    assert_contains(text("%.100s", reason), "bundle 0 needs a node with");
+    ck_assert_str_eq(reason + strlen(reason) - strlen("..."), "...");
+}
