@@ -29,7 +29,10 @@ bool group_has_room(const struct group *group)
 
 bool group_asks_nothing(const struct group *group)
 {
-    return group->spec->bundles.items[0].resources.count == 0;
+    EACH (run, group->spec->bundles)
+        if (run->resources.count)
+            return false;
+    return true;
 }
 
 const char *group_named_node(const struct group *group)

@@ -287,3 +287,24 @@ TEST(the_predecessor_of_a_restarted_agent_is_no_trouble)
     settle();
     ck_assert_uint_eq(status()->troubled_nodes.count, 0);
 }
+
+TEST(a_first_role_that_asks_for_nothing_opens_no_drained_node_to_the_others)
+{
+    begin();
+    add_node("n1", "GPU=1");
+    drain_node("n1", WHOLE_NODE);
+    struct operation submit = submission("rl", "GPU=1", .ranks = 2);
+    struct job_spec *spec = &submit.job_submit.spec;
+    struct bundle_run runs[] = {{.count = 1}, {.count = 1, .resources = spec->resources}};
+    struct role roles[] = {{.name = "monitor", .ranks = 1, .command = spec->launch.command},
+                           {.name = "trainer", .ranks = 1, .command = spec->launch.command}};
+    spec->own_group->bundles = (struct bundle_run_list){runs, 2};
+    spec->roles = (struct role_list){roles, 2};
+    spec->whole_bundles = true;
+    spec->resources.count = 0;
+    change(submit);
+    expect_group("rl", "PENDING - -");
+
+    resume_node("n1", WHOLE_NODE);
+    expect_job("rl", "RUNNING");
+}
