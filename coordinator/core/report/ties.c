@@ -109,6 +109,7 @@ struct job_view view_unmade(const struct coordinator *core, const struct job *jo
     view.ended_at = waits ? 0 : view.ended_at ?: view.created_at;
     view.after.count = view.after_any.count = 0;
     view.array = NULL;
+    view.failure = NULL;
     view.ranks.count = job->spec->ranks;
     EACH (rank, view.ranks)
         rank->state = waits ? RANK_PENDING : RANK_STOPPED;

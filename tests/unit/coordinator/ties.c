@@ -360,3 +360,14 @@ TEST(sets_of_indices_agree_with_a_table_of_flags)
     free(sets[0].items);
     free(sets[1].items);
 }
+
+TEST(a_member_that_has_not_been_made_shows_no_other_members_failure)
+{
+    begin();
+    add_node("n1", "CPU=4");
+    tie(submission("sweep", "CPU=1"), .array = "0-9%1");
+    finish("sweep.0", 5);
+    ck_assert(show("sweep")->failure);
+    expect_shown("sweep.9", "PENDING");
+    ck_assert(!show("sweep.9")->failure);
+}
