@@ -33,7 +33,7 @@ struct backups {
     sqlite3 *source;
     struct path path;
     struct copy copies[MAX_COPIES];
-    uint8_t *piece;
+    uint8_t *piece; /* kept, since the loop may still be reading it */
 };
 
 struct backups *backups_new(sqlite3 *database, const char *folder)
@@ -154,8 +154,6 @@ void backups_tidy(struct backups *backups)
     for (struct copy *copy = backups->copies; copy < backups->copies + MAX_COPIES; copy++)
         if (now_us - copy->used_us > ABANDONED_MS * MILLISECOND_US)
             drop(copy);
-    free(backups->piece);
-    backups->piece = NULL;
 }
 
 void backups_free(struct backups *backups)

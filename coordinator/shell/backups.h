@@ -13,7 +13,7 @@
 
 struct backups *backups_new(sqlite3 *database, const char *folder);
 
-/* Takes one step, or reads one piece, which is valid until the next call. */
+/* Takes one step, or reads one piece, which is valid until the next call of this. */
 bool backups_serve(struct backups *backups, const struct read_backup *read,
                    struct backup_piece *piece, struct error *error);
 

@@ -172,12 +172,13 @@ static bool read_rows(struct history_table *table, sqlite3_stmt *query, uint32_t
     return sqlite3_reset(query) == SQLITE_OK;
 }
 
+/* A group and a job may have one id, since clients choose them. */
 static bool find_ids(struct history_table *table, const struct id_search *search)
 {
     sqlite3_stmt *query = table->statements[WITH_ID];
     EACH (wanted, search->ids) {
         bind_id(query, 1, &wanted->id);
-        if (!read_rows(table, query, 1, !search->without_bytes))
+        if (!read_rows(table, query, search->without_bytes ? 1 : 2, !search->without_bytes))
             return false;
     }
     return true;

@@ -646,6 +646,35 @@ TEST(what_is_filed_is_not_loaded_and_is_found_by_each_of_its_terms)
     store_close(store);
 }
 
+/* Clients choose the ids, so a user could give a group that of another's job. */
+TEST(a_filed_record_does_not_hide_one_of_another_kind_with_its_id)
+{
+    make_closed_store();
+    struct store *store = must_open();
+    int64_t twin = 7 + (INT64_C(1) << RECORD_SERIAL_BITS);
+    file_away(store, 7, 1);
+    file_away(store, twin, 1);
+    struct history_search terms = {SEARCH_IDS, .ids.ids = {&(struct by_id){id_of(twin)}, 1}};
+    struct history_found found = search(store, terms);
+    ck_assert(found.rows.count == 2 && found.rows.items[1].key == twin);
+    terms.ids.without_bytes = true;
+    ck_assert_uint_eq(search(store, terms).rows.count, 1);
+    store_close(store);
+}
+
+/* The store's thread may tidy before the loop has taken the piece. */
+TEST(a_piece_of_a_backup_outlasts_a_tidying)
+{
+    make_closed_store();
+    struct store *store = must_open();
+    struct backup_piece piece = {0};
+    while (!piece.size)
+        piece = search(store, (struct history_search){SEARCH_BACKUP, .backup.id = id_of(1)}).backup;
+    store_tidy(store);
+    ck_assert_mem_eq(piece.bytes.data, "SQLite format 3", sizeof("SQLite format 3"));
+    store_close(store);
+}
+
 TEST(a_changed_record_of_the_history_is_given_without_its_bytes)
 {
     make_closed_store();
