@@ -1,3 +1,4 @@
+/* An asker polls like a client, and takes each answer from a timer, outside the core's turn. */
 #include "coordinator/http/askers.h"
 
 #include "common/memory.h"

@@ -1,3 +1,4 @@
+/* A chore's thread wakes the loop when it is done, and is joined there. */
 #include "coordinator/http/chores.h"
 
 static void *run(void *context)

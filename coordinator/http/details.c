@@ -1,3 +1,4 @@
+/* Asks the core to show a job or node, and leaves out last lines that the key does not open. */
 #include "coordinator/http/details.h"
 
 #include "common/memory.h"

@@ -1,3 +1,4 @@
+/* The path and type under which each file of page/ is served. */
 #include "coordinator/http/files.h"
 
 #include "common/embed.h"

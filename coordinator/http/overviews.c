@@ -1,3 +1,4 @@
+/* A document for each search text, which all who ask for it while it is being made wait for. */
 #include "coordinator/http/overviews.h"
 
 #include "common/clock.h"

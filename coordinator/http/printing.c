@@ -1,3 +1,4 @@
+/* Each printing is a chore, and works on copies that the core never sees. */
 #include "coordinator/http/printing.h"
 
 #include "common/memory.h"

@@ -1,3 +1,4 @@
+/* Reads the process's figures from /proc, and the thread's clock. */
 #include "coordinator/http/process.h"
 
 #include "common/clock.h"

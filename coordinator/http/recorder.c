@@ -1,3 +1,4 @@
+/* Takes a sample on a timer, and saves the charts as a chore once a minute. */
 #include "coordinator/http/recorder.h"
 
 #include "common/daemon/folder.h"

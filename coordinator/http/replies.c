@@ -1,3 +1,4 @@
+/* The headers that every response has, and the status for each kind of refusal. */
 #include "coordinator/http/replies.h"
 
 #include "common/memory.h"

@@ -1,3 +1,4 @@
+/* A handler for each path, and the check of the key before those that need one. */
 #include "coordinator/http/site.h"
 
 #include "common/clock.h"

@@ -1,3 +1,4 @@
+/* Each port is one line in a file of its own, written only when it changes. */
 #include "coordinator/shell/port_file.h"
 
 #include "common/daemon/folder.h"

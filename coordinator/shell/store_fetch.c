@@ -1,3 +1,4 @@
+/* Polls for one piece after another, and writes them to the file. */
 #include "coordinator/shell/store_fetch.h"
 
 #include "common/memory.h"

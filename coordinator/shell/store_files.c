@@ -1,3 +1,4 @@
+/* Paths in the store's folder, syncing it, and setting a store aside. */
 #include "coordinator/shell/store_files.h"
 
 #include "common/log.h"

@@ -1,3 +1,4 @@
+/* The reserve is allocated past each file's end, where SQLite does not see it. */
 #include "coordinator/shell/store_room.h"
 
 #include "common/memory.h"

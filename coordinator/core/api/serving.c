@@ -1,3 +1,4 @@
+/* A call that needs the history is held, and served again when the search is done. */
 #include "coordinator/core/api/serving.h"
 #include "coordinator/core/report/views.h"
 

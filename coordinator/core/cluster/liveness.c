@@ -232,8 +232,7 @@ const char *liveness_warning(const struct coordinator *core)
 {
     if (core->liveness->doubt == DOUBT_ALL_SILENT)
         return "no other node is heard, so the head itself may be cut off: nothing is declared "
-               "dead "
-               "until one is. If they are really gone, use `gangway node remove`";
+               "dead until one is. If they are really gone, use `gangway node remove`";
     if (core->liveness->doubt == DOUBT_MOST_SILENT)
         return SCRATCH_TEXT(
             core,

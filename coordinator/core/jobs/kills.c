@@ -1,3 +1,4 @@
+/* Puts an agent's report of a kill into words, beside what the rank had reserved. */
 #include "coordinator/core/jobs/kills.h"
 #include "coordinator/core/jobs/leases.h"
 

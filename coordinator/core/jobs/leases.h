@@ -18,7 +18,7 @@ bool leases_check_own_group(const struct job_spec *spec, struct error *error);
 /* Books a lease for each rank, or returns NULL and books none. */
 struct lease *leases_take(const struct job *job, struct arena *arena);
 
-/* Whether leases_take would, and why it does not. `copies` is NULL, or from round_assume_gone. */
+/* Whether leases_take would, and why it does not. `copies` is NULL, or from launch_assume_gone. */
 bool leases_have_room(const struct job *job, const struct ledger *copies);
 void leases_explain(const struct job *job, struct sentence *why);
 

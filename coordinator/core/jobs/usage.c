@@ -1,3 +1,4 @@
+/* Keeps each rank's newest figures in its launch's record. */
 #include "coordinator/core/jobs/usage.h"
 
 static int64_t within(int64_t value, int64_t most)

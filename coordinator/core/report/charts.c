@@ -1,3 +1,4 @@
+/* Samples the load, and blends the sample into the newest point of each chart. */
 #define SCHEMA_TABLES
 #include "coordinator/core/report/charts.h"
 #include "coordinator/core/report/ties.h"

@@ -1,3 +1,4 @@
+/* Runs the stages of an overview in order, and copies each piece out of the scratch arena. */
 #define SCHEMA_TABLES
 #include "coordinator/core/report/overview.h"
 #include "coordinator/core/report/overview_parts.h"

@@ -1,3 +1,4 @@
+/* What the stages of an overview share: naming groups, and walks that can be resumed. */
 #include "coordinator/core/report/overview_parts.h"
 
 void piece_name_group(struct overview_piece *piece, const struct group *group)

@@ -1,3 +1,4 @@
+/* Adds up what running ranks reserve and what they are measured to use. */
 #include "coordinator/core/report/top.h"
 #include "coordinator/core/jobs/leases.h"
 

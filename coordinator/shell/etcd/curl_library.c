@@ -1,3 +1,4 @@
+/* Opens libcurl, and looks up the functions that the gateway calls. */
 #include "coordinator/shell/etcd/curl_library.h"
 
 #include <dlfcn.h>
