@@ -165,12 +165,19 @@ static void check_eviction(const struct coordinator *core)
     }
 }
 
+/* Whether the line tells of a group that loses bundles, other than by an eviction. */
+static bool tells_of_loss(const char *line)
+{
+    return text_starts_with(line, "group_resize of ") ||
+           (text_starts_with(line, "group ") &&
+            (strstr(line, " is RESCHEDULING: node ") ||
+             strstr(line, " is RESCHEDULING: the deadline for draining ")));
+}
+
 void shares_take_log_line(const char *line)
 {
-    /* The GPUs that sheltered a group may just have gone with their node, or with its drain. */
-    if (text_starts_with(line, "group ") &&
-        (strstr(line, " is RESCHEDULING: node ") ||
-         strstr(line, " is RESCHEDULING: the deadline for draining ")))
+    /* The GPUs that sheltered a group may be among them. */
+    if (tells_of_loss(line))
         EACH (item, world.items)
             if (strstr(line, id_text(item->id).text))
                 item->sheltered_serial = 0;
