@@ -131,10 +131,15 @@ static enum finding examine(struct coordinator *core, struct group *group)
     enum finding finding = plan(core, group);
     if (finding != FINDING_NOTHING)
         return finding;
-    /* No later group may have the earmark that this one has a right to when it is passed. */
-    if (has_it || fits_without_passers(core, group))
-        return give_up(core);
-    return FINDING_NOTHING;
+    if (!has_it && !fits_without_passers(core, group))
+        return FINDING_NOTHING;
+    /*
+     * No later group may have the earmark that this one has a right to when it is passed. It takes
+     * it at once, or the room that opened could end that right, and the date come back, for ever.
+     */
+    if (!has_it && dated_earmark(core) && earmark_examine(core, group) == FINDING_CLAIMED)
+        return FINDING_CLAIMED;
+    return give_up(core);
 }
 
 bool dated_earmark_review(struct coordinator *core, const struct line *passer)

@@ -156,6 +156,21 @@ TEST(where_an_end_is_unknown_there_is_no_estimate_and_others_pass)
     ck_assert_int_eq(estimate("big"), LONG_MS + GRACE_MS);
 }
 
+TEST(a_first_group_that_ends_a_later_ones_start_has_the_earmark_at_once)
+{
+    begin_on(1);
+    add_node("n2", "CPU=1");
+    create("early", "GPU=4");
+    submit("big", "GPU=8");
+    create("passer", "GPU=4");
+    submit("holder", "CPU=1", .time_limit_ms = HOLDER_MS);
+    submit("later", "CPU=1");
+    ck_assert_int_eq(estimate("later"), FREE_MS);
+    remove_group("early");
+    assert_contains(job("big")->reason, "it has earmarked the room it needs");
+    ck_assert_int_eq(estimate("later"), UNKNOWN);
+}
+
 TEST(restarts_count_toward_an_end_and_a_requeue_does_not)
 {
     begin_on(1);
