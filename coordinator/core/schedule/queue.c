@@ -116,7 +116,6 @@ static int64_t serial_in_line(struct chain_link *link)
     return group_order(CONTAINER_OF(link, struct group, in_line)).serial;
 }
 
-/* New groups belong last, and those that come back belong near the front. */
 /* From the last to come, since groups that are let in together belong next to each other. */
 static struct chain_link *place_in_line(struct coordinator *core, const struct line *line,
                                         int64_t serial)
