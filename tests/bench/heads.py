@@ -3,9 +3,9 @@
 import base64
 import http.client
 import json
-import os
 import subprocess
 import time
+from functools import partial
 from statistics import median
 
 import psutil
@@ -13,30 +13,69 @@ import psutil
 import scale
 import workloads
 from scale import row
-from systems import FOLDER, NODES, seconds_of, wait_until
+from systems import FOLDER, NODES, PROGRAMS, run, seconds_of, wait_until
 
 MEMBERS = ["127.0.0.1", "127.0.0.2", "127.0.0.3"]
-ETCD = ",".join(f"http://{ip}:2379" for ip in MEMBERS)
 FAILOVERS = 5
 CREATIONS = 1_000_000
 
 
-class Heads:
-    def __init__(self, system):
-        self.system = system
-        self.first_home = system.home / "gangway"
-        self.running = {system.address: (self.first_home, system.coordinator)}
-        for ip in MEMBERS:
-            self.start_member(ip)
-        system.command("restart", "--coordinator-only", "--etcd", ETCD)
-        for number in 2, 3:
-            self.start(system.home / f"head{number}", "--port=0")
+class Machine:
+    """Where a head and a member run: the session's own network, unless it is moved apart."""
 
-    def start_member(self, ip):
-        peers = ",".join(f"{each}=http://{each}:2380" for each in MEMBERS)
+    def __init__(self, ip, home):
+        self.ip, self.home = ip, home
+        self.prefix, self.flags = [], []
+        self.cable = None
+
+    def move_apart(self, cable):
+        holder = subprocess.Popen(
+            ["unshare", "--net", "sh", "-c", "echo; exec sleep infinity"], stdout=subprocess.PIPE
+        )
+        holder.stdout.readline()
+        self.cable = cable
+        self.prefix = ["nsenter", f"--net=/proc/{holder.pid}/ns/net"]
+        self.flags = [f"--bind={self.ip}"]
+        run(*f"ip link add {cable} up type veth peer name eth0 netns {holder.pid}".split())
+        for line in "link set lo up", "link set eth0 up", f"address add {self.ip}/24 dev eth0":
+            run(*self.prefix, "ip", *line.split())
+        self.plug("master", "lan")
+
+    def plug(self, *where):
+        run("ip", "link", "set", self.cable, *where)
+
+
+class Heads:
+    """With `apart`, two of the heads have a network of their own, each with its member."""
+
+    def __init__(self, system, apart=False):
+        self.system = system
+        ips = ["10.0.0.1", "10.0.0.2", "10.0.0.3"] if apart else MEMBERS
+        homes = [system.home / name for name in ("gangway", "head2", "head3")]
+        self.first, *others = self.machines = [Machine(*each) for each in zip(ips, homes)]
+        self.etcd = ",".join(f"http://{ip}:2379" for ip in ips)
+        self.running = {}
+        if apart:
+            run(*"ip link add lan up address 02:00:00:00:00:01 type bridge".split())
+            run(*f"ip address add {self.first.ip}/24 dev lan".split())
+            self.first.flags = [f"--node-ip-address={self.first.ip}"]
+            for number, machine in enumerate(others):
+                machine.move_apart(f"cable{number}")
+        for machine in self.machines:
+            self.start_member(machine)
+        system.command("stop", "--coordinator-only")
+        self.start(self.first)
+        for machine in others:
+            self.start(machine, "--port=0", "--no-agent")
+
+    def start_member(self, machine):
+        ip = machine.ip
+        peers = ",".join(f"{each.ip}=http://{each.ip}:2380" for each in self.machines)
         subprocess.Popen(
             [
+                *machine.prefix,
                 *(FOLDER / "etcd/usr/bin/etcd", "--name", ip, "--initial-cluster", peers),
+                f"--data-dir={ip}.etcd",
                 f"--listen-client-urls=http://{ip}:2379",
                 f"--advertise-client-urls=http://{ip}:2379",
                 f"--listen-peer-urls=http://{ip}:2380",
@@ -46,13 +85,15 @@ class Heads:
             stderr=subprocess.DEVNULL,
         )
 
-    def start(self, home, *flags):
-        os.environ["GANGWAY_HOME"] = str(home)
-        token = f"--token-file={self.first_home}/token"
-        words = "start", "--head", "--no-agent", "--json", f"--etcd={ETCD}", token, *flags
-        started = json.loads(self.system.command(*words))
-        os.environ["GANGWAY_HOME"] = str(self.first_home)
-        self.running[started["address"]] = home, psutil.Process(started["coordinator_pid"])
+    def start(self, machine, *flags):
+        started = json.loads(
+            run(
+                *(*machine.prefix, "env", f"GANGWAY_HOME={machine.home}", PROGRAMS / "gangway"),
+                *("start", "--head", "--json", f"--etcd={self.etcd}", *machine.flags, *flags),
+                f"--token-file={self.first.home}/token",
+            )
+        )
+        self.running[started["address"]] = machine, psutil.Process(started["coordinator_pid"])
         self.await_step()
 
     def status(self):
@@ -73,9 +114,9 @@ class Heads:
         return self.running[address]
 
     def kill_s(self, recover):
-        home, process = self.leader()
+        machine, process = self.leader()
         took = seconds_of(lambda: (process.kill(), recover()))
-        self.start(home)
+        self.start(machine)
         return took
 
     def freeze_s(self, recover):
@@ -84,6 +125,30 @@ class Heads:
         process.resume()
         self.await_step()
         return took
+
+    def cut_off_s(self, recover, leads_etcd):
+        """The leader's machine goes, with its member."""
+        while (machine := self.leader()[0]) is self.first:
+            self.kill_s(self.leader)
+        self.let_lead_etcd(machine if leads_etcd else self.first)
+        machine.plug("nomaster")
+        took = seconds_of(recover)
+        machine.plug("master", "lan")
+        self.await_step()
+        return took
+
+    def let_lead_etcd(self, wanted):
+        members = {m: http.client.HTTPConnection(m.ip, 2379) for m in self.machines}
+        states = {m: ask_etcd(members[m], "maintenance/status") for m in self.machines}
+        ids = {states[m]["header"]["member_id"]: m for m in self.machines}
+        leader = ids[states[wanted]["leader"]]
+        if leader is not wanted:
+            target = states[wanted]["header"]["member_id"]
+            members[leader].request(
+                "POST", "/v3/maintenance/transfer-leadership", json.dumps({"targetID": target})
+            )
+            assert members[leader].getresponse().status == 200
+        self.await_step()
 
 
 def ask_etcd(connection, path, **request):
@@ -136,19 +201,25 @@ def size(system, api):
 
 def failover(system, api):
     groups = workloads.fill(system, api)
-    heads = Heads(system)
+    heads = Heads(system, apart=True)
 
     def create():
         groups.append(workloads.reserve(api, [workloads.SLOT]))
 
     rows = []
-    for what, fail, limit_s in ("`kill -9`", heads.kill_s, 1), ("a freeze", heads.freeze_s, 3):
+    faults = [
+        ("`kill -9`", heads.kill_s, 1),
+        ("a freeze", heads.freeze_s, 3),
+        ("its machine is cut off", partial(heads.cut_off_s, leads_etcd=False), 3),
+        ("that, with etcd's own leader on it", partial(heads.cut_off_s, leads_etcd=True), 3),
+    ]
+    for what, fail, limit_s in faults:
         times = [fail(create) for _ in range(FAILOVERS)]
         rows.append(
             row(f"{what} → a new group, median of {FAILOVERS}", median(times), "s", limit_s)
         )
         rows.append(row("the slowest of those", max(times), "s", limit_s))
-    assert heads.status()["groups"]["CREATED"] == system.held + 2 * FAILOVERS
+    assert heads.status()["groups"]["CREATED"] == system.held + len(faults) * FAILOVERS
     return rows
 
 
