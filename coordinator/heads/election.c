@@ -84,6 +84,12 @@ int64_t election_turn(struct election *election, struct instant now)
     return election->planned_us;
 }
 
+static bool etcd_has_failed_for(const struct election *election, int64_t duration_us)
+{
+    return election->etcd_failure.code &&
+           election->now.steady_us - election->failing_since_us >= duration_us;
+}
+
 static void note_failure(struct election *election, const char *failure)
 {
     if (!election->etcd_failure.code) {
@@ -94,6 +100,20 @@ static void note_failure(struct election *election, const char *failure)
               "etcd has no quorum, or this head cannot reach it: %s", failure);
     election->ask_us = election->now.steady_us + RETRY_US;
     election->follower.read_us = election->register_us = 0;
+}
+
+/*
+ * A write that shows only after etcd's own election may be the last of a leader that went with
+ * etcd's, so it does not begin the silence anew. One that lives writes again during the lenience.
+ */
+static void take_read(struct election *election, const struct etcd_answer *answer, bool is_late)
+{
+    struct term_record before = election->term ? *election->term : (struct term_record){0};
+    int64_t quiet_since_us = election->quiet_since_us;
+    follower_take_read(election, answer);
+    const struct term_record *term = election->term;
+    if (is_late && term && term->term == before.term && term->writes > before.writes)
+        election->quiet_since_us = quiet_since_us;
 }
 
 void election_answered(struct election *election, struct instant now,
@@ -110,6 +130,7 @@ void election_answered(struct election *election, struct instant now,
         note_failure(election, failure);
         return;
     }
+    bool is_late = election->etcd_failure.code && !etcd_has_failed_for(election, OUTAGE_US);
     if (election->etcd_failure.code) {
         log_info("etcd answers again");
         election->lenient_until_us = now.steady_us + LENIENCE_US / 2;
@@ -119,7 +140,7 @@ void election_answered(struct election *election, struct instant now,
     if (question == ASKED_CLAIM && answer->succeeded)
         leader_begin(election);
     else if (question != ASKED_WRITE)
-        follower_take_read(election, answer);
+        take_read(election, answer, is_late);
     else if (election->leader.leads)
         leader_take_answer(election, answer);
     arena_clear(&election->scratch);
@@ -175,12 +196,6 @@ static const char *leader_at_work(const struct election *election)
                     (election->now.steady_us - election->quiet_since_us < SILENCE_US ||
                      (term->loading && !election->etcd_failure.code));
     return is_heard ? term->leader : "";
-}
-
-static bool etcd_has_failed_for(const struct election *election, int64_t duration_us)
-{
-    return election->etcd_failure.code &&
-           election->now.steady_us - election->failing_since_us >= duration_us;
 }
 
 static const char *trouble_of(const struct election *election)

@@ -49,7 +49,7 @@ class Member:
             *(PROGRAM, "--name", self.name, "--data-dir", self.folder, "--initial-cluster", peers),
             *("--listen-client-urls", self.url, "--advertise-client-urls", self.url),
             *("--listen-peer-urls", self.peer_url, "--initial-advertise-peer-urls", self.peer_url),
-            *("--unsafe-no-fsync", *etcd.server_flags),
+            *("--pre-vote", "--unsafe-no-fsync", *etcd.server_flags),
             host=self.host,
         )
         self.pid = self.process.pid

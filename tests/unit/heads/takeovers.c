@@ -131,6 +131,29 @@ TEST(a_short_outage_of_etcd_deposes_nobody)
     expect_stores("12");
 }
 
+TEST(a_leader_that_is_lost_together_with_etcds_own_is_replaced_within_three_seconds)
+{
+    begin_with_three(USUAL);
+    B->cable = C->cable = CABLE_DROPS_REQUESTS;
+    append(A, "2", 10);
+    crash(A);
+    pass(1500);
+    B->cable = C->cable = CABLE_WORKS;
+    pass(1490);
+    ck_assert_ptr_nonnull(leader());
+    expect_stores("12");
+}
+
+TEST(a_standby_that_was_without_etcd_for_a_moment_deposes_nobody)
+{
+    begin_with_three(USUAL);
+    B->cable = CABLE_DROPS_ANSWERS;
+    pass(3000);
+    B->cable = CABLE_WORKS;
+    pass(3000);
+    ck_assert_int_eq(A->terms + B->terms + C->terms, 1);
+}
+
 TEST(a_leader_that_gave_up_leads_again_though_its_last_write_had_landed)
 {
     begin_with_three(USUAL);
