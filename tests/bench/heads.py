@@ -83,6 +83,7 @@ class Heads:
             ],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
+            start_new_session=True,  # like the heads, so the kernel gives it a share of its own
         )
 
     def start(self, machine, *flags):
