@@ -258,6 +258,10 @@ enum gangway_code gangway_call_wait(gangway_call *call, int64_t timeout_ms)
     gangway_client *client = call->client;
     pthread_mutex_lock(&client->lock);
     call->awaited = true;
+    if (client->gathers && client->queued.count) {
+        client->gathers = false;
+        ev_async_send(client->loop, &client->wake);
+    }
     for (int expired = 0; call->code == GANGWAY_PENDING && !expired;)
         expired = bounded ? pthread_cond_timedwait(&client->progress, &client->lock, &until)
                           : pthread_cond_wait(&client->progress, &client->lock);

@@ -24,6 +24,7 @@ struct connection {
     struct route *route;
     struct link *subscription; /* opened by a wait for events, and closed with the route */
     ev_timer tick;
+    ev_timer gathering;
     struct buffer encoded;
     bool up;
     bool ticked;    /* since the newest poll */
@@ -69,6 +70,7 @@ struct gangway_client {
     int64_t calls_made;
     bool stopping;
     bool owns;
+    bool gathers; /* changes are held until a caller waits, or for a moment */
     bool heard;
     bool ever_heard;
     int silent_ticks;
@@ -100,7 +102,7 @@ void client_release(gangway_client *client);
 /* Unlocks, and then wakes the threads that have work, so that they do not block on the lock. */
 void client_unlock(gangway_client *client);
 
-/* Whether queued calls are held until a poll is answered, so that they share the next one. */
+/* Whether queued calls are held, so that they share the next poll. */
 bool client_batches(const gangway_client *client);
 
 void client_refuse_new_calls(gangway_client *client, enum gangway_code code, const char *message);

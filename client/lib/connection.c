@@ -10,6 +10,7 @@ enum {
     CONNECT_TIMEOUT_MS = 9000,
     /* Long enough for a coordinator to restart; short enough for someone who forgot to start it. */
     REFUSED_TIMEOUT_MS = 1000,
+    GATHERING_MS = 4,
 };
 
 void client_stop(gangway_client *client, enum gangway_code code, const char *message)
@@ -124,6 +125,29 @@ static void on_down(void *context, const struct error *why)
     send_and_unlock(client);
 }
 
+static void on_gathered(struct ev_loop *loop, ev_timer *gathering, int events)
+{
+    (void)events;
+    gangway_client *client = CONTAINER_OF(gathering, gangway_client, connection.gathering);
+    ev_timer_stop(loop, gathering);
+    pthread_mutex_lock(&client->lock);
+    client->gathers = false;
+    send_and_unlock(client);
+}
+
+/*
+ * A write to etcd costs about as much for one change as for hundreds. A caller who is given many
+ * results at once is likely to make many calls, and the first should not have a write of its own.
+ */
+static void expect_burst(gangway_client *client, const struct results *results)
+{
+    if (results->items.count < BATCHED_CALLS || client->queued.count ||
+        !route_heads(client->connection.route))
+        return;
+    client->gathers = true;
+    ev_timer_again(client->loop, &client->connection.gathering);
+}
+
 static void on_message(void *context, struct bytes bytes)
 {
     gangway_client *client = context;
@@ -141,6 +165,7 @@ static void on_message(void *context, struct bytes bytes)
         client->heard = client->ever_heard = true;
         client->silent_ticks = 0;
         exchange_take(client, envelope.sender, &envelope.body.results);
+        expect_burst(client, &envelope.body.results);
     } else {
         /* Results were lost with it, and asking again would bring the same. */
         if (error.code == ERROR_INVALID)
@@ -171,6 +196,7 @@ void *connection_run(void *context)
         give_up(client, &error);
         client_unlock(client);
     } else {
+        ev_timer_init(&connection->gathering, on_gathered, 0, GATHERING_MS / 1000.0);
         ev_timer_init(&connection->tick, on_tick, 0, TICK_MS / 1000.0);
         ev_timer_again(client->loop, &connection->tick);
         ev_run(client->loop, 0);
