@@ -56,7 +56,7 @@ class Heads:
         self.etcd = ",".join(f"http://{ip}:2379" for ip in ips)
         self.running = {}
         if apart:
-            run(*"ip link add lan up address 02:00:00:00:00:01 type bridge".split())
+            run("ip", "link", "add", "lan", "up", "address", "02:00:00:00:00:01", "type", "bridge")
             run(*f"ip address add {self.first.ip}/24 dev lan".split())
             self.first.flags = [f"--node-ip-address={self.first.ip}"]
             for number, machine in enumerate(others):
