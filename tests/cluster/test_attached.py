@@ -11,14 +11,17 @@ import pytest
 
 from harness import freeze, holds_for, kill, thaw, wait_until
 
+# Handlers interrupt each other, so a line is one write. pause() would miss a signal just before it.
 LISTENER = """
-import os, signal
+import os, signal, time
+def say(*words):
+    os.write(1, " ".join(map(str, words)).encode() + b"\\n")
 heard = {signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP}
 for number in heard:
-    signal.signal(number, lambda number, _: print(os.environ["RANK"], number, flush=True))
-print("ready", flush=True)
+    signal.signal(number, lambda number, _: say(os.environ["RANK"], number))
+say("ready")
 while True:
-    signal.pause()
+    time.sleep(0.1)
 """
 USR1, USR2, HUP = map(int, (signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP))
 
