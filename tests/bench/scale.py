@@ -105,6 +105,7 @@ def start_agents(system):
             [TEST_PROGRAMS / "bench-agents", system.address, str(first), str(AGENTS_IN_A_PROCESS)],
             env={"GANGWAY_TOKEN": token},
             stdout=subprocess.PIPE,
+            start_new_session=True,  # with one share of a busy machine, they starve each other
         )
         for first in range(0, AGENTS, AGENTS_IN_A_PROCESS)
     ]
