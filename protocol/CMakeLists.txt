@@ -6,6 +6,7 @@ add_library(protocol STATIC
   encode.c
   message.c
   outbox.c
+  queries.c
   roles.c
   schema.c
   unpack.c

@@ -117,3 +117,6 @@ SCHEMA_UNION(answer, ANSWER_NONE,
     (ANSWER_SIGNAL, signal, signal_sent),
     (ANSWER_NOTES, notes, note_page));
 /* clang-format on */
+
+/* The job that a question concerns, or no id if it concerns none. */
+struct id question_job(const struct question *question);

@@ -44,25 +44,11 @@ void inquiry_park(struct agent *agent, struct inquiry *inquiry)
     chain_insert(&agent->parked_inquiries, previous, &inquiry->link);
 }
 
-static struct id job_of(const struct question *question)
-{
-    switch (question->kind) {
-    case QUESTION_READ_OUTPUT:
-        return question->read_output.job;
-    case QUESTION_WRITE_INPUT:
-        return question->write_input.job;
-    case QUESTION_READ_NOTES:
-        return question->read_notes.job;
-    default:
-        return (struct id){0};
-    }
-}
-
 void inquiries_wake(struct agent *agent, struct id job, enum question_kind kind)
 {
     EACH_IN_CHAIN (inquiry, agent->parked_inquiries, struct inquiry, link) {
         const struct question *question = &inquiry->query->question;
-        if (question->kind == kind && id_equal(job, job_of(question)))
+        if (question->kind == kind && id_equal(job, question_job(question)))
             wake(agent, inquiry);
     }
 }

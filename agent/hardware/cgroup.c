@@ -2,6 +2,7 @@
 
 #include "common/amount.h"
 #include "common/arena.h"
+#include "common/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,7 +77,7 @@ static void read_upwards(struct search *search, const struct mount *mount, const
         return;
     char *folder = arena_format(&search->arena, "%s%s", mount->point, path + length);
     char *below = folder + strlen(mount->point);
-    if (strncmp(below, "/..", strlen("/..")) == 0)
+    if (text_starts_with(below, "/.."))
         return;
     if (strcmp(mount->type, "cgroup2") == 0)
         search->own_folder = arena_format(&search->arena, "%s%s", search->root, folder);
@@ -150,7 +151,7 @@ static struct search search_mounts(const char *root)
     char *mounts = read_file(&search, "/proc/self", "mountinfo");
     struct mount mount;
     for (char *line; (line = strsep(&mounts, "\n"));)
-        if (parse_mount(line, &mount) && strncmp(mount.type, "cgroup", strlen("cgroup")) == 0)
+        if (parse_mount(line, &mount) && text_starts_with(mount.type, "cgroup"))
             read_mount(&search, &mount);
     return search;
 }

@@ -154,10 +154,7 @@ void exchange_offer(uint32_t rank, struct bytes data)
 
 static bool takes_part(const struct letter *terms, uint32_t rank)
 {
-    EACH (each, terms->ranks)
-        if (*each == rank)
-            return true;
-    return terms->ranks.count == 0;
+    return terms->ranks.count == 0 || indices_hold(&terms->ranks, rank);
 }
 
 static bool is_same_fence(const struct letter *a, const struct letter *b)

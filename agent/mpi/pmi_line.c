@@ -1,6 +1,7 @@
 #include "agent/mpi/pmi_line.h"
 
 #include "common/list.h"
+#include "common/text.h"
 
 #include <stdbool.h>
 #include <string.h>
@@ -9,7 +10,7 @@ struct pmi_line pmi_line_parse(char *text)
 {
     struct pmi_line line = {0};
     while (text && line.count < MAX_PMI_FIELDS) {
-        bool is_last = strncmp(text, "value=", strlen("value=")) == 0;
+        bool is_last = text_starts_with(text, "value=");
         char *value = strsep(&text, is_last ? "" : " ");
         const char *name = strsep(&value, "=");
         if (value)

@@ -19,7 +19,7 @@ static glob_t matches(const char *pattern)
 static bool is_ours(const char *process, const char *our_namespace, struct arena *arena)
 {
     const char *program = basename(link_target(arena_format(arena, "%s/exe", process), arena));
-    return strncmp(program, "gangway-", strlen("gangway-")) == 0 &&
+    return text_starts_with(program, "gangway-") &&
            strcmp(link_target(arena_format(arena, "%s/ns/pid", process), arena), our_namespace) ==
                0;
 }

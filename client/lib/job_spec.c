@@ -92,7 +92,7 @@ static bool output_is_a_file(const char *path, struct error *error)
 {
     static const char *const streams[] = {"/dev/std", "/dev/fd/", "/dev/tty", "/proc/self/"};
     for (size_t i = 0; path && i < COUNT_OF(streams); i++)
-        if (strncmp(path, streams[i], strlen(streams[i])) == 0)
+        if (text_starts_with(path, streams[i]))
             return fail(error, ERROR_INVALID,
                         "the output is written on the nodes, where %s is not yours: name a file, "
                         "or leave it out and read the job's streams",

@@ -3,6 +3,7 @@
 
 #include "common/bounds.h"
 #include "common/memory.h"
+#include "common/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,7 +101,7 @@ static int spawn(const char *program, bool detached, int channel, pid_t *pid)
 {
     VECTOR(const char *) environment = {0};
     for (char **entry = environ; *entry; entry++)
-        if (strncmp(*entry, "GANGWAY_TOKEN=", strlen("GANGWAY_TOKEN=")) != 0)
+        if (!text_starts_with(*entry, "GANGWAY_TOKEN="))
             VECTOR_PUSH(environment, *entry);
     VECTOR_PUSH(environment, NULL);
 

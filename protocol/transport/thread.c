@@ -1,3 +1,4 @@
+/* The threads that the transport starts for itself. */
 #include "protocol/transport/thread.h"
 
 #include <pthread.h>

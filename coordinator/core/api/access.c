@@ -38,24 +38,6 @@ const char *identity_name(const struct identity *identity)
     return identity->user ? identity->user->record->name : ADMINISTRATOR;
 }
 
-struct id question_job(const struct question *question)
-{
-    switch (question->kind) {
-    case QUESTION_READ_OUTPUT:
-        return question->read_output.job;
-    case QUESTION_WRITE_INPUT:
-        return question->write_input.job;
-    case QUESTION_SEND_SIGNAL:
-        return question->send_signal.job;
-    case QUESTION_POST_NOTE:
-        return question->post_note.job;
-    case QUESTION_READ_NOTES:
-        return question->read_notes.job;
-    default:
-        return (struct id){{0}};
-    }
-}
-
 /* What gangway-mpi asks, without which a running job could not finish. */
 static bool serves_mpi(const struct operation *operation, struct id job)
 {

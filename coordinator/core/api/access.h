@@ -44,9 +44,6 @@ bool access_claim_job(const struct identity *identity, struct job_spec *spec, st
 bool access_may_speak_as(const struct coordinator *core, const struct peer *peer,
                          const struct identity *identity, struct id client);
 
-/* The job that a question concerns, or no id if it concerns none. */
-struct id question_job(const struct question *question);
-
 /* A copy of a result without the ranks' last lines, where those are another's; or the same. */
 const struct payload *access_hide_output(struct coordinator *core, struct principal principal,
                                          const struct payload *payload);

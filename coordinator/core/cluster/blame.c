@@ -12,6 +12,7 @@
 #include "coordinator/core/cluster/blame.h"
 #include "coordinator/core/cluster/probation.h"
 #include "coordinator/core/cluster/track_records.h"
+#include "coordinator/core/cluster/nodes.h"
 
 /* After the last strike. A node that is placed last may get no job with which to clear itself. */
 #define EXPIRY_US (6 * 3600 * SECOND_US)
@@ -32,14 +33,6 @@ static const uint32_t WEIGHTS[] = {
     [EVIDENCE_PROGRAM_DOES_WELL] = 3,
     [EVIDENCE_JOB_DID_BETTER] = 5,
 };
-
-static void announce(struct coordinator *core, const struct node *node, const char *reason)
-{
-    event_add(core, &node->entry,
-              (struct event){.kind = EVENT_NODE,
-                             .state = node_state_names.items[node->state],
-                             .reason = reason});
-}
 
 /* When more nodes seem broken than not, the fault is more likely in what they share. */
 static bool may_have_probation(const struct coordinator *core, const struct blame *blame,
@@ -114,7 +107,7 @@ static void judge(struct coordinator *core, struct blame *blame)
         probation_pause(core, blame);
     else if (was == BLAME_PROBATION)
         probation_end(core, blame);
-    announce(core, blame->node,
+    node_announce(core, blame->node,
              level ? blame_reason(core, blame->node)
                    : "it is no longer blamed: jobs do no better on other nodes");
 }
@@ -165,7 +158,7 @@ void blame_strike(struct coordinator *core, struct node *node, const struct stri
     judge(core, blame);
     if (was_trial && id_is_set(blame->trial)) {
         probation_pause(core, blame);
-        announce(core, node, blame_reason(core, node));
+        node_announce(core, node, blame_reason(core, node));
     }
 }
 
@@ -222,7 +215,7 @@ void blame_clear(struct coordinator *core, struct node *node, const char *why)
         probation_end(core, node->blame);
     blame_forget(core, node);
     if (level != BLAME_NONE)
-        announce(core, node, SCRATCH_TEXT(core, "it is no longer blamed: %s", why));
+        node_announce(core, node, SCRATCH_TEXT(core, "it is no longer blamed: %s", why));
 }
 
 void blames_free(struct coordinator *core)

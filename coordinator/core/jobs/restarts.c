@@ -32,10 +32,7 @@ int64_t restart_after_withdrawal(struct job *job)
 
 bool restart_is_pointless(const struct job *job, int64_t exit_code)
 {
-    EACH (code, job->spec->no_restart_on)
-        if (*code == exit_code)
-            return true;
-    return false;
+    return indices_hold(&job->spec->no_restart_on, (uint32_t)exit_code);
 }
 
 /* Ranks that fail when another is lost may be heard of first, and are not to blame. */
