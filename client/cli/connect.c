@@ -4,7 +4,7 @@
 #include "client/cli/cluster.h"
 #include "client/cli/commands.h"
 #include "client/cli/daemon_folders.h"
-#include "client/cli/print.h"
+#include "client/cli/view.h"
 #include "common/id.h"
 
 #include <errno.h>
@@ -114,15 +114,11 @@ static int run_connect(struct invocation *invocation)
     require(spares_heads_token(&token, &invocation->arena, &error) &&
                 save_cluster(where.text, &token, &error),
             &error);
-    if (flag_given(invocation, "json")) {
-        json_t *result = json_pack("{s:s}", "address", where.text);
-        print_json(result);
-        json_decref(result);
-    } else {
-        print_line("Connected to %s. Later commands will use it: try 'gangway status'.",
-                   where.text);
-    }
-    return EXIT_DONE;
+    return print_fact(
+        invocation, "address", where.text,
+        arena_format(&invocation->arena,
+                     "Connected to %s. Later commands will use it: try 'gangway status'.",
+                     where.text));
 }
 
 static const struct flag connect_flags[] = {
@@ -146,14 +142,7 @@ static int run_token(struct invocation *invocation)
     bool is_new;
     struct token token =
         flag_given(invocation, "create") ? find_or_make_token(NULL, &is_new) : find_token(NULL);
-    if (flag_given(invocation, "json")) {
-        json_t *result = json_pack("{s:s}", "token", token.text);
-        print_json(result);
-        json_decref(result);
-    } else {
-        print_line("%s", token.text);
-    }
-    return EXIT_DONE;
+    return print_fact(invocation, "token", token.text, token.text);
 }
 
 static const struct flag token_flags[] = {

@@ -5,6 +5,7 @@
  */
 #include "client/lib/arrays.h"
 
+#include "client/lib/operations.h"
 #include "client/parse/values.h"
 
 #include <stdio.h>
@@ -48,10 +49,7 @@ static void ask_next(gangway_call *call, enum operation_kind kind, const char *r
                      result_handler *on_result)
 {
     call->on_result = on_result;
-    if (call_set_operation(call, &(struct operation){kind, .job_show.reference = reference}))
-        call_queue(call);
-    else
-        call_run_out_of_memory(call);
+    call_send(call, &(struct operation){kind, .job_show.reference = reference});
 }
 
 static void on_job(gangway_call *call, const struct result *result)
@@ -123,26 +121,16 @@ static void on_group(gangway_call *call, const struct result *result)
         call_run_out_of_memory(call);
 }
 
-static gangway_call *start(gangway_client *client, enum operation_kind kind, const char *reference,
-                           result_handler *on_result)
-{
-    struct error error;
-    if (!name_check(reference, "name or id", &error))
-        return call_refuse(client, &error);
-    return call_start(client, &(struct operation){kind, .job_show.reference = reference}, on_result,
-                      NULL);
-}
-
 gangway_call *start_by_group_reference(gangway_client *client, enum operation_kind kind,
                                        const char *reference)
 {
-    return start(client, kind, reference, on_group);
+    return start_by_reference(client, kind, reference, on_group);
 }
 
 gangway_call *start_by_job_reference(gangway_client *client, enum operation_kind kind,
                                      const char *reference)
 {
-    return start(client, kind, reference, on_named);
+    return start_by_reference(client, kind, reference, on_named);
 }
 
 gangway_call *gangway_array_cancel(gangway_client *client, const char *id, const char *indices)

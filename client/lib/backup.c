@@ -33,10 +33,7 @@ gangway_call *gangway_backup(gangway_client *client, const char *path)
     if (call && call->code == GANGWAY_PENDING) {
         call->on_result = on_piece;
         call->backup = file;
-        if (call_set_operation(call, &(struct operation){OPERATION_BACKUP, .backup = file->next}))
-            call_queue(call);
-        else
-            call_run_out_of_memory(call);
+        call_send(call, &(struct operation){OPERATION_BACKUP, .backup = file->next});
     } else {
         backup_file_close(file);
     }

@@ -5,6 +5,7 @@
 #include "client/lib/operations.h"
 #include "client/lib/results.h"
 #include "client/parse/values.h"
+#include "protocol/arrays.h"
 
 /* `call->index` pages are left. */
 static void cancel_next_page(gangway_call *call, const struct result *result)
@@ -79,10 +80,9 @@ gangway_call *gangway_job_cancel_all(gangway_client *client, const char *user, c
         call->on_result = on_page;
         call->changes = call->is_listing = true;
         id_parse(getenv("GANGWAY_JOB_ID") ?: "", &call->spared);
-        if (call_set_operation(call, &list))
-            call_queue(call);
-        else
-            call_run_out_of_memory(call);
+        if (id_is_a_members(call->spared)) /* it is listed as its array */
+            call->spared = member_array_id(call->spared);
+        call_send(call, &list);
     }
     client_unlock(client);
     return call;

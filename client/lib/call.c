@@ -76,6 +76,14 @@ void call_queue(gangway_call *call)
     call->client->wakes_thread |= !client_batches(call->client);
 }
 
+void call_send(gangway_call *call, const struct operation *operation)
+{
+    if (call_set_operation(call, operation))
+        call_queue(call);
+    else
+        call_run_out_of_memory(call);
+}
+
 void call_leave_flight(gangway_call *call)
 {
     if (call->number)
@@ -96,10 +104,7 @@ gangway_call *call_start(gangway_client *client, const struct operation *operati
         call->on_result = on_result;
         call->changes = operation_changes(operation);
         client->owns |= operation_makes_owned(operation);
-        if (call_set_operation(call, operation))
-            call_queue(call);
-        else
-            call_run_out_of_memory(call);
+        call_send(call, operation);
     }
     client_unlock(client);
     return call;
@@ -224,6 +229,12 @@ void call_take_result(gangway_call *call, const struct result *result)
         }
     }
     call_finish(call, public_code(result->refusal.code), result->refusal.message);
+}
+
+void call_take_listing(gangway_call *call, const struct result *result)
+{
+    call->is_listing = true;
+    call_take_result(call, result);
 }
 
 const struct payload *call_expect(gangway_call *call, const struct result *result,

@@ -92,6 +92,7 @@ gangway_call *call_new(gangway_client *client);
 void call_move(struct membership *membership, struct chain *chain);
 bool call_set_operation(gangway_call *call, const struct operation *operation);
 void call_queue(gangway_call *call);
+void call_send(gangway_call *call, const struct operation *operation); /* both; or it fails */
 void call_leave_flight(gangway_call *call);
 
 /* Each of these frees an abandoned call. */
@@ -106,6 +107,9 @@ bool call_keep(gangway_call *call, const struct schema *schema, const void *valu
 
 /* The plain handler: finishes the call with the result's refusal and payload. */
 result_handler call_take_result;
+
+/* The same for a listing that has only one page. */
+result_handler call_take_listing;
 
 /* The payload of a result that should have this kind; otherwise NULL, with the call failed. */
 const struct payload *call_expect(gangway_call *call, const struct result *result,

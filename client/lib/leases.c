@@ -41,10 +41,8 @@ static void on_submitted(gangway_call *call, const struct result *result)
     call->on_result = on_granted;
     if (result->refusal.code)
         call_take_result(call, result);
-    else if (call_set_operation(call, &wait))
-        call_queue(call);
     else
-        call_run_out_of_memory(call);
+        call_send(call, &wait);
 }
 
 gangway_call *gangway_lease_acquire(gangway_client *client, const char *group_id,

@@ -13,7 +13,7 @@ gangway_call *gangway_node_list(gangway_client *client)
 
 gangway_call *gangway_node_show(gangway_client *client, const char *reference)
 {
-    return start_by_reference(client, OPERATION_NODE_SHOW, reference);
+    return start_by_reference(client, OPERATION_NODE_SHOW, reference, call_take_result);
 }
 
 static void on_inspection(gangway_call *call, const struct result *result)

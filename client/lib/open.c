@@ -149,10 +149,7 @@ static gangway_call *queue_last_call(gangway_client *client)
     if (!last)
         return NULL;
     last->on_result = call_take_result;
-    if (call_set_operation(last, &(struct operation){.kind = OPERATION_GOODBYE}))
-        call_queue(last);
-    else
-        call_run_out_of_memory(last);
+    call_send(last, &(struct operation){.kind = OPERATION_GOODBYE});
     return last;
 }
 

@@ -16,13 +16,13 @@ gangway_call *start_by_id(gangway_client *client, enum operation_kind kind, cons
 }
 
 gangway_call *start_by_reference(gangway_client *client, enum operation_kind kind,
-                                 const char *reference)
+                                 const char *reference, result_handler *on_result)
 {
     struct error error;
     if (!name_check(reference, "name or id", &error))
         return call_refuse(client, &error);
     struct operation operation = {kind, .group_show.reference = reference};
-    return call_start(client, &operation, call_take_result, NULL);
+    return call_start(client, &operation, on_result, NULL);
 }
 
 void listing_take_page(gangway_call *call, const struct result *result)

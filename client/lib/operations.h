@@ -8,7 +8,7 @@
 gangway_call *start_by_id(gangway_client *client, enum operation_kind kind, const char *what,
                           const char *id);
 gangway_call *start_by_reference(gangway_client *client, enum operation_kind kind,
-                                 const char *reference);
+                                 const char *reference, result_handler *on_result);
 
 /* The handler of the calls that start_listing makes. */
 void listing_take_page(gangway_call *call, const struct result *result);

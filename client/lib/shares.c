@@ -37,20 +37,15 @@ gangway_call *gangway_team_set(gangway_client *client, const char *name,
     return call;
 }
 
-static void on_teams(gangway_call *call, const struct result *result)
-{
-    call->is_listing = true;
-    call_take_result(call, result);
-}
-
 gangway_call *gangway_team_list(gangway_client *client)
 {
-    return call_start(client, &(struct operation){.kind = OPERATION_TEAM_LIST}, on_teams, NULL);
+    return call_start(client, &(struct operation){.kind = OPERATION_TEAM_LIST}, call_take_listing,
+                      NULL);
 }
 
 gangway_call *gangway_team_remove(gangway_client *client, const char *name)
 {
-    return start_by_reference(client, OPERATION_TEAM_REMOVE, name);
+    return start_by_reference(client, OPERATION_TEAM_REMOVE, name, call_take_result);
 }
 
 static void count_row(const void *row, void *rows)

@@ -1,7 +1,7 @@
 /* The caller's side of a job's streams, and the subcalls that serve them. */
 #include "client/lib/streams.h"
 
-struct piece *piece_new(struct gangway_piece piece)
+static struct piece *piece_new(struct gangway_piece piece)
 {
     struct piece *copy = malloc(sizeof(*copy) + piece.size + 1);
     if (!copy)
@@ -54,7 +54,8 @@ static void serve_reads(gangway_streams *streams)
     }
 }
 
-void streams_advance(gangway_streams *streams)
+/* Hands pieces to reads, and starts the subcalls that are due. Every change ends with this. */
+static void streams_advance(gangway_streams *streams)
 {
     serve_reads(streams);
     output_advance(streams);

@@ -55,14 +55,10 @@ struct gangway_streams {
 };
 
 /* streams.c */
-struct piece *piece_new(struct gangway_piece piece);
 /* Gives the piece, or NULL if the streams are over. */
 struct piece *streams_add(gangway_streams *streams, enum gangway_piece_kind kind, uint32_t rank,
                           const void *data, size_t size);
 void streams_end(gangway_streams *streams, enum error_code code, const char *message);
-
-/* Hands pieces to reads, and starts the subcalls that are due. Every change ends with this. */
-void streams_advance(gangway_streams *streams);
 
 /* NULL, with the streams ended, if it cannot be sent. */
 gangway_call *subcall_start(gangway_streams *streams, const struct operation *operation,

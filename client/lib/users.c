@@ -7,15 +7,10 @@ gangway_call *gangway_whoami(gangway_client *client)
                       NULL);
 }
 
-static void on_users(gangway_call *call, const struct result *result)
-{
-    call->is_listing = true;
-    call_take_result(call, result);
-}
-
 gangway_call *gangway_user_list(gangway_client *client)
 {
-    return call_start(client, &(struct operation){.kind = OPERATION_USER_LIST}, on_users, NULL);
+    return call_start(client, &(struct operation){.kind = OPERATION_USER_LIST}, call_take_listing,
+                      NULL);
 }
 
 static bool check_terms(const struct gangway_user_terms *terms, struct error *error)

@@ -93,3 +93,11 @@ def test_a_job_file_may_be_an_array_of_roles_that_waits_for_another(cluster, tmp
     ]
     (tmp_path / "job").write_text(json.dumps({"array": "1,3", "after": "prepare", "roles": roles}))
     assert cluster.run("run --file", tmp_path / "job").stdout == "trainer 1\ntrainer 3\n"
+
+
+def test_cancelling_ones_jobs_from_a_job_of_an_array_spares_that_array(cluster):
+    cluster.start_head()
+    cluster.add_node("n1")
+    other = cluster.submit("--gpus 1 -- true")
+    cluster.run("run --array 0 -- gangway job cancel --mine")
+    assert cluster.job(other)["state"] == "CANCELLED"
