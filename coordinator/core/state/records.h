@@ -76,7 +76,7 @@ SCHEMA_STRUCT(entry_record,
     (INT, ended_serial, ),
     (INT, ended_age_ms, ),
     (TEXT, ended_by, MAX_NAME_BYTES),
-    (TEXT, note, MAX_SENTENCE_BYTES));
+    (TEXT, note, MAX_MESSAGE_BYTES)); /* format 1 did not cut it to a sentence */
 
 SCHEMA_STRUCT(node_progress,
     (TIME, joined_at, ),

@@ -328,6 +328,32 @@ TEST(a_store_that_lacks_a_groups_node_is_refused)
     assert_contains(error.message, "contradicts other records");
 }
 
+TEST(a_reason_that_was_stored_at_any_length_is_cut_as_it_is_loaded)
+{
+    begin();
+    create("gone", "CPU=1");
+    remove_group("gone");
+    head_kill();
+    const struct record *stored = world.disk.records;
+    while (stored->key >> RECORD_SERIAL_BITS != RECORD_GROUP)
+        stored = stored->hh.next;
+    struct arena arena = {0};
+    struct group_record record;
+    ck_assert(codec_decode(&group_record_schema, (struct bytes){stored->data, stored->size}, &arena,
+                           &record, NULL));
+    record.entry.note = arena_format(&arena, "%0*d", 10 * MAX_SENTENCE_BYTES, 0);
+    struct buffer longer = {0};
+    ck_assert(codec_encode(&group_record_schema, &record, &longer, NULL));
+    disk_write(&world.disk, &(struct record_change){stored->key, .bytes = buffer_bytes(&longer)}, 1,
+               NULL);
+    buffer_free(&longer);
+    arena_clear(&arena);
+
+    ck_assert(head_start(NULL));
+    ck_assert_uint_le(strlen(group("gone")->reason), MAX_SENTENCE_BYTES);
+    assert_contains(group("gone")->reason, "000...");
+}
+
 TEST_REPEATED(a_store_whose_counters_could_not_go_on_is_refused, 4)
 {
     static const struct counters DAMAGED[] = {
