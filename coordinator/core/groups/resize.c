@@ -50,6 +50,10 @@ static bool check(struct coordinator *core, const struct group *group,
         return fail(error, ERROR_INVALID, "a resize needs bundles to add or to drop");
     if (!bundle_runs_check(&spec->bundles, error))
         return false;
+    if (resize->add.count && schema_clone_size(&group_spec_schema, spec) > MAX_MESSAGE_BYTES)
+        return fail(error, ERROR_INVALID,
+                    "the group's bundles and their selectors would be past the limit of %d MiB",
+                    MAX_MESSAGE_BYTES >> 20);
     EACH (run, resize->add)
         if (!nodes_check_instances(core, &run->resources, error))
             return false;

@@ -143,3 +143,29 @@ TEST(a_resize_that_is_refused_changes_nothing)
     expect_refusal(call(resize_call("train", "CPU=1", NULL)), REFUSED, "was made for job");
     expect_group("pool", "CREATED n1 n1");
 }
+
+TEST(selectors_cannot_pile_up_through_resizes)
+{
+    enum {
+        RUNS = 80
+    }; /* of 120 kB */
+    begin();
+    create("pool", "CPU=1");
+    const char *values[MAX_SELECTOR_VALUES];
+    for (int i = 0; i < MAX_SELECTOR_VALUES; i++)
+        values[i] = text("%0110d", i);
+    struct selector selector = {.key = "rack", .values = {values, MAX_SELECTOR_VALUES}};
+    struct bundle_run runs[RUNS];
+    for (int round = 0; round < 2; round++) {
+        struct operation resize = resize_call("pool", "CPU=1", NULL);
+        for (int i = 0; i < RUNS; i++) {
+            runs[i] = resize.group_resize.add.items[0];
+            runs[i].selectors = (struct selector_list){&selector, 1};
+        }
+        resize.group_resize.add = (struct bundle_run_list){runs, RUNS};
+        if (round == 0)
+            change(resize);
+        else
+            expect_refusal(call(resize), INVALID, "past the limit of 16 MiB");
+    }
+}
