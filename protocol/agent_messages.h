@@ -91,14 +91,14 @@ SCHEMA_UNION(command, COMMAND_NONE,
 SCHEMA_ENUM(bundle_status,
     (BUNDLE_PREPARED, "PREPARED"),
     (BUNDLE_COMMITTED, "COMMITTED"),
-    (BUNDLE_RELEASING, "RELEASING"), /* only in an inventory */
+    (BUNDLE_RELEASING, "RELEASING"),
     (BUNDLE_GONE, "GONE"),
     (BUNDLE_REFUSED, "REFUSED"));
 
 SCHEMA_STRUCT(bundle_report,
     (STRUCT, key, bundle_key),
     (ENUM, status, bundle_status),
-    (MAP, resources, resource), /* these two only in an inventory */
+    (MAP, resources, resource), /* these two only in an inventory, or when it has shrunk */
     (INDEXES, picks, ));
 
 SCHEMA_ENUM(lease_status, (LEASE_HELD, "HELD"), (LEASE_RUNNING, "RUNNING"), (LEASE_ENDED, "ENDED"));

@@ -6,7 +6,7 @@
 #include "common/chain.h"
 
 enum {
-    /* A batch ends with the item that would take it past this, so a heartbeat never waits long. */
+    /* A batch ends before an item that would take it past this, so no heartbeat waits long. */
     BATCH_BYTES = 512 << 10,
 };
 
