@@ -224,16 +224,22 @@ static void check_first(struct coordinator *core, const struct group *first)
             "rule 13: a later group has put off the start of %s", NAME(first->entry.id));
 }
 
+/* A job that is past its end, or was cancelled, has no use for room. */
+static bool is_only_being_stopped(const struct coordinator *core, const struct group *group)
+{
+    const struct job *job = job_find(core, group->progress.job);
+    return job &&
+           (latest_end(core, group) <= core->now.wall_ms || job->progress.cause == STOP_CANCELLED);
+}
+
 static void check_short_groups_run(struct coordinator *core, const struct claim *dated)
 {
     struct arena arena = {0};
     for (struct line *line = queue_next_line(core, NULL); line;
          line = queue_next_line(core, &line->waiter.order)) {
         EACH_IN_CHAIN (group, line->groups, struct group, in_line) {
-            /* A job that is past its end is only being stopped, and has no use for room. */
-            int64_t end_ms = latest_end(core, group);
             if (group->want != WANT_MISSING || timer_is_set(&line->rest) ||
-                end_ms <= core->now.wall_ms || end_ms > dated->start_ms ||
+                latest_end(core, group) > dated->start_ms || is_only_being_stopped(core, group) ||
                 shares_limit_holds_back(group))
                 continue;
             struct placement_request request = group_request(group, &arena);
