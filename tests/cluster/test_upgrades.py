@@ -358,6 +358,8 @@ def test_a_node_follows_its_head_to_a_new_address_and_to_no_other(cluster, new_c
     assert cluster.node("n1")["state"] == "ALIVE"
 
     cluster.run("stop --coordinator-only")
+    log = node.folder / "agent.log"
+    wait_until(lambda: "lost the connection" in log.read_text(), "the agent to notice")
     assert "has not rejoined yet" in cluster.run("restart").stderr
     address = cluster.address.replace("127.0.0.1", "127.0.0.2")
     cluster.run("start --head --bind 127.0.0.2")

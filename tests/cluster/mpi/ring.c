@@ -2,20 +2,24 @@
  * An MPI program for test_mpi.py. Each rank prints its rank, the world's size, how many ranks share
  * its node, the sum of all ranks, and what the rank before it sent.
  *
- * With "abort", "exit" or "wait" as its argument, the last rank instead calls MPI_Abort with 7, or
- * exits without MPI_Finalize; or every rank makes the file "in.RANK" and waits for the file "go".
+ * With "abort", "exit" or "wait" as its argument, every rank makes the file "in.RANK". Then the
+ * last calls MPI_Abort with 7, or exits without MPI_Finalize; or all wait for the file "go".
  */
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-static void wait_for_go(int rank)
+static const char *mark_of(int rank)
 {
-    char name[32];
+    static char name[32];
     snprintf(name, sizeof(name), "in.%d", rank);
-    fclose(fopen(name, "w"));
-    while (access("go", F_OK) != 0)
+    return name;
+}
+
+static void wait_for(const char *file)
+{
+    while (access(file, F_OK) != 0)
         usleep(20000);
 }
 
@@ -26,8 +30,13 @@ int main(int count, char **arguments)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     const char *mode = count > 1 ? arguments[1] : "";
+    if (*mode)
+        fclose(fopen(mark_of(rank), "w"));
+    /* A rank that left sooner could make another's MPI_Init fail. */
+    for (int other = 0; *mode && other < size; other++)
+        wait_for(mark_of(other));
     if (strcmp(mode, "wait") == 0)
-        wait_for_go(rank);
+        wait_for("go");
     if (strcmp(mode, "abort") == 0 && rank == size - 1)
         MPI_Abort(MPI_COMM_WORLD, 7);
     if (strcmp(mode, "exit") == 0 && rank == size - 1)
