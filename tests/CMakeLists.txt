@@ -19,9 +19,6 @@ endforeach()
 add_test(NAME circles COMMAND /usr/bin/python3 ${CMAKE_CURRENT_SOURCE_DIR}/circles.py ${objects}
          COMMAND_EXPAND_LISTS)
 
-add_executable(library-user cluster/library_user.c)
-target_link_libraries(library-user PRIVATE libgangway Threads::Threads)
-
 # Cluster tests build these against the installed files. They are named here for clang-tidy.
 add_library(library_users OBJECT EXCLUDE_FROM_ALL
   cluster/library/consumer.c ${PROJECT_SOURCE_DIR}/docs/examples/reserve.c)
