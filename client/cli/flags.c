@@ -90,8 +90,8 @@ static const char *last_word(const char *name)
 static const char *related_name(const char *typed, const struct text_list *names)
 {
     EACH (name, *names)
-        if (*typed && (text_starts_with(*name, typed) ||
-                       strcmp(last_word(*name), last_word(typed)) == 0))
+        if (*typed &&
+            (text_starts_with(*name, typed) || strcmp(last_word(*name), last_word(typed)) == 0))
             return *name;
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "common/amount.h"
 
+#include <assert.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -160,6 +161,7 @@ void mutate(struct bytes *input, const struct schema *schema, void *value, struc
         *kind = 1 + draw_below(input, (uint32_t)schema->field_count);
     }
     struct field_list fields = schema_fields_in_use(schema, value);
+    assert(fields.count > 0);
     const struct field *field = &fields.items[draw_below(input, (uint32_t)fields.count)];
     mutate_field(input, field, (char *)value + field->offset, arena);
 }

@@ -40,7 +40,8 @@ bool serve_job_list(struct serving *call)
     return call_list(call, &call->core->jobs.catalog, &call->operation->job_list);
 }
 
-/* After call_get_job has found none: the array in which that id is a member's that was never made. */
+/* After call_get_job has found none: the array in which that id is a member's that was never made.
+ */
 static struct job *get_unmade(struct serving *call, struct id id)
 {
     if (call->held || call->error->code != ERROR_NOT_FOUND)

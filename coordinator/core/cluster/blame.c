@@ -10,9 +10,9 @@
  * Blame never drains, and never stops or moves anything.
  */
 #include "coordinator/core/cluster/blame.h"
+#include "coordinator/core/cluster/nodes.h"
 #include "coordinator/core/cluster/probation.h"
 #include "coordinator/core/cluster/track_records.h"
-#include "coordinator/core/cluster/nodes.h"
 
 /* After the last strike. A node that is placed last may get no job with which to clear itself. */
 #define EXPIRY_US (6 * 3600 * SECOND_US)
@@ -108,8 +108,8 @@ static void judge(struct coordinator *core, struct blame *blame)
     else if (was == BLAME_PROBATION)
         probation_end(core, blame);
     node_announce(core, blame->node,
-             level ? blame_reason(core, blame->node)
-                   : "it is no longer blamed: jobs do no better on other nodes");
+                  level ? blame_reason(core, blame->node)
+                        : "it is no longer blamed: jobs do no better on other nodes");
 }
 
 enum blame_level blame_level_of_job(const struct blame *blame, const struct job *job)

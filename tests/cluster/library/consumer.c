@@ -268,8 +268,9 @@ static const struct scenario {
     const char *name;
     void (*run)(void);
 } SCENARIOS[] = {
-    {"threads", threads},   {"pipeline", pipeline}, {"restart", restart}, {"failures", failures},
-    {"fork", forked_child}, {"signals", signals},   {"estimates", estimates}, {NULL, NULL},
+    {"threads", threads},     {"pipeline", pipeline}, {"restart", restart},
+    {"failures", failures},   {"fork", forked_child}, {"signals", signals},
+    {"estimates", estimates}, {NULL, NULL},
 };
 
 int main(int count, char **arguments)
