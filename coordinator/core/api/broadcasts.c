@@ -4,12 +4,12 @@
 #include "coordinator/core/state/state.h"
 
 #define BEACON_PERIOD_US (2 * SECOND_US)
-#define QUIET_US (20 * MILLISECOND_US)
+#define QUIET_US (250 * MILLISECOND_US) /* longer than a crowd of watchers delays a change */
 #define LONGEST_PAUSE_US (100 * MILLISECOND_US)
 #define PAUSE_STEP_US (10 * MILLISECOND_US)
 
 enum {
-    PROMPT_BROADCASTS = 50,
+    PROMPT_BROADCASTS = 20,
 };
 
 struct event_page events_between(struct coordinator *core, int64_t seq, int64_t newest)
@@ -42,7 +42,7 @@ static bool is_time_for(struct coordinator *core, int64_t newest)
     if (newest <= events->published)
         return false;
     int64_t pause_us = MAX(events->streak - PROMPT_BROADCASTS, 0) * PAUSE_STEP_US;
-    int64_t due_us = events->published_us + pause_us;
+    int64_t due_us = events->streak_us + pause_us;
     if (core->now.steady_us < due_us && newest - events->published < KEPT_EVENTS / 4 &&
         !core->exit_us) {
         timer_set(&core->timers, &events->pause, due_us, NULL);
@@ -50,6 +50,7 @@ static bool is_time_for(struct coordinator *core, int64_t newest)
     }
     bool was_quiet = core->now.steady_us > due_us + QUIET_US;
     events->streak = was_quiet ? 0 : events->streak + (pause_us < LONGEST_PAUSE_US);
+    events->streak_us = core->now.steady_us;
     return true;
 }
 

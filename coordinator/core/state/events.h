@@ -13,7 +13,8 @@ struct events {
     struct gate gate;    /* by event number */
     int64_t published;
     int64_t published_us;
-    int64_t streak; /* of broadcasts without a quiet time between */
+    int64_t streak;    /* of broadcasts without a quiet time between; beats do not count */
+    int64_t streak_us; /* the last of them */
     struct timer pause;
 };
 

@@ -236,6 +236,20 @@ TEST(events_that_keep_coming_share_broadcasts_and_a_lone_one_goes_at_once)
     ck_assert_str_eq(world.events.items[world.events.count - 1]->state, "CREATED");
 }
 
+TEST(events_share_broadcasts_even_if_watchers_slow_the_changes_down)
+{
+    begin();
+    world.watching = true;
+    add_node("n1", "CPU=1");
+    for (int i = 0; i < 100; i++) {
+        create("brief", "CPU=1");
+        world_pass_ms(30);
+        remove_group("brief");
+        world_pass_ms(30);
+    }
+    ck_assert_uint_lt(world.broadcasts, 100);
+}
+
 TEST(before_a_restart_no_event_is_held_back)
 {
     begin();
