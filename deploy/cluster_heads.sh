@@ -115,7 +115,8 @@ remote_etcd_stop() {
 }
 
 # The members and the state count only at the first start. Without --pre-vote, a member that comes
-# back after it was cut off makes the others elect again.
+# back after it was cut off makes the others elect again. An election begins after up to twice its
+# timeout, and must fit into the 3 s of a takeover when etcd's leader goes with ours.
 remote_etcd_launch() {
     local ip=$1 port=$2 members=$3 state=$4 folder=$root/etcd side flags=()
     for side in '' peer-; do
@@ -126,7 +127,8 @@ remote_etcd_launch() {
     setsid etcd --name "$ip" --data-dir "$folder/data" --logger zap --log-level warn "${flags[@]}" \
         --listen-client-urls "$clients" --advertise-client-urls "$clients" \
         --listen-peer-urls "$peers" --initial-advertise-peer-urls "$peers" \
-        --initial-cluster "$members" --initial-cluster-state "$state" --pre-vote \
+        --initial-cluster "$members" --initial-cluster-state "$state" \
+        --pre-vote --election-timeout 700 \
         --initial-cluster-token "gangway-$(cksum <"$folder/ca.pem" | tr -d ' ')" \
         </dev/null >>"$folder/etcd.log" 2>&1 &
     echo $! >"$folder/pid"

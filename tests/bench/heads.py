@@ -75,7 +75,7 @@ class Heads:
             [
                 *machine.prefix,
                 *(FOLDER / "etcd/usr/bin/etcd", "--name", ip, "--initial-cluster", peers),
-                "--pre-vote",
+                *("--pre-vote", "--election-timeout=700"),
                 f"--listen-client-urls=http://{ip}:2379",
                 f"--advertise-client-urls=http://{ip}:2379",
                 f"--listen-peer-urls=http://{ip}:2380",
