@@ -177,13 +177,32 @@ static bool had_a_known_end(const struct coordinator *core)
     return false;
 }
 
+/* Whether it was guaranteed until this turn placed a teammate. */
+static bool has_just_lost_guarantee(const struct coordinator *core, const struct line *line)
+{
+    bool has_lost = false;
+    EACH (guarantee, line->team->terms->guarantee) {
+        int64_t wanted = resources_get(&line->wanted->list, guarantee->name);
+        if (!wanted)
+            continue;
+        int64_t amount = wanted + resources_get(&line->team->held->list, guarantee->name);
+        has_lost |= amount > guarantee->amount;
+        EACH_IN_CHAIN (group, core->groups.placed, struct group, placed)
+            if (was_just_placed(group) && group->holding && group->holding->team == line->team)
+                amount -= resources_get(&group->holding->amounts->list, guarantee->name);
+        if (amount > guarantee->amount)
+            return false;
+    }
+    return has_lost;
+}
+
 /* A guarantee may have put another first for a part of the turn. */
 static bool may_have_been_second(const struct coordinator *core, const struct group *first)
 {
     for (const struct line *line = first->line;
          (line = queue_next_line(core, &line->waiter.order));)
         if (line->team && line->team->terms->guarantee.count &&
-            line_first(line)->progress.was_dated)
+            (line_first(line)->progress.was_dated || has_just_lost_guarantee(core, line)))
             return true;
     return false;
 }
