@@ -34,6 +34,7 @@ run_node() {
 
 # If it cannot be moved, the output stays where it is, and all else goes.
 keep_output() {
+    trap '' TERM
     local output=$GANGWAY_HOME/nodes/$SLURMD_NODENAME/output kept=gangway-$SLURM_JOB_ID
     if [[ -z $(find "$output" -type f -size +0 -print -quit 2>/dev/null) ]] ||
         { mkdir -p "$kept" && mv --backup=numbered -T "$output" "$kept/$SLURMD_NODENAME"; }; then
@@ -53,6 +54,7 @@ sealed_tokens() {
 
 clean_up() {
     trap '' TERM
+    trap - EXIT
     # Nodes that have not joined hear of no shutdown, and only the end of their step stops them.
     gangway stop --cluster --force >/dev/null 2>&1 && [[ -n ${joined-} ]] ||
         kill "${step-}" 2>/dev/null || true
@@ -70,7 +72,7 @@ unset GANGWAY_ADDRESS GANGWAY_TOKEN GANGWAY_TOKEN_FILE
 GANGWAY_HOME=$(mktemp -d)
 export GANGWAY_HOME
 trap clean_up EXIT
-trap 'exit 143' TERM
+trap 'clean_up; exit 143' TERM # a bare exit could cut short a clean-up that had just begun
 
 gangway start --head --no-agent --port 0 >/dev/null
 sealed_tokens >"$GANGWAY_HOME/sealed"
