@@ -1,8 +1,10 @@
-"""Adds up the JUnit reports of ctest and pytest that are named as arguments."""
+"""Adds up the JUnit reports of ctest and pytest that are named as arguments, and shows what failed."""
 
 import collections
 import sys
 from xml.etree import ElementTree
+
+SHOWN_LINES = 20
 
 
 def outcome(case):
@@ -14,5 +16,9 @@ def outcome(case):
 
 
 cases = [case for path in sys.argv[1:] for case in ElementTree.parse(path).iter("testcase")]
+for case in cases:
+    if outcome(case) == "failed":
+        said = "".join(case.itertext()).strip().splitlines()
+        print(f"== {case.get('name')} failed", *said[-SHOWN_LINES:], sep="\n")
 counts = collections.Counter(map(outcome, cases))
 print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
