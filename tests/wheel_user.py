@@ -31,6 +31,8 @@ with tempfile.TemporaryDirectory() as home:
     finally:
         command("stop --force")
 
+assert Path(sys.prefix, "share/gangway/python/sitecustomize.py").exists()
+
 # Whatever else the program loads still gets the system's own libraries.
 ctypes.CDLL("libgmp.so.10")
 assert "/libgmp.so.10" in Path("/proc/self/maps").read_text()

@@ -30,9 +30,15 @@ target_link_libraries(agent_shell PUBLIC agent_core agent_hardware agent_output 
                                          restart site_command start_messages supervision transport
                                          external::ev)
 
-set(sitecustomize ${CMAKE_CURRENT_SOURCE_DIR}/mpi_sitecustomize.py)
-set_source_files_properties(mpi_variables.c PROPERTIES
-  COMPILE_DEFINITIONS SITECUSTOMIZE_FILE="${sitecustomize}" OBJECT_DEPENDS ${sitecustomize})
+# The agent finds it from its own place, in the build folder as in an installation.
+set(site share/gangway/python)
+set(sitecustomize ${PROJECT_BINARY_DIR}/${site}/sitecustomize.py)
+configure_file(mpi_sitecustomize.py ${sitecustomize} COPYONLY)
+set_property(SOURCE mpi_variables.c PROPERTY COMPILE_DEFINITIONS SITECUSTOMIZE_FOLDER="${site}")
+install(FILES ${sitecustomize} DESTINATION ${site})
+if(SKBUILD)
+  install(FILES ${sitecustomize} DESTINATION ${SKBUILD_DATA_DIR}/${site} COMPONENT wheel)
+endif()
 
 add_executable(gangway-agent main.c)
 target_link_libraries(gangway-agent PRIVATE agent_shell)

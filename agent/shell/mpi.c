@@ -244,7 +244,7 @@ static struct mpi_world *world_for(struct mpi *mpi, const struct rank_start *sta
             id_equal(world->place.job, start->key.round.job))
             return world;
     struct mpi_place place = {start->key.round.job, start->attempt, .first_rank = start->first_rank,
-                              .node = mpi->settings->name, .node_folder = mpi->settings->folder};
+                              .node = mpi->settings->name};
     snprintf(place.folder, sizeof(place.folder), "%s%.24s", mpi->folder_prefix,
              id_text(id_random()).text);
     snprintf(place.account, sizeof(place.account), "%s", start->launch->account);
@@ -257,10 +257,8 @@ static struct mpi_world *world_for(struct mpi *mpi, const struct rank_start *sta
 }
 
 bool mpi_enter(struct mpi *mpi, struct mpi_member *member, const struct rank_start *start,
-               struct private_folder *private_folder, struct arena *arena,
-               struct text_list *environment, struct error *error)
+               struct rank_orders *orders, struct arena *arena, struct error *error)
 {
-    *environment = mpi_drop_inherited(&start->environment, arena);
     if (!mpi_is_wanted(start))
         return true;
     struct mpi_world *world = world_for(mpi, start, error);
@@ -268,9 +266,7 @@ bool mpi_enter(struct mpi *mpi, struct mpi_member *member, const struct rank_sta
         return false;
     *member = (struct mpi_member){world, .rank = start->key.rank};
     chain_append(&world->members, &member->link);
-    struct rank_start own = *start;
-    own.environment = *environment;
-    *environment = mpi_environment(&world->place, &own, private_folder, arena);
+    mpi_add_variables(&world->place, start, orders, arena);
     return true;
 }
 
@@ -372,12 +368,8 @@ static void renew_orders(int events, void *context)
 void mpi_take_over(struct mpi *mpi, const struct handed_world_list *worlds)
 {
     EACH (handed, *worlds) {
-        struct mpi_place place = {handed->job,
-                                  handed->attempt,
-                                  .first_rank = handed->first_rank,
-                                  .port = (uint16_t)handed->port,
-                                  .node = mpi->settings->name,
-                                  .node_folder = mpi->settings->folder};
+        struct mpi_place place = {handed->job, handed->attempt, .first_rank = handed->first_rank,
+                                  .port = (uint16_t)handed->port, .node = mpi->settings->name};
         snprintf(place.folder, sizeof(place.folder), "%s", handed->folder);
         snprintf(place.account, sizeof(place.account), "%s", handed->account);
         struct mpi_world *world = add_world(mpi, &place, (int)handed->door);

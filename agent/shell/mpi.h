@@ -28,10 +28,9 @@ typedef void mpi_stop(struct mpi_member *member);
 
 struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings, mpi_stop *stop);
 
-/* Gives the rank's environment, with the variables that lead MPI to its server. */
+/* Adds to the rank's orders the variables that lead MPI to its server. */
 bool mpi_enter(struct mpi *mpi, struct mpi_member *member, const struct rank_start *start,
-               struct private_folder *private_folder, struct arena *arena,
-               struct text_list *environment, struct error *error);
+               struct rank_orders *orders, struct arena *arena, struct error *error);
 
 /* For a rank that has ended. It may turn `outcome` into a failure, with a detail in `arena`. */
 void mpi_judge(struct mpi_member *member, struct rank_outcome *outcome, struct arena *arena);

@@ -23,13 +23,27 @@ static const struct handed_program *find_held(const char *name)
     return NULL;
 }
 
+static char *own_folder(char buffer[static PATH_MAX])
+{
+    ssize_t length = readlink("/proc/self/exe", buffer, PATH_MAX - 1);
+    buffer[length < 0 ? 0 : length] = '\0';
+    return length < 0 ? NULL : dirname(buffer);
+}
+
+const char *programs_prefix(struct arena *arena)
+{
+    char buffer[PATH_MAX];
+    return arena_format(arena, "%s", dirname(own_folder(buffer)));
+}
+
 static bool hold(const char *name, struct error *error)
 {
-    char own[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", own, sizeof(own) - 1) < 0)
+    char buffer[PATH_MAX];
+    const char *folder = own_folder(buffer);
+    if (!folder)
         return fail(error, ERROR_FAILED, "cannot read /proc/self/exe: %m");
     char path[PATH_MAX + NAME_MAX];
-    snprintf(path, sizeof(path), "%s/%s", dirname(own), name);
+    snprintf(path, sizeof(path), "%s/%s", folder, name);
     int file = access(path, X_OK) == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file < 0)
         return fail(error, ERROR_FAILED, "cannot run %s (%m): install Gangway again", path);

@@ -10,6 +10,9 @@ struct program {
     char path[48];
 };
 
+/* The folder above that of the programs, such as /usr. */
+const char *programs_prefix(struct arena *arena);
+
 /*
  * The program is held open and run by its descriptor. So the agent goes on starting the version
  * that it was built with when Gangway is upgraded or moved under it.

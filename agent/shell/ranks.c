@@ -326,13 +326,11 @@ static bool plan_private_folder(struct rank *rank, struct rank_orders *orders, s
     if (!*orders->launch.account)
         return true;
     const struct ranks *ranks = rank->ranks;
-    struct private_file *token = ARENA_NEW(arena, struct private_file, 1);
-    *token = (struct private_file){PRIVATE_TOKEN_FILE,
-                                   job_token(ranks->settings->token, orders->job, arena, error)};
+    const char *token = job_token(ranks->settings->token, orders->job, arena, error);
     snprintf(rank->private_folder, sizeof(rank->private_folder), "%s%.32s", ranks->folder_prefix,
              id_text(id_random()).text);
-    orders->private_folder = (struct private_folder){rank->private_folder, {token, 1}};
-    return token->text;
+    orders->private_folder = (struct private_folder){rank->private_folder, token};
+    return token;
 }
 
 static bool make_board(struct rank *rank, const struct rank_start *start, struct error *error)
@@ -353,11 +351,11 @@ static bool make_board(struct rank *rank, const struct rank_start *start, struct
     };
     orders.launch.overrides = (struct text_list){0};
     orders.launch.input &= start->key.rank == 0;
+    orders.launch.environment = start->environment;
     orders.launch.pty &= start->key.rank == 0;
     if (output_claim(ranks->output, &rank->name, start->launch->account, &arena, error) &&
         plan_private_folder(rank, &orders, &arena, error) &&
-        mpi_enter(ranks->mpi, &rank->mpi, start, &orders.private_folder, &arena,
-                  &orders.launch.environment, error))
+        mpi_enter(ranks->mpi, &rank->mpi, start, &orders, &arena, error))
         rank->board = board_create(&orders, &rank->board_file, error);
     arena_clear(&arena);
     if (!rank->board)

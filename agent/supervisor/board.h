@@ -43,10 +43,8 @@ SCHEMA_STRUCT(confinement,
     (INT, reserved_memory, ),
     (INT, most_threads, ));                 /* with more it is killed */
 
-SCHEMA_STRUCT(private_file, (TEXT, name, MAX_NAME_BYTES), (TEXT, text, MAX_MESSAGE_BYTES));
-
 /* See private_folder.h. */
-SCHEMA_STRUCT(private_folder, (TEXT, path, MAX_PATH_BYTES), (LIST, files, private_file));
+SCHEMA_STRUCT(private_folder, (TEXT, path, MAX_PATH_BYTES), (TEXT, token, MAX_MESSAGE_BYTES));
 
 SCHEMA_STRUCT(rank_orders,
     (STRUCT, launch, launch),               /* with the whole environment, for this rank alone */
@@ -58,6 +56,7 @@ SCHEMA_STRUCT(rank_orders,
     (TEXT, output_folder, MAX_MESSAGE_BYTES), /* gets the rank's segments */
     (STRUCT, confinement, confinement),
     (STRUCT, private_folder, private_folder), /* if the launch has an account */
+    (TEXT, needed_file, MAX_MESSAGE_BYTES), /* if any: an installed one, which the rank must read */
     (INT, open_files, ));                   /* the soft limit that the agent was started with */
 /* clang-format on */
 

@@ -177,6 +177,10 @@ static _Noreturn void become_rank(const struct rank_orders *orders, const struct
     if (launch->umask.set)
         umask((mode_t)launch->umask.value & ACCESSPERMS);
 
+    if (*orders->needed_file && access(orders->needed_file, R_OK) != 0)
+        give_up(EXIT_CANNOT_START, "cannot read", orders->needed_file,
+                errno == EACCES ? "Gangway must be installed where every user can read it"
+                                : "install Gangway again");
     const char *directory = *launch->directory || !login ? launch->directory : login->home;
     if (*directory && chdir(directory) != 0)
         give_up(EXIT_CANNOT_START, "cannot enter the directory", directory,

@@ -10,12 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool write_file(int folder, const struct private_file *wanted)
+static bool write_token(int folder, const char *token)
 {
-    int file = openat(folder, wanted->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int file = openat(folder, PRIVATE_TOKEN_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0)
         return false;
-    bool written = dprintf(file, "%s\n", wanted->text) > 0;
+    bool written = dprintf(file, "%s\n", token) > 0;
     close(file);
     return written;
 }
@@ -26,12 +26,10 @@ static bool make(const struct private_folder *folder)
     int made = mkdir(folder->path, 0700) == 0
                    ? open(folder->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
                    : -1;
-    bool written = made >= 0;
-    if (written)
-        flock(made, LOCK_SH | LOCK_NB);
-    EACH (file, folder->files)
-        written = written && write_file(made, file);
-    return written;
+    if (made < 0)
+        return false;
+    flock(made, LOCK_SH | LOCK_NB);
+    return write_token(made, folder->token);
 }
 
 bool private_folder_make(const struct private_folder *folder, const struct login *login,

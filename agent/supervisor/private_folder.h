@@ -1,6 +1,6 @@
 /*
- * A user's rank cannot read the node's folder, so what it needs from the agent, such as its token,
- * is put in a folder of its own. That is the user's, and so is only ever touched as the user.
+ * A user's rank cannot read the node's folder, so its token is put in a folder of its own.
+ * That is the user's, and so is only ever touched as the user.
  */
 #pragma once
 

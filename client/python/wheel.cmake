@@ -2,6 +2,7 @@
 #   bin/gangway*           the programs themselves, so none waits for an interpreter to start
 #   lib/libgangway.so.0
 #   lib/gangway/           the libraries that they need, other than the C library and PMIx
+#   share/gangway/python/  see agent/shell/CMakeLists.txt
 
 set(programs gangway gangway-agent gangway-coordinator gangway-gpu-watcher gangway-mpi
              gangway-supervisor)

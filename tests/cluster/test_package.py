@@ -70,6 +70,7 @@ def test_the_package_holds_everything_and_names_what_it_needs(deb):
         "./usr/lib/libgangway.so.0",
         "./usr/lib/pkgconfig/gangway.pc",
         "./usr/share/bash-completion/completions/gangway",
+        "./usr/share/gangway/python/sitecustomize.py",
         "./usr/share/gangway/slurm.sh",
         "./usr/share/man/man1/gangway.1",
     }

@@ -8,6 +8,7 @@ import pytest
 
 from harness import alive, files_under, kill, wait_until
 from harness.people import ACCOUNTS, LAB_GROUP, Person, add_node_as, make_accounts
+from harness.processes import named
 from harness.tools import MPI_ON_LOOPBACK, tool
 from harness.web import fetch
 
@@ -219,14 +220,17 @@ def test_a_users_job_outlasts_the_deletion_of_its_output(cluster, lab):
 
 
 @pytest.mark.parametrize("kind", ["capable"])
-def test_a_job_does_not_inherit_a_ranks_private_folder_on_its_python_path(cluster, lab):
-    # The folder goes with its rank, and then anybody can make one of that name.
+def test_a_users_python_path_names_only_the_installation(cluster, lab):
+    # Launchers copy it to other machines, where anybody could make a folder under /tmp.
     alice, _ = lab
     add_node_as(cluster, "g1", "capable", gpus=2)
     add_node_as(cluster, "g2", "capable", gpus=2)
-    show = "echo ${PYTHONPATH-unset}"
-    private = alice.shell(show, "-n 2 --ranks-per-node 1 --gpus 2").lines[0]
-    assert private.startswith("/tmp/")
-    for given, kept in ((private, "unset"), (f"/a:{private}::/b", "/a::/b")):
-        variables = {**alice.options["env"], "PYTHONPATH": given}
-        assert cluster.run("run -- sh -c", show, env=variables, cwd=alice.folder).lines == [kept]
+    shape = "-n 2 --ranks-per-node 1 --gpus 2"
+    script = "import os, sys; print(os.environ['PYTHONPATH'], type(sys.meta_path[0]).__name__)"
+    site = cluster.folder / "build/share/gangway/python"
+    assert alice.run(f"run {shape} -- python3 -c", script).lines == [f"{site} LightningFinder"] * 2
+
+    for agent in named("gangway-agent"):
+        hide = "mount -t tmpfs -o mode=700 none"
+        cluster.spawn("nsenter", "--mount", "--target", agent.pid, *hide.split(), site).wait()
+    assert "where every user can read it" in alice.shell("true", shape, code=126).stderr
