@@ -1,7 +1,7 @@
 """A client of our own coordinator written from the wire up, for what libgangway would never do.
 
 It can stop at any step, leave answers unread, or present the wrong certificate. Its key is derived
-here as docs/security.md says, by another TLS library than the product's.
+here as docs/protocol.md says, by another TLS library than the product's.
 """
 
 import base64
