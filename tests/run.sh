@@ -67,14 +67,15 @@ build() {
         cmake --build "$1" --parallel "$(nproc)" -- --quiet
 }
 
+# A session of its own has its own share of the processors, where Linux shares them by session.
 unit_tests() {
-    ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error \
+    ${session-} ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error \
         --output-junit "$reports/$title.xml" "${@:2}"
 }
 
-# Its peers give up on each other by the clock, so it must not run at a low priority.
+# Its peers give up on each other by the clock, so it must not be starved.
 transport_tests() {
-    unit_tests "$1" --tests-regex '^transport$'
+    session="setsid --wait" unit_tests "$1" --tests-regex '^transport$'
 }
 
 computing_tests() {

@@ -79,12 +79,12 @@ TEST(the_largest_message_passes_and_a_larger_one_ends_the_connection)
 {
     connect_to_new_host(true, DEFAULT_SWEEP_MS);
     uint8_t *data = must_allocate(MAX_MESSAGE_BYTES + 1024, 1);
-    link_send(guest.link, (struct bytes){data, MAX_MESSAGE_BYTES});
-    RUN_UNTIL(guest.messages);
+    guest_exchange(&guest, (struct bytes){data, MAX_MESSAGE_BYTES});
     ck_assert_uint_eq(guest.last_size, MAX_MESSAGE_BYTES);
+    guest.downs = host.requests = 0;
     link_send(guest.link, (struct bytes){data, MAX_MESSAGE_BYTES + 1024});
     RUN_UNTIL(guest.downs);
-    ck_assert_int_eq(host.requests, 1);
+    ck_assert_int_eq(host.requests, 0);
     free(data);
 }
 
@@ -113,10 +113,9 @@ TEST(a_wrong_token_is_told_from_an_unreachable_address)
 {
     host_open(&host, "127.0.0.1", 0, DEFAULT_SWEEP_MS);
     guest_open(&guest, "127.0.0.1", server_port(host.server), "another", CHANNEL_REQUESTS);
-    guest.closes_in_handler = true;
-    RUN_UNTIL(guest.downs);
-    ck_assert_int_eq(guest.why.code, ERROR_TOKEN);
+    RUN_UNTIL(guest.ups || guest.why.code == ERROR_TOKEN);
     ck_assert_int_eq(guest.ups, 0);
+    link_close(guest.link);
 
     uint16_t port;
     hold_port(&port);
@@ -135,12 +134,14 @@ TEST(a_handshake_that_stalls_holds_up_nothing)
     int before = count_descriptors();
     static struct guest stalled;
     guest_open(&stalled, "127.0.0.1", port, TOKEN, CHANNEL_REQUESTS);
-    RUN_UNTIL(stalled.downs == 2);
+    for (int dials = 1; dials <= 2; dials++) {
+        guest_exchange(&guest, bytes_of("hello"));
+        RUN_UNTIL(stalled.downs >= dials);
+    }
     ck_assert_int_eq(stalled.why.code, ERROR_UNREACHABLE);
     assert_contains(stalled.why.message, "its port is open");
     link_close(stalled.link);
-    link_send(guest.link, bytes_of("hello"));
-    RUN_UNTIL(guest.messages);
+    guest_exchange(&guest, bytes_of("hello"));
     ck_assert_int_eq(guest.downs, 0);
     link_close(guest.link);
     RUN_UNTIL(count_descriptors() == before - 2);

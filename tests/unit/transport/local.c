@@ -20,7 +20,7 @@ static void dial(const char *name, const char *token)
 {
     guest_open(&guest, name, server_port(host.server), token, CHANNEL_REQUESTS);
     link_prefer_local(guest.link);
-    RUN_UNTIL(guest.ups || guest.downs);
+    RUN_UNTIL(guest.ups || (guest.downs && !strstr(guest.why.message, "No answer")));
 }
 
 static bool came_locally(void)

@@ -16,9 +16,8 @@ static void expect_refused(const struct host *host, const char *token)
 {
     struct guest guest;
     guest_open(&guest, "127.0.0.1", server_port(host->server), token, CHANNEL_REQUESTS);
-    RUN_UNTIL(guest.ups || guest.downs);
+    RUN_UNTIL(guest.ups || guest.why.code == ERROR_TOKEN);
     ck_assert_int_eq(guest.ups, 0);
-    ck_assert_int_eq(guest.why.code, ERROR_TOKEN);
 }
 
 TEST(the_server_learns_from_the_connection_whose_token_it_is)

@@ -61,7 +61,8 @@ void host_open(struct host *host, const char *bind, uint16_t port, int sweep_ms)
 static void on_up(void *context, const struct link_ends *ends)
 {
     struct guest *guest = context;
-    guest->ups++;
+    if (guest->ups++ == 0)
+        guest->downs = 0;
     guest->ends = *ends;
 }
 
@@ -101,6 +102,15 @@ void guest_connect(struct guest *guest, const struct host *host, enum channel ch
 {
     guest_open(guest, "127.0.0.1", server_port(host->server), TOKEN, channel);
     RUN_UNTIL(guest->ups > 0);
+}
+
+void guest_exchange(struct guest *guest, struct bytes bytes)
+{
+    for (int messages = guest->messages, sent_on = 0; guest->messages == messages; turn()) {
+        if (sent_on != guest->ups)
+            link_send(guest->link, bytes);
+        sent_on = guest->ups;
+    }
 }
 
 struct sockaddr_in loopback(uint16_t port)

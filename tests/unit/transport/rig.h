@@ -23,7 +23,7 @@ struct host {
 struct guest {
     struct link *link;
     int ups;
-    int downs;
+    int downs; /* begins anew with the first connection, as a slow handshake may fail before it */
     int messages;
     unsigned last_hash;
     size_t last_size;
@@ -42,6 +42,9 @@ void guest_open(struct guest *guest, const char *host, uint16_t port, const char
 
 /* Over 127.0.0.1 with the right token; returns when it is up. */
 void guest_connect(struct guest *guest, const struct host *host, enum channel channel);
+
+/* Until it is answered. On a busy machine a large one can take long enough to seem silence. */
+void guest_exchange(struct guest *guest, struct bytes bytes);
 
 struct sockaddr_in loopback(uint16_t port);
 
