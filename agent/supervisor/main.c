@@ -34,7 +34,7 @@
 
 enum {
     /* What a rank leaves behind may be a filter that it wrote through, and is about to finish. */
-    LEFTOVER_LINGER_MS = 500, /* from the rank's exit, or the latest output */
+    LEFTOVER_LINGER_MS = 500, /* from the rank's exit, or the latest sign of work */
     FAILED_LINGER_MS = 100,   /* since a failure must be known before those that it causes */
     MAX_LEFTOVER_LINGER_MS = 10000,
     MAX_LEFTOVER_GRACE_MS = 2000,
@@ -103,18 +103,22 @@ static void note_exit(struct supervisor *supervisor, int status, int64_t now_us)
         now_us + MIN(grace_ms(supervisor), MAX_LEFTOVER_LINGER_MS) * MILLISECOND_US;
 }
 
-static void spare_leftovers_that_write(struct supervisor *supervisor, int64_t now_us)
+static void spare_leftovers_at_work(struct supervisor *supervisor, int64_t now_us)
 {
     if (!supervisor->linger_until_us || now_us < supervisor->terminate_us)
         return;
     int64_t quiet_us = pump_last_output_us(supervisor->pump) + linger_us(supervisor);
-    if (quiet_us <= now_us)
+    if (now_us >= supervisor->linger_until_us) {
+        if (quiet_us > now_us)
+            pump_report_cut(supervisor->pump);
         return;
-    if (now_us < supervisor->linger_until_us) {
+    }
+    /* Not after a failure, whose workers may spin while they wait for the one that is gone. */
+    if (quiet_us <= now_us && !supervisor->board->exit_code && tree_is_busy())
+        quiet_us = now_us + linger_us(supervisor);
+    if (quiet_us > now_us) {
         supervisor->kill_us += quiet_us - supervisor->terminate_us;
         supervisor->terminate_us = quiet_us;
-    } else {
-        pump_report_cut(supervisor->pump);
     }
 }
 
@@ -259,7 +263,7 @@ static void supervise(struct supervisor *supervisor)
             return;
         resize_terminal(supervisor);
         pass_signals_on(supervisor);
-        spare_leftovers_that_write(supervisor, now_us);
+        spare_leftovers_at_work(supervisor, now_us);
         if (now_us >= supervisor->kill_us)
             sweep(supervisor, now_us);
         if (now_us >= supervisor->terminate_us)

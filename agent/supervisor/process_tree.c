@@ -265,6 +265,16 @@ uint32_t tree_signal(int signal, struct tree_selection selection)
 }
 
 /* One that is still running is on its way out, however slowly. */
+bool tree_is_busy(void)
+{
+    struct processes processes = tree_list((struct tree_selection){0});
+    bool busy = false;
+    EACH (process, processes.all)
+        busy |= process->state == 'R' || process->state == 'D';
+    VECTOR_FREE(processes.all);
+    return busy;
+}
+
 bool tree_find_stuck(struct tree_selection selection, struct process *stuck)
 {
     struct processes processes = tree_list(selection);

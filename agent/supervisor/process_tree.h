@@ -58,5 +58,8 @@ struct processes tree_list(struct tree_selection selection);
  */
 uint32_t tree_signal(int signal, struct tree_selection selection);
 
+/* Whether a descendant runs, or waits for a processor or a disk. */
+bool tree_is_busy(void);
+
 /* Some seconds after SIGKILL: finds a descendant that waits in the kernel all the same. */
 bool tree_find_stuck(struct tree_selection selection, struct process *stuck);

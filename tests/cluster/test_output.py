@@ -134,6 +134,11 @@ def test_a_filter_that_outlives_its_rank_may_finish_writing(cluster, node):
     assert done.lines == [str(n + 1) for n in range(40)]
 
 
+def test_a_filter_that_computes_in_silence_may_finish_too(cluster, node):
+    script = "exec > >(read line; while ((SECONDS < 2)); do :; done; echo $line); echo words"
+    assert cluster.run("run -- bash -c", script).lines == ["words"]
+
+
 def test_a_leftover_that_never_stops_writing_is_stopped_and_reported(cluster, node):
     done = cluster.run("run --grace 300ms -- bash -c", f"{NAP}; while echo x; do nap; done &")
     assert "went on writing" in done.stderr
