@@ -1,5 +1,6 @@
 """Teams' guarantees and limits, and the record of usage, as their users meet them."""
 
+import math
 import time
 
 import pytest
@@ -73,6 +74,8 @@ def test_usage_outlasts_a_crash_and_the_job_itself(cluster):
 def test_python_sets_teams_and_reads_usage(gangway):
     gangway.set_team("vision", guarantee={"gpu": 1}, limit={"GPU": 2}, default_time_limit=60)
     gangway.set_team("vision", limit={}, min_runtime=0)
+    with pytest.raises(gangway.InvalidError, match="min_runtime must be a finite"):
+        gangway.set_team("vision", min_runtime=math.inf)
     (team,) = gangway.teams()
     assert (team["guarantee"], team["limit"]) == ({"GPU": 1}, {})
     assert (team["min_runtime_ms"], team["default_time_limit_ms"]) == (0, 60_000)

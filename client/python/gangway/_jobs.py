@@ -101,10 +101,7 @@ class Job:
         extras = _native.RerunExtras(size=sizeof(_native.RerunExtras), overrides=overrides)
         client = current().client
         call = _native.job_rerun(client, self._id, _convert.detached(lifetime), extras)
-        job = Job(_native.call_id(call).decode())
-        _calls.block_or_undo(call, lambda: _native.job_cancel(client, job._id))
-        _calls.raise_if_failed(call)
-        return job
+        return _submitted(client, call)
 
     def detach(self) -> None:
         """Lets the job outlive this process."""
@@ -175,6 +172,18 @@ class Job:
 
     def __repr__(self) -> str:
         return f"Job({self.id!r})"
+
+
+def _submitted(
+    client: _native.Client, call: _native.Call, group: PlacementGroup | None = None
+) -> Job:
+    """The job that the call makes, once it is stored."""
+    job = Job(_native.call_id(call).decode())
+    _calls.block_or_undo(call, lambda: _native.job_cancel(client, job._id))
+    if group is not None:
+        group._checked(call)
+    _calls.raise_if_failed(call)
+    return job
 
 
 def _exit_code(call: _native.Call, check: bool) -> int:
@@ -407,13 +416,7 @@ def run(
         array=_array(array, array_limit),
     )
     client = current().client
-    call = _native.job_submit_with(client, spec, extras)
-    job = Job(_native.call_id(call).decode())
-    _calls.block_or_undo(call, lambda: _native.job_cancel(client, job._id))
-    if group is not None:
-        group._checked(call)
-    _calls.raise_if_failed(call)
-    return job
+    return _submitted(client, _native.job_submit_with(client, spec, extras), group)
 
 
 def get_job(name: str) -> Job:

@@ -27,7 +27,7 @@ from typing import Any, Callable, TypeVar, cast
 
 T = TypeVar("T")
 
-FOREVER = ANY = NEWEST = -1
+FOREVER = ANY = NEWEST = NO_TIME = -1
 (
     OK,
     PENDING,
@@ -56,6 +56,7 @@ UPDATE_PRIORITY = 1
 UPDATE_TIME_LIMIT = 2
 STREAMS_FOLLOW = 1
 STREAMS_RESTARTS = 2
+USER_ADMIN, USER_NO_ADMIN, USER_MAX_PRIORITY = 1, 2, 4
 
 
 class Error(Structure):
@@ -190,9 +191,6 @@ class UserTerms(Structure):
         ("team", c_char_p),
         ("max_priority", c_int64),
     )
-
-
-USER_ADMIN, USER_NO_ADMIN, USER_MAX_PRIORITY = 1, 2, 4
 
 
 class UpdateExtras(Structure):

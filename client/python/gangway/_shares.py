@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ctypes
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from . import _calls, _convert, _native
 from ._connection import current
-
-NO_TIME = -1
 
 
 def _amounts(value: Mapping[str, float] | None, what: str) -> ctypes.Array[_native.Resource] | None:
@@ -19,7 +18,7 @@ def _amounts(value: Mapping[str, float] | None, what: str) -> ctypes.Array[_nati
 def _milliseconds(seconds: float | None, what: str) -> int:
     if seconds is None:
         return 0
-    return _convert.milliseconds(seconds, what) or NO_TIME
+    return _convert.milliseconds(seconds, what) or _native.NO_TIME
 
 
 def set_team(
@@ -32,6 +31,8 @@ def set_team(
     max_time_limit: float | None = None,
 ) -> None:
     """As `gangway team set`, with times in seconds. None leaves a term, and {} or 0 clears it."""
+    if min_runtime == math.inf:  # the library would take that for no minimum at all
+        raise _convert.refuse("min_runtime", "a finite number of seconds", min_runtime)
     terms = _native.TeamTerms(
         size=ctypes.sizeof(_native.TeamTerms),
         guarantee=_amounts(guarantee, "guarantee"),

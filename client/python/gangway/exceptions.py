@@ -46,7 +46,7 @@ class UnreachableError(GangwayError, ConnectionError):
 
 
 class TokenError(GangwayError):
-    """No token, or not this cluster's."""
+    """No token, a revoked one, or another cluster's."""
 
 
 class VersionError(GangwayError):
