@@ -23,6 +23,9 @@ void buffer_free(struct buffer *buffer);
 bool codec_encode(const struct schema *schema, const void *value, struct buffer *out,
                   struct error *error);
 
+/* The same, for the daemons, which abort then. */
+void codec_must_encode(const struct schema *schema, const void *value, struct buffer *out);
+
 /*
  * Any bytes are safe to decode, in memory proportional to their number: a stored record is never
  * too large to be read. What `value` points to afterwards is all in `arena`.

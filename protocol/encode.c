@@ -1,4 +1,5 @@
 /* Structs to msgpack, and the growing buffer that takes it. */
+#include "common/memory.h"
 #include "protocol/codec.h"
 
 #include <string.h>
@@ -197,4 +198,10 @@ bool codec_encode(const struct schema *schema, const void *value, struct buffer 
     msgpack_packer packer = codec_begin(out);
     codec_pack(&packer, schema, value);
     return !out->failed || fail_no_memory(error);
+}
+
+void codec_must_encode(const struct schema *schema, const void *value, struct buffer *out)
+{
+    if (!codec_encode(schema, value, out, NULL))
+        out_of_memory();
 }

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-struct parcel {
+struct waiting_item {
     struct chain_link link;
     size_t size;
     char item[];
@@ -14,10 +14,10 @@ struct parcel {
 void outbox_push(struct outbox *outbox, const struct schema *schema, const void *item)
 {
     size_t size = schema_clone_size(schema, item);
-    struct parcel *parcel = must_resize(NULL, sizeof(*parcel) + size, 1);
-    *parcel = (struct parcel){.size = size};
-    schema_clone_into(schema, item, parcel->item);
-    chain_append(&outbox->items, &parcel->link);
+    struct waiting_item *waiting = must_resize(NULL, sizeof(*waiting) + size, 1);
+    *waiting = (struct waiting_item){.size = size};
+    schema_clone_into(schema, item, waiting->item);
+    chain_append(&outbox->items, &waiting->link);
     outbox->size += size;
 }
 
@@ -26,8 +26,8 @@ void *outbox_peek(const struct outbox *outbox, const struct schema *schema, uint
 {
     size_t size = 0;
     *count = 0;
-    EACH_IN_CHAIN (parcel, outbox->items, struct parcel, link) {
-        size += parcel->size;
+    EACH_IN_CHAIN (waiting, outbox->items, struct waiting_item, link) {
+        size += waiting->size;
         if (*count == most || (*count > 0 && size > BATCH_BYTES))
             break;
         ++*count;
@@ -35,19 +35,19 @@ void *outbox_peek(const struct outbox *outbox, const struct schema *schema, uint
     char *items = arena_allocate(arena, *count, schema->size);
     struct chain_link *link = outbox->items.first;
     for (size_t i = 0; i < *count; i++, link = link->next)
-        memcpy(items + i * schema->size, CONTAINER_OF(link, struct parcel, link)->item,
+        memcpy(items + i * schema->size, CONTAINER_OF(link, struct waiting_item, link)->item,
                schema->size);
     return items;
 }
 
 void outbox_drop(struct outbox *outbox, uint32_t count)
 {
-    EACH_IN_CHAIN (parcel, outbox->items, struct parcel, link) {
+    EACH_IN_CHAIN (waiting, outbox->items, struct waiting_item, link) {
         if (count-- == 0)
             break;
-        chain_remove(&outbox->items, &parcel->link);
-        outbox->size -= parcel->size;
-        free(parcel);
+        chain_remove(&outbox->items, &waiting->link);
+        outbox->size -= waiting->size;
+        free(waiting);
     }
 }
 

@@ -2,7 +2,6 @@
 #define SCHEMA_TABLES
 #include "protocol/start_messages.h"
 
-#include "common/memory.h"
 #include "protocol/codec.h"
 
 #include <errno.h>
@@ -10,8 +9,7 @@
 static struct buffer encoded(const struct schema *schema, const void *value)
 {
     struct buffer buffer = {0};
-    if (!codec_encode(schema, value, &buffer, NULL))
-        out_of_memory();
+    codec_must_encode(schema, value, &buffer);
     return buffer;
 }
 

@@ -105,8 +105,7 @@ static void post_first_draft(void)
 static void post(struct letter letter)
 {
     struct draft *draft = NEW(struct draft);
-    if (!codec_encode(&letter_schema, &letter, &draft->encoded, NULL))
-        out_of_memory();
+    codec_must_encode(&letter_schema, &letter, &draft->encoded);
     chain_append(&exchange.drafts, &draft->link);
     if (exchange.drafts.count == 1)
         post_first_draft();

@@ -176,8 +176,7 @@ static bool send_orders(const struct mpi_world *world, int socket, struct error 
                                 place->folder,  settings->address, token,
                                 place->account, place->first_rank};
     struct buffer encoded = {0};
-    if (!codec_encode(&mpi_orders_schema, &orders, &encoded, NULL))
-        out_of_memory();
+    codec_must_encode(&mpi_orders_schema, &orders, &encoded);
     struct bytes bytes = buffer_bytes(&encoded);
     bool sent = send(socket, bytes.data, bytes.size, MSG_DONTWAIT | MSG_NOSIGNAL) > 0 ||
                 fail(error, ERROR_FAILED, "cannot give " MPI_PROGRAM " its orders: %m");

@@ -18,8 +18,7 @@ struct board *board_map(int descriptor)
 struct board *board_create(const struct rank_orders *orders, int *descriptor, struct error *error)
 {
     struct buffer buffer = {0};
-    if (!codec_encode(&rank_orders_schema, orders, &buffer, NULL))
-        out_of_memory();
+    codec_must_encode(&rank_orders_schema, orders, &buffer);
     struct bytes bytes = buffer_bytes(&buffer);
     struct board *board = NULL;
     *descriptor = memfd_create("gangway-board", MFD_CLOEXEC);

@@ -67,7 +67,7 @@ enum gangway_code {
     GANGWAY_STALE,       /* after an outage, the coordinator cannot tell whether it did this */
     GANGWAY_UNAVAILABLE, /* cannot be served now; trying again is safe */
     GANGWAY_UNREACHABLE, /* no connection to the coordinator */
-    GANGWAY_TOKEN,       /* no token, or not this cluster's */
+    GANGWAY_TOKEN,       /* no token, a revoked one, or another cluster's */
     GANGWAY_VERSION_MISMATCH,
     GANGWAY_NO_MEMORY,
     GANGWAY_CLOSED, /* the client was disconnected, or this is a forked child */
@@ -455,8 +455,8 @@ struct gangway_role {
     const struct gangway_resource *resources; /* for each rank; by default one CPU */
     const char *const *selectors;
     const char *const *overrides; /* as a spec's, and stronger */
-    bool service; /* is stopped when the other roles have succeeded, and fails the job if it ends
-                     first */
+    /* It is stopped when the other roles have succeeded, and fails the job if it ends first. */
+    bool service;
 };
 
 struct gangway_job_extras {
@@ -498,8 +498,10 @@ gangway_call *gangway_job_cancel(gangway_client *client, const char *id);
  */
 gangway_call *gangway_job_cancel_all(gangway_client *client, const char *user, const char *state);
 
-/* Gives {"id", "name", "state", "reason", "estimated_start", "group"}: the last as
- * gangway_group_explain, or null. */
+/*
+ * Gives {"id", "name", "state", "reason", "estimated_start", "group"}: the last as
+ * gangway_group_explain, or null.
+ */
 gangway_call *gangway_job_explain(gangway_client *client, const char *reference);
 
 enum gangway_update_flags {
@@ -525,8 +527,7 @@ struct gangway_rerun_extras {
     const char *const *overrides;   /* an ended job's values are not kept: give each again */
 };
 
-/* Submits a job again as it was, but for its environment. `extras` may be NULL. See
- * gangway_call_id. */
+/* Submits a job again, with a new environment. `extras` may be NULL. See gangway_call_id. */
 gangway_call *gangway_job_rerun(gangway_client *client, const char *id, bool detached,
                                 const struct gangway_rerun_extras *extras);
 

@@ -222,7 +222,7 @@ void call_finish_with(gangway_call *call, const struct schema *schema, const voi
 void call_take_result(gangway_call *call, const struct result *result)
 {
     if (result->payload && result->payload->kind != PAYLOAD_NONE) {
-        const struct field *field = &payload_schema.fields[result->payload->kind - 1];
+        const struct field *field = schema_fields_in_use(&payload_schema, result->payload).items;
         if (!call_keep(call, field->schema, (const char *)result->payload + field->offset)) {
             call_run_out_of_memory(call);
             return;

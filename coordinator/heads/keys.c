@@ -19,8 +19,7 @@ const char *end_key(int64_t term, struct arena *arena)
 struct bytes value_encode(const struct schema *schema, const void *value, struct arena *arena)
 {
     struct buffer buffer = {0};
-    if (!codec_encode(schema, value, &buffer, NULL))
-        out_of_memory();
+    codec_must_encode(schema, value, &buffer);
     struct bytes bytes = buffer_bytes(&buffer);
     bytes.data = (uint8_t *)arena_copy(arena, bytes.data, bytes.size);
     buffer_free(&buffer);

@@ -59,8 +59,7 @@ static void on_sampling(struct ev_loop *loop, ev_timer *timer, int events)
     if (!sample(recorder) || ++recorder->samples % SAMPLES_BETWEEN_SAVES != 1 ||
         chain_holds(&recorder->chores->running, &recorder->saving.link))
         return;
-    if (!codec_encode(&charts_schema, recorder->charts, &recorder->saved, NULL))
-        out_of_memory();
+    codec_must_encode(&charts_schema, recorder->charts, &recorder->saved);
     chore_start(recorder->chores, &recorder->saving);
 }
 

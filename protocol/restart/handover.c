@@ -44,12 +44,10 @@ static int write_file(struct handover handover, const struct parcel *parcel, str
 {
     struct buffer state = {0};
     struct buffer whole = {0};
-    if (!codec_encode(parcel->format->schema, parcel->state, &state, NULL))
-        out_of_memory();
+    codec_must_encode(parcel->format->schema, parcel->state, &state);
     handover.version = parcel->format->version;
     handover.state = buffer_bytes(&state);
-    if (!codec_encode(&handover_schema, &handover, &whole, NULL))
-        out_of_memory();
+    codec_must_encode(&handover_schema, &handover, &whole);
     struct bytes bytes = buffer_bytes(&whole);
     int file = memfd_create("gangway-handover", MFD_CLOEXEC);
     if (file < 0 || write(file, bytes.data, bytes.size) != (ssize_t)bytes.size) {

@@ -1,7 +1,6 @@
 #define SCHEMA_TABLES
 #include "protocol/restart/request.h"
 
-#include "common/memory.h"
 #include "protocol/codec.h"
 
 #include <errno.h>
@@ -46,8 +45,7 @@ static struct ucred peer_of(int connection)
 static bool send_packet(int connection, const struct schema *schema, const void *value)
 {
     struct buffer buffer = {0};
-    if (!codec_encode(schema, value, &buffer, NULL))
-        out_of_memory();
+    codec_must_encode(schema, value, &buffer);
     struct bytes bytes = buffer_bytes(&buffer);
     bool sent = send(connection, bytes.data, bytes.size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
     buffer_free(&buffer);

@@ -33,6 +33,6 @@ target_link_libraries(bench-sweep PRIVATE libgangway)
 
 # All that run.sh needs.
 add_custom_target(bench)
-add_dependencies(bench bench-backfill bench-charges bench-shares)
-add_dependencies(bench bench-agents bench-cores bench-faults bench-fragmentation bench-sweep
-                 gangway gangway-agent gangway-coordinator gangway-supervisor libgangway python_package)
+add_dependencies(bench bench-agents bench-backfill bench-charges bench-cores bench-faults
+  bench-fragmentation bench-shares bench-sweep
+  gangway gangway-agent gangway-coordinator gangway-supervisor libgangway python_package)

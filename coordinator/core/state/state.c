@@ -4,8 +4,7 @@
 
 struct bytes core_encode(struct coordinator *core, const struct schema *schema, const void *value)
 {
-    if (!codec_encode(schema, value, &core->encoded, NULL))
-        out_of_memory();
+    codec_must_encode(schema, value, &core->encoded);
     return buffer_bytes(&core->encoded);
 }
 

@@ -1,8 +1,6 @@
 #define SCHEMA_TABLES
 #include "coordinator/shell/standby/messages.h"
 
-#include "common/memory.h"
-
 enum {
     MAP_OF_ONE = 0x81, /* in msgpack; an envelope is an array */
 };
@@ -15,8 +13,7 @@ bool is_head_message(struct bytes bytes)
 static struct buffer encoded(const struct head_message *message)
 {
     struct buffer buffer = {0};
-    if (!codec_encode(&head_message_schema, message, &buffer, NULL))
-        out_of_memory();
+    codec_must_encode(&head_message_schema, message, &buffer);
     return buffer;
 }
 

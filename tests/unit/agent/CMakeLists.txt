@@ -9,8 +9,9 @@ set_target_properties(fake_nvml PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/fake-nvml
 )
 target_compile_options(fake_nvml PRIVATE -Wno-missing-prototypes)
-target_compile_definitions(test-agent PRIVATE HANDED_NAMES="${CMAKE_CURRENT_SOURCE_DIR}/handed_names.txt")
-add_dependencies(test-agent fake_nvml)
-target_compile_definitions(test-agent PRIVATE FAKE_NVML="$<TARGET_FILE:fake_nvml>")
-add_dependencies(test-agent gangway-supervisor)
-target_compile_definitions(test-agent PRIVATE SUPERVISOR_FILE="$<TARGET_FILE:gangway-supervisor>")
+
+add_dependencies(test-agent fake_nvml gangway-supervisor)
+target_compile_definitions(test-agent PRIVATE
+  FAKE_NVML="$<TARGET_FILE:fake_nvml>"
+  HANDED_NAMES="${CMAKE_CURRENT_SOURCE_DIR}/handed_names.txt"
+  SUPERVISOR_FILE="$<TARGET_FILE:gangway-supervisor>")
