@@ -219,10 +219,15 @@ void call_finish_with(gangway_call *call, const struct schema *schema, const voi
         call_run_out_of_memory(call);
 }
 
+const struct field *payload_field(const struct payload *payload)
+{
+    return &payload_schema.fields[payload->kind - 1];
+}
+
 void call_take_result(gangway_call *call, const struct result *result)
 {
     if (result->payload && result->payload->kind != PAYLOAD_NONE) {
-        const struct field *field = schema_fields_in_use(&payload_schema, result->payload).items;
+        const struct field *field = payload_field(result->payload);
         if (!call_keep(call, field->schema, (const char *)result->payload + field->offset)) {
             call_run_out_of_memory(call);
             return;

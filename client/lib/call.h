@@ -105,6 +105,9 @@ void call_run_out_of_memory(gangway_call *call);
 /* Adds a copy to the call's result. */
 bool call_keep(gangway_call *call, const struct schema *schema, const void *value);
 
+/* The field that holds the value of a payload that has one. */
+const struct field *payload_field(const struct payload *payload);
+
 /* The plain handler: finishes the call with the result's refusal and payload. */
 result_handler call_take_result;
 

@@ -32,7 +32,7 @@ void listing_take_page(gangway_call *call, const struct result *result)
     if (!payload)
         return;
     /* The pages differ only in what their lists point to. */
-    const struct schema *schema = schema_fields_in_use(&payload_schema, payload).items->schema;
+    const struct schema *schema = payload_field(payload)->schema;
     struct page_cursor next = payload->groups.next;
     if (!call_keep(call, schema, &payload->groups)) {
         call_run_out_of_memory(call);

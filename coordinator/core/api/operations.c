@@ -69,7 +69,7 @@ static void log_change(const struct serving *call, const char *author)
                  operation->node_ask.node, author);
     else if (operation_changes(operation) && !call->deferred &&
              operation->kind != OPERATION_GOODBYE)
-        log_info("%s%s%s (by %s)", schema_fields_in_use(&operation_schema, operation).items->name,
+        log_info("%s%s%s (by %s)", operation_schema.fields[operation->kind - 1].name,
                  id_is_set(call->subject) ? " of " : "",
                  id_is_set(call->subject) ? id_text(call->subject).text : "", author);
 }
