@@ -16,10 +16,19 @@ enum {
     KEYS_SCANNED_AT_ONCE = 100000,
 };
 
+/*
+ * Ids are random, so in a plain index each filed row would rewrite a page of its own. This one is
+ * in 16 parts, which take turns as the serials rise: a filing writes to one or two, and a search by
+ * id looks in all.
+ */
+#define PART "(key >> 15 & 15)"
+#define IN_ANY_PART \
+    "INDEXED BY history_by_id WHERE " PART " IN (0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15) "
+
 const char HISTORY_TABLES[] =
     "CREATE TABLE history (key INTEGER PRIMARY KEY, id BLOB, name TEXT, user TEXT, ending INTEGER,"
     "                      ended INTEGER, checksum INTEGER, bytes BLOB);"
-    "CREATE INDEX history_by_id ON history (id);"
+    "CREATE INDEX history_by_id ON history (" PART ", id);"
     "CREATE INDEX history_by_name ON history (name) WHERE name != '';"
     "CREATE INDEX history_by_end ON history (key >> 56, ended);"
     "CREATE TABLE charges (key INTEGER PRIMARY KEY, checksum INTEGER, bytes BLOB);";
@@ -46,8 +55,8 @@ enum statement {
 static const char *const STATEMENTS[STATEMENT_COUNT] = {
     [PUT] = "REPLACE INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
     [DELETE] = "DELETE FROM history WHERE key = ?",
-    [WITH_ID] = ROWS "WHERE id = ?",
-    [BETWEEN_IDS] = ROWS "INDEXED BY history_by_id WHERE id BETWEEN ? AND ? AND key >> 56 = ?",
+    [WITH_ID] = ROWS IN_ANY_PART "AND id = ?",
+    [BETWEEN_IDS] = ROWS IN_ANY_PART "AND id BETWEEN ? AND ? AND key >> 56 = ?",
     [NEWEST_OF_NAME] = ROWS "INDEXED BY history_by_name WHERE name = ? AND name != '' AND "
                             "key BETWEEN ? AND ? ORDER BY key DESC",
     [NEXT_KEY] = "SELECT key FROM history WHERE key > ? AND key <= ? ORDER BY key LIMIT 1",

@@ -646,6 +646,23 @@ TEST(what_is_filed_is_not_loaded_and_is_found_by_each_of_its_terms)
     store_close(store);
 }
 
+TEST(an_id_is_found_in_whichever_part_of_the_index_it_is)
+{
+    make_closed_store();
+    struct store *store = must_open();
+    for (int64_t key = 1000; key < 2000000; key += 20001) {
+        file_away(store, key, 1);
+        struct id id = id_of(key);
+        struct history_found found =
+            search(store, (struct history_search){SEARCH_IDS, .ids.ids = {&(struct by_id){id}, 1}});
+        ck_assert(found.rows.count == 1 && found.rows.items[0].key == key);
+        found =
+            search(store, (struct history_search){SEARCH_REFERENCE, .reference = {0, "", id, id}});
+        ck_assert(found.rows.count == 1 && found.rows.items[0].key == key);
+    }
+    store_close(store);
+}
+
 /* Clients choose the ids, so a user could give a group that of another's job. */
 TEST(a_filed_record_does_not_hide_one_of_another_kind_with_its_id)
 {
