@@ -119,3 +119,6 @@ void exchange_send(gangway_client *client);
 void exchange_take(gangway_client *client, struct id cluster, const struct results *results);
 void exchange_hang_up(gangway_client *client);
 void exchange_expire_waits(gangway_client *client);
+
+/* Whether this is a wait for events that has seen all that were broadcast, and need not ask. */
+bool events_are_caught_up(const gangway_call *call);

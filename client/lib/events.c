@@ -1,7 +1,7 @@
 /*
- * Waiting for events. A call first reads what the coordinator remembers; if that is nothing, it
- * listens for a broadcast. Broadcasts may be dropped, so one that does not follow on from what the
- * call has seen only sends it back to read again.
+ * Waiting for events. A call first reads what the coordinator remembers, unless it follows on from
+ * the last broadcast; if that is nothing, it listens for the next. Broadcasts may be dropped, so
+ * one that does not follow on from what the call has seen only sends it back to read again.
  */
 #include "client/lib/client.h"
 #include "protocol/message.h"
@@ -44,20 +44,34 @@ static void on_broadcast(void *context, struct bytes bytes)
     arena_clear(&arena);
 }
 
-/* Events from before the subscription was up were missed, so they are read with a call. */
-static void on_subscribed(void *context, const struct link_ends *ends)
+static void read_again(gangway_client *client)
 {
-    (void)ends;
-    gangway_client *client = context;
     pthread_mutex_lock(&client->lock);
+    client->connection.newest_event = GANGWAY_NEWEST;
     EACH_IN_CHAIN (call, client->listening, gangway_call, place.link)
         call_queue(call);
     client_unlock(client);
 }
 
+/* Events from before the subscription was up were missed. */
+static void on_subscribed(void *context, const struct link_ends *ends)
+{
+    (void)ends;
+    read_again(context);
+}
+
+/* A firewall may close the port while the local socket works. Each failed dial is then a poll. */
 static void on_unsubscribed(void *context, const struct error *why)
 {
-    (void)context, (void)why;
+    (void)why;
+    read_again(context);
+}
+
+bool events_are_caught_up(const gangway_call *call)
+{
+    const struct connection *connection = &call->client->connection;
+    return call->operation->kind == OPERATION_EVENTS && call->operation->events.after.set &&
+           connection->subscription && connection->newest_event == seen_by(call);
 }
 
 static void listen_for_events(gangway_call *call)

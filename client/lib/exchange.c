@@ -36,6 +36,8 @@ static gangway_call *next_to_send(gangway_client *client)
             return NULL;
         if (call->abandoned && !call->record.chain && !operation_changes(call->operation)) {
             call_finish(call, GANGWAY_OK, "");
+        } else if (events_are_caught_up(call)) {
+            call_move(&call->place, &client->listening);
         } else if (operation_waits(call->operation) && !call->record.chain &&
                    in_flight >= MAX_WAITS_IN_FLIGHT) {
             struct error error;

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import wait_until
 from harness.python import start_python
 
 SMALL = "--num-cpus 2 --num-gpus 0 --memory 1G"
@@ -59,6 +60,22 @@ def test_the_library_reaches_loopback_whatever_other_addresses_there_are(cluster
     address = cluster.address.replace(head.address, "127.1")
     script = f"import gangway; gangway.init('{address}'); print(len(gangway.nodes()))"
     assert start_python(cluster, script).wait(0).lines == ["1"]
+
+
+@pytest.mark.sanitized
+def test_events_are_watched_on_a_head_whose_firewall_closes_the_port(cluster, network):
+    [head] = network.add_hosts(1)
+    cluster.start_head(f"--node-name n1 {SMALL}", host=head)
+    head.execute(
+        "nft",
+        "add table inet wall; add chain inet wall in { type filter hook input priority 0; }; "
+        "add rule inet wall in tcp flags syn reject with tcp reset",
+    )
+    events = cluster.background("events")
+    wait_until(lambda: "watching" in events.stderr)
+    for name in "first", "second":
+        cluster.run(f"group create --name {name} CPU=1")
+        wait_until(lambda name=name: f"{name} CREATED" in events.stdout, "the event")
 
 
 def test_a_head_that_started_offline_is_reached_once_its_network_is_up(cluster, network):
