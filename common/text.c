@@ -41,6 +41,8 @@ static bool is_printable(uint32_t point)
 static size_t good_span(const char *text, bool printable)
 {
     size_t offset = 0;
+    while (text[offset] >= ' ' && text[offset] <= '~') /* most texts need no decoding */
+        offset++;
     while (text[offset]) {
         uint32_t point;
         size_t length = read_character(text + offset, &point);

@@ -12,10 +12,11 @@ enum {
 
 static void print_event(const struct event *event)
 {
-    print_coloured(COLOUR_FAINT, "%s ", time_text(event->time).text);
-    print_coloured(COLOUR_NONE, "%-5s %s ", event_kind_names.items[event->kind],
-                   title_of(event->name, event->id).text);
-    print_coloured(state_colour(event->state), "%s", event->state);
+    print_text(COLOUR_FAINT, time_text(event->time).text);
+    printf(" %-5s ", event_kind_names.items[event->kind]);
+    print_text(COLOUR_NONE, *event->name ? event->name : id_short_text(event->id).text);
+    putchar(' ');
+    print_text(state_colour(event->state), event->state);
     for (uint32_t i = 0; i < event->bundles.count && i < SHOWN_BUNDLES; i++) {
         const struct moved_bundle *bundle = &event->bundles.items[i];
         print_coloured(COLOUR_NONE, ", bundle %u%s%s", bundle->index, *bundle->node ? " on " : "",

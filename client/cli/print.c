@@ -61,6 +61,14 @@ void print_coloured(enum colour colour, const char *format, ...)
     free(text);
 }
 
+void print_text(enum colour colour, const char *text)
+{
+    char *copy = must_copy_text(text);
+    text_make_printable(copy);
+    put_coloured(colour, copy, strlen(copy));
+    free(copy);
+}
+
 void print_line(const char *format, ...)
 {
     va_list arguments;

@@ -21,6 +21,9 @@ enum colour {
 void print_coloured(enum colour colour, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* The same without a format, which is most of the cost. */
+void print_text(enum colour colour, const char *text);
+
 /* One line on standard output. */
 void print_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
