@@ -123,7 +123,12 @@ void coordinator_doubt_store(struct coordinator *core)
 
 void coordinator_publish_promptly(struct coordinator *core)
 {
-    core->events.streak = 0;
+    core->events.streak = -PROMPT_BROADCASTS;
+}
+
+void coordinator_set_watchers(struct coordinator *core, uint32_t count)
+{
+    core->events.watchers = count;
 }
 
 bool coordinator_finished(const struct coordinator *core)

@@ -53,6 +53,9 @@ void coordinator_doubt_store(struct coordinator *core);
 /* The next turns hold no event back to share a broadcast: a restart would lose it. */
 void coordinator_publish_promptly(struct coordinator *core);
 
+/* How many subscribe to the events. Until it is told, a core that has begun assumes one. */
+void coordinator_set_watchers(struct coordinator *core, uint32_t count);
+
 /* Fires timers, schedules, stores and sends. Returns the steady time at which to call it again. */
 int64_t coordinator_turn(struct coordinator *core, struct instant now);
 

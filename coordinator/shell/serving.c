@@ -129,6 +129,7 @@ bool serving_take_turn(struct shell *shell)
         return false;
     shell->turn_due = false;
     server_review_subscribers(shell->server, serving_admits);
+    coordinator_set_watchers(shell->core, server_watchers(shell->server));
     int64_t next_us = coordinator_turn(shell->core, now);
     if (coordinator_finished(shell->core)) {
         log_info("stopping: the cluster was shut down");

@@ -32,6 +32,7 @@ struct connection {
     struct principal principal; /* only the cluster's token opens the local socket */
     struct chain_link among_personal;
     bool subscriber;
+    bool watcher;    /* a subscriber to the events */
     bool announced;  /* the handlers know of it */
     bool has_spoken; /* so it can be sent notices */
     bool turned_away;
@@ -56,6 +57,7 @@ struct server {
     struct connection *by_id;
     struct chain personal_subscribers;
     uint32_t on_port; /* how many of those are not local */
+    uint32_t watchers;
     struct local_key local_key;
     ev_io local_listener;
     uint32_t local_ids;
@@ -87,6 +89,8 @@ static void admit(struct server *server, nng_pipe pipe, struct principal princip
     connection->subscriber = nng_pipe_socket(pipe).id != server->sockets[CHANNEL_REQUESTS].id;
     if (connection->subscriber && principal.kind != PRINCIPAL_CLUSTER)
         chain_append(&server->personal_subscribers, &connection->among_personal);
+    connection->watcher = nng_pipe_socket(pipe).id == server->sockets[CHANNEL_EVENTS].id;
+    server->watchers += connection->watcher;
     server->on_port++;
 }
 
@@ -97,6 +101,7 @@ static void forget(struct server *server, struct connection *connection)
     } else {
         nng_pipe_close((nng_pipe){connection->id});
         server->on_port--;
+        server->watchers -= connection->watcher;
     }
     chain_remove(&server->personal_subscribers, &connection->among_personal);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a table that holds it is not empty */
@@ -124,6 +129,11 @@ void server_disconnect_all(struct server *server)
 {
     while (server->by_id)
         forget(server, server->by_id);
+}
+
+uint32_t server_watchers(const struct server *server)
+{
+    return server->watchers;
 }
 
 void server_review_subscribers(struct server *server,

@@ -43,6 +43,9 @@ void server_answer(struct server *server, uint32_t connection, struct bytes byte
 /* To every subscriber of the channel. One that is too far behind loses the oldest. */
 void server_publish(struct server *server, enum channel channel, struct bytes bytes);
 
+/* How many subscribe to the events. */
+uint32_t server_watchers(const struct server *server);
+
 /* Closes the subscriptions of personal tokens for which `admits` is false. */
 void server_review_subscribers(struct server *server,
                                bool (*admits)(void *context, struct principal principal));

@@ -117,21 +117,35 @@ def output(system, _api):
     ]
 
 
-def watchers(_system, api):
-    def creation_ms():
-        return workloads.creation_ms(api, [workloads.SLOT], "PACK")
+def watchers(system, api):
+    def rate():
+        def once():
+            workloads.remove(api, [workloads.reserve(api, [workloads.SLOT])])
 
-    alone = creation_ms()
-    command = [PROGRAMS / "gangway", "events"]
-    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    watching = [psutil.Popen(command, **pipes) for _ in range(300)]
+        times = workloads.samples(lambda: seconds_of(once), 4)
+        return len(times) / sum(times)
+
+    def watch(path):
+        with path.open("w") as out:
+            return psutil.Popen(
+                [PROGRAMS / "gangway", "events"], stdout=out, stderr=subprocess.PIPE
+            )
+
+    alone = rate()
+    paths = [system.home / f"events-{i}" for i in range(300)]
+    watching = [watch(path) for path in paths]
     assert all(watcher.stderr.readline() for watcher in watching)
     time.sleep(3)  # for their subscriptions
-    watched = creation_ms()
-    for watcher in watching:
-        assert watcher.poll() is None
+    watched = rate()
+    workloads.remove(api, [api.util.placement_group([workloads.SLOT], name="last")])
+    for path in paths:
+        wait_until(lambda path=path: "last REMOVED" in path.read_text(), "the last event")
+    assert len({path.stat().st_size for path in paths}) == 1
+    for watcher, path in zip(watching, paths):
         watcher.kill()
-    return [row("a creation, with 300 watchers of events", watched / alone, "times with none", 2)]
+        path.unlink()
+    label = "creations and removals, with 300 watchers of events"
+    return [row(label, watched / alone, "of the rate with none", least=0.5)]
 
 
 def long_list(_system, _api):

@@ -5,11 +5,12 @@
 
 #define BEACON_PERIOD_US (2 * SECOND_US)
 #define QUIET_US (250 * MILLISECOND_US) /* longer than a crowd of watchers delays a change */
+#define BEAT_US (CLIENT_HEARTBEAT_MS * MILLISECOND_US / 2)
 #define LONGEST_PAUSE_US (100 * MILLISECOND_US)
 #define PAUSE_STEP_US (10 * MILLISECOND_US)
 
 enum {
-    PROMPT_BROADCASTS = 20,
+    WATCHERS_IN_A_CROWD = 20,
 };
 
 struct event_page events_between(struct coordinator *core, int64_t seq, int64_t newest)
@@ -34,14 +35,18 @@ static bool may_publish(const struct coordinator *core)
 
 /*
  * Each broadcast costs a message to every watcher. So when events have kept coming for a while,
- * there is a growing pause between two broadcasts, which many events then share.
+ * there is a growing pause between two broadcasts, which many events then share. Each crowd of
+ * watchers makes it begin sooner and grow longer, up to a beat.
  */
 static bool is_time_for(struct coordinator *core, int64_t newest)
 {
     struct events *events = &core->events;
     if (newest <= events->published)
         return false;
-    int64_t pause_us = MAX(events->streak - PROMPT_BROADCASTS, 0) * PAUSE_STEP_US;
+    int64_t weight = 1 + events->watchers / WATCHERS_IN_A_CROWD;
+    int64_t longest_us = MIN(weight * LONGEST_PAUSE_US, BEAT_US);
+    int64_t pause_us =
+        MIN(MAX(weight * events->streak - PROMPT_BROADCASTS, 0) * PAUSE_STEP_US, longest_us);
     int64_t due_us = events->streak_us + pause_us;
     if (core->now.steady_us < due_us && newest - events->published < KEPT_EVENTS / 4 &&
         !core->exit_us) {
@@ -49,7 +54,7 @@ static bool is_time_for(struct coordinator *core, int64_t newest)
         return false;
     }
     bool was_quiet = core->now.steady_us > due_us + QUIET_US;
-    events->streak = was_quiet ? 0 : events->streak + (pause_us < LONGEST_PAUSE_US);
+    events->streak = was_quiet ? 0 : events->streak + (pause_us < longest_us);
     events->streak_us = core->now.steady_us;
     return true;
 }
@@ -60,11 +65,12 @@ void events_publish(struct coordinator *core)
     int64_t newest = gate_update(core, &events->gate, core->counters.event);
     if (!may_publish(core))
         return;
-    bool beat =
-        core->now.steady_us - events->published_us >= CLIENT_HEARTBEAT_MS * MILLISECOND_US / 2;
-    if (!beat && !is_time_for(core, newest))
+    if (!is_time_for(core, newest) && core->now.steady_us - events->published_us < BEAT_US)
         return;
-    for (; beat || events->published < newest; beat = false) {
+    /* Only the newest number goes out then, from which a watcher that is just joining reads on. */
+    if (!events->watchers)
+        events->published = newest;
+    do {
         struct message message = {MESSAGE_EVENTS,
                                   .events = events_between(core, events->published, newest)};
         const struct event_list *items = &message.events.items;
@@ -72,7 +78,7 @@ void events_publish(struct coordinator *core)
         events->published_us = core->now.steady_us;
         if (message_encode(core->cluster->id, &message, &core->encoded, NULL))
             core->io.publish(core->io.context, BROADCAST_EVENTS, buffer_bytes(&core->encoded));
-    }
+    } while (events->published < newest);
 }
 
 void beacon_publish(struct coordinator *core)

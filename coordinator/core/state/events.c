@@ -13,7 +13,8 @@ void events_begin(struct coordinator *core)
         (struct events){.ring = must_allocate(KEPT_EVENTS, sizeof(struct event *)),
                         .first = core->counters.event + 1,
                         .gate = {.open = core->counters.event, .waiting = core->counters.event},
-                        .published = core->counters.event};
+                        .published = core->counters.event,
+                        .watchers = 1};
 }
 
 void events_free(struct coordinator *core)

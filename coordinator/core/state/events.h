@@ -5,6 +5,7 @@
 
 enum {
     KEPT_EVENTS = 16384,
+    PROMPT_BROADCASTS = 20, /* in a streak, before there are pauses */
 };
 
 struct events {
@@ -16,6 +17,7 @@ struct events {
     int64_t streak;    /* of broadcasts without a quiet time between; beats do not count */
     int64_t streak_us; /* the last of them */
     struct timer pause;
+    uint32_t watchers;
 };
 
 void events_begin(struct coordinator *core);

@@ -250,6 +250,43 @@ TEST(events_share_broadcasts_even_if_watchers_slow_the_changes_down)
     ck_assert_uint_lt(world.broadcasts, 100);
 }
 
+TEST(a_crowd_of_watchers_hears_of_every_event_twice_a_second)
+{
+    begin();
+    add_node("n1", "CPU=1");
+    world_pass_ms(1000);
+    coordinator_set_watchers(world.core, 300);
+    int64_t before = fetch((struct operation){.kind = OPERATION_EVENTS})->events.newest;
+    world.watching = true;
+    for (int i = 0; i < 500; i++) {
+        create("brief", "CPU=1");
+        remove_group("brief");
+        world_pass_ms(10);
+    }
+    ck_assert_uint_ge(world.broadcasts, 10);
+    ck_assert_uint_lt(world.broadcasts, 20);
+    world_pass_ms(500);
+    ck_assert_int_eq(before + world.events.count,
+                     fetch((struct operation){.kind = OPERATION_EVENTS})->events.newest);
+}
+
+TEST(events_that_nobody_watches_are_not_broadcast_but_can_be_read)
+{
+    begin();
+    add_node("n1", "CPU=1");
+    coordinator_set_watchers(world.core, 0);
+    world.watching = true;
+    create("train", "CPU=1");
+    ck_assert(world.broadcasts && !world.events.count);
+    struct event_list read =
+        fetch((struct operation){OPERATION_EVENTS, .events = {{true, 0}}})->events.items;
+    ck_assert_str_eq(read.items[read.count - 1].state, "CREATED");
+
+    coordinator_set_watchers(world.core, 1);
+    remove_group("train");
+    ck_assert_str_eq(events_text(EVENT_GROUP), "REMOVED");
+}
+
 TEST(before_a_restart_no_event_is_held_back)
 {
     begin();

@@ -280,6 +280,9 @@ TEST(broadcasts_reach_only_their_channel_and_a_burst_arrives_whole)
     RUN_UNTIL(strcmp(watcher.last, "end") == 0);
     ck_assert_int_eq(watcher.messages, BURST);
     ck_assert_int_eq(guest.messages, 0);
+    RUN_UNTIL(server_watchers(host.server) == 1);
+    link_close(watcher.link);
+    RUN_UNTIL(server_watchers(host.server) == 0);
 }
 
 TEST(a_subscriber_that_has_stopped_reading_is_dropped)
