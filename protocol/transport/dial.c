@@ -53,7 +53,7 @@ static void on_pipe_removed(nng_pipe pipe, nng_pipe_ev event, void *context)
 {
     (void)event;
     struct dial *dial = context;
-    inbox_post(&dial->inbox, ARRIVAL_CLOSED, pipe);
+    inbox_post(&dial->inbox, INBOX_CLOSED, pipe);
 }
 
 static int connect_to(struct dial *dial, const struct address *ip)

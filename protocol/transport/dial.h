@@ -29,7 +29,7 @@ struct dial *dial_start(struct ev_loop *loop, ev_async *wake, const struct addre
 /* NULL while it is dialling. */
 const struct dial_outcome *dial_outcome(struct dial *dial);
 
-/* Once connected: messages, and ARRIVAL_CLOSED at the end. It names the socket to send on. */
+/* Once connected: messages, and INBOX_CLOSED at the end. It names the socket to send on. */
 struct inbox *dial_inbox(struct dial *dial);
 
 /* Never waits. A dial in progress ends by itself within seconds. Accepts NULL. */

@@ -24,10 +24,10 @@ void inbox_wake(struct inbox *inbox)
 }
 
 /* Returns whether there is room for more. Only a message pauses the receiving. */
-static bool add(struct inbox *inbox, struct arrival news)
+static bool add(struct inbox *inbox, struct inbox_item news)
 {
     nng_msg *message = news.message;
-    struct arrival *arrival = malloc(sizeof(*arrival));
+    struct inbox_item *arrival = malloc(sizeof(*arrival));
     pthread_mutex_lock(&inbox->mutex);
     if (arrival) {
         *arrival = news;
@@ -47,14 +47,14 @@ static bool add(struct inbox *inbox, struct arrival news)
     return has_room;
 }
 
-void inbox_post(struct inbox *inbox, enum arrival_kind kind, nng_pipe pipe)
+void inbox_post(struct inbox *inbox, enum inbox_item_kind kind, nng_pipe pipe)
 {
-    add(inbox, (struct arrival){.kind = kind, .pipe = pipe});
+    add(inbox, (struct inbox_item){.kind = kind, .pipe = pipe});
 }
 
 void inbox_post_accepted(struct inbox *inbox, nng_pipe pipe, struct principal principal)
 {
-    add(inbox, (struct arrival){.kind = ARRIVAL_OPENED, .pipe = pipe, .principal = principal});
+    add(inbox, (struct inbox_item){.kind = INBOX_OPENED, .pipe = pipe, .principal = principal});
 }
 
 static void on_received(void *context)
@@ -63,9 +63,9 @@ static void on_received(void *context)
     if (nng_aio_result(inbox->receive) != 0)
         return; /* the socket is closing */
     nng_msg *message = nng_aio_get_msg(inbox->receive);
-    if (add(inbox, (struct arrival){.kind = ARRIVAL_MESSAGE,
-                                    .pipe = nng_msg_get_pipe(message),
-                                    .message = message}))
+    if (add(inbox, (struct inbox_item){.kind = INBOX_MESSAGE,
+                                       .pipe = nng_msg_get_pipe(message),
+                                       .message = message}))
         nng_recv_aio(inbox->socket, inbox->receive);
 }
 
@@ -94,7 +94,7 @@ bool inbox_take(struct inbox *inbox, struct chain *arrivals)
 
 void arrivals_free(struct chain *arrivals)
 {
-    EACH_IN_CHAIN (arrival, *arrivals, struct arrival, link) {
+    EACH_IN_CHAIN (arrival, *arrivals, struct inbox_item, link) {
         nng_msg_free(arrival->message);
         free(arrival);
     }

@@ -11,15 +11,15 @@
 #include <nng/nng.h>
 #include <pthread.h>
 
-enum arrival_kind {
-    ARRIVAL_OPENED,
-    ARRIVAL_MESSAGE,
-    ARRIVAL_CLOSED,
+enum inbox_item_kind {
+    INBOX_OPENED,
+    INBOX_MESSAGE,
+    INBOX_CLOSED,
 };
 
-struct arrival {
+struct inbox_item {
     struct chain_link link;
-    enum arrival_kind kind;
+    enum inbox_item_kind kind;
     nng_pipe pipe;
     nng_msg *message;
     struct principal principal; /* of a connection that a server has accepted */
@@ -44,7 +44,7 @@ void inbox_init(struct inbox *inbox, struct ev_loop *loop, ev_async *wake);
 int inbox_receive(struct inbox *inbox);
 
 /* These three are for any thread. */
-void inbox_post(struct inbox *inbox, enum arrival_kind kind, nng_pipe pipe);
+void inbox_post(struct inbox *inbox, enum inbox_item_kind kind, nng_pipe pipe);
 void inbox_post_accepted(struct inbox *inbox, nng_pipe pipe, struct principal principal);
 void inbox_wake(struct inbox *inbox);
 

@@ -207,8 +207,8 @@ static void deliver_arrivals(struct link *link)
         arrivals_free(&arrivals);
         link->fault = "out of memory";
     }
-    EACH_IN_CHAIN (arrival, arrivals, struct arrival, link) {
-        if (arrival->kind == ARRIVAL_CLOSED)
+    EACH_IN_CHAIN (arrival, arrivals, struct inbox_item, link) {
+        if (arrival->kind == INBOX_CLOSED)
             link->fault = "it was closed";
         else if (!link->closed)
             deliver(link, arrival->message);

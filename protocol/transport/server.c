@@ -285,11 +285,11 @@ static void on_wake(struct ev_loop *loop, ev_async *wake, int events)
     struct chain arrivals;
     if (!inbox_take(&server->inbox, &arrivals))
         out_of_memory();
-    EACH_IN_CHAIN (arrival, arrivals, struct arrival, link) {
+    EACH_IN_CHAIN (arrival, arrivals, struct inbox_item, link) {
         struct connection *connection = find(server, arrival->pipe.id);
-        if (arrival->kind == ARRIVAL_OPENED)
+        if (arrival->kind == INBOX_OPENED)
             admit(server, arrival->pipe, arrival->principal);
-        else if (connection && arrival->kind == ARRIVAL_MESSAGE)
+        else if (connection && arrival->kind == INBOX_MESSAGE)
             take_request(server, connection, arrival->message);
         else if (connection)
             end(server, connection, true);
@@ -300,7 +300,7 @@ static void on_wake(struct ev_loop *loop, ev_async *wake, int events)
 static void on_pipe_event(nng_pipe pipe, nng_pipe_ev event, void *context)
 {
     if (event != NNG_PIPE_EV_ADD_PRE) {
-        inbox_post(context, ARRIVAL_CLOSED, pipe);
+        inbox_post(context, INBOX_CLOSED, pipe);
         return;
     }
     char *name = NULL;
