@@ -29,6 +29,7 @@ from test_stored_formats import (
 
 NEVER = "3000d"  # so that nothing runs out in the years for which the store is opened
 FILLER_JOBS = 1255  # more than stay in memory, and than one search of the history forgets
+FILLER_GROUPS = 1000  # as many as stay in memory, so that all earlier ones are in the history
 
 # A store says which array it is forgetting only from one transaction to the next.
 DYING_WHILE_FORGETTING = """
@@ -191,6 +192,9 @@ def test_make_store(cluster, new_cluster):
     cluster.run("node remove without-accounts")
     make_everyday_records(cluster)
     outlast_timeouts(cluster)
+    for _ in range(FILLER_GROUPS):
+        cluster.create("GPU=99 --name filler")
+        cluster.run("group remove filler")
     cluster.reserve("CPU=8 --selector gangway/node=slot --name room")
     filler = f"--name filler --array 1-{FILLER_JOBS} --group room --cpus 1"
     cluster.run(f"run {filler} -- true", timeout=100, **bare_options(cluster))

@@ -35,10 +35,17 @@ def stored_part(kind, view):
     return {key: value for key, value in view.items() if key not in passing}
 
 
+def is_filler(kind, view):
+    """Such groups only push others into the history."""
+    return kind == "groups" and view["name"] == "filler"
+
+
 def listings(cluster):
     commands = {"nodes": "node list", "groups": "group list --all", "jobs": "job list --all"}
     views = {
-        kind: [stored_part(kind, view) for view in cluster.json(command)]
+        kind: [
+            stored_part(kind, view) for view in cluster.json(command) if not is_filler(kind, view)
+        ]
         for kind, command in commands.items()
     }
     return views | {"users": cluster.json("user list"), "teams": cluster.json("team list")}

@@ -85,6 +85,14 @@ static int note_rows(sqlite3 *database, const char *query)
     return count;
 }
 
+static int note_filed(sqlite3 *database, int kind)
+{
+    struct sentence query = {0};
+    sentence_add(&query, "SELECT key, bytes FROM history WHERE key >> %d = %d", RECORD_SERIAL_BITS,
+                 kind);
+    return note_rows(database, query.text);
+}
+
 /* The first is only in format 1, and the second is worked out whenever a group is shown. */
 static bool is_never_written(const struct schema *schema, const struct field *field)
 {
@@ -110,7 +118,8 @@ static void list_missing(const struct schema *schema)
 /* Each kind has fields of its own, so a kind that is missing shows as those. */
 TEST(the_stores_of_the_newest_format_have_every_kind_of_record_and_every_field)
 {
-    int filed = 0;
+    int filed_groups = 0;
+    int filed_jobs = 0;
     int charges = 0;
     glob_t stores;
     ck_assert_int_eq(glob(STORES "/format-2*/store.db", 0, NULL, &stores), 0);
@@ -120,13 +129,14 @@ TEST(the_stores_of_the_newest_format_have_every_kind_of_record_and_every_field)
         int flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI;
         ck_assert_int_eq(sqlite3_open_v2(uri, &database, flags, NULL), SQLITE_OK);
         ck_assert_int_gt(note_rows(database, "SELECT key, bytes FROM records"), 0);
-        filed += note_rows(database, "SELECT key, bytes FROM history");
+        filed_groups += note_filed(database, RECORD_GROUP);
+        filed_jobs += note_filed(database, RECORD_JOB);
         charges += note_rows(database, "SELECT key FROM charges");
         sqlite3_close(database);
         sqlite3_free(uri);
     }
     globfree(&stores);
-    ck_assert(filed > 0 && charges > 0);
+    ck_assert(filed_groups > 0 && filed_jobs > 0 && charges > 0);
 
     list_missing(&log_position_schema);
     for (int kind = 0; kind < RECORD_KINDS; kind++)
