@@ -10,6 +10,7 @@ from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
 
 from harness import freeze, kill, thaw, wait_until
+from harness.waiting import PATIENCE_S
 
 MARKUP = "<img src=x onerror=alert(1)>"
 NODE_NAMES = "#nodes .who .name"
@@ -189,10 +190,10 @@ def test_a_failed_job_is_found_and_read_by_keyboard_at_a_phones_width(cluster, p
             break
     assert page.each("#jobs :focus") == [f"{name}2"]
 
-    # Neither the focus nor a selection is lost when the row's time moves on.
+    # Neither the focus nor a selection is lost when the row's time moves on, at last by minutes.
     page.driver.execute_script("getSelection().selectAllChildren(document.activeElement)")
     time = page.cells("#jobs", "Time")[0]
-    wait_until(lambda: page.cells("#jobs", "Time")[0] != time, "an update")
+    wait_until(lambda: page.cells("#jobs", "Time")[0] != time, "an update", 60 + PATIENCE_S)
     assert page.each(":focus", "[e.textContent, `${getSelection()}`.trim()]") == [[f"{name}2"] * 2]
 
     page.press(Keys.ENTER)
