@@ -1,4 +1,4 @@
-"""Adds up the JUnit reports of ctest and pytest that are named as arguments, and shows what failed."""
+"""Adds up the given JUnit reports of ctest and pytest, and shows what failed."""
 
 import collections
 import sys
