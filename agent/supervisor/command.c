@@ -1,6 +1,7 @@
 #include "agent/supervisor/command.h"
 
 #include "agent/supervisor/descriptors.h"
+#include "agent/supervisor/failsafe.h"
 #include "agent/supervisor/files.h"
 #include "agent/supervisor/rank_cgroup.h"
 #include "common/log.h"
@@ -160,6 +161,7 @@ static _Noreturn void become_rank(const struct rank_orders *orders, const struct
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
     reset_signals();
     login_precede_daemons();
+    failsafe_cover_first(getpid()); /* after that, as it gives our files in /proc to root */
     int copy_socket = login ? keep_only(wiring->copy_sockets[0]) : -1;
     struct error error;
     bool became = login_become(login, &error);
@@ -204,7 +206,8 @@ bool command_start(const struct rank_orders *orders, const struct login *login, 
 {
     struct wiring wiring;
     if (!(orders->launch.pty ? wire_terminal : wire_pipes)(&orders->launch, &wiring, error) ||
-        (login && !wire_for_user(&orders->launch, login, copy_path, &wiring, error)))
+        (login && !wire_for_user(&orders->launch, login, copy_path, &wiring, error)) ||
+        !failsafe_prepare(error))
         return false;
     pid_t supervisor = getpid();
     const char *cgroup = orders->confinement.cgroup;
@@ -220,6 +223,7 @@ bool command_start(const struct rank_orders *orders, const struct login *login, 
     if (pid == 0)
         become_rank(orders, login, board, copy_path, &wiring, supervisor);
 
+    failsafe_cover_first(pid);
     close(wiring.theirs[STDOUT_FILENO]);
     if (!orders->launch.pty) {
         close(wiring.theirs[STDERR_FILENO]);

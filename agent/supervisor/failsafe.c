@@ -31,6 +31,7 @@ struct cover {
 
 static struct cover covers[MAX_COVERED_GROUPS];
 static uint32_t cover_count;
+static struct cover first_cover;
 
 static uid_t rank_uid = (uid_t)-1;
 
@@ -52,20 +53,43 @@ static void set_owner(int end, pid_t group)
     syscall(SYS_setresuid, -1, own, -1);
 }
 
-void failsafe_cover_group(pid_t group)
+static bool open_cover(struct cover *cover)
+{
+    if (cover_count == MAX_COVERED_GROUPS || pipe2(cover->ends, O_CLOEXEC) != 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(cover->ends); i++) {
+        fcntl(cover->ends[i], F_SETSIG, SIGKILL);
+        fcntl(cover->ends[i], F_SETFL, O_ASYNC);
+    }
+    return true;
+}
+
+static void put_cover_on(struct cover cover, pid_t group)
+{
+    for (size_t i = 0; i < COUNT_OF(cover.ends); i++)
+        set_owner(cover.ends[i], group);
+    cover.group = group;
+    covers[cover_count++] = cover;
+}
+
+static void cover_group(pid_t group)
 {
     for (uint32_t i = 0; i < cover_count; i++)
         if (covers[i].group == group)
             return;
-    struct cover cover = {.group = group};
-    if (cover_count == MAX_COVERED_GROUPS || pipe2(cover.ends, O_CLOEXEC) != 0)
-        return;
-    for (size_t i = 0; i < COUNT_OF(cover.ends); i++) {
-        set_owner(cover.ends[i], group);
-        fcntl(cover.ends[i], F_SETSIG, SIGKILL);
-        fcntl(cover.ends[i], F_SETFL, O_ASYNC);
-    }
-    covers[cover_count++] = cover;
+    struct cover cover;
+    if (open_cover(&cover))
+        put_cover_on(cover, group);
+}
+
+bool failsafe_prepare(struct error *error)
+{
+    return open_cover(&first_cover) || fail(error, ERROR_FAILED, "cannot make a pipe: %m");
+}
+
+void failsafe_cover_first(pid_t first)
+{
+    put_cover_on(first_cover, first);
 }
 
 static void drop_covers_of_ended_groups(void)
@@ -86,7 +110,7 @@ static void cover_descendants(void)
     struct processes processes = tree_list((struct tree_selection){0});
     EACH (process, processes.all)
         if (process->group != getpgrp())
-            failsafe_cover_group(process->group);
+            cover_group(process->group);
     VECTOR_FREE(processes.all);
 }
 

@@ -11,8 +11,14 @@
 /* Call it first if the rank runs under another account. */
 void failsafe_set_account(uid_t uid);
 
-/* From now on, the death of this process kills that process group. */
-void failsafe_cover_group(pid_t group);
+/* Before the rank's first process is forked. */
+bool failsafe_prepare(struct error *error);
+
+/*
+ * From now on, the supervisor's death kills the group of that process. Both sides of the fork call
+ * it, so that the command never runs without.
+ */
+void failsafe_cover_first(pid_t first);
 
 /*
  * For a fenced rank. Has this process killed just after the fence, even if it is stopped, and

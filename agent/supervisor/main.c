@@ -322,7 +322,6 @@ static bool run_command(struct supervisor *supervisor, const struct login *login
     if (!command_start(&supervisor->orders, login, supervisor->board, copy_path, &supervisor->first,
                        error))
         return false;
-    failsafe_cover_group(supervisor->first.pid);
     supervisor->started_us = clock_now().steady_us;
     supervisor->pump =
         pump_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first, error);
