@@ -51,6 +51,7 @@ class Member:
             *("--listen-peer-urls", self.peer_url, "--initial-advertise-peer-urls", self.peer_url),
             *("--pre-vote", "--unsafe-no-fsync", *etcd.server_flags),
             host=self.host,
+            start_new_session=True,  # for a daemon's share of the processors
         )
         self.pid = self.process.pid
 
