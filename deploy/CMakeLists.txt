@@ -23,7 +23,8 @@ install(FILES alerts.yml systemd/accounts.conf systemd/environment
 install(FILES completion.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
   RENAME gangway)
 install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC PATTERN __pycache__ EXCLUDE)
+install(FILES ${PROJECT_SOURCE_DIR}/CHANGELOG.md ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 # systemd looks in lib/, whatever the folder of libraries is called.
 install(FILES systemd/gangway-head.service systemd/gangway-node.service
   DESTINATION lib/systemd/system)
