@@ -40,7 +40,10 @@ static void write_output(void *subject, int64_t number)
     if (!process || process->gone)
         return;
     process->output_us = place_now(&machine->place).steady_us;
-    note_life(item_find(process->key.round.job));
+    /* A rank of an earlier attempt may still run on a node that the operator removed. */
+    struct item *job = item_find(process->key.round.job);
+    if (process->attempt == job->attempt)
+        note_life(job);
     if (world.chaos && chance(90))
         after(between(0, chance(80) ? SECONDS(1) : SECONDS(2)), NULL, write_output, machine,
               number);
