@@ -169,10 +169,12 @@ static bool only_later_groups_were_placed(const struct coordinator *core, const 
     return any;
 }
 
+/* The end of a group that holds nothing frees no room, and so gives nobody a start. */
 static bool had_a_known_end(const struct coordinator *core)
 {
     EACH_IN_CHAIN (group, core->groups.placed, struct group, placed)
-        if (!was_just_placed(group) && latest_end(core, group) != NO_END)
+        if (!was_just_placed(group) && !group_asks_nothing(group) &&
+            latest_end(core, group) != NO_END)
             return true;
     return false;
 }
