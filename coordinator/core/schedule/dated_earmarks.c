@@ -168,6 +168,14 @@ bool dated_earmark_restore(struct coordinator *core)
            examine(core, line_first(line)) == FINDING_CLAIMED;
 }
 
+bool dated_earmark_refresh(struct coordinator *core)
+{
+    const struct claim *dated = dated_earmark(core);
+    const struct review *review = &core->claims->dates;
+    return dated && review->due && !timer_is_set(&review->rest) &&
+           plan(core, dated->group) == FINDING_CLAIMED;
+}
+
 /* When the waiter would start with the update made, or with none. */
 static int64_t start_with(const struct coordinator *core, const struct group *waiter,
                           const struct job *job, struct maybe_int limit_ms)

@@ -10,6 +10,9 @@ bool dated_earmark_review(struct coordinator *core, const struct line *passer);
 /* Gives the first group its start back, if a claim has ended since. True if it did. */
 bool dated_earmark_restore(struct coordinator *core);
 
+/* Works the date out again if room may have been freed since. True if the earmark has changed. */
+bool dated_earmark_refresh(struct coordinator *core);
+
 /* Gives the group the earmark on these spots, in place of any other earmark. */
 void dated_earmark_make(struct coordinator *core, struct group *group, const struct spot *spots,
                         int64_t start_ms);

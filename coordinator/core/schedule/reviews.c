@@ -14,7 +14,8 @@ static bool review_evictions(struct coordinator *core, const struct line *passer
     struct review *review = &core->claims->evictions;
     if ((!core->groups.evictable.count && !core->shares.guarantees) || timer_is_set(&review->rest))
         return false;
-    return dated_earmark_restore(core) ||
+    /* An evictor keeps the room that it claims, so a group with a start chooses before it. */
+    return dated_earmark_restore(core) || dated_earmark_refresh(core) ||
            review_walk(core, review, (struct walk){eviction_examine, .passer = passer});
 }
 

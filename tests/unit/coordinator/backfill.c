@@ -300,6 +300,23 @@ TEST(a_group_that_waits_for_victims_to_leave_has_no_estimate)
     ck_assert_int_eq(started("long"), 0);
 }
 
+TEST(freed_room_brings_the_start_forward_before_a_later_group_may_evict_into_it)
+{
+    begin_on(1);
+    submit("holder", "GPU=8", .time_limit_ms = LONG_MS);
+    add_node("n2", "GPU=8");
+    create("pool", "GPU=4");
+    submit("spot", "GPU=2", .preemptible = true);
+    submit("short", "GPU=2", .time_limit_ms = SHORT_MS);
+    submit("big", "GPU=8", .priority = 2);
+    submit("endless", "GPU=6", .priority = 1);
+    ck_assert_int_eq(estimate("big"), LONG_MS + GRACE_MS);
+    remove_group("pool");
+    pass(SHORT_MS + 2 * GRACE_MS);
+    expect_job("big", "RUNNING");
+    expect_job("endless", "PENDING");
+}
+
 /* Nodes that take the work of users, and a member of team vision. */
 static struct client *begin_with_member(int nodes)
 {
