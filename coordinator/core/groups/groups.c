@@ -165,6 +165,23 @@ static void note_loss(struct coordinator *core, struct group *group, const char 
     group_touch(core, group);
 }
 
+static bool may_hold_both(const struct group_spec *spec, const struct node *a, const struct node *b)
+{
+    return spec->strategy != (a == b ? STRATEGY_STRICT_SPREAD : STRATEGY_STRICT_PACK) &&
+           (!*spec->same || strcmp(labels_get(&a->spec->labels, spec->same),
+                                   labels_get(&b->spec->labels, spec->same)) == 0);
+}
+
+/* Whether a bundle that cannot move after all may keep its place, while the others move on. */
+static bool may_stay_behind(const struct group *group, const struct bundle *bundle)
+{
+    EACH (other, group->bundles)
+        if (other->next && other != bundle && entry_is_live(&other->next->node->entry) &&
+            !may_hold_both(group->spec, bundle->allocation->node, other->next->node))
+            return false;
+    return true;
+}
+
 void group_lose_allocation(struct coordinator *core, struct allocation *allocation,
                            enum stop_cause cause, const char *reason)
 {
@@ -172,10 +189,13 @@ void group_lose_allocation(struct coordinator *core, struct allocation *allocati
     uint32_t index = allocation->terms->key.index;
     struct bundle *bundle = &group->bundles.items[index];
     if (allocation == bundle->next) {
+        bool stays = bundle->allocation && may_stay_behind(group, bundle);
         attempt_leave_out(core, group, bundle);
-        if (bundle->allocation)
+        if (stays)
             return;
-    } else {
+        allocation = bundle->allocation;
+    }
+    if (allocation) {
         bundle->allocation = NULL;
         allocation_take_away(core, allocation, cause, reason);
     }

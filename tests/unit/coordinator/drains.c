@@ -86,6 +86,29 @@ TEST_REPEATED(a_move_survives_a_death_at_any_step, 2)
     }
 }
 
+TEST(a_death_during_a_move_leaves_no_group_in_two_racks)
+{
+    for (int steps = 0, more = true; more; steps++) {
+        begin();
+        add_labelled_node("n1", "CPU=2", "rack=a");
+        create("idle", "2:CPU=1", .same = "rack");
+        add_labelled_node("n2", "CPU=1", "rack=b");
+        add_labelled_node("n3", "CPU=1", "rack=b");
+        fixture.stepping = true;
+        drain_node("n1", WHOLE_NODE);
+        more = take_steps(steps);
+        machine_crash(machine("n3"));
+        pass(SECOND_MS);
+        const char *places = group_text("idle");
+        ck_assert_msg(!strstr(places, "n1") || !strstr(places, "n2"), "%s", places);
+        add_labelled_node("n4", "CPU=1", "rack=b");
+        pass(SECOND_MS);
+        expect_state("idle", "CREATED");
+        expect_free("n1", "CPU=2");
+        expect_books_agree();
+    }
+}
+
 TEST(idle_bundles_stay_until_there_is_room_and_move_as_it_comes)
 {
     begin();
