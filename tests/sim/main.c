@@ -22,6 +22,7 @@ static void take_log_line(enum log_level level, const char *line)
         return;
     told_of_deadline(line);
     shares_take_log_line(line);
+    starts_take_log_line(line);
     if (strncmp(line, "job ", strlen("job ")) == 0)
         note_coming_keys(); /* held calls may make and forget it in one step */
     coverage.failures_excused += strstr(line, "failed its health check") != NULL;

@@ -170,7 +170,7 @@ static bool tells_of_loss(const char *line)
 {
     return text_starts_with(line, "group_resize of ") ||
            (text_starts_with(line, "group ") &&
-            (strstr(line, " is RESCHEDULING: node ") ||
+            (strstr(line, " is RESCHEDULING: node ") || strstr(line, " is RESCHEDULING: GPU ") ||
              strstr(line, " is RESCHEDULING: the deadline for draining ")));
 }
 

@@ -481,6 +481,7 @@ const char *shares_unsettled(struct coordinator *core, const struct group *group
 
 /* `is_served`: the turn has placed all that it could. */
 void starts_check_turn(bool is_served);
+void starts_take_log_line(const char *line);
 
 /* health.c */
 

@@ -33,6 +33,7 @@ static struct {
     int64_t epoch;
     int64_t serial;
     int64_t updated_revision;
+    bool has_resumed;    /* a node, since then */
     uint32_t unfinished; /* turns in a row that ran out of steps */
     struct {
         struct kept items[MOST_KEPT];
@@ -230,8 +231,10 @@ static void check_first(struct coordinator *core, const struct group *first)
     if (!was_passed || last.was_open_to_evictors || (!last.date_ms && !had_a_known_end(core)) ||
         (last.was_over_limit && !first->progress.was_dated))
         return;
-    /* Without a date, a group may have passed before an update in this turn made an end known. */
-    if (!last.date_ms && last.updated_revision != core->counters.updated_revision)
+    /* Without a date, a group may have passed before an update or a resume in this turn gave one.
+     */
+    if (!last.date_ms &&
+        (last.updated_revision != core->counters.updated_revision || last.has_resumed))
         return;
     /* Its date may have counted on evictions to which it has no right now. */
     if (last.was_guaranteed && first->line->access != ACCESS_GUARANTEED)
@@ -275,6 +278,14 @@ static void check_short_groups_run(struct coordinator *core, const struct claim 
     arena_clear(&arena);
 }
 
+void starts_take_log_line(const char *line)
+{
+    last.has_resumed |= text_starts_with(line, "node_resume of ");
+    /* Those that passed it earlier in this turn had to leave room only for what it wanted then. */
+    if (text_starts_with(line, "group_resize of ") && strstr(line, id_text(last.first).text))
+        last.first = (struct id){0};
+}
+
 void starts_check_turn(bool is_served)
 {
     struct coordinator *core = world.head.core;
@@ -299,6 +310,7 @@ void starts_check_turn(bool is_served)
     note_dated_groups(core);
     last.cluster = core->cluster->id;
     last.epoch = core->cluster->epoch;
+    last.has_resumed = false;
     last.serial = core->counters.serial;
     last.updated_revision = core->counters.updated_revision;
 }
