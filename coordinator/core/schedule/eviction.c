@@ -37,6 +37,7 @@ struct search {
     const struct line *line;
     struct placement_request request;
     VECTOR(struct candidate) candidates;
+    bool has_protected; /* a candidate that may go only if the waiter then borrows nothing */
     uint64_t last_step;
     struct spot *spots; /* where the waiter goes if the chosen ones leave */
     struct arena spots_arena;
@@ -48,16 +49,22 @@ static bool may_preempt(const struct group *group, const struct group *victim)
            !shares_protect(group, victim);
 }
 
+/* Only these are counted on for earmarks and starts. */
+static bool may_always_preempt(const struct group *group, const struct group *victim)
+{
+    return may_preempt(group, victim) && !shares_protect_from_borrower(group, victim);
+}
+
 bool may_evict(const struct group *waiter, const struct group *other)
 {
-    return may_preempt(waiter, other) || shares_may_reclaim(waiter, other);
+    return may_always_preempt(waiter, other) || shares_may_reclaim(waiter, other);
 }
 
 void assume_victims_gone(const struct coordinator *core, struct what_if *what_if,
                          const struct group *waiter)
 {
     EACH_IN_CHAIN (other, core->groups.evictable, struct group, evictable)
-        if (may_preempt(waiter, other) && !shares_may_reclaim(waiter, other))
+        if (may_always_preempt(waiter, other) && !shares_may_reclaim(waiter, other))
             assume_group_gone(core, what_if, other);
     core->work->steps += core->groups.evictable.count;
     if (waiter->line->access != ACCESS_GUARANTEED)
@@ -133,6 +140,8 @@ static void find_candidates(struct search *search, const struct group *waiter)
                                            .level = yields ? YIELD_LEVEL : other->spec->priority});
     }
     search->core->work->steps += search->core->groups.evictable.count;
+    EACH (candidate, search->candidates)
+        search->has_protected |= shares_protect_from_borrower(waiter, candidate->group);
     if (waiter->guaranteed)
         find_borrowers(search, waiter);
     SORT(search->candidates, compare_candidates);
@@ -148,20 +157,25 @@ static void set_gone(struct search *search, struct candidate *candidate, bool go
         assume_group_gone(search->core, &candidate->absence, candidate->group);
 }
 
-/* A team at its limit may still preempt its own work. */
-static bool is_within_limit(const struct search *search)
+/* A team at its limit may still preempt its own work, and so may one at its guarantee. */
+static bool is_within_terms(const struct search *search)
 {
-    if (search->line->access != ACCESS_OVER_LIMIT)
+    const struct line *line = search->line;
+    if (line->access != ACCESS_OVER_LIMIT && !search->has_protected)
         return true;
+    bool must_not_borrow = false;
     struct arena arena = {0};
     struct resource_list freed = {0};
     EACH (candidate, search->candidates) {
         const struct holding *holding = candidate->group->holding;
-        if (candidate->gone && holding && holding->team == search->line->team)
-            freed = resources_plus(&freed, &holding->amounts->list, 1, &arena);
+        if (!candidate->gone || !holding || holding->team != line->team)
+            continue;
+        freed = resources_plus(&freed, &holding->amounts->list, 1, &arena);
+        must_not_borrow |= shares_protect_from_borrower(line_first(line), candidate->group);
     }
     search->core->work->steps += search->candidates.count;
-    bool is_within = !shares_limit_passed(search->line, &freed);
+    bool is_within = !shares_limit_passed(line, &freed) &&
+                     !(must_not_borrow && shares_would_borrow(line, &freed));
     arena_clear(&arena);
     return is_within;
 }
@@ -169,7 +183,7 @@ static bool is_within_limit(const struct search *search)
 /* If the waiter fits with those gone that are, they become the best set. */
 static bool try_set(struct search *search)
 {
-    if (!is_within_limit(search))
+    if (!is_within_terms(search))
         return false;
     struct arena arena = {0};
     struct placement placement = queue_place(search->core, &search->request, &arena);
@@ -223,7 +237,7 @@ static uint32_t spare_the_unneeded(struct search *search)
     for (uint32_t i = count; i-- > 0;) {
         struct candidate *candidate = &search->candidates.items[i];
         set_gone(search, candidate, false);
-        candidate->chosen = is_in_the_way(candidate->group) || !is_within_limit(search);
+        candidate->chosen = is_in_the_way(candidate->group) || !is_within_terms(search);
         set_gone(search, candidate, candidate->chosen);
     }
     what_if_end(&placed);
@@ -274,6 +288,19 @@ static void choose_victims(struct search *search)
     for (uint32_t size = 1; size < needed && size <= MOST_SEARCHED_VICTIMS; size++)
         if (try_sets(search, 0, size))
             return;
+}
+
+/* A waiter that cannot get within the guarantee may still fit at the cost of the others alone. */
+static void choose_unprotected_victims(struct search *search, const struct group *waiter)
+{
+    bring_all_back(search);
+    uint32_t kept = 0;
+    EACH (candidate, search->candidates)
+        if (!shares_protect_from_borrower(waiter, candidate->group))
+            search->candidates.items[kept++] = *candidate;
+    search->candidates.count = kept;
+    search->has_protected = false;
+    choose_victims(search);
 }
 
 static const char *describe_eviction(struct coordinator *core, const struct group *waiter,
@@ -327,6 +354,8 @@ enum finding eviction_examine(struct coordinator *core, struct group *group)
     if (group_has_evicted(core, group) || group->line->access == ACCESS_BEHIND_TEAMMATE ||
         line_feasible(core, group->line) == PLACEMENT_NONE)
         return FINDING_NOTHING;
+    if (group->line->access == ACCESS_OVER_LIMIT && shares_is_behind_teammate(group->line, group))
+        return FINDING_NOTHING;
 
     struct arena arena = {0};
     struct search search = {
@@ -338,6 +367,8 @@ enum finding eviction_examine(struct coordinator *core, struct group *group)
         claims_keep_off(core, group);
         assume_releases_done(core, &what_if);
         choose_victims(&search);
+        if (!search.spots && search.has_protected)
+            choose_unprotected_victims(&search, group);
         bring_all_back(&search);
         what_if_end(&what_if);
     }

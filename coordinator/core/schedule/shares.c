@@ -85,26 +85,38 @@ bool shares_earmark_holds_back(const struct coordinator *core, const struct grou
            group_end_if_placed(core, group) > line->team->earmark->start_ms;
 }
 
-static enum access access_of(const struct line *line, const struct group *first)
+bool shares_is_behind_teammate(const struct line *line, const struct group *first)
 {
     const struct limit_earmark *earmark = line->team->earmark;
-    if (shares_limit_passed(line, &(struct resource_list){0}))
-        return ACCESS_OVER_LIMIT;
     /* A claim stands, or the dates on room and on the limit could undo each other for ever. */
-    if (earmark && earmark->group->line != line && !first->claim &&
-        shares_compare(earmark->group, first) < 0 && shares_limit_earmarked(line))
-        return ACCESS_BEHIND_TEAMMATE;
-    if (has_promise(line) && line_first(line)->claim->guaranteed)
-        return ACCESS_GUARANTEED;
-    enum access access = ACCESS_ORDINARY;
+    return earmark && earmark->group->line != line && !first->claim &&
+           shares_compare(earmark->group, first) < 0 && shares_limit_earmarked(line);
+}
+
+bool shares_would_borrow(const struct line *line, const struct resource_list *freed)
+{
+    bool wants_any = false;
     EACH (guarantee, line->team->terms->guarantee) {
         if (!resources_get(&line->wanted->list, guarantee->name))
             continue;
-        if (amount_with(line, guarantee->name) > guarantee->amount)
-            return ACCESS_ORDINARY;
-        access = ACCESS_GUARANTEED;
+        if (amount_with(line, guarantee->name) - resources_get(freed, guarantee->name) >
+            guarantee->amount)
+            return true;
+        wants_any = true;
     }
-    return access;
+    return !wants_any;
+}
+
+static enum access access_of(const struct line *line, const struct group *first)
+{
+    if (shares_limit_passed(line, &(struct resource_list){0}))
+        return ACCESS_OVER_LIMIT;
+    if (shares_is_behind_teammate(line, first))
+        return ACCESS_BEHIND_TEAMMATE;
+    if (has_promise(line) && line_first(line)->claim->guaranteed)
+        return ACCESS_GUARANTEED;
+    return shares_would_borrow(line, &(struct resource_list){0}) ? ACCESS_ORDINARY
+                                                                 : ACCESS_GUARANTEED;
 }
 
 void shares_join(struct line *line, const struct group *group)
@@ -165,6 +177,7 @@ void shares_end_earmark(struct coordinator *core, struct team *team)
     chain_append(&core->shares.changed, &team->changed);
     /* Whoever should have it next must be found before anyone passes. */
     review_at_once(core, &core->claims->limits);
+    core->claims->evictions.due = true;
 }
 
 void shares_note_leaving(struct coordinator *core, const struct group *group)
@@ -358,6 +371,22 @@ bool shares_protect(const struct group *waiter, const struct group *other)
     const struct team *team = other->holding ? other->holding->team : NULL;
     return team && is_covered(other->holding) &&
            (team != waiter->tenant->team || !asks_for_any(waiter, &team->terms->guarantee));
+}
+
+static bool was_evicted(const struct group *group)
+{
+    return group->state == GROUP_RESCHEDULING && !group->progress.recovering &&
+           group->progress.queued_serial != group->progress.requeued_serial;
+}
+
+/*
+ * A teammate that is past the guarantee borrows too, and may lose the room to another team, who may
+ * lose it to the victim. So once it has been evicted, it does not begin that round again.
+ */
+bool shares_protect_from_borrower(const struct group *waiter, const struct group *other)
+{
+    return was_evicted(waiter) && other->holding && is_covered(other->holding) &&
+           other->holding->team == waiter->line->team && waiter->line->access != ACCESS_GUARANTEED;
 }
 
 bool shares_may_reclaim(const struct group *waiter, const struct group *other)

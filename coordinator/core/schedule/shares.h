@@ -46,6 +46,9 @@ void shares_end_earmark(struct coordinator *core, struct team *team);
 /* The limit that has no room for both the line and the group that has the earmark, or NULL. */
 const struct resource *shares_limit_earmarked(const struct line *line);
 
+/* True if an earlier teammate has earmarked a part of the limit that the line's `first` needs. */
+bool shares_is_behind_teammate(const struct line *line, const struct group *first);
+
 /* True if the group needs what a teammate has earmarked, and would not end by that one's date. */
 bool shares_earmark_holds_back(const struct coordinator *core, const struct group *group);
 
@@ -60,6 +63,12 @@ bool shares_may_reclaim(const struct group *waiter, const struct group *other);
 
 /* True if a guarantee keeps the other from being evicted for the waiter. */
 bool shares_protect(const struct group *waiter, const struct group *other);
+
+/* True if the waiter may evict the other only so as to be within their team's guarantee itself. */
+bool shares_protect_from_borrower(const struct group *waiter, const struct group *other);
+
+/* Whether the line's first group would be past its team's guarantee if `freed` were given up. */
+bool shares_would_borrow(const struct line *line, const struct resource_list *freed);
 
 /* Whether it has had its minimum run time. If not, the queue is reviewed when it has. */
 bool shares_is_mature(struct coordinator *core, const struct group *group);

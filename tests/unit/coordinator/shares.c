@@ -134,6 +134,54 @@ TEST(preemption_does_not_go_round_through_a_teammate_without_gpus)
     ck_assert_uint_eq(group("other")->stats.scheduling_attempt, 1);
 }
 
+TEST(nor_through_a_teammate_that_is_too_large_for_the_guarantee)
+{
+    begin_with_teams();
+    set_team("speech", "GPU=4", "");
+    set_team("vision", "GPU=4", "");
+    create_by(bob, "spot", "CPU=6,GPU=2", .preemptible = true);
+    create_by(cat, "large", "GPU=8", .priority = 1);
+    expect_state("large", "CREATED");
+    create_by(ann, "other", "CPU=6,GPU=2", .priority = -1);
+    pass(5 * MIN_RUNTIME_MS);
+    expect_state("spot", "CREATED");
+    ck_assert_uint_eq(group("large")->stats.scheduling_attempt, 1);
+}
+
+TEST(a_group_that_loses_borrowed_room_preempts_teammates_to_get_within_the_guarantee)
+{
+    begin_with_teams();
+    set_team("speech", "GPU=4", "");
+    set_team("vision", "GPU=4", "");
+    for (int i = 0; i < 4; i++)
+        create_by(bob, text("spot%d", i), "GPU=1", .preemptible = true);
+    create_by(cat, "urgent", "GPU=3", .priority = 1);
+    create_by(ann, "other", "GPU=3");
+    pass(5 * MIN_RUNTIME_MS);
+    expect_state("other", "CREATED");
+    expect_state("urgent", "CREATED");
+    ck_assert_uint_eq(group("urgent")->stats.scheduling_attempt, 2);
+    expect_free("n1", "CPU=8,GPU=0");
+}
+
+TEST(one_that_cannot_get_within_it_still_preempts_other_work)
+{
+    begin_with_teams();
+    set_team("speech", "GPU=2", "");
+    set_team("vision", "GPU=4", "");
+    create_by(bob, "spot", "GPU=1", .preemptible = true, .priority = -1);
+    create("filler", "GPU=3", .priority = 1);
+    create_by(cat, "large", "GPU=4", .priority = 1);
+    pass(MIN_RUNTIME_MS);
+    create_by(ann, "other", "GPU=2");
+    expect_state("large", "RESCHEDULING");
+    create("small", "GPU=2", .preemptible = true);
+    expect_state("small", "CREATED");
+    remove_group("other");
+    expect_state("large", "CREATED");
+    expect_state("spot", "CREATED");
+}
+
 TEST(no_more_is_taken_back_than_the_guarantee_while_victims_leave)
 {
     begin_with_teams();
@@ -272,6 +320,20 @@ TEST(teammates_use_a_limit_until_the_large_groups_start)
     expect_job("short", "RUNNING");
     pass(MINUTE_MS + GRACE_MS);
     expect_job("large", "RUNNING");
+}
+
+TEST(a_later_teammate_does_not_preempt_its_way_into_an_earmarked_limit)
+{
+    begin_with_teams();
+    set_team("speech", "", "GPU=4");
+    submit_by(bob, "holder", "GPU=2", .time_limit_ms = MINUTE_MS);
+    submit_by(bob, "spot", "GPU=1", .preemptible = true, .priority = -1,
+              .time_limit_ms = MINUTE_MS);
+    submit_by(bob, "large", "GPU=4");
+    submit_by(bob, "endless", "GPU=2");
+    pass(MINUTE_MS + 2 * GRACE_MS);
+    expect_job("large", "RUNNING");
+    expect_job("endless", "PENDING");
 }
 
 TEST(a_user_with_less_use_does_not_take_a_start_that_was_given)
