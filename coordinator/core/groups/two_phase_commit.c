@@ -36,6 +36,7 @@ void attempt_start(struct coordinator *core, struct group *group,
     group->progress.long_lived &= request->survivors.count > 0;
     chain_remove(&core->groups.placed, &group->placed);
     chain_append(&core->groups.placed, &group->placed);
+    core->shares.covered_known = false;
     /* The bundles that it already had have now passed the waiting groups too. */
     if (request->survivors.count)
         RECORD(core, GROUP_MAY_HAVE_PASSED, .subject = &group->entry);

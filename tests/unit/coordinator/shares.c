@@ -20,13 +20,18 @@ static struct client *add_member(const char *name, const char *team)
     return client_new_as((struct principal){PRINCIPAL_USER, add.change});
 }
 
-static void begin_with_teams(void)
+static void add_shared_node(const char *name, const char *resources)
 {
-    begin();
-    struct machine *added = machine_new("n1", "CPU=8,GPU=8", "");
+    struct machine *added = machine_new(name, resources, "");
     added->spec.switches_accounts = true;
     machine_boot(added);
     settle();
+}
+
+static void begin_with_teams(void)
+{
+    begin();
+    add_shared_node("n1", "CPU=8,GPU=8");
     ann = add_member("ann", "vision");
     bob = add_member("bob", "speech");
     cat = add_member("cat", "speech");
@@ -180,6 +185,25 @@ TEST(one_that_cannot_get_within_it_still_preempts_other_work)
     remove_group("other");
     expect_state("large", "CREATED");
     expect_state("spot", "CREATED");
+}
+
+/* Without a restart, and with one. */
+TEST_REPEATED(a_group_that_has_moved_is_counted_against_the_guarantee_last, 2)
+{
+    begin_with_teams();
+    set_team("speech", "GPU=8", "");
+    set_team("vision", "GPU=8", "");
+    create_by(bob, "mover", "GPU=8");
+    add_shared_node("n2", "CPU=8,GPU=8");
+    create_by(bob, "stayer", "GPU=8");
+    add_shared_node("n3", "GPU=8");
+    create_by(ann, "waiter", "CPU=1,GPU=8");
+    drain_node("n1", (struct drain_node){0});
+    expect_group("mover", "CREATED n3");
+    if (_i)
+        restart_head();
+    pass(2 * MIN_RUNTIME_MS);
+    expect_group("stayer", "CREATED n2");
 }
 
 TEST(no_more_is_taken_back_than_the_guarantee_while_victims_leave)
