@@ -6,4 +6,5 @@ target_link_libraries(http PUBLIC coordinator_core protocol_json transport exter
 file(GLOB page_files CONFIGURE_DEPENDS page/*)
 set_source_files_properties(files.c PROPERTIES
   COMPILE_DEFINITIONS PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/page"
+  COMPILE_OPTIONS -fno-lto # which would part the assembler's symbols from their users
   OBJECT_DEPENDS "${page_files}")
