@@ -17,6 +17,9 @@
 /* A leader acts for so long after it last asked etcd and was confirmed. */
 #define ELECTION_CONFIRMATION_US (1900 * MILLISECOND_US)
 
+/* It keeps its core for so long after its confirmation has run out: etcd may be electing. */
+#define ELECTION_HOPE_US (3 * SECOND_US)
+
 /* After so long the shell gives a request up as failed, and sends the next to another member. */
 #define ELECTION_REQUEST_TIMEOUT_US (800 * MILLISECOND_US)
 

@@ -6,9 +6,6 @@
 
 #define BEAT_US (200 * MILLISECOND_US)
 
-/* It keeps its core for so long after its confirmation has run out: etcd may be electing. */
-#define HOPE_US (3 * SECOND_US)
-
 static void confirm(struct election *election)
 {
     election->leader.confirmed_until_us = election->asked_us + election->options.confirmation_us;
@@ -144,7 +141,8 @@ int64_t leader_turn(struct election *election)
     }
     if (election->now.steady_us < leader->confirmed_until_us)
         return leader->confirmed_until_us;
-    int64_t gives_up_us = MAX(leader->confirmed_until_us + HOPE_US, election->lenient_until_us);
+    int64_t gives_up_us =
+        MAX(leader->confirmed_until_us + ELECTION_HOPE_US, election->lenient_until_us);
     if (election->now.steady_us < gives_up_us)
         return gives_up_us;
     leader_stop(election, "etcd has not confirmed its term");

@@ -3,6 +3,7 @@
 #include "common/daemon/log_file.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "coordinator/heads/election.h"
 #include "coordinator/shell/alarm.h"
 #include "coordinator/shell/standby/head.h"
 
@@ -183,6 +184,7 @@ struct coordinator *serving_make_core(struct shell *shell, int64_t overlap_us)
         .earmark_limit_ms = settings->earmark_limit_ms,
         .keep_ms = settings->keep_ms,
         .overlap_us = overlap_us,
+        .holding_on_us = overlap_us ? ELECTION_HOPE_US : 0,
         .dashboard_host = http_address(shell->http)->host,
         .dashboard_port = http_address(shell->http)->port,
     };

@@ -77,6 +77,7 @@ static void choose_standbys(struct plan *plan)
     plan->long_overlaps = !plan->head_faults_only && chance(40);
     plan->may_wipe = !plan->long_overlaps && chance(60);
     plan->options.overlap_us = plan->long_overlaps ? SECONDS(20) : ELECTION_CONFIRMATION_US;
+    plan->options.holding_on_us = plan->long_overlaps ? 0 : ELECTION_HOPE_US;
     if (plan->long_overlaps) {
         plan->chaos_us = SECONDS(40);
         plan->loose_cables = !plan->crowded;
@@ -99,6 +100,10 @@ static void run_until(const char *(*lacking)(void), void (*meanwhile)(void))
         end_foreign_ranks();
         if (meanwhile)
             meanwhile();
+        /* Or a timer of the coordinator with the same period could be about to fire at each look.
+         */
+        if (world.now_us > deadline_us - PATIENCE_US / 2)
+            run_for(between(0, LOOK_PERIOD_US));
     }
 }
 

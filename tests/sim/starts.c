@@ -34,6 +34,7 @@ static struct {
     int64_t serial;
     int64_t updated_revision;
     bool has_resumed;    /* a node, since then */
+    bool has_lost_node;  /* likewise */
     uint32_t unfinished; /* turns in a row that ran out of steps */
     struct {
         struct kept items[MOST_KEPT];
@@ -85,6 +86,15 @@ static bool took_new_room(const struct group *group)
     EACH (bundle, group->bundles)
         if (bundle->next && !was_kept_for(group, bundle->next->node))
             return true;
+    return false;
+}
+
+static bool has_placed_an_evictor(const struct coordinator *core)
+{
+    EACH_IN_CHAIN (group, core->groups.placed, struct group, placed)
+        EACH (kept, last.kept)
+            if (id_equal(kept->group, group->entry.id) && was_just_placed(group))
+                return true;
     return false;
 }
 
@@ -239,6 +249,10 @@ static void check_first(struct coordinator *core, const struct group *first)
     /* Its date may have counted on evictions to which it has no right now. */
     if (last.was_guaranteed && first->line->access != ACCESS_GUARANTEED)
         return;
+    /* The start that is left after a node's death must do without the room kept for an evictor,
+     * which the books no longer show if that was placed elsewhere. */
+    if (last.has_lost_node && has_placed_an_evictor(core))
+        return;
     /* The end of a job that has yet to start moves with the time. */
     int64_t date_ms =
         last.date_ms ? last.date_ms + MAX(core->now.wall_ms - last.dated_at_ms, 0) : 0;
@@ -281,6 +295,7 @@ static void check_short_groups_run(struct coordinator *core, const struct claim 
 void starts_take_log_line(const char *line)
 {
     last.has_resumed |= text_starts_with(line, "node_resume of ");
+    last.has_lost_node |= text_starts_with(line, "node ") && strstr(line, " is DEAD");
     /* Those that passed it earlier in this turn had to leave room only for what it wanted then. */
     if (text_starts_with(line, "group_resize of ") && strstr(line, id_text(last.first).text))
         last.first = (struct id){0};
@@ -310,7 +325,7 @@ void starts_check_turn(bool is_served)
     note_dated_groups(core);
     last.cluster = core->cluster->id;
     last.epoch = core->cluster->epoch;
-    last.has_resumed = false;
+    last.has_resumed = last.has_lost_node = false;
     last.serial = core->counters.serial;
     last.updated_revision = core->counters.updated_revision;
 }

@@ -18,6 +18,9 @@
 /* A peer whose connection died unnoticed in an outage needs its watchdog's time to dial again. */
 #define REDIAL_US (15 * SECOND_US)
 
+/* A peer that a deposed leader has let go needs so long to find the next. */
+#define FINDING_LEADER_US SECOND_US
+
 enum {
     BEATS_TO_PAUSE = 2,
     BEATS_TO_SUSPECT = 4,
@@ -153,15 +156,18 @@ bool liveness_sweep(struct coordinator *core)
     if (deaf)
         liveness->counting_from_us = liveness->outage_us = core->now.steady_us;
 
-    /* Until then a node may be talking to a deposed leader. */
+    /* Until then a node may be talking to a deposed leader, and for a while be waiting for one. */
     int64_t led_alone_us = core->started.steady_us + core->options.overlap_us;
+    bool may_be_held =
+        core->options.holding_on_us &&
+        core->now.steady_us < led_alone_us + core->options.holding_on_us + FINDING_LEADER_US;
     int64_t timeout_us = node_timeout_us(core);
     EACH_LIVE_NODE (node, core) {
         node->away |= node->silent && liveness->doubt != DOUBT_NONE;
         /* One whose welcome waits for the store is not to blame, nor is it proof of a network. */
         if (node->session.peer && node->session.peer->notice)
             node->kept_waiting_us = core->now.steady_us;
-        if (liveness_silence_us(core, node->heard_us) >= timeout_us &&
+        if (!may_be_held && liveness_silence_us(core, node->heard_us) >= timeout_us &&
             core->now.steady_us - MAX(node->kept_waiting_us, led_alone_us) >= timeout_us)
             declare_dead(core, node, timeout_us);
     }

@@ -61,6 +61,7 @@ struct coordinator_options {
 
     /* With several heads: for how long after this one's start a deposed leader may still answer. */
     int64_t overlap_us;
+    int64_t holding_on_us; /* and for how much longer it may keep its peers, without an answer */
 
     /* Where the shell serves HTTP, for `status` to tell. The text outlives the core. */
     const char *dashboard_host;

@@ -79,6 +79,20 @@ TEST(silence_for_the_node_timeout_is_death)
     expect_group("train", "CREATED n3 n2");
 }
 
+TEST(a_short_timeout_does_not_end_while_a_deposed_leader_may_keep_the_node)
+{
+    begin_with((struct coordinator_options){
+        .node_timeout_ms = 2 * SECOND_MS, .overlap_us = SECOND_US, .holding_on_us = 3 * SECOND_US});
+    add_nodes(3, "CPU=1");
+    restart_head();
+    pass(SECOND_MS / 2);
+    machine_power_off(machine("n1"));
+    pass(4 * SECOND_MS);
+    expect_node("n1", "SUSPECT");
+    pass(SECOND_MS);
+    expect_node("n1", "DEAD");
+}
+
 TEST(a_goodbye_is_death_at_once)
 {
     begin_with_job(3);
