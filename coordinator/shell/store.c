@@ -24,7 +24,7 @@ enum {
     COUNTINGS_IN_A_RESERVE = 16, /* how often the pages are counted as that much is written */
     LEAST_BYTES_TO_GIVE_BACK = 1 << 20,
     LOG_PAGES_TO_CHECKPOINT = 1000,
-    /* Each filing rewrites a part of the index of ids, which a later checkpoint copies only once. */
+    /* Filings rewrite the same pages of an index, which a later checkpoint copies only once. */
     LOG_PAGES_WHILE_FILING = 4000,
     RECORD_OVERHEAD_BYTES = 32,
     PAGES_CHECKED_WHOLE = 1024,
