@@ -23,9 +23,26 @@ static void send_bytes(void *context, uint32_t connection, struct bytes bytes)
         network_answer(connection, bytes);
 }
 
+/* A watcher that is there from the first broadcast on gets each later event once, and in order. */
+static void watch_events(struct bytes bytes)
+{
+    struct arena arena = {0};
+    struct envelope envelope;
+    require(message_decode(bytes, &arena, &envelope, NULL), "a broadcast cannot be read");
+    const struct event_page *page = &envelope.body.events;
+    if (head->event_heard < 0)
+        head->event_heard = page->items.count ? page->items.items[0].seq - 1 : page->newest;
+    EACH (event, page->items)
+        require(event->seq == ++head->event_heard,
+                "a watcher has missed an event, or got it twice");
+    arena_clear(&arena);
+}
+
 static void publish(void *context, enum broadcast broadcast, struct bytes bytes)
 {
     (void)context;
+    if (broadcast == BROADCAST_EVENTS && world.plan.watchers)
+        watch_events(bytes);
     if (broadcast == BROADCAST_BEACON && survives())
         network_broadcast(NULL, bytes);
 }
@@ -176,6 +193,8 @@ void head_start(void)
     options.new_cluster = new_id();
     options.seed = (uint64_t)between(0, INT32_MAX);
     head->core = coordinator_new(&options, &io, place_now(&head->place));
+    coordinator_set_watchers(head->core, world.plan.watchers);
+    head->event_heard = -1;
     struct error error;
     require(disk_load(&head->disk, head->core, &error), "rule 4: the store does not load: %s",
             error.message);

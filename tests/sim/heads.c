@@ -258,6 +258,7 @@ static void lead(void *context, int64_t term)
     options.new_cluster = new_id();
     options.seed = (uint64_t)between(0, INT32_MAX);
     head->core = coordinator_new(&options, &io, place_now(&head->place));
+    coordinator_set_watchers(head->core, world.plan.watchers);
     /* It may hear of its victory only after the next head has had one. */
     if (term > heads.newest_term) {
         require(head->batches_held == heads.batches_applied,

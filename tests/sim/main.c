@@ -130,6 +130,7 @@ static void simulate(uint64_t seed)
 {
     world = (struct world){.random = seed, .chaos = true, .first_deadline_us = NEVER_US};
     choose_plan(&world.plan);
+    world.plan.watchers = (uint32_t[]){0, 1, 300}[seed % 3];
     place_init(&world.head.place, "head", 0);
     if (seed % STANDBYS_EVERY == 0) {
         choose_standbys(&world.plan);

@@ -105,6 +105,9 @@ const char *not_empty(void)
     if (core->allocations.by_key || core->queue->length || core->claims->all.count ||
         core->groups.placed.count || core->environments.by_text)
         return "rule 6: the coordinator's books are not empty";
+    if (world.plan.watchers && !world.plan.standbys &&
+        world.head.event_heard != core->counters.event)
+        return "a watcher has not heard of every event";
     uint32_t filed =
         history_count(core, &core->jobs.catalog) + history_count(core, &core->groups.catalog);
     require(core->journal.urgent || filed == HASH_COUNT(world.head.disk.history),

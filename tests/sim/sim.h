@@ -131,6 +131,7 @@ struct head {
     size_t batch_count;
     const struct history_search *search; /* that the disk is making */
     uint64_t batch_jumps;                /* the jumps of the clock that it knows of */
+    int64_t event_heard;                 /* by a watcher of this incarnation, or negative */
     int64_t incarnation;
     int64_t effects_until_crash; /* negative unless a crash is on its way */
     int64_t disk_full_until_us;
@@ -262,6 +263,7 @@ struct plan {
     bool standbys;
     bool long_overlaps; /* a deposed leader goes on for longer than a node's death and a fence take
                          */
+    uint32_t watchers;  /* of events */
     int loss_per_mille;
     int repeat_per_mille;
     int delay_per_mille;
