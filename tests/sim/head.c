@@ -193,12 +193,12 @@ void head_start(void)
     options.new_cluster = new_id();
     options.seed = (uint64_t)between(0, INT32_MAX);
     head->core = coordinator_new(&options, &io, place_now(&head->place));
-    coordinator_set_watchers(head->core, world.plan.watchers);
     head->event_heard = -1;
     struct error error;
     require(disk_load(&head->disk, head->core, &error), "rule 4: the store does not load: %s",
             error.message);
     coordinator_begin(head->core, place_now(&head->place));
+    coordinator_set_watchers(head->core, world.plan.watchers);
     shares_check_start();
     shares_add_users();
     people_add_users();

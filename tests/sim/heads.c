@@ -258,7 +258,6 @@ static void lead(void *context, int64_t term)
     options.new_cluster = new_id();
     options.seed = (uint64_t)between(0, INT32_MAX);
     head->core = coordinator_new(&options, &io, place_now(&head->place));
-    coordinator_set_watchers(head->core, world.plan.watchers);
     /* It may hear of its victory only after the next head has had one. */
     if (term > heads.newest_term) {
         require(head->batches_held == heads.batches_applied,
@@ -275,6 +274,7 @@ static void lead(void *context, int64_t term)
     require(disk_load(&head->disk, head->core, &error), "rule 4: the store does not load: %s",
             error.message);
     coordinator_begin(head->core, place_now(&head->place));
+    coordinator_set_watchers(head->core, world.plan.watchers);
     if (is_judged(head)) {
         shares_check_start();
         shares_add_users();
