@@ -265,8 +265,7 @@ bool mpi_enter(struct mpi *mpi, struct mpi_member *member, const struct rank_sta
         return false;
     *member = (struct mpi_member){world, .rank = start->key.rank};
     chain_append(&world->members, &member->link);
-    mpi_add_variables(&world->place, start, orders, arena);
-    return true;
+    return mpi_add_variables(&world->place, start, orders, arena, error);
 }
 
 void mpi_judge(struct mpi_member *member, struct rank_outcome *outcome, struct arena *arena)

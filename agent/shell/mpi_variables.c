@@ -4,6 +4,7 @@
 #include "agent/shell/program.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #define PYTHON_PATH "PYTHONPATH="
 
@@ -26,9 +27,17 @@ static bool has_name_of(const struct text_list *variables, const char *variable)
  * variable to other machines, so it must name no folder that another user could make there.
  */
 static const char *python_path(const struct rank_start *start, struct rank_orders *orders,
-                               struct arena *arena)
+                               struct arena *arena, struct error *error)
 {
-    const char *folder = arena_format(arena, "%s/" SITECUSTOMIZE_FOLDER, programs_prefix(arena));
+    const char *prefix = programs_prefix(arena);
+    struct stat status;
+    if (stat(prefix, &status) == 0 && status.st_mode & S_IWOTH) {
+        error_set(error, ERROR_FAILED,
+                  "Gangway is installed in %s, where anybody can put code: install it elsewhere",
+                  prefix);
+        return NULL;
+    }
+    const char *folder = arena_format(arena, "%s/" SITECUSTOMIZE_FOLDER, prefix);
     orders->needed_file = arena_format(arena, "%s/sitecustomize.py", folder);
     const char *rest = "";
     EACH (variable, start->environment)
@@ -37,8 +46,8 @@ static const char *python_path(const struct rank_start *start, struct rank_order
     return arena_format(arena, PYTHON_PATH "%s%s%s", folder, *rest ? ":" : "", rest);
 }
 
-void mpi_add_variables(const struct mpi_place *place, const struct rank_start *start,
-                       struct rank_orders *orders, struct arena *arena)
+bool mpi_add_variables(const struct mpi_place *place, const struct rank_start *start,
+                       struct rank_orders *orders, struct arena *arena, struct error *error)
 {
     const char *server = arena_format(arena, MPI_SERVER_NAME ".0;tcp4://127.0.0.1:%u", place->port);
     uint32_t rank = start->key.rank - place->first_rank;
@@ -68,8 +77,9 @@ void mpi_add_variables(const struct mpi_place *place, const struct rank_start *s
     };
     struct text_list all = {
         ARENA_NEW(arena, const char *, start->environment.count + COUNT_OF(ours) + 1), 0};
-    if (!has_name_of(&start->environment, "LOCAL_RANK"))
-        all.items[all.count++] = python_path(start, orders, arena);
+    if (!has_name_of(&start->environment, "LOCAL_RANK") &&
+        !(all.items[all.count++] = python_path(start, orders, arena, error)))
+        return false;
     for (size_t i = 0; i < COUNT_OF(ours); i++)
         if (ours[i] && !has_name_of(&start->launch->overrides, ours[i]))
             all.items[all.count++] = ours[i];
@@ -78,4 +88,5 @@ void mpi_add_variables(const struct mpi_place *place, const struct rank_start *s
         if (!has_name_of(&added, *variable))
             all.items[all.count++] = *variable;
     orders->launch.environment = all;
+    return true;
 }

@@ -19,5 +19,5 @@ struct mpi_place {
 bool mpi_is_wanted(const struct rank_start *start);
 
 /* Adds them to the rank's environment, but for those that the job sets or unsets. */
-void mpi_add_variables(const struct mpi_place *place, const struct rank_start *start,
-                       struct rank_orders *orders, struct arena *arena);
+bool mpi_add_variables(const struct mpi_place *place, const struct rank_start *start,
+                       struct rank_orders *orders, struct arena *arena, struct error *error);

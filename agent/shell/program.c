@@ -23,23 +23,25 @@ static const struct handed_program *find_held(const char *name)
     return NULL;
 }
 
-static char *own_folder(char buffer[static PATH_MAX])
+/* Only read once: pip moves the old program to /tmp when it upgrades, and the link follows. */
+static const char *own_folder(void)
 {
-    ssize_t length = readlink("/proc/self/exe", buffer, PATH_MAX - 1);
-    buffer[length < 0 ? 0 : length] = '\0';
-    return length < 0 ? NULL : dirname(buffer);
+    static char own[PATH_MAX];
+    if (found.count)
+        return found.items[0].folder;
+    ssize_t length = readlink("/proc/self/exe", own, sizeof(own) - 1);
+    own[length < 0 ? 0 : length] = '\0';
+    return length < 0 ? NULL : dirname(own);
 }
 
 const char *programs_prefix(struct arena *arena)
 {
-    char buffer[PATH_MAX];
-    return arena_format(arena, "%s", dirname(own_folder(buffer)));
+    return dirname(arena_format(arena, "%s", own_folder()));
 }
 
 static bool hold(const char *name, struct error *error)
 {
-    char buffer[PATH_MAX];
-    const char *folder = own_folder(buffer);
+    const char *folder = own_folder();
     if (!folder)
         return fail(error, ERROR_FAILED, "cannot read /proc/self/exe: %m");
     char path[PATH_MAX + NAME_MAX];
@@ -47,7 +49,7 @@ static bool hold(const char *name, struct error *error)
     int file = access(path, X_OK) == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (file < 0)
         return fail(error, ERROR_FAILED, "cannot run %s (%m): install Gangway again", path);
-    VECTOR_PUSH(found, (struct handed_program){name, (uint32_t)file});
+    VECTOR_PUSH(found, (struct handed_program){name, (uint32_t)file, folder});
     return true;
 }
 

@@ -10,7 +10,7 @@ struct program {
     char path[48];
 };
 
-/* The folder above that of the programs, such as /usr. */
+/* The folder above the one in which the programs were found, such as /usr. */
 const char *programs_prefix(struct arena *arena);
 
 /*
@@ -27,7 +27,10 @@ bool program_start(const struct program *program, const int *handed, int count, 
                    struct error *error);
 
 /* clang-format off */
-SCHEMA_STRUCT(handed_program, (TEXT, name, MAX_NAME_BYTES), (COUNT, file, INT32_MAX));
+SCHEMA_STRUCT(handed_program,
+    (TEXT, name, MAX_NAME_BYTES),
+    (COUNT, file, INT32_MAX),
+    (TEXT, folder, MAX_PATH_BYTES)); /* where it was found */
 /* clang-format on */
 
 /* Those that were found. An agent that a failed restart returns to needs its own again. */

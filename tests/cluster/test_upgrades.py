@@ -416,3 +416,19 @@ def test_it_says_what_it_cannot_restart(cluster):
     (cluster.home / "coordinator/store.db").rename(cluster.work / "moved")
     assert "runs on as it was" in cluster.run("restart", code=1).stderr
     assert alive(cluster.coordinator_pid)
+
+
+def test_the_python_path_stays_in_the_installation_when_pip_moves_the_agent(cluster, installed):
+    shutil.copytree(BUILD / "share", cluster.folder / "share")
+    cluster.start_head()
+    for name in "n1", "n2":
+        flags = "--node-name", name, "--num-cpus", 1, "--num-gpus", 2, "--address", cluster.address
+        cluster.spawn(installed.folder / "gangway", "start", *flags).wait()
+    stash = cluster.folder / "tmp/pip-uninstall"
+    stash.mkdir(parents=True)
+    (installed.folder / "gangway-agent").rename(stash / "gangway-agent")
+    show = "run -n 2 --ranks-per-node 1 --gpus 2 -- printenv PYTHONPATH"
+    assert cluster.run(show).lines == [f"{cluster.folder}/share/gangway/python"] * 2
+
+    cluster.folder.chmod(0o1777)
+    assert "anybody can put code" in cluster.run(show, code=126).stderr

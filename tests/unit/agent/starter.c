@@ -38,7 +38,7 @@ static void set_up(void)
 {
     dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
     struct handed_program program = {SUPERVISOR_PROGRAM,
-                                     (uint32_t)open(SUPERVISOR_FILE, O_RDONLY | O_CLOEXEC)};
+                                     (uint32_t)open(SUPERVISOR_FILE, O_RDONLY | O_CLOEXEC), ""};
     programs_take_back(&(struct handed_program_list){&program, 1});
     ck_assert(starter_init(&starter, ev_default_loop(0), NULL));
 }
