@@ -2,10 +2,12 @@
 #include "client/home.h"
 
 #include "client/parse/span.h"
+#include "common/private_folders.h"
 #include "common/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <netdb.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -204,8 +206,23 @@ bool token_from_text(const char *text, const char *source, struct token *token, 
     return true;
 }
 
+/* A launcher may copy a rank's variables to a machine where another user has made its folder. */
+static bool is_anothers_private_file(const char *path)
+{
+    char copy[MAX_PATH_BYTES];
+    snprintf(copy, sizeof(copy), "%s", path);
+    struct stat folder;
+    return text_starts_with(path, PRIVATE_FOLDER_PREFIX) &&
+           (lstat(dirname(copy), &folder) != 0 || folder.st_uid != geteuid());
+}
+
 static bool read_token(const char *path, struct token *token, struct error *error)
 {
+    if (is_anothers_private_file(path))
+        return fail(error, ERROR_TOKEN,
+                    "the token file %s is not that of a rank of yours on this machine: give the "
+                    "token by --token-file or GANGWAY_TOKEN",
+                    path);
     char text[2 * MAX_TOKEN_BYTES];
     if (!read_start(path, text, sizeof(text)))
         return fail(error, ERROR_TOKEN,

@@ -13,14 +13,13 @@
 
 #include "agent/supervisor/output_account.h"
 #include "agent/supervisor/usage_account.h"
+#include "common/private_folders.h"
 #include "protocol/agent_messages.h"
 
 #include <assert.h>
 #include <stdatomic.h>
 
 #define SUPERVISOR_PROGRAM "gangway-supervisor"
-/* Not under /dev/shm, where systemd deletes a user's files when they log out. */
-#define PRIVATE_FOLDER_PREFIX "/tmp/gangway-rank."
 #define PRIVATE_TOKEN_FILE "token"
 
 enum {

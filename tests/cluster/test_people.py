@@ -1,6 +1,8 @@
 """Personal tokens through the command, and ranks under real accounts."""
 
+import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import psutil
@@ -234,3 +236,15 @@ def test_a_users_python_path_names_only_the_installation(cluster, lab):
         hide = "mount -t tmpfs -o mode=700 none"
         cluster.spawn("nsenter", "--mount", "--target", agent.pid, *hide.split(), site).wait()
     assert "where every user can read it" in alice.shell("true", shape, code=126).stderr
+
+
+def test_a_ranks_token_file_that_another_user_has_made_is_not_used(cluster):
+    if os.geteuid() != 0:
+        pytest.skip("only root can give a folder away")
+    cluster.start_head()
+    with tempfile.TemporaryDirectory(prefix="gangway-rank.", dir="/tmp") as folder:
+        variables = {"GANGWAY_TOKEN_FILE": f"{folder}/token"}
+        Path(folder, "token").write_text(Person(cluster, "bob").token)
+        assert cluster.json("whoami", env=variables)["name"] == "bob"
+        os.chown(folder, ACCOUNTS["bob"], -1)
+        assert "not that of a rank of yours" in cluster.run("whoami", env=variables, code=3).stderr
