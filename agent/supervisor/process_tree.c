@@ -264,7 +264,6 @@ uint32_t tree_signal(int signal, struct tree_selection selection)
     return count;
 }
 
-/* One that is still running is on its way out, however slowly. */
 bool tree_is_busy(void)
 {
     struct processes processes = tree_list((struct tree_selection){0});
@@ -275,6 +274,7 @@ bool tree_is_busy(void)
     return busy;
 }
 
+/* One that is still running is on its way out, however slowly. */
 bool tree_find_stuck(struct tree_selection selection, struct process *stuck)
 {
     struct processes processes = tree_list(selection);
