@@ -224,6 +224,8 @@ bool command_start(const struct rank_orders *orders, const struct login *login, 
         become_rank(orders, login, board, copy_path, &wiring, supervisor);
 
     failsafe_cover_first(pid);
+    struct stat input = {0};
+    fstat(wiring.theirs[STDIN_FILENO], &input);
     close(wiring.theirs[STDOUT_FILENO]);
     if (!orders->launch.pty) {
         close(wiring.theirs[STDERR_FILENO]);
@@ -232,6 +234,6 @@ bool command_start(const struct rank_orders *orders, const struct login *login, 
     if (wiring.copy_sockets[0] >= 0)
         close(wiring.copy_sockets[0]);
     *process = (struct command_process){
-        pid, {wiring.ours[0], wiring.ours[1]}, cgroup, wiring.copy_sockets[1]};
+        pid, {wiring.ours[0], wiring.ours[1]}, cgroup, wiring.copy_sockets[1], input.st_ino};
     return true;
 }

@@ -11,6 +11,7 @@ struct command_process {
     int streams[2]; /* to read, by enum stream; a terminal is the first, and there is no second */
     const char *cgroup; /* its folder, or NULL if it has none of its own */
     int copy_socket;    /* on which a user's rank sends its --output file, or -1 */
+    ino_t input;        /* of its standard input */
 };
 
 /*

@@ -103,6 +103,13 @@ static void note_exit(struct supervisor *supervisor, int status, int64_t now_us)
         now_us + MIN(grace_ms(supervisor), MAX_LEFTOVER_LINGER_MS) * MILLISECOND_US;
 }
 
+/* After a failure only filters count, since workers may spin while they wait for what is gone. */
+static bool leftovers_work_in_silence(const struct supervisor *supervisor)
+{
+    return supervisor->board->exit_code ? tree_has_busy_filter(supervisor->first.input)
+                                        : tree_is_busy();
+}
+
 static void spare_leftovers_at_work(struct supervisor *supervisor, int64_t now_us)
 {
     if (!supervisor->linger_until_us || now_us < supervisor->terminate_us)
@@ -113,8 +120,7 @@ static void spare_leftovers_at_work(struct supervisor *supervisor, int64_t now_u
             pump_report_cut(supervisor->pump);
         return;
     }
-    /* Not after a failure, whose workers may spin while they wait for the one that is gone. */
-    if (quiet_us <= now_us && !supervisor->board->exit_code && tree_is_busy())
+    if (quiet_us <= now_us && leftovers_work_in_silence(supervisor))
         quiet_us = now_us + linger_us(supervisor);
     if (quiet_us > now_us) {
         supervisor->kill_us += quiet_us - supervisor->terminate_us;

@@ -8,6 +8,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -264,14 +265,39 @@ uint32_t tree_signal(int signal, struct tree_selection selection)
     return count;
 }
 
+static bool is_busy(const struct process *process)
+{
+    return process->state == 'R' || process->state == 'D';
+}
+
 bool tree_is_busy(void)
 {
     struct processes processes = tree_list((struct tree_selection){0});
     bool busy = false;
     EACH (process, processes.all)
-        busy |= process->state == 'R' || process->state == 'D';
+        busy |= is_busy(process);
     VECTOR_FREE(processes.all);
     return busy;
+}
+
+/* It reads the link and does not follow it, since a file's mount may hang. */
+static bool is_filter(pid_t pid, ino_t input)
+{
+    char path[64], target[64] = "", ranks_own[64];
+    snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, STDIN_FILENO);
+    snprintf(ranks_own, sizeof(ranks_own), "pipe:[%ju]", (uintmax_t)input);
+    return readlink(path, target, sizeof(target) - 1) > 0 && fnmatch("pipe:*", target, 0) == 0 &&
+           strcmp(target, ranks_own) != 0;
+}
+
+bool tree_has_busy_filter(ino_t input)
+{
+    struct processes processes = tree_list((struct tree_selection){0});
+    bool found = false;
+    EACH (process, processes.all)
+        found = found || (is_busy(process) && is_filter(process->pid, input));
+    VECTOR_FREE(processes.all);
+    return found;
 }
 
 /* One that is still running is on its way out, however slowly. */
