@@ -73,6 +73,16 @@ void queue_seek_stand_ins(struct coordinator *core, struct line *line, int64_t u
     waitlist_insert(stand_ins, &line->stand_in->waiter);
 }
 
+bool line_may_be_split(const struct coordinator *core, const struct line *line)
+{
+    if (line->groups.count < 2)
+        return false;
+    EACH_IN_CHAIN (claim, core->claims->all, struct claim, link)
+        if (claim->group->line != line && !claim_binds(claim, line_first(line)))
+            return true;
+    return false;
+}
+
 /* What decides where a group can go, or nothing if bundles that it already has do so too. */
 static struct bytes shape_of(struct coordinator *core, const struct group *group)
 {
@@ -154,6 +164,8 @@ static void join_line(struct coordinator *core, struct group *group, bool alone)
         line->searched = NULL;
     if (line_first(line) != group) {
         queue_seek_stand_ins(core, line, line->until_ms);
+        if (group->in_line.next && line_may_be_split(core, line))
+            queue_relist(queue, line, true);
         return;
     }
     if (line->groups.count > 1)

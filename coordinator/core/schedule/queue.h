@@ -76,6 +76,12 @@ void queue_relist(struct queue *queue, struct line *line, bool awake);
 /* Has the line's groups that would end by that time judged, or with zero, no more of them. */
 void queue_seek_stand_ins(struct coordinator *core, struct line *line, int64_t until_ms);
 
+/*
+ * Whether a claim may bind some of the line's groups and not others. A stand-in that found no room
+ * then says nothing of those before it.
+ */
+bool line_may_be_split(const struct coordinator *core, const struct line *line);
+
 /* Enters a group that has just been settled, if it waits for room. */
 void queue_admit(struct coordinator *core, struct group *group);
 

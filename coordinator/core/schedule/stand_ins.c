@@ -56,7 +56,7 @@ struct group *stand_in_next(struct coordinator *core, const struct waiter *befor
 static void search_anew(struct coordinator *core, struct line *line)
 {
     line->searched = NULL;
-    if (line->until_ms)
+    if (line->until_ms || line_may_be_split(core, line))
         queue_relist(core->queue, line, true);
 }
 

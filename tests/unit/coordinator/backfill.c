@@ -317,6 +317,58 @@ TEST(freed_room_brings_the_start_forward_before_a_later_group_may_evict_into_it)
     expect_job("endless", "PENDING");
 }
 
+static void submit_after(const char *gate, struct operation operation)
+{
+    operation.job_submit.spec.after =
+        &(struct dependencies){.succeeded = {&(struct by_id){job_id(gate)}, 1}};
+    change(operation);
+}
+
+/*
+ * The queue is big, long, evictor, late. The two CPUs that are free are kept for the evictor, and
+ * long would put off big. Early came before the evictor, and waits for the gate.
+ */
+static void let_evictor_split_a_line(int64_t early_limit_ms)
+{
+    begin_on(1);
+    add_node("n2", "CPU=10")->stubborn = true;
+    submit("first-gate", "GPU=1");
+    submit("gate", "GPU=1");
+    submit("holder", "CPU=4", .time_limit_ms = HOLDER_MS);
+    submit("spot", "CPU=4", .priority = -1, .preemptible = true);
+    submit_after("first-gate", submission("long", "CPU=2", .time_limit_ms = LONG_MS));
+    submit_after("gate", submission("early", "CPU=2", .time_limit_ms = early_limit_ms));
+    submit("evictor", "CPU=6");
+    submit("big", "CPU=4", .priority = 1);
+    submit("late", "CPU=2", .time_limit_ms = SHORT_MS);
+    finish("first-gate");
+    expect_free("n2", "CPU=2");
+}
+
+TEST(a_short_job_keeps_off_the_room_of_an_evictor_that_came_before_it)
+{
+    let_evictor_split_a_line(LONG_MS);
+    ck_assert_int_eq(started("long") + started("late"), 0);
+    pass(GRACE_MS + SECOND_MS);
+    expect_job("big", "RUNNING");
+}
+
+TEST(that_does_not_hold_up_one_of_its_shape_that_is_let_in_before_the_evictor)
+{
+    let_evictor_split_a_line(SHORT_MS);
+    finish("gate");
+    expect_job("early", "RUNNING");
+}
+
+TEST(nor_one_there_whose_limit_is_shortened)
+{
+    let_evictor_split_a_line(LONG_MS);
+    finish("gate");
+    expect_job("early", "PENDING");
+    expect_ok(set_limit("early", SHORT_MS, 0));
+    expect_job("early", "RUNNING");
+}
+
 /* Nodes that take the work of users, and a member of team vision. */
 static struct client *begin_with_member(int nodes)
 {
