@@ -31,3 +31,11 @@ if(GANGWAY_SANITIZE)
 else()
   add_test(NAME simulator COMMAND simulator --seed 1 --count 2000)
 endif()
+
+# Seeds that met a case too rare for those. A change to the workload gives a seed another story.
+foreach(seed
+  666823 # a short group is behind an evictor, and the first of its line is not
+  710737 # a borrower is preempted, placed and aborted between two checks
+)
+  add_test(NAME simulator-${seed} COMMAND simulator --seed ${seed})
+endforeach()

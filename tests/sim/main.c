@@ -21,6 +21,7 @@ static void take_log_line(enum log_level level, const char *line)
     if (heads_deposed_is_running())
         return;
     told_of_deadline(line);
+    rules_take_log_line(line);
     shares_take_log_line(line);
     starts_take_log_line(line);
     if (strncmp(line, "job ", strlen("job ")) == 0)

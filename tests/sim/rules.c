@@ -388,6 +388,17 @@ static void check_strategy(const struct group *group)
     }
 }
 
+/* A group's note will not do: an attempt that fails before the next check replaces it. */
+void rules_take_log_line(const char *line)
+{
+    bool was_borrowed = world.plan.teams && strstr(line, "room was borrowed");
+    if (!text_starts_with(line, "group ") || (!was_borrowed && !strstr(line, "user was revoked")))
+        return;
+    EACH (item, world.items)
+        if (text_starts_with(line + strlen("group "), id_text(item->id).text))
+            item->was_turned_out |= was_borrowed || item->maker;
+}
+
 /* A committed bundle leaves its place only for a cause of its own. */
 static void check_it_stays(const struct group *group, struct item *item, uint32_t index)
 {
@@ -399,9 +410,7 @@ static void check_it_stays(const struct group *group, struct item *item, uint32_
         const struct machine *machine = machine_of(item->places[index].node);
         require(!node || !machine || !entry_is_live(&node->entry) || machine->was_drained ||
                     (machine->failed_a_rank && item->restartable) || item->requeues ||
-                    bundle->dropped || group->spec->preemptible ||
-                    (world.plan.teams && strstr(group->entry.note ?: "", "room was borrowed")) ||
-                    (item->maker && strstr(group->entry.note ?: "", "user was revoked")) ||
+                    bundle->dropped || group->spec->preemptible || item->was_turned_out ||
                     (group->spec->on_loss == ON_LOSS_YIELD && !world.plan.head_faults_only) ||
                     (group->spec->on_loss == ON_LOSS_YIELD && world.plan.drains),
                 "rule 7: bundle %u of %s left %s for no reason", index, NAME(item->id),
@@ -420,6 +429,7 @@ static void check_group(const struct coordinator *core, const struct group *grou
 {
     struct item *item = item_find(group->entry.id);
     const struct allocation *in_flight = NULL;
+    bool must_stay = !item->lost && !journal_is_failing(core);
     EACH (bundle, group->bundles) {
         const struct allocation *allocation = bundle->allocation;
         bool stands = allocation && entry_is_live(&allocation->node->entry) &&
@@ -433,9 +443,10 @@ static void check_group(const struct coordinator *core, const struct group *grou
                     in_flight->terms->key.number == bundle->next->terms->key.number,
                 "rule 3: %s has two attempts in flight", NAME(item->id));
         in_flight = bundle->next ? bundle->next : in_flight;
-        if (!item->lost && !journal_is_failing(core))
+        if (must_stay)
             check_it_stays(group, item, (uint32_t)(bundle - group->bundles.items));
     }
+    item->was_turned_out &= !must_stay;
     int places = (in_flight != NULL) + (group->line != NULL) + timer_is_set(&group->retry);
     require(places == (group->want != WANT_NOTHING) &&
                 (group->state == GROUP_CREATED || group_is_held(group) == !places ||

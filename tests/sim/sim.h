@@ -208,6 +208,7 @@ struct item {
         struct bundle_key key; /* of the bundle's committed place, or zero */
         struct id node;
     } places[MOST_GROUP_BUNDLES];
+    bool was_turned_out; /* as borrowed or revoked work, since those were checked */
 
     int64_t sheltered_serial; /* of its placement, if its team was within its guarantee last turn */
 
@@ -562,6 +563,7 @@ void faults_end(void);
 
 /* rules.c: after every step */
 
+void rules_take_log_line(const char *line);
 void note_coming_keys(void);
 void check_coordinator(void);
 void check_machine(struct machine *machine);

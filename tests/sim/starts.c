@@ -281,7 +281,11 @@ static void check_short_groups_run(struct coordinator *core, const struct claim 
                 shares_limit_holds_back(group))
                 continue;
             struct placement_request request = group_request(group, &arena);
-            claims_keep_off(core, line_first(line));
+            /* At its own place, it may be behind an evictor that the first of its line is before.
+             * Only the first is kept up to date on the guarantee. */
+            struct group in_its_place = *group;
+            in_its_place.guaranteed = line_first(line)->guaranteed;
+            claims_keep_off(core, &in_its_place);
             claim_apply(core, core->claims->earmark, false);
             require(placement_find(core->nodes.fleet, &request, &arena).outcome != PLACEMENT_FOUND,
                     "rule 9: %s would end before the earmark's date, and still waits",
