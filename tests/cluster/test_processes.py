@@ -34,18 +34,22 @@ import os, signal, time
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 reader, writer = os.pipe()
 def stay():
-    os.write(writer, b"%10d" % os.getpid())
     os.closerange(0, 100)
     os.execve("/bin/sleep", ["worker", "600"], {})
-if os.fork() == 0:
+if (child := os.fork()) == 0:
     stay()
 if os.fork() == 0:
     os.setsid()
-    if os.fork() == 0:
+    if (daemon := os.fork()) == 0:
         stay()
+    os.write(writer, b"%10d" % daemon)
     os._exit(0)
+os.wait()
 signal.signal(signal.SIGTERM, signal.SIG_DFL)
-pids = [os.getpid(), int(os.read(reader, 10)), int(os.read(reader, 10))]
+pids = [os.getpid(), child, int(os.read(reader, 10))]
+for pid in pids[1:]:
+    while not open(f"/proc/{pid}/cmdline").read().startswith("worker"):
+        time.sleep(0.005)
 with open("pids.new", "w") as file:
     print(*pids, file=file)
 os.rename("pids.new", "pids")
@@ -110,7 +114,7 @@ def test_after_a_kill_the_processes_are_gone_before_the_job_is_said_to_be(cluste
     if victim == "supervisor":
         cluster.run("run -- true")
     else:
-        assert cluster.node("n1")["state"] == "DEAD"
+        cluster.wait_for("node", "n1", "DEAD")
         wait_until(lambda: not survivors([node.pid, node.sentinel_pid]), "both daemons to end")
 
 
@@ -194,7 +198,7 @@ def test_no_agent_starts_beside_one_that_has_yet_to_notice_its_folder_gone(clust
             lambda: second.code is not None or (log.exists() and "earlier agent" in log.read_text())
         )
         assert survivors(pids) == pids
-        assert [listed["state"] for listed in cluster.json("node list")] == ["ALIVE"]
+        wait_until(lambda: [listed["state"] for listed in cluster.json("node list")] == ["ALIVE"])
 
 
 @pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGTERM])
@@ -247,6 +251,8 @@ def test_a_fenced_rank_ends_though_no_process_of_gangways_runs(cluster, node, fa
     job, pids = start_stubborn(cluster, "--max-restarts 1 --fence-after 8s --grace 1h")
     supervisor = supervisor_of(pids)
     wait_until(lambda: covered_groups(supervisor) >= 2, "the daemon's group to be noticed")
+    # The pipe is made first, and then aimed at the group.
+    wait_until(lambda: psutil.Process(supervisor).status() == psutil.STATUS_SLEEPING)
     freeze(node.sentinel_pid, node.pid, supervisor)
     frozen_at = time.monotonic()
     if fault == "killed":
