@@ -92,9 +92,11 @@ void failsafe_cover_first(pid_t first)
     put_cover_on(first_cover, first);
 }
 
+/* Never the first: its process may have yet to make its group, and holds the pipe until it execs.
+ */
 static void drop_covers_of_ended_groups(void)
 {
-    for (uint32_t i = cover_count; i-- > 0;) {
+    for (uint32_t i = cover_count; i-- > 1;) {
         if (kill(-covers[i].group, 0) == 0)
             continue;
         fcntl(covers[i].ends[1], F_SETFL, 0);
