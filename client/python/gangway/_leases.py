@@ -12,6 +12,9 @@ from ._connection import Connection
 from ._futures import REASON_PATIENCE_S, Future
 from ._native import Call
 
+# How long past the timeout a coordinator goes on taking room that it has found, and a little more.
+TAKING_S = 5.0
+
 
 class Lease:
     """Resources of one bundle, held until release(), the end of a `with`, or shutdown()."""
@@ -79,7 +82,8 @@ class Lease:
 
     def __enter__(self) -> Lease:
         try:
-            return self.ready().result(max(self._deadline - time.monotonic(), 0))
+            _calls.block(self._acquisition, max(self._deadline - time.monotonic(), 0))
+            return self.ready().result(0 if self._connection.outage() else TAKING_S)
         except BaseException:
             self.release()
             raise

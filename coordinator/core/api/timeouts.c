@@ -1,6 +1,6 @@
 /*
- * A timeout is put off once for an attempt in flight, and for as long as evicted groups are
- * leaving.
+ * A timeout is put off once for room that is being freed, for some seconds while room is being
+ * taken, which needs the nodes and the disk, and for as long as evicted groups are leaving.
  */
 #include "coordinator/core/api/timeouts.h"
 #include "coordinator/core/jobs/jobs.h"
@@ -8,21 +8,24 @@
 #include "coordinator/core/schedule/eviction.h"
 #include "coordinator/core/state/state.h"
 
-#define RESERVING_US (500 * MILLISECOND_US)
+#define STEP_US (500 * MILLISECOND_US)
+#define MAX_TAKING_US (5 * SECOND_US)
 
 int64_t extension_until_us(const struct coordinator *core, struct extension *extension,
-                           const struct group *group, bool reserving)
+                           const struct group *group, struct room_in_motion room)
 {
     int64_t now_us = core->now.steady_us;
     extension->began_us = extension->began_us ?: now_us;
+    int64_t late_us = now_us - extension->began_us;
     if (group && group_has_evicted(core, group) &&
-        now_us - extension->began_us < core->options.earmark_limit_ms * MILLISECOND_US)
-        return now_us + RESERVING_US;
-    reserving |= group && (group->phase != ATTEMPT_NONE || core->allocations.releasing.count);
-    if (!reserving || extension->used_up)
-        return 0;
-    extension->used_up = true;
-    return now_us + RESERVING_US;
+        late_us < core->options.earmark_limit_ms * MILLISECOND_US)
+        return now_us + STEP_US;
+    room.taken |= group && group->phase != ATTEMPT_NONE;
+    room.freed |= group && core->allocations.releasing.count;
+    bool extends =
+        extension->used_up ? room.taken && late_us < MAX_TAKING_US : room.taken || room.freed;
+    extension->used_up |= extends;
+    return extends ? now_us + STEP_US : 0;
 }
 
 static bool is_making_room(const struct group *group)
@@ -36,9 +39,10 @@ static bool is_making_room(const struct group *group)
 
 void job_time_out(struct coordinator *core, struct job *job)
 {
-    bool reserving = job_has_active_launch(job) || (job->group && is_making_room(job->group));
-    int64_t until_us = extension_until_us(core, &job->extension,
-                                          job->spec->own_group ? job->group : NULL, reserving);
+    struct room_in_motion room = {.taken = job_has_active_launch(job),
+                                  .freed = job->group && is_making_room(job->group)};
+    int64_t until_us =
+        extension_until_us(core, &job->extension, job->spec->own_group ? job->group : NULL, room);
     if (until_us)
         timer_set(&core->timers, &job->limit, until_us, job->limit.fire);
     else

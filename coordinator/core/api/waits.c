@@ -89,7 +89,8 @@ static void time_out_group(struct coordinator *core, struct wait *wait)
     struct group *group = AS_GROUP(wait->target);
     bool removes =
         wait->group.remove_on_timeout && !group->progress.was_created && !journal_is_failing(core);
-    int64_t until_us = removes ? extension_until_us(core, &wait->extension, group, false) : 0;
+    int64_t until_us =
+        removes ? extension_until_us(core, &wait->extension, group, (struct room_in_motion){0}) : 0;
     if (until_us) {
         timer_set(&core->timers, &wait->timeout, until_us, time_out);
         return;

@@ -155,12 +155,15 @@ TEST(a_creation_with_a_timeout_removes_the_group_and_other_waits_hear_of_it)
 TEST_REPEATED(a_creation_without_time_takes_free_room_unless_its_node_stalls, 2)
 {
     begin();
-    add_node("n1", "CPU=2")->frozen = _i;
+    struct machine *node = add_node("n1", "CPU=2");
+    node->frozen = true;
     fixture.stepping = true;
     create("train", "2:CPU=1");
     struct ticket own =
         wait_for("train", (struct wait_group){.timeout_ms = {true, 0}, .remove_on_timeout = true});
-    pass(500);
+    pass(2 * SECOND_MS);
+    node->frozen = _i;
+    pass(3 * SECOND_MS + SLACK_MS);
     ck_assert_int_eq(result_of(own)->refusal.code, _i ? ERROR_TIMEOUT : ERROR_NONE);
     expect_state("train", _i ? "REMOVED" : "CREATED");
 }
