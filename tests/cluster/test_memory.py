@@ -83,9 +83,9 @@ for _ in range(3):
         os.setsid()
         print(os.getpid(), flush=True)
         for _ in range(700):
-            threading.Thread(target=time.sleep, args=[60]).start()
+            threading.Thread(target=time.sleep, args=[600]).start()
         break
-time.sleep(60)
+time.sleep(600)
 """
     ended = cluster.run("run --", *PYTHON, crowd, code=137)
     assert "was killed for having more than 2000 processes and threads" in ended.stderr

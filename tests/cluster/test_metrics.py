@@ -83,8 +83,8 @@ def test_histograms_measure_the_wait_and_reschedules_are_counted(cluster):
 def test_descriptors_are_the_kernels_count(cluster):
     url = cluster.start_head("--dashboard-port 0")["metrics_url"]
     coordinator = psutil.Process(cluster.coordinator_pid)
-    # The scrape's own connection is among them.
-    wait_until(lambda: scrape(url)["process_open_fds"] == coordinator.num_fds() + 1)
+    # The scrape's own connection is among them, and is not closed at once.
+    wait_until(lambda: coordinator.num_fds() + 1 == scrape(url)["process_open_fds"])
     assert scrape(url)["process_max_fds"] == coordinator.rlimit(psutil.RLIMIT_NOFILE)[0]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import sys
@@ -62,6 +63,11 @@ def world(*neighbours):
     return sorted(f"{r} {size} {n} {total} {(r - 1) % size}" for r, n in enumerate(neighbours))
 
 
+def complaints(run):
+    """Its standard error, less the notes of a start that took a moment."""
+    return re.sub(r"(?m)^gangway: waiting: .*\n", "", run.stderr)
+
+
 def servers(node):
     return named("gangway-mpi", node.pid)
 
@@ -82,7 +88,7 @@ def wait_past_init(cluster):
 def test_ranks_on_two_hosts_are_one_world(cluster, two_hosts, ring):
     done = cluster.run("run -n 4 --ranks-per-node 2 --", ring)
     assert sorted(done.lines) == world(2, 2, 2, 2)
-    assert "gangway:" not in done.stderr
+    assert "gangway:" not in complaints(done)
     wait_until(lambda: not any(map(servers, two_hosts)), "the servers to end")
 
 
@@ -182,10 +188,12 @@ def test_two_jobs_on_one_node_are_two_worlds(cluster, one_node, ring):
 
 @pytest.mark.sanitized
 @both
-def test_mpi_abort_fails_the_job_with_its_code_through_any_wrapper(cluster, two_hosts, ring):
-    done = cluster.run(
-        "run --name job -n 2 --ranks-per-node 1 -- sh -c", f"{ring} abort; :", code=7
-    )
+def test_mpi_abort_fails_the_job_with_its_code_through_any_wrapper(
+    cluster, two_hosts, ring, library
+):
+    # From 4.1 MPICH does not wait to be heard, so a wrapper that ended could overtake its word.
+    script = f"{ring} abort; {'sleep 600' if library == 'mpich' else ':'}"
+    done = cluster.run("run --name job -n 2 --ranks-per-node 1 -- sh -c", script, code=7)
     assert "rank 1 called MPI_Abort with code 7" in done.stderr
     assert cluster.job("job")["failure"]["rank"] == 1
 
@@ -286,7 +294,8 @@ for port in sys.argv[1:]:
 def test_another_user_is_turned_away_from_every_port(cluster, one_node, ring):
     script = f"echo $PMI_PORT; until [ -e now ]; do sleep 0.02; done; exec {ring} wait"
     run = cluster.background("run -n 2 -- sh -c", script)
-    door = wait_until(lambda: run.lines, "a rank to start")[0].rpartition(":")[2]
+    wait_until(lambda: run.stdout.count("\n") == 2, "the ranks to start")
+    door = run.lines[0].rpartition(":")[2]
     assert cluster.spawn(sys.executable, "-c", STRANGER, door).wait().lines == ["b''"]
     assert not servers(one_node)
 
@@ -334,4 +343,4 @@ def test_a_rank_may_start_a_world_of_its_own_with_mpirun(cluster, two_hosts, rin
     command = [*OWN_TMPDIR, *mpirun, "-n", 2, ring]
     done = cluster.run(f"run -n {ranks} --ranks-per-node 1 --", *command, env=AS_ROOT)
     assert sorted(done.lines) == sorted(ranks * world(2, 2))
-    assert done.stderr == ""
+    assert complaints(done) == ""

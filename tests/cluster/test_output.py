@@ -63,8 +63,14 @@ def test_following_a_quiet_job_costs_the_agent_next_to_nothing(cluster, node):
     run = cluster.background("run -- sh -c", "echo ready; sleep 600")
     wait_until(lambda: run.lines == ["ready"], "the rank to start")
     agent = psutil.Process(node.pid)
+    began = time.monotonic()
     before = agent.num_ctx_switches().voluntary
-    holds_for(2, lambda: agent.num_ctx_switches().voluntary - before < 50, "the agent to sleep")
+
+    def wakes_seldom():
+        wakings = agent.num_ctx_switches().voluntary - before
+        return wakings < 25 * max(time.monotonic() - began, 2)
+
+    holds_for(2, wakes_seldom, "the agent to sleep")
 
 
 @pytest.mark.heavy
@@ -263,7 +269,7 @@ def test_a_full_disk_is_reported_and_kills_neither_daemon_nor_rank(cluster):
     assert "No space left on device" in run.stderr
     again = cluster.run("run -- sh -c", "echo the cause >&2; exit 3", code=3)
     assert "the cause" in again.stderr
-    assert cluster.node("n1")["state"] == "ALIVE"
+    cluster.wait_for("node", "n1", "ALIVE")
 
 
 def test_an_output_file_does_not_make_a_directory_that_the_node_lacks(cluster, node):

@@ -33,6 +33,14 @@ def count_to(last):
     return f"seq 1000000 {1000000 + last - 1}"
 
 
+def start_quiet_job(cluster):
+    """Returns it once its million lines have reached the node's files."""
+    job = cluster.submit("-- sh -c", f"{count_to(1_000_000)}; sleep 600")
+    last = "job logs --tail 1"
+    wait_until(lambda: cluster.run(last, job).lines == ["1999999"], "the first job's last line")
+    return job
+
+
 def check_ends_and_gaps(logs, lines):
     """Every line is whole and in order, both ends are there, and the rest is owned up to."""
     numbers = [int(line) - 1000000 for line in logs.lines]
@@ -78,8 +86,7 @@ def test_a_flood_does_not_take_the_output_of_jobs_beside_it(cluster, node):
 
 
 def test_a_rank_that_has_gone_quiet_shares_the_room_with_a_later_one(cluster, node):
-    quiet = cluster.submit("-- sh -c", f"{count_to(1_000_000)}; touch quiet; sleep 600")
-    wait_until((cluster.work / "quiet").exists, "the first job to have written")
+    quiet = start_quiet_job(cluster)
     # It runs on, since an ended rank may be cut before the quiet one has given anything back.
     later = cluster.submit("-- sh -c", f"{count_to(200_000)}; sleep 600")
     wait_until(lambda: len(cluster.run("job logs", later).lines) == 200_000, "all its lines")
@@ -88,8 +95,7 @@ def test_a_rank_that_has_gone_quiet_shares_the_room_with_a_later_one(cluster, no
 
 
 def test_room_is_given_back_for_a_rank_that_ended_before_the_agent_looked(cluster, node):
-    cluster.submit("-- sh -c", f"{count_to(1_000_000)}; touch quiet; sleep 600")
-    wait_until((cluster.work / "quiet").exists, "the first job to have written")
+    start_quiet_job(cluster)
     script = f"{count_to(40_000)}; until [ -e go ]; do sleep 0.02; done; {count_to(160_000)}"
     later = cluster.submit("-- sh -c", f"echo $PPID >supervisor; {script}")
     wait_until(lambda: len(cluster.run("job logs", later, code=None).lines) == 40_000, "its start")
@@ -103,12 +109,12 @@ def test_room_is_given_back_for_a_rank_that_ended_before_the_agent_looked(cluste
 
 
 def test_the_limit_holds_while_the_agent_is_stopped(cluster, node):
-    script = f"touch up; until [ -e go ]; do sleep 0.02; done; {count_to(2_000_000)}; touch done"
+    script = f"echo $PPID >up; until [ -e go ]; do sleep 0.02; done; {count_to(2_000_000)}"
     job = cluster.submit("-- sh -c", script)
-    wait_until((cluster.work / "up").exists, "the rank to start")
+    supervisor = psutil.Process(int(wait_until((cluster.work / "up").read_text, "the rank")))
     freeze(node.pid)
     (cluster.work / "go").touch()
-    wait_until((cluster.work / "done").exists, "the rank to finish")
+    wait_until(lambda: supervisor.status() == psutil.STATUS_ZOMBIE, "the supervisor to end")
     assert kept_bytes(node) <= 4 * MIB
     thaw(node.pid)
     cluster.run("job wait", job)

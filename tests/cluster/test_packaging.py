@@ -7,6 +7,7 @@ and scikit-build-core. Nothing here reaches a package index.
 import os
 import re
 import shutil
+import signal
 import sys
 import zipfile
 from pathlib import Path
@@ -36,8 +37,8 @@ pytestmark = [
 DRIVER = """
 import gangway
 with gangway.placement_group([{"CPU": 1}] * 2) as group:
-    job = gangway.run(["sh", "-c", "echo rank $RANK; until [ -e finish ]; do sleep 0.1; done"],
-                      group=group)
+    script = "echo rank $RANK; touch started.$RANK; until [ -e finish ]; do sleep 0.1; done"
+    job = gangway.run(["sh", "-c", script], group=group)
     job.wait(check=True)
     print(gangway.__file__, gangway.__version__, job.logs(), sep="\\n", end="")
 """
@@ -47,7 +48,9 @@ with gangway.placement_group([{"CPU": 1}] * 2) as group:
 def checkout(tmp_path):
     """The working tree as a repository of its own, which a test may delete."""
     copy = tmp_path / "checkout"
-    shutil.copytree(REPOSITORY, copy, ignore=shutil.ignore_patterns(".git", "build", "build-*"))
+    # Files come and go in the caches, while other tests and the linters run.
+    left_out = shutil.ignore_patterns(".git", "build", "build-*", "__pycache__", ".*_cache")
+    shutil.copytree(REPOSITORY, copy, ignore=left_out)
     tool("git", "init", "--quiet", cwd=copy)
     tool("git", "add", "--all", cwd=copy)
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
@@ -73,7 +76,7 @@ def check_runs_a_job_on_its_own_files(cluster, environment):
     attached = cluster.spawn("gangway", "run", "--", "sh", "-c", "touch started; exec sleep 600")
 
     def running():
-        assert driver.code is None and (cluster.work / "started").exists(), driver
+        assert driver.code is None and len(list(cluster.work.glob("started*"))) == 3, driver
         ours = [p for p in processes.descendants() if p.name().startswith("gangway")]
         assert {Path(process.exe()) for process in ours} == {
             environment / "bin" / name for name in PROGRAMS
@@ -100,8 +103,9 @@ def check_runs_a_job_on_its_own_files(cluster, environment):
     tool("mpicc.openmpi", REPOSITORY / "tests/cluster/mpi/ring.c", "-o", cluster.work / "ring")
     ring = cluster.spawn("gangway", "run", "-n", "2", "--", "./ring").wait()
     assert sorted(line[:3] for line in ring.lines) == ["0 2", "1 2"]
-    cluster.spawn("gangway", "stop", "--force").wait()
-    attached.wait(code=None)
+    attached.signal(signal.SIGTERM)
+    attached.wait(code=125)
+    cluster.spawn("gangway", "stop").wait()
     return version
 
 

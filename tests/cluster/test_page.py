@@ -88,14 +88,21 @@ def page(cluster):
         yield Page(driver)
 
 
+@pytest.fixture
+def port():
+    """One that the kernel gives to nobody else, and on which a server can still listen."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
 def open_dashboard(cluster, page, flags=""):
     page.driver.get(cluster.json(f"dashboard {flags}")["url"])
     page.wait_for("#connection", ["Live"])
 
 
-def test_the_page_shows_the_cluster_live(cluster, page):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = server.getsockname()[1]
+def test_the_page_shows_the_cluster_live(cluster, page, port):
     cluster.start_head(f"--dashboard-port {port}")
     open_dashboard(cluster, page)
     assert page.each("#nodes", "e.dataset.empty")[0].startswith("No node has joined")
@@ -141,6 +148,7 @@ def test_the_page_shows_the_cluster_live(cluster, page):
     page.driver.refresh()
     page.wait_for(NODE_NAMES, ["n2"])
     page.press(Keys.ESCAPE)
+    page.wait_for(NODE_NAMES, ["n10", "n2"])
     page.click(".switch [value=map]")
     page.wait_for("#nodes.map .node", ["n10", "n2"], "e.dataset.name")
 

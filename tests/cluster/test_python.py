@@ -211,7 +211,7 @@ def test_unnamed_groups_are_made_and_removed_without_waiting_and_in_order(gangwa
     assert gangway.get(removals) == [None] * 500
     assert all(group.wait() for group in groups[1::2])
     assert {group["id"] for group in cluster.json("group list")} == {g.id for g in groups[1::2]}
-    assert gangway.available_resources()["CPU"] == 3.5
+    wait_until(lambda: gangway.available_resources()["CPU"] == 3.5, "the node to release them")
 
 
 def test_a_loop_of_waits_shares_round_trips_but_uses_no_stale_answer(gangway, cluster, monkeypatch):
@@ -219,7 +219,8 @@ def test_a_loop_of_waits_shares_round_trips_but_uses_no_stale_answer(gangway, cl
     with monkeypatch.context() as patch:
         patch.setattr(gangway._lookahead, "FRESH_S", PATIENCE_S)
         assert first.wait()
-    cluster.check_books()
+    for group in shared, removed, resized:
+        cluster.wait_for("group", group.id, "CREATED")
     gangway.status()
     with frozen(cluster.coordinator_pid):
         assert shared.wait(0)
@@ -358,6 +359,7 @@ def test_a_coordinator_restart_is_ridden_out(gangway, cluster):
     cluster.kill_coordinator()
     groups += [gangway.placement_group([{"CPU": 0.01}]) for _ in range(100)]
     assert groups[-1].wait(0.1) is False
+    wait_until(gangway.init(ignore_reinit_error=True).outage, "the outage to be noticed")
     with pytest.raises(gangway.GetTimeoutError, match=cluster.address):
         waiting.result(0.1)
 

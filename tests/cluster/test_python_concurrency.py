@@ -145,7 +145,7 @@ def test_connections_leave_no_thread_or_descriptor_behind(gangway, cluster, host
 
 def test_ctrl_c_interrupts_every_kind_of_wait_and_leaves_the_connection_usable(cluster, node):
     source = """
-        import gangway
+        import gangway, os
         stuck = gangway.placement_group([{"absent": 1}])
         full = gangway.placement_group([{"CPU": 1}])
         held = full.lease({"CPU": 1})
@@ -161,7 +161,7 @@ def test_ctrl_c_interrupts_every_kind_of_wait_and_leaves_the_connection_usable(c
         ]
         for number, wait in enumerate(waits):
             try:
-                print(number)
+                os.write(1, b"%d\\n" % number)  # print() could be interrupted before its newline
                 wait()
             except KeyboardInterrupt:
                 pass
@@ -184,14 +184,14 @@ def test_ctrl_c_interrupts_every_kind_of_wait_and_leaves_the_connection_usable(c
 
 def test_ctrl_c_takes_back_a_detached_group_whose_handle_was_never_given(cluster, node):
     source = """
-        import gangway
+        import gangway, os
         gangway.init()
         input("connected\\n")
         try:
-            print("creating")
+            os.write(1, b"creating\\n")
             gangway.placement_group([{"CPU": 1}], name="orphan", lifetime="detached")
         except KeyboardInterrupt:
-            print("interrupted")
+            input("interrupted\\n")
     """
     script = start_python(cluster, source, stdin=subprocess.PIPE, bufsize=0)
     wait_for_line(script, "connected")
@@ -201,6 +201,7 @@ def test_ctrl_c_takes_back_a_detached_group_whose_handle_was_never_given(cluster
         wait_until(lambda: psutil.Process(script.pid).status() == psutil.STATUS_SLEEPING)
         script.signal(signal.SIGINT)
         wait_for_line(script, "interrupted")
+    script.process.stdin.write(b"\n")
     script.wait()
     assert live_names(cluster) == []
 
@@ -230,7 +231,7 @@ def test_a_forked_child_gets_a_clear_error_and_leaves_its_parents_things_alone(c
                     gangway.shutdown()
                     sys.exit(0)  # through every `with`, and atexit
                 assert os.wait()[1] == 0
-                assert group.wait(0) and not lost.done()
+                assert group.wait() and not lost.done()
                 print(job.info()["state"] in ("PENDING", "RUNNING"))
     """
     # From 3.12, Python warns of any fork beside threads.

@@ -10,8 +10,15 @@ from harness import REPOSITORY, kill, nodes_of, processes, wait_until
 pytestmark = pytest.mark.heavy
 
 # Debian 13 builds PyTorch without libuv, and it must be told so under any launcher.
-TRAIN = ["--env", "USE_LIBUV=0", "--", sys.executable, REPOSITORY / "docs/examples/train.py"]
+WITHOUT_LIBUV = ["--env", "USE_LIBUV=0"]
+PROGRAM = [sys.executable, REPOSITORY / "docs/examples/train.py"]
+TRAIN = [*WITHOUT_LIBUV, "--", *PROGRAM]
 TRAINING_S = 120
+
+
+def train_through(script):
+    """The shell script has the program's command as its arguments."""
+    return [*WITHOUT_LIBUV, "--", "sh", "-c", script, "sh", *PROGRAM]
 
 
 @pytest.fixture(autouse=True)
@@ -48,23 +55,30 @@ def test_two_jobs_train_at_once_with_rank_0_on_the_head_and_off_it(cluster):
 
 
 def test_two_jobs_whose_rank_0_share_a_node_get_different_ports(cluster):
+    train = train_through(
+        'echo $MASTER_ADDR $MASTER_PORT >&2; until [ -e go ]; do sleep 0.1; done; exec "$@"'
+    )
     runs = []
     for name in ("a", "b"):
         cluster.reserve(f"CPU=1,n3=0.5 CPU=1,n1=0.5 --name {name}")
         options = ["--steps", 300, "--checkpoint", name]
-        runs.append(cluster.background(f"run --group {name} --name {name}", *TRAIN, *options))
-    meeting_points = set()
-    for name in ("a", "b"):
-        job = cluster.wait_for("job", name, "RUNNING")
-        for env in wait_until(lambda job=job: ranks_of(job)).values():
-            meeting_points.add((env["MASTER_ADDR"], env["MASTER_PORT"]))
-    assert [address for address, _ in meeting_points] == [cluster.nodes["n3"].host.address] * 2
+        runs.append(cluster.background(f"run --group {name} --name {name}", *train, *options))
+
+    def meeting_points():
+        return [point for run in runs for point in re.findall(r"(?m)^(\S+) (\d+)\n", run.stderr)]
+
+    wait_until(lambda: len(meeting_points()) == 4, "every rank to start")
+    addresses = [address for address, _ in set(meeting_points())]
+    assert addresses == [cluster.nodes["n3"].host.address] * 2
+    (cluster.work / "go").touch()
     for run in runs:
         check_trained(run)
 
 
 def test_training_resumes_after_a_killed_rank_and_after_a_killed_agent(cluster):
-    run = cluster.background("run -n 4 --strategy SPREAD --max-restarts 2 --name train", *TRAIN)
+    # Only the third attempt can finish, however late the others are killed.
+    train = train_through('exec "$@" --steps $((GANGWAY_ATTEMPT < 2 ? 1000000 : 1000))')
+    run = cluster.background("run -n 4 --strategy SPREAD --max-restarts 2 --name train", *train)
 
     def checkpointed(attempt):
         outputs = run.stdout.split("4 ranks start")[1:]
@@ -75,11 +89,14 @@ def test_training_resumes_after_a_killed_rank_and_after_a_killed_agent(cluster):
     assert set(nodes_of(job)) == {"n1", "n2", "n3"}
     kill(*(pid for pid, env in wait_until(lambda: ranks_of(job)).items() if env["RANK"] == "2"))
     wait_until(lambda: checkpointed(1), "a checkpoint of the second attempt", TRAINING_S)
-    kill(cluster.nodes["n3"].pid)
+    # The restart has left the node whose failure was heard of first, which may be any.
+    lost = max(nodes_of(cluster.job("train")))
+    assert lost != "n1"
+    kill(cluster.nodes[lost].pid)
 
     check_trained(run)
     first, second, third = map(int, re.findall(r"4 ranks start after step (\d+)", run.stdout))
     assert 0 == first < second < third
     job = cluster.job("train")
     assert (job["state"], job["attempt"]) == ("SUCCEEDED", 2)
-    assert "n3" not in nodes_of(job)
+    assert lost not in nodes_of(job)

@@ -38,14 +38,15 @@ mount -t sysfs -o ro sysfs sys
 pivot_root . mnt
 """
 
-# Each makes this file when it is ready.
-READY = "/run/systemd/private"
+# Each makes its file when it is ready. Until then it sees this machine's, which may run systemd.
+SYSTEMD_READY = "/run/systemd/private"
+PLAIN_READY = "/run/plain-init"
 SYSTEMD = """
 mount -t cgroup2 cgroup /sys/fs/cgroup
 exec env -i container=test /lib/systemd/systemd --unit multi-user.target --log-target null
 """
 PLAIN_INIT = f"""
-install -D /dev/null {READY}
+install -D /dev/null {PLAIN_READY}
 sleep infinity
 exit
 """
@@ -81,10 +82,12 @@ class Machine:
         ]
         booting = cluster.spawn(*enter, *isolate, *boot, host=host)
 
+        ready = SYSTEMD_READY if cgroup else PLAIN_READY
+
         def booted():
             assert alive(booting.pid), booting
             (init,) = psutil.Process(booting.pid).children() or [None]
-            assert init and Path(f"/proc/{init.pid}/root{READY}").exists(), booting
+            assert init and Path(f"/proc/{init.pid}/root{ready}").exists(), booting
             assert not cgroup or init.name() == "systemd"
             return init.pid
 
