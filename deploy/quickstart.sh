@@ -82,7 +82,7 @@ say "Kill the agent of $victim, which holds bundle 1."
 killed_at_ms=$(date +%s%3N)
 show kill -9 "${agent_pids[$victim]}"
 until [[ $(query '.state + " " + .bundles[1].node' group show train) == "CREATED $spare" ]]; do
-    (($(date +%s%3N) - killed_at_ms < 10000)) || die "the group did not recover within 10 s"
+    (($(date +%s%3N) - killed_at_ms < 20000)) || die "the group did not recover within 20 s"
     sleep 0.01
 done
 

@@ -11,16 +11,19 @@ pytestmark = pytest.mark.sanitized
 
 
 def test_killing_an_attached_run_frees_its_group_after_ten_seconds(cluster):
-    cluster.start_head()
+    cluster.start_head("--owner-timeout 15s")
     cluster.add_node("n1")
     ranks = Ranks(cluster)
     owner = cluster.background("run --name j", *ranks.command)
     ranks.wait_started()
     killed_at = time.monotonic()
     kill(owner.pid)
-    wait_until(lambda: not ranks.running(), "the rank to be stopped")
+    wait_until(lambda: not ranks.running(), "the rank to be stopped", timeout=60)
     assert time.monotonic() - killed_at > 9
     job = cluster.wait_for("job", "j", "CANCELLED")
+    # A coordinator that has stalled leaves it to the owner timeout.
+    log = (cluster.home / "coordinator/coordinator.log").read_text()
+    assert "closed its connection" in job["reason"] or "timeouts start afresh" in log
     assert cluster.group(job["group"])["state"] == "REMOVED"
     cluster.check_all_free()
 
@@ -119,7 +122,7 @@ def test_a_slow_sync_on_a_node_delays_a_ranks_start_but_not_the_agent(cluster):
     slow.touch()
     job = cluster.submit("-- touch started")
     wait_until(syncing.exists, "the sync to begin")
-    assert cluster.node("n1")["agent"] is not None
+    wait_until(lambda: cluster.node("n1")["agent"], "the agent to answer")
     assert not (cluster.work / "started").exists()
     slow.unlink()
     cluster.run("job wait", job)

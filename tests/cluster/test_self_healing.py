@@ -14,6 +14,7 @@ PROGRAM = Path(__file__).parent / "programs/long_training.py"
 RUN = "run -n 3 --gpus 1 --strategy STRICT_SPREAD --env USE_LIBUV=0"
 HEALING = "--max-restarts 8 --hang-timeout 5s --grace 1s --name train"
 PATIENCE_S = 120
+OUTLASTING_LINES = 25  # at ten a second: a node that answers late makes its rank's last seem later
 
 
 def set_limit(folder, step):
@@ -64,10 +65,13 @@ def test_training_ends_with_the_weights_of_an_undisturbed_run(cluster, network):
     kill(cluster.nodes[rank["node"]].pid)
     go_on(65)
 
+    def lines_of(rank):
+        return len(cluster.run("job logs train --rank", rank).lines)
+
     frozen = idle_at(65)
     freeze(frozen["pid"])
-    frozen_at = cluster.job("train")["ranks"][0]["usage"]["last_output_at"]
-    wait_until(lambda: cluster.job("train")["ranks"][0]["usage"]["last_output_at"] > frozen_at)
+    enough = {rank: lines_of(rank) + OUTLASTING_LINES for rank in (0, 2)}
+    wait_until(lambda: all(lines_of(rank) >= enough[rank] for rank in enough), "the others' lines")
     set_limit(folder, 0)
 
     disturbed = weights_of(run)

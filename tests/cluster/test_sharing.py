@@ -20,6 +20,11 @@ def wait_placed(cluster, group, nodes):
     return wait_until(placed, f"{group} to be on {nodes}")
 
 
+def state_when_heard(cluster, node):
+    state = cluster.node(node)["state"]
+    return state != "SUSPECT" and state
+
+
 def test_a_drain_moves_idle_bundles_and_lets_a_rank_finish(cluster):
     cluster.start_head()
     cluster.add_node("n1")
@@ -31,7 +36,7 @@ def test_a_drain_moves_idle_bundles_and_lets_a_rank_finish(cluster):
     cluster.add_node("n2", cpus=16)
 
     cluster.run("node drain n1 --reason", "new fan")
-    assert cluster.node("n1")["state"] == "DRAINING"
+    assert wait_until(lambda: state_when_heard(cluster, "n1")) == "DRAINING"
     assert "new fan" in cluster.run("node show n1").stdout
     assert nodes_of(cluster.reserve("CPU=1")) == ["n2"]
     wait_placed(cluster, "idle", ["n2"])
@@ -86,7 +91,7 @@ def test_draining_one_device_leaves_the_nodes_other_work_alone(cluster):
 
     cluster.run("node drain n1 --device GPU=1")
     wait_until(lambda: gpus("idle") == ["2"], "the idle bundle to leave the device")
-    assert cluster.node("n1")["state"] == "ALIVE"
+    assert wait_until(lambda: state_when_heard(cluster, "n1")) == "ALIVE"
     cluster.reserve("CPU=1")
     cluster.run("group create GPU=1 --timeout 500ms", code=124)
 
@@ -190,7 +195,8 @@ def test_a_group_in_use_grows_all_or_nothing_and_shrinks(cluster):
     cluster.run("run --group g --bundle-index 1 --cpus 0.5 -- true")
     group = cluster.group("g")
     assert (group["state"], indices(group)) == ("CREATED", [0, 1])
-    assert cluster.node("n1")["agent"]["available"]["CPU"] == 1
+    agent = wait_until(lambda: cluster.node("n1")["agent"], "the agent to answer")
+    assert agent["available"]["CPU"] == 1
 
     cluster.add_node("n2", cpus=1)
     wait_until(lambda: indices(cluster.group("g")) == [0, 1, 2, 3], "both bundles to be added")

@@ -149,6 +149,9 @@ def test_one_head_becomes_three_and_one_again_while_a_rank_runs(cluster):
     heads.flags = etcd.flags
     heads.add(), heads.add()
     heads.wait_in_step()
+    learnt = cluster.nodes["n1"].folder / "heads" / first.address
+    added = {head.address for head in heads.all[1:]}
+    wait_until(lambda: set(learnt.read_text().strip().split(",")) == added, "the agent to know all")
     first.kill()
     work.check()
 

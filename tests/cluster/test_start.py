@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import stat
+import time
 
 import psutil
 import pytest
@@ -60,6 +61,7 @@ def test_the_token_is_private(cluster):
     cluster.run(f"start --address auto --node-name n2 {SMALL}", env={"GANGWAY_TOKEN": token})
     for process in descendants():
         assert token not in str(process.cmdline()) + str(process.environ())
+    freeze(*(process.pid for process in descendants()))  # or a draft could go while it is read
     for path in [cluster.home, *cluster.home.rglob("*")]:
         assert mode(path) & 0o077 == 0, path
         assert path.is_dir() or (token.encode() in path.read_bytes()) == (path.name == "token")
@@ -245,6 +247,7 @@ def test_stop_lists_running_ranks_and_needs_force(cluster):
     assert states(cluster) == {"n1": "ALIVE", "n2": "DEAD"}
     cluster.run("stop --coordinator-only")
     cluster.restart_head()
+    cluster.wait_for("node", "n1", "ALIVE")
     assert cluster.job(job)["state"] == "RUNNING"
 
     cluster.run("stop --force")
@@ -284,6 +287,9 @@ def test_stop_signals_neither_a_recycled_pid_nor_another_machines(cluster):
     cluster.start_head()
     record = cluster.home / "coordinator/holder.pid"
     pid, identity, host = record.read_text().split()
+    # Processes are told apart by the clock tick in which they began.
+    next_tick = (int(identity.rpartition("/")[2]) + 1) / os.sysconf("SC_CLK_TCK")
+    wait_until(lambda: time.clock_gettime(time.CLOCK_BOOTTIME) > next_tick)
     bystander = cluster.spawn("sleep", "600")
     for line in f"{bystander.pid} {identity} {host}", f"{pid} {'0' * 8}{identity[8:]} other":
         record.write_text(line)

@@ -31,9 +31,28 @@ def node(cluster):
     return cluster.add_node("n1", gpus=1)
 
 
+def wait_settled(cluster):
+    """A child can be ready before its parent has started the next one, or has begun to wait."""
+    agent = psutil.Process(cluster.nodes["n1"].pid)
+
+    def settled():
+        processes = agent.children(recursive=True)
+        for process in processes:
+            is_trainer = process.cmdline() == shlex.split(SAVER)
+            assert is_trainer or process.status() == psutil.STATUS_SLEEPING, process
+        return set(processes) == set(agent.children(recursive=True))
+
+    wait_until(settled, "the rank's wrappers and helpers to be in place")
+
+
+def wait_ready(cluster):
+    wait_until((cluster.work / "ready.0").exists, "the trainer to start")
+    wait_settled(cluster)
+
+
 def start(cluster, line, *words):
     job = cluster.submit(f"--grace 1h {line}", *words)
-    wait_until((cluster.work / "ready.0").exists, "the trainer to start")
+    wait_ready(cluster)
     return job
 
 
@@ -84,7 +103,7 @@ def test_a_trainer_is_told_once_and_saves_with_its_helpers_alive(cluster, wrappe
 
 def test_a_trainer_on_a_terminal_saves_before_the_terminal_is_hung_up(cluster):
     cluster.background("run --name j --grace 1h --pty -- sh -c", f"{SAVER}; true")
-    wait_until((cluster.work / "ready.0").exists, "the trainer to start")
+    wait_ready(cluster)
     cancel(cluster, "j")
     assert text(cluster, "saved.0") == "after 1 SIGTERM"
 
@@ -139,6 +158,7 @@ def start_sleeping(cluster, node, shell, script):
     job = cluster.submit(f"-- {shell} -c", script)
     agent = psutil.Process(node.pid)
     wait_until(lambda: "sleep" in [p.name() for p in agent.children(recursive=True)], "sleep")
+    wait_settled(cluster)
     return job
 
 

@@ -112,8 +112,13 @@ def test_on_a_full_disk_new_work_is_refused_for_good_and_old_work_can_be_ended(c
         cluster.run("group remove", group)
     cluster.run("job cancel", running)
     cluster.wait_for("job", running, "CANCELLED")
-    store = (small_disk / "coordinator/store.db").stat()
-    assert store.st_blocks * 512 > store.st_size + (32 << 10)  # the reserve outlasts checkpoints
+
+    def has_reserve():
+        """It outlasts checkpoints, though it is given up for a moment when the file shrinks."""
+        store = (small_disk / "coordinator/store.db").stat()
+        return store.st_blocks * 512 > store.st_size + (32 << 10)
+
+    wait_until(has_reserve, "the reserve")
 
     (small_disk / "filler").unlink()
     wait_until(lambda: not cluster.json("status")["warnings"], "the warning to go")

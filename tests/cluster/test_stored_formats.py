@@ -128,6 +128,7 @@ def check_it_opens(cluster, store, expected):
 def test_a_store_of_this_version_opens_whole(cluster, new_cluster):
     cluster.start_head()
     make_everyday_records(cluster)
+    cluster.check_books()  # a release that is under way is not stored
     expected = listings(cluster)
     cluster.run("stop --coordinator-only")
     store = cluster.home / "coordinator" / "store.db"

@@ -47,7 +47,8 @@ def test_a_group_is_reserved_used_and_made_whole_after_an_agent_is_killed(cluste
     gpus = {"total": 4, "reserved": 2, "used": 0, "out_of_service": 0, "free": 2}
     assert status["resources"]["GPU"] == gpus
     assert victim in cluster.run("status").stdout
-    assert f"bundle_group_1_{group['id']}" in cluster.run("node show", spare).stdout
+    label = f"bundle_group_1_{group['id']}"
+    wait_until(lambda: label in cluster.run("node show", spare).stdout, "the agent's labels")
     cluster.check_books()
 
     kill(watcher.pid)

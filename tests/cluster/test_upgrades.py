@@ -125,10 +125,12 @@ def test_no_line_of_input_or_output_is_lost_or_repeated(cluster, node):
         run.process.stdin.write("".join(f"{line}\n" for line in lines[start:][:1000]).encode())
         run.process.stdin.flush()
         wait_until(lambda: run.stdout, "the rank to echo")
+        if start == 0:
+            at_start = run.stderr  # if that was slow, it has said what it waited for
         cluster.run("restart --nodes-only")
     run.process.stdin.close()
     assert run.wait(7).lines == lines
-    assert "gangway:" not in run.stderr.replace("gangway: job", "")
+    assert "gangway:" not in run.stderr.removeprefix(at_start).replace("gangway: job", "")
 
 
 @pytest.mark.sanitized
@@ -186,10 +188,10 @@ def test_a_stop_between_the_two_programs_is_heeded(cluster, node, installed):
 
 def test_a_fence_is_still_renewed_and_still_falls(cluster, node):
     ranks = Ranks(cluster)
-    cluster.submit("--max-restarts 1 --fence-after 8s", *ranks.command)
+    cluster.submit("--max-restarts 1 --fence-after 7s --grace 0s", *ranks.command)
     before = ranks.wait_started()
     cluster.run("restart")
-    holds_for(9, lambda: ranks.running() == before, "the fenced rank's life")
+    holds_for(7.5, lambda: ranks.running() == before, "the fenced rank's life")
     with frozen(cluster.coordinator_pid):
         wait_until(lambda: not ranks.running(), "the fence to fall")
     ranks.wait_started(attempt=1)

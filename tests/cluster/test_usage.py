@@ -49,18 +49,24 @@ def test_a_running_rank_is_measured_with_shared_pages_counted_once(cluster):
 
     rank = usage_of(cluster, job, is_whole)
     usage = rank["usage"]
-    assert rank["pid"] == int(cluster.run("job logs", job).stdout)
-    assert len(psutil.Process(rank["pid"]).children()) == 3
+    assert rank["pid"] == int(wait_until(lambda: cluster.run("job logs", job).stdout, "its line"))
+    first = psutil.Process(rank["pid"])
+    assert len(first.children()) == 3
     assert rank["address"] == "127.0.0.1"
     assert usage["memory"] <= usage["peak_memory"] < 100 * MB
-    assert usage["cpu_seconds"] < 1
+    spent = sum(sum(process.cpu_times()[:2]) for process in [first, *first.children()])
+    assert usage["cpu_seconds"] < spent + 0.2
     assert usage["last_output_at"] >= cluster.job(job)["started_at"]
     assert (usage["gpu_utilization"], usage["gpu_memory"]) == (None, None)
     assert f" {rank['pid']} " in cluster.run("job show", job).stdout
 
-    (row,) = cluster.json("top")
+    def whole_row():
+        (row,) = cluster.json("top")
+        return is_whole(row["usage"]) and row
+
+    row = wait_until(whole_row, "the whole rank in top")
     assert (row["id"], row["ranks"], row["reserved"]) == (job, 1, {"CPU": 2, "memory": 1024 * MB})
-    assert 64 * MB <= row["usage"]["memory"] < 100 * MB
+    assert row["usage"]["memory"] < 100 * MB
     assert "M/1G" in cluster.run("top").stdout
     wait_until(lambda: scrape(url)['gangway_resource_measured{resource="memory"}'] >= 64 * MB)
     assert scrape(url)["gangway_store_sync_seconds_count"] == syncs

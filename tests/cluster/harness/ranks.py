@@ -46,7 +46,14 @@ class Ranks:
         return wait_until(started, f"{count} ranks of attempt {attempt}")
 
     def running(self):
-        return [start for start in self.starts() if alive(start.pid)]
+        return [start for start in self.starts() if self._runs(start.pid)]
+
+    def _runs(self, pid):
+        """The id of a rank that has ended soon goes to a process or thread of another test."""
+        try:
+            return self._starts.parent.samefile(f"/proc/{pid}/cwd") and alive(pid)
+        except (FileNotFoundError, ProcessLookupError, PermissionError):
+            return False
 
     def finish(self):
         self._finish.touch()
