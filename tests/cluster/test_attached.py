@@ -120,20 +120,23 @@ def test_a_suspended_run_with_a_terminal_loses_its_job(cluster, nodes):
 def test_a_killed_run_cancels_its_job(cluster, suspended):
     cluster.start_head("--owner-timeout 2s")
     cluster.add_nodes(2)
-    run = listening(cluster)
-
-    def is_detached_and_lately_heard():
-        """A close after 5 s of silence is taken for a new dial, and cancels nothing."""
-        thaw(run.pid)
-        cluster.wait_for("job", "job", "RUNNING", detached=False)
-        frozen_at = time.monotonic()
-        freeze(run.pid)
-        cluster.wait_for("job", "job", "RUNNING", detached=True)
-        return time.monotonic() - frozen_at < 3
-
-    if suspended:
-        wait_until(is_detached_and_lately_heard, "its job to be detached")
-    kill(run.pid)
+    for _ in range(5):
+        run = listening(cluster)
+        heard_after = time.monotonic()
+        if suspended:
+            os.kill(run.pid, signal.SIGUSR1)
+            heard(run, (0, USR1), (1, USR1))
+            freeze(run.pid)
+            cluster.wait_for("job", "job", "RUNNING", detached=True)
+        kill(run.pid)
+        cluster.run("status")
+        # A close after 5 s of silence is taken for a new dial, and cancels nothing.
+        if not suspended or time.monotonic() - heard_after < 5:
+            break
+        cluster.run("job cancel job")
+        cluster.run("job wait job", code=125)
+    else:
+        pytest.fail("the machine is too slow to kill a run within 5 s of suspending it")
     cluster.wait_for("job", "job", "CANCELLED")
 
 

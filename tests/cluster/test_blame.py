@@ -14,6 +14,17 @@ def ended_jobs(cluster, count):
     return wait_until(ended, "the jobs to end")
 
 
+def troubled_nodes(cluster):
+    """One that is late with its heartbeats is among them for a moment."""
+
+    def listed():
+        status = cluster.json("status")
+        assert status["nodes"]["SUSPECT"] == 0, status
+        return status
+
+    return wait_until(listed, "every node to be heard")["troubled_nodes"]
+
+
 def test_a_broken_node_fails_few_jobs_and_shows_the_evidence_until_it_is_resumed(cluster):
     cluster.start_head()
     cluster.add_nodes(3, gpus=4)
@@ -23,13 +34,15 @@ def test_a_broken_node_fails_few_jobs_and_shows_the_evidence_until_it_is_resumed
     assert ended_jobs(cluster, 40)["FAILED"] <= 8
 
     evidence = "the same program does not fail elsewhere"
-    (trouble,) = cluster.json("status")["troubled_nodes"]
+    (trouble,) = troubled_nodes(cluster)
     assert trouble["name"] == "n1" and evidence in trouble["reason"]
-    assert "j0" in [failure["name"] for failure in cluster.node("n1")["blame"]["failures"]]
+    failed = {job["name"] for job in cluster.json("job list --state FAILED")}
+    assert {failure["name"] for failure in cluster.node("n1")["blame"]["failures"]} == failed
     assert "rank 0 on node n1 exited with code 1" in cluster.run("node show n1").stdout
     wait_until(lambda: evidence in events.stdout, "the event")
 
     assert cluster.json("node resume n1")["blame"] is None
+    cluster.check_all_free()  # a node that still holds the last job's room would be the fullest
     assert nodes_of(cluster.json("run --gpus 1 -- true")) == ["n1"]
 
 
@@ -39,7 +52,7 @@ def test_a_hundred_jobs_that_fail_everywhere_take_no_node_out_of_service(cluster
     for _ in range(100):
         cluster.submit("--gpus 1 -- false")
     assert ended_jobs(cluster, 100)["FAILED"] == 100
-    assert cluster.json("status")["troubled_nodes"] == []
+    assert troubled_nodes(cluster) == []
     cluster.run("run -n 12 --gpus 1 --timeout 30s -- true")
 
 

@@ -25,7 +25,7 @@ BOMB = "setsid sh -c 'sleep 600 & exec sh /tmp/bomb' & setsid sh /tmp/bomb & exe
 
 def start(guest, cgroup, flags):
     """As an ordinary user, from a shell that is in the cgroup too."""
-    command = shlex.quote(f"GANGWAY_HOME=/tmp/home gangway start {flags}; true")
+    command = shlex.quote(f"GANGWAY_HOME=/tmp/home gangway start {flags}; exit $?")
     guest.sh(f"echo $$ >{cgroup}/cgroup.procs; su user -c {command}")
 
 
@@ -39,7 +39,7 @@ def check_a_rank_cannot_take_the_agents_oom_score(guest):
         /bin/real-setpriv --reuid 1000 --regid 1000 --clear-groups --inh-caps {capabilities} \\
             --ambient-caps {capabilities} gangway start --address auto --node-name n3
     """)
-    lower = "echo 0 >/proc/self/oom_score_adj; cat /proc/self/oom_score_adj"
+    lower = "exec 2>&1; echo 0 >/proc/self/oom_score_adj; cat /proc/self/oom_score_adj"
     said = guest.sh(f"""
         export GANGWAY_HOME=/tmp/home
         GANGWAY_TOKEN=$(gangway user add ann) gangway run --node n3 -- sh -c '{lower}'
@@ -57,9 +57,12 @@ def test_the_kernel_keeps_ranks_apart(cluster):
     def usage(job):
         return gangway(f"job show {job}")["ranks"][0]["usage"] or {"memory": 0, "cpu_seconds": 0}
 
+    def agent_of(node):
+        return wait_until(lambda: gangway(f"node show {node}")["agent"], "its agent's answer")
+
     guest.sh(DELEGATE)
     start(guest, OWN, "--head --bind 127.0.0.1 --node-name n1 --num-cpus 5 --memory 100M")
-    assert gangway("node show n1")["agent"]["enforcement"] == "cgroup"
+    assert agent_of("n1")["enforcement"] == "cgroup"
 
     # The rank that is furthest over its reservation goes, though another is larger.
     holder = gangway(f"run -d --memory 80M -- {HOLDER}")["id"]
@@ -96,7 +99,7 @@ def test_the_kernel_keeps_ranks_apart(cluster):
     # Without a cgroup of its own a node watches, and makes none.
     gangway(f"job cancel {small} {large}")
     start(guest, f"{OWN}/../foreign", "--address auto --node-name n2")
-    agent = gangway("node show n2")["agent"]
+    agent = agent_of("n2")
     assert agent["enforcement"] == "watch" and "not delegated" in agent["enforcement_reason"]
 
     check_a_rank_cannot_take_the_agents_oom_score(guest)

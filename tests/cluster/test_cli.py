@@ -147,7 +147,8 @@ def test_tables_show_what_json_does(one_node):
     assert re.search(r"学習  CREATED +PACK +2:CPU=1,GPU=0.5 +n1", listed)
     assert re.search(r"big   PENDING", listed)
     assert re.search(r"n1 .*ALIVE .* 2/4 +1/2 +16G/16G", one_node.run("node list").stdout)
-    assert re.search(r"bundle_group_0_\w+ +1000 +999.999", one_node.run("node show n1").stdout)
+    label = re.compile(r"bundle_group_0_\w+ +1000 +999.999")
+    wait_until(lambda: label.search(one_node.run("node show n1").stdout), "the agent's answer")
     assert re.search(r"0-1 +CPU=1,GPU=0.5 +n1 +GPU=0", one_node.run("group show 学習").stdout)
     assert re.search(r"HELD BY.*\n学習", one_node.run("group explain big").stdout)
     assert re.search(r"RUNNING .*sleep 600", one_node.run("job list --mine").stdout)
@@ -203,7 +204,8 @@ def test_logs_choose_rank_and_attempt_and_keep_the_streams_apart(one_node):
 def test_run_with_json_prints_only_the_job_on_standard_output(one_node):
     ran = one_node.run("run --json -- sh -c", "echo hello; exit 4", code=4)
     assert ran.json()["exit_code"] == 4
-    assert ran.stderr.startswith("hello\n")
+    # A start that takes a while is remarked on first.
+    assert re.match(r"(gangway: .*\n)*hello\n", ran.stderr), ran
 
 
 def test_a_closed_pipe_ends_the_job(one_node):

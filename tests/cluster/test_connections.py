@@ -26,8 +26,7 @@ class Coordinator:
         cluster.start_head()
         self.process = psutil.Process(cluster.coordinator_pid)
         with LocalWire(cluster) as wire:  # once it answers, it has opened all that it keeps
-            wire.challenge().prove().socket.sendall(wire.poll_frame(STATUS))
-            assert wire.receive()
+            wire.challenge().prove().call(STATUS)
             idle = self.process.num_fds() - 1
         cluster.add_node("n1")
         self.node_id = cluster.node("n1")["id"]
@@ -139,7 +138,7 @@ def test_ten_thousand_clients_killed_mid_dial_and_mid_request(cluster, coordinat
     coordinator.check_reclaimed()
     # A connection takes about 50 kB, so this is what one in a hundred would leave.
     wait_until(lambda: coordinator.memory() - before < 4 * MIB, "memory to be given back")
-    assert cluster.node("n1")["state"] == "ALIVE"
+    cluster.wait_for("node", coordinator.node_id, "ALIVE")
 
 
 @pytest.mark.sanitized
@@ -217,8 +216,7 @@ def test_a_local_reader_that_has_stopped_is_not_listened_to_and_holds_up_nobody(
 @pytest.mark.sanitized
 def test_the_local_socket_serves_nobody_without_a_fresh_proof(cluster, coordinator):
     with LocalWire(cluster) as first:
-        first.challenge().prove().socket.sendall(first.poll_frame(STATUS))
-        assert b"status" in first.receive()
+        assert "status" in first.challenge().prove().call(STATUS)["payload"]
     with LocalWire(cluster) as replay:
         replay.ours = first.ours
         assert replay.challenge().prove(first.proof()).receive() == b""

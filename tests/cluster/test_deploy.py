@@ -91,6 +91,11 @@ def daemons():
     return processes.named("gangway")
 
 
+def check_all_gone(processes_of):
+    """One that has let go of its files may still be on its way out."""
+    wait_until(lambda: not processes_of(), f"the {processes_of.__name__} to be gone")
+
+
 def start_busy(fleet, flags):
     """Returns the process of the job's rank."""
     fleet.ssh("h1", f"gangway run -d --name busy --cwd / {flags} -- sleep 600")
@@ -185,6 +190,8 @@ def test_up_gives_a_cluster_whose_ranks_meet_and_down_spares_them(fleet):
     ]
 
     start_busy(fleet, "--selector rack=r1")
+    # A supervisor tells of its rank's end before it exits.
+    wait_until(lambda: len(processes.named("gangway-super")) == 1, "the earlier supervisors to end")
     before = daemons()
     restarted = progress(script(fleet, "restart", hosts))
     assert [outcome.split(",")[0] for outcome in restarted.values()] == ["restarted"] * 3
@@ -194,7 +201,7 @@ def test_up_gives_a_cluster_whose_ranks_meet_and_down_spares_them(fleet):
     assert "busy" in refused.stderr and "--force" in refused.stderr
     assert daemons() == before
     assert list(progress(script(fleet, "down --force", hosts)).values()) == ["stopped"] * 3
-    assert daemons() == []
+    check_all_gone(daemons)
 
 
 def test_up_names_each_failed_host_and_a_second_run_adds_and_mends(fleet):
@@ -242,7 +249,7 @@ def test_up_brings_back_a_node_that_is_left_with_an_old_token(fleet):
     assert progress(script(fleet, "up --home state", hosts))["h2"].startswith("restarted")
     fleet.ssh("h2", "GANGWAY_HOME=state gangway run --timeout 30 -- true")
     script(fleet, "down --home state", hosts)
-    assert daemons() == []
+    check_all_gone(daemons)
 
 
 def heads_of(fleet, host="h3"):
@@ -295,7 +302,8 @@ def test_one_head_becomes_three_loses_a_machine_and_becomes_one_under_a_running_
     wait_for_three_heads(fleet)
 
     script(fleet, "up", one)
-    assert list(heads_of(fleet)) == ["10.213.0.1:6479"] and etcds() == []
+    assert list(heads_of(fleet)) == ["10.213.0.1:6479"]
+    check_all_gone(etcds)
     wait_until(lambda: len(live_nodes(fleet)) == 3, "every node")
     assert fleet.ssh("h2", "gangway job show busy --json").json()["state"] == "RUNNING"
     assert processes.alive(rank.pid)
@@ -311,7 +319,8 @@ def test_three_heads_go_up_restart_go_down_and_keep_their_store(fleet):
     fleet.ssh("h2", "gangway group create 2:CPU=1 --strategy STRICT_SPREAD --name kept --wait")
     script(fleet, "restart", hosts)
     script(fleet, "down", hosts)
-    assert daemons() == etcds() == []
+    check_all_gone(daemons)
+    check_all_gone(etcds)
     script(fleet, "up", hosts)
     fleet.ssh("h1", "gangway group wait kept --timeout 30")
     wait_for_three_heads(fleet)

@@ -147,8 +147,15 @@ def test_a_notebook_server_is_reached_at_the_address_that_it_prints(cluster):
         lambda: link.search(cluster.run("job logs", job).stderr), "a link", PATIENCE_S
     )
     post = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1], b'{}').read().decode())"
-    cluster.spawn(sys.executable, "-c", post, f"{found[1]}/api/kernels{found[2]}").wait()
-    (kernel,) = [p for p in processes.descendants() if "ipykernel_launcher" in p.cmdline()]
+    request = [sys.executable, "-c", post, f"{found[1]}/api/kernels{found[2]}"]
+    # It prints the link before it listens.
+    wait_until(lambda: cluster.spawn(*request).wait(), "the server to start a kernel")
+
+    def only_kernel():
+        (only,) = [p for p in processes.descendants() if "ipykernel_launcher" in p.cmdline()]
+        return only
+
+    kernel = wait_until(only_kernel, "the kernel")
     assert kernel.environ()["CUDA_VISIBLE_DEVICES"] == "0"
     cluster.run("job cancel", job)
     cluster.check_all_free()

@@ -2,6 +2,7 @@
 
 import os
 import random
+import time
 
 import psutil
 import pytest
@@ -9,12 +10,30 @@ import pytest
 from harness import freeze, frozen, holds_for, kill, nodes_of, wait_until
 from harness.wire import Wire, member
 
+EXTENSION_S = 0.5
+
+
+def agent_of(cluster, name):
+    return wait_until(lambda: cluster.node(name)["agent"], f"the agent of {name} to answer")
+
 
 def test_a_timeout_of_zero_takes_room_that_is_there(cluster):
     cluster.start_head()
     cluster.add_nodes(2, cpus=1)
+
+    def reserve_at_once():
+        """The timeout is put off for the last group's release, but a slow one outlasts that."""
+        for _ in range(20):
+            began = time.monotonic()
+            created = cluster.run("group create 2:CPU=1 --timeout 0 --json", code=None)
+            if created.code == 0:
+                return created.json()
+            assert created.code == 124 and time.monotonic() - began >= EXTENSION_S, created
+            cluster.check_all_free()
+        pytest.fail(f"no reservation took less than {EXTENSION_S} s")
+
     for _ in range(10):
-        group = cluster.create("2:CPU=1 --timeout 0")
+        group = reserve_at_once()
         assert group["state"] == "CREATED"
         assert "ends it" not in cluster.run("group create CPU=1 --timeout 0", code=124).stderr
         cluster.run("group remove", group["id"])
@@ -60,7 +79,7 @@ def test_a_lease_of_nothing_runs_in_a_full_bundle_and_labels_count_it(cluster):
         ran = cluster.run(f"run --group g --bundle-index {index} --cpus 0 -- printenv GANGWAY_NODE")
         assert ran.lines == [node]
 
-    labels = cluster.node(small)["agent"]["group_resources"]
+    labels = agent_of(cluster, small)["group_resources"]
     assert labels[f"bundle_group_7_{group['id']}"] == {"total": 1000, "available": 999.999}
     assert labels[f"bundle_group_{group['id']}"] == {"total": 20000, "available": 19999.98}
     assert labels[f"CPU_group_7_{group['id']}"] == {"total": 0.01, "available": 0}
@@ -68,7 +87,7 @@ def test_a_lease_of_nothing_runs_in_a_full_bundle_and_labels_count_it(cluster):
 
     cluster.run("group remove g")
     cluster.check_all_free()
-    assert [cluster.node(name)["agent"]["group_resources"] for name in (big, small)] == [{}, {}]
+    assert [agent_of(cluster, name)["group_resources"] for name in (big, small)] == [{}, {}]
 
 
 @pytest.mark.sanitized
@@ -78,7 +97,7 @@ def test_a_group_that_half_fits_takes_nothing(cluster):
     cluster.reserve("b=1")
     cluster.create("a=1,b=1 --name both")
     cluster.wait_blocked("both", "NO_RESOURCES")
-    assert cluster.node("n1")["agent"]["available"]["a"] == 1
+    assert agent_of(cluster, "n1")["available"]["a"] == 1
     cluster.reserve("a=1")
     cluster.check_books()
 
@@ -91,7 +110,7 @@ def test_a_lease_that_half_fits_takes_nothing(cluster):
     cluster.occupy("--group g --resources b=1")
     both = cluster.submit("--group g --resources a=1,b=1 -- true")
     assert cluster.job(both)["state"] == "PENDING"
-    labels = cluster.node("n1")["agent"]["group_resources"]
+    labels = agent_of(cluster, "n1")["group_resources"]
     assert labels[f"a_group_0_{group['id']}"]["available"] == 1
     cluster.run("run --group g --resources a=1 --timeout 20s -- true")
 

@@ -47,9 +47,12 @@ def test_partitions_drop_just_the_directions_that_they_name(cluster, network):
             send = f"printf {word} > /dev/udp/{destination.address}/7000"
             cluster.spawn("bash", "-c", send, host=source).wait()
 
+    # A word may wait for its neighbour's address, and would then meet the next partition.
     exchange("whole")
+    wait_until(lambda: "whole" in heard[a].lines and "whole" in heard[b].lines)
     network.drop(a, b)
     exchange("one-way")
+    wait_until(lambda: "one-way" in heard[a].lines)
     network.cut_off(a)
     exchange("cut")
     network.heal()

@@ -156,7 +156,8 @@ def test_a_ranks_gpus_are_measured_and_an_idle_one_shows(cluster):
     expected = (45, 10 * GIB + 2 * RESERVED, 1)
     wait_until(lambda: measured() == expected, "the GPUs' use to show")
     assert [row["idle_gpus"] for row in cluster.json("top")] == [1]
-    assert [outsider["gpu"] for outsider in cluster.node("n1")["outsiders"]] == ["2"]
+    outsiders = wait_until(lambda: cluster.node("n1")["outsiders"], "the third GPU's sample")
+    assert [outsider["gpu"] for outsider in outsiders] == ["2"]
     ranks.finish()
     cluster.wait_for("job", job, "SUCCEEDED")
     assert measured() == expected

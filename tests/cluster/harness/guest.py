@@ -22,7 +22,10 @@ UNPACKED = REPOSITORY / "build-tests/guest"
 PROGRAMS = ("gangway", "gangway-agent", "gangway-coordinator", "gangway-supervisor")
 PATIENCE_S = 120
 # At the same addresses each time, a program has to be translated only once.
-KERNEL_FLAGS = "console=ttyS1 quiet panic=-1 norandmaps mitigations=off cryptomgr.notests"
+# The kernel's check of its timer panics if the emulator is kept waiting just then.
+KERNEL_FLAGS = (
+    "console=ttyS1 quiet panic=-1 norandmaps mitigations=off cryptomgr.notests no_timer_check"
+)
 
 INIT = """#!/bin/busybox sh
 /bin/busybox mkdir -p /proc /sys /dev /etc /tmp
@@ -83,6 +86,7 @@ class Guest:
             *("-kernel", kernels[-1], "-initrd", pack_files(cluster.folder)),
             *("-append", KERNEL_FLAGS),
             stdin=subprocess.PIPE,
+            start_new_session=True,  # for a daemon's share of the processors
         )
         self._await_answer()
 

@@ -92,8 +92,17 @@ class LocalWire:
         return self
 
     def poll_frame(self, operation, number=1):
-        poll = {"number": number, "calls": [{"number": number, "operation": operation}]}
+        calls = [{"number": number, "operation": operation}] if operation else []
+        poll = {"number": number, "calls": calls}
         return self.frame(msgpack.packb([PROTOCOL_VERSION, self.ours, {"client_poll": poll}]))
+
+    def call(self, operation):
+        """Polls until it has its result, which may wait for the store."""
+        polls = itertools.count(2)
+        self.socket.sendall(self.poll_frame(operation))
+        while not (items := msgpack.unpackb(self.receive())[2]["results"].get("items")):
+            self.socket.sendall(self.poll_frame(None, next(polls)))
+        return items[0]
 
 
 class Wire:

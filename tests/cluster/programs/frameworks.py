@@ -63,6 +63,8 @@ def lightning(devices, nodes):
     trainer.fit(module, torch.utils.data.DataLoader(range(8)))
     report(trainer.global_rank, trainer.world_size, module.model.weight.item())
     trainer.strategy.barrier()
+    # Lightning does this only for NCCL, and a thread of gloo's that outlives Python aborts.
+    torch.distributed.destroy_process_group()
 
 
 def accelerate():
