@@ -166,12 +166,13 @@ void turn_plan_sweep(struct coordinator *core)
 
 void turn_advance(struct coordinator *core, struct instant now)
 {
-    if (liveness_check_for_pause(core, now))
-        owners_forgive(core);
+    bool was_paused = liveness_check_for_pause(core, now);
     int64_t jump_ms = wall_clock_check_for_jump(core, now);
     if (jump_ms)
         dates_move(core, jump_ms);
     core->now = now;
+    if (was_paused)
+        owners_resume(core);
 }
 
 void coordinator_stored(struct coordinator *core, struct instant now, const struct error *failure)

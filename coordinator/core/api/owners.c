@@ -117,6 +117,15 @@ void owners_forgive(struct coordinator *core)
         owner->closed_us = NEVER_US;
 }
 
+void owners_resume(struct coordinator *core)
+{
+    int64_t now_us = core->now.steady_us;
+    if (now_us < core->liveness->long_pause_until_us)
+        owners_forgive(core);
+    for (struct owner *owner = core->owners; owner; owner = owner->hh.next)
+        owner->closed_us = MAX(owner->closed_us, now_us);
+}
+
 void owners_free(struct coordinator *core)
 {
     while (core->owners) {

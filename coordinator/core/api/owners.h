@@ -15,4 +15,7 @@ void owners_judge(struct coordinator *core, int64_t least_us);
 
 /* After a time in which the coordinator could not tell: each has its full timeout again. */
 void owners_forgive(struct coordinator *core);
+
+/* After a pause. A long one forgives; after a short one the time to come back only starts again. */
+void owners_resume(struct coordinator *core);
 void owners_free(struct coordinator *core);

@@ -8,6 +8,7 @@
 
 /* After they have left, for the callers of jobs that this ended to learn of it. */
 #define PARTING_US SECOND_US
+#define OWNERS_PARTING_US (5 * SECOND_US) /* while the owner of such a job is still connected */
 
 bool core_shut_down(struct coordinator *core, bool force, struct error *error)
 {
@@ -29,6 +30,9 @@ bool core_shut_down(struct coordinator *core, bool force, struct error *error)
     log_info("the cluster is shutting down");
     core->exit_us = core->now.steady_us + grace_ms * MILLISECOND_US + SHUT_DOWN_PATIENCE_US;
     core->parting_us = running.length ? PARTING_US : 0;
+    EACH_IN_CHAIN (job, core->jobs.catalog.live, struct job, entry.in_catalog)
+        if (job_has_active_launch(job) && job->entry.owner)
+            job->entry.owner->awaited = true;
     core->liveness->beacon_us = 0;
     EACH_LIVE_NODE (node, core)
         if (node->session.peer && node->session.peer->parked)
@@ -41,5 +45,9 @@ void shutdown_check_agents(struct coordinator *core)
     EACH_LIVE_NODE (node, core)
         if (!node->silent)
             return;
-    core->exit_us = MIN(core->exit_us, core->now.steady_us + core->parting_us);
+    int64_t parting_us = core->parting_us;
+    for (const struct owner *owner = core->owners; owner; owner = owner->hh.next)
+        if (owner->awaited && owner->peer)
+            parting_us = OWNERS_PARTING_US;
+    core->exit_us = MIN(core->exit_us, core->now.steady_us + parting_us);
 }

@@ -12,6 +12,7 @@ struct owner {
     int64_t closed_us; /* when it closed its connection; NEVER_US if it is only silent */
     bool hung_up;      /* it closed its connection, even if that has since been forgiven */
     bool absent;       /* its silence has been judged: what it still owns waits for it */
+    bool awaited;      /* a shutdown ends a job of its, and waits for it to learn of that */
     UT_hash_handle hh;
 };
 

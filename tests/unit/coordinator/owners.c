@@ -99,6 +99,31 @@ TEST(after_a_pause_even_an_owner_that_had_closed_has_the_full_timeout)
     expect_only_the_detached_kept("was silent");
 }
 
+TEST(after_a_short_pause_an_owner_that_had_closed_has_only_its_time_to_come_back)
+{
+    kill_client(begin_with_owner());
+    pass(RECONNECT_MS / 2);
+    world.paused = true;
+    pass(2 * SECOND_MS);
+    world.paused = false;
+    pass(RECONNECT_MS - SLACK_MS);
+    expect_all_kept();
+    pass(2 * SLACK_MS);
+    expect_only_the_detached_kept("closed its connection");
+}
+
+TEST_REPEATED(a_shutdown_waits_some_seconds_for_the_owner_of_a_job_that_it_ends, 2)
+{
+    struct client *owner = begin_with_owner();
+    change((struct operation){OPERATION_SHUT_DOWN, .shut_down = {true}});
+    pass(2 * SECOND_MS);
+    ck_assert(!coordinator_finished(world.core));
+    if (_i)
+        kill_client(owner);
+    pass(_i ? SECOND_MS : 4 * SECOND_MS);
+    ck_assert(coordinator_finished(world.core));
+}
+
 /* With most nodes silent, and with all of them. */
 TEST_REPEATED(verdicts_on_owners_wait_when_those_on_nodes_do, 2)
 {
