@@ -7,6 +7,7 @@
 enum {
     PROGRAM_CHECK_MS = 10,
     HELPER_LINGER_MS = 500,
+    MAX_FILTER_LINGER_MS = 10000,
 };
 
 /* Its place in `told`, or NULL if it is younger than the stop. */
@@ -113,7 +114,8 @@ static int64_t await_program(struct graceful_stop *stop, int64_t now_us)
     return now_us + PROGRAM_CHECK_MS * MILLISECOND_US;
 }
 
-int64_t graceful_stop_step(struct graceful_stop *stop, pid_t first, bool terminal, int64_t now_us)
+int64_t graceful_stop_step(struct graceful_stop *stop, pid_t first, bool terminal, ino_t input,
+                           int64_t now_us)
 {
     switch (stop->stage) {
     case STOP_NOT_BEGUN:
@@ -130,12 +132,15 @@ int64_t graceful_stop_step(struct graceful_stop *stop, pid_t first, bool termina
             return await_program(stop, now_us);
         terminate_waiters(stop);
         stop->stage = STOP_AWAITS_HELPERS;
+        stop->filters_until_us = now_us + MAX_FILTER_LINGER_MS * MILLISECOND_US;
         return now_us + HELPER_LINGER_MS * MILLISECOND_US;
     case STOP_AWAITS_HELPERS:
         cast_free(&stop->cast);
         stop->cast = cast_new();
         if (terminate_program(stop, 0))
             return await_program(stop, now_us);
+        if (now_us < stop->filters_until_us && tree_has_busy_filter(input))
+            return now_us + HELPER_LINGER_MS * MILLISECOND_US;
         terminate_the_rest(stop);
         break;
     }

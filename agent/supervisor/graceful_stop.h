@@ -8,6 +8,7 @@
  * 3. A moment later, in which a `tee` or a launcher ends by itself, the same begins again for any
  *    program among those that are left: the first may have been a wrapper that only exited.
  * 4. When there is none, all the rest get it, except what a shell's trap has started meanwhile.
+ *    That waits a while for any filter that is still busy with the program's last output.
  *
  * SIGKILL at the end of the grace time is the caller's business.
  */
@@ -25,8 +26,12 @@ struct graceful_stop {
     struct processes original; /* as they were at the first step */
     bool *told;                /* for each of those, whether it has had the signal */
     struct cast cast;          /* of the present round */
+    int64_t filters_until_us;
 };
 
-/* Takes the next step if it can, and returns when to call again, which is NEVER_US after the last.
+/*
+ * Takes the next step if it can, and returns when to call again, which is NEVER_US after the last.
+ * `input` is the inode of the rank's standard input.
  */
-int64_t graceful_stop_step(struct graceful_stop *stop, pid_t first, bool terminal, int64_t now_us);
+int64_t graceful_stop_step(struct graceful_stop *stop, pid_t first, bool terminal, ino_t input,
+                           int64_t now_us);

@@ -103,6 +103,17 @@ static void note_exit(struct supervisor *supervisor, int status, int64_t now_us)
         now_us + MIN(grace_ms(supervisor), MAX_LEFTOVER_LINGER_MS) * MILLISECOND_US;
 }
 
+/* The pump may be behind. */
+static int64_t last_output_us(const struct supervisor *supervisor, int64_t now_us)
+{
+    for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
+        int unread;
+        if (ioctl(supervisor->first.streams[stream], FIONREAD, &unread) == 0 && unread)
+            return now_us;
+    }
+    return pump_last_output_us(supervisor->pump);
+}
+
 /* After a failure only filters count, since workers may spin while they wait for what is gone. */
 static bool leftovers_work_in_silence(const struct supervisor *supervisor)
 {
@@ -114,7 +125,7 @@ static void spare_leftovers_at_work(struct supervisor *supervisor, int64_t now_u
 {
     if (!supervisor->linger_until_us || now_us < supervisor->terminate_us)
         return;
-    int64_t quiet_us = pump_last_output_us(supervisor->pump) + linger_us(supervisor);
+    int64_t quiet_us = last_output_us(supervisor, now_us) + linger_us(supervisor);
     if (now_us >= supervisor->linger_until_us) {
         if (quiet_us > now_us)
             pump_report_cut(supervisor->pump);
@@ -198,8 +209,9 @@ static void pass_signals_on(const struct supervisor *supervisor)
 
 static void terminate(struct supervisor *supervisor, int64_t now_us)
 {
-    supervisor->terminate_us = graceful_stop_step(&supervisor->stop, first_process(supervisor),
-                                                  supervisor->orders.launch.pty, now_us);
+    supervisor->terminate_us =
+        graceful_stop_step(&supervisor->stop, first_process(supervisor),
+                           supervisor->orders.launch.pty, supervisor->first.input, now_us);
 }
 
 static void look_for_stuck(struct board *board)

@@ -1,6 +1,10 @@
-"""What a rank that has failed leaves behind: a filter may finish, and a worker may not."""
+"""What outlasts a program that fails or is stopped: a filter may finish, and a worker may not."""
+
+import sys
 
 import pytest
+
+from harness import wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -18,3 +22,21 @@ def test_a_filter_that_computes_in_silence_may_finish(cluster):
 def test_a_worker_that_spins_is_stopped_though_it_shares_the_ranks_input(cluster):
     script = "(while ((SECONDS < 9)); do :; done; echo spared) <&0 & test -p /dev/stdin && exit 3"
     assert cluster.run("run -- bash -c", script, input="words", code=3).lines == []
+
+
+SAVER = """
+import pathlib, signal, sys, time
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(print("saved")))
+pathlib.Path("ready").touch()
+while True:
+    time.sleep(0.1)
+"""
+
+
+def test_a_busy_filter_may_finish_the_last_words_of_a_program_that_is_stopped(cluster):
+    slow = "read line; SECONDS=0; while ((SECONDS < 3)); do :; done; echo $line"
+    job = cluster.submit("-- bash -c", f'"$0" -c "$1" | ({slow})', sys.executable, SAVER)
+    wait_until((cluster.work / "ready").exists, "the program's handler")
+    cluster.run("job cancel", job)
+    cluster.run("job wait", job, code=125)
+    assert cluster.run("job logs", job).lines == ["saved"]
