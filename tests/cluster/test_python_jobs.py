@@ -173,30 +173,23 @@ def test_waits_that_are_given_up_do_not_add_up_to_the_limit(gangway):
 
 @pytest.mark.usefixtures("patient")
 def test_a_timeout_of_zero_takes_what_is_free_and_waits_for_nothing_else(gangway, cluster):
-    def granted(ask):
-        """Free room has half a second to be taken, which a slow disk can use up."""
+    def lease_being_freed():
+        """It is waited for only half a second, which a slow disk can use up."""
         for _ in range(10):
             began = time.monotonic()
             with contextlib.suppress(gangway.GetTimeoutError):
-                return ask()
+                return group.lease({"CPU": 0.5}, 0, timeout=0)
             assert time.monotonic() - began >= 0.5
-        raise AssertionError("free room was never taken")
+        raise AssertionError("freed room was never taken")
 
-    def command(line):
-        ran = cluster.run(line, code=None)
-        if ran.code == 124:
-            raise gangway.GetTimeoutError(ran.stderr)
-        return ran.wait()
-
-    granted(lambda: command("run --timeout 0 -n 2 --cpus 0.5 -- true"))
-    created = granted(lambda: command("group create 2:CPU=0.5 --timeout=0 --json"))
-    group = gangway.get_placement_group(created.json()["id"])
-    with granted(lambda: group.lease({"CPU": 0.5}, 0, timeout=0)):
+    cluster.run("run --timeout 0 -n 2 --cpus 0.5 -- true")
+    group = gangway.get_placement_group(cluster.create("2:CPU=0.5", "--timeout=0")["id"])
+    with group.lease({"CPU": 0.5}, 0, timeout=0):
         with pytest.raises(gangway.exceptions.GetTimeoutError):
             group.lease({"CPU": 0.5}, 0, timeout=0)
         cluster.run(f"run --timeout 0 --group {group.id} -- true", code=124)
     for _ in range(20):
-        with granted(lambda: group.lease({"CPU": 0.5}, 0, timeout=0)):
+        with lease_being_freed():
             pass
 
 
