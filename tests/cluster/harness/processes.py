@@ -7,6 +7,7 @@ ends is a zombie until then, so ask alive(), not os.kill(pid, 0).
 
 import contextlib
 import ctypes
+import errno
 import json
 import os
 import select
@@ -55,12 +56,29 @@ def end_descendants():
     wait_until(none_left, "the test's processes to end")
 
 
+def is_ours(pid):
+    """Ids come round within a minute, so one that was reaped may name another test's process."""
+    ancestor = pid
+    while ancestor not in (0, os.getpid()):
+        try:
+            ancestor = psutil.Process(ancestor).ppid()
+        except psutil.NoSuchProcess:
+            if ancestor == pid:
+                return False
+            ancestor = pid  # it has a new parent by now
+    return ancestor != 0
+
+
 def alive(pid):
     """False once every thread has ended and so let go of its files, reaped or not."""
+    if not is_ours(pid):
+        return False
     try:
         descriptor = os.pidfd_open(pid)
-    except ProcessLookupError:
-        return False
+    except OSError as error:
+        if error.errno in (errno.ESRCH, errno.EINVAL, errno.ENOENT):  # gone, or a thread's id now
+            return False
+        raise
     try:
         ended = select.poll()
         ended.register(descriptor, select.POLLIN)
@@ -71,7 +89,7 @@ def alive(pid):
 
 def kill(*pids):
     """kill -9, returning when the processes are gone."""
-    for pid in pids:
+    for pid in filter(is_ours, pids):
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
     wait_until(lambda: not any(map(alive, pids)), f"{pids} to die")
@@ -85,7 +103,7 @@ def freeze(*pids):
 
 
 def thaw(*pids):
-    for pid in pids:
+    for pid in filter(is_ours, pids):
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGCONT)
 
