@@ -118,13 +118,29 @@ static void note_dated_groups(const struct coordinator *core)
             last.dated.items[last.dated.count++] = line_first(line)->entry.id;
 }
 
+static bool had_precedence(const struct group *group)
+{
+    EACH (id, last.dated)
+        if (id_equal(*id, group->entry.id))
+            return true;
+    return false;
+}
+
 /* Placing a group ends the precedence that it had from a start. */
 static struct queue_order order_before_placing(const struct group *group)
 {
     struct queue_order order = group_order(group);
-    EACH (id, last.dated)
-        if (id_equal(*id, group->entry.id))
-            order.standing = -1;
+    if (had_precedence(group))
+        order.standing = -1;
+    return order;
+}
+
+/* A start that this turn gave puts it before no group that the turn may have placed already. */
+static struct queue_order order_before_dating(const struct group *group)
+{
+    struct queue_order order = group_order(group);
+    if (!had_precedence(group))
+        order.standing = group->tenant->standing;
     return order;
 }
 
@@ -173,7 +189,7 @@ static bool only_later_groups_were_placed(const struct coordinator *core, const 
         EACH (bundle, group->bundles)
             if (bundle->allocation)
                 return false;
-        if (queue_order_compare(order_before_placing(group), group_order(first)) < 0)
+        if (queue_order_compare(order_before_placing(group), order_before_dating(first)) < 0)
             return false;
         any = true;
     }
