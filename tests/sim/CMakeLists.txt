@@ -37,6 +37,7 @@ foreach(seed
   666823 # a short group is behind an evictor, and the first of its line is not
   710737 # a borrower is preempted, placed and aborted between two checks
   748475 # an earlier job is let in and placed in the turn that gives the first its start
+  758311 # a start ends the earmark on a limit, so that eight teammates go ahead of it
 )
   add_test(NAME simulator-${seed} COMMAND simulator --seed ${seed})
 endforeach()

@@ -116,6 +116,12 @@ static enum finding give_up(struct coordinator *core)
     return FINDING_CLAIMED;
 }
 
+static enum finding replan(struct coordinator *core, struct group *group)
+{
+    enum finding finding = plan(core, group);
+    return finding == FINDING_NOTHING ? give_up(core) : finding;
+}
+
 static enum finding examine(struct coordinator *core, struct group *group)
 {
     const struct claim *current = core->claims->earmark;
@@ -125,8 +131,13 @@ static enum finding examine(struct coordinator *core, struct group *group)
     if (!has_it && (group->claim || !could_start(core, group->line)))
         return FINDING_NOTHING;
 
+    /*
+     * One that has a date keeps it however many go ahead. The date itself may have let them, by
+     * ending an earmark on their team's limit, and would then come and go for ever.
+     */
+    const struct claim *dated = dated_earmark(core);
     if (lines_ahead(core, group) == MOST_EXAMINED)
-        return give_up(core);
+        return dated ? replan(core, dated->group) : FINDING_LOOK_NO_FURTHER;
 
     enum finding finding = plan(core, group);
     if (finding != FINDING_NOTHING)
@@ -137,7 +148,7 @@ static enum finding examine(struct coordinator *core, struct group *group)
      * No later group may have the earmark that this one has a right to when it is passed. It takes
      * it at once, or the room that opened could end that right, and the date come back, for ever.
      */
-    if (!has_it && dated_earmark(core) && earmark_examine(core, group) == FINDING_CLAIMED)
+    if (!has_it && dated && earmark_examine(core, group) == FINDING_CLAIMED)
         return FINDING_CLAIMED;
     return give_up(core);
 }

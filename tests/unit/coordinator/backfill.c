@@ -171,6 +171,24 @@ TEST(a_first_group_that_ends_a_later_ones_start_has_the_earmark_at_once)
     ck_assert_int_eq(estimate("later"), UNKNOWN);
 }
 
+TEST(a_start_stands_however_many_go_ahead_that_can_have_none)
+{
+    begin_on(1);
+    add_node("n2", "CPU=8");
+    create("pool", "GPU=8");
+    submit("holder", "CPU=4", .time_limit_ms = HOLDER_MS);
+    submit("big", "CPU=8");
+    for (int i = 1; i <= 12; i++)
+        create(text("ahead%d", i), "GPU=1", .priority = i);
+    submit("endless", "CPU=1");
+    expect_job("endless", "PENDING");
+
+    /* It is still worked out anew, and given up when it is no longer known. */
+    rank("holder", 0)->in_kernel = true;
+    pass(FREE_MS + MINUTE_MS);
+    expect_job("endless", "RUNNING");
+}
+
 TEST(restarts_count_toward_an_end_and_a_requeue_does_not)
 {
     begin_on(1);
