@@ -184,7 +184,9 @@ def test_each_attempt_reads_a_file_of_any_size_from_where_it_stood(cluster):
             1) head -c 5; exit 1;;
             2) cmp - input 0 8;;
         esac"""
-        assert cluster.run("run --max-restarts 2 -- sh -c", script, stdin=file).stdout == "first"
+        # A thousand round trips, each through three processes that must get a processor.
+        run = cluster.run("run --max-restarts 2 -- sh -c", script, stdin=file, timeout=500)
+        assert run.stdout == "first"
         assert file.tell() == len("skipped ")
 
 

@@ -79,6 +79,16 @@ def test_a_coordinator_killed_between_two_commits_finishes_on_the_same_nodes(clu
     deaf, slow, _ = cluster.start_on_hosts(network, 3)
     create = "2:CPU=1 --strategy STRICT_SPREAD --selector gangway/node=in(n1,n2) --name g"
 
+    def prepared_on_n1():
+        agent = cluster.node("n1")["agent"]
+        return agent["available"]["CPU"] == 3 and agent
+
+    def decided():
+        """Once n1 is SUSPECT, the commits either have gone out or never will."""
+        suspect = cluster.node("n1")["state"] == "SUSPECT"
+        state = cluster.group("g")["state"]
+        return (suspect or state == "PREPARED") and state
+
     def commit_on_one_node_only():
         """Fails if it is so slow that a node turns SUSPECT, and is then tried again."""
         network.heal()
@@ -87,12 +97,15 @@ def test_a_coordinator_killed_between_two_commits_finishes_on_the_same_nodes(clu
         cluster.check_all_free()
         with frozen(slow.pid):
             cluster.create(create)
-            wait_until(lambda: cluster.node("n1")["agent"]["available"]["CPU"] == 3, timeout=1)
-            assert not cluster.node("n1")["agent"]["group_resources"]
-            network.drop(cluster.head_host, deaf.host)
-        return wait_until(lambda: cluster.node("n2")["agent"]["group_resources"], timeout=1)
+            assert not wait_until(prepared_on_n1, timeout=1)["group_resources"]
+            # The coordinator does not take a long pause of its own for a node's silence.
+            with frozen(cluster.coordinator_pid):
+                network.drop(cluster.head_host, deaf.host)
+                thaw(slow.pid)
+        return wait_until(decided) == "PREPARED"
 
-    wait_until(commit_on_one_node_only, timeout=60)
+    wait_until(commit_on_one_node_only, timeout=300)
+    wait_until(lambda: cluster.node("n2")["agent"]["group_resources"], "the commit on n2")
     before = cluster.group("g")
     assert before["state"] == "PREPARED"
     cluster.kill_coordinator()
