@@ -35,6 +35,7 @@ static struct {
     int64_t updated_revision;
     bool has_resumed;    /* a node, since then */
     bool has_lost_node;  /* likewise */
+    bool has_drained;    /* likewise */
     uint32_t unfinished; /* turns in a row that ran out of steps */
     struct {
         struct kept items[MOST_KEPT];
@@ -316,6 +317,10 @@ void starts_take_log_line(const char *line)
 {
     last.has_resumed |= text_starts_with(line, "node_resume of ");
     last.has_lost_node |= text_starts_with(line, "node ") && strstr(line, " is DEAD");
+    last.has_drained |= text_starts_with(line, "node ") && strstr(line, " is DRAINING");
+    /* A drain may end a start, and let others pass, even if it is over within the turn. */
+    if (last.has_drained && text_starts_with(line, "node ") && strstr(line, " is ALIVE"))
+        last.first = (struct id){0};
     /* Those that passed it earlier in this turn had to leave room only for what it wanted then. */
     if (text_starts_with(line, "group_resize of ") && strstr(line, id_text(last.first).text))
         last.first = (struct id){0};
@@ -345,7 +350,7 @@ void starts_check_turn(bool is_served)
     note_dated_groups(core);
     last.cluster = core->cluster->id;
     last.epoch = core->cluster->epoch;
-    last.has_resumed = last.has_lost_node = false;
+    last.has_resumed = last.has_lost_node = last.has_drained = false;
     last.serial = core->counters.serial;
     last.updated_revision = core->counters.updated_revision;
 }
