@@ -16,16 +16,16 @@ int64_t extension_until_us(const struct coordinator *core, struct extension *ext
 {
     int64_t now_us = core->now.steady_us;
     extension->began_us = extension->began_us ?: now_us;
-    int64_t late_us = now_us - extension->began_us;
     if (group && group_has_evicted(core, group) &&
-        late_us < core->options.earmark_limit_ms * MILLISECOND_US)
+        now_us - extension->began_us < core->options.earmark_limit_ms * MILLISECOND_US)
         return now_us + STEP_US;
     room.taken |= group && group->phase != ATTEMPT_NONE;
     room.freed |= group && core->allocations.releasing.count;
-    bool extends =
-        extension->used_up ? room.taken && late_us < MAX_TAKING_US : room.taken || room.freed;
-    extension->used_up |= extends;
-    return extends ? now_us + STEP_US : 0;
+    if (!extension->taking_until_us && (room.taken || room.freed))
+        extension->taking_until_us = now_us + MAX_TAKING_US;
+    else if (!room.taken || now_us >= extension->taking_until_us)
+        return 0;
+    return now_us + STEP_US;
 }
 
 static bool is_making_room(const struct group *group)

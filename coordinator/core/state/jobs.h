@@ -14,7 +14,7 @@
 /* The time that a timeout is put off; see api/timeouts.h. */
 struct extension {
     int64_t began_us;
-    bool used_up;
+    int64_t taking_until_us;
 };
 
 /* Where an attempt failed. It goes by the node's name, which a restart of the agent keeps. */

@@ -235,7 +235,8 @@ TEST(nothing_is_yielded_that_would_not_make_the_earlier_group_whole)
     expect_group("later", "RESCHEDULING n4 -");
 }
 
-TEST(a_job_that_has_preempted_waits_past_its_timeout_for_that_room)
+/* With a quick disk and a slow one. */
+TEST_REPEATED(a_job_that_has_preempted_waits_past_its_timeout_for_that_room, 2)
 {
     begin();
     add_node("n1", "CPU=1")->stubborn = true;
@@ -243,6 +244,7 @@ TEST(a_job_that_has_preempted_waits_past_its_timeout_for_that_room)
     submit("urgent", "CPU=1", .priority = 5, .timeout_ms = 1);
     pass(SECOND_MS);
     expect_job("urgent", "PENDING");
+    world.sync_ms = _i * SECOND_MS;
     pass(MINUTE_MS);
     expect_job("urgent", "RUNNING");
 }
