@@ -30,15 +30,19 @@ static const char *python_path(const struct rank_start *start, struct rank_order
                                struct arena *arena, struct error *error)
 {
     const char *prefix = programs_prefix(arena);
-    struct stat status;
-    if (stat(prefix, &status) == 0 && status.st_mode & S_IWOTH) {
-        error_set(error, ERROR_FAILED,
-                  "Gangway is installed in %s, where anybody can put code: install it elsewhere",
-                  prefix);
-        return NULL;
-    }
     const char *folder = arena_format(arena, "%s/" SITECUSTOMIZE_FOLDER, prefix);
     orders->needed_file = arena_format(arena, "%s/sitecustomize.py", folder);
+    for (char *path = arena_format(arena, "%s", orders->needed_file);
+         strlen(path) >= strlen(prefix) && strchr(path, '/'); *strrchr(path, '/') = '\0') {
+        struct stat status;
+        if (stat(path, &status) == 0 && status.st_mode & S_IWOTH) {
+            error_set(
+                error, ERROR_FAILED,
+                "Gangway is installed in %s, where anybody can put code: install it elsewhere",
+                path);
+            return NULL;
+        }
+    }
     const char *rest = "";
     EACH (variable, start->environment)
         if (text_starts_with(*variable, PYTHON_PATH))

@@ -432,5 +432,7 @@ def test_the_python_path_stays_in_the_installation_when_pip_moves_the_agent(clus
     show = "run -n 2 --ranks-per-node 1 --gpus 2 -- printenv PYTHONPATH"
     assert cluster.run(show).lines == [f"{cluster.folder}/share/gangway/python"] * 2
 
-    cluster.folder.chmod(0o1777)
-    assert "anybody can put code" in cluster.run(show, code=126).stderr
+    for folder in cluster.folder, cluster.folder / "share/gangway/python":
+        folder.chmod(0o1777)
+        assert f"{folder}, where anybody can put code" in cluster.run(show, code=126).stderr
+        folder.chmod(0o755)
