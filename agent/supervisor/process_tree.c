@@ -5,13 +5,15 @@
 #include "agent/supervisor/process_tree.h"
 
 #include "agent/supervisor/kernel_file.h"
+#include "agent/supervisor/login.h"
+#include "common/text.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -280,13 +282,28 @@ bool tree_is_busy(void)
     return busy;
 }
 
-/* It reads the link and does not follow it, since a file's mount may hang. */
+/* It does not follow the link, since a file's mount may hang. */
+static bool read_input_link(pid_t pid, char *target, size_t size)
+{
+    char folder[32], path[64];
+    snprintf(folder, sizeof(folder), "/proc/%d", pid);
+    snprintf(path, sizeof(path), "%s/fd/%d", folder, STDIN_FILENO);
+    if (readlink(path, target, size) > 0)
+        return true;
+    /* Only its own account may look, even with the capabilities of accounts.conf. */
+    struct stat owner;
+    if (errno != EACCES || stat(folder, &owner) != 0 || owner.st_uid == 0)
+        return false;
+    bool found = login_act_as(owner.st_uid, owner.st_gid) && readlink(path, target, size) > 0;
+    login_act_as_self();
+    return found;
+}
+
 static bool is_filter(pid_t pid, ino_t input)
 {
-    char path[64], target[64] = "", ranks_own[64];
-    snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, STDIN_FILENO);
+    char target[64] = "", ranks_own[64];
     snprintf(ranks_own, sizeof(ranks_own), "pipe:[%ju]", (uintmax_t)input);
-    return readlink(path, target, sizeof(target) - 1) > 0 && fnmatch("pipe:*", target, 0) == 0 &&
+    return read_input_link(pid, target, sizeof(target) - 1) && text_starts_with(target, "pipe:") &&
            strcmp(target, ranks_own) != 0;
 }
 

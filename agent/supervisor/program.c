@@ -17,6 +17,7 @@ enum kind {
     KIND_PLAIN,
     KIND_SHELL,
     KIND_LAUNCHER,
+    KIND_FILTER,
 };
 
 static const char *const shells[] = {"sh",    "bash", "dash", "ash",  "zsh", "ksh",
@@ -34,6 +35,10 @@ static const char *const launchers[] = {
     "timeout", "make", "xargs", "su", "runuser", "script", "strace",
 };
 /* clang-format on */
+
+/* These handle signals only to delete their files and die, with what they have not yet written. */
+static const char *const filters[] = {"gzip",  "pigz",   "xz",   "lzma",
+                                      "bzip2", "pbzip2", "sort", "pv"};
 
 static bool is_among(const char *word, const char *const *patterns, size_t count)
 {
@@ -68,6 +73,8 @@ static enum kind kind_of(const struct process *process)
         word = python_name(word, line + length);
     if (length > 0 && word >= line + length)
         return KIND_PLAIN;
+    if (is_among(word, filters, COUNT_OF(filters)))
+        return KIND_FILTER;
     return is_among(word, launchers, COUNT_OF(launchers)) ? KIND_LAUNCHER : KIND_PLAIN;
 }
 
@@ -131,7 +138,7 @@ static bool assign(struct cast *cast, const struct process *process, int signal,
         return false;
     enum kind kind = kind_of(process);
     bool handled = signal && handles(cast, process, kind, signal);
-    if (kind == KIND_PLAIN && (handled || !signal)) {
+    if (signal ? kind == KIND_PLAIN && handled : kind == KIND_PLAIN || kind == KIND_FILTER) {
         *part = PART_PROGRAM;
         return true;
     }
