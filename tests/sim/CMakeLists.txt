@@ -39,6 +39,7 @@ foreach(seed
   748475 # an earlier job is let in and placed in the turn that gives the first its start
   758311 # a start ends the earmark on a limit, so that eight teammates go ahead of it
   854861 # a node is drained and back within one turn, and a later group is placed in between
+  991270 # a later group is placed, and then a removal in the same turn gives the first a start
 )
   add_test(NAME simulator-${seed} COMMAND simulator --seed ${seed})
 endforeach()

@@ -313,6 +313,14 @@ static void check_short_groups_run(struct coordinator *core, const struct claim 
     arena_clear(&arena);
 }
 
+static bool has_placed_any(const struct coordinator *core)
+{
+    EACH_IN_CHAIN (group, core->groups.placed, struct group, placed)
+        if (was_just_placed(group))
+            return true;
+    return false;
+}
+
 void starts_take_log_line(const char *line)
 {
     last.has_resumed |= text_starts_with(line, "node_resume of ");
@@ -320,6 +328,10 @@ void starts_take_log_line(const char *line)
     last.has_drained |= text_starts_with(line, "node ") && strstr(line, " is DRAINING");
     /* A drain may end a start, and let others pass, even if it is over within the turn. */
     if (last.has_drained && text_starts_with(line, "node ") && strstr(line, " is ALIVE"))
+        last.first = (struct id){0};
+    /* A removal may give it a start, which those that have passed it already could not know of. */
+    if (!last.date_ms && text_starts_with(line, "group ") && strstr(line, " is REMOVED") &&
+        world.head.core && has_placed_any(world.head.core))
         last.first = (struct id){0};
     /* Those that passed it earlier in this turn had to leave room only for what it wanted then. */
     if (text_starts_with(line, "group_resize of ") && strstr(line, id_text(last.first).text))
