@@ -263,8 +263,9 @@ static void check_first(struct coordinator *core, const struct group *first)
     if (!last.date_ms &&
         (last.updated_revision != core->counters.updated_revision || last.has_resumed))
         return;
-    /* Its date may have counted on evictions to which it has no right now. */
-    if (last.was_guaranteed && first->line->access != ACCESS_GUARANTEED)
+    /* Its date may have counted on evictions to which it has no right now, but had in this turn. */
+    if (first->line->access != ACCESS_GUARANTEED &&
+        (last.was_guaranteed || (first->line->team && has_just_lost_guarantee(core, first->line))))
         return;
     /* The start that is left after a node's death must do without the room kept for an evictor,
      * which the books no longer show if that was placed elsewhere. */
