@@ -340,6 +340,19 @@ static void check_blame(const struct node *node)
             "%s is blamed, and no rank has failed there", node->entry.name);
 }
 
+static void check_use(const struct node *node)
+{
+    EACH (account, node->host.ledger) {
+        int64_t used = 0;
+        EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node) {
+            const struct account *own = ledger_account(&allocation->ledger, account->name);
+            used += own ? own->total - own->free : 0;
+        }
+        require(used == node->used[account - node->host.ledger.items],
+                "rule 6: the %s in use on %s is miscounted", account->name, node->entry.name);
+    }
+}
+
 static void check_node(const struct node *node)
 {
     struct load load = {0};
@@ -361,6 +374,7 @@ static void check_node(const struct node *node)
             node->entry.name);
     require(leases == node->leases, "rule 6: the leases of %s are miscounted", node->entry.name);
     check_ledger(&node->host.ledger, &load, node->entry.name);
+    check_use(node);
     check_blame(node);
 }
 

@@ -20,6 +20,7 @@ static void destroy(struct coordinator *core, struct entry *entry)
     outbox_clear(&node->session.queries);
     while (node->partings)
         node_drop_parting(node, node->partings);
+    free(node->used);
     free(node->health);
     free(node->spared);
     free(node->spec);
@@ -53,6 +54,7 @@ static void add_host(struct coordinator *core, struct node *node)
         .only_account = node->spec->switches_accounts ? NULL : node->spec->account,
         .ledger = ledger_for_node(&node->spec->capacity, &node->spec->devices),
     };
+    node->used = must_allocate(node->host.ledger.count, sizeof(*node->used));
     fleet_add(core->nodes.fleet, &node->host);
     core->nodes.generation++;
     drains_apply(core, node);

@@ -123,8 +123,7 @@ void allocation_gone(struct coordinator *core, struct allocation *allocation)
     fleet_touch(core->nodes.fleet, &allocation->node->host);
     RECORD(core, NODE_ROOM_FREED, .subject = &allocation->node->entry);
     chain_remove(&allocation->node->allocations, &allocation->of_node);
-    chain_remove(&allocation->node->leased, &allocation->leased);
-    allocation->node->leases -= allocation->leases;
+    allocation_count_leases(allocation, -1);
     chain_remove(&core->allocations.releasing, &allocation->releasing);
     destroy(core, allocation);
 }

@@ -263,12 +263,12 @@ static int compare_fit(const void *left, const void *right)
 bool lease_book(const struct job_spec *spec, struct allocation *allocation,
                 const struct index_list *picks)
 {
-    if (!ledger_take(allocation_ledger(allocation), lease_resources(spec, allocation), picks))
-        return false;
-    allocation->leases++;
-    chain_append(&allocation->node->leased, &allocation->leased);
-    allocation->node->leases++;
-    return true;
+    allocation_count_leases(allocation, -1);
+    bool fits =
+        ledger_take(allocation_ledger(allocation), lease_resources(spec, allocation), picks);
+    allocation->leases += fits;
+    allocation_count_leases(allocation, 1);
+    return fits;
 }
 
 /* Within a bundle too, the devices that are placed last are taken only if they must be. */
@@ -345,10 +345,10 @@ struct lease *leases_take(const struct job *job, struct arena *arena)
 void lease_return(struct coordinator *core, const struct job_spec *spec,
                   struct allocation *allocation, const struct index_list *picks)
 {
+    allocation_count_leases(allocation, -1);
     ledger_give(&allocation->ledger, lease_resources(spec, allocation), picks);
-    if (--allocation->leases == 0)
-        chain_remove(&allocation->node->leased, &allocation->leased);
-    allocation->node->leases--;
+    allocation->leases--;
+    allocation_count_leases(allocation, 1);
     if (!allocation->group)
         return;
     RECORD(core, GROUP_LEASING_CHANGED, .subject = &allocation->group->entry);

@@ -48,14 +48,9 @@ static void add_share(struct overview_piece *piece, struct device_run *device,
 static void add_allocation(struct overview_piece *piece, struct overview_node *view,
                            struct allocation *allocation)
 {
-    if (!allocation->booked || (!allocation->leases && !allocation->terms->picks.count))
+    if (!allocation->booked || !allocation->terms->picks.count)
         return;
     const struct ledger *ledger = allocation_ledger(allocation);
-    EACH (usage, view->resources) {
-        const struct account *account = ledger_account(ledger, usage->name);
-        if (account)
-            usage->used += amount_to_number(usage->name, account->total - account->free);
-    }
     EACH (devices, view->devices) {
         const struct account *account = ledger_account(ledger, devices->name);
         if (account)
@@ -126,11 +121,13 @@ static void list_node(struct overview_piece *piece, const struct entry *entry)
         EACH (usage, view.resources) {
             const struct account *account = ledger_account(&node->host.ledger, usage->name);
             usage->reserved = amount_to_number(usage->name, account->total - account->free);
+            usage->used =
+                amount_to_number(usage->name, node->used[account - node->host.ledger.items]);
             int64_t closed = out_of_service(node, account);
             usage->out_of_service = amount_to_number(usage->name, closed);
             usage->free = amount_to_number(usage->name, account->free - closed);
         }
-        if (node->leases || view.devices.count) {
+        if (view.devices.count) {
             EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node)
                 add_allocation(piece, &view, allocation);
             piece->core->work->steps += node->allocations.count;

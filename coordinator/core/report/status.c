@@ -70,10 +70,8 @@ static void add_node_usage(const struct coordinator *core, struct usage **table,
         usage->total += account->total;
         usage->reserved += account->total - account->free;
         usage->out_of_service += out_of_service(node, account);
+        usage->used += node->used[account - node->host.ledger.items];
     }
-    EACH_IN_CHAIN (allocation, node->leased, struct allocation, leased)
-        EACH (account, allocation->ledger)
-            usage_of(core, table, account->name)->used += account->total - account->free;
 }
 
 static int compare_usage(const void *a, const void *b)

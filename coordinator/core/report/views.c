@@ -25,9 +25,10 @@ enum {
 static uint32_t drained_leases(const struct coordinator *core, const struct node *node)
 {
     uint32_t count = 0;
-    if (drains_of(core, node).count)
-        EACH_IN_CHAIN (allocation, node->leased, struct allocation, leased)
-            count += allocation_is_drained(allocation) ? allocation->leases : 0;
+    if (node->leases && drains_of(core, node).count)
+        EACH_IN_CHAIN (allocation, node->allocations, struct allocation, of_node)
+            if (allocation->leases && allocation_is_drained(allocation))
+                count += allocation->leases;
     return count;
 }
 

@@ -18,6 +18,16 @@ struct ledger *allocation_ledger(struct allocation *allocation)
     return &allocation->ledger;
 }
 
+void allocation_count_leases(const struct allocation *allocation, int sign)
+{
+    struct node *node = allocation->node;
+    const struct ledger *books = &node->host.ledger;
+    node->leases += (uint32_t)sign * allocation->leases;
+    EACH (account, allocation->ledger)
+        node->used[ledger_account(books, account->name) - books->items] +=
+            sign * (account->total - account->free);
+}
+
 bool allocation_is_closed(const struct allocation *allocation, bool whole_node,
                           const struct ledger *ledger)
 {

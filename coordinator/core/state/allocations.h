@@ -29,7 +29,6 @@ struct allocation {
 
     UT_hash_handle hh;
     struct chain_link of_node;
-    struct chain_link leased;
     struct chain_link releasing;
 };
 
@@ -41,6 +40,9 @@ struct allocations {
 struct allocation *allocation_find(const struct coordinator *core, const struct bundle_key *key);
 
 struct ledger *allocation_ledger(struct allocation *allocation);
+
+/* Adds its leases to its node's counts, or with a sign of -1 takes them out. */
+void allocation_count_leases(const struct allocation *allocation, int sign);
 
 /* True if its node, or one of its devices, is being drained. */
 bool allocation_is_drained(const struct allocation *allocation);

@@ -38,7 +38,7 @@ struct node {
 
     struct host host; /* while it lives */
     struct chain allocations;
-    struct chain leased; /* those of them with leases */
+    int64_t *used; /* by leases, of each account of its ledger */
     struct chain sites;
     struct parting *partings; /* by bundle */
     uint32_t leases;
