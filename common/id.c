@@ -1,7 +1,6 @@
 #include "common/id.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 #include <strings.h>
@@ -40,7 +39,7 @@ bool id_parse(const char *text, struct id *id)
         return false;
     *id = (struct id){0};
     for (size_t i = 0; i < ID_DIGITS; i++) {
-        long digit = strchr(DIGITS, tolower((unsigned char)text[i])) - DIGITS;
+        int digit = text[i] <= '9' ? text[i] - '0' : (text[i] & 15) + 9;
         id->bytes[i / 2] = (uint8_t)(id->bytes[i / 2] << 4 | digit);
     }
     return true;

@@ -121,6 +121,8 @@ static bool read_field(struct reader *reader, const struct field *field,
 /* Fields usually come in their declared order, so the search starts at `next`. */
 static size_t find_field(const struct schema *schema, const msgpack_object *key, size_t next)
 {
+    if (schema->is_numbered && key->type == MSGPACK_OBJECT_POSITIVE_INTEGER)
+        return key->via.u64 < schema->field_count ? key->via.u64 : SIZE_MAX;
     for (size_t i = next; i < next + schema->field_count; i++) {
         size_t index = i < schema->field_count ? i : i - schema->field_count;
         if (is_text(key, schema->fields[index].name, schema->fields[index].name_size))

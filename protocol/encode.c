@@ -88,24 +88,27 @@ static void pack_text(struct buffer *out, const char *text)
 
 static void pack_field(struct buffer *out, const struct field *field, const void *value);
 
-static void pack_fields(struct buffer *out, struct field_list fields, const char *value,
-                        bool keep_zeros)
+static void pack_fields(struct buffer *out, const struct schema *schema, struct field_list fields,
+                        const char *value)
 {
     uint64_t present = 0;
     for (size_t i = 0; i < fields.count; i++)
-        if (keep_zeros || !is_zero(&fields.items[i], value + fields.items[i].offset))
+        if (schema->is_union || !is_zero(&fields.items[i], value + fields.items[i].offset))
             present |= UINT64_C(1) << i;
     msgpack_pack_map(INTO(out), (size_t)__builtin_popcountll(present));
     for (; present; present &= present - 1) {
         const struct field *field = &fields.items[__builtin_ctzll(present)];
-        msgpack_pack_str_with_body(INTO(out), field->name, field->name_size);
+        if (schema->is_numbered)
+            msgpack_pack_uint8(INTO(out), (uint8_t)(field - schema->fields));
+        else
+            msgpack_pack_str_with_body(INTO(out), field->name, field->name_size);
         pack_field(out, field, value + field->offset);
     }
 }
 
 static void pack_struct(struct buffer *out, const struct schema *schema, const void *value)
 {
-    pack_fields(out, schema_fields_in_use(schema, value), value, schema->is_union);
+    pack_fields(out, schema, schema_fields_in_use(schema, value), value);
 }
 
 static void pack_map_entry(struct buffer *out, const struct schema *schema, const char *item)
@@ -115,7 +118,7 @@ static void pack_map_entry(struct buffer *out, const struct schema *schema, cons
     if (schema->field_count == 2)
         pack_field(out, &fields[1], item + fields[1].offset);
     else
-        pack_fields(out, (struct field_list){fields + 1, schema->field_count - 1}, item, false);
+        pack_fields(out, schema, (struct field_list){fields + 1, schema->field_count - 1}, item);
 }
 
 static void pack_list(struct buffer *out, const struct field *field, const void *value)

@@ -81,8 +81,9 @@ struct schema {
     size_t size;
     const struct field *fields;
     size_t field_count;
-    bool is_union;  /* the struct starts with `kind`: 0 for none, else 1 + the field in use */
-    bool is_strict; /* see SCHEMA_STRICT_STRUCT */
+    bool is_union;    /* the struct starts with `kind`: 0 for none, else 1 + the field in use */
+    bool is_strict;   /* see SCHEMA_STRICT_STRUCT */
+    bool is_numbered; /* its fields are written by their positions, and read by those or by name */
 };
 
 /* Any `struct T_list`. Read and written by memcpy, since the types differ. */
@@ -199,7 +200,7 @@ void *schema_clone_into(const struct schema *schema, const void *value, void *bl
 #define SCHEMA_TABLE(self, union_, strict_, ...) \
     static const struct field self##_fields[] = {__VA_ARGS__}; \
     __attribute__((weak)) const struct schema self##_schema = \
-        {#self, sizeof(struct self), self##_fields, COUNT_OF(self##_fields), union_, strict_}
+        {#self, sizeof(struct self), self##_fields, COUNT_OF(self##_fields), union_, strict_, false}
 #define SCHEMA_NAMES(self, ...) \
     static const char *self##_texts[] = {__VA_ARGS__}; \
     __attribute__((weak)) const struct text_list self##_names = {self##_texts, COUNT_OF(self##_texts)}

@@ -41,7 +41,8 @@ DYING_WHILE_FORGETTING = """
 static _Atomic int is_written;
 ssize_t pwrite64(int file, const void *data, size_t size, off_t offset)
 {
-    is_written |= memmem(data, size, "forgetting", 10) != 0;
+    /* Field 4 of the cluster's record: a list of one, which starts with an id. */
+    is_written |= memmem(data, size, "\\x04\\x91\\x82\\x00\\xc4\\x10", 6) != 0;
     return syscall(SYS_pwrite64, file, data, size, offset);
 }
 int fdatasync(int file)

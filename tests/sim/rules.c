@@ -3,6 +3,7 @@
  * check goes by the disk, the process table or what a client was told, rather than by the books.
  */
 #include "coordinator/core/jobs/commands.h"
+#include "coordinator/core/persist/format.h"
 #include "coordinator/core/schedule/claims.h"
 #include "coordinator/core/schedule/queue.h"
 #include "coordinator/core/state/state.h"
@@ -298,16 +299,16 @@ void check_stored(const struct record_change *change)
     struct node_record node;
     struct drains_record drains;
     struct user_record user;
-    if (kind == RECORD_GROUP && codec_decode(&group_record_schema, bytes, &arena, &group, NULL))
+    const struct schema *schema = stored_schema((int)kind);
+    if (kind == RECORD_GROUP && codec_decode(schema, bytes, &arena, &group, NULL))
         check_stored_group(key, &group);
-    else if (kind == RECORD_JOB && codec_decode(&job_record_schema, bytes, &arena, &job, NULL))
+    else if (kind == RECORD_JOB && codec_decode(schema, bytes, &arena, &job, NULL))
         check_stored_job(key, &job);
-    else if (kind == RECORD_NODE && codec_decode(&node_record_schema, bytes, &arena, &node, NULL))
+    else if (kind == RECORD_NODE && codec_decode(schema, bytes, &arena, &node, NULL))
         check_stored_node(&node);
-    else if (kind == RECORD_DRAINS &&
-             codec_decode(&drains_record_schema, bytes, &arena, &drains, NULL))
+    else if (kind == RECORD_DRAINS && codec_decode(schema, bytes, &arena, &drains, NULL))
         told_stored_drains(&drains);
-    else if (kind == RECORD_USER && codec_decode(&user_record_schema, bytes, &arena, &user, NULL))
+    else if (kind == RECORD_USER && codec_decode(schema, bytes, &arena, &user, NULL))
         people_note_stored(&user);
     else
         require(kind < RECORD_DRAINS || kind == RECORD_ENVIRONMENT || kind > RECORD_USER,

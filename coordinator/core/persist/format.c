@@ -2,6 +2,9 @@
  * The store's own tables for its types. Records borrow C structs from the protocol, but never their
  * tables: a field or name is stored only if it stands here or in state/records.h. So no change to a
  * message or a listing can change the store.
+ *
+ * A field is stored by its position, since names would be two thirds of a record. So a new one goes
+ * last. Format 1 has the names.
  */
 #include "coordinator/core/persist/format.h"
 #include "protocol/agent_messages.h"
@@ -19,7 +22,7 @@
 #define SCHEMA_TABLE(self, union_, strict_, ...) \
     static const struct field self##_fields[] = {__VA_ARGS__}; \
     static const struct schema self##_stored = \
-        {#self, sizeof(struct self), self##_fields, COUNT_OF(self##_fields), union_, strict_}
+        {#self, sizeof(struct self), self##_fields, COUNT_OF(self##_fields), union_, strict_, true}
 #define SCHEMA_NAMES(self, ...) \
     static const char *self##_texts[] = {__VA_ARGS__}; \
     static const struct text_list self##_stored = {self##_texts, COUNT_OF(self##_texts)}

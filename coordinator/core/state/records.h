@@ -3,8 +3,8 @@
  * each kind after those that it refers to, in the order they came. persist/format.c says how the
  * types that are borrowed from the protocol are stored.
  *
- * Every later version must read these. A field may be added if its zero keeps the old meaning;
- * anything else needs a new store format and a migration.
+ * Every later version must read these. A field may be added at the end, if its zero keeps the old
+ * meaning; anything else needs a new store format and a migration.
  */
 #pragma once
 

@@ -3,6 +3,7 @@
 #include "coordinator/core/state/records.h"
 #include "tests/unit/test.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* A field that is left out here would be lost at a restart. */
@@ -31,4 +32,28 @@ TEST(every_field_of_a_record_is_stored_by_a_table_of_the_stores_own)
     expect_all_stored(&node_record_schema, stored_schema(RECORD_NODE));
     expect_all_stored(&group_record_schema, stored_schema(RECORD_GROUP));
     expect_all_stored(&job_record_schema, stored_schema(RECORD_JOB));
+}
+
+static void expect_pinned(const struct schema *schema, const char *pinned)
+{
+    struct sentence line = {0};
+    sentence_add(&line, "\n%s:", schema->name);
+    for (size_t i = 0; i < schema->field_count; i++) {
+        sentence_add(&line, " %s", schema->fields[i].name);
+        if (schema->fields[i].schema)
+            expect_pinned(schema->fields[i].schema, pinned);
+    }
+    sentence_add(&line, "\n");
+    ck_assert_msg(strstr(pinned, line.text), "stored_fields.txt does not have%s", line.text);
+}
+
+TEST(no_stored_field_has_changed_its_position)
+{
+    static char pinned[1 << 14];
+    FILE *file = fopen(STORED_FIELDS, "re");
+    ck_assert_ptr_nonnull(file);
+    ck_assert_uint_lt(fread(pinned, 1, sizeof(pinned), file), sizeof(pinned));
+    fclose(file);
+    for (int kind = 0; kind < RECORD_KINDS; kind++)
+        expect_pinned(stored_schema(kind), pinned);
 }

@@ -1,4 +1,5 @@
 /* Restarts, and stores that fail, were wiped or are old. */
+#include "coordinator/core/persist/format.h"
 #include "coordinator/core/state/records.h"
 #include "tests/unit/coordinator/fixture.h"
 
@@ -339,8 +340,8 @@ TEST(a_reason_that_was_stored_at_any_length_is_cut_as_it_is_loaded)
         stored = stored->hh.next;
     struct arena arena = {0};
     struct group_record record;
-    ck_assert(codec_decode(&group_record_schema, (struct bytes){stored->data, stored->size}, &arena,
-                           &record, NULL));
+    ck_assert(codec_decode(stored_schema(RECORD_GROUP), (struct bytes){stored->data, stored->size},
+                           &arena, &record, NULL));
     record.entry.note = arena_format(&arena, "%0*d", 10 * MAX_SENTENCE_BYTES, 0);
     struct buffer longer = {0};
     ck_assert(codec_encode(&group_record_schema, &record, &longer, NULL));

@@ -29,8 +29,14 @@ static void note(const struct field *field)
         VECTOR_PUSH(seen, field);
 }
 
-static const struct field *field_named(const struct schema *schema, msgpack_object_str name)
+static const struct field *field_of(const struct schema *schema, const msgpack_object *key)
 {
+    if (schema->is_numbered) {
+        ck_assert_int_eq(key->type, MSGPACK_OBJECT_POSITIVE_INTEGER);
+        ck_assert_msg(key->via.u64 < schema->field_count, "%s has lost a field", schema->name);
+        return &schema->fields[key->via.u64];
+    }
+    msgpack_object_str name = key->via.str;
     for (size_t i = 0; i < schema->field_count; i++)
         if (strlen(schema->fields[i].name) == name.size &&
             memcmp(schema->fields[i].name, name.ptr, name.size) == 0)
@@ -49,7 +55,7 @@ static void note_fields(const struct schema *schema, const msgpack_object *value
     }
     ck_assert_int_eq(value->type, MSGPACK_OBJECT_MAP);
     for (uint32_t i = 0; i < value->via.map.size; i++) {
-        const struct field *field = field_named(schema, value->via.map.ptr[i].key.via.str);
+        const struct field *field = field_of(schema, &value->via.map.ptr[i].key);
         const msgpack_object *inner = &value->via.map.ptr[i].val;
         note(field);
         if (field->kind == FIELD_MAP) { /* its entries are pairs, without names */
