@@ -40,7 +40,11 @@ SCHEMA_STRUCT(mpi_orders,
     (COUNT, first_rank, MAX_BUNDLES)); /* the job's rank that is the world's rank 0 */
 /* clang-format on */
 
-/* Each is sent before the rank is answered, so the agent has it before the rank can have ended. */
+/*
+ * A rank may end before the server has read its last words: MPICH waits for no answer to MPI_Abort,
+ * and libpmix only briefly for one to MPI_Finalize. So each JOINED is followed by a FINALIZED, an
+ * ABORTED or a LEFT, which the agent waits for.
+ */
 struct mpi_news {
     enum {
         MPI_NEWS_GREETED, /* by a rank that has yet to be recognised, and then is JOINED */
@@ -48,6 +52,7 @@ struct mpi_news {
         MPI_NEWS_FINALIZED,
         MPI_NEWS_ABORTED, /* with `code` */
         MPI_NEWS_FAILED,  /* the ranks cannot go on, for the reason in `text` */
+        MPI_NEWS_LEFT,    /* its connection has ended without MPI_Finalize */
     } kind;
     uint32_t rank; /* in the world */
     int code;

@@ -23,6 +23,7 @@ enum {
 struct pmi_client {
     ev_io socket;
     int64_t rank; /* -1 until it has said */
+    bool finalized;
     struct chain_link in_barrier;
     size_t size;
     char line[MAX_PMI_LINE_BYTES];
@@ -162,6 +163,7 @@ static bool serve(struct pmi_client *client, const struct pmi_line *line)
     } else if (strcmp(command, "barrier_in") == 0) {
         serve_barrier(client);
     } else if (strcmp(command, "finalize") == 0) {
+        client->finalized = true;
         tell_agent((struct mpi_news){MPI_NEWS_FINALIZED, .rank = rank});
         answer(client, "cmd=finalize_ack\n");
     } else if (strcmp(command, "abort") == 0) {
@@ -192,6 +194,8 @@ static void on_readable(struct ev_loop *loop, ev_io *socket, int events)
     }
     if (open)
         return;
+    if (client->rank >= 0 && !client->finalized)
+        tell_agent((struct mpi_news){MPI_NEWS_LEFT, .rank = (uint32_t)client->rank});
     chain_remove(&barrier, &client->in_barrier);
     ev_io_stop(loop, socket);
     close(socket->fd);

@@ -63,6 +63,31 @@ static pmix_status_t on_abort(const pmix_proc_t *process, void *object, int code
     return PMIX_SUCCESS;
 }
 
+static bool is_ours(const pmix_proc_t *process)
+{
+    return strcmp(process->nspace, server.space) == 0;
+}
+
+static void tell_left(const pmix_proc_t *process)
+{
+    if (is_ours(process))
+        tell_agent((struct mpi_news){MPI_NEWS_LEFT, .rank = process->rank});
+}
+
+/* Only for ranks that have not finalized. Those that were lost at the same time are in `info`. */
+static void on_lost(size_t handler, pmix_status_t status, const pmix_proc_t *process,
+                    pmix_info_t *info, size_t info_count, pmix_info_t *results, size_t result_count,
+                    pmix_event_notification_cbfunc_fn_t done, void *context)
+{
+    (void)handler, (void)status, (void)results, (void)result_count;
+    tell_left(process);
+    for (size_t i = 0; i < info_count; i++)
+        if (PMIX_CHECK_KEY(&info[i], PMIX_PROCID) && info[i].value.data.proc->rank != process->rank)
+            tell_left(info[i].value.data.proc);
+    if (done)
+        done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, context);
+}
+
 struct callback {
     pmix_modex_cbfunc_t done;
     void *context;
@@ -81,11 +106,6 @@ static void on_exchanged(void *context, struct bytes data)
     char *copy = data.size ? memcpy(must_allocate(data.size, 1), data.data, data.size) : NULL;
     callback->done(PMIX_SUCCESS, copy, data.size, callback->context, free, copy);
     free(callback);
-}
-
-static bool is_ours(const pmix_proc_t *process)
-{
-    return strcmp(process->nspace, server.space) == 0;
 }
 
 static int compare_ranks(const void *a, const void *b)
@@ -269,6 +289,13 @@ static bool find_listener(void)
     return true;
 }
 
+static bool watch_connections(void)
+{
+    pmix_status_t handler = PMIx_Register_event_handler(&(pmix_status_t){PMIX_ERR_LOST_CONNECTION},
+                                                        1, NULL, 0, on_lost, NULL, NULL);
+    return handler >= 0 || succeeded(handler, "watch the ranks' connections");
+}
+
 static bool start(void)
 {
     static pmix_server_module_t module = {.client_connected = on_connected,
@@ -294,7 +321,7 @@ static bool start(void)
     pmix_data_array_t info = to_array(list);
     bool started = succeeded(PMIx_server_init(&module, info.array, info.size), "start");
     PMIX_DATA_ARRAY_DESTRUCT(&info);
-    return started && register_ranks() && find_listener();
+    return started && watch_connections() && register_ranks() && find_listener();
 }
 
 static bool is_running(void)
@@ -317,6 +344,8 @@ void pmix_server_prepare(void)
     setenv("PMIX_MCA_gds", "hash", 1);
     setenv("PMIX_MCA_psec", "native", 1);
     setenv("PMIX_MCA_pcompress_base_silence_warning", "1", 1);
+    /* Or a lost connection would be reported a second late. */
+    setenv("PMIX_MCA_pmix_event_caching_window", "0", 1);
     /* libpmix surveys the machine, which takes long with GPUs. The ranks make their own survey. */
     setenv("HWLOC_SYNTHETIC", "pu:1", 1);
     setenv("HWLOC_PLUGINS_PATH", "", 1);

@@ -17,6 +17,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+    SERVER_PATIENCE_S = 10,
+};
+
 /* The ranks of one attempt, or of one of its roles, on this node. It lasts while it has a member or
  * a server. */
 struct mpi_world {
@@ -34,7 +38,7 @@ struct mpi_world {
 struct mpi {
     struct ev_loop *loop;
     const struct agent_settings *settings;
-    mpi_stop *stop;
+    struct mpi_handlers handlers;
     struct program program;
     struct error missing; /* why there is no program, which fails only the jobs that need it */
     char folder_prefix[40];
@@ -62,16 +66,28 @@ static void purge_earlier_folders(int events, void *context)
     leftovers_sweep(mpi->folder_prefix, is_used, mpi);
 }
 
-struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings, mpi_stop *stop)
+struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings,
+                    struct mpi_handlers handlers)
 {
     struct mpi *mpi = NEW(struct mpi);
-    *mpi = (struct mpi){loop, settings, .stop = stop};
+    *mpi = (struct mpi){loop, settings, .handlers = handlers};
     program_find(&mpi->program, MPI_PROGRAM, &mpi->missing);
     snprintf(mpi->folder_prefix, sizeof(mpi->folder_prefix), "/dev/shm/" MPI_PROGRAM ".%llx.",
              survivors_mark_of(settings->folder));
     /* From the loop, by when any worlds have been taken over. */
     ev_once(loop, -1, 0, 0, purge_earlier_folders, mpi);
     return mpi;
+}
+
+static bool is_heard_out(const struct mpi_member *member)
+{
+    return !member->connections || member->exit_code;
+}
+
+static void end_wait_if_heard_out(struct mpi_member *member)
+{
+    if (ev_is_active(&member->wait) && is_heard_out(member))
+        ev_feed_event(member->world->mpi->loop, &member->wait, EV_TIMER);
 }
 
 static void fail_member(struct mpi_member *member, uint32_t exit_code, const char *reason)
@@ -81,7 +97,8 @@ static void fail_member(struct mpi_member *member, uint32_t exit_code, const cha
     member->exit_code = exit_code;
     member->reason = must_copy_text(reason);
     text_make_printable(member->reason);
-    member->world->mpi->stop(member);
+    member->world->mpi->handlers.stop(member);
+    end_wait_if_heard_out(member);
 }
 
 static void fail_world(struct mpi_world *world, const char *reason)
@@ -95,14 +112,18 @@ static void fail_world(struct mpi_world *world, const char *reason)
 static void take_news_of(struct mpi_member *member, const struct mpi_news *news)
 {
     struct error reason;
-    if (news->kind != MPI_NEWS_ABORTED) {
-        member->joined = true;
-        member->unfinalized = news->kind == MPI_NEWS_JOINED;
-        return;
+    if (news->kind == MPI_NEWS_JOINED) {
+        member->joined = member->unfinalized = true;
+        member->connections++;
+    } else if (news->kind == MPI_NEWS_ABORTED) {
+        error_set(&reason, ERROR_FAILED, "rank %u called MPI_Abort with code %d", member->rank,
+                  news->code);
+        fail_member(member, (uint8_t)news->code ?: EXIT_FAILURE, reason.message);
+    } else {
+        member->unfinalized &= news->kind != MPI_NEWS_FINALIZED;
+        member->connections -= member->connections > 0;
+        end_wait_if_heard_out(member);
     }
-    error_set(&reason, ERROR_FAILED, "rank %u called MPI_Abort with code %d", member->rank,
-              news->code);
-    fail_member(member, (uint8_t)news->code ?: EXIT_FAILURE, reason.message);
 }
 
 static void take_news(struct mpi_world *world)
@@ -268,6 +289,26 @@ bool mpi_enter(struct mpi *mpi, struct mpi_member *member, const struct rank_sta
     return mpi_add_variables(&world->place, start, orders, arena, error);
 }
 
+static void on_wait_over(struct ev_loop *loop, ev_timer *wait, int events)
+{
+    (void)events;
+    struct mpi_member *member = CONTAINER_OF(wait, struct mpi_member, wait);
+    ev_timer_stop(loop, wait);
+    member->world->mpi->handlers.heard(member);
+}
+
+bool mpi_await(struct mpi_member *member)
+{
+    if (!member->world)
+        return false;
+    take_news(member->world);
+    if (is_heard_out(member))
+        return false;
+    ev_timer_init(&member->wait, on_wait_over, SERVER_PATIENCE_S, 0);
+    ev_timer_start(member->world->mpi->loop, &member->wait);
+    return true;
+}
+
 void mpi_judge(struct mpi_member *member, struct rank_outcome *outcome, struct arena *arena)
 {
     if (!member->world || outcome->end == END_FENCED || outcome->end == END_LOST)
@@ -279,7 +320,10 @@ void mpi_judge(struct mpi_member *member, struct rank_outcome *outcome, struct a
         reason = arena_format(arena, "rank %u ended without calling MPI_Init, or " MPI_REFUSAL,
                               member->rank);
     if (succeeds && member->unfinalized)
-        reason = arena_format(arena, "rank %u exited without calling MPI_Finalize", member->rank);
+        reason = arena_format(arena, "rank %u exited%s MPI_Finalize", member->rank,
+                              member->connections ? ", and " MPI_PROGRAM
+                                                    " has not said whether it called"
+                                                  : " without calling");
     if (!reason)
         return;
     const char *lines = outcome->detail ?: "";
@@ -350,8 +394,11 @@ struct handed_world_list mpi_hand_over(const struct mpi *mpi, struct parcel *par
 struct handed_member mpi_member_hand_over(const struct mpi_member *member)
 {
     return (struct handed_member){member->world ? member->world->place.folder : NULL,
-                                  member->joined, member->unfinalized, member->exit_code,
-                                  member->reason};
+                                  member->joined,
+                                  member->unfinalized,
+                                  member->exit_code,
+                                  member->reason,
+                                  member->connections};
 }
 
 static void renew_orders(int events, void *context)
@@ -397,6 +444,7 @@ void mpi_member_take_over(struct mpi *mpi, struct mpi_member *member, uint32_t r
         .rank = rank,
         .joined = handed->joined,
         .unfinalized = handed->unfinalized,
+        .connections = handed->connections,
         .exit_code = handed->exit_code,
         .reason = handed->exit_code ? must_copy_text(handed->reason) : NULL,
     };

@@ -19,18 +19,29 @@ struct mpi_member {
     uint32_t rank;
     bool joined;
     bool unfinalized;
-    uint32_t exit_code; /* if not zero, it has failed, for this reason: */
+    uint32_t connections; /* of which the server has yet to tell the end */
+    ev_timer wait;        /* active from the rank's end until the server has */
+    uint32_t exit_code;   /* if not zero, it has failed, for this reason: */
     char *reason;
 };
 
-/* Stops a rank that has failed. */
-typedef void mpi_stop(struct mpi_member *member);
+struct mpi_handlers {
+    void (*stop)(struct mpi_member *member);  /* it has failed */
+    void (*heard)(struct mpi_member *member); /* from the loop: see mpi_await */
+};
 
-struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings, mpi_stop *stop);
+struct mpi *mpi_new(struct ev_loop *loop, const struct agent_settings *settings,
+                    struct mpi_handlers handlers);
 
 /* Adds to the rank's orders the variables that lead MPI to its server. */
 bool mpi_enter(struct mpi *mpi, struct mpi_member *member, const struct rank_start *start,
                struct rank_orders *orders, struct arena *arena, struct error *error);
+
+/*
+ * For a rank that has exited. True if its server may have yet to read its last words. `heard` is
+ * then called when it has, or has had long enough.
+ */
+bool mpi_await(struct mpi_member *member);
 
 /* For a rank that has ended. It may turn `outcome` into a failure, with a detail in `arena`. */
 void mpi_judge(struct mpi_member *member, struct rank_outcome *outcome, struct arena *arena);
@@ -61,7 +72,8 @@ SCHEMA_STRUCT(handed_member,
     (BOOL, joined, ),
     (BOOL, unfinalized, ),
     (COUNT, exit_code, 255),
-    (TEXT, reason, MAX_SENTENCE_BYTES));
+    (TEXT, reason, MAX_SENTENCE_BYTES),
+    (COUNT, connections, UINT32_MAX));
 /* clang-format on */
 
 struct handed_world_list mpi_hand_over(const struct mpi *mpi, struct parcel *parcel);

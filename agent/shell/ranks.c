@@ -29,6 +29,7 @@ struct rank {
     struct rank_key key;
     struct attempt_name name;
     pid_t supervisor;
+    bool has_ended; /* it then lasts only until its MPI server has read its last words */
     struct board *board;
     int board_file;                   /* for the agent that follows a restart */
     char account[MAX_NAME_BYTES + 1]; /* these two are empty unless it is a user's */
@@ -101,16 +102,21 @@ static void leave_board(struct rank *rank)
     close(rank->board_file);
 }
 
+static void note_end(struct rank *rank)
+{
+    rank->has_ended = true;
+    keep_output_marked(rank);
+    note_trouble(rank);
+    watch_leave(rank->ranks->watch, &rank->watched);
+    ev_io_stop(rank->ranks->loop, &rank->socket);
+}
+
 static void finish(struct rank *rank, const struct rank_outcome *outcome)
 {
     struct ranks *ranks = rank->ranks;
-    keep_output_marked(rank);
-    note_trouble(rank);
-    watch_leave(ranks->watch, &rank->watched);
     ranks->handlers.ended(ranks->handlers.context, rank->key, outcome);
     if (rank->input.pipe >= 0)
         ranks->handlers.streams_moved(ranks->handlers.context, rank->name.job);
-    ev_io_stop(ranks->loop, &rank->socket);
     close(rank->socket.fd);
     input_close(&rank->input, ranks->loop);
     leave_board(rank);
@@ -132,6 +138,13 @@ static void finish_as_reported(struct rank *rank)
     arena_clear(&arena);
 }
 
+static void end_as_reported(struct rank *rank)
+{
+    note_end(rank);
+    if (rank->board->end != END_EXITED || !mpi_await(&rank->mpi))
+        finish_as_reported(rank);
+}
+
 static void finish_as_lost(struct rank *rank)
 {
     struct arena arena = {0};
@@ -149,6 +162,7 @@ static void finish_as_lost(struct rank *rank)
     int64_t deadline_us = rank->board->deadline_us;
     enum lease_end end =
         deadline_us && clock_now().steady_us >= deadline_us ? END_FENCED : END_LOST;
+    note_end(rank);
     finish(rank, &(struct rank_outcome){end, SIGNAL_EXIT_BASE + SIGKILL, SIGKILL, detail, 0});
     arena_clear(&arena);
 }
@@ -208,7 +222,7 @@ static void on_child(struct ev_loop *loop, ev_child *child, int events)
         return;
     HASH_DELETE(by_supervisor, ranks->by_supervisor, rank);
     if (rank->board->ended)
-        finish_as_reported(rank);
+        end_as_reported(rank);
     else
         lose(rank, child->rstatus);
 }
@@ -226,7 +240,7 @@ static void on_nudge(struct ev_loop *loop, ev_io *socket, int events)
     if (board->ended) {
         HASH_DELETE(by_supervisor, rank->ranks->by_supervisor, rank);
         VECTOR_PUSH(rank->ranks->exiting, rank->supervisor);
-        finish_as_reported(rank);
+        end_as_reported(rank);
         return;
     }
     keep_output_marked(rank);
@@ -259,6 +273,11 @@ static void stop(struct rank *rank, bool at_once)
 static void on_mpi_failure(struct mpi_member *member)
 {
     stop(CONTAINER_OF(member, struct rank, mpi), false);
+}
+
+static void on_mpi_heard(struct mpi_member *member)
+{
+    finish_as_reported(CONTAINER_OF(member, struct rank, mpi));
 }
 
 static void on_excess(struct watched *watched)
@@ -297,7 +316,7 @@ struct ranks *ranks_new(struct ev_loop *loop, const struct agent_settings *setti
         free(ranks);
         return NULL;
     }
-    ranks->mpi = mpi_new(loop, settings, on_mpi_failure);
+    ranks->mpi = mpi_new(loop, settings, (struct mpi_handlers){on_mpi_failure, on_mpi_heard});
     snprintf(ranks->folder_prefix, sizeof(ranks->folder_prefix), PRIVATE_FOLDER_PREFIX "%llx.",
              survivors_mark_of(settings->folder));
     /* From the loop, by when any ranks have been taken over. */
@@ -515,6 +534,7 @@ struct handed_ranks ranks_hand_over(const struct ranks *ranks, struct parcel *pa
             .lost_status = {chain_holds(&ranks->lost, &rank->in_lost), rank->lost_status},
             .private_folder = rank->private_folder,
             .account = rank->account,
+            .has_ended = rank->has_ended,
         };
     }
     return handed;
@@ -532,6 +552,12 @@ bool ranks_can_take_over(const struct handed_ranks *handed, struct error *error)
     return true;
 }
 
+static void end_again(int events, void *rank)
+{
+    (void)events;
+    end_as_reported(rank);
+}
+
 /* Nudges that were sent meanwhile are still in its socket. */
 static bool take_over(struct ranks *ranks, const struct handed_rank *handed, struct error *error)
 {
@@ -541,6 +567,7 @@ static bool take_over(struct ranks *ranks, const struct handed_rank *handed, str
     struct rank *rank = new_rank(ranks, (struct rank_key){handed->round, handed->rank},
                                  handed->cluster, handed->attempt);
     rank->supervisor = (pid_t)handed->supervisor;
+    rank->has_ended = handed->has_ended;
     rank->board = board;
     rank->board_file = (int)handed->board;
     rank->fence_after_us = handed->fence_after_us;
@@ -551,10 +578,13 @@ static bool take_over(struct ranks *ranks, const struct handed_rank *handed, str
     room_readmit(&ranks->output->room, &rank->tenant, &board->output);
     watch_enter(ranks->watch, &rank->watched, rank->key, &board->usage, on_excess);
     ev_io_init(&rank->socket, on_nudge, (int)handed->socket, EV_READ);
-    ev_io_start(ranks->loop, &rank->socket);
+    if (!handed->has_ended)
+        ev_io_start(ranks->loop, &rank->socket);
     HASH_ADD(by_key, ranks->by_key, key, sizeof(rank->key), rank);
     if (handed->lost_status.set)
         lose(rank, (int)handed->lost_status.value);
+    else if (handed->has_ended)
+        ev_once(ranks->loop, -1, 0, 0, end_again, rank);
     else
         HASH_ADD(by_supervisor, ranks->by_supervisor, supervisor, sizeof(rank->supervisor), rank);
     return true;

@@ -57,7 +57,8 @@ SCHEMA_STRUCT(handed_rank,
     (INT, fence_after_us, ),
     (MAYBE_INT, lost_status, ),
     (TEXT, private_folder, MAX_PATH_BYTES),
-    (TEXT, account, MAX_NAME_BYTES));
+    (TEXT, account, MAX_NAME_BYTES),
+    (BOOL, has_ended, ));               /* and waits only for its MPI server */
 
 SCHEMA_STRUCT(handed_ranks,
     (LIST, ranks, handed_rank),

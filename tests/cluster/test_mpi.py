@@ -13,7 +13,7 @@ import pytest
 
 from harness import BIN, freeze, frozen, kill, nodes_of, wait_until
 from harness.processes import listening, named
-from harness.tools import MPI_ON_LOOPBACK, tool
+from harness.tools import MPI_ON_LOOPBACK, preloading, tool
 
 RING = Path(__file__).with_name("mpi") / "ring.c"
 FRAMEWORKS = os.environ.get("GANGWAY_FRAMEWORKS")
@@ -188,14 +188,84 @@ def test_two_jobs_on_one_node_are_two_worlds(cluster, one_node, ring):
 
 @pytest.mark.sanitized
 @both
-def test_mpi_abort_fails_the_job_with_its_code_through_any_wrapper(
-    cluster, two_hosts, ring, library
-):
-    # From 4.1 MPICH does not wait to be heard, so a wrapper that ended could overtake its word.
-    script = f"{ring} abort; {'sleep 600' if library == 'mpich' else ':'}"
+def test_mpi_abort_fails_the_job_with_its_code_through_any_wrapper(cluster, two_hosts, ring):
+    script = f"{ring} abort; :"
     done = cluster.run("run --name job -n 2 --ranks-per-node 1 -- sh -c", script, code=7)
     assert "rank 1 called MPI_Abort with code 7" in done.stderr
     assert cluster.job("job")["failure"]["rank"] == 1
+
+
+SLOW_SERVER = """
+#define _GNU_SOURCE
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { FINALIZED = 2, ABORTED };
+
+/* The server keeps such news from the agent until there is a file. */
+ssize_t send(int socket, const int *kind, size_t size, int flags)
+{
+    if (socket == 3 && getenv("HEARD") && size > 512 && (*kind == FINALIZED || *kind == ABORTED))
+        while (access(getenv("HEARD"), F_OK) != 0)
+            usleep(10000);
+    return syscall(SYS_sendto, socket, kind, size, flags, NULL, 0);
+}
+
+/* Any MPICH aborts as it does from 4.1, without waiting for an answer. */
+ssize_t write(int file, const void *data, size_t size)
+{
+    ssize_t written = syscall(SYS_write, file, data, size);
+    if (size > 9 && memcmp(data, "cmd=abort", 9) == 0)
+        _exit(7);
+    return written;
+}
+"""
+
+
+def end_unheard(cluster, command):
+    """Returns when rank 1 is gone, and its server will tell how once there is the file `heard`."""
+    preload = preloading(cluster, SLOW_SERVER)
+    cluster.start_head()
+    cluster.add_nodes(2, env={**preload, "HEARD": cluster.work / "heard"})
+    script = f"echo $PPID > supervisor.$RANK; LD_PRELOAD={preload['LD_PRELOAD']} {command}"
+    run = cluster.background(f"run -n 2 --ranks-per-node 1 {MPI_ON_LOOPBACK} -- sh -c", script)
+    supervisor = wait_until(lambda: int((cluster.work / "supervisor.1").read_text()), "rank 1")
+    wait_until(lambda: not psutil.pid_exists(supervisor), "the agent to see rank 1 end")
+    return run
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("library", ["mpich"])
+@pytest.mark.parametrize("code", [0, 3])
+def test_mpi_abort_counts_though_the_rank_ends_before_it_is_heard(cluster, ring, code):
+    run = end_unheard(cluster, f"{ring} abort; exit {code}")
+    (cluster.work / "heard").touch()
+    assert "rank 1 called MPI_Abort with code 7" in run.wait(7).stderr
+
+
+@pytest.mark.parametrize("library", ["openmpi"])
+def test_mpi_finalize_counts_though_the_rank_ends_before_it_is_heard(cluster, ring):
+    """libpmix waits only two seconds for the answer."""
+    run = end_unheard(cluster, ring)
+    (cluster.work / "heard").touch()
+    assert sorted(run.wait().lines) == world(1, 1)
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("library", ["mpich"])
+def test_a_restart_does_not_forget_a_rank_that_has_ended_unheard(cluster, ring):
+    run = end_unheard(cluster, f"{ring} abort; :")
+    cluster.run("restart --nodes-only")
+    (cluster.work / "heard").touch()
+    assert "rank 1 called MPI_Abort with code 7" in run.wait(7).stderr
+
+
+@pytest.mark.parametrize("library", ["mpich"])
+def test_a_server_that_hangs_does_not_keep_a_job_from_ending(cluster, ring):
+    run = end_unheard(cluster, f"{ring} abort; :")
+    assert "has not said whether it called MPI_Finalize" in run.wait(1).stderr
 
 
 @both
