@@ -18,10 +18,13 @@
 
 enum {
     STAT_STATE_FIELD = 3,
+    STAT_FLAGS_FIELD = 9,
+    STAT_CHILD_FAULTS_FIELD = 11,
     STAT_FIRST_TIME_FIELD = 14,
     STAT_LAST_TIME_FIELD = 17,
     STAT_THREADS_FIELD = 20,
     STAT_STARTED_FIELD = 22,
+    PF_FORKNOEXEC = 0x40,
     MAX_WALKS = 3,
 };
 
@@ -50,6 +53,8 @@ static bool process_read(pid_t pid, struct process *process)
         numbers[i] = strtoll(field, &field, 10);
     process->parent = (pid_t)numbers[STAT_STATE_FIELD + 1];
     process->group = (pid_t)numbers[STAT_STATE_FIELD + 2];
+    process->forked = numbers[STAT_FLAGS_FIELD] & PF_FORKNOEXEC;
+    process->has_reaped = numbers[STAT_CHILD_FAULTS_FIELD] > 0;
     process->started = (uint64_t)numbers[STAT_STARTED_FIELD];
     process->threads = (uint32_t)numbers[STAT_THREADS_FIELD];
     for (int i = STAT_FIRST_TIME_FIELD; i <= STAT_LAST_TIME_FIELD; i++)

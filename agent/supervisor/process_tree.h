@@ -16,6 +16,8 @@ struct process {
     pid_t group;
     char state;       /* as `ps` shows it */
     bool headless;    /* its first thread has exited, and others have not */
+    bool forked;      /* it has executed no program since */
+    bool has_reaped;  /* a child */
     uint64_t started; /* tells it from a later process with the same id */
     uint32_t threads;
     int64_t cpu_ticks; /* with those of the children that it has reaped */

@@ -40,6 +40,13 @@ static const char *const launchers[] = {
 static const char *const filters[] = {"gzip",  "pigz",   "xz",   "lzma",
                                       "bzip2", "pbzip2", "sort", "pv"};
 
+/*
+ * Where a shell's child may sleep on its way to exec, by /proc/PID/wchan: it is held up, or loads a
+ * program. "0" is for one that is on a run queue after all.
+ */
+static const char *const delays[] = {"0", "*nanosleep*", "*fuse*", "request_wait_answer",
+                                     "autofs*"};
+
 static bool is_among(const char *word, const char *const *patterns, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -60,14 +67,28 @@ static const char *python_name(const char *word, const char *end)
     return word;
 }
 
+/* To read the command line of a process that is stuck in the kernel could hang us too. */
+static ssize_t read_command_line(const struct process *process, char *line, size_t size)
+{
+    return process->state == 'D' ? -1 : process_read_file(process->pid, "cmdline", line, size);
+}
+
+/* A shell is named for its script, and looks stuck for as long as it waits in vfork. */
+static bool executes_shell(const struct process *process)
+{
+    char path[32], target[MAX_PATH_BYTES] = "";
+    snprintf(path, sizeof(path), "/proc/%d/exe", process->pid);
+    return readlink(path, target, sizeof(target) - 1) > 0 &&
+           is_among(target, shells, COUNT_OF(shells));
+}
+
 static enum kind kind_of(const struct process *process)
 {
-    /* To read the command line of a process that is stuck in the kernel could hang us too. */
     char line[4096];
-    ssize_t length =
-        process->state == 'D' ? 0 : process_read_file(process->pid, "cmdline", line, sizeof(line));
+    ssize_t length = read_command_line(process, line, sizeof(line));
     const char *word = length > 0 ? line : process->name;
-    if (is_among(word + (*word == '-'), shells, COUNT_OF(shells)))
+    if (is_among(word + (*word == '-'), shells, COUNT_OF(shells)) ||
+        (length <= 0 && executes_shell(process)))
         return KIND_SHELL;
     if (length > 0 && text_starts_with(basename(word), "python"))
         word = python_name(word, line + length);
@@ -106,6 +127,33 @@ static bool only_waits(const struct cast *cast, const struct process *process)
     return true;
 }
 
+/*
+ * Whether a shell's child may be a command that has yet to be executed. That shows the shell's name
+ * and handlers, and would lose them before it acted on a signal. A subshell differs only in what it
+ * has done: started a child, computed for a clock tick, or begun to wait for input.
+ */
+static bool is_starting(const struct cast *cast, const struct process *process)
+{
+    char text[64];
+    /* Inside exec, the command line goes before the handlers do. */
+    if (!process->forked)
+        return !process->headless && read_command_line(process, text, sizeof(text)) == 0;
+    if (process->has_reaped || process->cpu_ticks)
+        return false;
+    EACH (child, cast->processes.all)
+        if (child->parent == process->pid)
+            return false;
+    process_read_file(process->pid, "wchan", text, sizeof(text));
+    return process->state != 'S' || is_among(text, delays, COUNT_OF(delays));
+}
+
+static bool catches(const struct process *process, int signal)
+{
+    char status[STATUS_BYTES];
+    process_read_file(process->pid, "status", status, sizeof(status));
+    return mask_holds(status, "\nSigCgt:", signal);
+}
+
 static bool handles(const struct cast *cast, const struct process *process, enum kind kind,
                     int signal)
 {
@@ -129,23 +177,29 @@ bool process_is_deaf_init(const struct process *process, int signal)
     return end && text_starts_with(end - 2, "\t1") && !mask_holds(status, "\nSigCgt:", signal);
 }
 
-/* Gives out the parts at and below `process`, and says whether a program is among them. */
+/*
+ * Gives out the parts at and below `process`, and says whether a program is among them. `shell` is
+ * its parent, if that is one.
+ */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool assign(struct cast *cast, const struct process *process, int signal, int depth)
+static bool assign(struct cast *cast, const struct process *process, const struct process *shell,
+                   int signal, int depth)
 {
     enum part *part = &cast->parts[process - cast->processes.all.items];
     if (process->state == 'Z' || depth > MAX_WRAPPER_DEPTH)
         return false;
+    bool starting = shell && (!signal || catches(shell, signal)) && is_starting(cast, process);
     enum kind kind = kind_of(process);
-    bool handled = signal && handles(cast, process, kind, signal);
-    if (signal ? kind == KIND_PLAIN && handled : kind == KIND_PLAIN || kind == KIND_FILTER) {
+    bool handled = signal && !starting && handles(cast, process, kind, signal);
+    if (signal ? kind == KIND_PLAIN && handled
+               : starting || kind == KIND_PLAIN || kind == KIND_FILTER) {
         *part = PART_PROGRAM;
         return true;
     }
     bool found = false;
     EACH (child, cast->processes.all)
         if (child->parent == process->pid)
-            found |= assign(cast, child, signal, depth + 1);
+            found |= assign(cast, child, kind == KIND_SHELL ? process : NULL, signal, depth + 1);
     if (kind == KIND_SHELL && handled)
         *part = PART_TRAPPING_SHELL;
     else if (found && (kind == KIND_SHELL || only_waits(cast, process)))
@@ -166,7 +220,7 @@ void program_find(struct cast *cast, pid_t first, int signal)
     pid_t self = getpid();
     EACH (process, cast->processes.all)
         if (first ? process->pid == first : process->parent == self)
-            assign(cast, process, signal, 0);
+            assign(cast, process, NULL, signal, 0);
 }
 
 enum part cast_part(const struct cast *cast, const struct process *process)

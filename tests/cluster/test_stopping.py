@@ -9,6 +9,8 @@ import psutil
 import pytest
 
 from harness import alive, wait_until
+from harness.processes import named
+from harness.tools import preloading, write_program
 
 SAVER = shlex.join([sys.executable, "-S", str(Path(__file__).parent / "programs/saver.py")])
 RELAY = "import subprocess, sys; print(subprocess.check_output(sys.argv[1:], text=True))"
@@ -168,6 +170,122 @@ def test_job_signal_reaches_a_scripts_trap_beside_a_trap_on_exit(cluster, node):
     cluster.run("job signal", job, "USR1")
     cluster.run("job wait", job)
     assert cluster.run("job logs", job).lines == ["warned"]
+
+
+SLOW_CHILD = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+/* With a file "hold", a shell's next child keeps that shell's handlers until there is a "go". */
+static void hold(void)
+{
+    if (unlink("hold") != 0)
+        return;
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    close(creat("held", 0600));
+    /* Seldom, or it would have computed as long as a subshell. */
+    while (access("go", F_OK) != 0)
+        usleep(250000);
+    /* A signal that has come meanwhile acts as it would a moment later, on the command. */
+    signal(SIGUSR1, SIG_DFL), signal(SIGTERM, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+pid_t fork(void)
+{
+    pid_t pid = ((pid_t (*)(void))dlsym(RTLD_NEXT, "fork"))();
+    if (pid == 0)
+        hold();
+    return pid;
+}
+
+/* For dash, which uses vfork. */
+int execve(const char *path, char *const *words, char *const *variables)
+{
+    hold();
+    return ((typeof(&execve))dlsym(RTLD_NEXT, "execve"))(path, words, variables);
+}
+"""
+LISTENER = """
+import os, signal, time
+def leave(*_):
+    open("told", "w")
+    while not os.path.exists("leave"): time.sleep(0.02)
+    os._exit(0)
+signal.signal(signal.SIGUSR1, leave), signal.signal(signal.SIGTERM, leave)
+open("listening", "w")
+time.sleep(600)
+"""
+
+
+def start_forking(cluster, shell, script):
+    """The shell runs the script, and is then caught in the start of a command."""
+    (cluster.work / "listener.py").write_text(LISTENER)
+    path = cluster.work / "job.sh"
+    write_program(path, f"{script}\n: > hold; env true; echo $? > code; wait")
+    path.write_text(path.read_text().replace("/bin/sh", f"/bin/{shell}", 1))
+    preload = preloading(cluster, SLOW_CHILD)["LD_PRELOAD"]
+    job = cluster.submit(f"--grace 1h -- env LD_PRELOAD={preload}", path)
+    wait_until((cluster.work / "held").exists, "the shell to fork")
+    return job
+
+
+def sleeps_in(process):
+    return Path(f"/proc/{process.pid}/wchan").read_text()
+
+
+def wait_done_signalling(node):
+    (supervisor,) = named("gangway-superv", node.pid)
+    wait_until(lambda: "poll" in sleeps_in(supervisor), "the supervisor to rest")
+
+
+def code_of_command(cluster):
+    (cluster.work / "go").touch()
+    return wait_until(lambda: text(cluster, "code"), "the command to end").strip()
+
+
+LISTEN = f"{sys.executable} -S listener.py & until [ -e listening ]; do sleep 0.02; done"
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+@pytest.mark.parametrize("name", ["USR1", "TERM"])
+def test_a_command_that_a_shell_is_starting_is_not_taken_for_its_trap(cluster, node, shell, name):
+    job = start_forking(cluster, shell, f"trap : {name}; {LISTEN}")
+    cluster.run(*(["job cancel", job] if name == "TERM" else ["job signal", job, name]))
+    wait_until((cluster.work / "told").exists, "the program to get the signal")
+    wait_done_signalling(node)
+    assert code_of_command(cluster) == "0"
+    (cluster.work / "leave").touch()
+    cluster.check_all_free()
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_a_signal_that_nothing_handles_goes_to_a_command_that_is_starting(cluster, node, shell):
+    job = start_forking(cluster, shell, "")
+    cluster.run("job signal", job, "USR1")
+    (child,) = [p for p in psutil.Process(node.pid).children(recursive=True) if not p.children()]
+    status = Path(f"/proc/{child.pid}/status")
+    wait_until(lambda: f"ShdPnd:\t{0:016}" not in status.read_text(), "the child to get the signal")
+    assert code_of_command(cluster) == str(128 + signal.SIGUSR1)
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+@pytest.mark.parametrize("work", ["read line <> pipe", "while :; do :; done", "sleep 600 & wait"])
+def test_job_signal_reaches_a_subshells_own_trap(cluster, shell, work):
+    script = f"trap ': > told; exit' USR1; read id rest < /proc/self/stat; echo $id > ready; {work}"
+    job = cluster.submit(f"-- {shell} -c", f"mkfifo pipe; trap : USR1; ({script}); :")
+    subshell = psutil.Process(int(wait_until(lambda: text(cluster, "ready"), "its trap")))
+    wait_until(
+        lambda: subshell.children() or subshell.cpu_times().user or "pipe" in sleeps_in(subshell),
+        "the subshell to be at work",
+    )
+    cluster.run("job signal", job, "USR1")
+    wait_until((cluster.work / "told").exists, "the trap to run")
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash"])
