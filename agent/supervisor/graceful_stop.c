@@ -139,7 +139,7 @@ int64_t graceful_stop_step(struct graceful_stop *stop, pid_t first, bool termina
         stop->cast = cast_new();
         if (terminate_program(stop, 0))
             return await_program(stop, now_us);
-        if (now_us < stop->filters_until_us && tree_has_busy_filter(input))
+        if (now_us < stop->filters_until_us && tree_is_busy(true, input))
             return now_us + HELPER_LINGER_MS * MILLISECOND_US;
         terminate_the_rest(stop);
         break;

@@ -117,8 +117,7 @@ static int64_t last_output_us(const struct supervisor *supervisor, int64_t now_u
 /* After a failure only filters count, since workers may spin while they wait for what is gone. */
 static bool leftovers_work_in_silence(const struct supervisor *supervisor)
 {
-    return supervisor->board->exit_code ? tree_has_busy_filter(supervisor->first.input)
-                                        : tree_is_busy();
+    return tree_is_busy(supervisor->board->exit_code != 0, supervisor->first.input);
 }
 
 static void spare_leftovers_at_work(struct supervisor *supervisor, int64_t now_us)

@@ -272,21 +272,6 @@ uint32_t tree_signal(int signal, struct tree_selection selection)
     return count;
 }
 
-static bool is_busy(const struct process *process)
-{
-    return process->state == 'R' || process->state == 'D';
-}
-
-bool tree_is_busy(void)
-{
-    struct processes processes = tree_list((struct tree_selection){0});
-    bool busy = false;
-    EACH (process, processes.all)
-        busy |= is_busy(process);
-    VECTOR_FREE(processes.all);
-    return busy;
-}
-
 /* It does not follow the link, since a file's mount may hang. */
 static bool read_input_link(pid_t pid, char *target, size_t size)
 {
@@ -312,12 +297,13 @@ static bool is_filter(pid_t pid, ino_t input)
            strcmp(target, ranks_own) != 0;
 }
 
-bool tree_has_busy_filter(ino_t input)
+bool tree_is_busy(bool filters_only, ino_t input)
 {
     struct processes processes = tree_list((struct tree_selection){0});
     bool found = false;
     EACH (process, processes.all)
-        found = found || (is_busy(process) && is_filter(process->pid, input));
+        found = found ||
+                (strchr("RD", process->state) && (!filters_only || is_filter(process->pid, input)));
     VECTOR_FREE(processes.all);
     return found;
 }

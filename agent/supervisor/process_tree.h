@@ -60,11 +60,11 @@ struct processes tree_list(struct tree_selection selection);
  */
 uint32_t tree_signal(int signal, struct tree_selection selection);
 
-/* Whether a descendant runs, or waits for a processor or a disk. */
-bool tree_is_busy(void);
-
-/* The same, of those whose standard input is a pipe other than the one with this inode. */
-bool tree_has_busy_filter(ino_t input);
+/*
+ * Whether a descendant runs, or waits for a processor or a disk. A filter is one whose standard
+ * input is a pipe other than the one with the inode `input`.
+ */
+bool tree_is_busy(bool filters_only, ino_t input);
 
 /* Some seconds after SIGKILL: finds a descendant that waits in the kernel all the same. */
 bool tree_find_stuck(struct tree_selection selection, struct process *stuck);
