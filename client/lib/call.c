@@ -254,6 +254,14 @@ const struct payload *call_expect(gangway_call *call, const struct result *resul
     return NULL;
 }
 
+static void stop_gathering(gangway_client *client)
+{
+    if (client->gathers && client->queued.count) {
+        client->gathers = 0;
+        ev_async_send(client->loop, &client->wake);
+    }
+}
+
 enum gangway_code gangway_call_wait(gangway_call *call, int64_t timeout_ms)
 {
     if (!call)
@@ -274,10 +282,7 @@ enum gangway_code gangway_call_wait(gangway_call *call, int64_t timeout_ms)
     gangway_client *client = call->client;
     pthread_mutex_lock(&client->lock);
     call->awaited = true;
-    if (client->gathers && client->queued.count) {
-        client->gathers = false;
-        ev_async_send(client->loop, &client->wake);
-    }
+    stop_gathering(client);
     for (int expired = 0; call->code == GANGWAY_PENDING && !expired;)
         expired = bounded ? pthread_cond_timedwait(&client->progress, &client->lock, &until)
                           : pthread_cond_wait(&client->progress, &client->lock);
@@ -341,6 +346,8 @@ void gangway_call_watch(gangway_call *call, void *context)
     call->context = context;
     if (call->code != GANGWAY_PENDING)
         add_to_finished(call);
+    else
+        stop_gathering(call->client);
     client_unlock(call->client);
 }
 

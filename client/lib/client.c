@@ -57,7 +57,8 @@ bool client_batches(const gangway_client *client)
     const struct connection *connection = &client->connection;
     const gangway_call *next = CHAIN_ITEM(client->queued.first, gangway_call, place.link);
     return connection->newest_poll - connection->answered_poll >= MAX_OPEN_POLLS ||
-           (client->gathers && next && traits_of(next->operation)->batches) ||
+           (client->queued.count < client->gathers && next &&
+            traits_of(next->operation)->batches) ||
            (connection->storing_poll > connection->answered_poll && next &&
             traits_of(next->operation)->batches && client->queued.count < BATCHED_CALLS);
 }

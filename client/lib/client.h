@@ -70,7 +70,7 @@ struct gangway_client {
     int64_t calls_made;
     bool stopping;
     bool owns;
-    bool gathers; /* changes are held until a caller waits, or for a moment */
+    uint32_t gathers; /* so many changes are held until a caller waits, or for a moment */
     bool heard;
     bool ever_heard;
     int silent_ticks;

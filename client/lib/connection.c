@@ -11,6 +11,7 @@ enum {
     /* Long enough for a coordinator to restart; short enough for someone who forgot to start it. */
     REFUSED_TIMEOUT_MS = 1000,
     GATHERING_MS = 4,
+    GATHERED_CALLS = 128, /* past this, one head had better work on them while more are made */
 };
 
 void client_stop(gangway_client *client, enum gangway_code code, const char *message)
@@ -131,20 +132,20 @@ static void on_gathered(struct ev_loop *loop, ev_timer *gathering, int events)
     gangway_client *client = CONTAINER_OF(gathering, gangway_client, connection.gathering);
     ev_timer_stop(loop, gathering);
     pthread_mutex_lock(&client->lock);
-    client->gathers = false;
+    client->gathers = 0;
     send_and_unlock(client);
 }
 
 /*
- * A write to etcd costs about as much for one change as for hundreds. A caller who is given many
- * results at once is likely to make many calls, and the first should not have a write of its own.
+ * A sync, and even more a write to etcd, costs about as much for one change as for many. A caller
+ * who is given many results at once is likely to make many calls, and the first should not have a
+ * write of its own.
  */
 static void expect_burst(gangway_client *client, const struct results *results)
 {
-    if (results->items.count < BATCHED_CALLS || client->queued.count ||
-        !route_heads(client->connection.route))
+    if (results->items.count < BATCHED_CALLS || client->queued.count)
         return;
-    client->gathers = true;
+    client->gathers = route_heads(client->connection.route) ? UINT32_MAX : GATHERED_CALLS;
     ev_timer_again(client->loop, &client->connection.gathering);
 }
 
