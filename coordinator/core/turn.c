@@ -206,11 +206,11 @@ int64_t coordinator_turn(struct coordinator *core, struct instant now)
     nodes_forget_surplus(core);
     retention_enforce(core);
 
-    /* Sending comes first, so that prepares travel while the batch is made and stored. */
+    /* The store comes first: its sync takes longer than the prepares' way there and back. */
+    store_use(core);
     peers_send(core);
     events_publish(core);
     beacon_publish(core);
-    store_use(core);
     if (core->exit_us)
         shutdown_check_agents(core);
     arena_clear(&core->work->scratch);
