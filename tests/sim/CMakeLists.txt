@@ -34,6 +34,7 @@ endif()
 
 # Seeds that met a case too rare for those. A change to the workload gives a seed another story.
 foreach(seed
+  7285 # a later group is placed, and then the same turn drains a GPU that the start counted on
   82832 # the first gains its guarantee and loses it to a teammate within one turn
   666823 # a short group is behind an evictor, and the first of its line is not
   710737 # a borrower is preempted, placed and aborted between two checks

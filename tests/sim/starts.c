@@ -330,6 +330,10 @@ void starts_take_log_line(const char *line)
     /* A drain may end a start, and let others pass, even if it is over within the turn. */
     if (last.has_drained && text_starts_with(line, "node ") && strstr(line, " is ALIVE"))
         last.first = (struct id){0};
+    /* Those that passed it earlier in this turn could count on what is drained now. */
+    if (text_starts_with(line, "node_drain of ") && world.head.core &&
+        has_placed_any(world.head.core))
+        last.first = (struct id){0};
     /* A removal may give it a start, which those that have passed it already could not know of. */
     if (!last.date_ms && text_starts_with(line, "group ") && strstr(line, " is REMOVED") &&
         world.head.core && has_placed_any(world.head.core))
