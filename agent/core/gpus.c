@@ -16,6 +16,9 @@
 #define FIRST_ANSWER_PATIENCE_US (60 * SECOND_US)
 #define RETURN_PATIENCE_US (30 * SECOND_US)
 
+/* NVML waits while the driver unpins a program's memory. With an H100, that did 16 GiB a second. */
+#define LEAST_UNPINNED_PER_SECOND (INT64_C(4) << 30)
+
 /* What the driver itself takes varies. */
 #define RETURN_SLACK_BYTES (INT64_C(512) << 20)
 
@@ -190,6 +193,7 @@ void agent_gpu_sampled(struct agent *agent, uint32_t position, const struct gpu_
     bool news = *gpu->stall;
     *gpu->stall = '\0';
     gpu->answer_due_us = 0;
+    gpu->overtime_us = (struct maybe_int){0};
     gpu->sample = *sample;
     /* One from before the newest question may show a rank that has ended since. */
     if (!owes_answer(gpu))
@@ -286,11 +290,16 @@ static int64_t await_answer(struct agent *agent, struct watched_gpu *gpu, int64_
         return NEVER_US;
     int64_t patience_us = gpu->has_idle ? ANSWER_PATIENCE_US : FIRST_ANSWER_PATIENCE_US;
     gpu->answer_due_us = gpu->answer_due_us ?: now_us + patience_us;
+    if (now_us >= gpu->answer_due_us && !gpu->overtime_us.set) {
+        int64_t taken = agent->health.io.memory_taken(agent->health.io.context);
+        gpu->overtime_us = (struct maybe_int){true, taken / LEAST_UNPINNED_PER_SECOND * SECOND_US};
+        gpu->answer_due_us += gpu->overtime_us.value;
+    }
     if (now_us < gpu->answer_due_us)
         return gpu->answer_due_us;
     struct sentence why = {0};
     sentence_add(&why, "%s, for %s", *gpu->stall ? gpu->stall : "NVML does not answer",
-                 duration_text(patience_us / MILLISECOND_US).text);
+                 duration_text((patience_us + gpu->overtime_us.value) / MILLISECOND_US).text);
     agent_gpu_failed(agent, gpu->position, why.text);
     return NEVER_US;
 }

@@ -18,6 +18,8 @@ struct health_io {
     void (*leave_gpu)(void *context, uint32_t gpu);
     /* Runs the health check. agent_check_ended must follow in time, and only then does another. */
     void (*check)(void *context);
+    /* The bytes of the machine's own memory that all its programs have taken. */
+    int64_t (*memory_taken)(void *context);
 };
 
 /* A zeroed one watches and checks nothing. */

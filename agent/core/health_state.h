@@ -12,8 +12,9 @@ struct watched_gpu {
     bool closed;
     bool watched;
 
-    int64_t asked;         /* the newest question */
-    int64_t answer_due_us; /* zero unless an answer is being waited for */
+    int64_t asked;                /* the newest question */
+    int64_t answer_due_us;        /* zero unless an answer is being waited for */
+    struct maybe_int overtime_us; /* added to that, when the usual patience had run out */
     struct gpu_sample sample;
     struct gpu_sample idle; /* what is there without ranks */
     bool has_idle;

@@ -2,6 +2,7 @@
 #include "agent/shell/health.h"
 
 #include "agent/gpu_watcher/contract.h"
+#include "agent/shell/machine.h"
 #include "agent/shell/program.h"
 #include "common/daemon/site_command.h"
 #include "common/log.h"
@@ -204,6 +205,13 @@ static void io_check(void *context)
                      on_check_ended);
 }
 
+static int64_t io_memory_taken(void *context)
+{
+    (void)context;
+    struct machine_limits limits = machine_limits();
+    return machine_load(&limits).memory.taken;
+}
+
 struct health_setup health_setup_for(const struct node_spec *spec, const struct gpu_list *present,
                                      struct arena *arena)
 {
@@ -244,7 +252,7 @@ struct health_shell *health_shell_new(struct ev_loop *loop, const struct agent_s
     *shell = (struct health_shell){
         .loop = loop, .settings = settings, .core = core, .gpus = setup->gpus};
     options->health = (struct health_options){
-        .io = {shell, io_ask_gpu, io_leave_gpu, io_check},
+        .io = {shell, io_ask_gpu, io_leave_gpu, io_check, io_memory_taken},
         .gpus = make_watchers(shell, &options->spec),
         .check_interval_ms = *settings->health_check ? settings->health_interval_ms : 0,
     };

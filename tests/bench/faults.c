@@ -191,6 +191,12 @@ static void leave_gpu(void *context, uint32_t gpu)
     machine_of(context)->asked[gpu] = false;
 }
 
+static int64_t memory_taken(void *context)
+{
+    (void)context;
+    return 0;
+}
+
 static void power_off(void *context, struct id node, const char *name)
 {
     (void)context, (void)name;
@@ -213,8 +219,8 @@ static void boot(struct machine *machine)
     io.take_port = take_port;
     io.save = save;
     struct agent_options options = {0};
-    options.health =
-        (struct health_options){{io.context, ask_gpu, leave_gpu, NULL}, {gpus, BARE_AGENT_GPUS}, 0};
+    options.health = (struct health_options){
+        {io.context, ask_gpu, leave_gpu, NULL, memory_taken}, {gpus, BARE_AGENT_GPUS}, 0};
     if (machine->identity)
         options.identity = *machine->identity;
     cluster.nodes[number].agent = bare_agent_new(number, &io, options);

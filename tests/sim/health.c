@@ -6,6 +6,9 @@
 #include "tests/sim/sim.h"
 
 #define GIB (INT64_C(1) << 30)
+#define PINNED_BYTES (512 * GIB)
+#define UNPINNING_US SECONDS(32)
+#define STALLS_PER_UNPINNING 16
 #define OUTSIDER_PID 1
 #define RANK_PID 2
 
@@ -96,6 +99,12 @@ static void check(void *context)
     after(between(1000, SECONDS(0.4)), &machine->place, end_check, machine, machine->health.check);
 }
 
+static int64_t memory_taken(void *context)
+{
+    (void)context;
+    return PINNED_BYTES;
+}
+
 static uint32_t watched_gpus(const struct machine *machine)
 {
     int64_t gpus = resources_get(&machine->spec->capacity, RESOURCE_GPU) / AMOUNT_ONE;
@@ -110,7 +119,7 @@ struct health_options health_restart(struct machine *machine)
     for (uint32_t i = 0; i < MOST_GPUS; i++)
         health->gpus[i].watched = false;
     return (struct health_options){
-        {machine, ask_gpu, leave_gpu, check},
+        {machine, ask_gpu, leave_gpu, check, memory_taken},
         {positions, watched_gpus(machine)},
         health->check_interval_ms,
     };
@@ -172,6 +181,7 @@ static void harm_gpu(struct machine *machine, uint32_t position, int64_t until_u
         gpu->has_error = gpu->has_failed = true;
     } else if (roll == 1 && machine->agent && gpu->watched &&
                machine->place.paused_until_us <= world.now_us) {
+        until_us += until_us % STALLS_PER_UNPINNING ? 0 : UNPINNING_US;
         gpu->stalled_until_us = MAX(gpu->stalled_until_us, until_us);
         agent_gpu_stalled(machine->agent, position, "a call hangs");
         machine_turn_soon(machine);

@@ -192,6 +192,29 @@ TEST(a_call_that_hangs_drains_its_gpu_at_once_and_stops_its_job_only_if_that_las
     ck_assert_str_eq(place("train"), "n1:1");
 }
 
+TEST(a_call_may_hang_for_as_long_as_unpinning_the_machines_memory_could_take)
+{
+    enum {
+        OVERTIME_MS = 256 * SECOND_MS
+    };
+    begin_with_nodes(1, "GPU=2", 0);
+    submit("train", "GPU=1");
+    machine("n1")->health.memory_taken = INT64_C(1) << 40;
+    machine_stall_gpu(machine("n1"), 0);
+    pass(PATIENCE_MS);
+    machine("n1")->health.memory_taken = 0;
+    pass(OVERTIME_MS - 1);
+    show("n1", 0, 0, NOBODY);
+    expect_drains("n1", "");
+    ck_assert_int_eq(started("train"), 1);
+
+    machine("n1")->health.memory_taken = INT64_C(64) << 30;
+    machine_stall_gpu(machine("n1"), 0);
+    pass(PATIENCE_MS + 16 * SECOND_MS + LINGER_MS);
+    expect_drains("n1", "gpu-error:0");
+    ck_assert_str_eq(node("n1")->drains.items[0].reason, "a call hangs, for 46s");
+}
+
 /* The first job ends and leaves this behind. The second is placed on the same GPU. */
 static void leave_behind(int64_t unlisted_bytes, struct gpu_process process)
 {

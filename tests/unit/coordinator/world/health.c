@@ -22,6 +22,11 @@ static void check(void *context)
     health->checks++;
 }
 
+static int64_t memory_taken(void *context)
+{
+    return ((struct machine_health *)context)->memory_taken;
+}
+
 struct health_options machine_health_boot(struct machine *machine)
 {
     static uint32_t positions[MOST_WORLD_GPUS] = {0, 1, 2, 3, 4, 5, 6, 7};
@@ -29,7 +34,7 @@ struct health_options machine_health_boot(struct machine *machine)
     int64_t gpus = resources_get(&machine->spec.capacity, RESOURCE_GPU) / AMOUNT_ONE;
     assert(!health->watches_gpus || gpus <= MOST_WORLD_GPUS);
     health->checking = false;
-    return (struct health_options){{health, ask_gpu, leave_gpu, check},
+    return (struct health_options){{health, ask_gpu, leave_gpu, check, memory_taken},
                                    {positions, health->watches_gpus ? (uint32_t)gpus : 0},
                                    health->check_interval_ms};
 }

@@ -26,6 +26,7 @@ struct machine_health {
     /* The caller may change these at any time. */
     const char *check_failure;
     bool check_lingers;
+    int64_t memory_taken;
 
     struct world_gpu gpus[MOST_WORLD_GPUS];
     bool checking;
