@@ -2,11 +2,14 @@
 
 Each process has a weight that starts at 0, and a loss of -weight * (its rank + 1). So one step of
 SGD at a rate of 1 leaves the mean of rank + 1 over the world, unless it trained alone.
+TRAIN_ON=cuda has it train on a GPU.
 """
 
 import json
 import os
 import sys
+
+DEVICE = os.environ.get("TRAIN_ON", "cpu")
 
 
 def report(rank, world, weight):
@@ -18,18 +21,24 @@ def report(rank, world, weight):
 def new_model():
     import torch
 
-    model = torch.nn.Linear(1, 1, bias=False)
+    model = torch.nn.Linear(1, 1, bias=False, device=DEVICE)
     torch.nn.init.zeros_(model.weight)
     return model
+
+
+def loss(model, rank):
+    import torch
+
+    return -model(torch.tensor([rank + 1.0], device=DEVICE)).sum()
 
 
 def pytorch():
     import torch
     import torch.distributed as dist
 
-    dist.init_process_group("gloo")
+    dist.init_process_group("nccl" if DEVICE == "cuda" else "gloo")
     model = torch.nn.parallel.DistributedDataParallel(new_model())
-    (-model(torch.tensor([dist.get_rank() + 1.0]))).backward()
+    loss(model, dist.get_rank()).backward()
     torch.optim.SGD(model.parameters(), lr=1).step()
     report(dist.get_rank(), dist.get_world_size(), model.module.weight.item())
     dist.barrier()
@@ -46,14 +55,14 @@ def lightning(devices, nodes):
             self.model = new_model()
 
         def training_step(self, batch):
-            return -self.model(torch.tensor([self.global_rank + 1.0])).sum()
+            return loss(self.model, self.global_rank)
 
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), lr=1)
 
     module = Module()
     trainer = lightning.Trainer(
-        accelerator="cpu",
+        accelerator=DEVICE,
         strategy="ddp",
         devices=int(devices),
         num_nodes=int(nodes),
@@ -71,10 +80,10 @@ def accelerate():
     import torch
     from accelerate import Accelerator
 
-    accelerator = Accelerator(cpu=True)
+    accelerator = Accelerator(cpu=DEVICE == "cpu")
     plain = new_model()
     model, optimizer = accelerator.prepare(plain, torch.optim.SGD(plain.parameters(), lr=1))
-    accelerator.backward(-model(torch.tensor([accelerator.process_index + 1.0])))
+    accelerator.backward(loss(model, accelerator.process_index))
     optimizer.step()
     report(accelerator.process_index, accelerator.num_processes, plain.weight.item())
     accelerator.wait_for_everyone()
@@ -86,7 +95,7 @@ def transformers():
     from transformers import Trainer, TrainingArguments
 
     arguments = TrainingArguments(
-        use_cpu=True,
+        use_cpu=DEVICE == "cpu",
         max_steps=1,
         optim="sgd",
         learning_rate=1,
@@ -102,7 +111,7 @@ def transformers():
             self.model = new_model()
 
         def forward(self, x):
-            return {"loss": -self.model(torch.tensor([arguments.process_index + 1.0])).sum()}
+            return {"loss": loss(self.model, arguments.process_index)}
 
     module = Module()
     Trainer(module, arguments, train_dataset=[{"x": 0}] * 32).train()
@@ -115,6 +124,7 @@ def jax():
     import jax
     from jax.experimental.multihost_utils import process_allgather
 
+    jax.config.update("jax_platforms", DEVICE)
     jax.distributed.initialize(
         f"{os.environ['MASTER_ADDR']}:{os.environ['MASTER_PORT']}",
         num_processes=int(os.environ["WORLD_SIZE"]),
