@@ -306,7 +306,11 @@ static int64_t await_answer(struct agent *agent, struct watched_gpu *gpu, int64_
 
 static int64_t await_return(struct agent *agent, struct watched_gpu *gpu, int64_t now_us)
 {
-    if (!gpu->returning || gpu->return_overdue)
+    /* A driver that is stalled may be giving that very memory back, so such time does not count. */
+    if (gpu->stalled_us && gpu->return_due_us)
+        gpu->return_due_us += now_us - gpu->stalled_us;
+    gpu->stalled_us = *gpu->stall ? now_us : 0;
+    if (!gpu->returning || gpu->return_overdue || *gpu->stall)
         return NEVER_US;
     gpu->return_due_us = gpu->return_due_us ?: now_us + RETURN_PATIENCE_US;
     if (now_us < gpu->return_due_us)

@@ -22,6 +22,7 @@ struct watched_gpu {
 
     bool returning;        /* its last user may still hold memory */
     int64_t return_due_us; /* zero until the next turn */
+    int64_t stalled_us;    /* the last turn, if that found it stalled */
     bool return_overdue;
 };
 

@@ -253,6 +253,19 @@ TEST(memory_that_is_never_given_back_is_the_gpus_fault)
     }
 }
 
+TEST(the_time_of_a_stall_does_not_count_against_memory_that_is_being_given_back)
+{
+    leave_behind(40 * GIB, NOBODY);
+    machine("n1")->health.memory_taken = INT64_C(1) << 40;
+    machine_stall_gpu(machine("n1"), 0);
+    pass(2 * PATIENCE_MS);
+    show("n1", 0, 20 * GIB, NOBODY);
+    pass(PATIENCE_MS - 2 * SECOND_MS);
+    expect_drains("n1", "");
+    pass(2 * SECOND_MS);
+    expect_drains("n1", "gpu-error:0");
+}
+
 TEST(an_outsider_who_came_during_a_rank_is_not_taken_for_its_memory)
 {
     leave_behind(0, (struct gpu_process){7, LIFE_RUNNING});
