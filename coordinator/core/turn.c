@@ -1,7 +1,7 @@
 /*
  * The order of a turn, and who acts on what has happened. Messages change the books at once. A turn
- * then settles the touched groups, serves the queue, gives waiting jobs their leases, sends what
- * need not wait for the store, and hands the shell the changes to store.
+ * then settles the touched groups, serves the queue, gives waiting jobs their leases, hands the
+ * shell the changes to store, and sends what need not wait for them.
  */
 #include "coordinator/core/turn.h"
 #include "coordinator/core/api/broadcasts.h"
@@ -206,11 +206,16 @@ int64_t coordinator_turn(struct coordinator *core, struct instant now)
     nodes_forget_surplus(core);
     retention_enforce(core);
 
-    /* The store comes first: its sync takes longer than the prepares' way there and back. */
-    store_use(core);
+    /*
+     * Changes go first, since their sync takes longer than the prepares' way there and back. Other
+     * work for the store goes last, or the messages would wait for it.
+     */
+    if (core->journal.urgent)
+        store_use(core);
     peers_send(core);
     events_publish(core);
     beacon_publish(core);
+    store_use(core);
     if (core->exit_us)
         shutdown_check_agents(core);
     arena_clear(&core->work->scratch);

@@ -99,3 +99,18 @@ TEST(a_new_node_whose_welcome_waits_for_the_disk_is_not_declared_dead)
     EACH (event, world.events)
         ck_assert_str_ne((*event)->state, "DEAD");
 }
+
+TEST(an_answer_does_not_wait_for_the_filing_that_its_turn_begins)
+{
+    begin_with((struct coordinator_options){.remembered = 10});
+    for (int i = 0; i < 4; i++) {
+        create(text("old%d", i), "CPU=1");
+        remove_group(text("old%d", i));
+    }
+    world.sync_ms = SYNC_MS;
+    world.now.steady_us += SECOND_US;
+    world.now.wall_ms += SECOND_MS;
+    ck_assert_int_eq(status()->groups.items[GROUP_REMOVED].count, 4);
+    ck_assert_ptr_nonnull(world.batch);
+    ck_assert_ptr_nonnull(world.batch->filed);
+}
