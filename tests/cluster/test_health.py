@@ -97,16 +97,19 @@ def test_a_call_that_hangs_or_fails_drains_its_gpu_until_nvml_answers(cluster):
 
 
 @pytest.mark.long
-def test_a_call_that_stays_hung_fails_its_gpu_when_unpinning_cannot_explain_it(cluster):
-    cluster.start_head()
-    gpus = add_gpu_node(cluster, "n1", "H")
+def test_a_call_that_stays_hung_fails_its_gpu_when_unpinning_cannot_explain_it(cluster, network):
+    head, host = network.add_hosts(2)
+    cluster.start_head(host=head)
+    # With 8 GiB in use, 2 s are added to the usual 30.
+    meminfo = cluster.work / "meminfo"
+    meminfo.write_text(f"MemTotal: {64 * 2**20} kB\nMemAvailable: {56 * 2**20} kB\n")
+    mounted = f'mount --bind {meminfo} /proc/meminfo && exec "$@"'
+    host.prefix += ["unshare", "--mount", "sh", "-c", mounted, "sh"]
+    gpus = add_gpu_node(cluster, "n1", "H", host=host)
     cluster.run("run --gpus 1 -- true")
     gpus.set(0, "hang")
-    longest_s = 30 + (psutil.virtual_memory().total + psutil.swap_memory().total) / (4 * GIB)
-    reason = wait_until(
-        lambda: drains(cluster).get(("gpu-error", "0")), "the GPU to fail", 2 * longest_s
-    )
-    assert reason.startswith("a call to NVML hangs, for ")
+    reason = wait_until(lambda: drains(cluster).get(("gpu-error", "0")), "the GPU to fail", 90)
+    assert reason == "a call to NVML hangs, for 32s"
 
 
 def test_a_watcher_is_replaced_when_killed_and_spared_when_a_lost_rank_is_swept(cluster):

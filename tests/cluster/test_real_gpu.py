@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import kill, wait_until
+from harness import holds_for, kill, wait_until
 from harness.processes import descendants
 
 PYTHON = os.environ.get("GANGWAY_CUDA_PYTHON")
@@ -92,6 +92,8 @@ def test_a_ranks_use_is_what_nvidia_smi_shows(cluster):
 def test_pinned_memory_counts_as_the_ranks(cluster):
     add_node(cluster)
     cluster.run("run --gpus 1 --memory-limit 2G --", *GPU_USER, 0.01, "pins", code=137)
+    job, _ = start_computing(cluster, "--gpus 1 --memory-limit 2G", 0.01)
+    holds_for(3, lambda: cluster.job(job)["state"] == "RUNNING", "life without pinned memory")
 
 
 def test_the_agent_lets_go_of_a_drained_gpu(cluster):

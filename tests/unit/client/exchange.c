@@ -93,6 +93,37 @@ TEST(changes_gather_behind_one_that_is_being_stored_but_a_wait_does_not)
     ck_assert_int_eq(gangway_finish(first, 0, NULL), GANGWAY_OK);
 }
 
+TEST(an_expected_burst_is_held_until_it_is_whole)
+{
+    begin();
+    client.gathers = 3;
+    int64_t newest = polled.number;
+    for (int i = 0; i < 3; i++) {
+        ck_assert_int_eq(polled.number, newest);
+        create();
+        exchange_send(&client);
+    }
+    ck_assert_uint_eq(polled.calls.count, 3);
+}
+
+TEST(a_caller_who_waits_or_watches_does_not_wait_for_the_rest_of_a_burst)
+{
+    for (int watches = 0; watches < 2; watches++) {
+        begin();
+        client.gathers = 3;
+        gangway_call *made = create();
+        ck_assert_int_eq(gangway_call_wait(made, 0), GANGWAY_PENDING);
+        exchange_send(&client);
+        ck_assert_uint_eq(polled.calls.count, 0);
+        if (watches)
+            gangway_call_watch(made, NULL);
+        else
+            ck_assert_int_eq(gangway_call_wait(made, 1), GANGWAY_PENDING);
+        exchange_send(&client);
+        ck_assert_uint_eq(polled.calls.count, 1);
+    }
+}
+
 TEST(an_empty_poll_goes_at_once_only_if_a_result_is_to_come)
 {
     begin();
