@@ -106,22 +106,29 @@ TEST(an_expected_burst_is_held_until_it_is_whole)
     ck_assert_uint_eq(polled.calls.count, 3);
 }
 
-TEST(a_caller_who_waits_or_watches_does_not_wait_for_the_rest_of_a_burst)
+static gangway_call *held_for_a_burst(void)
 {
-    for (int watches = 0; watches < 2; watches++) {
-        begin();
-        client.gathers = 3;
-        gangway_call *made = create();
-        ck_assert_int_eq(gangway_call_wait(made, 0), GANGWAY_PENDING);
-        exchange_send(&client);
-        ck_assert_uint_eq(polled.calls.count, 0);
-        if (watches)
-            gangway_call_watch(made, NULL);
-        else
-            ck_assert_int_eq(gangway_call_wait(made, 1), GANGWAY_PENDING);
-        exchange_send(&client);
-        ck_assert_uint_eq(polled.calls.count, 1);
-    }
+    begin();
+    client.gathers = 3;
+    gangway_call *made = create();
+    ck_assert_int_eq(gangway_call_wait(made, 0), GANGWAY_PENDING);
+    exchange_send(&client);
+    ck_assert_uint_eq(polled.calls.count, 0);
+    return made;
+}
+
+TEST(a_caller_who_waits_does_not_wait_for_the_rest_of_a_burst)
+{
+    ck_assert_int_eq(gangway_call_wait(held_for_a_burst(), 1), GANGWAY_PENDING);
+    exchange_send(&client);
+    ck_assert_uint_eq(polled.calls.count, 1);
+}
+
+TEST(a_caller_who_watches_does_not_wait_for_the_rest_of_a_burst)
+{
+    gangway_call_watch(held_for_a_burst(), NULL);
+    exchange_send(&client);
+    ck_assert_uint_eq(polled.calls.count, 1);
 }
 
 TEST(an_empty_poll_goes_at_once_only_if_a_result_is_to_come)
