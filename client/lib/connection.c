@@ -11,7 +11,7 @@ enum {
     /* Long enough for a coordinator to restart; short enough for someone who forgot to start it. */
     REFUSED_TIMEOUT_MS = 1000,
     GATHERING_MS = 4,
-    GATHERED_CALLS = 128, /* past this, one head had better work on them while more are made */
+    GATHERED_CALLS = 48, /* past this, one head had better work on them while more are made */
 };
 
 void client_stop(gangway_client *client, enum gangway_code code, const char *message)
