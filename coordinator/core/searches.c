@@ -35,7 +35,7 @@ static bool begin_search(struct coordinator *core)
 void store_use(struct coordinator *core)
 {
     struct history *history = &core->history;
-    if (core->journal.writing || history->search)
+    if (core->journal.writing || history->search || timer_is_set(&core->journal.loop.rest))
         return;
     bool may_search = !journal_is_failing(core) && core->counters.revision > core->loaded_revision;
     if (may_search && !history->searched_last && begin_search(core))

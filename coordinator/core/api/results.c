@@ -43,6 +43,7 @@ void peer_reply(struct coordinator *core, struct caller caller, const struct err
         journal_hurry(core);
     /* A deposed leader's books are old, and only a write shows that this is not one. */
     core->journal.urgent |= error && core->options.overlap_us;
+    journal_end_rest(core);
     outbox_push(&caller.peer->results, &result_schema, &result);
     peer_wake(core, caller.peer);
 }

@@ -28,5 +28,6 @@ bool job_submit(struct coordinator *core, struct owner *owner, const struct subm
         owner_adopt(owner, &job->entry);
     if (spec->after)
         dependencies_attach(core, job);
+    journal_submitted(core);
     return true;
 }

@@ -8,6 +8,7 @@
 #include "coordinator/core/state/state.h"
 
 #define FILING_PERIOD_US SECOND_US
+#define LONGEST_REST_US (2 * MILLISECOND_US)
 
 enum {
     FILED_AT_ONCE = 2000, /* of each kind, since acknowledgements wait for them */
@@ -205,8 +206,18 @@ bool journal_write(struct coordinator *core)
         gather_batch(core, jobs, groups);
     }
     journal->writing = true;
+    journal->handed_us = core->now.steady_us;
     core->io.store(core->io.context, journal->batch.items, journal->batch.count);
     return true;
+}
+
+/* The faster the store, the less a rest can save. */
+static void await_next_submission(struct coordinator *core, struct loop_of_submissions *loop)
+{
+    int64_t took_us = core->now.steady_us - core->journal.handed_us;
+    loop->until_us = core->now.steady_us + MIN(2 * took_us, LONGEST_REST_US);
+    if (loop->runs)
+        timer_set(&core->timers, &loop->rest, loop->until_us, NULL);
 }
 
 void journal_written(struct coordinator *core, const struct error *failure)
@@ -225,6 +236,8 @@ void journal_written(struct coordinator *core, const struct error *failure)
     if (journal_is_failing(core))
         log_info("the store can be written again");
     core->counters.revision++;
+    if (core->counters.revision == journal->loop.revision)
+        await_next_submission(core, &journal->loop);
     journal->failure.code = ERROR_NONE;
     journal->batch.count = 0;
     arena_clear(&journal->batch_bytes);

@@ -68,6 +68,18 @@ void journal_postpone(struct coordinator *core, struct stored *stored)
                   postponement_passed);
 }
 
+void journal_submitted(struct coordinator *core)
+{
+    struct loop_of_submissions *loop = &core->journal.loop;
+    loop->runs = core->now.steady_us < loop->until_us;
+    loop->revision = journal_next_revision(core);
+}
+
+void journal_end_rest(struct coordinator *core)
+{
+    timer_cancel(&core->timers, &core->journal.loop.rest);
+}
+
 void journal_unmark(struct coordinator *core, struct stored *stored)
 {
     chain_remove(stored->postponed ? &core->journal.postponed : &core->journal.changed,

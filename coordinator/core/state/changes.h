@@ -25,6 +25,17 @@ struct gate {
     int64_t revision;
 };
 
+/*
+ * A caller that submits jobs in a loop waits for each to be stored. Were the store to begin on
+ * other changes as soon as it has one, the next would wait for two syncs. So it rests for a moment.
+ */
+struct loop_of_submissions {
+    int64_t revision; /* that holds the newest */
+    int64_t until_us; /* one that comes by then follows the last in a loop */
+    bool runs;        /* the newest did */
+    struct timer rest;
+};
+
 struct journal {
     struct chain changed;
     struct chain postponed;
@@ -38,6 +49,8 @@ struct journal {
     VECTOR(struct record_change) batch;
     struct arena batch_bytes;
     bool writing; /* the shell has the batch, and has not said what became of it */
+    int64_t handed_us;
+    struct loop_of_submissions loop;
 
     struct error failure;      /* of the last transaction */
     struct error lack_of_room; /* the store is down to its reserve */
@@ -55,6 +68,12 @@ void journal_postpone(struct coordinator *core, struct stored *stored);
 
 /* Makes both of those kinds urgent, since a client is about to be shown them. */
 void journal_hurry(struct coordinator *core);
+
+/* The changes now hold a job that a caller has submitted. */
+void journal_submitted(struct coordinator *core);
+
+/* A caller has a result, which may wait for the store. */
+void journal_end_rest(struct coordinator *core);
 
 void journal_delete(struct coordinator *core, struct stored *stored);
 

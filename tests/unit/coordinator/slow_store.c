@@ -114,3 +114,42 @@ TEST(an_answer_does_not_wait_for_the_filing_that_its_turn_begins)
     ck_assert_ptr_nonnull(world.batch);
     ck_assert_ptr_nonnull(world.batch->filed);
 }
+
+/* So many jobs, each as soon as the last is stored. Then an earlier one ends, which is a change. */
+static void end_a_job_after_submitting(int count)
+{
+    begin();
+    add_nodes(1, "CPU=8");
+    submit("earlier", "CPU=1");
+    pass(SECOND_MS);
+    world.sync_ms = 10;
+    for (int i = 0; i < count; i++) {
+        struct ticket ticket = ask(submission(text("job%d", i), "CPU=1"));
+        while (!result_of(ticket))
+            pass(1);
+    }
+    process_exit(rank("earlier", 0), 0, "");
+    pass(1);
+}
+
+TEST_REPEATED(the_next_call_after_a_loop_of_submissions_waits_for_one_sync, 2)
+{
+    end_a_job_after_submitting(4);
+    struct ticket next = ask(_i ? creation("next", "CPU=1") : submission("next", "CPU=1"));
+    pass(10);
+    expect_ok(result_of(next));
+}
+
+TEST(the_store_rests_for_2_ms_at_most)
+{
+    end_a_job_after_submitting(4);
+    ck_assert_ptr_null(world.batch);
+    pass(1);
+    ck_assert_ptr_nonnull(world.batch);
+}
+
+TEST(the_store_does_not_rest_after_one_submission)
+{
+    end_a_job_after_submitting(1);
+    ck_assert_ptr_nonnull(world.batch);
+}
