@@ -139,3 +139,12 @@ json_t *schema_to_json(const struct schema *schema, const void *value)
 {
     return fields_json(schema_fields_in_use(schema, value), value, "");
 }
+
+json_t *schema_field_to_json(const struct schema *schema, const void *value, const char *name)
+{
+    struct field_list fields = schema_fields_in_use(schema, value);
+    EACH (field, fields)
+        if (field->kind != FIELD_BYTES && strcmp(field->name, name) == 0)
+            return field_json(field, (const char *)value + field->offset, "");
+    return NULL;
+}

@@ -10,3 +10,6 @@
 
 /* A new reference, or NULL when memory runs out. A union is an object of at most one entry. */
 json_t *schema_to_json(const struct schema *schema, const void *value);
+
+/* That object's entry `name` alone, or NULL. */
+json_t *schema_field_to_json(const struct schema *schema, const void *value, const char *name);

@@ -173,8 +173,24 @@ const char *gangway_call_text(gangway_call *call, const char *path)
     return json_string_value(value_at(call, path));
 }
 
+/* One such as a job's exit code needs none of the rest to be rendered. */
+static bool find_top_integer(const gangway_call *call, const char *key, double *number)
+{
+    const struct part *part = is_finished(call) && !call->is_listing
+                                  ? CHAIN_ITEM(call->parts.first, struct part, link)
+                                  : NULL;
+    json_t *value = part ? schema_field_to_json(part->schema, part->value, key) : NULL;
+    bool found = json_is_integer(value);
+    *number = json_number_value(value);
+    json_decref(value);
+    return found;
+}
+
 double gangway_call_number(gangway_call *call, const char *path)
 {
+    double number;
+    if (find_top_integer(call, path, &number))
+        return number;
     json_t *value = value_at(call, path);
     if (json_is_boolean(value))
         return json_is_true(value);

@@ -177,6 +177,8 @@ static void check_shown_job(const struct job_view *view)
     require(item->forgotten || (item->ended && item->progress.state == view->state &&
                                 item->progress.exit_code.value == view->exit_code.value),
             "a client was told of an end of %s that is not on disk", NAME(item->id));
+    require(view->exit_code.set && (view->exit_code.value == 0) == (view->state == JOB_SUCCEEDED),
+            "the exit code of %s does not tell whether it succeeded", NAME(item->id));
     require(view->state != JOB_SUCCEEDED || item->misjudged ||
                 (item->attempt == view->attempt && (item->ranks_succeeded | item->services) ==
                                                        (UINT64_C(1) << view->ranks.count) - 1),

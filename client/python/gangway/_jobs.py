@@ -187,12 +187,14 @@ def _submitted(
 
 
 def _exit_code(call: _native.Call, check: bool) -> int:
-    job = _calls.answer(call)
-    if check and job["state"] != "SUCCEEDED":
+    _calls.finish(call)
+    code = int(_native.call_number(call, b"exit_code"))
+    if check and code != 0:
+        job = _calls.answer(call)
         reason = f"job {job['name'] or job['id']} is {job['state']}: {job['reason']}"
         tail = job["failure"] and job["failure"]["stderr_tail"]
         raise JobError(f"{reason}\n{tail.rstrip()}" if tail else reason, job)
-    return int(job["exit_code"])
+    return code
 
 
 def _command(command: Sequence[Word]) -> Array[c_char_p]:

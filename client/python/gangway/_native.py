@@ -290,6 +290,7 @@ call_watch: Callable[[Call, None], None] = _bind("call_watch", None, Call, c_voi
 call_id: Callable[[Call], bytes] = _bind("call_id", c_char_p, Call)
 call_message: Callable[[Call], bytes] = _bind("call_message", c_char_p, Call)
 call_json: Callable[[Call], bytes | None] = _bind("call_json", c_char_p, Call, library=_blocking)
+call_number: Callable[[Call, bytes], float] = _bind("call_number", c_double, Call, c_char_p)
 call_piece = _bind("call_piece", POINTER(Piece), Call)
 
 ping = _operation("ping")
