@@ -41,6 +41,8 @@ enum {
     FIRST_SWEEP_MS = 2,
     MAX_SWEEP_MS = 1000,
     STUCK_AFTER_MS = 2000,
+    /* Or at the first output. They would be a tenth of the cost of a rank that ends sooner. */
+    THREADS_AFTER_MS = 20,
 };
 
 struct supervisor {
@@ -50,6 +52,9 @@ struct supervisor {
     int64_t started_us;
     bool first_reaped;
     struct pump *pump;
+    struct meter *meter;
+    int64_t threads_us;      /* when those two are started, unless they have been */
+    bool awaited[2];         /* output on this stream starts them */
     int64_t linger_until_us; /* zero once anything else has asked for the end */
     int signals;
     int timer;
@@ -103,15 +108,20 @@ static void note_exit(struct supervisor *supervisor, int status, int64_t now_us)
         now_us + MIN(grace_ms(supervisor), MAX_LEFTOVER_LINGER_MS) * MILLISECOND_US;
 }
 
-/* The pump may be behind. */
-static int64_t last_output_us(const struct supervisor *supervisor, int64_t now_us)
+static bool has_unread_output(const struct supervisor *supervisor)
 {
     for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
         int unread;
         if (ioctl(supervisor->first.streams[stream], FIONREAD, &unread) == 0 && unread)
-            return now_us;
+            return true;
     }
-    return pump_last_output_us(supervisor->pump);
+    return false;
+}
+
+/* The pump may be behind. */
+static int64_t last_output_us(const struct supervisor *supervisor, int64_t now_us)
+{
+    return has_unread_output(supervisor) ? now_us : pump_last_output_us(supervisor->pump);
 }
 
 /* After a failure only filters count, since workers may spin while they wait for what is gone. */
@@ -258,26 +268,48 @@ static int64_t watch_fence(const struct supervisor *supervisor, int64_t now_us)
 }
 
 /* The timer counts time spent suspended, as the timeout of poll does not. */
-static void sleep_until(const struct supervisor *supervisor, int64_t due_us)
+static void sleep_until(struct supervisor *supervisor, int64_t due_us)
 {
     struct itimerspec when = {0};
     if (due_us != NEVER_US)
         when.it_value = (struct timespec){due_us / SECOND_US, due_us % SECOND_US * 1000};
     timerfd_settime(supervisor->timer, TFD_TIMER_ABSTIME, &when, NULL);
-    struct pollfd waits[] = {{supervisor->socket, POLLIN, 0},
-                             {supervisor->signals, POLLIN, 0},
-                             {supervisor->timer, POLLIN, 0}};
+    const int *streams = supervisor->first.streams;
+    struct pollfd waits[] = {
+        {supervisor->awaited[STREAM_OUT] ? streams[STREAM_OUT] : -1, POLLIN, 0},
+        {supervisor->awaited[STREAM_ERR] ? streams[STREAM_ERR] : -1, POLLIN, 0},
+        {supervisor->socket, POLLIN, 0},
+        {supervisor->signals, POLLIN, 0},
+        {supervisor->timer, POLLIN, 0}};
     poll(waits, COUNT_OF(waits), -1);
+    for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
+        supervisor->awaited[stream] &= !waits[stream].revents;
+        if (waits[stream].revents & POLLIN)
+            supervisor->threads_us = 0;
+    }
 }
 
-static void supervise(struct supervisor *supervisor)
+static bool start_threads(struct supervisor *supervisor, int64_t now_us, struct error *error)
 {
-    for (;;) {
+    supervisor->threads_us = NEVER_US;
+    supervisor->awaited[STREAM_OUT] = supervisor->awaited[STREAM_ERR] = false;
+    if (pump_start(supervisor->pump, error) && meter_start(supervisor->meter, error))
+        return true;
+    begin_end(supervisor, END_EXITED, now_us, 0);
+    return false;
+}
+
+/* Returns when no process is left: false if they were killed for want of a thread. */
+static bool supervise(struct supervisor *supervisor, struct error *error)
+{
+    for (bool equipped = true;;) {
         int64_t now_us = clock_now().steady_us;
         heed_signals(supervisor, now_us);
         heed_agent(supervisor, now_us);
         if (!reap(supervisor, now_us))
-            return;
+            return equipped;
+        if (now_us >= supervisor->threads_us)
+            equipped = start_threads(supervisor, now_us, error);
         resize_terminal(supervisor);
         pass_signals_on(supervisor);
         spare_leftovers_at_work(supervisor, now_us);
@@ -285,8 +317,9 @@ static void supervise(struct supervisor *supervisor)
             sweep(supervisor, now_us);
         if (now_us >= supervisor->terminate_us)
             terminate(supervisor, now_us);
-        int64_t fence_us = watch_fence(supervisor, now_us);
-        sleep_until(supervisor, MIN(fence_us, MIN(supervisor->terminate_us, supervisor->kill_us)));
+        int64_t due_us = watch_fence(supervisor, now_us);
+        due_us = MIN(due_us, supervisor->threads_us);
+        sleep_until(supervisor, MIN(due_us, MIN(supervisor->terminate_us, supervisor->kill_us)));
     }
 }
 
@@ -324,6 +357,33 @@ static void sync_file(const char *path)
     close(file);
 }
 
+static bool follow_command(struct supervisor *supervisor, const char *copy_path,
+                           struct error *error)
+{
+    const struct rank_orders *orders = &supervisor->orders;
+    supervisor->started_us = clock_now().steady_us;
+    supervisor->meter = meter_new(orders, supervisor->board, &supervisor->first);
+    supervisor->pump = pump_new(orders, supervisor->board, copy_path, &supervisor->first, error);
+    bool equipped = supervisor->pump != NULL;
+    if (!equipped) {
+        begin_end(supervisor, END_EXITED, supervisor->started_us, 0);
+    } else if (orders->launch.pty) { /* a terminal may hold output that it does not count yet */
+        equipped = start_threads(supervisor, supervisor->started_us, error);
+    } else {
+        supervisor->threads_us = supervisor->started_us + THREADS_AFTER_MS * MILLISECOND_US;
+        supervisor->awaited[STREAM_OUT] = supervisor->awaited[STREAM_ERR] = true;
+    }
+
+    equipped &= supervise(supervisor, error);
+    failsafe_drop_fence(supervisor->board);
+    if (supervisor->threads_us != NEVER_US && has_unread_output(supervisor))
+        equipped = pump_start(supervisor->pump, error);
+    if (supervisor->pump)
+        pump_finish(supervisor->pump);
+    meter_finish(supervisor->meter);
+    return equipped;
+}
+
 static bool run_command(struct supervisor *supervisor, const struct login *login,
                         struct arena *arena, struct error *error)
 {
@@ -339,21 +399,7 @@ static bool run_command(struct supervisor *supervisor, const struct login *login
     if (!command_start(&supervisor->orders, login, supervisor->board, copy_path, &supervisor->first,
                        error))
         return false;
-    supervisor->started_us = clock_now().steady_us;
-    supervisor->pump =
-        pump_start(&supervisor->orders, supervisor->board, copy_path, &supervisor->first, error);
-    struct meter *meter = supervisor->pump ? meter_start(&supervisor->orders, supervisor->board,
-                                                         &supervisor->first, error)
-                                           : NULL;
-    if (!meter)
-        begin_end(supervisor, END_EXITED, clock_now().steady_us, 0);
-    supervise(supervisor);
-    failsafe_drop_fence(supervisor->board);
-    if (supervisor->pump)
-        pump_finish(supervisor->pump);
-    if (meter)
-        meter_finish(meter);
-    return meter != NULL;
+    return follow_command(supervisor, copy_path, error);
 }
 
 static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct error *error)
@@ -378,8 +424,10 @@ static bool run_rank(struct supervisor *supervisor, struct arena *arena, struct 
 int main(void)
 {
     spawner_serve();
-    struct supervisor supervisor = {
-        .socket = SUPERVISOR_SOCKET_DESCRIPTOR, .terminate_us = NEVER_US, .kill_us = NEVER_US};
+    struct supervisor supervisor = {.socket = SUPERVISOR_SOCKET_DESCRIPTOR,
+                                    .threads_us = NEVER_US,
+                                    .terminate_us = NEVER_US,
+                                    .kill_us = NEVER_US};
     struct arena arena = {0};
     struct error error;
     struct board *board =

@@ -269,8 +269,8 @@ static void *run(void *context)
     return NULL;
 }
 
-struct meter *meter_start(const struct rank_orders *orders, struct board *board,
-                          const struct command_process *first, struct error *error)
+struct meter *meter_new(const struct rank_orders *orders, struct board *board,
+                        const struct command_process *first)
 {
     struct meter *meter = NEW(struct meter);
     meter->account = &board->usage;
@@ -280,18 +280,19 @@ struct meter *meter_start(const struct rank_orders *orders, struct board *board,
     meter->started_us = meter->rate_since_us = clock_now().steady_us;
     meter->account->pid = (uint32_t)first->pid;
     meter->account->readings++;
+    return meter;
+}
 
+bool meter_start(struct meter *meter, struct error *error)
+{
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_t thread;
     int result = pthread_create(&thread, &attributes, run, meter);
     pthread_attr_destroy(&attributes);
-    if (result == 0)
-        return meter;
-    error_set(error, ERROR_FAILED, "cannot start a thread to measure it: %s", strerror(result));
-    free(meter);
-    return NULL;
+    return result == 0 ||
+           fail(error, ERROR_FAILED, "cannot start a thread to measure it: %s", strerror(result));
 }
 
 static void finish_cgroup(const struct meter *meter)

@@ -7,8 +7,11 @@
 
 #include "agent/supervisor/command.h"
 
-struct meter *meter_start(const struct rank_orders *orders, struct board *board,
-                          const struct command_process *first, struct error *error);
+struct meter *meter_new(const struct rank_orders *orders, struct board *board,
+                        const struct command_process *first);
+
+/* Starts the thread, without which there are only the totals. */
+bool meter_start(struct meter *meter, struct error *error);
 
 /* Once the rank is gone: writes its totals, and whether the kernel killed it for memory. */
 void meter_finish(struct meter *meter);

@@ -31,6 +31,7 @@ enum {
 struct pump {
     struct board *board;
     uint32_t rank;
+    bool started;
     pthread_t thread;
     int finish; /* an eventfd */
     int sources[2];
@@ -209,9 +210,8 @@ static void *run(void *context)
     return NULL;
 }
 
-struct pump *pump_start(const struct rank_orders *orders, struct board *board,
-                        const char *copy_path, const struct command_process *process,
-                        struct error *error)
+struct pump *pump_new(const struct rank_orders *orders, struct board *board, const char *copy_path,
+                      const struct command_process *process, struct error *error)
 {
     struct pump *pump = NEW(struct pump);
     pump->board = board;
@@ -231,17 +231,19 @@ struct pump *pump_start(const struct rank_orders *orders, struct board *board,
         if (pump->sources[stream] >= 0)
             fcntl(pump->sources[stream], F_SETFL, O_NONBLOCK);
     }
-    pump->finish = eventfd(0, EFD_CLOEXEC);
-    int result = pump->finish < 0 ? errno : pthread_create(&pump->thread, NULL, run, pump);
-    if (result == 0)
-        return pump;
-    error_set(error, ERROR_FAILED, "cannot start a thread for the output: %s", strerror(result));
-    free(pump->keeper);
-    free(pump);
-    return NULL;
+    return pump;
 }
 
-void pump_finish(struct pump *pump)
+bool pump_start(struct pump *pump, struct error *error)
+{
+    pump->finish = eventfd(0, EFD_CLOEXEC);
+    int result = pump->finish < 0 ? errno : pthread_create(&pump->thread, NULL, run, pump);
+    pump->started = result == 0;
+    return pump->started ||
+           fail(error, ERROR_FAILED, "cannot start a thread for the output: %s", strerror(result));
+}
+
+static bool drain(struct pump *pump)
 {
     eventfd_write(pump->finish, 1);
     for (int64_t moved_us = -1; moved_us != pump->board->usage.last_output_us;) {
@@ -249,16 +251,22 @@ void pump_finish(struct pump *pump)
         struct timespec deadline;
         clock_gettime(CLOCK_MONOTONIC, &deadline);
         deadline.tv_sec += DRAIN_PATIENCE_S;
-        if (pthread_clockjoin_np(pump->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0)
-            continue;
-        if (pump->copy)
-            copy_finish(pump->copy);
-        return;
+        if (pthread_clockjoin_np(pump->thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
+            return true;
     }
-    struct error trouble;
-    error_set(&trouble, ERROR_TIMEOUT, "the last output of rank %u was not written within %d s",
-              pump->rank, DRAIN_PATIENCE_S);
-    report_trouble(pump, &trouble);
+    return false;
+}
+
+void pump_finish(struct pump *pump)
+{
+    if (pump->started && !drain(pump)) {
+        struct error trouble;
+        error_set(&trouble, ERROR_TIMEOUT, "the last output of rank %u was not written within %d s",
+                  pump->rank, DRAIN_PATIENCE_S);
+        report_trouble(pump, &trouble);
+    } else if (pump->copy) {
+        copy_finish(pump->copy);
+    }
 }
 
 int64_t pump_last_output_us(const struct pump *pump)

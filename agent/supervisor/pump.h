@@ -6,9 +6,11 @@
 
 #include "agent/supervisor/command.h"
 
-struct pump *pump_start(const struct rank_orders *orders, struct board *board,
-                        const char *copy_path, const struct command_process *process,
-                        struct error *error);
+struct pump *pump_new(const struct rank_orders *orders, struct board *board, const char *copy_path,
+                      const struct command_process *process, struct error *error);
+
+/* Starts the thread, without which nothing moves. */
+bool pump_start(struct pump *pump, struct error *error);
 
 /*
  * Once the rank is gone: waits, for a bounded time, until what it wrote is in its files and the

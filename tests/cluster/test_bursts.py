@@ -43,3 +43,15 @@ def test_the_last_rank_of_a_burst_is_supervised_like_the_first(cluster, node):
 def test_an_array_of_many_jobs_prints_each_once_and_in_order(cluster, node):
     done = cluster.run("run --array 0-19,25,30-70:2 -- sh -c 'echo $GANGWAY_ARRAY_INDEX'")
     assert done.lines == [str(index) for index in (*range(20), 25, *range(30, 71, 2))]
+
+
+@pytest.mark.sanitized
+def test_output_is_whole_whether_a_rank_ends_before_or_after_its_threads_start(cluster, node):
+    script = "sleep $(printf 0.%03d $GANGWAY_ARRAY_INDEX); echo out; echo err >&2; exit 3"
+    array = cluster.submit("--array 0-40:2 --output %j.log -- sh -c", script)
+    cluster.run("job wait", array, code=3)
+    for index in range(0, 41, 2):
+        job = cluster.job(f"{array}.{index}")
+        assert job["failure"]["stderr_tail"] == "err"
+        assert cluster.run("job logs", job["id"]).lines == ["out"]
+        assert sorted((cluster.work / f"{job['id']}.log").read_text().split()) == ["err", "out"]

@@ -43,3 +43,12 @@ TEST(bytes_from_a_process_are_mended_and_cannot_garble_a_terminal)
     struct rank_failure failure = {.stderr_tail = "a\xff\033\xc2\x9b\xc3\xa9"};
     assert_json(&rank_failure_schema, &failure, "\"a?\\u001B\\u009B\\u00E9\"");
 }
+
+TEST(one_field_can_be_had_without_the_rest)
+{
+    struct job_view job = {.attempt = 2, .exit_code = {true, 137}};
+    json_t *code = schema_field_to_json(&job_view_schema, &job, "exit_code");
+    ck_assert_int_eq(json_integer_value(code), 137);
+    json_decref(code);
+    ck_assert_ptr_null(schema_field_to_json(&job_view_schema, &job, "exit"));
+}
