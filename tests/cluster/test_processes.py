@@ -1,6 +1,7 @@
 """However a rank ends, none of its processes is left; and it starts with a clean slate."""
 
 import contextlib
+import fcntl
 import json
 import os
 import resource
@@ -140,6 +141,20 @@ def test_when_agent_and_sentinel_die_the_next_agent_waits_for_the_ranks(cluster,
     starting.wait()
     assert survivors(pids) == []
     assert cluster.node(old_id)["state"] == "DEAD"
+
+
+def test_the_next_agent_waits_for_a_supervisor_that_only_its_lock_shows(cluster, node):
+    """As one in an earlier container would be."""
+    cluster.run("run -- true")
+    cluster.run("stop --node-name n1")
+    with (node.folder / "ranks/earlier.0.0").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        starting = cluster.background("start --node-name n1 --address", cluster.address)
+        log = node.folder / "agent.log"
+        wait_until(lambda: "ranks/earlier.0.0" in log.read_text(), "the new agent to wait")
+        assert cluster.node("n1")["state"] == "DEAD"
+    starting.wait()
+    assert cluster.node("n1")["state"] == "ALIVE"
 
 
 @pytest.mark.parametrize("folder", ["kept", "deleted"])
