@@ -36,6 +36,7 @@ endif()
 foreach(seed
   7285 # a later group is placed, and then the same turn drains a GPU that the start counted on
   82832 # the first gains its guarantee and loses it to a teammate within one turn
+  405111 # one of a higher priority puts the start off, others pass, and the same turn cancels it
   666823 # a short group is behind an evictor, and the first of its line is not
   710737 # a borrower is preempted, placed and aborted between two checks
   748475 # an earlier job is let in and placed in the turn that gives the first its start

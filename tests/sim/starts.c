@@ -10,6 +10,8 @@
 #include "coordinator/core/schedule/timeline.h"
 #include "tests/sim/sim.h"
 
+#include <stdio.h>
+
 enum {
     MOST_UNFINISHED_TURNS = 20,
     MOST_KEPT = 256,
@@ -322,6 +324,19 @@ static bool has_placed_any(const struct coordinator *core)
     return false;
 }
 
+/* Whether the line names a group that this turn has placed ahead of the first, by its priority. */
+static bool names_one_that_went_ahead(const struct coordinator *core, const char *line)
+{
+    char text[ID_DIGITS + 1];
+    struct id id;
+    if (!core || sscanf(line, "group %32s", text) != 1 || !id_parse(text, &id))
+        return false;
+    struct entry *named = catalog_find(&core->groups.catalog, id);
+    struct entry *first = catalog_find(&core->groups.catalog, last.first);
+    return named && first && was_just_placed(AS_GROUP(named)) &&
+           AS_GROUP(named)->spec->priority > AS_GROUP(first)->spec->priority;
+}
+
 void starts_take_log_line(const char *line)
 {
     last.has_resumed |= text_starts_with(line, "node_resume of ");
@@ -337,6 +352,9 @@ void starts_take_log_line(const char *line)
     /* A removal may give it a start, which those that have passed it already could not know of. */
     if (!last.date_ms && text_starts_with(line, "group ") && strstr(line, " is REMOVED") &&
         world.head.core && has_placed_any(world.head.core))
+        last.first = (struct id){0};
+    /* Such a one may have put the start off, and so let others pass, before it was removed. */
+    if (strstr(line, " is REMOVED") && names_one_that_went_ahead(world.head.core, line))
         last.first = (struct id){0};
     /* Those that passed it earlier in this turn had to leave room only for what it wanted then. */
     if (text_starts_with(line, "group_resize of ") && strstr(line, id_text(last.first).text))
