@@ -41,6 +41,7 @@ foreach(seed
   710737 # a borrower is preempted, placed and aborted between two checks
   748475 # an earlier job is let in and placed in the turn that gives the first its start
   758311 # a start ends the earmark on a limit, so that eight teammates go ahead of it
+  835316 # a sleeping group gets its start, and so moves ahead of a pass that has yet to judge it
   854861 # a node is drained and back within one turn, and a later group is placed in between
   991270 # a later group is placed, and then a removal in the same turn gives the first a start
 )

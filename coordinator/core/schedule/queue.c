@@ -54,8 +54,13 @@ static void list_line(struct queue *queue, struct line *line, bool awake)
 
 void queue_relist(struct queue *queue, struct line *line, bool awake)
 {
+    bool was_to_come = queue_order_compare(line->waiter.order, queue->cursor) > 0;
     waitlist_remove(&queue->lines, &line->waiter);
     list_line(queue, line, awake);
+    /* Where the pass has been already, it would miss the room that was freed. */
+    if (queue->freed.count && was_to_come &&
+        queue_order_compare(line->waiter.order, queue->cursor) <= 0)
+        queue->passing = false;
 }
 
 void queue_seek_stand_ins(struct coordinator *core, struct line *line, int64_t until_ms)
