@@ -55,8 +55,10 @@ static void sample(void *subject, int64_t position)
         shown.processes[shown.process_count++] = (struct gpu_process){RANK_PID, LIFE_GONE};
     else if (held)
         shown.unlisted_bytes = 40 * GIB;
-    gpu->hold_shows &= !held || !has_other_user(machine, (uint32_t)position);
-    gpu->has_baseline = !held || gpu->hold_shows;
+    bool is_used = (held || gpu->misled) && has_other_user(machine, (uint32_t)position);
+    gpu->hold_shows &= !held || !is_used;
+    gpu->misled = held ? gpu->misled || !gpu->has_baseline : gpu->misled && is_used;
+    gpu->has_baseline = !gpu->misled && (!held || gpu->hold_shows);
     agent_gpu_sampled(machine->agent, (uint32_t)position, &shown);
 }
 
@@ -76,7 +78,7 @@ static void ask_gpu(void *context, uint32_t position, int64_t question)
 static void leave_gpu(void *context, uint32_t position)
 {
     struct sim_gpu *gpu = gpu_at(context, position);
-    gpu->watched = gpu->hold_shows = gpu->has_baseline = false;
+    gpu->watched = gpu->hold_shows = gpu->has_baseline = gpu->misled = false;
 }
 
 static void end_check(void *subject, int64_t number)

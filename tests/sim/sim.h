@@ -91,6 +91,7 @@ struct sim_gpu {
     int64_t held_until_us; /* its last user's memory is */
     bool has_baseline;     /* its agent knows what it shows without that */
     bool hold_shows;       /* and can tell it from another user's */
+    bool misled; /* it took held memory for the baseline, and has not seen it idle since */
 };
 
 struct sim_health {

@@ -324,7 +324,8 @@ static bool has_placed_any(const struct coordinator *core)
     return false;
 }
 
-/* Whether the line names a group that this turn has placed ahead of the first, by its priority. */
+/* Whether the line names a group that has a higher priority than the first, and waited this turn.
+ */
 static bool names_one_that_went_ahead(const struct coordinator *core, const char *line)
 {
     char text[ID_DIGITS + 1];
@@ -333,7 +334,7 @@ static bool names_one_that_went_ahead(const struct coordinator *core, const char
         return false;
     struct entry *named = catalog_find(&core->groups.catalog, id);
     struct entry *first = catalog_find(&core->groups.catalog, last.first);
-    return named && first && was_just_placed(AS_GROUP(named)) &&
+    return named && first && (AS_GROUP(named)->line || was_just_placed(AS_GROUP(named))) &&
            AS_GROUP(named)->spec->priority > AS_GROUP(first)->spec->priority;
 }
 
@@ -345,16 +346,17 @@ void starts_take_log_line(const char *line)
     /* A drain may end a start, and let others pass, even if it is over within the turn. */
     if (last.has_drained && text_starts_with(line, "node ") && strstr(line, " is ALIVE"))
         last.first = (struct id){0};
-    /* Those that passed it earlier in this turn could count on what is drained now. */
-    if (text_starts_with(line, "node_drain of ") && world.head.core &&
-        has_placed_any(world.head.core))
+    /* Those that passed it earlier in this turn could count on the nodes and limits of then. */
+    if ((text_starts_with(line, "node_drain of ") || text_starts_with(line, "team_set ")) &&
+        world.head.core && has_placed_any(world.head.core))
         last.first = (struct id){0};
     /* A removal may give it a start, which those that have passed it already could not know of. */
     if (!last.date_ms && text_starts_with(line, "group ") && strstr(line, " is REMOVED") &&
         world.head.core && has_placed_any(world.head.core))
         last.first = (struct id){0};
     /* Such a one may have put the start off, and so let others pass, before it was removed. */
-    if (strstr(line, " is REMOVED") && names_one_that_went_ahead(world.head.core, line))
+    if (strstr(line, " is REMOVED") && names_one_that_went_ahead(world.head.core, line) &&
+        has_placed_any(world.head.core))
         last.first = (struct id){0};
     /* Those that passed it earlier in this turn had to leave room only for what it wanted then. */
     if (text_starts_with(line, "group_resize of ") && strstr(line, id_text(last.first).text))
