@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from statistics import median
 
@@ -34,6 +35,22 @@ def shell(line):
 
 def times_as_long(ours, theirs):
     return median(seconds_of(ours) / seconds_of(theirs) for _ in range(ROUNDS))
+
+
+def mpirun_seconds():
+    """Open MPI 4.1 can hang when its ranks end at once. Such a run is killed, and not counted."""
+    line = f"exec mpirun.openmpi --allow-run-as-root --oversubscribe -n {AT_ONCE} true"
+    for _ in range(10):
+        began = time.perf_counter()
+        mpirun = subprocess.Popen(line, shell=True)
+        patience = threading.Timer(5, mpirun.kill)  # wait() would poll if it had the timeout
+        patience.start()
+        mpirun.wait()
+        took = time.perf_counter() - began
+        patience.cancel()
+        if mpirun.returncode == 0:
+            return took
+    sys.exit("mpirun failed ten times")
 
 
 def slurm_array_seconds(home):
@@ -80,8 +97,8 @@ def short_jobs(system, api):
     def ranks():
         shell(f"gangway run -n {AT_ONCE} --resources lane=1 true")
 
-    def mpirun():
-        shell(f"mpirun.openmpi --allow-run-as-root --oversubscribe -n {AT_ONCE} true")
+    def times_mpirun():
+        return median(seconds_of(ranks) / mpirun_seconds() for _ in range(ROUNDS))
 
     # mpirun needs some interface besides loopback. This one leads nowhere.
     shell("ip link add v0 type veth peer name v1 && ip address add 10.213.0.1/24 dev v0")
@@ -96,7 +113,7 @@ def short_jobs(system, api):
             "times the rate of Slurm's",
             least=10,
         ),
-        row("`run -n 32 true`", times_as_long(ranks, mpirun), "times `mpirun`", 1 / 3),
+        row("`run -n 32 true`", times_mpirun(), "times `mpirun`", 1 / 3),
     ]
 
 
