@@ -118,16 +118,27 @@ static bool lists_a_gone_process(const struct gpu_sample *sample)
     return false;
 }
 
-/* A process that runs is no ended rank's. One that cannot be looked up is none either, in time. */
+static bool shows_an_unlisted_user(const struct gpu_sample *sample)
+{
+    return sample->unlisted_bytes > sample->total_bytes / OUTSIDER_DIVISOR;
+}
+
+/*
+ * A process that runs is no ended rank's. One that cannot be looked up is none either, in time.
+ * The same holds for memory on a GPU that has never been seen idle.
+ */
 static bool is_given_back(const struct watched_gpu *gpu)
 {
     const struct gpu_sample *sample = &gpu->sample;
     for (uint32_t i = 0; i < sample->process_count && !gpu->return_overdue; i++)
         if (sample->processes[i].life == LIFE_UNKNOWN &&
-            !lists(&gpu->idle, sample->processes[i].pid))
+            !(gpu->has_idle && lists(&gpu->idle, sample->processes[i].pid)))
             return false;
-    return !lists_a_gone_process(sample) &&
-           sample->unlisted_bytes <= gpu->idle.unlisted_bytes + RETURN_SLACK_BYTES;
+    if (lists_a_gone_process(sample))
+        return false;
+    if (!gpu->has_idle)
+        return gpu->return_overdue || !shows_an_unlisted_user(sample);
+    return sample->unlisted_bytes <= gpu->idle.unlisted_bytes + RETURN_SLACK_BYTES;
 }
 
 static void end_return(struct watched_gpu *gpu)
@@ -151,8 +162,7 @@ static struct gpu_sample what_is_left_of_idle(const struct watched_gpu *gpu)
 /* True if that is news for the coordinator. */
 static bool set_idle(struct watched_gpu *gpu, struct gpu_sample idle)
 {
-    bool has_outsider =
-        idle.process_count || idle.unlisted_bytes > idle.total_bytes / OUTSIDER_DIVISOR;
+    bool has_outsider = idle.process_count || shows_an_unlisted_user(&idle);
     bool news = has_outsider != gpu->has_outsider || idle.process_count != gpu->idle.process_count;
     for (uint32_t i = 0; i < idle.process_count; i++)
         news |= !lists(&gpu->idle, idle.processes[i].pid);
@@ -164,17 +174,16 @@ static bool set_idle(struct watched_gpu *gpu, struct gpu_sample idle)
 static bool judge_sample(struct agent *agent, struct watched_gpu *gpu)
 {
     const struct gpu_sample *sample = &gpu->sample;
-    if (!gpu->has_idle)
-        gpu->idle.unlisted_bytes = sample->unlisted_bytes;
-    gpu->has_idle = true;
     if (is_in_use(agent, gpu)) {
         end_return(gpu);
         /* Without a sample from before the rank, nothing speaks of an outsider. */
         return gpu->has_outsider && set_idle(gpu, what_is_left_of_idle(gpu));
     }
-    gpu->returning |= lists_a_gone_process(sample);
+    /* A rank may have ended just before the first look, under this agent or its predecessor. */
+    gpu->returning |= !gpu->has_idle || lists_a_gone_process(sample);
     if (!gpu->returning || is_given_back(gpu)) {
         end_return(gpu);
+        gpu->has_idle = true;
         return set_idle(gpu, *sample);
     }
     if (gpu->return_overdue) {
@@ -183,8 +192,10 @@ static bool judge_sample(struct agent *agent, struct watched_gpu *gpu)
                      duration_text(RETURN_PATIENCE_US / MILLISECOND_US).text,
                      (long long)(sample->used_bytes.value >> 20));
         agent_gpu_failed(agent, gpu->position, why.text);
+        return false;
     }
-    return false;
+    /* It may as well be an outsider, and other GPUs are better meanwhile. */
+    return !gpu->has_idle && !lists_a_gone_process(sample) && set_idle(gpu, *sample);
 }
 
 void agent_gpu_sampled(struct agent *agent, uint32_t position, const struct gpu_sample *sample)
@@ -288,7 +299,7 @@ static int64_t await_answer(struct agent *agent, struct watched_gpu *gpu, int64_
 {
     if (!*gpu->stall && !owes_answer(gpu))
         return NEVER_US;
-    int64_t patience_us = gpu->has_idle ? ANSWER_PATIENCE_US : FIRST_ANSWER_PATIENCE_US;
+    int64_t patience_us = gpu->sample.question ? ANSWER_PATIENCE_US : FIRST_ANSWER_PATIENCE_US;
     gpu->answer_due_us = gpu->answer_due_us ?: now_us + patience_us;
     if (now_us >= gpu->answer_due_us && !gpu->overtime_us.set) {
         int64_t taken = agent->health.io.memory_taken(agent->health.io.context);

@@ -17,7 +17,7 @@ struct watched_gpu {
     struct maybe_int overtime_us; /* added to that, when the usual patience had run out */
     struct gpu_sample sample;
     struct gpu_sample idle; /* what is there without ranks */
-    bool has_idle;
+    bool has_idle;          /* else that may still be a rank's */
     bool has_outsider;
 
     bool returning;        /* its last user may still hold memory */

@@ -55,10 +55,8 @@ static void sample(void *subject, int64_t position)
         shown.processes[shown.process_count++] = (struct gpu_process){RANK_PID, LIFE_GONE};
     else if (held)
         shown.unlisted_bytes = 40 * GIB;
-    bool is_used = (held || gpu->misled) && has_other_user(machine, (uint32_t)position);
-    gpu->hold_shows &= !held || !is_used;
-    gpu->misled = held ? gpu->misled || !gpu->has_baseline : gpu->misled && is_used;
-    gpu->has_baseline = !gpu->misled && (!held || gpu->hold_shows);
+    if (held)
+        gpu->hold_shows = !has_other_user(machine, (uint32_t)position);
     agent_gpu_sampled(machine->agent, (uint32_t)position, &shown);
 }
 
@@ -78,7 +76,7 @@ static void ask_gpu(void *context, uint32_t position, int64_t question)
 static void leave_gpu(void *context, uint32_t position)
 {
     struct sim_gpu *gpu = gpu_at(context, position);
-    gpu->watched = gpu->hold_shows = gpu->has_baseline = gpu->misled = false;
+    gpu->watched = gpu->hold_shows = false;
 }
 
 static void end_check(void *subject, int64_t number)
@@ -165,7 +163,7 @@ void health_note_end(struct machine *machine, uint32_t gpus, bool failed)
         if (!(gpus >> i & 1) || gpu->held_until_us > world.now_us || !chance(40))
             continue;
         gpu->held_until_us = world.now_us + between(0, SECONDS(2));
-        gpu->hold_shows = gpu->has_baseline;
+        gpu->hold_shows = gpu->watched;
         coverage.memory_held += gpu->hold_shows;
         sample_at(machine, i, gpu->held_until_us);
     }

@@ -89,9 +89,7 @@ struct sim_gpu {
     int64_t stalled_until_us;
     int64_t outsider_until_us;
     int64_t held_until_us; /* its last user's memory is */
-    bool has_baseline;     /* its agent knows what it shows without that */
-    bool hold_shows;       /* and can tell it from another user's */
-    bool misled; /* it took held memory for the baseline, and has not seen it idle since */
+    bool hold_shows;       /* the agent can tell that from another user's */
 };
 
 struct sim_health {

@@ -279,6 +279,58 @@ TEST(an_outsider_who_came_during_a_rank_is_not_taken_for_its_memory)
     expect_drains("n1", "");
 }
 
+/* The agent's first look at the GPU finds this, and a job is placed there. */
+static void show_first(int64_t unlisted_bytes, struct gpu_process process)
+{
+    begin_with_nodes(1, "GPU=1", 0);
+    drain_node("n1", WHOLE_NODE);
+    show("n1", 0, unlisted_bytes, process);
+    resume_node("n1", WHOLE_NODE);
+    submit("next", "GPU=1");
+}
+
+TEST(a_rank_waits_for_memory_that_was_held_at_the_first_look)
+{
+    static const struct gpu_process holders[] = {{0}, {7, LIFE_GONE}, {7, LIFE_UNKNOWN}};
+    for (size_t i = 0; i < COUNT_OF(holders); i++) {
+        show_first(holders[i].pid ? 0 : 40 * GIB, holders[i]);
+        pass(20 * SECOND_MS);
+        ck_assert_int_eq(started("next"), 0);
+        show("n1", 0, GIB, NOBODY);
+        ck_assert_int_eq(started("next"), 1);
+        ck_assert_uint_eq(node("n1")->outsiders.count, 0);
+    }
+}
+
+TEST(what_stays_after_the_first_look_is_an_outsiders_and_no_fault)
+{
+    show_first(40 * GIB, NOBODY);
+    ck_assert_uint_eq(node("n1")->outsiders.count, 1);
+    pass(PATIENCE_MS + LINGER_MS);
+    ck_assert_int_eq(started("next"), 1);
+    expect_drains("n1", "");
+
+    show_first(GIB, (struct gpu_process){7, LIFE_RUNNING});
+    ck_assert_int_eq(started("next"), 1);
+}
+
+TEST(a_gpu_first_seen_in_use_keeps_the_next_rank_waiting_for_its_memory)
+{
+    begin_with_nodes(2, "GPU=1", 0);
+    fail_gpu("n1", 0);
+    fail_gpu("n2", 0);
+    submit("first", "GPU=1");
+    ck_assert_str_eq(place("first"), "n2:0");
+    show("n2", 0, 40 * GIB, NOBODY);
+    resume_node("n2", WHOLE_NODE);
+    submit("second", "GPU=1");
+    process_exit(rank("first", 0), 0, NULL);
+    pass(20 * SECOND_MS);
+    ck_assert_int_eq(started("second"), 0);
+    show("n2", 0, GIB, NOBODY);
+    ck_assert_int_eq(started("second"), 1);
+}
+
 TEST(an_outsider_is_shown_while_it_is_there_and_keeps_no_rank_waiting)
 {
     begin_with_nodes(1, "GPU=1", 0);
