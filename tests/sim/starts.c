@@ -324,13 +324,11 @@ static bool has_placed_any(const struct coordinator *core)
     return false;
 }
 
-/* Whether the line names a group that has a higher priority than the first, and waited this turn.
- */
-static bool names_one_that_went_ahead(const struct coordinator *core, const char *line)
+static bool names_a_higher_waiter(const struct coordinator *core, const char *line)
 {
     char text[ID_DIGITS + 1];
     struct id id;
-    if (!core || sscanf(line, "group %32s", text) != 1 || !id_parse(text, &id))
+    if (sscanf(line, "group %32s", text) != 1 || !id_parse(text, &id))
         return false;
     struct entry *named = catalog_find(&core->groups.catalog, id);
     struct entry *first = catalog_find(&core->groups.catalog, last.first);
@@ -338,28 +336,32 @@ static bool names_one_that_went_ahead(const struct coordinator *core, const char
            AS_GROUP(named)->spec->priority > AS_GROUP(first)->spec->priority;
 }
 
+/* Whether the line tells of a change that those who passed the first earlier could not know of. */
+static bool moves_the_start(const struct coordinator *core, const char *line)
+{
+    /* A removal may give it a start, or hide that one of a higher priority had put it off. */
+    if (text_starts_with(line, "group ") && strstr(line, " is REMOVED"))
+        return !last.date_ms || names_a_higher_waiter(core, line);
+    return text_starts_with(line, "node_drain of ") || text_starts_with(line, "team_set ");
+}
+
+static bool tells_of_node(const char *line, const char *words)
+{
+    return text_starts_with(line, "node ") && strstr(line, words);
+}
+
 void starts_take_log_line(const char *line)
 {
+    const struct coordinator *core = world.head.core;
     last.has_resumed |= text_starts_with(line, "node_resume of ");
-    last.has_lost_node |= text_starts_with(line, "node ") && strstr(line, " is DEAD");
-    last.has_drained |= text_starts_with(line, "node ") && strstr(line, " is DRAINING");
+    last.has_lost_node |= tells_of_node(line, " is DEAD");
+    last.has_drained |= tells_of_node(line, " is DRAINING");
     /* A drain may end a start, and let others pass, even if it is over within the turn. */
-    if (last.has_drained && text_starts_with(line, "node ") && strstr(line, " is ALIVE"))
-        last.first = (struct id){0};
-    /* Those that passed it earlier in this turn could count on the nodes and limits of then. */
-    if ((text_starts_with(line, "node_drain of ") || text_starts_with(line, "team_set ")) &&
-        world.head.core && has_placed_any(world.head.core))
-        last.first = (struct id){0};
-    /* A removal may give it a start, which those that have passed it already could not know of. */
-    if (!last.date_ms && text_starts_with(line, "group ") && strstr(line, " is REMOVED") &&
-        world.head.core && has_placed_any(world.head.core))
-        last.first = (struct id){0};
-    /* Such a one may have put the start off, and so let others pass, before it was removed. */
-    if (strstr(line, " is REMOVED") && names_one_that_went_ahead(world.head.core, line) &&
-        has_placed_any(world.head.core))
-        last.first = (struct id){0};
-    /* Those that passed it earlier in this turn had to leave room only for what it wanted then. */
-    if (text_starts_with(line, "group_resize of ") && strstr(line, id_text(last.first).text))
+    bool drain_has_passed = last.has_drained && tells_of_node(line, " is ALIVE");
+    bool is_resized =
+        text_starts_with(line, "group_resize of ") && strstr(line, id_text(last.first).text);
+    if (drain_has_passed || is_resized ||
+        (core && moves_the_start(core, line) && has_placed_any(core)))
         last.first = (struct id){0};
 }
 
