@@ -18,12 +18,22 @@ struct instant clock_now(void)
 
 struct short_text time_text(int64_t wall_ms)
 {
-    struct short_text out = {0};
-    struct tm parts = {0};
-    time_t seconds = wall_ms / 1000;
-    gmtime_r(&seconds, &parts);
-    size_t length = strftime(out.text, sizeof(out.text), "%Y-%m-%dT%H:%M:%S", &parts);
-    snprintf(out.text + length, sizeof(out.text) - length, ".%03dZ", (int)(wall_ms % 1000));
+    /* Lines of the log and events come many to a second. */
+    static _Thread_local struct {
+        time_t seconds;
+        size_t length;
+        struct short_text out;
+    } last;
+    if (!last.length || last.seconds != wall_ms / 1000) {
+        struct tm parts = {0};
+        last.seconds = wall_ms / 1000;
+        gmtime_r(&last.seconds, &parts);
+        last.length =
+            strftime(last.out.text, sizeof(last.out.text), "%Y-%m-%dT%H:%M:%S.000Z", &parts);
+    }
+    struct short_text out = last.out;
+    for (int64_t ms = wall_ms % 1000, at = (int64_t)last.length - 2; ms > 0; ms /= 10)
+        out.text[at--] = (char)('0' + ms % 10);
     return out;
 }
 

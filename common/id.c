@@ -16,21 +16,24 @@ struct id id_random(void)
     return id;
 }
 
-struct short_text id_text(struct id id)
+static struct short_text first_digits(struct id id, size_t digits)
 {
     struct short_text out = {0};
-    for (size_t i = 0; i < ID_BYTES; i++) {
+    for (size_t i = 0; i < digits / 2; i++) {
         out.text[2 * i] = DIGITS[id.bytes[i] >> 4];
         out.text[2 * i + 1] = DIGITS[id.bytes[i] & 15];
     }
     return out;
 }
 
+struct short_text id_text(struct id id)
+{
+    return first_digits(id, ID_DIGITS);
+}
+
 struct short_text id_short_text(struct id id)
 {
-    struct short_text out = id_text(id);
-    out.text[ID_SHORT_DIGITS] = '\0';
-    return out;
+    return first_digits(id, ID_SHORT_DIGITS);
 }
 
 bool id_parse(const char *text, struct id *id)

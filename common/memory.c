@@ -1,7 +1,20 @@
 #include "common/memory.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
+
+enum {
+    MAX_POOLED_BLOCK_BYTES = 4 << 20,
+    MALLOC_POOLS = 4,
+};
+
+void memory_tune(void)
+{
+    mallopt(M_MMAP_THRESHOLD, MAX_POOLED_BLOCK_BYTES);
+    mallopt(M_TRIM_THRESHOLD, MAX_POOLED_BLOCK_BYTES);
+    mallopt(M_ARENA_MAX, MALLOC_POOLS);
+}
 
 void out_of_memory(void)
 {

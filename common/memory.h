@@ -9,6 +9,12 @@
 
 #include <stdlib.h>
 
+/*
+ * By default malloc maps each large message anew, which costs more than copying it, and keeps a
+ * pool for each of nng's threads.
+ */
+void memory_tune(void);
+
 _Noreturn void out_of_memory(void);
 
 /* Zeroed. */

@@ -69,6 +69,11 @@ void text_make_printable(char *text)
     mend(text, true);
 }
 
+bool text_is_printable(const char *text)
+{
+    return !text[good_span(text, true)];
+}
+
 bool name_check(const char *name, const char *what, struct error *error)
 {
     if (!name || !*name)
@@ -76,7 +81,7 @@ bool name_check(const char *name, const char *what, struct error *error)
     if (strnlen(name, MAX_NAME_BYTES + 1) > MAX_NAME_BYTES)
         return fail(error, ERROR_INVALID, "the %s '%.32s...' is past the limit of %d bytes", what,
                     name, MAX_NAME_BYTES);
-    if (name[good_span(name, true)])
+    if (!text_is_printable(name))
         return fail(error, ERROR_INVALID, "the %s '%s' holds a control character or is not UTF-8",
                     what, name);
     return true;

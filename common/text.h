@@ -18,6 +18,7 @@ void text_make_valid(char *text);
 
 /* The same, and also control characters, line breaks and direction overrides. */
 void text_make_printable(char *text);
+bool text_is_printable(const char *text);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool texts_hold(const struct text_list *texts, const char *wanted);

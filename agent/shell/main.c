@@ -98,7 +98,7 @@ static int go_on(const struct arrival *arrival, struct arena *arena)
 int main(void)
 {
     hold_signals();
-    daemon_tune_memory();
+    memory_tune();
     struct arena arena = {0};
     struct agent_settings settings;
     struct error error;

@@ -83,11 +83,17 @@ void confirm(gangway_call *call)
     gangway_call_free(call);
 }
 
-const void *fetch(gangway_call *call, const struct schema *schema, struct arena *arena)
+const void *await_result(gangway_call *call, const struct schema *schema)
 {
     const void *result = await_answer(call) == GANGWAY_OK ? call_result(call, schema) : NULL;
     if (!result)
         quit_without_result(call);
+    return result;
+}
+
+const void *fetch(gangway_call *call, const struct schema *schema, struct arena *arena)
+{
+    const void *result = await_result(call, schema);
     void *copy = arena_allocate(arena, 1, schema_clone_size(schema, result));
     schema_clone_into(schema, result, copy);
     gangway_call_free(call);

@@ -26,6 +26,9 @@ _Noreturn void quit_without_result(gangway_call *call);
 /* Awaits the answer, quits on a failure, and frees the call. */
 void confirm(gangway_call *call);
 
-/* The same for a call with a result, which is copied into the arena. */
+/* Awaits the answer, and quits on a failure. The result lasts as long as the call. */
+const void *await_result(gangway_call *call, const struct schema *schema);
+
+/* The same, but the result is copied into the arena, and the call freed. */
 const void *fetch(gangway_call *call, const struct schema *schema, struct arena *arena);
 #define FETCH(call, type, arena) ((const struct type *)fetch((call), &type##_schema, (arena)))

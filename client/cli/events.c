@@ -5,17 +5,24 @@
 #include "common/clock.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
+    KIND_WIDTH = 5,
     SHOWN_BUNDLES = 8,
 };
 
+/* Many watchers may share a machine, so what every line has is printed without a format. */
 static void print_event(const struct event *event)
 {
     print_text(COLOUR_FAINT, time_text(event->time).text);
-    printf(" %-5s ", event_kind_names.items[event->kind]);
+    const char *kind = event_kind_names.items[event->kind];
+    putchar_unlocked(' ');
+    fputs_unlocked(kind, stdout);
+    for (size_t width = strlen(kind); width <= KIND_WIDTH; width++)
+        putchar_unlocked(' ');
     print_text(COLOUR_NONE, *event->name ? event->name : id_short_text(event->id).text);
-    putchar(' ');
+    putchar_unlocked(' ');
     print_text(state_colour(event->state), event->state);
     for (uint32_t i = 0; i < event->bundles.count && i < SHOWN_BUNDLES; i++) {
         const struct moved_bundle *bundle = &event->bundles.items[i];
@@ -33,8 +40,7 @@ static void print_event(const struct event *event)
 /* Frees the call, and gives the number to go on after. */
 static int64_t print_events(gangway_call *call, const char *group, bool as_json)
 {
-    struct arena scratch = {0};
-    const struct event_page *page = FETCH(call, event_page, &scratch);
+    const struct event_page *page = await_result(call, &event_page_schema);
     EACH (event, page->items) {
         if (group && strcmp(id_text(event->group).text, group) != 0)
             continue;
@@ -42,10 +48,10 @@ static int64_t print_events(gangway_call *call, const char *group, bool as_json)
             print_as_json_line(&event_schema, event);
         else
             print_event(event);
-        putchar('\n');
+        putchar_unlocked('\n');
     }
     int64_t newest = page->newest;
-    arena_clear(&scratch);
+    gangway_call_free(call);
     return newest;
 }
 

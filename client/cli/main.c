@@ -214,6 +214,7 @@ int main(int count, char **items)
 {
     static struct invocation invocation;
     fill_standard_descriptors();
+    memory_tune();
     /* Names are UTF-8 whatever the user's locale, and tables need their widths. */
     setlocale(LC_CTYPE, "C.UTF-8");
     struct arguments arguments = {items + 1, count - 1};

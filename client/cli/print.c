@@ -63,10 +63,10 @@ void print_coloured(enum colour colour, const char *format, ...)
 
 void print_text(enum colour colour, const char *text)
 {
-    char *copy = must_copy_text(text);
-    text_make_printable(copy);
-    put_coloured(colour, copy, strlen(copy));
-    free(copy);
+    if (text_is_printable(text))
+        put_coloured(colour, text, strlen(text));
+    else
+        print_coloured(colour, "%s", text);
 }
 
 void print_line(const char *format, ...)
@@ -124,6 +124,8 @@ enum colour state_colour(const char *state)
         {"LOST", COLOUR_RED},        {"INFEASIBLE", COLOUR_RED}, {"REMOVED", COLOUR_FAINT},
         {"CANCELLED", COLOUR_FAINT}, {"STOPPED", COLOUR_FAINT},
     };
+    if (!shows_colour())
+        return COLOUR_NONE;
     for (size_t i = 0; i < COUNT_OF(states); i++)
         if (strcmp(states[i].text, state) == 0)
             return states[i].colour;

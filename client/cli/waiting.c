@@ -14,6 +14,7 @@ enum {
     LONGEST_INTERVAL_MS = 30000,
     /* A restart that is over sooner is not worth a word. */
     QUIET_OUTAGE_MS = 2000,
+    OUTAGE_LOOK_MS = 500,
     /* Nor is an estimate that has moved by less. */
     QUIET_SHIFT_MS = 2000,
 };
@@ -95,7 +96,8 @@ const char *waiting_news(struct waiting *waiting)
 enum gangway_code await_outcome(gangway_call *call, struct waiting waiting)
 {
     enum gangway_code code;
-    while ((code = gangway_call_wait(call, NEWS_EVERY_MS)) == GANGWAY_PENDING) {
+    int64_t look_ms = waiting.show || waiting.signal ? NEWS_EVERY_MS : OUTAGE_LOOK_MS;
+    while ((code = gangway_call_wait(call, look_ms)) == GANGWAY_PENDING) {
         if (waiting.signal && *waiting.signal)
             break;
         const char *news = waiting_news(&waiting);

@@ -31,10 +31,14 @@ const struct gangway_piece *gangway_call_piece(const gangway_call *call)
     return call && call->code == GANGWAY_OK && call->piece ? &call->piece->shown : NULL;
 }
 
+static const struct part *first_part(const gangway_call *call)
+{
+    return is_finished(call) ? CHAIN_ITEM(call->parts.first, struct part, link) : NULL;
+}
+
 const void *call_result(const gangway_call *call, const struct schema *schema)
 {
-    const struct part *part =
-        is_finished(call) ? CHAIN_ITEM(call->parts.first, struct part, link) : NULL;
+    const struct part *part = first_part(call);
     return part && part->schema == schema ? part->value : NULL;
 }
 
@@ -113,7 +117,7 @@ static char *render(const gangway_call *call)
     if (!out)
         return NULL;
     __fsetlocking(out, FSETLOCKING_BYCALLER); /* Jansson writes a few bytes at a time */
-    const struct part *part = CHAIN_ITEM(call->parts.first, struct part, link);
+    const struct part *part = first_part(call);
     bool rendered;
     if (!part || (call->is_listing && call->code != GANGWAY_OK))
         rendered = fputs("null", out) >= 0;
@@ -176,10 +180,9 @@ const char *gangway_call_text(gangway_call *call, const char *path)
 /* One such as a job's exit code needs none of the rest to be rendered. */
 static bool find_top_integer(const gangway_call *call, const char *key, double *number)
 {
-    const struct part *part = is_finished(call) && !call->is_listing
-                                  ? CHAIN_ITEM(call->parts.first, struct part, link)
-                                  : NULL;
-    json_t *value = part ? schema_field_to_json(part->schema, part->value, key) : NULL;
+    const struct part *part = first_part(call);
+    json_t *value =
+        part && !call->is_listing ? schema_field_to_json(part->schema, part->value, key) : NULL;
     bool found = json_is_integer(value);
     *number = json_number_value(value);
     json_decref(value);

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -15,8 +14,6 @@
 #include <unistd.h>
 
 enum {
-    MAX_POOLED_BLOCK_BYTES = 4 << 20,
-    MALLOC_POOLS = 4,
     STARTER_DESCRIPTOR = 3,
 };
 
@@ -146,13 +143,6 @@ bool daemon_take_answer(struct daemon_child *child, struct arena *arena, struct 
     close(child->answer);
     child->answer = -1;
     return received;
-}
-
-void daemon_tune_memory(void)
-{
-    mallopt(M_MMAP_THRESHOLD, MAX_POOLED_BLOCK_BYTES);
-    mallopt(M_TRIM_THRESHOLD, MAX_POOLED_BLOCK_BYTES);
-    mallopt(M_ARENA_MAX, MALLOC_POOLS);
 }
 
 void daemon_ignore_stray_signals(void)

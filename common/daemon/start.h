@@ -36,12 +36,6 @@ bool daemon_take_settings(struct arena *arena, struct bytes *settings);
 void daemon_answer(struct bytes answer);
 
 /*
- * By default malloc maps each large message anew, which costs more than copying it, and keeps a
- * pool for each of nng's threads.
- */
-void daemon_tune_memory(void);
-
-/*
  * For the signals that ask a job to save or report, as Slurm sends them to a whole process group,
  * and that would kill a process which does not expect them.
  */

@@ -334,7 +334,7 @@ int main(void)
     struct error error;
     daemon_ignore_stray_signals();
     umask(077);
-    daemon_tune_memory();
+    memory_tune();
     struct arrival arrival = arrival_find(&arena);
     if (arrival.kind != ARRIVAL_NONE) {
         arrive(&arrival, &arena, &shell->settings);

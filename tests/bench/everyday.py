@@ -148,21 +148,26 @@ def watchers(system, api):
                 [PROGRAMS / "gangway", "events"], stdout=out, stderr=subprocess.PIPE
             )
 
-    alone = rate()
-    paths = [system.home / f"events-{i}" for i in range(300)]
-    watching = [watch(path) for path in paths]
-    assert all(watcher.stderr.readline() for watcher in watching)
-    time.sleep(3)  # for their subscriptions
-    watched = rate()
-    workloads.remove(api, [api.util.placement_group([workloads.SLOT], name="last")])
-    for path in paths:
-        wait_until(lambda path=path: "last REMOVED" in path.read_text(), "the last event")
-    assert len({path.stat().st_size for path in paths}) == 1
-    for watcher, path in zip(watching, paths):
-        watcher.kill()
-        path.unlink()
+    def kept_share():
+        before = rate()
+        paths = [system.home / f"events-{i}" for i in range(300)]
+        watching = [watch(path) for path in paths]
+        assert all(watcher.stderr.readline() for watcher in watching)
+        time.sleep(3)  # for their subscriptions
+        watched = rate()
+        workloads.remove(api, [api.util.placement_group([workloads.SLOT], name="last")])
+        for path in paths:
+            wait_until(lambda path=path: "last REMOVED" in path.read_text(), "the last event")
+        assert len({path.stat().st_size for path in paths}) == 1
+        for watcher, path in zip(watching, paths):
+            watcher.kill()
+            watcher.communicate()
+            path.unlink()
+        return 2 * watched / (before + rate())
+
     label = "creations and removals, with 300 watchers of events"
-    return [row(label, watched / alone, "of the rate with none", least=0.5)]
+    share = median(kept_share() for _ in range(ROUNDS))
+    return [row(label, share, "of the rate with none", least=0.5)]
 
 
 def long_list(_system, _api):

@@ -105,6 +105,9 @@ TEST(only_a_whole_id_is_parsed)
 TEST(times_and_durations)
 {
     ck_assert_str_eq(time_text(INT64_C(1769860800007)).text, "2026-01-31T12:00:00.007Z");
+    ck_assert_str_eq(time_text(INT64_C(1769860800990)).text, "2026-01-31T12:00:00.990Z");
+    ck_assert_str_eq(time_text(INT64_C(1769860800000)).text, "2026-01-31T12:00:00.000Z");
+    ck_assert_str_eq(time_text(INT64_C(1769860801020)).text, "2026-01-31T12:00:01.020Z");
     ck_assert_str_eq(duration_text(500).text, "500ms");
     ck_assert_str_eq(duration_text(2500).text, "2.5s");
     ck_assert_str_eq(duration_text(300000).text, "5m");
