@@ -14,6 +14,7 @@
 
 #include <assert.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -440,6 +441,7 @@ bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct err
     snprintf(rank->account, sizeof(rank->account), "%s", start->launch->account);
     if (start->fence_us != NEVER_US)
         rank->fence_after_us = start->launch->fence_after_ms * MILLISECOND_US;
+    starter_expect(&ranks->starter, start->world_size / MAX(start->node_count, 1));
     if (!launch(rank, start, error)) {
         leave_board(rank);
         free(rank);

@@ -90,6 +90,12 @@ static bool ask_spawner(int socket, const int *handed, int count, pid_t *pid)
     return recv(socket, pid, sizeof(*pid), MSG_DONTWAIT) == sizeof(*pid);
 }
 
+void starter_expect(struct starter *starter, uint32_t starts)
+{
+    if (!ev_is_active(&starter->lull) && starts > STARTS_BEFORE_SPAWNER)
+        starter->starts = STARTS_BEFORE_SPAWNER;
+}
+
 bool starter_start(struct starter *starter, const int *handed, int count, pid_t *pid,
                    struct error *error)
 {

@@ -16,6 +16,9 @@ struct starter {
 
 bool starter_init(struct starter *starter, struct ev_loop *loop, struct error *error);
 
+/* The next start is one of about so many. A burst that begins so has a spawner from the first. */
+void starter_expect(struct starter *starter, uint32_t starts);
+
 /* As program_start. Either way the supervisor is a child of this process. */
 bool starter_start(struct starter *starter, const int *handed, int count, pid_t *pid,
                    struct error *error);

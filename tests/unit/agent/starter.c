@@ -54,6 +54,15 @@ TEST(a_spawner_is_there_only_during_a_burst)
     ck_assert(!starter_owns(&starter, spawner));
 }
 
+TEST_REPEATED(a_burst_that_is_expected_has_a_spawner_from_its_first_start, 2)
+{
+    set_up();
+    starter_expect(&starter, _i ? 32 : 2);
+    start_one();
+    ck_assert_int_eq(starter_owns(&starter, starter.spawner.pid), _i);
+    starter_end(&starter);
+}
+
 TEST_REPEATED(a_supervisor_starts_though_the_spawner_is_frozen_or_dead, 2)
 {
     set_up();
