@@ -18,6 +18,7 @@ add_library(agent_shell STATIC
   program.c
   rank_locks.c
   ranks.c
+  ranks_handover.c
   restart.c
   sentinel.c
   starter.c

@@ -1,15 +1,12 @@
 #include "agent/shell/ranks.h"
 
 #include "agent/shell/identity_file.h"
-#include "agent/shell/input.h"
 #include "agent/shell/job_token.h"
 #include "agent/shell/leftovers.h"
 #include "agent/shell/rank_locks.h"
-#include "agent/shell/starter.h"
+#include "agent/shell/ranks_state.h"
 #include "agent/shell/survivors.h"
-#include "agent/supervisor/board.h"
 #include "agent/supervisor/process_tree.h"
-#include "common/chain.h"
 #include "common/log.h"
 
 #include <assert.h>
@@ -20,51 +17,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <uthash.h>
 
 #define FIRST_SWEEP_S 0.005
 #define MAX_SWEEP_S 1.0
-
-struct rank {
-    struct ranks *ranks;
-    struct rank_key key;
-    struct attempt_name name;
-    pid_t supervisor;
-    bool has_ended; /* it then lasts only until its MPI server has read its last words */
-    struct board *board;
-    int board_file;                   /* for the agent that follows a restart */
-    char account[MAX_NAME_BYTES + 1]; /* these two are empty unless it is a user's */
-    char private_folder[80];
-    uint32_t marked_files; /* of output that it had begun when its folder was last marked */
-    ev_io socket;
-    struct input input;
-    struct mpi_member mpi;
-    struct room_tenant tenant;
-    struct watched watched;
-    int64_t fence_after_us; /* zero unless it is fenced */
-    int lost_status;        /* how its supervisor died, if that was before the rank */
-    struct chain_link in_lost;
-    UT_hash_handle by_key;
-    UT_hash_handle by_supervisor;
-};
-
-struct ranks {
-    struct ev_loop *loop;
-    const struct agent_settings *settings;
-    struct output_store *output;
-    struct watch *watch;
-    struct rank_handlers handlers;
-    struct starter starter;
-    struct mpi *mpi;
-    char folder_prefix[40];
-    int64_t open_files;
-    struct chain lost; /* their supervisors are dead, and their processes may not be */
-    struct rank *by_key;
-    struct rank *by_supervisor;
-    VECTOR(pid_t) exiting; /* supervisors whose ranks have ended */
-    ev_child children;
-    ev_timer sweep;
-};
 
 static struct rank *find_supervised(const struct ranks *ranks, pid_t supervisor)
 {
@@ -387,6 +342,28 @@ static bool make_board(struct rank *rank, const struct rank_start *start, struct
     return true;
 }
 
+static void end_again(int events, void *rank)
+{
+    (void)events;
+    end_as_reported(rank);
+}
+
+void rank_follow(struct rank *rank, int socket, struct maybe_int lost_status)
+{
+    struct ranks *ranks = rank->ranks;
+    watch_enter(ranks->watch, &rank->watched, rank->key, &rank->board->usage, on_excess);
+    ev_io_init(&rank->socket, on_nudge, socket, EV_READ);
+    if (!rank->has_ended)
+        ev_io_start(ranks->loop, &rank->socket);
+    HASH_ADD(by_key, ranks->by_key, key, sizeof(rank->key), rank);
+    if (lost_status.set)
+        lose(rank, (int)lost_status.value);
+    else if (rank->has_ended)
+        ev_once(ranks->loop, -1, 0, 0, end_again, rank);
+    else
+        HASH_ADD(by_supervisor, ranks->by_supervisor, supervisor, sizeof(rank->supervisor), rank);
+}
+
 static void close_if_open(int descriptor)
 {
     if (descriptor >= 0)
@@ -415,7 +392,7 @@ static bool launch(struct rank *rank, const struct rank_start *start, struct err
     close_if_open(handed[SOCKET]);
     close_if_open(handed[INPUT]);
     if (launched) {
-        ev_io_init(&rank->socket, on_nudge, ends[0], EV_READ);
+        rank_follow(rank, ends[0], (struct maybe_int){0});
         return true;
     }
     close_if_open(ends[0]);
@@ -423,8 +400,7 @@ static bool launch(struct rank *rank, const struct rank_start *start, struct err
     return false;
 }
 
-static struct rank *new_rank(struct ranks *ranks, struct rank_key key, struct id cluster,
-                             uint32_t attempt)
+struct rank *rank_new(struct ranks *ranks, struct rank_key key, struct id cluster, uint32_t attempt)
 {
     struct rank *rank = NEW(struct rank);
     rank->ranks = ranks;
@@ -437,21 +413,16 @@ static struct rank *new_rank(struct ranks *ranks, struct rank_key key, struct id
 
 bool ranks_start(struct ranks *ranks, const struct rank_start *start, struct error *error)
 {
-    struct rank *rank = new_rank(ranks, start->key, start->cluster, start->attempt);
+    struct rank *rank = rank_new(ranks, start->key, start->cluster, start->attempt);
     snprintf(rank->account, sizeof(rank->account), "%s", start->launch->account);
     if (start->fence_us != NEVER_US)
         rank->fence_after_us = start->launch->fence_after_ms * MILLISECOND_US;
     starter_expect(&ranks->starter, start->world_size / MAX(start->node_count, 1));
-    if (!launch(rank, start, error)) {
-        leave_board(rank);
-        free(rank);
-        return false;
-    }
-    ev_io_start(ranks->loop, &rank->socket);
-    watch_enter(ranks->watch, &rank->watched, rank->key, &rank->board->usage, on_excess);
-    HASH_ADD(by_key, ranks->by_key, key, sizeof(rank->key), rank);
-    HASH_ADD(by_supervisor, ranks->by_supervisor, supervisor, sizeof(rank->supervisor), rank);
-    return true;
+    if (launch(rank, start, error))
+        return true;
+    leave_board(rank);
+    free(rank);
+    return false;
 }
 
 static struct rank *rank_with(const struct ranks *ranks, struct rank_key key)
@@ -508,102 +479,4 @@ struct input_taken ranks_write_input(struct ranks *ranks, const struct write_inp
         board_nudge(rank->socket.fd);
     }
     return input_write(&rank->input, ranks->loop, request);
-}
-
-struct handed_ranks ranks_hand_over(const struct ranks *ranks, struct parcel *parcel)
-{
-    struct handed_ranks handed = {
-        .ranks.items =
-            ARENA_NEW(&parcel->arena, struct handed_rank, HASH_CNT(by_key, ranks->by_key)),
-        .worlds = mpi_hand_over(ranks->mpi, parcel),
-        .exiting = {(uint32_t *)ranks->exiting.items, ranks->exiting.count},
-        .open_files = ranks->open_files,
-    };
-    for (const struct rank *rank = ranks->by_key; rank; rank = rank->by_key.next) {
-        handed.ranks.items[handed.ranks.count++] = (struct handed_rank){
-            .round = rank->key.round,
-            .rank = rank->key.rank,
-            .attempt = rank->name.attempt,
-            .cluster = rank->name.cluster,
-            .supervisor = (uint32_t)rank->supervisor,
-            .board = (uint32_t)parcel_keep(parcel, rank->board_file),
-            .board_version = rank->board->version,
-            .socket = (uint32_t)parcel_keep(parcel, rank->socket.fd),
-            .input = parcel_keep(parcel, rank->input.pipe),
-            .input_offset = rank->input.offset,
-            .mpi = mpi_member_hand_over(&rank->mpi),
-            .fence_after_us = rank->fence_after_us,
-            .lost_status = {chain_holds(&ranks->lost, &rank->in_lost), rank->lost_status},
-            .private_folder = rank->private_folder,
-            .account = rank->account,
-            .has_ended = rank->has_ended,
-        };
-    }
-    return handed;
-}
-
-bool ranks_can_take_over(const struct handed_ranks *handed, struct error *error)
-{
-    EACH (rank, handed->ranks)
-        if (rank->board_version < OLDEST_BOARD_VERSION || rank->board_version > BOARD_VERSION)
-            return fail(error, ERROR_REFUSED,
-                        "rank %u of job %s was started by a release that is too %s for it: let "
-                        "that job end first",
-                        rank->rank, id_short_text(rank->round.job).text,
-                        rank->board_version > BOARD_VERSION ? "new" : "old");
-    return true;
-}
-
-static void end_again(int events, void *rank)
-{
-    (void)events;
-    end_as_reported(rank);
-}
-
-/* Nudges that were sent meanwhile are still in its socket. */
-static bool take_over(struct ranks *ranks, const struct handed_rank *handed, struct error *error)
-{
-    struct board *board = board_map((int)handed->board);
-    if (!board)
-        return fail(error, ERROR_FAILED, "cannot share memory with a supervisor: %m");
-    struct rank *rank = new_rank(ranks, (struct rank_key){handed->round, handed->rank},
-                                 handed->cluster, handed->attempt);
-    rank->supervisor = (pid_t)handed->supervisor;
-    rank->has_ended = handed->has_ended;
-    rank->board = board;
-    rank->board_file = (int)handed->board;
-    rank->fence_after_us = handed->fence_after_us;
-    snprintf(rank->private_folder, sizeof(rank->private_folder), "%s", handed->private_folder);
-    snprintf(rank->account, sizeof(rank->account), "%s", handed->account);
-    input_take_over(&rank->input, (int)handed->input, handed->input_offset);
-    mpi_member_take_over(ranks->mpi, &rank->mpi, handed->rank, &handed->mpi);
-    room_readmit(&ranks->output->room, &rank->tenant, &board->output);
-    watch_enter(ranks->watch, &rank->watched, rank->key, &board->usage, on_excess);
-    ev_io_init(&rank->socket, on_nudge, (int)handed->socket, EV_READ);
-    if (!handed->has_ended)
-        ev_io_start(ranks->loop, &rank->socket);
-    HASH_ADD(by_key, ranks->by_key, key, sizeof(rank->key), rank);
-    if (handed->lost_status.set)
-        lose(rank, (int)handed->lost_status.value);
-    else if (handed->has_ended)
-        ev_once(ranks->loop, -1, 0, 0, end_again, rank);
-    else
-        HASH_ADD(by_supervisor, ranks->by_supervisor, supervisor, sizeof(rank->supervisor), rank);
-    return true;
-}
-
-bool ranks_take_over(struct ranks *ranks, const struct handed_ranks *handed, struct error *error)
-{
-    if (!ranks_can_take_over(handed, error))
-        return false;
-    ranks->open_files = handed->open_files;
-    EACH (pid, handed->exiting)
-        VECTOR_PUSH(ranks->exiting, (pid_t)*pid);
-    mpi_take_over(ranks->mpi, &handed->worlds);
-    EACH (rank, handed->ranks)
-        if (!take_over(ranks, rank, error))
-            return false;
-    /* The earlier program may have got the signal for a child, and not have reaped it. */
-    raise(SIGCHLD);
-    return true;
 }

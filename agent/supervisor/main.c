@@ -108,22 +108,6 @@ static void note_exit(struct supervisor *supervisor, int status, int64_t now_us)
         now_us + MIN(grace_ms(supervisor), MAX_LEFTOVER_LINGER_MS) * MILLISECOND_US;
 }
 
-static bool has_unread_output(const struct supervisor *supervisor)
-{
-    for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
-        int unread;
-        if (ioctl(supervisor->first.streams[stream], FIONREAD, &unread) == 0 && unread)
-            return true;
-    }
-    return false;
-}
-
-/* The pump may be behind. */
-static int64_t last_output_us(const struct supervisor *supervisor, int64_t now_us)
-{
-    return has_unread_output(supervisor) ? now_us : pump_last_output_us(supervisor->pump);
-}
-
 /* After a failure only filters count, since workers may spin while they wait for what is gone. */
 static bool leftovers_work_in_silence(const struct supervisor *supervisor)
 {
@@ -134,7 +118,7 @@ static void spare_leftovers_at_work(struct supervisor *supervisor, int64_t now_u
 {
     if (!supervisor->linger_until_us || now_us < supervisor->terminate_us)
         return;
-    int64_t quiet_us = last_output_us(supervisor, now_us) + linger_us(supervisor);
+    int64_t quiet_us = pump_last_output_us(supervisor->pump, now_us) + linger_us(supervisor);
     if (now_us >= supervisor->linger_until_us) {
         if (quiet_us > now_us)
             pump_report_cut(supervisor->pump);
@@ -376,10 +360,8 @@ static bool follow_command(struct supervisor *supervisor, const char *copy_path,
 
     equipped &= supervise(supervisor, error);
     failsafe_drop_fence(supervisor->board);
-    if (supervisor->threads_us != NEVER_US && has_unread_output(supervisor))
-        equipped = pump_start(supervisor->pump, error);
     if (supervisor->pump)
-        pump_finish(supervisor->pump);
+        equipped &= pump_finish(supervisor->pump, error);
     meter_finish(supervisor->meter);
     return equipped;
 }

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <termios.h>
 #include <unistd.h>
@@ -34,7 +35,8 @@ struct pump {
     bool started;
     pthread_t thread;
     int finish; /* an eventfd */
-    int sources[2];
+    const int *streams;
+    int sources[2]; /* the same, but -1 once they have ended */
     uint64_t moved_bytes[2];
     bool widened[2];
     const char *folder;
@@ -218,6 +220,7 @@ struct pump *pump_new(const struct rank_orders *orders, struct board *board, con
     pump->rank = orders->rank;
     pump->folder = orders->output_folder;
     pump->copy_path = copy_path;
+    pump->streams = process->streams;
     if (copy_path && !(pump->copy = copy_start(orders, copy_path, process->copy_socket,
                                                on_copy_trouble, pump, error))) {
         free(pump);
@@ -257,8 +260,19 @@ static bool drain(struct pump *pump)
     return false;
 }
 
-void pump_finish(struct pump *pump)
+static bool has_unread_output(const struct pump *pump)
 {
+    for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
+        int unread;
+        if (ioctl(pump->streams[stream], FIONREAD, &unread) == 0 && unread)
+            return true;
+    }
+    return false;
+}
+
+bool pump_finish(struct pump *pump, struct error *error)
+{
+    bool equipped = pump->started || !has_unread_output(pump) || pump_start(pump, error);
     if (pump->started && !drain(pump)) {
         struct error trouble;
         error_set(&trouble, ERROR_TIMEOUT, "the last output of rank %u was not written within %d s",
@@ -267,11 +281,12 @@ void pump_finish(struct pump *pump)
     } else if (pump->copy) {
         copy_finish(pump->copy);
     }
+    return equipped;
 }
 
-int64_t pump_last_output_us(const struct pump *pump)
+int64_t pump_last_output_us(const struct pump *pump, int64_t now_us)
 {
-    return pump->board->usage.last_output_us;
+    return has_unread_output(pump) ? now_us : pump->board->usage.last_output_us;
 }
 
 void pump_report_cut(struct pump *pump)

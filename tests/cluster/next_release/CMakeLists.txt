@@ -25,7 +25,7 @@ rewrite(agent/supervisor/board.h
 
 set(agent ${PROJECT_SOURCE_DIR}/agent)
 add_executable(next-agent $<TARGET_OBJECTS:gangway-agent>
-  ${agent}/shell/ranks.c ${agent}/supervisor/board.c)
+  ${agent}/shell/ranks.c ${agent}/shell/ranks_handover.c ${agent}/supervisor/board.c)
 target_link_libraries(next-agent PRIVATE agent_shell)
 add_executable(next-supervisor $<TARGET_OBJECTS:gangway-supervisor> ${agent}/supervisor/board.c)
 get_target_property(libraries gangway-supervisor LINK_LIBRARIES)
