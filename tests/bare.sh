@@ -32,6 +32,7 @@ unshare --mount --pid --fork --kill-child bash -ec '
     mount --bind "$1" "$1"
     cd "$1"
     mount -t proc proc proc
+    mount --bind -o ro proc/sys proc/sys # or a package such as procps would tune this kernel
     mount --rbind /dev dev
     mount --rbind /sys sys
     pivot_root . mnt

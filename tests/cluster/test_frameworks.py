@@ -45,7 +45,7 @@ def two_hosts(cluster, network):
     cluster.start_head(host=head)
     for host in hosts:
         # On CPUs, JAX listens on the address that the machine's name resolves to.
-        named = f'echo {host.address} > /proc/sys/kernel/hostname && exec "$@"'
+        named = f'hostname {host.address} && exec "$@"'
         host.prefix += ["unshare", "--uts", "sh", "-c", named, "sh"]
         cluster.add_nodes(1, gpus=2, host=host)
     cluster.environment["PATH"] = f"{FRAMEWORKS}/bin:{cluster.environment['PATH']}"
