@@ -39,7 +39,7 @@ void print_json(const json_t *value);
 void print_as_json(const struct schema *schema, const void *value);
 void print_as_json_line(const struct schema *schema, const void *value);
 
-/* The colour of a node's, group's, job's or rank's state. */
+/* The colour of a node's, group's, job's or rank's state, if colours are shown. */
 enum colour state_colour(const char *state);
 
 struct cell {

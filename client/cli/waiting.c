@@ -14,9 +14,9 @@ enum {
     LONGEST_INTERVAL_MS = 30000,
     /* A restart that is over sooner is not worth a word. */
     QUIET_OUTAGE_MS = 2000,
-    OUTAGE_LOOK_MS = 500,
     /* Nor is an estimate that has moved by less. */
     QUIET_SHIFT_MS = 2000,
+    OUTAGE_LOOK_MS = 500, /* where there is no other news to look for */
 };
 
 static void look_for_outage(struct waiting *waiting, int64_t now_us)
